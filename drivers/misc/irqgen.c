@@ -1,0 +1,360 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Real interrupts of known cost, from QEMU's "edu" device, for testing
+ * whatever measures interrupt handlers.
+ */
+
+#include <linux/interrupt.h>
+#include <linux/io.h>
+#include <linux/irq.h>
+#include <linux/miscdevice.h>
+#include <linux/pci.h>
+#include <linux/perf_event.h>
+#include <linux/sched/signal.h>
+#include <linux/uaccess.h>
+#include <uapi/linux/irqgen.h>
+
+#define EDU_VENDOR	0x1234
+#define EDU_DEVICE	0x11e8
+#define EDU_IRQ_STATUS	0x24
+#define EDU_IRQ_RAISE	0x60
+#define EDU_IRQ_ACK	0x64
+
+#define IRQGEN_TIMEOUT	(30 * HZ)
+
+/* There is one device. @lock covers all of this but @handled, which the handler writes. */
+static struct {
+	struct mutex		lock;
+	void __iomem		*regs;
+	struct irqgen_setup	setup;
+	struct file		*setup_owner;
+	struct irqgen_raise	raise;
+	unsigned int		handled;
+} irqgen = { .lock = __MUTEX_INITIALIZER(irqgen.lock) };
+
+static __always_inline void irqgen_spin(unsigned long loops)
+{
+	if (!loops)
+		return;
+#ifdef CONFIG_ARM64
+	asm volatile("1: subs %0, %0, #1; b.ne 1b" : "+r" (loops) : : "cc");
+#else
+	asm volatile("1: dec %0; jnz 1b" : "+r" (loops) : : "cc");
+#endif
+}
+
+/* Half of the loop lies on each side, so a measurement has to resume. */
+static noinline void irqgen_demultiplex(unsigned int irq)
+{
+	irqgen_spin(irqgen.raise.loops / 2);
+	generic_handle_irq(irq);
+	irqgen_spin(irqgen.raise.loops - irqgen.raise.loops / 2);
+}
+
+static irqreturn_t irqgen_handler(int irq, void *dev_id)
+{
+	u32 status = readl_relaxed(irqgen.regs + EDU_IRQ_STATUS);
+
+	if (!status)
+		return IRQ_NONE;
+	writel_relaxed(status, irqgen.regs + EDU_IRQ_ACK);
+
+	if (unlikely(irqgen.setup.nested_irq))
+		irqgen_demultiplex(irqgen.setup.nested_irq);
+	else
+		irqgen_spin(irqgen.raise.loops);
+
+	WRITE_ONCE(irqgen.handled, irqgen.handled + 1);
+	return IRQ_HANDLED;
+}
+
+static irqreturn_t irqgen_shared_handler(int irq, void *dev_id)
+{
+	irqgen_spin(irqgen.raise.shared_loops);
+	return IRQ_NONE;
+}
+
+static irqreturn_t irqgen_nested_handler(int irq, void *dev_id)
+{
+	irqgen_spin(irqgen.raise.nested_loops);
+	return IRQ_HANDLED;
+}
+
+static int irqgen_raise(struct irqgen_raise *raise)
+{
+	u64 start;
+	u32 i;
+
+	if (max3(raise->loops, raise->shared_loops, raise->nested_loops) > IRQGEN_MAX_LOOPS)
+		return -ERANGE;
+
+	irqgen.raise = *raise;
+	start = ktime_get_ns();
+	for (i = 0; i < raise->count; i++) {
+		unsigned long deadline = jiffies + IRQGEN_TIMEOUT;
+		unsigned int before = READ_ONCE(irqgen.handled);
+
+		writel(1, irqgen.regs + EDU_IRQ_RAISE);
+		while (READ_ONCE(irqgen.handled) == before) {
+			if (time_after(jiffies, deadline))
+				return -ETIMEDOUT;
+			cpu_relax();
+		}
+		/* On another CPU the flow is not over yet, and would merge the next one. */
+		if (num_online_cpus() > 1)
+			synchronize_hardirq(irqgen.setup.irq);
+
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		cond_resched();
+	}
+	raise->elapsed_ns = ktime_get_ns() - start;
+
+	return 0;
+}
+
+static int irqgen_pmu_event_init(struct perf_event *event)
+{
+	return event->attr.type == event->pmu->type ? 0 : -ENOENT;
+}
+
+static int irqgen_pmu_add(struct perf_event *event, int flags)
+{
+	return 0;
+}
+
+static void irqgen_pmu_nop(struct perf_event *event, int flags)
+{
+}
+
+static void irqgen_pmu_read(struct perf_event *event)
+{
+}
+
+static void *irqgen_pmu_setup_aux(struct perf_event *event, void **pages, int nr, bool overwrite)
+{
+	return NULL;
+}
+
+static int irqgen_register_pmu(struct pmu *pmu, const char *name)
+{
+	int err;
+
+	if (pmu->event_init)
+		return 0;
+
+	pmu->event_init = irqgen_pmu_event_init;
+	pmu->add = irqgen_pmu_add;
+	pmu->del = irqgen_pmu_nop;
+	pmu->start = irqgen_pmu_nop;
+	pmu->stop = irqgen_pmu_nop;
+	pmu->read = irqgen_pmu_read;
+	err = perf_pmu_register(pmu, name, -1);
+	if (err)
+		pmu->event_init = NULL;
+
+	return err;
+}
+
+static int irqgen_register_pmus(void)
+{
+	static struct pmu uncore = { .task_ctx_nr = perf_invalid_context };
+	static struct pmu aux = {
+		.task_ctx_nr	= perf_sw_context,
+		.setup_aux	= irqgen_pmu_setup_aux,
+	};
+
+	return irqgen_register_pmu(&uncore, "irqgen_uncore") ?:
+	       irqgen_register_pmu(&aux, "irqgen_aux");
+}
+
+/* An IRQ that no hardware raises. */
+static int irqgen_alloc_irq(u32 *irq)
+{
+	int ret = irq_alloc_desc_from(1, NUMA_NO_NODE);
+
+	if (ret < 0)
+		return ret;
+
+	irq_set_chip_and_handler(ret, &dummy_irq_chip, handle_simple_irq);
+	irq_clear_status_flags(ret, IRQ_NOREQUEST);
+	*irq = ret;
+	return 0;
+}
+
+static void irqgen_free_irq(u32 irq)
+{
+	if (irq)
+		irq_free_desc(irq);
+}
+
+static void irqgen_teardown(void)
+{
+	struct irqgen_setup old = irqgen.setup;
+
+	irqgen.setup = (struct irqgen_setup) { .irq = old.irq };
+	irqgen.setup_owner = NULL;
+	synchronize_irq(old.irq);
+
+	if (old.flags & IRQGEN_SHARED)
+		free_irq(old.irq, &irqgen.setup);
+	if (old.flags & IRQGEN_NESTED)
+		free_irq(old.nested_irq, &irqgen.setup);
+	if (old.chained_irq)
+		irq_set_chained_handler(old.chained_irq, NULL);
+
+	irqgen_free_irq(old.nested_irq);
+	irqgen_free_irq(old.chained_irq);
+	irqgen_free_irq(old.thread_irq);
+}
+
+/* Records each extra as it succeeds, so that irqgen_teardown() undoes a failure too. */
+static int irqgen_setup(u32 flags)
+{
+	struct irqgen_setup *setup = &irqgen.setup;
+	int err;
+
+	if (flags & ~(IRQGEN_SHARED | IRQGEN_NESTED | IRQGEN_HANDLERLESS | IRQGEN_PMUS))
+		return -EINVAL;
+
+	if (flags & IRQGEN_SHARED) {
+		err = request_irq(setup->irq, irqgen_shared_handler, IRQF_SHARED | IRQF_NO_THREAD,
+				  "irqgen-shared", setup);
+		if (err)
+			return err;
+		setup->flags |= IRQGEN_SHARED;
+	}
+
+	if (flags & IRQGEN_NESTED) {
+		err = irqgen_alloc_irq(&setup->nested_irq) ?:
+		      request_irq(setup->nested_irq, irqgen_nested_handler, IRQF_NO_THREAD,
+				  "irqgen-nested", setup);
+		if (err)
+			return err;
+		setup->flags |= IRQGEN_NESTED;
+	}
+
+	if (flags & IRQGEN_HANDLERLESS) {
+		err = irqgen_alloc_irq(&setup->chained_irq) ?: irqgen_alloc_irq(&setup->thread_irq);
+		if (err)
+			return err;
+		irq_set_chained_handler(setup->chained_irq, handle_simple_irq);
+		irq_set_nested_thread(setup->thread_irq, true);
+	}
+
+	return flags & IRQGEN_PMUS ? irqgen_register_pmus() : 0;
+}
+
+static long irqgen_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	void __user *uarg = (void __user *)arg;
+	struct irqgen_setup setup;
+	struct irqgen_raise raise;
+	int err;
+
+	guard(mutex)(&irqgen.lock);
+	if (!irqgen.regs)
+		return -ENODEV;
+
+	switch (cmd) {
+	case IRQGEN_IOC_SETUP:
+		if (copy_from_user(&setup, uarg, sizeof(setup)))
+			return -EFAULT;
+		irqgen_teardown();
+		err = irqgen_setup(setup.flags);
+		if (err) {
+			irqgen_teardown();
+			return err;
+		}
+		irqgen.setup_owner = file;
+		return copy_to_user(uarg, &irqgen.setup, sizeof(setup)) ? -EFAULT : 0;
+
+	case IRQGEN_IOC_RAISE:
+		if (copy_from_user(&raise, uarg, sizeof(raise)))
+			return -EFAULT;
+		err = irqgen_raise(&raise);
+		if (err)
+			return err;
+		return copy_to_user(uarg, &raise, sizeof(raise)) ? -EFAULT : 0;
+
+	default:
+		return -ENOTTY;
+	}
+}
+
+static int irqgen_release(struct inode *inode, struct file *file)
+{
+	guard(mutex)(&irqgen.lock);
+	if (irqgen.setup_owner == file)
+		irqgen_teardown();
+
+	return 0;
+}
+
+static const struct file_operations irqgen_fops = {
+	.unlocked_ioctl	= irqgen_ioctl,
+	.compat_ioctl	= compat_ptr_ioctl,
+	.release	= irqgen_release,
+};
+
+static struct miscdevice irqgen_misc = {
+	.minor	= MISC_DYNAMIC_MINOR,
+	.name	= "irqgen",
+	.fops	= &irqgen_fops,
+	.mode	= 0600,
+};
+builtin_misc_device(irqgen_misc);
+
+static int irqgen_probe(struct pci_dev *pdev, const struct pci_device_id *id)
+{
+	void __iomem *regs;
+	int err;
+
+	guard(mutex)(&irqgen.lock);
+	if (irqgen.regs)
+		return -EBUSY;
+
+	err = pcim_enable_device(pdev);
+	if (err)
+		return err;
+
+	regs = pcim_iomap(pdev, 0, 0);
+	if (!regs)
+		return -ENOMEM;
+
+	/* The managed device gives the vector back. */
+	pci_set_master(pdev);
+	err = pci_alloc_irq_vectors(pdev, 1, 1, PCI_IRQ_MSI | PCI_IRQ_INTX);
+	if (err < 0)
+		return err;
+
+	irqgen.regs = regs;
+	irqgen.setup.irq = pci_irq_vector(pdev, 0);
+	err = request_irq(irqgen.setup.irq, irqgen_handler, IRQF_SHARED | IRQF_NO_THREAD,
+			  "irqgen", &irqgen);
+	if (err)
+		irqgen.regs = NULL;
+
+	return err;
+}
+
+static void irqgen_remove(struct pci_dev *pdev)
+{
+	guard(mutex)(&irqgen.lock);
+	irqgen_teardown();
+	free_irq(irqgen.setup.irq, &irqgen);
+	irqgen.regs = NULL;
+}
+
+static const struct pci_device_id irqgen_ids[] = {
+	{ PCI_DEVICE(EDU_VENDOR, EDU_DEVICE) },
+	{ }
+};
+
+static struct pci_driver irqgen_driver = {
+	.name		= "irqgen",
+	.id_table	= irqgen_ids,
+	.probe		= irqgen_probe,
+	.remove		= irqgen_remove,
+};
+builtin_pci_driver(irqgen_driver);

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What IRQ-bound performance events and the IRQ core need of each other.
+ */
+#ifndef _LINUX_PERF_IRQ_H
+#define _LINUX_PERF_IRQ_H
+
+#include <linux/interrupt.h>
+#include <linux/jump_label.h>
+
+DECLARE_STATIC_KEY_FALSE(perf_irq_key);
+
+/* Does any IRQ-bound event exist? If so, call handlers through perf_irq_call(). */
+static __always_inline bool perf_irq_enabled(void)
+{
+	return IS_ENABLED(CONFIG_PERF_IRQ_EVENTS) && static_branch_unlikely(&perf_irq_key);
+}
+
+irqreturn_t perf_irq_call(unsigned int irq, void *dev_id, struct irqaction *action, bool first);
+
+int irq_check_measurable(unsigned int irq);
+
+#endif /* _LINUX_PERF_IRQ_H */

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
+/*
+ * /dev/irqgen, a source of interrupts of known cost. It is a test aid and
+ * changes with the tests: this is no stable ABI.
+ */
+#ifndef _UAPI_LINUX_IRQGEN_H
+#define _UAPI_LINUX_IRQGEN_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+/* A second handler on the line, "irqgen-shared", that never claims an interrupt. */
+#define IRQGEN_SHARED		(1U << 0)
+/* Another IRQ, "irqgen-nested", that the handler demultiplexes halfway through. */
+#define IRQGEN_NESTED		(1U << 1)
+/* Two IRQs that have no hard handler: one chained, one for a nested thread. */
+#define IRQGEN_HANDLERLESS	(1U << 2)
+/* Two PMUs that count nothing, "irqgen_uncore" and "irqgen_aux". They stay for good. */
+#define IRQGEN_PMUS		(1U << 3)
+
+/**
+ * struct irqgen_setup - choose the extras, which last until the file is closed
+ * @flags:		in: IRQGEN_*
+ * @irq:		out: the device's IRQ
+ * @nested_irq:		out: with IRQGEN_NESTED
+ * @chained_irq:	out: with IRQGEN_HANDLERLESS
+ * @thread_irq:		out: with IRQGEN_HANDLERLESS
+ */
+struct irqgen_setup {
+	__u32	flags;
+	__u32	irq;
+	__u32	nested_irq;
+	__u32	chained_irq;
+	__u32	thread_irq;
+};
+
+/**
+ * struct irqgen_raise - raise interrupts, each after the last one was handled
+ * @count:		in: how many
+ * @loops:		in: turns of the handler's two-instruction loop
+ * @shared_loops:	in: the same for the shared handler
+ * @nested_loops:	in: the same for the nested handler
+ * @elapsed_ns:		out: the time that all of them took
+ */
+struct irqgen_raise {
+	__u32	count;
+	__u32	loops;
+	__u32	shared_loops;
+	__u32	nested_loops;
+	__u64	elapsed_ns;
+};
+
+/* Keeps a handler well short of the lockup detectors. */
+#define IRQGEN_MAX_LOOPS	100000000
+
+#define IRQGEN_IOC_SETUP	_IOWR('$', 0x7e, struct irqgen_setup)
+#define IRQGEN_IOC_RAISE	_IOWR('$', 0x7f, struct irqgen_raise)
+
+#endif /* _UAPI_LINUX_IRQGEN_H */

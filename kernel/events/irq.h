@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The hooks that the perf core calls for IRQ-bound events. Without
+ * CONFIG_PERF_IRQ_EVENTS no event is one, and the calls compile away.
+ */
+#ifndef _KERNEL_EVENTS_IRQ_H
+#define _KERNEL_EVENTS_IRQ_H
+
+#include <linux/perf_event.h>
+#include <uapi/linux/perf_irq.h>
+
+#ifdef CONFIG_PERF_IRQ_EVENTS
+#define PERF_FLAG_IRQ		PERF_FLAG_PID_IRQ
+#define is_irq_event(event)	unlikely((event)->irq)
+#else
+#define PERF_FLAG_IRQ		0
+#define is_irq_event(event)	false
+#endif
+
+int perf_irq_check_open(const struct perf_event_attr *attr, int cpu, unsigned long flags);
+int perf_irq_bind(struct perf_event *event, u32 source);
+void perf_irq_unbind(struct perf_event *event);
+
+void perf_irq_sched_out(struct perf_event *event);
+void perf_irq_publish(struct perf_event *event);
+u64 perf_irq_published(struct perf_event *event);
+u64 perf_irq_read_local(struct perf_event *event);
+
+void perf_irq_reset(struct perf_event *event);
+long perf_irq_ioctl(struct perf_event *event, unsigned int cmd, void __user *arg);
+
+#endif /* _KERNEL_EVENTS_IRQ_H */

@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Which interrupts an IRQ-bound performance event can be bound to.
+ */
+
+#include <linux/irq.h>
+#include <linux/perf_irq.h>
+#include <linux/rcupdate.h>
+
+#include "internals.h"
+
+/**
+ * irq_check_measurable - tell whether @irq's handlers go through perf_irq_call()
+ * @irq:	the interrupt
+ *
+ * The answer can be stale at once. It only spares the user a count that would
+ * stay at zero without saying why.
+ *
+ * Return: 0 if they do, -ESRCH if there is no such interrupt, or -EOPNOTSUPP
+ * if it is an NMI, is chained, or has its handlers called from a thread.
+ */
+int irq_check_measurable(unsigned int irq)
+{
+	struct irq_desc *desc;
+
+	guard(rcu)();
+	desc = irq_to_desc(irq);
+	if (!desc)
+		return -ESRCH;
+
+	guard(raw_spinlock_irq)(&desc->lock);
+	if (irq_is_nmi(desc) || irq_desc_is_chained(desc) ||
+	    irq_settings_is_nested_thread(desc))
+		return -EOPNOTSUPP;
+
+	return 0;
+}

@@ -1,0 +1,39 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What differs between the guests."""
+
+import platform
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Arch:
+    name: str
+    machine: str
+    debian: str
+    image: str
+    console: str
+    qemu: str
+    kernel_options: str
+    exact: bool  # QEMU counts instructions, and one of them takes one nanosecond
+
+    @property
+    def triplet(self) -> str:
+        return f"{self.machine}-linux-gnu"
+
+    @property
+    def native(self) -> bool:
+        return self.machine == platform.machine()
+
+    @property
+    def cross_compile(self) -> str:
+        return "" if self.native else f"{self.triplet}-"
+
+
+ARCHES = {arch.name: arch for arch in (
+    Arch(name="arm64", machine="aarch64", debian="arm64", image="arch/arm64/boot/Image",
+         console="ttyAMA0", qemu="-M virt,gic-version=3 -cpu max,pauth-impdef=on -rtc clock=vm",
+         kernel_options="irqchip.gicv3_pseudo_nmi=1", exact=True),
+    Arch(name="x86_64", machine="x86_64", debian="amd64", image="arch/x86/boot/bzImage",
+         console="ttyS0", qemu="-M q35 -cpu EPYC",
+         kernel_options="tsc=reliable no_timer_check", exact=False),
+)}

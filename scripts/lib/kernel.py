@@ -1,0 +1,123 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Building the guest kernels.
+
+An image is cached by everything that went into it. It is built in a workspace that lasts,
+so that an edit recompiles only what it touches.
+"""
+
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Mapping, Sequence
+
+from . import cache, patches
+from .arch import Arch
+from .patches import Patch
+from .steps import JOBS, Failure, Step, output
+
+FLAVOURS = ("patched", "stock", "debug")
+NOT_IN_THE_IMAGE = ("Documentation/", "tools/", "MAINTAINERS")
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """A tree of hard links to the source, with the series' files laid over it.
+
+    The objects lie directly below it, which makes Kbuild use relative paths: so one
+    workspace can start from a copy of another's objects.
+    """
+
+    source: Path
+    arch: Arch
+    name: str
+
+    @property
+    def tree(self) -> Path:
+        return cache.CACHE / "workspaces" / f"{self.source.name}-{self.arch.name}-{self.name}"
+
+    @property
+    def objects(self) -> Path:
+        return self.tree / "obj"
+
+    def create(self, step: Step, seeds: Sequence["Workspace"] = ()) -> None:
+        if self.tree.exists():
+            return
+        partial = Path(f"{self.tree}.partial")
+        shutil.rmtree(partial, ignore_errors=True)
+        seed = next((s for s in seeds if (s.objects / self.arch.image).exists()), None)
+        if seed:
+            sources = [path for path in seed.tree.iterdir() if path != seed.objects]
+            partial.mkdir()
+            step.run(["cp", "-al", *sources, partial])
+            step.run(["cp", "-a", "--reflink=auto", seed.objects, partial])
+        else:
+            step.run(["cp", "-al", self.source, partial])
+        partial.rename(self.tree)
+
+    def lay(self, overlay: Mapping[str, bytes]) -> None:
+        """Make the tree the source plus @overlay, touching only what changes."""
+        manifest = self.tree / ".overlay"
+        before = manifest.read_text().split() if manifest.exists() else []
+        _replace(manifest, "\n".join(sorted({*before, *overlay})).encode())
+        for path in set(before) - set(overlay):
+            if (self.source / path).exists():
+                _replace(self.tree / path, (self.source / path).read_bytes())
+            else:
+                (self.tree / path).unlink(missing_ok=True)
+        for path, content in overlay.items():
+            _replace(self.tree / path, content)
+
+    def make(self, step: Step, *arguments: str) -> None:
+        step.run(["make", f"-j{JOBS}", "O=obj", f"ARCH={self.arch.name}",
+                  f"CROSS_COMPILE={self.arch.cross_compile}", "KBUILD_BUILD_USER=perfx",
+                  "KBUILD_BUILD_HOST=guest", *arguments], cwd=self.tree)
+
+    def configure(self, step: Step, options: Sequence[str]) -> None:
+        """tinyconfig plus @options, all of which must take effect."""
+        # Another file name, so that the detour through tinyconfig does not make objects stale.
+        self.make(step, "KCONFIG_CONFIG=.config.tiny", "tinyconfig")
+        config = self.objects / ".config"
+        config.write_text((self.objects / ".config.tiny").read_text() + "\n".join(options) + "\n")
+        self.make(step, "olddefconfig")
+        result = config.read_text().splitlines()
+        if lost := [line for line in options if line.startswith("CONFIG_") and line not in result]:
+            raise Failure(f"the kernel's configuration did not take {', '.join(lost)}",
+                          "add what they depend on to scripts/config/")
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """Never write in place: the file may be a hard link to the source."""
+    if not path.exists() or path.read_bytes() != content:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)
+        path.write_bytes(content)
+
+
+def options(arch: Arch, flavour: str, series: Sequence[Patch]) -> list[str]:
+    fragments = ["common", arch.name] + ["debug"] * (flavour == "debug")
+    text = "".join((cache.REPO / f"scripts/config/{name}.config").read_text() for name in fragments)
+    return (re.findall(r"^(?:# )?CONFIG_.*", text, re.M)
+            + [f"CONFIG_{symbol}=y" for patch in series for symbol in patch.configs])
+
+
+def image(source: Path, arch: Arch, flavour: str) -> Path:
+    series = [patch for patch in patches.series() if flavour != "stock" or patch.test_aid]
+    overlay = {path: content for path, content in patches.overlay(source, series).items()
+               if not path.startswith(NOT_IN_THE_IMAGE)}
+    config = options(arch, flavour, series)
+    compiler = output([f"{arch.cross_compile}gcc", "--version"])
+    key = cache.key(source.name, compiler, *config, *overlay, *overlay.values())
+
+    def build(into: Path) -> None:
+        workspace = Workspace(source, arch, flavour)
+        twin = {"stock": "patched", "patched": "stock"}.get(flavour)
+        with cache.locked(workspace.tree), Step(f"building the {flavour} {arch.name} kernel") as step:
+            workspace.create(step, [Workspace(source, arch, twin)] if twin else [])
+            workspace.lay(overlay)
+            workspace.configure(step, config)
+            workspace.make(step, Path(arch.image).name)
+            for product in (arch.image, "System.map", ".config"):
+                shutil.copy(workspace.objects / product, into)
+
+    return cache.entry("kernels", f"{arch.name}-{flavour}-{key}", build) / Path(arch.image).name

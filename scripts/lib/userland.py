@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The programs that run in the guest, and upstream perf for comparison."""
+
+import shutil
+from pathlib import Path
+
+from . import cache, debian
+from .arch import Arch
+from .cache import BUILD, REPO
+from .steps import JOBS, Step, output
+
+# busybox's hwclock polls the clock; util-linux's waits for its interrupt.
+GUEST_PACKAGES = ("busybox-static", "util-linux-extra", "libaudit1", "libcap-ng0")
+TOOL_PACKAGES = ("libfmt-dev", "libfmt9", "libtraceevent-dev", "libtraceevent1", "libpfm4-dev",
+                 "libpfm4")
+SELFTESTS = "tools/testing/selftests/perf_events"
+PERF_OPTIONS = ("NO_LIBPYTHON=1 NO_LIBPERL=1 NO_JVMTI=1 NO_LIBBPF=1 NO_LIBUNWIND=1 NO_LIBLLVM=1 "
+                "NO_SHELLCHECK=1 NO_RUST=1 NO_JEVENTS=1 WERROR=0").split()
+
+
+def sysroot(arch: Arch) -> Path:
+    packages = GUEST_PACKAGES + (() if arch.native else TOOL_PACKAGES)
+
+    def download(into: Path) -> None:
+        with Step(f"downloading the {arch.name} guest's packages") as step:
+            debian.unpack(step, packages, arch.debian, into)
+
+    release = Path("/etc/os-release").read_text()
+    return cache.entry("sysroots", f"{arch.name}-{cache.key(release, *packages)}", download)
+
+
+def tool(arch: Arch) -> Path:
+    """perfx for @arch. The Makefile knows how to build it."""
+    variables = []
+    directory = BUILD
+    if not arch.native:
+        directory = BUILD / arch.name
+        variables = [f"O={directory}", f"CROSS_TRIPLET={arch.triplet}", f"SYSROOT={sysroot(arch)}"]
+    with cache.locked(directory / "tool"), Step(f"building perfx for {arch.name}") as step:
+        step.run(["make", "-C", REPO, "all", *variables])
+    return directory / "perfx"
+
+
+def test_programs(source: Path, arch: Arch) -> list[Path]:
+    """The workloads and the kselftests. The harness comes from @source."""
+    programs = sorted([*REPO.glob("tools/testing/guest/*.c"), *REPO.glob(f"{SELFTESTS}/*.c")])
+    inputs = programs + sorted([*REPO.glob(f"{SELFTESTS}/*.h"), *REPO.glob("include/uapi/*/*.h")])
+    compiler = [f"{arch.cross_compile}gcc", "-O2", "-Wall", "-Werror", "-D_GNU_SOURCE=", "-pthread"]
+
+    def build(into: Path) -> None:
+        with Step(f"building the {arch.name} test programs") as step:
+            for program in programs:
+                step.run([*compiler, "-s", f"-I{REPO}/include/uapi", f"-iquote{source / SELFTESTS}",
+                          program, "-o", into / program.stem])
+
+    key = cache.key(source.name, *compiler, output([compiler[0], "--version"]),
+                    *(path.name for path in inputs), *(path.read_bytes() for path in inputs))
+    return sorted(cache.entry("programs", f"{arch.name}-{key}", build).iterdir())
+
+
+def upstream_perf(source: Path) -> Path:
+    def build(into: Path) -> None:
+        objects = into / "objects"
+        objects.mkdir()
+        with Step("building upstream perf") as step:
+            step.run(["make", "-C", source / "tools/perf", f"O={objects}", f"JOBS={JOBS}",
+                      *PERF_OPTIONS, "perf"])
+        shutil.move(objects / "perf", into)
+        shutil.rmtree(objects)
+
+    return cache.entry("perf", cache.key(source.name, *PERF_OPTIONS), build) / "perf"

@@ -1,0 +1,58 @@
+# SPDX-License-Identifier: GPL-2.0
+cmake_minimum_required(VERSION 3.20)
+project(perfx VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra -Werror -Wshadow)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # It sees overlapping copies inside std::string where there are none (GCC bug 105651).
+  add_compile_options(-Wno-restrict)
+endif()
+add_compile_definitions(_GLIBCXX_ASSERTIONS)
+
+find_package(fmt 9 REQUIRED)
+find_library(TRACEEVENT_LIBRARY traceevent REQUIRED)
+find_library(PFM_LIBRARY pfm REQUIRED)
+
+find_package(GTest QUIET)
+find_library(RAPIDCHECK_LIBRARY rapidcheck)
+if(TARGET GTest::gmock_main AND RAPIDCHECK_LIBRARY AND NOT CMAKE_CROSSCOMPILING)
+  add_executable(unit_tests EXCLUDE_FROM_ALL)
+  target_link_libraries(unit_tests GTest::gmock_main ${RAPIDCHECK_LIBRARY})
+  # Optimizing the test frameworks' templates takes far longer than the tests do.
+  target_compile_options(unit_tests PRIVATE -O0)
+endif()
+
+# Each layer's headers are reachable only through an include directory of its own, which it
+# hands on to the layers after it. So including from a later layer does not compile.
+set(previous fmt::fmt)
+foreach(layer base sys analysis output cmd)
+  file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  set(tests ${sources})
+  list(FILTER tests INCLUDE REGEX "_test\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "(_test|/main)\\.cpp$")
+
+  set(gate ${CMAKE_CURRENT_BINARY_DIR}/layers/${layer})
+  file(MAKE_DIRECTORY ${gate})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${layer} ${gate}/${layer} SYMBOLIC)
+
+  add_library(${layer} STATIC ${sources})
+  target_include_directories(${layer} PUBLIC ${gate})
+  target_link_libraries(${layer} PUBLIC ${previous})
+  set(previous ${layer})
+
+  if(TARGET unit_tests)
+    target_sources(unit_tests PRIVATE ${tests})
+    target_link_libraries(unit_tests ${layer})
+  endif()
+endforeach()
+
+target_include_directories(sys PUBLIC ../../include/uapi)
+target_link_libraries(sys PRIVATE ${TRACEEVENT_LIBRARY} ${PFM_LIBRARY})
+
+add_executable(perfx cmd/main.cpp)
+target_compile_definitions(perfx PRIVATE PERFX_VERSION="${PROJECT_VERSION}")
+target_link_libraries(perfx cmd)

@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cmd/commands.h"
+#include "sys/event_names.h"
+#include "sys/interrupts.h"
+#include "sys/perf_fd.h"
+#include "sys/pmu.h"
+#include "sys/tracefs.h"
+#include "sys/vendor_events.h"
+
+namespace perfx {
+namespace {
+
+struct Entry {
+    // Patterns are matched against each.
+    std::vector<std::string> names;
+    std::string description = {};
+};
+
+using Entries = std::vector<Entry>;
+
+// Where we may not even try, it is listed.
+bool machine_can_count(const GenericEvent& event) {
+    Attr attr{};
+    attr.type = event.type;
+    attr.config = event.config;
+    attr.disabled = attr.exclude_kernel = attr.exclude_hv = 1;
+    return perf_open(attr, 0, -1, -1, 0) || errno == EACCES || errno == EPERM;
+}
+
+Entries generic_entries(uint32_t type, bool tool) {
+    Entries entries;
+    for (const GenericEvent& event : generic_events()) {
+        if (event.type != type || (event.tool != ToolEvent::none) != tool ||
+            (type == PERF_TYPE_HARDWARE && !machine_can_count(event)))
+            continue;
+        entries.push_back({{std::string(event.name)}});
+        if (!event.other_name.empty())
+            entries.back().names.emplace_back(event.other_name);
+    }
+    return entries;
+}
+
+Entries cache_entries() {
+    Entries entries;
+    for (const std::string& name : cache_event_names()) {
+        if (machine_can_count(find_generic_event(name).value()))
+            entries.push_back({{name}});
+    }
+    return entries;
+}
+
+Entries pmu_entries() {
+    Entries entries;
+    const Pmus pmus;
+    for (const Pmu& pmu : pmus.all()) {
+        for (const std::string& alias : pmu.alias_names())
+            entries.push_back({{fmt::format("{}/{}/", pmu.name, alias)}});
+        if (const auto terms = pmu.format_names(); !terms.empty())
+            entries.push_back({{fmt::format("{}/{}=N/", pmu.name, fmt::join(terms, "=N,"))}});
+    }
+    return entries;
+}
+
+Entries vendor_entries() {
+    Entries entries;
+    // libpfm4 knows the CPU's model, but not whether a virtual machine hides its PMU.
+    if (!Pmus().cores().empty()) {
+        for (const VendorEvent& event : vendor_events())
+            entries.push_back({{event.name}, event.description});
+    }
+    return entries;
+}
+
+Entries tracepoint_entries() {
+    const Tracefs tracefs;
+    if (tracefs.problem())
+        throw Error(*tracefs.problem());
+    Entries entries;
+    for (const std::string& name : tracefs.matching("*", "*"))
+        entries.push_back({{name}});
+    return entries;
+}
+
+Entries irq_entries() {
+    Entries entries;
+    for (const auto& [number, irq] : Interrupts::now().irqs) {
+        uint64_t total = 0;
+        for (const auto& [cpu, count] : irq.counts)
+            total += count;
+        Entry entry{{std::to_string(number)}, fmt::format("{} interrupts", total)};
+        entry.names.insert(entry.names.end(), irq.handlers.begin(), irq.handlers.end());
+        if (!irq.label.empty())
+            entry.names.push_back(irq.label);
+        entries.push_back(entry);
+    }
+    return entries;
+}
+
+struct Category {
+    std::string_view name;
+    std::string_view other_name;
+    std::string_view tag;
+    Entries (*entries)();
+};
+
+constexpr auto categories = std::to_array<Category>({
+    {"hw", "hardware", "Hardware event", [] { return generic_entries(PERF_TYPE_HARDWARE, false); }},
+    {"sw", "software", "Software event", [] { return generic_entries(PERF_TYPE_SOFTWARE, false); }},
+    {"tool", "tool", "Tool event", [] { return generic_entries(PERF_TYPE_SOFTWARE, true); }},
+    {"cache", "hwcache", "Hardware cache event", cache_entries},
+    {"pmu", "pmu", "Kernel PMU event", pmu_entries},
+    {"pfm", "vendor", "Vendor event", vendor_entries},
+    {"raw", "raw", "Raw hardware event", [] { return Entries{{{"rNNN"}}}; }},
+    {"breakpoint", "breakpoints", "Hardware breakpoint",
+     [] { return Entries{{{"mem:ADDRESS[/LENGTH][:ACCESS]"}}}; }},
+    {"tracepoint", "tracepoints", "Tracepoint event", tracepoint_entries},
+    {"irq", "irqs", "IRQ, for -I", irq_entries},
+});
+
+// A word without wildcards matches any name that holds it.
+bool wanted(const Entry& entry, const std::vector<std::string>& patterns) {
+    return std::ranges::any_of(patterns, [&](const std::string& pattern) {
+        const std::string glob = to_lower(is_glob(pattern) ? pattern : "*" + pattern + "*");
+        return std::ranges::any_of(
+            entry.names, [&](const std::string& name) { return glob_match(glob, to_lower(name)); });
+    });
+}
+
+std::string format_entry(const Category& category, const Entry& entry) {
+    const std::string names = fmt::format("{}", fmt::join(entry.names, " OR "));
+    return fmt::format("  {:<50} [{}]{}{}\n", printable(names), category.tag,
+                       entry.description.empty() ? "" : " ", printable(entry.description));
+}
+
+}  // namespace
+
+int cmd_list(const Arguments& arguments) {
+    std::vector<std::string> patterns = parse_options(
+        {"list", "[hw|sw|tool|cache|pmu|pfm|raw|breakpoint|tracepoint|irq|PATTERN]..."}, {},
+        arguments);
+    const bool everything = patterns.empty();
+    std::set<std::string_view> chosen;
+    for (const Category& category : categories) {
+        if (std::erase(patterns, category.name) + std::erase(patterns, category.other_name) > 0)
+            chosen.insert(category.name);
+    }
+
+    std::string out, remarks;
+    for (const Category& category : categories) {
+        const bool whole = everything || chosen.contains(category.name);
+        if (!whole && patterns.empty())
+            continue;
+        try {
+            for (const Entry& entry : category.entries()) {
+                if (whole || wanted(entry, patterns))
+                    out += format_entry(category, entry);
+            }
+        } catch (const Error& error) {
+            if (chosen.contains(category.name))
+                throw;
+            remarks += fmt::format("perfx: {}\n  hint: {}\n", error.what(), error.hint());
+        }
+    }
+    print(out);
+    write_all(STDERR_FILENO, remarks);
+    if (out.empty())
+        throw Error(
+            fmt::format("this machine has nothing that matches \"{}\"", fmt::join(arguments, " ")),
+            Pmus().cores().empty() ? "it has no CPU PMU; `perfx list` shows what it has"
+                                   : "`perfx list` shows what it has");
+    return 0;
+}
+
+}  // namespace perfx

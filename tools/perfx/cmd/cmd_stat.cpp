@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <algorithm>
+#include <cstring>
+#include <fmt/format.h>
+#include <memory>
+#include <unistd.h>
+#include <utility>
+
+#include "analysis/metrics.h"
+#include "base/text.h"
+#include "cmd/commands.h"
+#include "cmd/stat_run.h"
+#include "cmd/stat_target.h"
+#include "sys/plain_counters.h"
+
+namespace perfx {
+namespace {
+
+using std::chrono::nanoseconds;
+
+double seconds(nanoseconds time) {
+    return std::chrono::duration<double>(time).count();
+}
+
+class Stat {
+public:
+    explicit Stat(StatOptions options) : options_(std::move(options)), printer_(options_) {
+        report_.subject = describe_target(options_);
+        layout_ = {.per_cpu = options_.per_cpu,
+                   .scale = options_.scale,
+                   .irq_bound = !options_.irqs.empty(),
+                   .per_irq = options_.per_irq};
+        for (const Event& event : options_.list.events)
+            log(fmt::format("{}:\n{}", printable(event.name), describe(event.attr)));
+        if (layout_.irq_bound) {
+            interrupts_ = Interrupts::now();
+            report_.irq = find_irqs(options_, find_target(options_), interrupts_, printer_);
+            layout_.listed_irqs = report_.irq->selection.numbers;
+        }
+    }
+
+    int run() {
+        int status = 0;
+        StatRun run;
+        for (size_t i = 0; (i < options_.repeat || options_.repeat == 0) && run.stopped_by == 0;
+             i++) {
+            run = run_once();
+            // We ended it ourselves if the time was up.
+            if (run.workload && !run.timed_out && status == 0)
+                status = run.workload->status;
+            if (options_.repeat == 0)
+                print_mean(run);
+        }
+        if (options_.repeat != 0)
+            print_mean(run);
+
+        if (run.stopped_by != 0 && (!run.workload || run.workload->signal != 0))
+            Signals::die_by(run.stopped_by);
+        return status;
+    }
+
+private:
+    StatRun run_once() {
+        counters_.reset();
+        Target target = find_target(options_);
+        std::optional<Workload> workload;
+        if (!options_.command.empty()) {
+            workload.emplace(options_.command);
+            if (!options_.watches_cpus() && !options_.watches_tasks()) {
+                target.threads = {workload->pid()};
+                target.start_on_exec = options_.delay.count() == 0;
+            }
+        }
+        counters_ = open_counters(target);
+
+        previous_counts_.clear();
+        previous_end_ = {};
+        previous_lost_ = 0;
+        const StatRun run = run_counters(
+            options_, *counters_, workload ? &*workload : nullptr, signals_,
+            [&](nanoseconds now) { print_interval(read({.elapsed = now, .workload = {}}), now); });
+
+        const std::vector<Count> counts = read(run);
+        note_troubles(target, run, counts);
+        if (options_.interval) {
+            print_interval(counts, run.elapsed);
+        } else {
+            average_.add(make_rows(counts, options_.list.events, layout_));
+            report_.elapsed_seconds.add(seconds(run.elapsed));
+            if (report_.irq)
+                report_.irq->lost_records += counters_->lost_records();
+        }
+        return run;
+    }
+
+    std::unique_ptr<Counters> open_counters(const Target& target) {
+        Opener opener(options_.list);
+        std::unique_ptr<Counters> counters;
+        if (!report_.irq)
+            counters = std::make_unique<PlainCounters>(opener, target);
+        else if (report_.irq->backend == IrqBackend::kernel)
+            counters =
+                open_kernel_irq_counters(opener, target, report_.irq->selection, interrupts_);
+        else
+            counters = open_tracepoint_irq_counters(opener, target, report_.irq->selection,
+                                                    interrupts_, options_.ring_pages);
+
+        report_.events = options_.list.events;
+        note_unsupported(opener.unsupported());
+        return counters;
+    }
+
+    void note_unsupported(const std::map<size_t, Error>& unsupported) {
+        const auto& events = options_.list.events;
+        if (!unsupported.empty() && unsupported.size() == events.size())
+            throw Error(unsupported.begin()->second);
+
+        // One cause is told once, however many events it costs.
+        std::set<std::string> hints;
+        for (const auto& [event, error] : unsupported) {
+            layout_.unsupported_events.insert(event);
+            if (hints.insert(error.hint()).second)
+                printer_.note(fmt::format("{} (hint: {})", error.what(), error.hint()));
+        }
+    }
+
+    // The counters' totals, and those of the events that need no counter.
+    std::vector<Count> read(const StatRun& run) {
+        std::vector<Count> counts = counters_->read();
+        const auto& events = options_.list.events;
+        for (size_t i = 0; i < events.size(); i++) {
+            const ToolEvent tool = events[i].tool;
+            if (tool == ToolEvent::none || (tool != ToolEvent::duration && !run.workload))
+                continue;
+            const nanoseconds time = tool == ToolEvent::duration    ? run.elapsed
+                                     : tool == ToolEvent::user_time ? run.workload->user_time
+                                                                    : run.workload->system_time;
+            const auto elapsed = static_cast<uint64_t>(run.elapsed.count());
+            counts.push_back({.event = i,
+                              .value = static_cast<uint64_t>(time.count()),
+                              .enabled = elapsed,
+                              .running = elapsed});
+        }
+
+        for (size_t i = 0; options_.verbose && i < counts.size(); i++) {
+            const Count& c = counts[i];
+            const std::string what =
+                c.irq ? fmt::format("IRQ {}, {} calls, {} missed", *c.irq, c.calls, c.missed)
+                      : fmt::format("enabled {} ns, running {} ns", c.enabled, c.running);
+            log(fmt::format("{}: {} {}: {} ({})\n", printable(events[c.event].name),
+                            c.thread < 0 ? "CPU" : "thread", std::max(c.cpu, c.thread), c.value,
+                            what));
+        }
+        return counts;
+    }
+
+    void note_troubles(const Target& target, const StatRun& run, const std::vector<Count>& counts) {
+        if (run.workload && run.workload->signal != 0 && run.stopped_by == 0 && !run.timed_out)
+            printer_.note(
+                fmt::format("{}: {}", options_.command[0], strsignal(run.workload->signal)));
+        note_cpu_changes(target, counts, static_cast<double>(run.elapsed.count()), printer_);
+        if (!report_.irq)
+            return;
+        note_irq_changes(*report_.irq, printer_);
+        if (counters_->lost_records() > 0)
+            printer_.note(
+                "records were lost, so the counts are estimates from the calls that were "
+                "seen (hint: raise --mmap-pages)");
+    }
+
+    void print_interval(const std::vector<Count>& counts, nanoseconds end) {
+        const auto& events = options_.list.events;
+        report_.rows = make_rows(counts_since(previous_counts_, counts, events), events, layout_);
+        report_.interval_end = seconds(end);
+        if (report_.irq) {
+            report_.irq->lost_records = counters_->lost_records() - previous_lost_;
+            if (std::ranges::any_of(report_.rows, [&](const StatRow& row) {
+                    return row.irq && !report_.irq->handlers.contains(*row.irq);
+                }))
+                note_irq_changes(*report_.irq, printer_);
+        }
+        add_metrics(report_.rows, events, static_cast<double>((end - previous_end_).count()));
+        printer_.report(report_);
+        previous_counts_ = counts;
+        previous_end_ = end;
+        previous_lost_ = counters_->lost_records();
+    }
+
+    // Of the runs since the last time.
+    void print_mean(const StatRun& last) {
+        if (options_.interval)
+            return;
+        report_.rows = std::exchange(average_, {}).rows();
+        report_.runs = report_.elapsed_seconds.size();
+        if (report_.runs == 1 && last.workload && !options_.watches_cpus() &&
+            !options_.watches_tasks()) {
+            report_.user_seconds = seconds(last.workload->user_time);
+            report_.system_seconds = seconds(last.workload->system_time);
+        }
+        add_metrics(report_.rows, options_.list.events, report_.elapsed_seconds.value() * 1e9);
+        printer_.report(report_);
+        report_.elapsed_seconds = {};
+        if (report_.irq)
+            report_.irq->lost_records = 0;
+    }
+
+    void log(std::string_view text) const {
+        if (options_.verbose)
+            write_all(STDERR_FILENO, text);
+    }
+
+    StatOptions options_;
+    StatPrinter printer_;
+    Signals signals_;
+    Interrupts interrupts_;
+    RowLayout layout_;
+    StatReport report_;
+    RunAverage average_;
+    std::unique_ptr<Counters> counters_;
+
+    // As of the last interval.
+    std::vector<Count> previous_counts_;
+    nanoseconds previous_end_{};
+    uint64_t previous_lost_ = 0;
+};
+
+}  // namespace
+
+int cmd_stat(const Arguments& arguments) {
+    raise_descriptor_limit();
+    return Stat(parse_stat_options(arguments)).run();
+}
+
+}  // namespace perfx

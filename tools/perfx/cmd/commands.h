@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: GPL-2.0
+// Each takes what follows its name on the command line, and returns the exit status.
+#pragma once
+
+#include "cmd/options.h"
+
+namespace perfx {
+
+int cmd_list(const Arguments& arguments);
+int cmd_stat(const Arguments& arguments);
+
+}  // namespace perfx

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "cmd/options.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <fmt/core.h>
+#include <getopt.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+
+namespace perfx {
+namespace {
+
+// getopt_long() returns this plus an option's place in the table, for its long form.
+constexpr int first_long_code = 256;
+
+std::string help_text(const Usage& usage, std::span<const Option> options) {
+    std::string text =
+        fmt::format("usage: perfx {} [OPTION]... {}\n\n", usage.command, usage.operands);
+    for (const Option& option : options) {
+        std::string form = option.letter != 0 ? fmt::format("-{}", option.letter) : "  ";
+        if (!option.name.empty())
+            form += fmt::format("{} --{}", option.letter != 0 ? "," : " ", option.name);
+        text +=
+            fmt::format("  {:<30} {}\n", fmt::format("{} {}", form, option.argument), option.help);
+    }
+    return text;
+}
+
+[[noreturn]] void refuse(const Usage& usage, std::span<const Option> options, int code,
+                         std::string_view word) {
+    const std::string see_help = fmt::format("see `perfx {} --help`", usage.command);
+    const bool is_letter = optopt > 0 && optopt < first_long_code;
+    const std::string typed = is_letter ? fmt::format("-{}", static_cast<char>(optopt))
+                                        : std::string(word.substr(0, word.find('=')));
+    if (code == ':')
+        throw UsageError(fmt::format("{} needs a value", typed), see_help);
+    if (optopt >= first_long_code)
+        throw UsageError(fmt::format("{} takes no value", typed), see_help);
+
+    std::vector<std::string> names, completions;
+    for (const Option& option : options) {
+        if (is_letter || option.name.empty())
+            continue;
+        names.push_back(fmt::format("--{}", option.name));
+        if (names.back().starts_with(typed))
+            completions.push_back(names.back());
+    }
+    if (completions.size() > 1)
+        throw UsageError(fmt::format("{} is ambiguous", typed),
+                         fmt::format("write {}", join_with(completions, "or")));
+    throw UsageError(fmt::format("{} has no option {}", usage.command, typed),
+                     did_you_mean(typed, names, see_help));
+}
+
+}  // namespace
+
+Arguments parse_options(const Usage& usage, std::span<const Option> own_options,
+                        const Arguments& arguments) {
+    std::vector<Option> options(own_options.begin(), own_options.end());
+    options.push_back({'h', "help", "", "show this help", [&](const std::string&) {
+                           print(help_text(usage, options));
+                           throw HelpShown();
+                       }});
+
+    std::string letters = usage.runs_a_command ? "+:" : ":";
+    std::vector<option> long_forms;
+    for (size_t i = 0; i < options.size(); i++) {
+        const Option& entry = options[i];
+        if (entry.letter != 0)
+            letters += fmt::format("{}{}", entry.letter, entry.argument.empty() ? "" : ":");
+        // The names are literals, so they end in a NUL.
+        if (!entry.name.empty())
+            long_forms.push_back({entry.name.data(),
+                                  entry.argument.empty() ? no_argument : required_argument, nullptr,
+                                  first_long_code + static_cast<int>(i)});
+    }
+    long_forms.push_back({});
+
+    Arguments words{"perfx"};
+    words.insert(words.end(), arguments.begin(), arguments.end());
+    std::vector<char*> argv;
+    for (std::string& word : words)
+        argv.push_back(word.data());
+    argv.push_back(nullptr);
+
+    optind = 0;
+    int code = 0;
+    while ((code = getopt_long(static_cast<int>(words.size()), argv.data(), letters.c_str(),
+                               long_forms.data(), nullptr)) != -1) {
+        if (code == '?' || code == ':')
+            refuse(usage, options, code, argv[optind - 1]);
+        const auto found = code >= first_long_code
+                               ? options.begin() + (code - first_long_code)
+                               : std::ranges::find(options, code, &Option::letter);
+        found->apply(optarg != nullptr ? optarg : "");
+    }
+    return {argv.begin() + optind, argv.end() - 1};
+}
+
+uint64_t option_number(std::string_view option, std::string_view text, uint64_t least,
+                       uint64_t most) {
+    const auto value = parse_unsigned(trim(text));
+    if (!value || *value < least || *value > most)
+        throw UsageError(fmt::format("{} cannot be \"{}\"", option, text),
+                         fmt::format("give a whole number from {} to {}", least, most));
+    return *value;
+}
+
+void print(std::string_view text) {
+    if (!write_all(STDOUT_FILENO, text))
+        throw Error(fmt::format("cannot write the output: {}", strerror(errno)));
+}
+
+}  // namespace perfx

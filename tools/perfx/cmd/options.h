@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0
+// A command's options as one table, from which both the parsing and the help follow.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace perfx {
+
+using Arguments = std::vector<std::string>;
+
+struct Option {
+    // 0 and "" if it has no such form.
+    char letter;
+    std::string_view name;
+    // Empty for a flag.
+    std::string_view argument;
+    std::string_view help;
+    std::function<void(const std::string&)> apply;
+};
+
+struct Usage {
+    std::string_view command;
+    std::string_view operands;
+    // The first operand ends the options, since what follows is another program's.
+    bool runs_a_command = false;
+};
+
+// Thrown after the help has been printed, to end the program with success.
+struct HelpShown {};
+
+// Applies the options in `arguments` in order, and returns the rest.
+Arguments parse_options(const Usage& usage, std::span<const Option> options,
+                        const Arguments& arguments);
+
+// An option's argument as a number, or a UsageError.
+uint64_t option_number(std::string_view option, std::string_view text, uint64_t least,
+                       uint64_t most);
+
+// Writes to stdout, or throws.
+void print(std::string_view text);
+
+}  // namespace perfx

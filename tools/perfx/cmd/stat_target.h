@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: GPL-2.0
+// What `stat` counts on, once the options have met the machine.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "cmd/stat_options.h"
+#include "cmd/stat_printer.h"
+#include "sys/counters.h"
+
+namespace perfx {
+
+// The CPUs, or the threads of -p and -t. A workload's own thread is the caller's to add.
+Target find_target(const StatOptions& options);
+
+// As the report's heading has it.
+std::string describe_target(const StatOptions& options);
+
+// The IRQs that -I names, and the method for them.
+IrqReport find_irqs(const StatOptions& options, const Target& target, const Interrupts& interrupts,
+                    StatPrinter& printer);
+
+// Notes what came and went during a run, since its counts are then not what the heading says.
+void note_cpu_changes(const Target& target, const std::vector<Count>& counts, double elapsed_ns,
+                      StatPrinter& printer);
+void note_irq_changes(IrqReport& report, StatPrinter& printer);
+
+}  // namespace perfx

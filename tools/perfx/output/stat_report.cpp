@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "output/stat_report.h"
+
+#include <algorithm>
+#include <cmath>
+#include <fmt/format.h>
+
+#include "base/ranges.h"
+#include "base/text.h"
+#include "output/escape.h"
+
+namespace perfx {
+namespace {
+
+// One of the fields that follow perf's. The names and their order are an interface.
+struct IrqField {
+    std::string_view name;
+    std::string value;
+    bool is_text;
+};
+
+std::vector<IrqField> irq_fields(const IrqReport& irq, const StatRow& row) {
+    const bool has_mean = row.state == StatRow::State::counted && row.calls > 0;
+    const bool has_calls = row.state != StatRow::State::not_supported;
+    // '+' joins, as it is nobody's field separator.
+    return {
+        {"irq", irq.numbers(row.irq, "+"), true},
+        {"handler", fmt::format("{}", fmt::join(irq.names(row.irq), "+")), true},
+        {"calls", has_calls ? fmt::format("{:.0f}", row.calls) : "", false},
+        {"backend", std::string(name_of(irq.backend)), true},
+        {"per-call", has_mean ? fmt::format("{:.2f}", row.value / row.calls) : "", false},
+        {"scope", "hard", true},
+        {"lost", std::to_string(irq.lost_records), false},
+    };
+}
+
+}  // namespace
+
+std::string IrqReport::numbers(std::optional<int> irq, std::string_view separator) const {
+    if (irq)
+        return *irq == other_irqs ? "other" : std::to_string(*irq);
+    if (selection.all)
+        return "all";
+    return fmt::format("{}", fmt::join(split(format_ranges(selection.numbers), ","), separator));
+}
+
+std::vector<std::string> IrqReport::names(std::optional<int> irq) const {
+    if (!irq && selection.all)
+        return {"all"};
+    std::vector<std::string> all;
+    std::set<std::string> seen;
+    for (const int number : irq ? std::set{*irq} : selection.numbers) {
+        const auto found = handlers.find(number);
+        for (const std::string& name :
+             found != handlers.end() ? found->second : std::vector<std::string>{"unknown"}) {
+            if (seen.insert(name).second)
+                all.push_back(name);
+        }
+    }
+    return all;
+}
+
+std::string format_count(const StatReport& report, const StatRow& row,
+                         std::optional<int> decimals) {
+    if (row.state == StatRow::State::not_supported)
+        return "<not supported>";
+    if (row.state == StatRow::State::not_counted)
+        return "<not counted>";
+    const double scale = report.events[row.event].scale;
+    // A handler's time would vanish in perf's two decimals of a millisecond.
+    const int usual = std::floor(scale) == scale ? 0 : report.irq ? 6 : 2;
+    return fmt::format("{:.{}f}", row.value * scale, decimals.value_or(usual));
+}
+
+std::string format_csv(const StatReport& report, std::string_view separator) {
+    std::string out;
+    for (const StatRow& row : report.rows) {
+        const Event& event = report.events[row.event];
+        std::vector<std::string> cells;
+        if (report.interval_end)
+            cells.push_back(fmt::format("{:16.9f}", *report.interval_end));
+        if (row.cpu)
+            cells.push_back(fmt::format("CPU{}", *row.cpu));
+        cells.push_back(format_count(report, row));
+        cells.push_back(csv_text(event.unit, separator));
+        cells.push_back(csv_text(event.name, separator));
+        if (report.runs > 1)
+            cells.push_back(fmt::format("{:.2f}%", row.standard_error));
+        cells.push_back(std::to_string(row.running_ns));
+        cells.push_back(fmt::format("{:.2f}", 100 * row.share));
+        const auto& metric = row.metric;
+        cells.push_back(metric ? fmt::format("{:.{}f}", metric->value, metric->decimals) : "");
+        cells.push_back(metric ? metric->unit : "");
+        if (report.irq) {
+            for (const IrqField& field : irq_fields(*report.irq, row))
+                cells.push_back(field.is_text ? csv_text(field.value, separator) : field.value);
+        }
+        out += fmt::format("{}\n", fmt::join(cells, separator));
+    }
+    return out;
+}
+
+std::string format_json(const StatReport& report) {
+    std::string out;
+    for (const StatRow& row : report.rows) {
+        const Event& event = report.events[row.event];
+        std::vector<std::string> members;
+        const auto add = [&](std::string_view name, const std::string& value) {
+            members.push_back(fmt::format("\"{}\" : {}", name, value.empty() ? "null" : value));
+        };
+        if (report.interval_end)
+            add("interval", fmt::format("{:.9f}", *report.interval_end));
+        if (row.cpu)
+            add("cpu", json_text(std::to_string(*row.cpu)));
+        add("counter-value", json_text(format_count(report, row, 6)));
+        add("unit", json_text(event.unit));
+        add("event", json_text(event.name));
+        if (report.runs > 1)
+            add("variance", fmt::format("{:.2f}", row.standard_error));
+        add("event-runtime", std::to_string(row.running_ns));
+        add("pcnt-running", fmt::format("{:.2f}", 100 * row.share));
+        add("metric-value", json_text(fmt::format("{:f}", row.metric ? row.metric->value : 0)));
+        add("metric-unit", json_text(row.metric ? row.metric->unit : ""));
+        if (report.irq) {
+            for (const IrqField& field : irq_fields(*report.irq, row))
+                add(field.name, field.is_text ? json_text(field.value) : field.value);
+        }
+        out += fmt::format("{{{}}}\n", fmt::join(members, ", "));
+    }
+    return out;
+}
+
+std::string format_note(StatFormat::Kind kind, std::string_view note) {
+    switch (kind) {
+    case StatFormat::Kind::csv:
+        return fmt::format("# {}\n", printable(note));
+    case StatFormat::Kind::json:
+        return fmt::format("{{\"note\" : {}}}\n", json_text(note));
+    default:
+        return fmt::format("perfx: {}\n", printable(note));
+    }
+}
+
+}  // namespace perfx

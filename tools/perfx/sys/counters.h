@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: GPL-2.0
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <vector>
+
+namespace perfx {
+
+// The source of the calls for which the kernel's table had no room.
+inline constexpr int other_irqs = INT32_MAX;
+
+// One event's total in one place, since counting began.
+struct Count {
+    size_t event = 0;
+    int cpu = -1;
+    int thread = -1;
+    // Of an IRQ-bound event, there is a Count for each IRQ that fired, and one without an IRQ
+    // that has only the times.
+    std::optional<int> irq = {};
+    uint64_t value = 0;
+    uint64_t enabled = 0;
+    uint64_t running = 0;
+    uint64_t calls = 0;
+    // Those of `calls` that `value` does not cover.
+    uint64_t missed = 0;
+};
+
+// What to count on: threads if there are any, and else whole CPUs.
+struct Target {
+    std::set<int> cpus;
+    std::vector<int> threads;
+    bool all_cpus = false;
+    // Count the threads' children too.
+    bool inherit = false;
+    // The threads' counters start when they call exec, and not at enable().
+    bool start_on_exec = false;
+};
+
+// A set of open counters, by any method.
+class Counters {
+public:
+    virtual ~Counters() = default;
+
+    virtual void enable() = 0;
+    virtual void disable() = 0;
+    virtual std::vector<Count> read() = 0;
+
+    // Call drain() whenever one of these is readable.
+    virtual std::vector<int> wakeup_fds() const { return {}; }
+    virtual void drain() {}
+    virtual uint64_t lost_records() const { return 0; }
+};
+
+}  // namespace perfx

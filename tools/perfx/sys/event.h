@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0
+#pragma once
+
+#include <linux/perf_event.h>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace perfx {
+
+#ifdef PERF_ATTR_SIZE_VER8
+using Attr = perf_event_attr;
+#else
+// The headers of Linux 6.2 and older stop before this field.
+struct Attr : perf_event_attr {
+    __u64 config3;
+};
+#endif
+
+// A figure that the tool supplies itself, with no counter.
+enum class ToolEvent { none, duration, user_time, system_time };
+
+// One thing to count, on one PMU.
+struct Event {
+    std::string name;
+    Attr attr{};
+    std::string unit;
+    double scale = 1;
+    std::string filter;
+    ToolEvent tool = ToolEvent::none;
+
+    // Events with the same number are one figure, as are the boxes of an uncore unit.
+    size_t row = 0;
+    // Where it can count, if not everywhere.
+    std::optional<std::set<int>> cpus;
+    // Events of different hardware PMUs cannot share a group. Empty for software.
+    std::string hardware;
+    bool uncore = false;
+    // It writes a hardware trace.
+    bool aux = false;
+    // The value is a level, not a count that grows.
+    bool snapshot = false;
+    // :P, as precise as the PMU allows.
+    bool max_precise = false;
+    // The user chose the privilege levels, or host and guest, so no fallback may change them.
+    bool levels_chosen = false;
+    bool guest_chosen = false;
+
+    bool is_software(perf_sw_ids id) const {
+        return attr.type == PERF_TYPE_SOFTWARE && attr.config == id && tool == ToolEvent::none;
+    }
+    bool is_clock() const {
+        return is_software(PERF_COUNT_SW_CPU_CLOCK) || is_software(PERF_COUNT_SW_TASK_CLOCK);
+    }
+    bool counts_on(int cpu) const { return cpu < 0 || !cpus || cpus->contains(cpu); }
+};
+
+// Events that are on the PMU at the same time. Most groups have one member.
+struct EventGroup {
+    std::vector<size_t> members;
+    // :W, split it if it does not fit.
+    bool weak = false;
+};
+
+struct EventList {
+    std::vector<Event> events;
+    std::vector<EventGroup> groups;
+};
+
+// The fields of `attr` that are not zero, one to a line, for -v.
+std::string describe(const Attr& attr);
+
+}  // namespace perfx

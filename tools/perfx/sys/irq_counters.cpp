@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "sys/irq_counters.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <fmt/core.h>
+#include <linux/perf_irq.h>
+#include <span>
+#include <sys/ioctl.h>
+
+#include "sys/perf_fd.h"
+#include "sys/plain_counters.h"
+
+namespace perfx {
+namespace {
+
+// 0, or why the kernel will not bind a clock to `source`.
+int probe(uint32_t source, int cpu, Fd& fd) {
+    Event clock;
+    clock.name = "cpu-clock";
+    clock.attr.type = PERF_TYPE_SOFTWARE;
+    clock.attr.config = PERF_COUNT_SW_CPU_CLOCK;
+    clock.attr.disabled = 1;
+    fd = perf_open(clock.attr, static_cast<int>(source), cpu, -1, PERF_FLAG_PID_IRQ);
+    const int error = fd ? 0 : errno;
+    throw_if_out_of_descriptors(error);
+    if (error == EACCES || error == EPERM || error == ENOSYS)
+        throw explain_denial(error, clock, {.cpu = cpu}, Privileges::of_this_process());
+    return error;
+}
+
+class KernelIrqCounters : public PlainCounters {
+public:
+    KernelIrqCounters(Opener& opener, const Target& target, const std::vector<uint32_t>& sources,
+                      size_t max_rows)
+        : PlainCounters(opener, target, {.irq_source = sources[0]}), rows_(max_rows + 1) {
+        const perf_irq_select select{.size = sizeof(select),
+                                     .flags = 0,
+                                     .nr_sources = static_cast<uint32_t>(sources.size()),
+                                     .max_rows = static_cast<uint32_t>(max_rows),
+                                     .sources = reinterpret_cast<uintptr_t>(sources.data())};
+        for (const OpenGroup& group : groups()) {
+            for (const Fd& fd : group.fds) {
+                if (ioctl(fd.get(), PERF_EVENT_IOC_IRQ_SELECT, &select) != 0)
+                    throw Error(fmt::format("cannot select the IRQs: {}", strerror(errno)),
+                                "if a driver was just unloaded, try again");
+            }
+        }
+    }
+
+    std::vector<Count> read() override {
+        std::vector<Count> counts;
+        for (const OpenGroup& group : groups()) {
+            const std::vector<Count> totals = read_counts(group);
+            for (size_t i = 0; i < totals.size(); i++)
+                add_rows(group.fds[i], totals[i], counts);
+        }
+        return counts;
+    }
+
+private:
+    void add_rows(const Fd& fd, Count count, std::vector<Count>& counts) {
+        count.value = 0;
+        counts.push_back(count);
+
+        perf_irq_read request{.size = sizeof(request),
+                              .flags = 0,
+                              .nr_rows = static_cast<uint32_t>(rows_.size()),
+                              .row_size = sizeof(perf_irq_row),
+                              .rows = reinterpret_cast<uintptr_t>(rows_.data())};
+        if (ioctl(fd.get(), PERF_EVENT_IOC_IRQ_READ, &request) != 0)
+            throw Error(fmt::format("cannot read the counts of each IRQ: {}", strerror(errno)));
+
+        for (const perf_irq_row& row : std::span(rows_).first(request.nr_rows)) {
+            counts.push_back(
+                {.event = count.event,
+                 .cpu = count.cpu,
+                 .irq = row.source == PERF_IRQ_OTHER ? other_irqs : static_cast<int>(row.source),
+                 .value = row.value,
+                 .calls = row.calls,
+                 .missed = row.missed});
+        }
+    }
+
+    std::vector<perf_irq_row> rows_;
+};
+
+}  // namespace
+
+std::string_view name_of(IrqBackend backend) {
+    return backend == IrqBackend::kernel ? "kernel" : "tracepoint";
+}
+
+bool kernel_has_irq_events(int cpu) {
+    Fd fd;
+    return probe(PERF_IRQ_ALL, cpu, fd) == 0;
+}
+
+std::set<int> unmeasurable_irqs(const IrqSelection& selection, int cpu) {
+    // The first such event patches the kernel's code and the last unpatches it, so keep one open.
+    Fd keep, fd;
+    probe(PERF_IRQ_ALL, cpu, keep);
+    std::set<int> refused;
+    for (const int irq : selection.numbers) {
+        if (probe(static_cast<uint32_t>(irq), cpu, fd) == EOPNOTSUPP)
+            refused.insert(irq);
+    }
+    return refused;
+}
+
+void check_irq_event(const Event& event) {
+    const auto refuse = [&](std::string_view cause, std::string hint) {
+        throw UsageError(
+            fmt::format("{} cannot be counted inside a handler: {}", event.name, cause),
+            std::move(hint));
+    };
+    const Attr& attr = event.attr;
+    if (event.tool != ToolEvent::none)
+        refuse("it times the whole run", "use cpu-clock for the time in handlers");
+    if (event.uncore)
+        refuse("it counts for a whole socket or device", "count it without -I");
+    if (event.aux)
+        refuse("it writes a trace, past any filter", "choose a counter from `perfx list`");
+    if (attr.precise_ip != 0)
+        refuse("precise records are written past any filter", "drop the p modifier");
+    if (attr.exclude_kernel != 0)
+        refuse("it leaves out the kernel, where handlers run", "drop the u modifier");
+    if (attr.type == PERF_TYPE_SOFTWARE && !event.is_clock())
+        refuse("it happens only to tasks", "use cpu-clock, a hardware event or a tracepoint");
+}
+
+std::unique_ptr<Counters> open_kernel_irq_counters(Opener& opener, const Target& target,
+                                                   const IrqSelection& selection,
+                                                   const Interrupts& interrupts) {
+    if (selection.all) {
+        constexpr size_t for_new_irqs = 256;
+        return std::make_unique<KernelIrqCounters>(
+            opener, target, std::vector<uint32_t>{PERF_IRQ_ALL},
+            std::min<size_t>(interrupts.irqs.size() + for_new_irqs, PERF_IRQ_MAX_ROWS));
+    }
+    if (selection.numbers.size() > PERF_IRQ_MAX_ROWS)
+        throw UsageError(fmt::format("at most {} IRQs can be chosen", PERF_IRQ_MAX_ROWS),
+                         "use -I all");
+    return std::make_unique<KernelIrqCounters>(
+        opener, target, std::vector<uint32_t>(selection.numbers.begin(), selection.numbers.end()),
+        selection.numbers.size());
+}
+
+}  // namespace perfx

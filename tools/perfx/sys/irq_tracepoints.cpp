@@ -1,0 +1,346 @@
+// SPDX-License-Identifier: GPL-2.0
+// The method for a stock kernel. The user's events join a group with irq_handler_entry and
+// irq_handler_exit, and each of those writes a sample that holds the whole group's values.
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+#include <cstring>
+#include <deque>
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <traceevent/event-parse.h>
+#include <unistd.h>
+
+#include "base/ranges.h"
+#include "sys/irq_counters.h"
+#include "sys/irq_pairing.h"
+#include "sys/perf_fd.h"
+#include "sys/plain_counters.h"
+#include "sys/ring.h"
+#include "sys/tracefs.h"
+
+namespace perfx {
+namespace {
+
+constexpr const char* entry_name = "irq:irq_handler_entry";
+constexpr const char* exit_name = "irq:irq_handler_exit";
+// The two tracepoints lead each group.
+constexpr size_t helpers = 2;
+
+// Reads the two tracepoints' payloads by their formats.
+class EdgeDecoder {
+public:
+    explicit EdgeDecoder(const Tracefs& tracefs) {
+        tep_set_long_size(tep_.get(), sizeof(long));
+        const auto order = tep_is_bigendian() != 0 ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN;
+        tep_set_file_bigendian(tep_.get(), order);
+        tep_set_local_bigendian(tep_.get(), order);
+
+        tep_event* entry = parse(tracefs, entry_name);
+        entry_id_ = entry->id;
+        type_ = field(entry, "common_type");
+        entry_irq_ = field(entry, "irq");
+        handler_ = field(entry, "name");
+        exit_irq_ = field(parse(tracefs, exit_name), "irq");
+    }
+
+    void decode(Bytes payload, HandlerEdge& edge) const {
+        edge.entry = number(type_, payload) == static_cast<uint64_t>(entry_id_);
+        edge.irq = static_cast<int>(number(edge.entry ? entry_irq_ : exit_irq_, payload));
+        if (!edge.entry)
+            return;
+        // A string field holds its length above its offset.
+        const uint64_t location = number(handler_, payload);
+        ByteReader reader(payload);
+        reader.take(location & 0xffff);
+        const Bytes text = reader.take(location >> 16);
+        const auto* first = reinterpret_cast<const char*>(text.data());
+        edge.handler = {first, strnlen(first, text.size())};
+    }
+
+private:
+    tep_event* parse(const Tracefs& tracefs, const char* name) {
+        const std::string format = tracefs.format(name);
+        tep_event* event = nullptr;
+        tep_parse_format(tep_.get(), &event, format.data(), format.size(), "irq");
+        if (event == nullptr)
+            throw Error(fmt::format("libtraceevent cannot read the format of {}", name));
+        return event;
+    }
+
+    static tep_format_field* field(tep_event* event, const char* name) {
+        if (tep_format_field* found = tep_find_any_field(event, name))
+            return found;
+        throw Error(fmt::format("this kernel's {} has no field \"{}\"", event->name, name));
+    }
+
+    uint64_t number(const tep_format_field* field, Bytes payload) const {
+        ByteReader reader(payload);
+        reader.take(static_cast<size_t>(field->offset));
+        return tep_read_number(tep_.get(), reader.take(static_cast<size_t>(field->size)).data(),
+                               field->size);
+    }
+
+    std::unique_ptr<tep_handle, void (*)(tep_handle*)> tep_{tep_alloc(), tep_free};
+    int entry_id_ = 0;
+    tep_format_field* type_;
+    tep_format_field* entry_irq_;
+    tep_format_field* exit_irq_;
+    tep_format_field* handler_;
+};
+
+// Empty if the kernel would find it too long. Then the records are sorted out here.
+std::string filter_for(const IrqSelection& selection) {
+    constexpr size_t max_length = 4000;
+    std::string filter;
+    for (const auto& [first, last] : runs_of(selection.numbers)) {
+        filter += filter.empty() ? "" : " || ";
+        filter += first == last ? fmt::format("irq == {}", first)
+                                : fmt::format("(irq >= {} && irq <= {})", first, last);
+    }
+    return selection.all || filter.size() > max_length ? "" : filter;
+}
+
+// Some groups pass the kernel's check and yet never run, as when the NMI watchdog holds a counter.
+bool gets_on_the_pmu(const OpenGroup& group) {
+    const uint64_t before = read_group(group.fds[0], group.fds.size()).running;
+    perf_control(group.fds[0], PERF_EVENT_IOC_ENABLE);
+    perf_control(group.fds[0], PERF_EVENT_IOC_DISABLE);
+    perf_control(group.fds[0], PERF_EVENT_IOC_RESET, PERF_IOC_FLAG_GROUP);
+    return read_group(group.fds[0], group.fds.size()).running > before;
+}
+
+class TracepointIrqCounters : public Counters {
+public:
+    TracepointIrqCounters(Opener& opener, const Target& target, IrqSelection selection,
+                          Interrupts interrupts, size_t ring_pages)
+        : selection_(std::move(selection)), interrupts_(std::move(interrupts)), decoder_(tracefs_) {
+        opener.expect_descriptors(target.cpus.size() * (helpers + opener.list().events.size()));
+        for (const int cpu : target.cpus)
+            pack(opener, cpu);
+        for (Stream& stream : streams_)
+            stream.times_before = read_group(stream.group.fds[0], stream.group.fds.size());
+        map_rings(ring_pages);
+    }
+
+    void enable() override {
+        at_start_ = Interrupts::counts_now();
+        for (const Stream& stream : streams_)
+            perf_control(stream.group.fds[0], PERF_EVENT_IOC_ENABLE);
+    }
+
+    void disable() override {
+        for (const Stream& stream : streams_)
+            perf_control(stream.group.fds[0], PERF_EVENT_IOC_DISABLE);
+        at_end_ = Interrupts::counts_now();
+    }
+
+    std::vector<Count> read() override {
+        std::optional<Interrupts> now = at_end_;
+        std::vector<Count> counts;
+        for (Stream& stream : streams_) {
+            // The tracepoints count their hits even when the ring has no room for the sample.
+            const GroupReading hits = read_group(stream.group.fds[0], stream.group.fds.size());
+            drain(stream);
+            if (hits.values.size() >= helpers)
+                stream.pairing.caught_up(hits.values[0] + hits.values[1]);
+
+            auto totals = stream.pairing.totals();
+            if (stream.pairing.lost() > 0 || hits.running != hits.enabled) {
+                if (!now)
+                    now = Interrupts::counts_now();
+                add_unseen_calls(*now, stream.group.place.cpu, totals);
+            }
+            add_counts(stream, hits, totals, counts);
+        }
+        return counts;
+    }
+
+    std::vector<int> wakeup_fds() const override {
+        std::vector<int> fds;
+        for (const Stream& stream : streams_)
+            fds.push_back(stream.group.fds[0].get());
+        return fds;
+    }
+
+    void drain() override {
+        for (Stream& stream : streams_)
+            drain(stream);
+    }
+
+    uint64_t lost_records() const override {
+        uint64_t lost = 0;
+        for (const Stream& stream : streams_)
+            lost += stream.pairing.lost();
+        return lost;
+    }
+
+private:
+    struct Stream {
+        Stream(OpenGroup opened, const Interrupts& interrupts)
+            : group(std::move(opened)), pairing(interrupts) {}
+
+        OpenGroup group;
+        IrqPairing pairing;
+        std::optional<Ring> ring;
+        GroupReading times_before;
+    };
+
+    OpenGroup open_helpers(const Opener& opener, int cpu, const Attr& first_member) const {
+        OpenGroup group{.place = {.cpu = cpu}, .fds = {}, .events = {}};
+        for (const char* name : {entry_name, exit_name}) {
+            Event event;
+            event.name = name;
+            event.filter = filter_for(selection_);
+            event.attr.type = PERF_TYPE_TRACEPOINT;
+            event.attr.config = tracefs_.id(name);
+            event.attr.sample_period = 1;
+            event.attr.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_RAW;
+            event.attr.pinned = first_member.pinned;
+            event.attr.exclusive = first_member.exclusive;
+            const int leader = group.fds.empty() ? -1 : group.fds[0].get();
+            group.fds.push_back(opener.open_helper(event, group.place, leader));
+        }
+        return group;
+    }
+
+    // Each group's samples disturb the others' counts, so make as few groups as will run.
+    void pack(Opener& opener, int cpu) {
+        std::deque<EventGroup> waiting(opener.list().groups.begin(), opener.list().groups.end());
+        while (!waiting.empty()) {
+            const Attr leader = opener.list().events[waiting.front().members[0]].attr;
+            OpenGroup group = open_helpers(opener, cpu, leader);
+            while (!waiting.empty() && join(opener, group, waiting.front()))
+                waiting.pop_front();
+
+            if (!group.events.empty()) {
+                streams_.emplace_back(std::move(group), interrupts_);
+            } else if (!waiting.empty()) {
+                const EventGroup too_big = waiting.front();
+                if (!too_big.weak || too_big.members.size() == 1)
+                    throw opener.does_not_fit(too_big);
+                waiting.pop_front();
+                for (const size_t member : too_big.members)
+                    waiting.push_back({.members = {member}});
+            }
+        }
+    }
+
+    static bool join(Opener& opener, OpenGroup& group, const EventGroup& newcomers) {
+        const size_t before = group.events.size();
+        if (!opener.add(group, newcomers.members, {}))
+            return false;
+        if (before == 0 || group.events.size() == before || gets_on_the_pmu(group))
+            return true;
+        group.events.resize(before);
+        group.fds.resize(helpers + before);
+        return false;
+    }
+
+    void map_rings(size_t chosen_pages) {
+        constexpr size_t most_each = 4 << 20;
+        constexpr size_t most_in_all = 256 << 20;
+        constexpr size_t fewest_pages = 8;
+        const size_t bytes =
+            std::min(most_each, most_in_all / std::max<size_t>(streams_.size(), 1));
+        size_t pages = chosen_pages > 0 ? chosen_pages
+                                        : std::bit_ceil(bytes / static_cast<size_t>(getpagesize()));
+        for (;; pages /= 2) {
+            try {
+                for (Stream& stream : streams_)
+                    stream.ring.emplace(stream.group.fds[0], pages);
+                break;
+            } catch (const Error&) {
+                if (chosen_pages > 0 || pages <= fewest_pages)
+                    throw;
+                for (Stream& stream : streams_)
+                    stream.ring.reset();
+            }
+        }
+        for (const Stream& stream : streams_)
+            perf_control(stream.group.fds[1], PERF_EVENT_IOC_SET_OUTPUT,
+                         static_cast<unsigned long>(stream.group.fds[0].get()));
+    }
+
+    void drain(Stream& stream) {
+        stream.ring->drain([&](uint32_t type, Bytes body) {
+            // The sequence tells of losses more exactly than PERF_RECORD_LOST does.
+            if (type != PERF_RECORD_SAMPLE)
+                return;
+            ByteReader reader(body);
+            const auto members = reader.read<uint64_t>();
+            reader.take(2 * sizeof(uint64_t));  // the times
+            if (members != stream.group.fds.size())
+                throw Error("a sample does not match its group of events");
+
+            HandlerEdge edge{};
+            edge.sequence = reader.read<uint64_t>() + reader.read<uint64_t>();
+            values_.resize(members - helpers);
+            for (uint64_t& value : values_)
+                value = reader.read<uint64_t>();
+            edge.values = values_;
+            decoder_.decode(reader.take(reader.read<uint32_t>()), edge);
+            stream.pairing.add(edge);
+        });
+    }
+
+    // Only /proc/interrupts knows of the calls that left no record.
+    void add_unseen_calls(const Interrupts& now, int cpu, std::map<int, IrqTotals>& totals) const {
+        const auto count = [&](const Interrupts& when, int irq) -> uint64_t {
+            const auto found = when.irqs.find(irq);
+            const bool known = found != when.irqs.end() && found->second.counts.contains(cpu);
+            return known ? found->second.counts.at(cpu) : 0;
+        };
+        for (const auto& [irq, unused] : now.irqs) {
+            // The kernel's counters have 32 bits, and start again when an IRQ is made anew.
+            const auto calls = static_cast<int32_t>(count(now, irq) - count(at_start_, irq));
+            if (calls > 0 && static_cast<uint64_t>(calls) > totals[irq].calls) {
+                totals[irq].missed += static_cast<uint64_t>(calls) - totals[irq].calls;
+                totals[irq].calls = static_cast<uint64_t>(calls);
+            }
+        }
+    }
+
+    void add_counts(const Stream& stream, const GroupReading& times,
+                    const std::map<int, IrqTotals>& totals, std::vector<Count>& counts) const {
+        const OpenGroup& group = stream.group;
+        for (size_t i = 0; i < group.events.size(); i++) {
+            Count whole{.event = group.events[i], .cpu = group.place.cpu};
+            if (!times.values.empty()) {
+                whole.enabled = times.enabled - stream.times_before.enabled;
+                whole.running = times.running - stream.times_before.running;
+            }
+            counts.push_back(whole);
+            for (const auto& [irq, total] : totals) {
+                if (selection_.contains(irq))
+                    counts.push_back({.event = whole.event,
+                                      .cpu = whole.cpu,
+                                      .irq = irq,
+                                      .value = total.values.empty() ? 0 : total.values[i],
+                                      .calls = total.calls,
+                                      .missed = total.missed});
+            }
+        }
+    }
+
+    IrqSelection selection_;
+    Interrupts interrupts_;
+    Tracefs tracefs_;
+    EdgeDecoder decoder_;
+    std::deque<Stream> streams_;
+    Interrupts at_start_;
+    std::optional<Interrupts> at_end_;
+    std::vector<uint64_t> values_;
+};
+
+}  // namespace
+
+std::unique_ptr<Counters> open_tracepoint_irq_counters(Opener& opener, const Target& target,
+                                                       const IrqSelection& selection,
+                                                       const Interrupts& interrupts,
+                                                       size_t ring_pages) {
+    return std::make_unique<TracepointIrqCounters>(opener, target, selection, interrupts,
+                                                   ring_pages);
+}
+
+}  // namespace perfx

@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "sys/plain_counters.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "sys/perf_fd.h"
+#include "sys/sysfs.h"
+
+namespace perfx {
+namespace {
+
+std::vector<Place> places_for(const Event& leader, const Target& target) {
+    std::vector<Place> places;
+    if (leader.uncore) {
+        // It belongs to no thread, and only some CPUs can read it.
+        const bool everywhere = target.all_cpus || !target.threads.empty();
+        for (const int cpu : everywhere ? *leader.cpus : on_same_sockets(*leader.cpus, target.cpus))
+            places.push_back({.cpu = cpu});
+        return places;
+    }
+    for (const int thread : target.threads)
+        places.push_back({.thread = thread});
+    for (const int cpu : target.cpus)
+        places.push_back({.cpu = cpu});
+    return places;
+}
+
+}  // namespace
+
+PlainCounters::PlainCounters(Opener& opener, const Target& target, OpenOptions options)
+    : threads_start_on_exec_(target.start_on_exec) {
+    const EventList& list = opener.list();
+    std::vector<std::vector<Place>> places;
+    size_t descriptors = 0;
+    for (const EventGroup& group : list.groups) {
+        places.push_back(places_for(list.events[group.members[0]], target));
+        descriptors += places.back().size() * group.members.size();
+    }
+    opener.expect_descriptors(descriptors);
+
+    for (size_t i = 0; i < list.groups.size(); i++) {
+        for (const Place place : places[i]) {
+            options.inherit = place.cpu < 0 && target.inherit;
+            options.start_on_exec = place.cpu < 0 && target.start_on_exec;
+            std::ranges::move(opener.open(list.groups[i], place, options),
+                              std::back_inserter(groups_));
+        }
+    }
+}
+
+void PlainCounters::enable() {
+    for (const OpenGroup& group : groups_) {
+        if (group.place.cpu >= 0 || !threads_start_on_exec_)
+            perf_control(group.fds[0], PERF_EVENT_IOC_ENABLE);
+    }
+}
+
+void PlainCounters::disable() {
+    for (const OpenGroup& group : groups_)
+        perf_control(group.fds[0], PERF_EVENT_IOC_DISABLE);
+}
+
+std::vector<Count> PlainCounters::read() {
+    std::vector<Count> counts;
+    for (const OpenGroup& group : groups_)
+        std::ranges::copy(read_counts(group), std::back_inserter(counts));
+    return counts;
+}
+
+std::vector<Count> read_counts(const OpenGroup& group) {
+    const GroupReading whole = read_group(group.fds[0], group.fds.size());
+    // A CPU that goes offline breaks its groups up.
+    const bool intact = whole.values.size() == group.fds.size();
+
+    std::vector<Count> counts;
+    for (size_t i = 0; i < group.events.size(); i++) {
+        const size_t position = group.first_event_fd() + i;
+        Count count{.event = group.events[i], .cpu = group.place.cpu, .thread = group.place.thread};
+        if (!whole.values.empty()) {
+            count.enabled = whole.enabled;
+            count.running = whole.running;
+            count.value = intact ? whole.values[position]
+                                 : read_group(group.fds[position], group.fds.size()).values.at(0);
+        }
+        counts.push_back(count);
+    }
+    return counts;
+}
+
+}  // namespace perfx

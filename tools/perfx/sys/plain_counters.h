@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: GPL-2.0
+#pragma once
+
+#include <vector>
+
+#include "sys/counters.h"
+#include "sys/opener.h"
+
+namespace perfx {
+
+// Ordinary counters, on threads or on CPUs.
+class PlainCounters : public Counters {
+public:
+    PlainCounters(Opener& opener, const Target& target, OpenOptions options = {});
+
+    void enable() override;
+    void disable() override;
+    std::vector<Count> read() override;
+
+protected:
+    const std::vector<OpenGroup>& groups() const { return groups_; }
+
+private:
+    std::vector<OpenGroup> groups_;
+    bool threads_start_on_exec_;
+};
+
+// A Count for each of the group's events.
+std::vector<Count> read_counts(const OpenGroup& group);
+
+}  // namespace perfx

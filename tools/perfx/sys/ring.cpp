@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "sys/ring.h"
+
+#include <atomic>
+#include <cerrno>
+#include <cstring>
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+namespace perfx {
+
+Ring::Ring(const Fd& event, size_t pages) {
+    const auto page_size = static_cast<size_t>(getpagesize());
+    mapped_size_ = (pages + 1) * page_size;
+    void* base = mmap(nullptr, mapped_size_, PROT_READ | PROT_WRITE, MAP_SHARED, event.get(), 0);
+    if (base == MAP_FAILED)
+        throw Error(
+            fmt::format("cannot map a buffer of {} pages: {}", pages,
+                        errno == EPERM ? "that is more than may be locked" : strerror(errno)),
+            "lower --mmap-pages, or raise the sysctl kernel.perf_event_mlock_kb");
+    control_ = static_cast<perf_event_mmap_page*>(base);
+    data_ = Bytes(static_cast<const std::byte*>(base) + page_size, pages * page_size);
+}
+
+Ring::~Ring() {
+    munmap(control_, mapped_size_);
+}
+
+void Ring::drain(const std::function<void(uint32_t type, Bytes body)>& on_record) {
+    const uint64_t head = std::atomic_ref(control_->data_head).load(std::memory_order_acquire);
+    for (uint64_t tail = control_->data_tail; tail != head;) {
+        // Records are aligned to the header's size, so a header never wraps.
+        Bytes record = data_.subspan(tail % data_.size());
+        const auto header = ByteReader(record).read<perf_event_header>();
+        if (header.size < sizeof(header) || header.size > head - tail)
+            throw Error("the kernel's ring buffer holds a record of impossible size");
+        if (header.size > record.size()) {
+            const Bytes rest = data_.first(header.size - record.size());
+            joined_.assign(record.begin(), record.end());
+            joined_.insert(joined_.end(), rest.begin(), rest.end());
+            record = joined_;
+        }
+        on_record(header.type, record.first(header.size).subspan(sizeof(header)));
+        tail += header.size;
+        std::atomic_ref(control_->data_tail).store(tail, std::memory_order_release);
+    }
+}
+
+}  // namespace perfx

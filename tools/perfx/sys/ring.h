@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <linux/perf_event.h>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/file.h"
+
+namespace perfx {
+
+// An event's ring buffer.
+class Ring {
+public:
+    // `pages` is a power of two. Throws if that much memory may not be locked.
+    Ring(const Fd& event, size_t pages);
+    Ring(const Ring&) = delete;
+    Ring& operator=(const Ring&) = delete;
+    ~Ring();
+
+    // Passes each waiting record's type and body, and gives its room back to the kernel.
+    void drain(const std::function<void(uint32_t type, Bytes body)>& on_record);
+
+private:
+    perf_event_mmap_page* control_;
+    size_t mapped_size_;
+    Bytes data_;
+    // Holds a record that wraps around the end.
+    std::vector<std::byte> joined_;
+};
+
+}  // namespace perfx

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * irqgen COUNT LOOPS: raise COUNT interrupts whose handler runs a
+ * two-instruction loop LOOPS times, and print the nanoseconds that took.
+ */
+#include <ctype.h>
+#include <err.h>
+#include <fcntl.h>
+#include <getopt.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+
+#include <linux/irqgen.h>
+
+static _Noreturn void usage(void)
+{
+	fprintf(stderr, "usage: irqgen [--shared LOOPS] [--nested LOOPS] COUNT LOOPS\n");
+	exit(2);
+}
+
+static uint32_t number(const char *text, uint32_t max)
+{
+	unsigned long long value;
+	char *end;
+
+	value = strtoull(text, &end, 10);
+	if (!isdigit((unsigned char)*text) || *end || value > max)
+		errx(2, "\"%s\" is not a number from 0 to %u", text, max);
+
+	return value;
+}
+
+int main(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "shared", required_argument, NULL, IRQGEN_SHARED },
+		{ "nested", required_argument, NULL, IRQGEN_NESTED },
+		{ }
+	};
+	struct irqgen_setup setup = { };
+	struct irqgen_raise raise = { };
+	int fd, option;
+
+	while ((option = getopt_long(argc, argv, "", options, NULL)) != -1) {
+		if (option == IRQGEN_SHARED)
+			raise.shared_loops = number(optarg, IRQGEN_MAX_LOOPS);
+		else if (option == IRQGEN_NESTED)
+			raise.nested_loops = number(optarg, IRQGEN_MAX_LOOPS);
+		else
+			usage();
+		setup.flags |= option;
+	}
+	if (argc - optind != 2)
+		usage();
+	raise.count = number(argv[optind], UINT32_MAX);
+	raise.loops = number(argv[optind + 1], IRQGEN_MAX_LOOPS);
+
+	fd = open("/dev/irqgen", O_RDWR);
+	if (fd < 0)
+		err(1, "/dev/irqgen");
+	if (setup.flags && ioctl(fd, IRQGEN_IOC_SETUP, &setup))
+		err(1, "cannot add the handlers");
+	if (ioctl(fd, IRQGEN_IOC_RAISE, &raise))
+		err(1, "cannot raise interrupts");
+
+	printf("%llu\n", (unsigned long long)raise.elapsed_ns);
+	return 0;
+}

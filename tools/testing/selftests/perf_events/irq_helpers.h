@@ -1,0 +1,356 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Shared by the tests of IRQ-bound events. They need root, and most need
+ * /dev/irqgen (CONFIG_IRQGEN, in QEMU with "-device edu").
+ */
+#ifndef IRQ_HELPERS_H
+#define IRQ_HELPERS_H
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <linux/irqgen.h>
+#include <linux/perf_event.h>
+#include <linux/perf_irq.h>
+
+#include "../kselftest_harness.h"
+
+#define MAX_ROWS	64
+#define MSEC		1000000ULL
+
+/* The helpers end the test if something fails that it does not set out to check. */
+#define MUST(condition)								\
+	do {									\
+		if (!(condition)) {						\
+			fprintf(TH_LOG_STREAM, "# %s:%d: %s: %m\n",		\
+				__FILE__, __LINE__, #condition);		\
+			abort();						\
+		}								\
+	} while (0)
+
+static inline struct perf_event_attr event_attr(__u32 type, __u64 config)
+{
+	return (struct perf_event_attr) {
+		.size	= sizeof(struct perf_event_attr),
+		.type	= type,
+		.config	= config,
+	};
+}
+
+#define CPU_CLOCK	event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK)
+#define INSTRUCTIONS	event_attr(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS)
+
+/* A descriptor, or the negated errno. */
+static inline int try_open(struct perf_event_attr attr, int pid, int cpu, int group,
+			   unsigned long flags)
+{
+	int fd = syscall(__NR_perf_event_open, &attr, pid, cpu, group, flags);
+
+	return fd < 0 ? -errno : fd;
+}
+
+static inline int open_bound(struct perf_event_attr attr, __u32 source, int cpu, int group)
+{
+	int fd = try_open(attr, source, cpu, group, PERF_FLAG_PID_IRQ);
+
+	MUST(fd >= 0);
+	return fd;
+}
+
+static inline int open_plain(struct perf_event_attr attr, int cpu, int group)
+{
+	int fd = try_open(attr, -1, cpu, group, 0);
+
+	MUST(fd >= 0);
+	return fd;
+}
+
+/* 0 if the event opens, or the errno. */
+static inline int open_error(struct perf_event_attr attr, int pid, int cpu, unsigned long flags)
+{
+	int fd = try_open(attr, pid, cpu, -1, flags);
+
+	return fd < 0 ? -fd : close(fd);
+}
+
+static inline void control(int fd, unsigned long request)
+{
+	MUST(!ioctl(fd, request, 0));
+}
+
+static inline __u64 read_value(int fd)
+{
+	__u64 value;
+
+	MUST(read(fd, &value, sizeof(value)) == sizeof(value));
+	return value;
+}
+
+/* 0, or the errno. */
+static inline int select_sources(int fd, const __u32 *sources, __u32 nr, __u32 max_rows)
+{
+	struct perf_irq_select select = {
+		.size		= sizeof(select),
+		.nr_sources	= nr,
+		.max_rows	= max_rows,
+		.sources	= (uintptr_t)sources,
+	};
+
+	return ioctl(fd, PERF_EVENT_IOC_IRQ_SELECT, &select) ? errno : 0;
+}
+
+static inline __u32 read_rows(int fd, struct perf_irq_row rows[MAX_ROWS])
+{
+	struct perf_irq_read request = {
+		.size		= sizeof(request),
+		.nr_rows	= MAX_ROWS,
+		.row_size	= sizeof(*rows),
+		.rows		= (uintptr_t)rows,
+	};
+
+	MUST(!ioctl(fd, PERF_EVENT_IOC_IRQ_READ, &request));
+	return request.nr_rows;
+}
+
+/* One source's row, or with PERF_IRQ_ALL the sum of them all. */
+static inline struct perf_irq_row read_row(int fd, __u32 source)
+{
+	struct perf_irq_row rows[MAX_ROWS], sum = { };
+	__u32 i, nr = read_rows(fd, rows);
+
+	for (i = 0; i < nr; i++) {
+		if (source == PERF_IRQ_ALL || rows[i].source == source) {
+			sum.calls += rows[i].calls;
+			sum.missed += rows[i].missed;
+			sum.value += rows[i].value;
+		}
+	}
+	return sum;
+}
+
+/* The first line of a file, in a buffer that the next call reuses; "" if there is none. */
+static inline __printf(1, 2) const char *read_line(const char *format, ...)
+{
+	static char line[4096];
+	va_list args;
+	FILE *file;
+
+	va_start(args, format);
+	vsnprintf(line, sizeof(line), format, args);
+	va_end(args);
+
+	file = fopen(line, "r");
+	if (!file || !fgets(line, sizeof(line), file))
+		line[0] = '\0';
+	if (file)
+		fclose(file);
+	line[strcspn(line, "\n")] = '\0';
+	return line;
+}
+
+static inline void write_text(const char *path, const char *text)
+{
+	int fd = open(path, O_WRONLY);
+
+	MUST(write(fd, text, strlen(text)) == strlen(text));
+	close(fd);
+}
+
+static inline struct perf_event_attr tracepoint(const char *path)
+{
+	return event_attr(PERF_TYPE_TRACEPOINT,
+			  atoi(read_line("/sys/kernel/tracing/events/%s/id", path)));
+}
+
+static inline struct perf_event_attr named_pmu(const char *name, __u64 config)
+{
+	return event_attr(atoi(read_line("/sys/bus/event_source/devices/%s/type", name)), config);
+}
+
+/* The lowest IRQ with this handler, or -1. */
+static inline int find_irq(const char *handler)
+{
+	int irq;
+
+	for (irq = 0; irq < 256; irq++) {
+		if (!strcmp(read_line("/sys/kernel/irq/%d/actions", irq), handler))
+			return irq;
+	}
+	return -1;
+}
+
+/* The IRQ core's own count. */
+static inline __u64 irq_count(int irq, int cpu)
+{
+	const char *counts = read_line("/sys/kernel/irq/%d/per_cpu_count", irq);
+
+	while (cpu--)
+		counts = strchr(counts, ',') + 1;
+	return strtoull(counts, NULL, 10);
+}
+
+static inline void run_on(int cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	MUST(!sched_setaffinity(0, sizeof(set), &set));
+}
+
+static inline __u64 now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000 * MSEC + now.tv_nsec;
+}
+
+/* Work outside any handler, which an unfiltered count would show. */
+static inline void spin_ms(unsigned int ms)
+{
+	__u64 end = now_ns() + ms * MSEC;
+
+	while (now_ns() < end)
+		;
+}
+
+static inline bool has_pmu(void)
+{
+	return !open_error(INSTRUCTIONS, -1, 0, 0);
+}
+
+static inline bool has_second_cpu(void)
+{
+	return sysconf(_SC_NPROCESSORS_ONLN) > 1;
+}
+
+/* QEMU's CPUs share one instruction counter. */
+static inline bool counts_exactly(void)
+{
+	return has_pmu() && !has_second_cpu();
+}
+
+/* The one interrupt that is an NMI and yet has an IRQ number, or -1. */
+static inline int nmi_irq(void)
+{
+	return strstr(read_line("/proc/cmdline"), "pseudo_nmi=1") ? find_irq("arm-pmu") : -1;
+}
+
+/* Why IRQ-bound events cannot be tested here, or NULL. */
+static inline const char *missing_feature(void)
+{
+	if (geteuid())
+		return "not root";
+	if (open_error(CPU_CLOCK, -1, 0, PERF_FLAG_PID_IRQ) == EINVAL)
+		return "no IRQ-bound events in this kernel";
+	return NULL;
+}
+
+static inline const char *missing_irqgen(void)
+{
+	return missing_feature() ?: find_irq("irqgen") < 0 ? "no irqgen device" : NULL;
+}
+
+struct irqgen {
+	int			fd;
+	struct irqgen_setup	setup;
+	__u32			irq;
+};
+
+static inline void irqgen_setup(struct irqgen *gen, __u32 flags)
+{
+	gen->setup.flags = flags;
+	MUST(!ioctl(gen->fd, IRQGEN_IOC_SETUP, &gen->setup));
+	gen->irq = gen->setup.irq;
+}
+
+static inline __u64 irqgen_run(struct irqgen *gen, struct irqgen_raise raise)
+{
+	MUST(!ioctl(gen->fd, IRQGEN_IOC_RAISE, &raise));
+	return raise.elapsed_ns;
+}
+
+/* Returns the nanoseconds that it took. */
+static inline __u64 irqgen_raise(struct irqgen *gen, __u32 count, __u32 loops)
+{
+	return irqgen_run(gen, (struct irqgen_raise) { .count = count, .loops = loops });
+}
+
+/* This raises one interrupt: x86 completes a move only with the next. */
+static inline void irqgen_move(struct irqgen *gen, int cpu)
+{
+	char path[64], list[16];
+
+	snprintf(path, sizeof(path), "/proc/irq/%u/smp_affinity_list", gen->irq);
+	snprintf(list, sizeof(list), "%d", cpu);
+	write_text(path, list);
+	irqgen_raise(gen, 1, 0);
+}
+
+/* The caller and the interrupt both end up on CPU 0. */
+static inline void irqgen_open(struct irqgen *gen)
+{
+	gen->fd = open("/dev/irqgen", O_RDWR);
+	irqgen_setup(gen, 0);
+	run_on(0);
+	irqgen_move(gen, 0);
+}
+
+FIXTURE(gen) {
+	struct irqgen gen;
+};
+
+FIXTURE_SETUP(gen)
+{
+	if (missing_irqgen())
+		SKIP(return, "%s", missing_irqgen());
+	irqgen_open(&self->gen);
+}
+
+FIXTURE_TEARDOWN(gen)
+{
+	close(self->gen.fd);
+}
+
+/* Long enough for one call too many or too few to show. */
+#define LONG_LOOPS	100000
+/* Generous for what else a call executes, on a debug kernel with a dozen events. */
+#define CALL_SLACK	20000
+
+/* The best event that this machine has. */
+static inline struct perf_event_attr best_event(void)
+{
+	return has_pmu() ? INSTRUCTIONS : CPU_CLOCK;
+}
+
+/*
+ * Could @value be best_event() in @calls handlers of LONG_LOOPS each, if the
+ * interrupts took @elapsed_ns altogether?
+ */
+static inline bool plausible(__u64 value, __u64 calls, __u64 elapsed_ns)
+{
+	/* No CPU runs ten turns in a nanosecond, or an emulator ten instructions. */
+	__u64 least = has_pmu() ? calls * 2 * LONG_LOOPS : calls * LONG_LOOPS / 10;
+	__u64 most = elapsed_ns * (has_pmu() ? 10 : 1) * 11 / 10;
+
+	if (counts_exactly())
+		most = least + calls * CALL_SLACK;
+	if (value >= least && value <= most)
+		return true;
+
+	fprintf(TH_LOG_STREAM, "# %llu is not within %llu..%llu\n", value, least, most);
+	return false;
+}
+
+#endif /* IRQ_HELPERS_H */
