@@ -62,7 +62,7 @@ struct perf_irq_table {
  * struct perf_irq_event - the IRQ-bound part of an event
  * @node:	on the list of the event's CPU
  * @event:	the event
- * @count:	returns the unfiltered count of the event while it is active
+ * @peek:	pmu::peek(), or its like for a PMU that has none
  * @table:	replaced on the event's CPU, under perf_event_context::mutex
  * @last_source: the selected source that fired last, as they come in bursts
  * @last_row:	its row
@@ -76,7 +76,7 @@ struct perf_irq_table {
 struct perf_irq_event {
 	struct hlist_node	node;
 	struct perf_event	*event;
-	u64			(*count)(struct perf_event *event);
+	u64			(*peek)(struct perf_event *event);
 	struct perf_irq_table	*table;
 	u32			last_source;
 	struct perf_irq_row	*last_row;
@@ -149,10 +149,17 @@ static __always_inline struct perf_irq_row *perf_irq_row(struct perf_irq_event *
 	return likely(ie->last_source == source) ? ie->last_row : perf_irq_find_row(ie, source);
 }
 
-static u64 perf_irq_read_pmu(struct perf_event *event)
+static noinline u64 perf_irq_read_pmu(struct perf_event *event)
 {
 	event->pmu->read(event);
 	return local64_read(&event->count);
+}
+
+static __always_inline u64 perf_irq_read_active(struct perf_irq_event *ie)
+{
+	u64 count = ie->peek(ie->event);
+
+	return likely(count != PERF_PEEK_FAILED) ? count : perf_irq_read_pmu(ie->event);
 }
 
 /*
@@ -164,7 +171,7 @@ static __always_inline u64 perf_irq_now(struct perf_irq_event *ie)
 	struct perf_event *event = ie->event;
 
 	if (likely(READ_ONCE(event->state) == PERF_EVENT_STATE_ACTIVE))
-		return ie->count(event);
+		return perf_irq_read_active(ie);
 
 	return local64_read(&event->count);
 }
@@ -220,7 +227,7 @@ static __always_inline void perf_irq_open(struct perf_irq_event *ie, u32 source,
 		row->calls += first;
 		ie->open = row;
 		/* Last, because all that follows is counted. */
-		ie->start = ie->count(event);
+		ie->start = perf_irq_read_active(ie);
 	}
 }
 
@@ -286,20 +293,16 @@ perf_irq_measure_nested(unsigned int irq, void *dev_id, struct irqaction *action
  * @action:	the handler
  * @first:	no other handler has been called for this interrupt
  *
- * Context: Interrupts are disabled.
+ * Context: Interrupts are disabled. Not an NMI, which may have interrupted the
+ *	    hooks or the scheduling of an event.
  * Return: What the handler returns.
  */
 irqreturn_t perf_irq_call(unsigned int irq, void *dev_id, struct irqaction *action, bool first)
 {
-	struct perf_irq_cpu *pc;
-
-	/* An NMI may have interrupted the hooks, or the scheduling of an event. */
-	if (unlikely(in_nmi()))
-		return action->handler(irq, dev_id);
+	struct perf_irq_cpu *pc = this_cpu_ptr(&perf_irq_cpu);
 
 	lockdep_assert_irqs_disabled();
 
-	pc = this_cpu_ptr(&perf_irq_cpu);
 	if (unlikely(pc->source != NO_SOURCE))
 		return perf_irq_measure_nested(irq, dev_id, action, first);
 
@@ -601,7 +604,7 @@ int perf_irq_bind(struct perf_event *event, u32 source)
 	ie->event = event;
 	ie->table = table;
 	ie->last_source = NO_SOURCE;
-	ie->count = event->pmu->peek ?: perf_irq_read_pmu;
+	ie->peek = event->pmu->peek ?: perf_irq_read_pmu;
 	event->irq = ie;
 
 	/* Or mapping the event would let user space read the bare counter. */

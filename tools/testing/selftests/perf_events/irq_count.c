@@ -8,15 +8,23 @@
 
 #define COUNT	100
 
-/* What a run adds to the row of @source. */
+/*
+ * What a run adds to the row of @source. The least of a few, as the kernel takes
+ * other paths now and then: lockdep at first, and the entropy pool for a nested IRQ.
+ */
 static __s64 cost(struct irqgen *gen, int fd, __u32 source, struct irqgen_raise raise)
 {
+	__u64 value, least = -1;
+	int i;
+
 	raise.count = COUNT;
-	/* The first call takes other paths, on a debug kernel. */
-	irqgen_run(gen, raise);
-	control(fd, PERF_EVENT_IOC_RESET);
-	irqgen_run(gen, raise);
-	return read_row(fd, source).value;
+	for (i = 0; i < 5; i++) {
+		control(fd, PERF_EVENT_IOC_RESET);
+		irqgen_run(gen, raise);
+		value = read_row(fd, source).value;
+		least = value < least ? value : least;
+	}
+	return least;
 }
 
 /* What @more costs beyond a thousand turns of each loop. */

@@ -287,15 +287,21 @@ static inline __u64 irqgen_raise(struct irqgen *gen, __u32 count, __u32 loops)
 	return irqgen_run(gen, (struct irqgen_raise) { .count = count, .loops = loops });
 }
 
-/* This raises one interrupt: x86 completes a move only with the next. */
+/* This raises interrupts until one arrives there: x86 needs them to complete a move. */
 static inline void irqgen_move(struct irqgen *gen, int cpu)
 {
+	__u64 before = irq_count(gen->irq, cpu);
 	char path[64], list[16];
+	int tries;
 
 	snprintf(path, sizeof(path), "/proc/irq/%u/smp_affinity_list", gen->irq);
 	snprintf(list, sizeof(list), "%d", cpu);
 	write_text(path, list);
-	irqgen_raise(gen, 1, 0);
+	for (tries = 0; irq_count(gen->irq, cpu) == before; tries++) {
+		MUST(tries < 1000);
+		usleep(1000);
+		irqgen_raise(gen, 1, 0);
+	}
 }
 
 /* The caller and the interrupt both end up on CPU 0. */
