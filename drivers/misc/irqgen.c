@@ -22,9 +22,9 @@
 
 #define IRQGEN_TIMEOUT	(30 * HZ)
 
-/* There is one device. @lock covers all of this but @handled, which the handler writes. */
+/* There is one device. */
 static struct {
-	struct mutex		lock;
+	struct mutex		lock;	/* all but @handled, which the handler writes */
 	void __iomem		*regs;
 	struct irqgen_setup	setup;
 	struct file		*setup_owner;
@@ -303,6 +303,7 @@ static struct miscdevice irqgen_misc = {
 	.fops	= &irqgen_fops,
 	.mode	= 0600,
 };
+
 builtin_misc_device(irqgen_misc);
 
 static int irqgen_probe(struct pci_dev *pdev, const struct pci_device_id *id)

@@ -18,9 +18,11 @@
 #include <linux/log2.h>
 #include <linux/perf_irq.h>
 #include <linux/rculist.h>
+#include <linux/security.h>
 #include <linux/slab.h>
 #include <linux/smp.h>
 #include <linux/uaccess.h>
+#include <linux/workqueue.h>
 
 #include "irq.h"
 
@@ -71,6 +73,7 @@ struct perf_irq_table {
  * @total:	the sum of the rows' values
  * @published:	@total at the last read, so that a group is read at one instant
  * @suspended:	a stack of bits: did that level of nesting have an open row?
+ * @release:	drops the static key, outside the locks of whoever frees the event
  * @rcu:	the hooks may still see the event after it has left the list
  */
 struct perf_irq_event {
@@ -85,6 +88,7 @@ struct perf_irq_event {
 	local64_t		total;
 	local64_t		published;
 	u64			suspended;
+	struct work_struct	release;
 	struct rcu_head		rcu;
 };
 
@@ -309,7 +313,7 @@ irqreturn_t perf_irq_call(unsigned int irq, void *dev_id, struct irqaction *acti
 	return perf_irq_measure(pc, irq, dev_id, action, first);
 }
 
-/* Stands in for pmu::read(), on the event's CPU. */
+/* Follows pmu::read(), on the event's CPU. */
 void perf_irq_publish(struct perf_event *event)
 {
 	local64_set(&event->irq->published, perf_irq_read_local(event));
@@ -513,7 +517,9 @@ static int perf_irq_read_rows(struct perf_event *event, struct perf_irq_read __u
 	u32 known;
 	int err;
 
-	err = perf_irq_copy_arg(&arg, sizeof(arg), READ_SIZE_VER0, uarg);
+	/* An ioctl has been checked only as a write. */
+	err = security_perf_event_read(event) ?:
+	      perf_irq_copy_arg(&arg, sizeof(arg), READ_SIZE_VER0, uarg);
 	if (err)
 		return err;
 	if (arg.flags || arg.row_size < ROW_SIZE_VER0 || arg.row_size > PAGE_SIZE)
@@ -527,7 +533,7 @@ static int perf_irq_read_rows(struct perf_event *event, struct perf_irq_read __u
 	perf_irq_on_cpu(event, __perf_irq_read_rows, &snap);
 
 	known = min_t(u32, arg.row_size, sizeof(*snap.rows));
-	if (put_user(snap.nr_rows, &uarg->nr_rows) || put_user(known, &uarg->row_size))
+	if (put_user(snap.nr_rows, &uarg->nr_rows))
 		err = -EFAULT;
 	else if (snap.nr_rows > snap.room)
 		err = -ENOSPC;
@@ -607,7 +613,7 @@ int perf_irq_bind(struct perf_event *event, u32 source)
 	ie->peek = event->pmu->peek ?: perf_irq_read_pmu;
 	event->irq = ie;
 
-	/* Or mapping the event would let user space read the bare counter. */
+	/* The mmap page must not offer the bare counter. */
 	event->hw.flags &= ~PERF_EVENT_FLAG_USER_READ_CNT;
 
 	static_branch_inc(&perf_irq_key);
@@ -625,12 +631,21 @@ static void perf_irq_free_rcu(struct rcu_head *head)
 	kfree(ie);
 }
 
+static void perf_irq_release(struct work_struct *work)
+{
+	struct perf_irq_event *ie = container_of(work, struct perf_irq_event, release);
+
+	static_branch_dec(&perf_irq_key);
+	call_rcu(&ie->rcu, perf_irq_free_rcu);
+}
+
 /* The caller frees @event after a grace period that starts later than this. */
 void perf_irq_unbind(struct perf_event *event)
 {
 	scoped_guard(mutex, &perf_irq_mutex)
 		hlist_del_rcu(&event->irq->node);
-	static_branch_dec(&perf_irq_key);
 
-	call_rcu(&event->irq->rcu, perf_irq_free_rcu);
+	/* The key takes the hotplug lock, and munmap() can get here with mmap_lock. */
+	INIT_WORK(&event->irq->release, perf_irq_release);
+	schedule_work(&event->irq->release);
 }

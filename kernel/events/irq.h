@@ -9,13 +9,16 @@
 #include <linux/perf_event.h>
 #include <uapi/linux/perf_irq.h>
 
+#define PERF_FLAG_IRQ	(IS_ENABLED(CONFIG_PERF_IRQ_EVENTS) ? PERF_FLAG_PID_IRQ : 0)
+
+static __always_inline bool is_irq_event(const struct perf_event *event)
+{
 #ifdef CONFIG_PERF_IRQ_EVENTS
-#define PERF_FLAG_IRQ		PERF_FLAG_PID_IRQ
-#define is_irq_event(event)	unlikely((event)->irq)
+	return unlikely(event->irq);
 #else
-#define PERF_FLAG_IRQ		0
-#define is_irq_event(event)	false
+	return false;
 #endif
+}
 
 int perf_irq_check_open(const struct perf_event_attr *attr, int cpu, unsigned long flags);
 int perf_irq_bind(struct perf_event *event, u32 source);

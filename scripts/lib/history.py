@@ -10,7 +10,7 @@ from typing import Sequence
 from . import patches
 from .cache import REPO
 from .patches import Patch
-from .steps import Failure, output
+from .steps import Failure, Step, output
 
 BASE_TAG = "perfx-base"
 
@@ -43,6 +43,8 @@ def commit_all(tree: Path, message: str) -> None:
 def start(tree: Path) -> None:
     """Make the files in @tree the base commit."""
     git(tree, "init", "--quiet")
+    with Step("committing Linux") as step:
+        step.run(git_command("add", "--all", "--force"), cwd=tree)
     commit_all(tree, "Linux")
     git(tree, "tag", BASE_TAG)
 

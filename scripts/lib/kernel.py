@@ -112,7 +112,8 @@ def image(source: Path, arch: Arch, flavour: str) -> Path:
     def build(into: Path) -> None:
         workspace = Workspace(source, arch, flavour)
         twin = {"stock": "patched", "patched": "stock"}.get(flavour)
-        with cache.locked(workspace.tree), Step(f"building the {flavour} {arch.name} kernel") as step:
+        title = f"building the {flavour} {arch.name} kernel"
+        with cache.locked(workspace.tree), Step(title) as step:
             workspace.create(step, [Workspace(source, arch, twin)] if twin else [])
             workspace.lay(overlay)
             workspace.configure(step, config)

@@ -56,5 +56,5 @@ def source(base: str = BASES[0]) -> Path:
         package = cache.entry("downloads", "mainline", _download_mainline)
         return _from_tarball(next(package.glob("usr/src/linux-source-*.tar.xz")))
     if not LTS_TARBALL.exists():
-        raise Failure(f"{LTS_TARBALL} is missing", "run `make deps`, or name a tree with LINUX=path")
+        raise Failure(f"{LTS_TARBALL} is missing", "run `make deps`, or set LINUX=path")
     return _from_tarball(LTS_TARBALL)

@@ -15,7 +15,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, Optional
+from typing import IO, Optional
 
 from . import initramfs, kernel, linux
 from .arch import Arch
@@ -38,7 +38,7 @@ class Guest:
 class _Port:
     """Copies one of the guest's streams to @sink, up to the marker."""
 
-    def __init__(self, sink: BinaryIO, marker: bytes) -> None:
+    def __init__(self, sink: IO[bytes], marker: bytes) -> None:
         self.ours, self.theirs = socket.socketpair()
         self.sink = sink
         self.marker = marker
@@ -104,7 +104,7 @@ def _relay(ports: list[_Port], timeout: Optional[float]) -> bool:
     return True
 
 
-def run(guest: Guest, command: Optional[str], stdout: BinaryIO, stderr: BinaryIO,
+def run(guest: Guest, command: Optional[str], stdout: IO[bytes], stderr: IO[bytes],
         timeout: Optional[float]) -> int:
     """The exit status of @command, or without one, of a shell on this terminal."""
     source = linux.source(guest.base)

@@ -64,8 +64,7 @@ struct perf_irq_row {
  * @size:	the size of this structure
  * @flags:	must be 0
  * @nr_rows:	in: the room in @rows; out: the rows that the event has
- * @row_size:	in: the distance between rows; out: the bytes of each that
- *		the kernel knows, the rest being zeroed
+ * @row_size:	the size of the caller's rows; what the kernel lacks is zeroed
  * @rows:	the address of an array of struct perf_irq_row
  */
 struct perf_irq_read {

@@ -107,6 +107,8 @@ IrqReport find_irqs(const StatOptions& options, const Target& target, const Inte
     report.backend = choose_backend(options, cpu);
     if (report.backend == IrqBackend::kernel)
         drop_unmeasurable(report, cpu, printer);
+    report.threaded = threaded_irqs();
+    std::erase_if(report.threaded, [&](int irq) { return !report.selection.contains(irq); });
     return report;
 }
 

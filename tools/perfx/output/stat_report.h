@@ -17,6 +17,8 @@ namespace perfx {
 struct IrqReport {
     IrqSelection selection;
     std::map<int, std::vector<std::string>> handlers;
+    // Those of the selected IRQs that do some of their work in a thread.
+    std::set<int> threaded;
     IrqBackend backend = IrqBackend::kernel;
     uint64_t lost_records = 0;
 

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <span>
 
+#include "base/ranges.h"
 #include "base/text.h"
 #include "output/stat_report.h"
 
@@ -40,7 +41,10 @@ std::string describe_irqs(const IrqReport& report, std::optional<int> irq) {
 }
 
 std::string describe_method(const IrqReport& report) {
-    const std::string scope = "Hard handler only: softirqs and threaded handlers are not counted.";
+    std::string scope = "Hard handler only: softirqs and threaded handlers are not counted.";
+    if (!report.threaded.empty())
+        scope += fmt::format("\nIRQ {} has such a thread; count it with -t $(pgrep '^irq/{}-').",
+                             format_ranges(report.threaded), *report.threaded.begin());
     if (report.backend == IrqBackend::kernel)
         return scope + "\nMethod: kernel (IRQ-bound events).";
     return fmt::format(
@@ -83,8 +87,20 @@ public:
     }
 
     std::string rows() const {
+        std::set<int> quiet;
+        for (const StatRow& row : report_.rows) {
+            if (row.irq)
+                quiet.insert(*row.irq);
+        }
+        for (const StatRow& row : report_.rows) {
+            if (row.irq && row.calls > 0)
+                quiet.erase(*row.irq);
+        }
+        std::vector<StatRow> rows = report_.rows;
+        std::erase_if(rows,
+                      [&](const StatRow& row) { return row.irq && quiet.contains(*row.irq); });
+
         std::string out;
-        const auto& rows = report_.rows;
         for (auto first = rows.begin(); first != rows.end();) {
             const auto last =
                 std::find_if(first, rows.end(), [&](const auto& r) { return r.irq != first->irq; });
@@ -97,7 +113,13 @@ public:
             for (; first != last; ++first)
                 out += row(*first);
         }
-        return out.empty() && report_.irq && !report_.interval_end ? " No IRQ fired.\n" : out;
+        if (report_.interval_end || !report_.irq)
+            return out;
+        if (out.empty())
+            return " No interrupts.\n";
+        return quiet.empty()
+                   ? out
+                   : fmt::format("{}\n No interrupts on IRQ {}.\n", out, format_ranges(quiet));
     }
 
     std::string footer() const {

@@ -176,6 +176,19 @@ Interrupts Interrupts::now() {
     return interrupts;
 }
 
+std::set<int> threaded_irqs() {
+    std::set<int> irqs;
+    for (const std::string& pid : list_directory("/proc")) {
+        // Such a thread is called "irq/NUMBER-HANDLER".
+        const auto name = parse_unsigned(pid) ? read_text("/proc/" + pid + "/comm") : std::nullopt;
+        if (name && name->starts_with("irq/")) {
+            if (const auto number = parse_unsigned(name->substr(4, name->find('-') - 4)))
+                irqs.insert(static_cast<int>(*number));
+        }
+    }
+    return irqs;
+}
+
 void select_irqs(std::string_view text, bool maybe_interval, const Interrupts& interrupts,
                  IrqSelection& selection) {
     const auto items = split(text, ",");

@@ -32,6 +32,9 @@ struct Interrupts {
     static Interrupts now();
 };
 
+// The IRQs that have a kernel thread for a part, or with forced threading all, of their work.
+std::set<int> threaded_irqs();
+
 struct IrqSelection {
     // Also those that come into being later.
     bool all = false;

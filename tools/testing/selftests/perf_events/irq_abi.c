@@ -29,7 +29,7 @@ FIXTURE_SETUP(abi)
 {
 	if (missing_feature())
 		SKIP(return, "%s", missing_feature());
-	strcpy(self->paranoid, read_line(PARANOID));
+	snprintf(self->paranoid, sizeof(self->paranoid), "%.15s", read_line(PARANOID));
 }
 
 FIXTURE_TEARDOWN(abi)
@@ -190,9 +190,8 @@ TEST_F(gen, read_fits_rows_to_the_caller)
 	EXPECT_EQ(EFAULT, ioctl_error(fd, PERF_EVENT_IOC_IRQ_READ, &arg));
 
 	arg.rows = (uintptr_t)&row;
-	arg.row_size = sizeof(row);
 	EXPECT_EQ(0, ioctl_error(fd, PERF_EVENT_IOC_IRQ_READ, &arg));
-	EXPECT_EQ(sizeof(row.known), arg.row_size);
+	EXPECT_EQ(sizeof(row), arg.row_size);
 	EXPECT_EQ(5, row.known.calls);
 	EXPECT_EQ(0, row.known.reserved);
 	EXPECT_EQ(0, row.later);
@@ -200,7 +199,7 @@ TEST_F(gen, read_fits_rows_to_the_caller)
 	arg.flags = 1;
 	EXPECT_EQ(EINVAL, ioctl_error(fd, PERF_EVENT_IOC_IRQ_READ, &arg));
 	arg.flags = 0;
-	arg.row_size--;
+	arg.row_size = sizeof(row.known) - 1;
 	EXPECT_EQ(EINVAL, ioctl_error(fd, PERF_EVENT_IOC_IRQ_READ, &arg));
 }
 

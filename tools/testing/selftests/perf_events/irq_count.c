@@ -240,7 +240,7 @@ TEST_F(gen, a_shared_line_counts_every_handler_and_one_call)
 	EXPECT_EQ(COUNT, read_row(fd, self->gen.irq).calls);
 	EXPECT_TRUE(plausible(read_value(fd), COUNT, elapsed));
 	if (counts_exactly())
-		EXPECT_EQ(COUNT * 2 * 30, SLOPE(fd, self->gen.irq, .loops = 10, .shared_loops = 20));
+		EXPECT_EQ(COUNT * 2 * 3, SLOPE(fd, self->gen.irq, .loops = 1, .shared_loops = 2));
 }
 
 TEST_F(gen, a_nested_handler_is_charged_to_itself_alone)

@@ -248,7 +248,7 @@ static inline int nmi_irq(void)
 }
 
 /* Why IRQ-bound events cannot be tested here, or NULL. */
-static inline const char *missing_feature(void)
+static const char *missing_feature(void)
 {
 	if (geteuid())
 		return "not root";
@@ -257,7 +257,7 @@ static inline const char *missing_feature(void)
 	return NULL;
 }
 
-static inline const char *missing_irqgen(void)
+static const char *missing_irqgen(void)
 {
 	return missing_feature() ?: find_irq("irqgen") < 0 ? "no irqgen device" : NULL;
 }

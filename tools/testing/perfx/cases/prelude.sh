@@ -1,0 +1,29 @@
+# shellcheck shell=sh
+# SPDX-License-Identifier: GPL-2.0
+
+# fields LIST OPTION...: those fields of what `perfx stat -x, OPTION...` prints
+fields() {
+	list=$1
+	shift
+	perfx stat -x, "$@" 2>&1 >/dev/null | grep -v '^#' | cut -d, -f"$list"
+}
+
+# irq HANDLER: its IRQ's number
+irq() {
+	awk -v name="$1" '$NF == name { print $1 + 0 }' /proc/interrupts
+}
+
+# interrupts HANDLER: how many there have been, on all CPUs
+interrupts() {
+	tr , '\n' <"/sys/kernel/irq/$(irq "$1")/per_cpu_count" | awk '{ n += $1 } END { print n }'
+}
+
+# between LEAST MOST: say whether each number on stdin is
+between() {
+	awk -v least="$1" -v most="$2" '{ print ($1 >= least && $1 <= most ? "within" : "outside: " $0) }'
+}
+
+# as_nobody 'COMMAND'
+as_nobody() {
+	su nobody -c "PATH=$PATH; $1"
+}

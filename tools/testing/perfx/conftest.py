@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: GPL-2.0
+import concurrent.futures
+import os
+
+import pytest
+from lib import cache, linux, userland
+from lib.steps import JOBS
+
+
+@pytest.fixture(scope="session")
+def source():
+    return linux.source()
+
+
+@pytest.fixture(scope="session")
+def perfx():
+    return cache.BUILD / "perfx"
+
+
+@pytest.fixture(scope="session")
+def perf(source):
+    return userland.upstream_perf(source)
+
+
+@pytest.fixture(scope="session")
+def pool():
+    with concurrent.futures.ThreadPoolExecutor(JOBS) as executor:
+        yield executor
+        executor.shutdown(cancel_futures=True)
+
+
+def pytest_configure():
+    os.environ["LC_ALL"] = "C"
+
+
+def pytest_unconfigure(config):
+    stats = config.pluginmanager.get_plugin("terminalreporter").stats
+    passed, failed, errors, skipped = (
+        len(stats.get(outcome, [])) for outcome in ("passed", "failed", "error", "skipped"))
+    print(f"{passed} passed, {failed + errors} failed, {skipped} skipped")

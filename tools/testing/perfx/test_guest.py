@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: GPL-2.0
+"""scripts/guest keeps its interface, and the hooks keep their cost."""
+
+import subprocess
+
+import pytest
+from lib import costs
+from lib.cache import REPO
+
+
+def guest(*arguments):
+    return subprocess.run([REPO / "scripts/guest", *arguments], capture_output=True,
+                          stdin=subprocess.DEVNULL)
+
+
+@pytest.mark.parametrize("arch", ["arm64", "x86_64"])
+def test_streams_status_and_share(arch, tmp_path):
+    share = tmp_path / "with space,comma"
+    share.mkdir()
+    data = bytes(range(256)) * 4096
+    (share / "in").write_bytes(data)
+    done = guest("--arch", arch, "--cpus", "2", "--share", share, "--",
+                 "cat in; printf oops >/dev/stderr; nproc >out; sleep 1000 & exit 42")
+    assert done.stdout == data and done.returncode == 42
+    assert done.stderr.splitlines()[-1] == b"oops"
+    assert (share / "out").read_text() == "2\n"
+
+
+def test_a_kernel_warning_fails():
+    done = guest("--", "echo 'WARNING: staged' >/dev/kmsg")
+    assert done.returncode == 125 and b"Linux version" in done.stderr
+
+
+def test_a_timeout_fails():
+    done = guest("--timeout", "5", "--", "while :; do :; done")
+    assert done.returncode == 125 and b"timed out" in done.stderr
+
+
+def test_the_hooks_stay_cheap(pool):
+    patched, stock = pool.map(costs.measure, ["patched", "stock"])
+    assert 0 < patched.counted["one event"] <= 160
+    assert 0 < patched.added["one event"] <= 250
+    assert 0 <= patched.unmeasured - stock.unmeasured <= 4

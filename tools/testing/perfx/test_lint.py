@@ -1,0 +1,121 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The linters and type checkers. Slow ones remember, by content, what has passed."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+from lib import cache, kernel, mail, patches
+from lib.arch import ARCHES
+from lib.cache import BUILD, REPO
+from lib.steps import Step, output
+
+FILES = [name for name in output(["git", "ls-files", "--cached", "--others", "--exclude-standard"],
+                                 REPO).splitlines() if (REPO / name).is_file()]
+
+
+def files(suffix, interpreter="none"):
+    return [name for name in FILES if name.endswith(suffix)
+            or (REPO / name).read_bytes().startswith(f"#!{interpreter}".encode())]
+
+
+PYTHON = files(".py", "/usr/bin/python3")
+CPP = [name for name in files((".cpp", ".h")) if name.startswith("tools/perfx/")]
+
+
+def check(*command):
+    done = subprocess.run(command, cwd=REPO, capture_output=True, text=True)
+    if done.returncode:
+        raise AssertionError(done.stdout + done.stderr)
+
+
+def test_clang_format():
+    check("clang-format", "--dry-run", "--Werror", *CPP)
+
+
+def with_includes(name, seen):
+    if name not in seen:
+        seen[name] = (REPO / name).read_text()
+        for header in re.findall(r'^#include "(.*)"', seen[name], re.M):
+            with_includes(f"tools/perfx/{header}", seen)
+    return seen
+
+
+def test_clang_tidy(pool):
+    common = [output(["clang-tidy", "--version"])] + [
+        (REPO / name).read_text() for name in FILES
+        if name.endswith((".clang-tidy", "CMakeLists.txt")) or name.startswith("include/uapi/")]
+
+    def tidy(name):
+        # The analyzer would spend its time inside the test frameworks' macros.
+        checks = ["--checks=-clang-analyzer-*"] if name.endswith("_test.cpp") else []
+        cache.entry("lint", cache.key(*common, *with_includes(name, {}).values()),
+                    lambda _: check("clang-tidy", "--quiet", "-p", BUILD / "objects", *checks,
+                                    "--extra-arg=-Wno-unknown-warning-option", name))
+
+    jobs = [pool.submit(tidy, name) for name in CPP if name.endswith(".cpp")]
+    errors = [str(job.exception()) for job in jobs if job.exception()]
+    assert not errors, "\n".join(errors)
+
+
+def test_a_layer_cannot_reach_around_the_build():
+    assert not [name for name in CPP if re.search(r'#include ["<]\.\.', (REPO / name).read_text())]
+
+
+def test_checkpatch(source, tmp_path):
+    _, *mails = mail.write(source, tmp_path)
+    # Its licence check needs the distribution's Python.
+    checkpatch = ["env", "PATH=/usr/bin:/bin", source / "scripts/checkpatch.pl", f"--root={source}",
+                  "--strict", "--quiet", "--show-types"]
+    # Signing off is the sender's, and the files that a patch adds are under existing entries.
+    check(*checkpatch, "--no-signoff", "--ignore=FILE_PATH_CHANGES", *mails)
+    check(*checkpatch, "--file", *(name for name in files(".c") if "testing/guest" in name))
+
+
+def test_sparse_and_extra_warnings(source):
+    arch, series = ARCHES["arm64"], patches.series()
+    overlay = {path: content for path, content in patches.overlay(source, series).items()
+               if not path.startswith(kernel.NOT_IN_THE_IMAGE)}
+    options = kernel.options(arch, "debug", series)
+    ours = [path for patch in series for path in patch.new_files if path in overlay]
+
+    def run(_):
+        workspace = kernel.Workspace(source, arch, "lint")
+        with cache.locked(workspace.tree), Step("checking the kernel files with sparse") as step:
+            workspace.create(step)
+            workspace.lay(overlay)
+            workspace.configure(step, options)
+            objects = [path[:-1] + "o" for path in ours if path.endswith(".c")]
+            for stale in objects:
+                (workspace.objects / stale).unlink(missing_ok=True)
+            workspace.make(step, "W=1", "C=1", *objects)
+            log = step.text()
+        assert all(f"CHECK   ../{name[:-1]}c" in log for name in objects), log
+        assert not [line for line in log.splitlines()
+                    if re.search("warning|error", line) and any(path in line for path in ours)]
+
+    cache.entry("lint", cache.key(source.name, *options, *overlay.values()), run)
+
+
+def test_shellcheck():
+    check("shellcheck", *files(".sh", "/bin/sh"))
+
+
+def test_flake8():
+    check(sys.executable, "-m", "flake8", *PYTHON)
+
+
+def test_mypy():
+    check(sys.executable, "-m", "mypy", *(name for name in PYTHON if name.startswith("scripts/")))
+
+
+@pytest.mark.parametrize("name", files(".rst"))
+def test_rst(name):
+    check("/usr/bin/rst2man", "--halt=warning", name, "/dev/null")
+
+
+def test_every_source_file_has_a_licence():
+    exempt = ("COPYING", "README.md", "MAINTAINERS", ".gitignore", "patches/")
+    assert not [name for name in FILES if not name.startswith(exempt)
+                and "SPDX-License-Identifier: GPL-2.0" not in (REPO / name).read_text()[:200]]
