@@ -32,6 +32,8 @@ public:
                    .per_irq = options_.per_irq};
         for (const Event& event : options_.list.events)
             log(fmt::format("{}:\n{}", printable(event.name), describe(event.attr)));
+        for (const std::string& note : options_.notes)
+            printer_.note(note);
         if (layout_.irq_bound) {
             interrupts_ = Interrupts::now();
             report_.irq = find_irqs(options_, find_target(options_), interrupts_, printer_);

@@ -189,8 +189,11 @@ private:
         if (o_.watches_tasks() && !o_.irqs.empty())
             throw UsageError("an interrupt handler belongs to no process",
                              "drop -p and -t, or for perf's -I write --interval-print");
-        if (o_.watches_tasks() && o_.watches_cpus())
-            throw UsageError("-p and -t count in tasks, but -a and -C on whole CPUs", "choose one");
+        if (o_.watches_tasks() && o_.watches_cpus()) {
+            o_.notes.emplace_back("-p and -t override -a and -C, as in perf");
+            o_.all_cpus = false;
+            o_.cpus.reset();
+        }
 
         if (o_.cpus)
             o_.all_cpus = false;
@@ -239,8 +242,6 @@ private:
                 event.levels_chosen = false;
                 apply_modifiers("", levels_, event);
             }
-            if (!o_.irqs.empty())
-                check_irq_event(event);
         }
     }
 

@@ -24,6 +24,8 @@ struct StatOptions {
 
     EventList list;
     Arguments command;
+    // What the user should know about how the options were taken.
+    std::vector<std::string> notes;
 
     bool all_cpus = false;
     std::optional<std::set<int>> cpus;

@@ -12,12 +12,23 @@
 #include "base/error.h"
 
 namespace perfx {
+namespace {
+
+// Changes whenever a regular file is written to. Empty for any other kind of file.
+std::string content_of(int fd) {
+    struct stat status {};
+    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
+        return "";
+    return fmt::format("{} {}.{}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+}
+
+}  // namespace
 
 StatPrinter::StatPrinter(const StatOptions& options)
     : options_(options), fd_(options.log_fd.value_or(STDERR_FILENO)) {
     if (options.output && *options.output != "-") {
         const char* path = options.output->c_str();
-        created_ = access(path, F_OK) != 0;
+        created_ = faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) != 0;
         file_ = Fd(open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
         if (!file_) {
             throw_if_out_of_descriptors(errno);
@@ -25,6 +36,7 @@ StatPrinter::StatPrinter(const StatOptions& options)
                         "give -o a file in a directory that you may write to");
         }
         fd_ = file_.get();
+        old_content_ = content_of(fd_);
     } else if (const int flags = fcntl(fd_, F_GETFL);
                options.log_fd && (flags < 0 || (flags & O_ACCMODE) == O_RDONLY)) {
         throw UsageError(fmt::format("descriptor {} is not open for writing", fd_),
@@ -72,9 +84,9 @@ void StatPrinter::note(const std::string& text) {
 void StatPrinter::write(std::string_view text) {
     std::string out;
     if (!std::exchange(started_, true) && file_) {
-        struct stat status {};
+        // The workload may have written to it, as with -o /dev/stdout.
         const bool replace =
-            !options_.append && fstat(fd_, &status) == 0 && S_ISREG(status.st_mode);
+            !options_.append && !old_content_.empty() && content_of(fd_) == old_content_;
         if (replace && ftruncate(fd_, 0) != 0)
             throw Error(fmt::format("cannot empty {}: {}", *options_.output, strerror(errno)));
         if (options_.format.kind != StatFormat::Kind::json)

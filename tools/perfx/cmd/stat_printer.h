@@ -31,6 +31,7 @@ private:
     Fd file_;
     int fd_;
     std::time_t start_ = std::time(nullptr);
+    std::string old_content_;
     bool created_ = false;
     bool started_ = false;
     std::set<std::string> noted_;

@@ -103,6 +103,10 @@ IrqReport find_irqs(const StatOptions& options, const Target& target, const Inte
                             *number, names_of(report.handlers[static_cast<int>(*number)])));
     }
 
+    // Only now, so that someone who meant an interval is told that first.
+    for (const Event& event : options.list.events)
+        check_irq_event(event);
+
     const int cpu = *target.cpus.begin();
     report.backend = choose_backend(options, cpu);
     if (report.backend == IrqBackend::kernel)

@@ -43,8 +43,9 @@ std::string describe_irqs(const IrqReport& report, std::optional<int> irq) {
 std::string describe_method(const IrqReport& report) {
     std::string scope = "Hard handler only: softirqs and threaded handlers are not counted.";
     if (!report.threaded.empty())
-        scope += fmt::format("\nIRQ {} has such a thread; count it with -t $(pgrep '^irq/{}-').",
-                             format_ranges(report.threaded), *report.threaded.begin());
+        scope +=
+            fmt::format("\nThreaded here: IRQ {}. To count a thread, use -t $(pgrep '^irq/{}-').",
+                        format_ranges(report.threaded), *report.threaded.begin());
     if (report.backend == IrqBackend::kernel)
         return scope + "\nMethod: kernel (IRQ-bound events).";
     return fmt::format(

@@ -154,7 +154,8 @@ void apply_modifiers(std::string_view text, std::string_view letters, Event& eve
     attr.exclusive |= has('e');
 
     constexpr long most_precise = 3;
-    const long precise = std::count(letters.begin(), letters.end(), 'p') + attr.precise_ip;
+    const long precise =
+        std::count(letters.begin(), letters.end(), 'p') + static_cast<long>(attr.precise_ip);
     if (precise > most_precise)
         throw UsageError(point_at(text, letters, "this is too precise"), "the most is ppp");
     event.max_precise |= has('P');

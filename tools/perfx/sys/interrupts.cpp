@@ -112,7 +112,7 @@ std::set<int> find_one(std::string_view item, bool maybe_interval, const Interru
     std::erase_if(numbers, [&](int number) { return !interrupts.irqs.contains(number); });
 
     // A handler may be called "1-0048", as I2C devices are.
-    const auto named = find_by_name(bare, interrupts);
+    auto named = find_by_name(bare, interrupts);
     if (!named.empty() && !(parse_unsigned(bare) && !numbers.empty()))
         return named;
     if (!numbers.empty())

@@ -146,11 +146,11 @@ public:
                 stream.pairing.caught_up(hits.values[0] + hits.values[1]);
 
             auto totals = stream.pairing.totals();
-            if (stream.pairing.lost() > 0 || hits.running != hits.enabled) {
-                if (!now)
-                    now = Interrupts::counts_now();
-                add_unseen_calls(*now, stream.group.place.cpu, totals);
-            }
+            const bool has_gaps = stream.pairing.lost() > 0 || hits.running != hits.enabled;
+            if (has_gaps && !now)
+                now = Interrupts::counts_now();
+            if (now)
+                add_unseen_calls(*now, stream.group.place.cpu, has_gaps, totals);
             add_counts(stream, hits, totals, counts);
         }
         return counts;
@@ -284,8 +284,12 @@ private:
         });
     }
 
-    // Only /proc/interrupts knows of the calls that left no record.
-    void add_unseen_calls(const Interrupts& now, int cpu, std::map<int, IrqTotals>& totals) const {
+    // Only /proc/interrupts knows of the calls that left no record. It covers a little more time
+    // than the records do, so without gaps it is believed only for an IRQ that never leaves one,
+    // such as one that is handled in a nested thread.
+    void add_unseen_calls(const Interrupts& now, int cpu, bool has_gaps,
+                          std::map<int, IrqTotals>& totals) const {
+        constexpr int beyond_doubt = 10;
         const auto count = [&](const Interrupts& when, int irq) -> uint64_t {
             const auto found = when.irqs.find(irq);
             const bool known = found != when.irqs.end() && found->second.counts.contains(cpu);
@@ -294,7 +298,9 @@ private:
         for (const auto& [irq, unused] : now.irqs) {
             // The kernel's counters have 32 bits, and start again when an IRQ is made anew.
             const auto calls = static_cast<int32_t>(count(now, irq) - count(at_start_, irq));
-            if (calls > 0 && static_cast<uint64_t>(calls) > totals[irq].calls) {
+            const bool believed =
+                has_gaps ? calls > 0 : calls >= beyond_doubt && !totals.contains(irq);
+            if (believed && static_cast<uint64_t>(calls) > totals[irq].calls) {
                 totals[irq].missed += static_cast<uint64_t>(calls) - totals[irq].calls;
                 totals[irq].calls = static_cast<uint64_t>(calls);
             }

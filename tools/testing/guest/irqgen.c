@@ -14,13 +14,13 @@
 
 #include <linux/irqgen.h>
 
-static _Noreturn void usage(void)
+static void bad_arguments(void)
 {
 	fprintf(stderr, "usage: irqgen [--shared LOOPS] [--nested LOOPS] COUNT LOOPS\n");
 	exit(2);
 }
 
-static uint32_t number(const char *text, uint32_t max)
+static uint32_t parse(const char *text, uint32_t max)
 {
 	unsigned long long value;
 	char *end;
@@ -45,17 +45,17 @@ int main(int argc, char **argv)
 
 	while ((option = getopt_long(argc, argv, "", options, NULL)) != -1) {
 		if (option == IRQGEN_SHARED)
-			raise.shared_loops = number(optarg, IRQGEN_MAX_LOOPS);
+			raise.shared_loops = parse(optarg, IRQGEN_MAX_LOOPS);
 		else if (option == IRQGEN_NESTED)
-			raise.nested_loops = number(optarg, IRQGEN_MAX_LOOPS);
+			raise.nested_loops = parse(optarg, IRQGEN_MAX_LOOPS);
 		else
-			usage();
+			bad_arguments();
 		setup.flags |= option;
 	}
 	if (argc - optind != 2)
-		usage();
-	raise.count = number(argv[optind], UINT32_MAX);
-	raise.loops = number(argv[optind + 1], IRQGEN_MAX_LOOPS);
+		bad_arguments();
+	raise.count = parse(argv[optind], UINT32_MAX);
+	raise.loops = parse(argv[optind + 1], IRQGEN_MAX_LOOPS);
 
 	fd = open("/dev/irqgen", O_RDWR);
 	if (fd < 0)

@@ -65,12 +65,13 @@ def test_a_layer_cannot_reach_around_the_build():
 
 def test_checkpatch(source, tmp_path):
     _, *mails = mail.write(source, tmp_path)
-    # Its licence check needs the distribution's Python.
-    checkpatch = ["env", "PATH=/usr/bin:/bin", source / "scripts/checkpatch.pl", f"--root={source}",
-                  "--strict", "--quiet", "--show-types"]
+    # It leaves files where it runs, and its licence check needs git and the distribution's Python.
+    output(["git", "init"], tmp_path)
+    checkpatch = ["env", "-C", tmp_path, "PATH=/usr/bin:/bin", source / "scripts/checkpatch.pl",
+                  f"--root={source}", "--strict", "--quiet", "--show-types"]
     # Signing off is the sender's, and the files that a patch adds are under existing entries.
     check(*checkpatch, "--no-signoff", "--ignore=FILE_PATH_CHANGES", *mails)
-    check(*checkpatch, "--file", *(name for name in files(".c") if "testing/guest" in name))
+    check(*checkpatch, "--file", *(REPO / name for name in files(".c") if "testing/guest" in name))
 
 
 def test_sparse_and_extra_warnings(source):
