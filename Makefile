@@ -20,8 +20,8 @@ CMAKE_OPTIONS += -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_CXX_COMPILER=$(CROSS_TRIPLET)
 endif
 CXXFLAGS ?= -O2
 
-.PHONY: all help deps tool-deps configure unit-tests demo test lint bench series check-series \
-	tree refresh clean
+.PHONY: all help deps tool-deps guest-deps configure unit-tests demo test lint bench series \
+	check-series tree refresh clean
 
 all: configure ## build the tool, build/perfx
 	@cmake --build $(O)/objects --parallel $(JOBS) --target perfx
@@ -29,11 +29,11 @@ all: configure ## build the tool, build/perfx
 help: ## show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' Makefile
 
-deps: ## install the Debian packages that the targets below need
+deps: ## install the Debian packages that every target needs
 	@scripts/install-deps all
 
-tool-deps:
-	@scripts/install-deps tool
+tool-deps guest-deps:
+	@scripts/install-deps $(@:-deps=)
 
 configure: tool-deps
 	@cmake -S tools/perfx -B $(O)/objects --log-level=WARNING $(CMAKE_OPTIONS) \
@@ -42,7 +42,7 @@ configure: tool-deps
 unit-tests: configure
 	@cmake --build $(O)/objects --parallel $(JOBS) --target perfx unit_tests
 
-demo: deps ## boot the patched kernel in QEMU and count inside its interrupt handlers
+demo: guest-deps ## boot the patched kernel in QEMU and count inside its interrupt handlers
 	@scripts/demo
 
 test: deps ## run the linters, the unit tests, and the tests on this machine and in the guests
@@ -56,13 +56,13 @@ lint: deps ## run only the linters
 bench: deps ## measure what counting costs
 	@scripts/bench
 
-series: deps ## write the kernel patches, ready to mail, to build/series/
+series: guest-deps ## write the kernel patches, ready to mail, to build/series/
 	@scripts/series format
 
-check-series: deps ## build the kernel after each patch, with its options on and off
+check-series: guest-deps ## build the kernel after each patch, with its options on and off
 	@scripts/series build
 
-tree: deps ## assemble the patched Linux as a git repository, build/linux, to work in
+tree: guest-deps ## assemble the patched Linux as a git repository, build/linux, to work in
 	@scripts/series tree
 
 refresh: ## carry the edits in build/linux back to this repository

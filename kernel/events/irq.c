@@ -16,7 +16,6 @@
 
 #include <linux/hash.h>
 #include <linux/log2.h>
-#include <linux/perf_irq.h>
 #include <linux/rculist.h>
 #include <linux/security.h>
 #include <linux/slab.h>
@@ -616,6 +615,7 @@ int perf_irq_bind(struct perf_event *event, u32 source)
 	/* The mmap page must not offer the bare counter. */
 	event->hw.flags &= ~PERF_EVENT_FLAG_USER_READ_CNT;
 
+	/* Held until the event is gone, which is_irq_event() relies on. */
 	static_branch_inc(&perf_irq_key);
 	guard(mutex)(&perf_irq_mutex);
 	hlist_add_head_rcu(&ie->node, &per_cpu(perf_irq_cpu, event->cpu).events);

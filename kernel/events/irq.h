@@ -7,6 +7,7 @@
 #define _KERNEL_EVENTS_IRQ_H
 
 #include <linux/perf_event.h>
+#include <linux/perf_irq.h>
 #include <uapi/linux/perf_irq.h>
 
 #define PERF_FLAG_IRQ	(IS_ENABLED(CONFIG_PERF_IRQ_EVENTS) ? PERF_FLAG_PID_IRQ : 0)
@@ -14,7 +15,7 @@
 static __always_inline bool is_irq_event(const struct perf_event *event)
 {
 #ifdef CONFIG_PERF_IRQ_EVENTS
-	return unlikely(event->irq);
+	return perf_irq_enabled() && event->irq;
 #else
 	return false;
 #endif

@@ -7,12 +7,14 @@ import hashlib
 import os
 import shutil
 import sys
+import threading
 from pathlib import Path
 from typing import Callable, Iterator, Union
 
 REPO = Path(__file__).resolve().parents[2]
 BUILD = REPO / "build"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "perfx"
+PATIENCE_SECONDS = 10
 
 
 def key(*parts: Union[str, bytes]) -> str:
@@ -28,11 +30,13 @@ def locked(path: Path) -> Iterator[None]:
     """Exclude other processes that work on @path."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with open(f"{path}.lock", "w") as lock:
+        notice = threading.Timer(PATIENCE_SECONDS, print, [f"waiting for another build of {path}"],
+                                 {"file": sys.stderr})
+        notice.start()
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            print(f"waiting for another build of {path.name}", file=sys.stderr)
             fcntl.flock(lock, fcntl.LOCK_EX)
+        finally:
+            notice.cancel()
         yield
 
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Unpacking Debian packages of any architecture or suite, without installing them."""
 
+import platform
 import re
 import tempfile
 from pathlib import Path
@@ -11,11 +12,18 @@ from .steps import Failure, Step, output
 
 def _sources(suite: str) -> str:
     """One-line apt sources for @suite (or the system's own), from the system's mirror."""
-    listing = output(["apt-get", "indextargets", "--format", "$(REPO_URI) $(RELEASE)",
-                      "Origin: Debian", "Component: main", "Created-By: Packages"])
-    sources = sorted({tuple(line.split()) for line in listing.splitlines()}, key=lambda s: s[1])
+    def targets(*conditions: str) -> list[tuple[str, ...]]:
+        listing = output(["apt-get", "indextargets", "--format", "$(REPO_URI) $(RELEASE)",
+                          "Component: main", "Created-By: Packages", *conditions])
+        return sorted({tuple(line.split()) for line in listing.splitlines()}, key=lambda s: s[1])
+
+    # A container's apt has often lost the lists that tell each source's origin.
+    codename = platform.freedesktop_os_release().get("VERSION_CODENAME")
+    sources = targets("Origin: Debian") or [
+        source for source in targets("--no-release-info")
+        if source[1] in (codename, f"{codename}-updates", f"{codename}-security")]
     if not sources:
-        raise Failure("apt knows of no Debian mirror", "run `apt-get update`")
+        raise Failure("apt knows of no Debian mirror", "add one to /etc/apt/sources.list")
     if suite:
         sources = [(sources[0][0], suite)]
     return "".join(f"deb {uri} {release} main\n" for uri, release in sources)

@@ -5,11 +5,12 @@ An image is cached by everything that went into it. It is built in a workspace t
 so that an edit recompiles only what it touches.
 """
 
+import contextlib
 import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Mapping, Sequence
+from typing import Iterator, Mapping, Sequence
 
 from . import cache, patches
 from .arch import Arch
@@ -17,6 +18,8 @@ from .patches import Patch
 from .steps import JOBS, Failure, Step, output
 
 FLAVOURS = ("patched", "stock", "debug")
+# The workspaces whose objects are mostly the same.
+ALIKE = ("stock", "patched", "series")
 NOT_IN_THE_IMAGE = ("Documentation/", "tools/", "MAINTAINERS")
 
 
@@ -40,16 +43,24 @@ class Workspace:
     def objects(self) -> Path:
         return self.tree / "obj"
 
-    def create(self, step: Step, seeds: Sequence["Workspace"] = ()) -> None:
-        if self.tree.exists():
-            return
+    @contextlib.contextmanager
+    def opened(self, title: str) -> Iterator[Step]:
+        """Lock it, and create it if it is new."""
+        # Those that can start from each other's objects share a lock.
+        family = ALIKE if self.name in ALIKE else (self.name,)
+        relatives = [Workspace(self.source, self.arch, name) for name in family]
+        with cache.locked(relatives[0].tree), Step(title) as step:
+            if not self.tree.exists():
+                self._create(step, [w for w in relatives if (w.objects / w.arch.image).exists()])
+            yield step
+
+    def _create(self, step: Step, seeds: Sequence["Workspace"]) -> None:
         partial = Path(f"{self.tree}.partial")
         shutil.rmtree(partial, ignore_errors=True)
-        seed = next((s for s in seeds if (s.objects / self.arch.image).exists()), None)
-        if seed:
-            sources = [path for path in seed.tree.iterdir() if path != seed.objects]
+        if seeds:
+            seed = seeds[0]
             partial.mkdir()
-            step.run(["cp", "-al", *sources, partial])
+            step.run(["cp", "-al", *(set(seed.tree.iterdir()) - {seed.objects}), partial])
             step.run(["cp", "-a", "--reflink=auto", seed.objects, partial])
         else:
             step.run(["cp", "-al", self.source, partial])
@@ -101,20 +112,21 @@ def options(arch: Arch, flavour: str, series: Sequence[Patch]) -> list[str]:
             + [f"CONFIG_{symbol}=y" for patch in series for symbol in patch.configs])
 
 
+def code_overlay(source: Path, series: Sequence[Patch]) -> dict[str, bytes]:
+    return {path: content for path, content in patches.overlay(source, series).items()
+            if not path.startswith(NOT_IN_THE_IMAGE)}
+
+
 def image(source: Path, arch: Arch, flavour: str) -> Path:
     series = [patch for patch in patches.series() if flavour != "stock" or patch.test_aid]
-    overlay = {path: content for path, content in patches.overlay(source, series).items()
-               if not path.startswith(NOT_IN_THE_IMAGE)}
+    overlay = code_overlay(source, series)
     config = options(arch, flavour, series)
     compiler = output([f"{arch.cross_compile}gcc", "--version"])
     key = cache.key(source.name, compiler, *config, *overlay, *overlay.values())
 
     def build(into: Path) -> None:
         workspace = Workspace(source, arch, flavour)
-        twin = {"stock": "patched", "patched": "stock"}.get(flavour)
-        title = f"building the {flavour} {arch.name} kernel"
-        with cache.locked(workspace.tree), Step(title) as step:
-            workspace.create(step, [Workspace(source, arch, twin)] if twin else [])
+        with workspace.opened(f"building the {flavour} {arch.name} kernel") as step:
             workspace.lay(overlay)
             workspace.configure(step, config)
             workspace.make(step, Path(arch.image).name)

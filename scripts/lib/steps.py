@@ -15,7 +15,7 @@ from typing import Callable, Mapping, NoReturn, Optional, Sequence, Union
 Command = Sequence[Union[str, Path]]
 
 JOBS = len(os.sched_getaffinity(0))
-QUIET_SECONDS = 2
+QUIET_SECONDS = 4
 LOG_TAIL_LINES = 60
 
 

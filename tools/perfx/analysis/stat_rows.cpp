@@ -105,7 +105,7 @@ std::vector<StatRow> make_rows(const std::vector<Count>& counts, const std::vect
     std::set<std::pair<Optional, Optional>> fired;
     for (const Count& count : counts) {
         const size_t event = first_of_row.at(events[count.event].row);
-        const Optional cpu = layout.per_cpu ? Optional(std::max(count.cpu, 0)) : std::nullopt;
+        const Optional cpu = layout.per_cpu ? Optional(count.cpu) : std::nullopt;
         const Optional irq = layout.per_irq ? count.irq : std::nullopt;
         cpus.insert(cpu);
         if (!count.irq)

@@ -171,11 +171,17 @@ int cmd_list(const Arguments& arguments) {
     }
     print(out);
     write_all(STDERR_FILENO, remarks);
-    if (out.empty())
+    if (out.empty() && !remarks.empty())
+        return 1;
+    if (out.empty()) {
+        const bool wants_pmu =
+            chosen.contains("hw") || chosen.contains("cache") || chosen.contains("pfm");
         throw Error(
             fmt::format("this machine has nothing that matches \"{}\"", fmt::join(arguments, " ")),
-            Pmus().cores().empty() ? "it has no CPU PMU; `perfx list` shows what it has"
-                                   : "`perfx list` shows what it has");
+            wants_pmu && Pmus().cores().empty()
+                ? "it has no CPU PMU; `perfx list` shows what it has"
+                : "`perfx list` shows what it has");
+    }
     return 0;
 }
 

@@ -26,6 +26,7 @@ class Stat {
 public:
     explicit Stat(StatOptions options) : options_(std::move(options)), printer_(options_) {
         report_.subject = describe_target(options_);
+        report_.repeated = options_.repeat > 1;
         layout_ = {.per_cpu = options_.per_cpu,
                    .scale = options_.scale,
                    .irq_bound = !options_.irqs.empty(),
@@ -47,8 +48,8 @@ public:
         for (size_t i = 0; (i < options_.repeat || options_.repeat == 0) && run.stopped_by == 0;
              i++) {
             run = run_once();
-            // We ended it ourselves if the time was up.
-            if (run.workload && !run.timed_out && status == 0)
+            // If the time was up, the signal that killed it was ours.
+            if (run.workload && !(run.timed_out && run.workload->signal != 0) && status == 0)
                 status = run.workload->status;
             if (options_.repeat == 0)
                 print_mean(run);
@@ -64,13 +65,16 @@ public:
 private:
     StatRun run_once() {
         counters_.reset();
+        if (options_.sync)
+            sync();
         Target target = find_target(options_);
+        first_cpu_ = target.cpus.empty() ? -1 : *target.cpus.begin();
         std::optional<Workload> workload;
         if (!options_.command.empty()) {
             workload.emplace(options_.command);
-            if (!options_.watches_cpus() && !options_.watches_tasks()) {
+            if (options_.watches_workload()) {
                 target.threads = {workload->pid()};
-                target.start_on_exec = options_.delay.count() == 0;
+                target.start_on_exec = !options_.delay;
             }
         }
         counters_ = open_counters(target);
@@ -86,6 +90,8 @@ private:
         note_troubles(target, run, counts);
         if (options_.interval) {
             print_interval(counts, run.elapsed);
+        } else if (run.stopped_by != 0 && report_.elapsed_seconds.size() > 0) {
+            printer_.note("the interrupted run is left out of the mean");
         } else {
             average_.add(make_rows(counts, options_.list.events, layout_));
             report_.elapsed_seconds.add(seconds(run.elapsed));
@@ -112,8 +118,14 @@ private:
         return counters;
     }
 
-    void note_unsupported(const std::map<size_t, Error>& unsupported) {
+    void note_unsupported(std::map<size_t, Error> unsupported) {
         const auto& events = options_.list.events;
+        for (size_t i = 0; i < events.size() && !options_.watches_workload(); i++) {
+            if (events[i].tool == ToolEvent::user_time || events[i].tool == ToolEvent::system_time)
+                unsupported.emplace(
+                    i, Error(events[i].name + " is only known for a command's own process",
+                             "drop -a, -C, -p and -t, or use task-clock"));
+        }
         if (!unsupported.empty() && unsupported.size() == events.size())
             throw Error(unsupported.begin()->second);
 
@@ -132,13 +144,15 @@ private:
         const auto& events = options_.list.events;
         for (size_t i = 0; i < events.size(); i++) {
             const ToolEvent tool = events[i].tool;
-            if (tool == ToolEvent::none || (tool != ToolEvent::duration && !run.workload))
+            if (tool == ToolEvent::none ||
+                (tool != ToolEvent::duration && !(run.workload && options_.watches_workload())))
                 continue;
             const nanoseconds time = tool == ToolEvent::duration    ? run.elapsed
                                      : tool == ToolEvent::user_time ? run.workload->user_time
                                                                     : run.workload->system_time;
             const auto elapsed = static_cast<uint64_t>(run.elapsed.count());
             counts.push_back({.event = i,
+                              .cpu = first_cpu_,
                               .value = static_cast<uint64_t>(time.count()),
                               .enabled = elapsed,
                               .running = elapsed});
@@ -166,8 +180,8 @@ private:
         note_irq_changes(*report_.irq, printer_);
         if (counters_->lost_records() > 0)
             printer_.note(
-                "records were lost, so the counts are estimates from the calls that were "
-                "seen (hint: raise --mmap-pages)");
+                "records were lost, so the counts are estimates from the calls that were seen "
+                "(hint: if it is more than a few, raise --mmap-pages)");
     }
 
     void print_interval(const std::vector<Count>& counts, nanoseconds end) {
@@ -194,8 +208,7 @@ private:
             return;
         report_.rows = std::exchange(average_, {}).rows();
         report_.runs = report_.elapsed_seconds.size();
-        if (report_.runs == 1 && last.workload && !options_.watches_cpus() &&
-            !options_.watches_tasks()) {
+        if (!report_.repeated && last.workload && options_.watches_workload()) {
             report_.user_seconds = seconds(last.workload->user_time);
             report_.system_seconds = seconds(last.workload->system_time);
         }
@@ -219,6 +232,8 @@ private:
     StatReport report_;
     RunAverage average_;
     std::unique_ptr<Counters> counters_;
+    // The tool's own events are shown on it.
+    int first_cpu_ = -1;
 
     // As of the last interval.
     std::vector<Count> previous_counts_;

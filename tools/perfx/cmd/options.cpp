@@ -42,6 +42,10 @@ std::string help_text(const Usage& usage, std::span<const Option> options) {
     if (optopt >= first_long_code)
         throw UsageError(fmt::format("{} takes no value", typed), see_help);
 
+    if (std::ranges::count(split(usage.only_in_perf, " "), typed) > 0)
+        throw UsageError(fmt::format("{} is not provided", typed),
+                         fmt::format("run Linux's own `perf {}`", usage.command));
+
     std::vector<std::string> names, completions;
     for (const Option& option : options) {
         if (is_letter || option.name.empty())

@@ -28,6 +28,8 @@ struct Usage {
     std::string_view operands;
     // The first operand ends the options, since what follows is another program's.
     bool runs_a_command = false;
+    // The options of perf's command that this one lacks, with spaces between them.
+    std::string_view only_in_perf = {};
 };
 
 // Thrown after the help has been printed, to end the program with success.

@@ -27,8 +27,17 @@ constexpr std::array detailed_events = {
     "L1-dcache-prefetches,L1-dcache-prefetch-misses",
 };
 
-std::chrono::milliseconds milliseconds(std::string_view option, Text text, uint64_t least = 1) {
-    return std::chrono::milliseconds(option_number(option, text, least, INT_MAX));
+// perf has these, and perfx leaves them to it.
+constexpr std::string_view only_in_perf =
+    "-b -G -M -T --bpf-counters --bpf-prog --cgroup --control --cputype --for-each-cgroup "
+    "--hybrid-merge --interval-clear --iostat --metric-only --metrics --no-merge --per-cache "
+    "--per-cluster --per-core --per-die --per-node --per-socket --per-thread --post --pre --quiet "
+    "--smi-cost --summary --table --td-level --topdown --transaction";
+
+// As in perf, 0 turns it off.
+std::optional<std::chrono::milliseconds> milliseconds(std::string_view option, Text text) {
+    const std::chrono::milliseconds time(option_number(option, text, 0, INT_MAX));
+    return time.count() > 0 ? std::optional(time) : std::nullopt;
 }
 
 void add_ids(std::string_view option, Text text, std::vector<int>& ids) {
@@ -70,8 +79,8 @@ class Builder {
 public:
     StatOptions build(const Arguments& arguments) {
         o_.format.thousands = locale_thousands();
-        o_.command =
-            parse_options({"stat", "[--] [COMMAND [ARGUMENT]...]", true}, table(), arguments);
+        o_.command = parse_options({"stat", "[--] [COMMAND [ARGUMENT]...]", true, only_in_perf},
+                                   table(), arguments);
         choose_target();
         check_timing_and_output();
         finish_events();
@@ -121,12 +130,14 @@ private:
 
             {'r', "repeat", "N", "run the command N times and show the mean; 0 is for ever",
              [&](Text t) { o_.repeat = option_number("--repeat", t, 0, INT_MAX); }},
+            {'S', "sync", "", "call sync() before each run",
+             [&](Text) { o_.sync = true; }},
             {0, "interval-print", "MS", "print the counts of each interval",
              [&](Text t) { o_.interval = milliseconds("--interval-print", t); }},
             {0, "interval-count", "N", "stop after N intervals",
              [&](Text t) { o_.interval_count = option_number("--interval-count", t, 1, INT_MAX); }},
             {'D', "delay", "MS", "wait before counting",
-             [&](Text t) { o_.delay = milliseconds("--delay", t, 0); }},
+             [&](Text t) { o_.delay = milliseconds("--delay", t); }},
             {0, "timeout", "MS", "stop after this long",
              [&](Text t) { o_.timeout = milliseconds("--timeout", t); }},
 
@@ -207,7 +218,8 @@ private:
         if (o_.repeat != 1 && o_.command.empty())
             throw UsageError("--repeat needs a command to repeat", "add one, such as `sleep 1`");
         if (o_.interval_count && !o_.interval)
-            throw UsageError("--interval-count needs an interval", "add --interval-print 1000");
+            throw UsageError("--interval-count needs an interval",
+                             "give it with --interval-print; in perfx, -I names an IRQ");
         if (o_.output && o_.log_fd)
             throw UsageError("-o and --log-fd both name the output", "choose one");
         if (levels_.find('u') != std::string::npos && levels_.find('k') != std::string::npos)

@@ -40,9 +40,10 @@ struct StatOptions {
 
     // 0 is for ever.
     size_t repeat = 1;
+    bool sync = false;
     std::optional<std::chrono::milliseconds> interval;
     std::optional<size_t> interval_count;
-    std::chrono::milliseconds delay{};
+    std::optional<std::chrono::milliseconds> delay;
     std::optional<std::chrono::milliseconds> timeout;
 
     StatFormat format;
@@ -55,6 +56,7 @@ struct StatOptions {
 
     bool watches_tasks() const { return !processes.empty() || !threads.empty(); }
     bool watches_cpus() const { return all_cpus || cpus; }
+    bool watches_workload() const { return !watches_tasks() && !watches_cpus(); }
 };
 
 StatOptions parse_stat_options(const Arguments& arguments);

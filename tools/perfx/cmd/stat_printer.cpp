@@ -14,12 +14,10 @@
 namespace perfx {
 namespace {
 
-// Changes whenever a regular file is written to. Empty for any other kind of file.
-std::string content_of(int fd) {
+// 0 for anything but a regular file.
+off_t size_of(int fd) {
     struct stat status {};
-    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
-        return "";
-    return fmt::format("{} {}.{}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+    return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
 }
 
 }  // namespace
@@ -36,7 +34,7 @@ StatPrinter::StatPrinter(const StatOptions& options)
                         "give -o a file in a directory that you may write to");
         }
         fd_ = file_.get();
-        old_content_ = content_of(fd_);
+        old_size_ = size_of(fd_);
     } else if (const int flags = fcntl(fd_, F_GETFL);
                options.log_fd && (flags < 0 || (flags & O_ACCMODE) == O_RDONLY)) {
         throw UsageError(fmt::format("descriptor {} is not open for writing", fd_),
@@ -85,8 +83,7 @@ void StatPrinter::write(std::string_view text) {
     std::string out;
     if (!std::exchange(started_, true) && file_) {
         // The workload may have written to it, as with -o /dev/stdout.
-        const bool replace =
-            !options_.append && !old_content_.empty() && content_of(fd_) == old_content_;
+        const bool replace = !options_.append && old_size_ > 0 && size_of(fd_) == old_size_;
         if (replace && ftruncate(fd_, 0) != 0)
             throw Error(fmt::format("cannot empty {}: {}", *options_.output, strerror(errno)));
         if (options_.format.kind != StatFormat::Kind::json)

@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <sys/types.h>
 
 #include "base/file.h"
 #include "cmd/stat_options.h"
@@ -31,7 +32,7 @@ private:
     Fd file_;
     int fd_;
     std::time_t start_ = std::time(nullptr);
-    std::string old_content_;
+    off_t old_size_ = 0;
     bool created_ = false;
     bool started_ = false;
     std::set<std::string> noted_;

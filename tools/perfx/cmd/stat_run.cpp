@@ -13,6 +13,9 @@ using Deadline = std::optional<Clock::time_point>;
 
 // Nothing tells us when a task that is not our child ends.
 constexpr auto watch_period = 50ms;
+// A signal that no terminal sent may or may not have gone to the workload too. This long, it has
+// to end in its own way. A signal that repeats sooner is the same request: timeout(1) sends two.
+constexpr auto own_way_period = 900ms;
 // How long a workload that we told to end may take over it.
 constexpr auto grace_period = 2s;
 
@@ -22,9 +25,7 @@ bool passed(const Deadline& deadline) {
 
 bool any_watched_alive(const StatOptions& options) {
     return std::ranges::any_of(options.threads, is_alive) ||
-           std::ranges::any_of(options.processes, [](int pid) {
-               return is_alive(pid) || std::ranges::any_of(threads_of(pid), is_alive);
-           });
+           std::ranges::any_of(options.processes, is_process_alive);
 }
 
 class Runner {
@@ -33,16 +34,15 @@ public:
         : options_(options), counters_(counters), workload_(workload), signals_(signals) {}
 
     StatRun run(const std::function<void(std::chrono::nanoseconds)>& on_interval) {
-        const bool delayed = options_.delay > 0ms;
-        if (delayed) {
+        if (options_.delay) {
             start_workload();
-            const Deadline end_of_delay = Clock::now() + options_.delay;
+            const Deadline end_of_delay = Clock::now() + *options_.delay;
             while (!over() && !passed(end_of_delay))
                 wait({end_of_delay});
         }
         counters_.enable();
         const Clock::time_point start = Clock::now();
-        if (!delayed)
+        if (!options_.delay)
             start_workload();
 
         const Deadline timeout =
@@ -79,22 +79,28 @@ private:
         return stop_signals_ > 0 || (options_.watches_tasks() && !any_watched_alive(options_));
     }
 
-    void wait(std::initializer_list<Deadline> deadlines) {
+    void wait(std::vector<Deadline> deadlines) {
         std::optional<std::chrono::nanoseconds> timeout;
         if (workload_ == nullptr && options_.watches_tasks())
             timeout = watch_period;
+        deadlines.push_back(terminate_at_);
         for (const Deadline& deadline : deadlines) {
             if (deadline)
                 timeout =
                     std::min(timeout.value_or(Clock::duration::max()), *deadline - Clock::now());
         }
 
-        if (const auto stop = signals_.wait(timeout, counters_.wakeup_fds())) {
+        const auto stop = signals_.wait(timeout, counters_.wakeup_fds());
+        if (stop && (stop->from_terminal || Clock::now() >= repeats_until_)) {
             stop_signals_++;
             run_.stopped_by = stop->number;
-            // Not the same signal: a shell starts background jobs with SIGINT ignored.
+            repeats_until_ = Clock::now() + own_way_period;
             if (workload_ != nullptr && !stop->from_terminal)
-                workload_->send(SIGTERM);
+                terminate_at_ = repeats_until_;
+        }
+        if (workload_ != nullptr && passed(terminate_at_)) {
+            workload_->send(SIGTERM);
+            terminate_at_.reset();
         }
         counters_.drain();
     }
@@ -115,6 +121,8 @@ private:
     Signals& signals_;
     StatRun run_;
     int stop_signals_ = 0;
+    Clock::time_point repeats_until_;
+    Deadline terminate_at_;
 };
 
 }  // namespace

@@ -60,8 +60,9 @@ Target find_target(const StatOptions& options) {
     std::set<int> threads;
     for (const int pid : options.processes) {
         const auto own = threads_of(pid);
-        if (own.empty())
-            throw Error(fmt::format("there is no process {}", pid), "find its id with ps or pgrep");
+        if (!is_process_alive(pid))
+            throw Error(fmt::format("no process {} is running", pid),
+                        "find its id with ps or pgrep");
         threads.insert(own.begin(), own.end());
     }
     for (const int thread : options.threads) {

@@ -84,7 +84,7 @@ std::string format_csv(const StatReport& report, std::string_view separator) {
         cells.push_back(format_count(report, row));
         cells.push_back(csv_text(event.unit, separator));
         cells.push_back(csv_text(event.name, separator));
-        if (report.runs > 1)
+        if (report.repeated)
             cells.push_back(fmt::format("{:.2f}%", row.standard_error));
         cells.push_back(std::to_string(row.running_ns));
         cells.push_back(fmt::format("{:.2f}", 100 * row.share));
@@ -115,7 +115,7 @@ std::string format_json(const StatReport& report) {
         add("counter-value", json_text(format_count(report, row, 6)));
         add("unit", json_text(event.unit));
         add("event", json_text(event.name));
-        if (report.runs > 1)
+        if (report.repeated)
             add("variance", fmt::format("{:.2f}", row.standard_error));
         add("event-runtime", std::to_string(row.running_ns));
         add("pcnt-running", fmt::format("{:.2f}", 100 * row.share));

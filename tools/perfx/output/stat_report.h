@@ -33,6 +33,8 @@ struct StatReport {
     std::optional<IrqReport> irq;
     // As in "'system wide'" or "process id '1'".
     std::string subject;
+    // Several runs were asked for, even if only one came about.
+    bool repeated = false;
     size_t runs = 1;
     // Seconds from the start to the end of this interval, if it is one.
     std::optional<double> interval_end;

@@ -32,7 +32,7 @@ struct Event {
 
     // Events with the same number are one figure, as are the boxes of an uncore unit.
     size_t row = 0;
-    // Where it can count, if not everywhere.
+    // Where it can count, if not everywhere. Of an uncore event, a CPU for each unit.
     std::optional<std::set<int>> cpus;
     // Events of different hardware PMUs cannot share a group. Empty for software.
     std::string hardware;
@@ -53,7 +53,7 @@ struct Event {
     bool is_clock() const {
         return is_software(PERF_COUNT_SW_CPU_CLOCK) || is_software(PERF_COUNT_SW_TASK_CLOCK);
     }
-    bool counts_on(int cpu) const { return cpu < 0 || !cpus || cpus->contains(cpu); }
+    bool counts_on(int cpu) const { return cpu < 0 || uncore || !cpus || cpus->contains(cpu); }
 };
 
 // Events that are on the PMU at the same time. Most groups have one member.

@@ -74,6 +74,8 @@ private:
             event.breakpoint = breakpoint();
         } else {
             event.name = required_word(",/{}", "an event");
+            if (event.name.size() > 1 && event.name.ends_with(':'))
+                event.name.remove_suffix(1);
             const size_t colon = event.name.rfind(':');
             if (colon != std::string_view::npos && colon > 0 &&
                 made_of(event.name.substr(colon + 1), modifier_letters)) {

@@ -14,10 +14,10 @@
 namespace perfx {
 namespace {
 
-// These steer sampling. As in perf, counting accepts them so that one spelling serves both.
-constexpr auto sampling_terms = std::to_array<std::string_view>(
+// None of these changes a count. They are accepted so that perf's spellings work.
+constexpr auto inert_terms = std::to_array<std::string_view>(
     {"period", "freq", "time", "call-graph", "stack-size", "max-stack", "nr", "branch_type",
-     "overwrite", "no-overwrite", "metric-id"});
+     "overwrite", "no-overwrite", "metric-id", "percore"});
 
 class TermWriter {
 public:
@@ -85,7 +85,7 @@ private:
     void apply_setting(const TermSyntax& term) {
         const auto format = pmu_.format(term.name);
         if (!format) {
-            if (std::count(sampling_terms.begin(), sampling_terms.end(), term.name) == 0)
+            if (std::count(inert_terms.begin(), inert_terms.end(), term.name) == 0)
                 refuse(term.name);
             return;
         }

@@ -125,7 +125,8 @@ void check_irq_event(const Event& event) {
     if (attr.precise_ip != 0)
         refuse("precise records are written past any filter", "drop the p modifier");
     if (attr.exclude_kernel != 0)
-        refuse("it leaves out the kernel, where handlers run", "drop the u modifier");
+        refuse("it leaves out the kernel, where handlers run",
+               "drop the u modifier, or --all-user");
     if (attr.type == PERF_TYPE_SOFTWARE && !event.is_clock())
         refuse("it happens only to tasks", "use cpu-clock, a hardware event or a tracepoint");
 }

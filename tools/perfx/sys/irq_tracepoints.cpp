@@ -10,6 +10,7 @@
 #include <sys/ioctl.h>
 #include <traceevent/event-parse.h>
 #include <unistd.h>
+#include <utility>
 
 #include "base/ranges.h"
 #include "sys/irq_counters.h"
@@ -110,6 +111,10 @@ bool gets_on_the_pmu(const OpenGroup& group) {
     return read_group(group.fds[0], group.fds.size()).running > before;
 }
 
+bool scheduled_alike(const Attr& a, const Attr& b) {
+    return a.pinned == b.pinned && a.exclusive == b.exclusive;
+}
+
 class TracepointIrqCounters : public Counters {
 public:
     TracepointIrqCounters(Opener& opener, const Target& target, IrqSelection selection,
@@ -139,19 +144,17 @@ public:
         std::optional<Interrupts> now = at_end_;
         std::vector<Count> counts;
         for (Stream& stream : streams_) {
-            // The tracepoints count their hits even when the ring has no room for the sample.
-            const GroupReading hits = read_group(stream.group.fds[0], stream.group.fds.size());
-            drain(stream);
-            if (hits.values.size() >= helpers)
-                stream.pairing.caught_up(hits.values[0] + hits.values[1]);
-
-            auto totals = stream.pairing.totals();
-            const bool has_gaps = stream.pairing.lost() > 0 || hits.running != hits.enabled;
-            if (has_gaps && !now)
-                now = Interrupts::counts_now();
-            if (now)
-                add_unseen_calls(*now, stream.group.place.cpu, has_gaps, totals);
-            add_counts(stream, hits, totals, counts);
+            GroupReading times = catch_up(stream);
+            const uint64_t gaps = stream.pairing.lost() + (times.enabled - times.running);
+            if (at_end_ || gaps != std::exchange(stream.gaps, gaps)) {
+                // The kernel's counts come first, or a call in between would pass for unseen.
+                if (!now) {
+                    now = Interrupts::counts_now();
+                    times = catch_up(stream);
+                }
+                find_unseen_calls(*now, gaps > 0, stream);
+            }
+            add_counts(stream, times, counts);
         }
         return counts;
     }
@@ -184,6 +187,9 @@ private:
         IrqPairing pairing;
         std::optional<Ring> ring;
         GroupReading times_before;
+        // Grows with each loss, and with the time off the PMU.
+        uint64_t gaps = 0;
+        std::map<int, uint64_t> unseen;
     };
 
     OpenGroup open_helpers(const Opener& opener, int cpu, const Attr& first_member) const {
@@ -207,15 +213,23 @@ private:
     // Each group's samples disturb the others' counts, so make as few groups as will run.
     void pack(Opener& opener, int cpu) {
         std::deque<EventGroup> waiting(opener.list().groups.begin(), opener.list().groups.end());
+        const auto leader_of = [&](const EventGroup& group) {
+            return opener.list().events[group.members[0]].attr;
+        };
         while (!waiting.empty()) {
-            const Attr leader = opener.list().events[waiting.front().members[0]].attr;
+            const Attr leader = leader_of(waiting.front());
             OpenGroup group = open_helpers(opener, cpu, leader);
-            while (!waiting.empty() && join(opener, group, waiting.front()))
-                waiting.pop_front();
+            bool fits = true;
+            while (fits && !waiting.empty() &&
+                   scheduled_alike(leader, leader_of(waiting.front()))) {
+                fits = join(opener, group, waiting.front());
+                if (fits)
+                    waiting.pop_front();
+            }
 
             if (!group.events.empty()) {
                 streams_.emplace_back(std::move(group), interrupts_);
-            } else if (!waiting.empty()) {
+            } else if (!fits) {
                 const EventGroup too_big = waiting.front();
                 if (!too_big.weak || too_big.members.size() == 1)
                     throw opener.does_not_fit(too_big);
@@ -284,11 +298,21 @@ private:
         });
     }
 
+    GroupReading catch_up(Stream& stream) {
+        // The tracepoints count their hits even when the ring has no room for the sample.
+        GroupReading hits = read_group(stream.group.fds[0], stream.group.fds.size());
+        drain(stream);
+        if (hits.values.size() >= helpers)
+            stream.pairing.caught_up(hits.values[0] + hits.values[1]);
+        return hits;
+    }
+
     // Only /proc/interrupts knows of the calls that left no record. It covers a little more time
     // than the records do, so without gaps it is believed only for an IRQ that never leaves one,
     // such as one that is handled in a nested thread.
-    void add_unseen_calls(const Interrupts& now, int cpu, bool has_gaps,
-                          std::map<int, IrqTotals>& totals) const {
+    void find_unseen_calls(const Interrupts& now, bool has_gaps, Stream& stream) const {
+        const int cpu = stream.group.place.cpu;
+        auto seen = stream.pairing.totals();
         constexpr int beyond_doubt = 10;
         const auto count = [&](const Interrupts& when, int irq) -> uint64_t {
             const auto found = when.irqs.find(irq);
@@ -298,17 +322,20 @@ private:
         for (const auto& [irq, unused] : now.irqs) {
             // The kernel's counters have 32 bits, and start again when an IRQ is made anew.
             const auto calls = static_cast<int32_t>(count(now, irq) - count(at_start_, irq));
-            const bool believed =
-                has_gaps ? calls > 0 : calls >= beyond_doubt && !totals.contains(irq);
-            if (believed && static_cast<uint64_t>(calls) > totals[irq].calls) {
-                totals[irq].missed += static_cast<uint64_t>(calls) - totals[irq].calls;
-                totals[irq].calls = static_cast<uint64_t>(calls);
-            }
+            const int64_t unseen = calls - static_cast<int64_t>(seen[irq].calls);
+            if (has_gaps ? unseen > 0 : unseen >= beyond_doubt && unseen == calls)
+                stream.unseen[irq] = static_cast<uint64_t>(unseen);
         }
     }
 
     void add_counts(const Stream& stream, const GroupReading& times,
-                    const std::map<int, IrqTotals>& totals, std::vector<Count>& counts) const {
+                    std::vector<Count>& counts) const {
+        auto totals = stream.pairing.totals();
+        for (const auto& [irq, calls] : stream.unseen) {
+            totals[irq].calls += calls;
+            totals[irq].missed += calls;
+        }
+
         const OpenGroup& group = stream.group;
         for (size_t i = 0; i < group.events.size(); i++) {
             Count whole{.event = group.events[i], .cpu = group.place.cpu};

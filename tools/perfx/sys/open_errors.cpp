@@ -65,7 +65,7 @@ Error explain_denial(int error, const Event& event, Place place, const Privilege
                      "run as root");
 
     if (const int paranoid = privileges.paranoid.value_or(-1); !privileges.capable) {
-        if (needs_root && paranoid > -1)
+        if ((needs_root || (event.attr.sample_type & PERF_SAMPLE_RAW) != 0) && paranoid > -1)
             return lower_paranoia("read tracepoint records", paranoid, -1);
         if (place.cpu >= 0 && paranoid > 0)
             return lower_paranoia("count on whole CPUs", paranoid, 0);

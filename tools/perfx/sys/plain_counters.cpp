@@ -13,9 +13,11 @@ namespace {
 std::vector<Place> places_for(const Event& leader, const Target& target) {
     std::vector<Place> places;
     if (leader.uncore) {
-        // It belongs to no thread, and only some CPUs can read it.
+        // It belongs to no thread, and has a CPU for each of its units. The kernel takes any other
+        // CPU to mean the unit that it is part of.
         const bool everywhere = target.all_cpus || !target.threads.empty();
-        for (const int cpu : everywhere ? *leader.cpus : on_same_sockets(*leader.cpus, target.cpus))
+        for (const int cpu :
+             everywhere ? *leader.cpus : prefer_on_each_socket(target.cpus, *leader.cpus))
             places.push_back({.cpu = cpu});
         return places;
     }

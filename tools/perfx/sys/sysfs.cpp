@@ -29,18 +29,18 @@ std::set<int> online_cpus() {
     return *cpus;
 }
 
-std::set<int> on_same_sockets(const std::set<int>& candidates, const std::set<int>& cpus) {
-    const auto socket_of = [](int cpu) {
-        return read_text(
-            sysfs_path(fmt::format("devices/system/cpu/cpu{}/topology/physical_package_id", cpu)));
-    };
-    std::set<std::optional<std::string>> sockets;
-    for (const int cpu : cpus)
-        sockets.insert(socket_of(cpu));
+std::set<int> prefer_on_each_socket(const std::set<int>& cpus, const std::set<int>& preferred) {
     std::set<int> chosen;
-    for (const int cpu : candidates) {
-        if (sockets.contains(socket_of(cpu)))
-            chosen.insert(cpu);
+    std::set<std::optional<std::string>> covered;
+    for (const bool fallback : {false, true}) {
+        for (const int cpu : cpus) {
+            if (preferred.contains(cpu) == fallback)
+                continue;
+            const auto socket = read_text(sysfs_path(
+                fmt::format("devices/system/cpu/cpu{}/topology/physical_package_id", cpu)));
+            if (covered.insert(socket).second || !fallback)
+                chosen.insert(cpu);
+        }
     }
     return chosen;
 }

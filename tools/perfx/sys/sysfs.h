@@ -14,7 +14,7 @@ std::string sysfs_path(std::string_view relative);
 std::optional<std::set<int>> read_cpu_list(const std::string& path);
 std::set<int> online_cpus();
 
-// Those of `candidates` that share a socket with one of `cpus`.
-std::set<int> on_same_sockets(const std::set<int>& candidates, const std::set<int>& cpus);
+// Those of `cpus` that are in `preferred`, and one of `cpus` from each socket that has none such.
+std::set<int> prefer_on_each_socket(const std::set<int>& cpus, const std::set<int>& preferred);
 
 }  // namespace perfx

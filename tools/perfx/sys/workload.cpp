@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "sys/workload.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
@@ -118,6 +119,10 @@ bool is_alive(int thread) {
     const std::string stat = read_text(fmt::format("/proc/{0}/task/{0}/stat", thread)).value_or("");
     const size_t name_end = stat.rfind(") ");
     return name_end != std::string::npos && stat[name_end + 2] != 'Z' && stat[name_end + 2] != 'X';
+}
+
+bool is_process_alive(int pid) {
+    return is_alive(pid) || std::ranges::any_of(threads_of(pid), is_alive);
 }
 
 }  // namespace perfx

@@ -52,7 +52,8 @@ void raise_descriptor_limit();
 // Every thread of a process. None if there is no such process.
 std::vector<int> threads_of(int pid);
 
-// Whether a thread has yet to exit.
+// Whether a thread, or any thread of a process, has yet to exit.
 bool is_alive(int thread);
+bool is_process_alive(int pid);
 
 }  // namespace perfx

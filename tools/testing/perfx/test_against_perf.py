@@ -136,7 +136,8 @@ def shape(text):
 
 
 @pytest.mark.parametrize("options", ["", "-x,", "-x, -r 2", "-x; -a -A", "-a -A", "-C 0",
-                                     "-x, --interval-print 1000", "--interval-print 1000"])
+                                     "-x, --interval-print 1000", "--interval-print 1000",
+                                     "-x, -r 2 --interval-print 1000"])
 def test_the_layout_is_perfs(perfx, perf, options):
     if os.geteuid():
         pytest.skip("needs root")

@@ -9,7 +9,7 @@ import pytest
 from lib import cache, kernel, mail, patches
 from lib.arch import ARCHES
 from lib.cache import BUILD, REPO
-from lib.steps import Step, output
+from lib.steps import output
 
 FILES = [name for name in output(["git", "ls-files", "--cached", "--others", "--exclude-standard"],
                                  REPO).splitlines() if (REPO / name).is_file()]
@@ -76,15 +76,13 @@ def test_checkpatch(source, tmp_path):
 
 def test_sparse_and_extra_warnings(source):
     arch, series = ARCHES["arm64"], patches.series()
-    overlay = {path: content for path, content in patches.overlay(source, series).items()
-               if not path.startswith(kernel.NOT_IN_THE_IMAGE)}
+    overlay = kernel.code_overlay(source, series)
     options = kernel.options(arch, "debug", series)
     ours = [path for patch in series for path in patch.new_files if path in overlay]
 
     def run(_):
         workspace = kernel.Workspace(source, arch, "lint")
-        with cache.locked(workspace.tree), Step("checking the kernel files with sparse") as step:
-            workspace.create(step)
+        with workspace.opened("checking the kernel files with sparse") as step:
             workspace.lay(overlay)
             workspace.configure(step, options)
             objects = [path[:-1] + "o" for path in ours if path.endswith(".c")]
