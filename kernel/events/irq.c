@@ -273,7 +273,7 @@ perf_irq_measure_nested(unsigned int irq, void *dev_id, struct irqaction *action
 	irqreturn_t ret;
 
 	for_each_irq_event(ie, pc) {
-		ie->suspended = ie->suspended << 1 | !!ie->open;
+		ie->suspended = ie->suspended << 1 | (ie->open ? 1 : 0);
 		perf_irq_close(ie);
 	}
 

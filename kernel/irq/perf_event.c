@@ -22,16 +22,20 @@
 int irq_check_measurable(unsigned int irq)
 {
 	struct irq_desc *desc;
+	int err = -ESRCH;
 
-	guard(rcu)();
+	rcu_read_lock();
 	desc = irq_to_desc(irq);
-	if (!desc)
-		return -ESRCH;
+	if (desc) {
+		raw_spin_lock_irq(&desc->lock);
+		if (irq_is_nmi(desc) || irq_desc_is_chained(desc) ||
+		    irq_settings_is_nested_thread(desc))
+			err = -EOPNOTSUPP;
+		else
+			err = 0;
+		raw_spin_unlock_irq(&desc->lock);
+	}
+	rcu_read_unlock();
 
-	guard(raw_spinlock_irq)(&desc->lock);
-	if (irq_is_nmi(desc) || irq_desc_is_chained(desc) ||
-	    irq_settings_is_nested_thread(desc))
-		return -EOPNOTSUPP;
-
-	return 0;
+	return err;
 }

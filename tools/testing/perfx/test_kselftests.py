@@ -40,7 +40,8 @@ def results(pool):
 @pytest.mark.parametrize("flavour", ["patched", "debug"])
 def test_passes(results, flavour, name):
     outcomes = {guest: results[guest].result()[name] for guest in GUESTS[flavour]}
-    assert not {guest: output for guest, (outcome, output) in outcomes.items() if outcome == "fail"}
+    for guest, (outcome, output) in outcomes.items():
+        assert outcome != "fail", f"in {guest}:{output}"
     assert any(outcome == "pass" for outcome, _ in outcomes.values()), outcomes
 
 

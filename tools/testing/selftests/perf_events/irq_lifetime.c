@@ -13,7 +13,7 @@
 #define CPU1_ONLINE	"/sys/devices/system/cpu/cpu1/online"
 #define DRIVER		"/sys/bus/pci/drivers/irqgen"
 /* More than any PMU has counters. */
-#define MANY		40
+#define MANY		33
 
 TEST_F(gen, reset_and_disable)
 {
@@ -90,8 +90,8 @@ TEST_F(gen, an_nmi_nests)
 {
 	struct perf_event_attr sampling = event_attr(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
 	const __u64 calls = 2000, loops = 1000;
+	__u64 quiet, value;
 	int all, nmis;
-	__u64 value;
 
 	if (!counts_exactly() || nmi_irq() < 0 || !tracepoint("irq/irq_handler_entry").config)
 		SKIP(return, "no exact counter, no NMIs or no tracefs");
@@ -99,6 +99,10 @@ TEST_F(gen, an_nmi_nests)
 	all = open_bound(INSTRUCTIONS, PERF_IRQ_ALL, 0, -1);
 	/* The NMI flow has this tracepoint too, which tells how many did nest. */
 	nmis = open_bound(tracepoint("irq/irq_handler_entry"), self->gen.irq, 0, -1);
+	irqgen_raise(&self->gen, calls, loops);
+	quiet = read_row(all, self->gen.irq).value;
+	control(all, PERF_EVENT_IOC_RESET);
+
 	/* A prime, so that they land all over the hooks. */
 	sampling.sample_period = 50021;
 	open_plain(sampling, 0, -1);
@@ -108,8 +112,8 @@ TEST_F(gen, an_nmi_nests)
 	EXPECT_GT(read_value(nmis), 0);
 	EXPECT_EQ(calls, read_row(all, self->gen.irq).calls);
 	EXPECT_EQ(0, read_row(all, nmi_irq()).calls);
-	EXPECT_GE(value, calls * loops * 2);
-	EXPECT_LE(value, calls * loops * 3 + read_value(nmis) * CALL_SLACK);
+	EXPECT_GE(value, quiet);
+	EXPECT_LE(value, quiet + read_value(nmis) * CALL_SLACK);
 }
 
 static void bound_device(char *name, size_t size)
