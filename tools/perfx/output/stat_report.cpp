@@ -78,7 +78,7 @@ std::string format_csv(const StatReport& report, std::string_view separator) {
         const Event& event = report.events[row.event];
         std::vector<std::string> cells;
         if (report.interval_end)
-            cells.push_back(fmt::format("{:16.9f}", *report.interval_end));
+            cells.push_back(fmt::format("{:.9f}", *report.interval_end));
         if (row.cpu)
             cells.push_back(fmt::format("CPU{}", *row.cpu));
         cells.push_back(format_count(report, row));

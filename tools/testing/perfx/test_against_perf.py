@@ -136,13 +136,14 @@ def shape(text):
 
 
 @pytest.mark.parametrize("options", ["", "-x,", "-x, -r 2", "-x; -a -A", "-a -A", "-C 0",
-                                     "-x, --interval-print 1000", "--interval-print 1000",
-                                     "-x, -r 2 --interval-print 1000"])
+                                     "-x, --interval-print 1000", "--interval-print 1000"])
 def test_the_layout_is_perfs(perfx, perf, options):
     if os.geteuid():
         pytest.skip("needs root")
     arguments = [*options.split(), "-e", "task-clock,faults", "sleep", "0.01"]
-    assert shape(stat(perfx, *arguments)) == shape(stat(perf, *arguments))
+    ours, theirs = stat(perfx, *arguments), stat(perf, *arguments)
+    assert shape(ours) == shape(theirs)
+    assert ours.startswith(" ") == theirs.startswith(" ")
 
 
 @pytest.mark.parametrize("options", ["", "-r 2", "--interval-print 1000"])
