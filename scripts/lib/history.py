@@ -43,6 +43,9 @@ def commit_all(tree: Path, message: str) -> None:
 def start(tree: Path) -> None:
     """Make the files in @tree the base commit."""
     git(tree, "init", "--quiet")
+    # As in Linux's .gitattributes, so that a part of the tree gives the hunk headers of the whole.
+    (tree / ".git/info").mkdir(exist_ok=True)
+    (tree / ".git/info/attributes").write_text("*.[ch] diff=cpp\n")
     with Step("committing Linux") as step:
         step.run(git_command("add", "--all", "--force"), cwd=tree)
     commit_all(tree, "Linux")
