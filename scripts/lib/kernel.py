@@ -20,6 +20,8 @@ from .steps import JOBS, Failure, Step, output
 FLAVOURS = ("patched", "stock", "debug")
 # The workspaces whose objects are mostly the same.
 ALIKE = ("stock", "patched", "series")
+# Mainline has these features by default, and no longer these options.
+GONE_IN_MAINLINE = ("CONFIG_PROC_SYSCTL=y", "CONFIG_ARM64_USE_LSE_ATOMICS=y")
 NOT_IN_THE_IMAGE = ("Documentation/", "tools/", "MAINTAINERS")
 
 
@@ -91,7 +93,7 @@ class Workspace:
         config = self.objects / ".config"
         config.write_text((self.objects / ".config.tiny").read_text() + "\n".join(options) + "\n")
         self.make(step, "olddefconfig")
-        result = config.read_text().splitlines()
+        result = [*config.read_text().splitlines(), *GONE_IN_MAINLINE]
         if lost := [line for line in options if line.startswith("CONFIG_") and line not in result]:
             raise Failure(f"the kernel's configuration did not take {', '.join(lost)}",
                           "add what they depend on to scripts/config/")
