@@ -144,8 +144,8 @@ private:
         const auto& events = options_.list.events;
         for (size_t i = 0; i < events.size(); i++) {
             const ToolEvent tool = events[i].tool;
-            if (tool == ToolEvent::none ||
-                (tool != ToolEvent::duration && !(run.workload && options_.watches_workload())))
+            if (tool == ToolEvent::none || layout_.unsupported_events.contains(i) ||
+                (tool != ToolEvent::duration && !run.workload))
                 continue;
             const nanoseconds time = tool == ToolEvent::duration    ? run.elapsed
                                      : tool == ToolEvent::user_time ? run.workload->user_time
