@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: GPL-2.0
+// What the later layers see of this one: an address goes in, and a name comes out.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/build_id.h"
+
+namespace perfx {
+
+// Lives as long as its SymbolStore, so its address can stand for it.
+struct Symbol {
+    // In the terms of Object::find(). `end` is the first byte beyond it.
+    uint64_t start;
+    uint64_t end;
+    // Still mangled.
+    std::string_view name;
+};
+
+struct SourceLine {
+    std::string path;
+    unsigned line;
+};
+
+// The symbols of one binary. Any thread may call any method.
+class Object {
+public:
+    virtual ~Object() = default;
+
+    // The function or variable at `place`, or null. This runs once for each sample and frame.
+    //
+    // A place is the address as sampled for the kernel, a module or JIT code. Otherwise it is
+    // the address, less the mapping's start, plus the mapping's file offset.
+    virtual const Symbol* find(uint64_t place) const = 0;
+    virtual std::optional<SourceLine> source_line(uint64_t place) const = 0;
+};
+
+// A symbol that the recording itself names.
+struct RecordedSymbol {
+    uint64_t start;
+    uint64_t size;
+    std::string name;
+};
+
+// What a recording says about one binary.
+struct ObjectSpec {
+    enum class Kind { file, kernel, module, vdso, jit };
+
+    Kind kind = Kind::file;
+    // As recorded: "/usr/lib/libc.so.6", "[kernel.kallsyms]", "/lib/modules/.../ext4.ko.xz",
+    // "[ext4]", "[vdso]" or "/tmp/perf-12.map".
+    std::string path;
+    BuildId build_id;
+
+    // Of the kernel: a symbol such as "_text", and where it was. Of a module: where it was
+    // loaded, with no name. The address is 0 if it is unknown.
+    std::string anchor;
+    uint64_t anchor_address = 0;
+
+    // If there are any, they are used when no file serves. In the terms of Object::find().
+    std::vector<RecordedSymbol> recorded;
+};
+
+// Where to look, from the command line and from the recording.
+struct SymbolSources {
+    std::string symfs;
+    std::string vmlinux;
+    std::string kallsyms;
+    // perf's cache. Empty means $PERF_BUILDID_DIR, or ~/.debug.
+    std::string build_id_directory;
+
+    // Of the recorded machine. Each is empty, or 0, if the recording does not say.
+    std::string kernel_release;
+    std::string architecture;
+    BuildId kernel_build_id;
+    std::string kernel_anchor;
+    uint64_t kernel_anchor_address = 0;
+    // The text of its /proc/kallsyms, which simpleperf records.
+    std::string recorded_kallsyms;
+};
+
+// Why a binary has no symbols, or why those that it has may be wrong.
+struct SymbolProblem {
+    // As in ObjectSpec.
+    std::string path;
+    BuildId build_id;
+    std::string message;
+    std::string hint;
+};
+
+class SymbolStore {
+public:
+    // Throws if a file or directory that the user named is unusable.
+    explicit SymbolStore(SymbolSources sources);
+    ~SymbolStore();
+
+    // Finds and reads the binary. It never fails: with no file, the object finds nothing and
+    // problems() says why. Threads may load different binaries at once, and each one's caller
+    // keeps the result, which lives as long as the store.
+    const Object& load(const ObjectSpec& spec);
+
+    // Sorted, so that they do not depend on the order of loading.
+    std::vector<SymbolProblem> problems() const;
+
+private:
+    class Impl;
+    std::unique_ptr<Impl> impl_;
+};
+
+// A C++ or Rust name as perf shows it: without parameters, and without Rust's hash.
+std::string demangle(std::string_view name);
+
+}  // namespace perfx
