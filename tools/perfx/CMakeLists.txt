@@ -16,6 +16,11 @@ add_compile_definitions(_GLIBCXX_ASSERTIONS)
 find_package(fmt 9 REQUIRED)
 find_library(TRACEEVENT_LIBRARY traceevent REQUIRED)
 find_library(PFM_LIBRARY pfm REQUIRED)
+find_library(DW_LIBRARY dw REQUIRED)
+find_library(ELF_LIBRARY elf REQUIRED)
+find_library(IBERTY_LIBRARY iberty REQUIRED)
+find_library(LZMA_LIBRARY lzma REQUIRED)
+find_library(Z_LIBRARY z REQUIRED)
 
 find_package(GTest QUIET)
 find_library(RAPIDCHECK_LIBRARY rapidcheck)
@@ -29,7 +34,7 @@ endif()
 # Each layer's headers are reachable only through an include directory of its own, which it
 # hands on to the layers after it. So including from a later layer does not compile.
 set(previous fmt::fmt)
-foreach(layer base sys analysis output cmd)
+foreach(layer base sys symbols analysis output cmd)
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   set(tests ${sources})
   list(FILTER tests INCLUDE REGEX "_test\\.cpp$")
@@ -52,6 +57,8 @@ endforeach()
 
 target_include_directories(sys PUBLIC ../../include/uapi)
 target_link_libraries(sys PRIVATE ${TRACEEVENT_LIBRARY} ${PFM_LIBRARY})
+target_link_libraries(symbols PRIVATE
+  ${DW_LIBRARY} ${ELF_LIBRARY} ${IBERTY_LIBRARY} ${LZMA_LIBRARY} ${Z_LIBRARY})
 
 add_executable(perfx cmd/main.cpp)
 target_compile_definitions(perfx PRIVATE PERFX_VERSION="${PROJECT_VERSION}")

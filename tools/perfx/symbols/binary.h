@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "symbols/source_lines.h"
+#include "symbols/symbol_table.h"
+#include "symbols/symbols.h"
+
+namespace perfx {
+
+// Whatever the names of symbols point into.
+using NameOwners = std::vector<std::shared_ptr<const void>>;
+
+// The one kind of Object, whatever its symbols were read from.
+class Binary final : public Object {
+public:
+    Binary(std::vector<Symbol> symbols, NameOwners owners,
+           std::unique_ptr<SourceLines> lines = nullptr)
+        : table_(std::move(symbols)), owners_(std::move(owners)), lines_(std::move(lines)) {}
+
+    const Symbol* find(uint64_t place) const override { return table_.find(place); }
+    std::optional<SourceLine> source_line(uint64_t place) const override {
+        return lines_ ? lines_->find(place) : std::nullopt;
+    }
+
+private:
+    SymbolTable table_;
+    NameOwners owners_;
+    std::unique_ptr<SourceLines> lines_;
+};
+
+struct Note {
+    std::string message;
+    std::string hint;
+};
+
+struct Loaded {
+    std::unique_ptr<Binary> binary;
+    // Why no file named anything. The recording's own symbols, if any, make up for it.
+    std::optional<Note> failure;
+    // What the user should hear in any case.
+    std::vector<Note> warnings;
+};
+
+inline Loaded failed(std::string message, std::string hint) {
+    return {nullptr, Note{std::move(message), std::move(hint)}, {}};
+}
+
+}  // namespace perfx

@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "symbols/elf_file.h"
+
+#include <algorithm>
+#include <array>
+#include <elfutils/libdwelf.h>
+#include <lzma.h>
+
+namespace perfx {
+namespace {
+
+constexpr size_t largest_compressed = size_t{64} << 20;
+constexpr size_t largest_unpacked = size_t{256} << 20;
+
+void start_libelf() {
+    [[maybe_unused]] static const unsigned version = elf_version(EV_CURRENT);
+}
+
+std::optional<std::string> unpack_xz(Bytes packed) {
+    lzma_stream stream = LZMA_STREAM_INIT;
+    lzma_ret status = lzma_stream_decoder(&stream, largest_unpacked, 0);
+    const std::unique_ptr<lzma_stream, void (*)(lzma_stream*)> cleanup(&stream, lzma_end);
+    stream.next_in = reinterpret_cast<const uint8_t*>(packed.data());
+    stream.avail_in = packed.size();
+
+    std::string unpacked;
+    std::array<char, 65536> buffer;
+    while (status == LZMA_OK && unpacked.size() < largest_unpacked) {
+        stream.next_out = reinterpret_cast<uint8_t*>(buffer.data());
+        stream.avail_out = buffer.size();
+        status = lzma_code(&stream, LZMA_FINISH);
+        unpacked.append(buffer.data(), buffer.size() - stream.avail_out);
+    }
+    if (status != LZMA_STREAM_END)
+        return std::nullopt;
+    return unpacked;
+}
+
+}  // namespace
+
+std::shared_ptr<ElfFile> ElfFile::map(const RegularFile& file, std::string path,
+                                      bool maybe_compressed) {
+    start_libelf();
+    auto result = std::make_shared<ElfFile>();
+    result->path_ = std::move(path);
+    result->elf_ = maybe_compressed && file.size <= largest_compressed
+                       ? dwelf_elf_begin(file.fd.get())
+                       : elf_begin(file.fd.get(), ELF_C_READ_MMAP, nullptr);
+    if (!result->elf_)
+        return nullptr;
+    elf_cntl(result->elf_, ELF_C_FDDONE);
+    return result->read_headers() ? result : nullptr;
+}
+
+std::shared_ptr<ElfFile> ElfFile::from_memory(std::string image, std::string path) {
+    start_libelf();
+    auto result = std::make_shared<ElfFile>();
+    result->path_ = std::move(path);
+    result->memory_ = std::move(image);
+    result->elf_ = elf_memory(result->memory_.data(), result->memory_.size());
+    return result->read_headers() ? result : nullptr;
+}
+
+ElfFile::~ElfFile() {
+    elf_end(elf_);
+}
+
+bool ElfFile::read_headers() {
+    if (elf_kind(elf_) != ELF_K_ELF || !gelf_getehdr(elf_, &header_))
+        return false;
+
+    for (int i = 0; i < header_.e_phnum; i++) {
+        GElf_Phdr segment;
+        if (!gelf_getphdr(elf_, i, &segment))
+            break;
+        if (segment.p_type == PT_LOAD)
+            segments_.push_back(segment);
+    }
+
+    for (size_t i = 0;; i++) {
+        Section next{};
+        next.handle = elf_getscn(elf_, i);
+        if (!next.handle || !gelf_getshdr(next.handle, &next))
+            break;
+        sections_.push_back(next);
+    }
+    if (size_t names = 0; elf_getshdrstrndx(elf_, &names) == 0 && names < sections_.size()) {
+        const Bytes table = content(sections_[names]);
+        for (Section& each : sections_)
+            each.name = string_at(table, each.sh_name);
+    }
+
+    constexpr ssize_t longest_id = 64;
+    const void* id = nullptr;
+    if (const ssize_t size = dwelf_elf_gnu_build_id(elf_, &id); size > 0) {
+        build_id_ = build_id_from(
+            {static_cast<const std::byte*>(id), static_cast<size_t>(std::min(size, longest_id))});
+    }
+    return true;
+}
+
+const Section* ElfFile::section(std::string_view name) const {
+    const auto found = std::ranges::find(sections_, name, &Section::name);
+    return found == sections_.end() || found->sh_type == SHT_NOBITS ? nullptr : &*found;
+}
+
+const Section* ElfFile::section_of_type(uint32_t type) const {
+    const auto found = std::ranges::find(sections_, type, &Section::sh_type);
+    return found == sections_.end() ? nullptr : &*found;
+}
+
+const Section* ElfFile::linked_to(const Section& section) const {
+    return section.sh_link < sections_.size() ? &sections_[section.sh_link] : nullptr;
+}
+
+Bytes ElfFile::image() const {
+    size_t size = 0;
+    const char* start = elf_rawfile(elf_, &size);
+    return {reinterpret_cast<const std::byte*>(start), start ? size : 0};
+}
+
+Bytes ElfFile::content(const Section& section) const {
+    const Bytes whole = image();
+    if (section.sh_type == SHT_NOBITS || section.sh_offset > whole.size() ||
+        section.sh_size > whole.size() - section.sh_offset)
+        return {};
+    return whole.subspan(section.sh_offset, section.sh_size);
+}
+
+bool ElfFile::has_code() const {
+    const auto text = std::ranges::find(sections_, ".text", &Section::name);
+    return text == sections_.end() || text->sh_type != SHT_NOBITS;
+}
+
+bool ElfFile::has_line_table() const {
+    return section(".debug_line") || section(".zdebug_line");
+}
+
+bool ElfFile::runs_on(std::string_view architecture) const {
+    struct Family {
+        std::string_view prefix;
+        int native;
+        int compatible;
+    };
+    static constexpr std::array<Family, 15> families{{
+        {"x86", EM_X86_64, EM_386},
+        {"amd64", EM_X86_64, EM_386},
+        {"i386", EM_386, EM_386},
+        {"i486", EM_386, EM_386},
+        {"i586", EM_386, EM_386},
+        {"i686", EM_386, EM_386},
+        {"aarch64", EM_AARCH64, EM_ARM},
+        {"arm64", EM_AARCH64, EM_ARM},
+        {"armv8", EM_AARCH64, EM_ARM},
+        {"arm", EM_ARM, EM_ARM},
+        {"riscv", EM_RISCV, EM_RISCV},
+        {"ppc", EM_PPC64, EM_PPC},
+        {"s390", EM_S390, EM_S390},
+        {"mips", EM_MIPS, EM_MIPS},
+        {"loongarch", 258, 258},
+    }};
+    for (const Family& family : families) {
+        if (architecture.starts_with(family.prefix))
+            return header_.e_machine == family.native || header_.e_machine == family.compatible;
+    }
+    return true;
+}
+
+std::shared_ptr<ElfFile> ElfFile::mini_debug_info() const {
+    const Section* packed = section(".gnu_debugdata");
+    std::optional<std::string> unpacked = packed ? unpack_xz(content(*packed)) : std::nullopt;
+    return unpacked ? from_memory(std::move(*unpacked), path_) : nullptr;
+}
+
+std::string_view string_at(Bytes table, uint64_t offset) {
+    // Without a limit, many symbols that share one endless name would take quadratic time.
+    constexpr size_t longest = 65536;
+    if (offset >= table.size())
+        return {};
+    const std::string_view rest(reinterpret_cast<const char*>(table.data()) + offset,
+                                std::min(table.size() - offset, longest));
+    const size_t end = rest.find('\0');
+    return end == std::string_view::npos ? std::string_view() : rest.substr(0, end);
+}
+
+}  // namespace perfx

@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0
+#pragma once
+
+#include <gelf.h>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/build_id.h"
+#include "base/bytes.h"
+#include "symbols/regular_file.h"
+
+namespace perfx {
+
+struct Section : GElf_Shdr {
+    std::string_view name;
+    Elf_Scn* handle;
+};
+
+// A mapped ELF file, which holds no descriptor. One thread at a time may use it.
+class ElfFile {
+public:
+    // Each gives null for what is not ELF.
+    static std::shared_ptr<ElfFile> map(const RegularFile& file, std::string path,
+                                        bool maybe_compressed);
+    static std::shared_ptr<ElfFile> from_memory(std::string image, std::string path);
+
+    ElfFile() = default;
+    ElfFile(const ElfFile&) = delete;
+    ElfFile& operator=(const ElfFile&) = delete;
+    ~ElfFile();
+
+    Elf* handle() const { return elf_; }
+    const std::string& path() const { return path_; }
+    const GElf_Ehdr& header() const { return header_; }
+    const BuildId& build_id() const { return build_id_; }
+    // In the file's order, from the null section on.
+    const std::vector<Section>& sections() const { return sections_; }
+    // Only PT_LOAD.
+    const std::vector<GElf_Phdr>& segments() const { return segments_; }
+
+    // Null if there is none, or if it was stripped of its content.
+    const Section* section(std::string_view name) const;
+    const Section* section_of_type(uint32_t type) const;
+    const Section* linked_to(const Section& section) const;
+
+    // As in the file. Empty if the section lies outside it.
+    Bytes content(const Section& section) const;
+    Bytes image() const;
+
+    // A separate debug file has not, and its offsets are not those that were mapped.
+    bool has_code() const;
+    bool has_line_table() const;
+    // Whether a machine that uname(2) describes so could have run it.
+    bool runs_on(std::string_view architecture) const;
+    // The small symbol table that Fedora and Android pack into .gnu_debugdata, or null.
+    std::shared_ptr<ElfFile> mini_debug_info() const;
+
+private:
+    bool read_headers();
+
+    Elf* elf_ = nullptr;
+    std::string path_;
+    std::string memory_;
+    GElf_Ehdr header_{};
+    BuildId build_id_;
+    std::vector<Section> sections_;
+    std::vector<GElf_Phdr> segments_;
+};
+
+using ElfPointer = std::shared_ptr<const ElfFile>;
+
+// The string at `offset` in a string table. Empty if it is out of bounds or has no end.
+std::string_view string_at(Bytes table, uint64_t offset);
+
+}  // namespace perfx

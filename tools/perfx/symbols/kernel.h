@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "symbols/binary.h"
+#include "symbols/kallsyms.h"
+#include "symbols/locator.h"
+#include "symbols/running_kernel.h"
+
+namespace perfx {
+
+// Finds the symbols of the recorded kernel and its modules. Any thread may call any method.
+class KernelLoader {
+public:
+    // Throws if the user named an unusable vmlinux or kallsyms. Keeps both references.
+    KernelLoader(const SymbolSources& sources, const Locator& locator, RunningKernel running);
+
+    Loaded load_kernel(const ObjectSpec& spec);
+    Loaded load_module(const ObjectSpec& spec);
+
+private:
+    using List = std::shared_ptr<const Kallsyms>;
+
+    // What the recording says about its kernel.
+    struct Identity {
+        BuildId build_id;
+        std::string anchor;
+        uint64_t anchor_address;
+    };
+
+    struct LazyList {
+        std::once_flag once;
+        List list;
+    };
+
+    Identity identity(const ObjectSpec& kernel) const;
+    // Each gives null if there is no such list.
+    List live_list();
+    List cached_list(const BuildId& id);
+    List recorded_list();
+
+    bool is_running(const Identity& kernel);
+    ElfPointer search_vmlinux(const Identity& kernel, const std::string& recorded_path);
+    ElfPointer given_vmlinux(const Identity& kernel, std::vector<Note>& warnings) const;
+    std::unique_ptr<Binary> from_vmlinux(const ElfPointer& file, const Identity& kernel) const;
+    std::unique_ptr<Binary> from_list(const List& list, const Identity& kernel,
+                                      const ElfPointer& vmlinux = nullptr) const;
+    Note why_no_kernel(const Identity& kernel);
+    std::unique_ptr<Binary> from_module_file(const ObjectSpec& spec, std::string& failure);
+
+    const SymbolSources& sources_;
+    const Locator& locator_;
+    RunningKernel running_;
+    List given_;
+    LazyList live_;
+    LazyList recorded_;
+    std::mutex cached_mutex_;
+    std::map<BuildId, List> cached_;
+};
+
+}  // namespace perfx

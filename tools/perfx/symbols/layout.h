@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-2.0
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "symbols/elf_file.h"
+
+namespace perfx {
+
+// Translates between the addresses in an ELF file and the places of Object::find().
+class Layout {
+public:
+    Layout() = default;
+
+    // Places are offsets in `runtime`, continued past its end for .bss.
+    static Layout of_mapped_file(const ElfFile& runtime);
+    // Places are addresses plus `slide`.
+    static Layout of_kernel(uint64_t slide);
+    // Places are where the kernel puts the module's code if it starts at `base`.
+    static Layout of_module(const ElfFile& module, uint64_t base);
+
+    // `section` matters only in a module, whose addresses count from each section's start.
+    std::optional<uint64_t> place_of(uint64_t address, size_t section = 0) const;
+    std::optional<uint64_t> address_of(uint64_t place) const;
+
+private:
+    struct Range {
+        uint64_t address;
+        uint64_t place;
+        uint64_t size;
+    };
+
+    std::vector<Range> ranges_;
+    std::vector<std::optional<uint64_t>> section_places_;
+};
+
+}  // namespace perfx

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "symbols/locator.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <elfutils/libdwelf.h>
+#include <filesystem>
+#include <fmt/core.h>
+#include <zlib.h>
+
+namespace perfx {
+namespace {
+
+constexpr std::string_view debug_root = "/usr/lib/debug";
+
+std::string default_cache() {
+    if (const char* directory = getenv("PERF_BUILDID_DIR"); directory && *directory)
+        return directory;
+    const char* home = getenv("HOME");
+    return home && *home ? std::string(home) + "/.debug" : ".debug";
+}
+
+// "ab/cdef...", also without the zeros that pad a short id in an old recording.
+std::vector<std::string> id_names(const BuildId& id) {
+    std::vector<std::string> names;
+    if (id.size() < 4 || id.find_first_not_of("0123456789abcdef") != std::string::npos)
+        return names;
+    for (const size_t length : {id.size(), size_t{32}, size_t{16}}) {
+        if (names.empty() ||
+            (length < id.size() && id.find_first_not_of('0', length) == std::string::npos))
+            names.push_back(id.substr(0, 2) + '/' + id.substr(2, length - 2));
+    }
+    return names;
+}
+
+std::string directory_of(const std::string& path) {
+    return std::filesystem::path(path).parent_path();
+}
+
+uint32_t checksum(Bytes bytes) {
+    return static_cast<uint32_t>(
+        crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+}
+
+}  // namespace
+
+Locator::Locator(const SymbolSources& sources)
+    : symfs_(sources.symfs), architecture_(sources.architecture) {
+    caches_.push_back(sources.build_id_directory.empty() ? default_cache()
+                                                         : sources.build_id_directory);
+    if (has_symfs())
+        caches_.push_back(rooted("/.debug"));
+}
+
+std::string Locator::rooted(std::string_view path) const {
+    if (!has_symfs())
+        return std::string(path);
+    // Normalized from the root, ".." cannot climb out.
+    return symfs_.substr(0, symfs_.find_last_not_of('/') + 1) +
+           (std::filesystem::path("/") / path).lexically_normal().string();
+}
+
+std::vector<std::string> Locator::cached(const BuildId& id, std::string_view kind) const {
+    std::vector<std::string> paths;
+    for (const std::string& name : id_names(id)) {
+        for (const std::string& cache : caches_) {
+            const std::string entry = fmt::format("{}/.build-id/{}", cache, name);
+            // In the older layout the entry is the file itself.
+            std::error_code error;
+            paths.push_back(std::filesystem::is_regular_file(entry, error)
+                                ? entry
+                                : fmt::format("{}/{}", entry, kind));
+        }
+    }
+    return paths;
+}
+
+std::vector<std::string> Locator::by_build_id(const BuildId& id, std::string_view kind) const {
+    std::vector<std::string> paths = cached(id, kind);
+    for (std::string& path : cached(id, "debug"))
+        paths.push_back(std::move(path));
+    for (const std::string& name : id_names(id)) {
+        const std::string path = fmt::format("{}/.build-id/{}.debug", debug_root, name);
+        if (has_symfs())
+            paths.push_back(rooted(path));
+        paths.push_back(path);
+    }
+    return paths;
+}
+
+Found Locator::open(const std::string& path, const BuildId& id, bool maybe_compressed) const {
+    const auto refuse = [&](std::string_view why, bool missing = false) {
+        return Found{nullptr, fmt::format("{} {}", path, why), missing};
+    };
+    const RegularFile regular = open_regular(path);
+    if (!regular.fd)
+        return refuse(regular.failure, regular.missing);
+    ElfPointer file = ElfFile::map(regular, path, maybe_compressed);
+    if (!file)
+        return refuse("is not an ELF file");
+
+    if (id.empty()) {
+        if (!file->runs_on(architecture_))
+            return refuse(fmt::format("is not for the recorded architecture, {}", architecture_));
+    } else if (file->build_id().empty()) {
+        return refuse(fmt::format("has no build id, and the recorded file had {}", id));
+    } else if (!same_build_id(file->build_id(), id)) {
+        return refuse(fmt::format("has build id {}, not the recorded {}", file->build_id(), id));
+    }
+    return {std::move(file), {}};
+}
+
+ElfPointer Locator::debug_file(const ElfFile& runtime, const std::string& path) const {
+    const BuildId& id = runtime.build_id();
+    std::vector<std::string> paths = by_build_id(id);
+
+    GElf_Word crc = 0;
+    const char* link = dwelf_elf_gnu_debuglink(runtime.handle(), &crc);
+    if (path.starts_with('/') && (link || !id.empty())) {
+        if (link) {
+            const std::string directory = directory_of(path);
+            paths.push_back(rooted(fmt::format("{}/{}", directory, link)));
+            paths.push_back(rooted(fmt::format("{}/.debug/{}", directory, link)));
+            paths.push_back(rooted(fmt::format("{}{}/{}", debug_root, directory, link)));
+        }
+        paths.push_back(rooted(fmt::format("{}{}.debug", debug_root, path)));
+        paths.push_back(rooted(fmt::format("{}{}", debug_root, path)));
+        // Packages from before /lib became a link to /usr/lib.
+        if (path.starts_with("/usr/"))
+            paths.push_back(rooted(fmt::format("{}{}", debug_root, path.substr(4))));
+    }
+
+    ElfPointer without_lines;
+    for (const std::string& candidate : paths) {
+        ElfPointer file = open(candidate, id).file;
+        if (!file || !file->section_of_type(SHT_SYMTAB) ||
+            (id.empty() && checksum(file->image()) != crc))
+            continue;
+        if (file->has_line_table())
+            return file;
+        if (!without_lines)
+            without_lines = file;
+    }
+    return without_lines;
+}
+
+ElfPointer Locator::shared_debug_file(const ElfFile& debug, std::string_view name,
+                                      const BuildId& id) const {
+    std::vector<std::string> paths = by_build_id(id);
+    std::error_code error;
+    paths.push_back(name.starts_with('/')
+                        ? rooted(name)
+                        : fmt::format("{}/{}",
+                                      directory_of(std::filesystem::canonical(debug.path(), error)),
+                                      name));
+    for (const std::string& path : paths) {
+        if (ElfPointer file = open(path, id).file)
+            return file;
+    }
+    return nullptr;
+}
+
+}  // namespace perfx

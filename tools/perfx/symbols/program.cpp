@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "symbols/program.h"
+
+#include <fmt/core.h>
+
+#include "symbols/elf_symbols.h"
+#include "symbols/plt.h"
+#include "symbols/running_kernel.h"
+
+namespace perfx {
+namespace {
+
+Loaded read_program(const ElfPointer& runtime, const std::string& path, const Locator& locator) {
+    const bool has_symtab = runtime->section_of_type(SHT_SYMTAB) != nullptr;
+    const ElfPointer debug =
+        has_symtab && runtime->has_line_table() ? nullptr : locator.debug_file(*runtime, path);
+    std::vector<ElfPointer> tables{debug ? debug : runtime};
+    if (const ElfPointer mini = debug || has_symtab ? nullptr : runtime->mini_debug_info())
+        tables.insert(tables.begin(), mini);
+
+    const Layout layout = Layout::of_mapped_file(*runtime);
+    std::vector<Symbol> symbols = read_elf_symbols(tables, layout);
+
+    Loaded result;
+    const Section* text = runtime->section(".text");
+    if (std::ranges::none_of(symbols,
+                             [&](const Symbol& symbol) {
+                                 return !text || symbol.start - text->sh_offset < text->sh_size;
+                             }) &&
+        (!text || text->sh_size > 0)) {
+        result.failure = {
+            fmt::format("{} is {}, and no debug file of it was found", runtime->path(),
+                        runtime->sections().empty() ? "truncated or has no sections" : "stripped"),
+            "install its debug package, or add an unstripped copy with `perf buildid-cache -a "
+            "FILE`"};
+    }
+
+    NameOwners owners(tables.begin(), tables.end());
+    owners.push_back(add_plt_symbols(*runtime, layout, symbols));
+    const ElfPointer& dwarf = debug && debug->has_line_table() ? debug : runtime;
+    result.binary = std::make_unique<Binary>(std::move(symbols), std::move(owners),
+                                             SourceLines::of(dwarf, layout, locator));
+    return result;
+}
+
+// The best of the files that were mapped as `paths` have them, or the most telling refusal.
+Found first_runtime(const std::vector<std::string>& paths, const BuildId& id,
+                    const Locator& locator) {
+    Found refusal;
+    for (const std::string& path : paths) {
+        Found found = locator.open(path, id);
+        if (found.file && found.file->has_code())
+            return found;
+        if (found.file)
+            found.failure =
+                path + " has only debug information, which does not say how it was mapped";
+        if (refusal.failure.empty())
+            refusal = {nullptr, found.failure, found.missing};
+        else if (!found.missing && refusal.missing)
+            refusal = {nullptr, refusal.failure + ", and " + found.failure};
+    }
+    return refusal;
+}
+
+// The kernel's names for memory that no file backs.
+bool is_anonymous(std::string_view path) {
+    return path.empty() || path.starts_with('[') || path.starts_with("//") ||
+           path.starts_with("/SYSV") || path.starts_with("/dev/zero") ||
+           path.starts_with("/anon_hugepage") || path.starts_with("anon_inode:");
+}
+
+}  // namespace
+
+Loaded load_file(const ObjectSpec& spec, const Locator& locator) {
+    if (spec.build_id.empty() && is_anonymous(spec.path))
+        return {};
+
+    // Only a build id can show that what is there now is what was deleted.
+    constexpr std::string_view deleted = " (deleted)";
+    std::string path = spec.path;
+    if (!spec.build_id.empty() && path.ends_with(deleted))
+        path.resize(path.size() - deleted.size());
+
+    std::vector<std::string> paths = locator.by_build_id(spec.build_id);
+    paths.insert(paths.begin(), locator.rooted(path));
+    const Found found = first_runtime(paths, spec.build_id, locator);
+    if (found.file)
+        return read_program(found.file, path, locator);
+    return failed(found.failure,
+                  fmt::format("put the recorded file at DIR{}{} and give --symfs DIR{}",
+                              path.starts_with('/') ? "" : "/", path,
+                              spec.build_id.empty()
+                                  ? ""
+                                  : ", or add it to the cache with `perf buildid-cache -a FILE`"));
+}
+
+Loaded load_vdso(const ObjectSpec& spec, const SymbolSources& sources, const Locator& locator) {
+    const Found cached =
+        first_runtime(locator.by_build_id(spec.build_id, "vdso"), spec.build_id, locator);
+    if (cached.file)
+        return read_program(cached.file, spec.path, locator);
+
+    const auto same_kernel = [&] {
+        const RunningKernel running;
+        if (const BuildId id = running.build_id(); !id.empty() && !sources.kernel_build_id.empty())
+            return same_build_id(id, sources.kernel_build_id);
+        return !locator.has_symfs() && is_own_architecture(sources.architecture) &&
+               !sources.kernel_release.empty() && sources.kernel_release == running.release();
+    };
+    // 32-bit processes have "[vdso32]" or "[vdsox32]", which are other files.
+    const ElfPointer own = ElfFile::from_memory(own_vdso(), spec.path);
+    if (own && (spec.build_id.empty() ? spec.path == "[vdso]" && same_kernel()
+                                      : same_build_id(own->build_id(), spec.build_id)))
+        return read_program(own, spec.path, locator);
+    return failed("the recorded vdso is not known to be this kernel's, and is not in the cache",
+                  "run `perf archive` on the recorded machine, and unpack the result in ~/.debug");
+}
+
+}  // namespace perfx

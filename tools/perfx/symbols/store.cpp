@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <algorithm>
+#include <filesystem>
+#include <fmt/core.h>
+#include <map>
+#include <mutex>
+#include <tuple>
+
+#include "base/error.h"
+#include "symbols/jit_map.h"
+#include "symbols/kernel.h"
+#include "symbols/program.h"
+#include "symbols/symbols.h"
+
+namespace perfx {
+namespace {
+
+std::unique_ptr<Binary> from_recording(const std::vector<RecordedSymbol>& recorded) {
+    const auto copy = std::make_shared<const std::vector<RecordedSymbol>>(recorded);
+    std::vector<Symbol> symbols;
+    symbols.reserve(copy->size());
+    for (const RecordedSymbol& each : *copy)
+        symbols.push_back({each.start, end_of(each.start, each.size), each.name});
+    std::ranges::stable_sort(symbols, {}, &Symbol::start);
+    // One with no size runs to the next.
+    for (size_t i = 0; i < symbols.size(); i++) {
+        if (symbols[i].end == symbols[i].start)
+            symbols[i].end =
+                i + 1 < symbols.size() ? symbols[i + 1].start : end_of(symbols[i].start, 1);
+    }
+    return std::make_unique<Binary>(std::move(symbols), NameOwners{copy});
+}
+
+auto fields(const SymbolProblem& problem) {
+    return std::tie(problem.path, problem.build_id, problem.message, problem.hint);
+}
+
+}  // namespace
+
+class SymbolStore::Impl {
+public:
+    explicit Impl(SymbolSources sources)
+        : sources_(std::move(sources)),
+          locator_(sources_),
+          kernel_(sources_, locator_, RunningKernel()) {
+        std::error_code error;
+        if (!sources_.symfs.empty() && !std::filesystem::is_directory(sources_.symfs, error)) {
+            throw Error(fmt::format("{} is not a directory", sources_.symfs),
+                        "--symfs takes a directory that has the recorded files at their own paths");
+        }
+    }
+
+    const Object& load(const ObjectSpec& spec) {
+        std::unique_lock lock(mutex_);
+        Entry& entry =
+            entries_[{spec.kind, spec.path, spec.build_id, spec.anchor, spec.anchor_address}];
+        lock.unlock();
+        std::call_once(entry.once, [&] { entry.loaded = read(spec); });
+        const Loaded& loaded = entry.loaded;
+        std::unique_ptr<Binary> fallback;
+        if ((!loaded.binary || loaded.failure) && !spec.recorded.empty())
+            fallback = from_recording(spec.recorded);
+
+        lock.lock();
+        if (!std::exchange(entry.warned, true)) {
+            for (const Note& note : loaded.warnings)
+                problems_.push_back({spec.path, spec.build_id, note.message, note.hint});
+        }
+        if (fallback)
+            return *fallbacks_.emplace_back(std::move(fallback));
+        if (loaded.failure && !std::exchange(entry.failure_told, true)) {
+            problems_.push_back(
+                {spec.path, spec.build_id, loaded.failure->message, loaded.failure->hint});
+        }
+        return loaded.binary ? *loaded.binary : nothing_;
+    }
+
+    std::vector<SymbolProblem> problems() const {
+        const std::lock_guard lock(mutex_);
+        std::vector<SymbolProblem> sorted = problems_;
+        std::ranges::sort(sorted, {}, fields);
+        sorted.erase(std::ranges::unique(sorted, {}, fields).begin(), sorted.end());
+        return sorted;
+    }
+
+private:
+    using Key = std::tuple<ObjectSpec::Kind, std::string, BuildId, std::string, uint64_t>;
+
+    struct Entry {
+        std::once_flag once;
+        Loaded loaded;
+        bool warned = false;
+        bool failure_told = false;
+    };
+
+    Loaded read(const ObjectSpec& spec) {
+        switch (spec.kind) {
+        case ObjectSpec::Kind::kernel:
+            return kernel_.load_kernel(spec);
+        case ObjectSpec::Kind::module:
+            return kernel_.load_module(spec);
+        case ObjectSpec::Kind::vdso:
+            return load_vdso(spec, sources_, locator_);
+        case ObjectSpec::Kind::jit:
+            return load_jit_map(spec, locator_);
+        case ObjectSpec::Kind::file:
+            break;
+        }
+        return load_file(spec, locator_);
+    }
+
+    const SymbolSources sources_;
+    const Locator locator_;
+    KernelLoader kernel_;
+    const Binary nothing_{{}, {}};
+
+    // Guards what follows, but is not held while a file is read.
+    mutable std::mutex mutex_;
+    std::map<Key, Entry> entries_;
+    std::vector<std::unique_ptr<Binary>> fallbacks_;
+    std::vector<SymbolProblem> problems_;
+};
+
+SymbolStore::SymbolStore(SymbolSources sources)
+    : impl_(std::make_unique<Impl>(std::move(sources))) {}
+
+SymbolStore::~SymbolStore() = default;
+
+const Object& SymbolStore::load(const ObjectSpec& spec) {
+    return impl_->load(spec);
+}
+
+std::vector<SymbolProblem> SymbolStore::problems() const {
+    return impl_->problems();
+}
+
+}  // namespace perfx

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "symbols/symbol_table.h"
+
+#include <numeric>
+#include <queue>
+
+namespace perfx {
+
+SymbolTable::SymbolTable(std::vector<Symbol> symbols) : symbols_(std::move(symbols)) {
+    flatten();
+    add_node(0, bounds_.size());
+    // find() compares a whole bucket's worth of bounds wherever it lands.
+    bounds_.insert(bounds_.end(), bucket_size, UINT64_MAX);
+    owners_.insert(owners_.end(), bucket_size, nullptr);
+}
+
+void SymbolTable::flatten() {
+    std::vector<uint32_t> order(symbols_.size());
+    std::iota(order.begin(), order.end(), 0);
+    const auto by_start = [&](uint32_t a, uint32_t b) {
+        return symbols_[a].start < symbols_[b].start;
+    };
+    const auto unsorted = std::is_sorted_until(order.begin(), order.end(), by_start);
+    std::sort(unsorted, order.end(), by_start);
+    std::inplace_merge(order.begin(), unsorted, order.end(), by_start);
+
+    bounds_.reserve(2 * symbols_.size() + bucket_size + 1);
+    owners_.reserve(bounds_.capacity() + 1);
+    bounds_.push_back(0);
+    owners_.assign(2, nullptr);
+
+    std::priority_queue<uint32_t> open;
+    for (auto next = order.begin(); next != order.end() || !open.empty();) {
+        uint64_t place = open.empty() ? UINT64_MAX : symbols_[open.top()].end;
+        if (next != order.end())
+            place = std::min(place, symbols_[*next].start);
+        // Closing comes first as well as last, or neighbours would pile up beneath each other.
+        const auto close = [&] {
+            while (!open.empty() && symbols_[open.top()].end <= place)
+                open.pop();
+        };
+        close();
+        for (; next != order.end() && symbols_[*next].start == place; ++next)
+            open.push(*next);
+        close();
+
+        const Symbol* owner = open.empty() ? nullptr : &symbols_[open.top()];
+        if (place == 0) {
+            owners_.back() = owner;
+        } else if (owner != owners_.back()) {
+            bounds_.push_back(place);
+            owners_.push_back(owner);
+        }
+    }
+    // The bound at 0 would be an outlier in every table of the kernel.
+    if (!owners_[1] && bounds_.size() > 1) {
+        bounds_.erase(bounds_.begin());
+        owners_.erase(owners_.begin());
+    }
+}
+
+uint32_t SymbolTable::add_node(size_t first, size_t end) {
+    const uint64_t base = bounds_[first];
+    const uint64_t span = bounds_[end - 1] - base;
+    uint32_t shift = 0;
+    while (span >> shift >= 2 * (end - first))
+        shift++;
+
+    const Node node{base, span >> shift, static_cast<uint32_t>(buckets_.size()), shift};
+    const auto index = static_cast<uint32_t>(nodes_.size());
+    nodes_.push_back(node);
+    buckets_.resize(buckets_.size() + node.last_bucket + 1);
+
+    for (size_t bucket = 0, next = first; bucket <= node.last_bucket; bucket++) {
+        const size_t before = next;
+        while (next < end && (bounds_[next] - base) >> shift == bucket)
+            next++;
+        const uint32_t entry = next - before > bucket_size ? has_child | add_node(before, next)
+                                                           : static_cast<uint32_t>(before);
+        buckets_[node.first_bucket + bucket] = entry;
+    }
+    return index;
+}
+
+}  // namespace perfx
