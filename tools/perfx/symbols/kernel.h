@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #pragma once
 
-#include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -37,6 +37,8 @@ private:
         std::once_flag once;
         List list;
     };
+
+    static Note restricted_note(std::string_view list);
 
     Identity identity(const ObjectSpec& kernel) const;
     // Each gives null if there is no such list.

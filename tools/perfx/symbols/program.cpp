@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "symbols/program.h"
 
+#include <algorithm>
 #include <fmt/core.h>
 
 #include "symbols/elf_symbols.h"
@@ -9,6 +10,15 @@
 
 namespace perfx {
 namespace {
+
+bool names_any_code(const ElfFile& runtime, const std::vector<Symbol>& symbols) {
+    const Section* text = runtime.section(".text");
+    if (!text || text->sh_size == 0)
+        return !symbols.empty();
+    return std::ranges::any_of(symbols, [&](const Symbol& symbol) {
+        return symbol.start - text->sh_offset < text->sh_size;
+    });
+}
 
 Loaded read_program(const ElfPointer& runtime, const std::string& path, const Locator& locator) {
     const bool has_symtab = runtime->section_of_type(SHT_SYMTAB) != nullptr;
@@ -22,12 +32,7 @@ Loaded read_program(const ElfPointer& runtime, const std::string& path, const Lo
     std::vector<Symbol> symbols = read_elf_symbols(tables, layout);
 
     Loaded result;
-    const Section* text = runtime->section(".text");
-    if (std::ranges::none_of(symbols,
-                             [&](const Symbol& symbol) {
-                                 return !text || symbol.start - text->sh_offset < text->sh_size;
-                             }) &&
-        (!text || text->sh_size > 0)) {
+    if (!names_any_code(*runtime, symbols)) {
         result.failure = {
             fmt::format("{} is {}, and no debug file of it was found", runtime->path(),
                         runtime->sections().empty() ? "truncated or has no sections" : "stripped"),
@@ -43,7 +48,7 @@ Loaded read_program(const ElfPointer& runtime, const std::string& path, const Lo
     return result;
 }
 
-// The best of the files that were mapped as `paths` have them, or the most telling refusal.
+// The first of `paths` that can be what was mapped, or the most telling refusal.
 Found first_runtime(const std::vector<std::string>& paths, const BuildId& id,
                     const Locator& locator) {
     Found refusal;

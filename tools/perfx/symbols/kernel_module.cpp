@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <algorithm>
+#include <fmt/core.h>
+
+#include "symbols/elf_symbols.h"
+#include "symbols/kernel.h"
+
+namespace perfx {
+namespace {
+
+// "/lib/modules/.../snd-pcm.ko.xz" and "[snd_pcm]" are both "snd_pcm".
+std::string module_name(std::string_view path) {
+    path.remove_prefix(path.rfind('/') + 1);
+    if (path.starts_with('[') && path.ends_with(']'))
+        path = path.substr(1, path.size() - 2);
+    std::string name(path.substr(0, path.rfind(".ko")));
+    std::ranges::replace(name, '-', '_');
+    return name;
+}
+
+// A module moves each time it is loaded, and its sections move apart. So a list is of use only
+// if it has the module where the recording has.
+std::unique_ptr<Binary> module_from_list(const std::shared_ptr<const Kallsyms>& list,
+                                         const std::string& name, uint64_t base) {
+    constexpr uint64_t page = 4096;
+    const Kallsyms::Part* part = list && !name.empty() ? list->part(name) : nullptr;
+    if (!part || (base != 0 && part->first_code - base >= page))
+        return nullptr;
+    return std::make_unique<Binary>(part->symbols, NameOwners{list});
+}
+
+}  // namespace
+
+std::unique_ptr<Binary> KernelLoader::from_module_file(const ObjectSpec& spec,
+                                                       std::string& failure) {
+    if (spec.anchor_address == 0)
+        return nullptr;
+    std::vector<std::string> paths;
+    if (spec.path.starts_with('/') &&
+        (!spec.build_id.empty() || locator_.has_symfs() || is_running(identity({})))) {
+        paths.push_back(locator_.rooted(spec.path));
+        const std::string plain = spec.path.substr(0, spec.path.rfind(".ko")) + ".ko";
+        paths.push_back(locator_.rooted("/usr/lib/debug" + plain));
+    }
+    const size_t named = paths.size();
+    for (std::string& path : locator_.by_build_id(spec.build_id))
+        paths.push_back(std::move(path));
+
+    for (size_t i = 0; i < paths.size(); i++) {
+        // The cache does not keep the suffix that says so.
+        const bool maybe_compressed = i >= named || paths[i].rfind(".ko.") != std::string::npos;
+        const Found found = locator_.open(paths[i], spec.build_id, maybe_compressed);
+        if (!found.file) {
+            if (failure.empty() && (!found.missing || (i == 0 && named > 0)))
+                failure = found.failure;
+            continue;
+        }
+        std::vector<Symbol> symbols =
+            read_elf_symbols({found.file}, Layout::of_module(*found.file, spec.anchor_address));
+        if (found.file->header().e_type == ET_REL && !symbols.empty())
+            return std::make_unique<Binary>(std::move(symbols), NameOwners{found.file});
+    }
+    return nullptr;
+}
+
+Loaded KernelLoader::load_module(const ObjectSpec& spec) {
+    const std::string name = module_name(spec.path);
+    const Identity kernel = identity({});
+    const uint64_t base = spec.anchor_address;
+    // With no address for the module, the kernel's own is all that tells one boot from another.
+    const auto of_this_boot = [&](const List& list) {
+        const bool same =
+            list && (base != 0 || (kernel.anchor_address != 0 &&
+                                   list->address_of(kernel.anchor) == kernel.anchor_address));
+        return same ? list : nullptr;
+    };
+
+    Loaded result;
+    result.binary = module_from_list(given_, name, base);
+    // A list goes before the file, as only a list has the addresses of the module's data.
+    const bool running = !result.binary && is_running(kernel);
+    const BuildId loaded_id = running ? running_.module_build_id(name) : "";
+    const bool rebuilt =
+        !spec.build_id.empty() && !loaded_id.empty() && !same_build_id(spec.build_id, loaded_id);
+    if (running && !rebuilt)
+        result.binary = module_from_list(of_this_boot(live_list()), name, base);
+    if (!result.binary)
+        result.binary = module_from_list(recorded_list(), name, base);
+    std::string failure;
+    if (!result.binary)
+        result.binary = from_module_file(spec, failure);
+    // The cache's list may be older than a rebuilt module that took the same address.
+    if (!result.binary && !rebuilt)
+        result.binary = module_from_list(of_this_boot(cached_list(kernel.build_id)), name, base);
+    if (result.binary)
+        return result;
+
+    if (const List live = running ? live_list() : nullptr; live && live->restricted())
+        return {nullptr, restricted_note("/proc/kallsyms"), {}};
+    return failed(fmt::format("the module {} is not loaded as it was recorded, and {}", name,
+                              failure.empty() ? "no file of it was found" : failure),
+                  "give --kallsyms a copy of /proc/kallsyms from the time of the recording, or "
+                  "--symfs a directory that has the module at its recorded path");
+}
+
+}  // namespace perfx
