@@ -36,7 +36,9 @@ Loaded load_jit_map(const ObjectSpec& spec, const Locator& locator) {
     }
     if (symbols.empty())
         return failed(path + " lists no symbols", hint);
-    return {std::make_unique<Binary>(std::move(symbols), NameOwners{text}), {}, {}};
+    Loaded result;
+    result.binary = std::make_unique<Binary>(std::move(symbols), NameOwners{text});
+    return result;
 }
 
 }  // namespace perfx

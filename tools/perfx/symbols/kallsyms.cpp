@@ -30,21 +30,15 @@ std::optional<Line> parse_line(std::string_view text) {
     return line;
 }
 
-enum class Content { code, data, other };
+bool is_code(const Line& line) {
+    const int type = line.type | 0x20;
+    return type == 't' || type == 'w';
+}
 
-Content content_of(char type) {
-    switch (type | 0x20) {
-    case 't':
-    case 'w':
-        return Content::code;
-    case 'b':
-    case 'd':
-    case 'r':
-    case 'v':
-        return Content::data;
-    default:
-        return Content::other;
-    }
+bool is_wanted(const Line& line) {
+    const int type = line.type | 0x20;
+    return (is_code(line) || type == 'b' || type == 'd' || type == 'r' || type == 'v') &&
+           line.address != 0 && !line.name.empty() && line.name[0] != '$';
 }
 
 // With nothing after it to go by, a symbol gets at least a page, as in perf.
@@ -57,8 +51,10 @@ uint64_t guessed_end(uint64_t start) {
 void give_ends(std::vector<Symbol>& symbols, const std::vector<uint64_t>& foreign_starts) {
     // Further than any array reaches: what follows is another region, as after per-CPU offsets.
     constexpr uint64_t largest_symbol = uint64_t{1} << 28;
+    if (!std::ranges::is_sorted(symbols, {}, &Symbol::start))
+        std::ranges::stable_sort(symbols, {}, &Symbol::start);
     size_t kept = 0;
-    auto foreign = std::ranges::upper_bound(foreign_starts, symbols.front().start);
+    auto foreign = foreign_starts.begin();
     for (size_t i = 0; i < symbols.size(); i++) {
         Symbol symbol = symbols[i];
         const bool last = i + 1 == symbols.size();
@@ -79,46 +75,52 @@ void give_ends(std::vector<Symbol>& symbols, const std::vector<uint64_t>& foreig
 }  // namespace
 
 Kallsyms::Kallsyms(std::string text) : text_(std::move(text)) {
-    constexpr size_t short_line = 32;
-    // The modules' regions interleave, so one module's symbol can end another's.
-    std::vector<uint64_t> module_starts;
-    Part* current = nullptr;
-    std::string_view current_module;
-    for (std::string_view rest = text_; !rest.empty();) {
-        const std::optional<Line> line = parse_line(take_line(rest));
-        if (!line)
-            continue;
-        has_zeros_ |= line->address == 0;
-        const Content content = content_of(line->type);
-        if (line->address == 0 || content == Content::other || line->name.empty() ||
-            line->name[0] == '$')
-            continue;
-
-        if (!current || line->module != current_module) {
-            current_module = line->module;
-            current = &parts_[current_module];
-            if (current_module.empty() && current->symbols.empty())
-                current->symbols.reserve(text_.size() / short_line);
+    for (std::string_view rest = text_; !rest.empty() && !has_addresses_;) {
+        if (const std::optional<Line> line = parse_line(take_line(rest))) {
+            has_lines_ = true;
+            has_addresses_ = is_wanted(*line);
         }
-        current->symbols.push_back({line->address, 0, line->name});
-        if (content == Content::code &&
-            (!current->first_code || line->address < current->first_code))
-            current->first_code = line->address;
-        if (!current_module.empty())
-            module_starts.push_back(line->address);
     }
 
-    std::ranges::sort(module_starts);
-    for (auto& [module, each] : parts_) {
-        if (!std::ranges::is_sorted(each.symbols, {}, &Symbol::start))
-            std::ranges::stable_sort(each.symbols, {}, &Symbol::start);
-        give_ends(each.symbols, module_starts);
+    const size_t first_bracket = text_.find('[');
+    if (first_bracket == std::string::npos)
+        return;
+    const size_t first_line = text_.rfind('\n', first_bracket) + 1;
+    for (auto rest = std::string_view(text_).substr(first_line); !rest.empty();) {
+        const std::optional<Line> line = parse_line(take_line(rest));
+        if (!line || line->module.empty() || !is_wanted(*line))
+            continue;
+        Module& owner = modules_[line->module];
+        owner.symbols.push_back({line->address, 0, line->name});
+        if (is_code(*line) && (owner.first_code == 0 || line->address < owner.first_code))
+            owner.first_code = line->address;
+        module_starts_.push_back(line->address);
     }
+    std::ranges::sort(module_starts_);
+    for (auto& [name, each] : modules_)
+        give_ends(each.symbols, module_starts_);
 }
 
-const Kallsyms::Part* Kallsyms::part(std::string_view module) const {
-    const auto found = parts_.find(module);
-    return found == parts_.end() ? nullptr : &found->second;
+std::vector<Symbol> Kallsyms::kernel_symbols(uint64_t slide) const {
+    constexpr size_t short_line = 32;
+    std::vector<Symbol> symbols;
+    symbols.reserve(text_.size() / short_line);
+    for (std::string_view rest = text_; !rest.empty();) {
+        const std::optional<Line> line = parse_line(take_line(rest));
+        if (line && line->module.empty() && is_wanted(*line))
+            symbols.push_back({line->address, 0, line->name});
+    }
+    give_ends(symbols, module_starts_);
+    for (Symbol& symbol : symbols) {
+        symbol.end = end_of(symbol.start + slide, symbol.end - symbol.start);
+        symbol.start += slide;
+    }
+    return symbols;
+}
+
+const Kallsyms::Module* Kallsyms::module(std::string_view name) const {
+    const auto found = modules_.find(name);
+    return found == modules_.end() ? nullptr : &found->second;
 }
 
 std::optional<uint64_t> Kallsyms::address_of(std::string_view name) const {

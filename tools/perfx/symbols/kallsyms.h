@@ -12,11 +12,12 @@
 
 namespace perfx {
 
-// The text of a /proc/kallsyms, parsed once for the kernel and all of its modules.
+// The text of a /proc/kallsyms, which serves the kernel and all of its modules.
+//
+// Symbols are in order of address, with one name for each. The names point into the Kallsyms.
 class Kallsyms {
 public:
-    struct Part {
-        // In order of address, with one name for each. The names point into the Kallsyms.
+    struct Module {
         std::vector<Symbol> symbols;
         uint64_t first_code = 0;
     };
@@ -25,19 +26,24 @@ public:
     Kallsyms(const Kallsyms&) = delete;
     Kallsyms& operator=(const Kallsyms&) = delete;
 
-    // A module, named without brackets, or the kernel for "". Null if it has no symbols.
-    const Part* part(std::string_view module) const;
+    // Moved by `slide`. They are most of the text, so they are parsed only now and not kept.
+    std::vector<Symbol> kernel_symbols(uint64_t slide) const;
+    // `name` has no brackets. Null if the module has no symbols.
+    const Module* module(std::string_view name) const;
     // Of a symbol in the kernel itself.
     std::optional<uint64_t> address_of(std::string_view name) const;
 
-    bool empty() const { return parts_.empty(); }
+    bool empty() const { return !has_addresses_; }
     // It has symbols, and kptr_restrict has zeroed their addresses.
-    bool restricted() const { return parts_.empty() && has_zeros_; }
+    bool restricted() const { return has_lines_ && !has_addresses_; }
 
 private:
     std::string text_;
-    std::map<std::string_view, Part> parts_;
-    bool has_zeros_ = false;
+    std::map<std::string_view, Module> modules_;
+    // The modules' regions interleave, so one module's symbol can end another's.
+    std::vector<uint64_t> module_starts_;
+    bool has_lines_ = false;
+    bool has_addresses_ = false;
 };
 
 }  // namespace perfx

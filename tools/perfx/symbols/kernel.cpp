@@ -17,17 +17,22 @@ std::shared_ptr<const Kallsyms> parse(std::optional<std::string> text) {
     return text ? std::make_shared<Kallsyms>(std::move(*text)) : nullptr;
 }
 
-// How far KASLR moved the kernel from where a file has it. Nothing if the file cannot tell.
-std::optional<uint64_t> slide(uint64_t recorded, std::optional<uint64_t> in_file) {
-    if (recorded == 0)
+// How far KASLR moved the kernel from where `list` has it. Nothing if the list cannot tell.
+std::optional<uint64_t> slide(const Kallsyms& list, std::string_view anchor, uint64_t address) {
+    if (address == 0)
         return 0;
-    return in_file ? std::optional(recorded - *in_file) : std::nullopt;
+    const std::optional<uint64_t> listed = list.address_of(anchor);
+    return listed ? std::optional(address - *listed) : std::nullopt;
 }
 
 std::optional<Layout> kernel_layout(const ElfPointer& file, std::string_view anchor,
                                     uint64_t address) {
-    const auto moved = file ? slide(address, elf_symbol_address(*file, anchor)) : std::nullopt;
-    return moved ? std::optional(Layout::of_kernel(*moved)) : std::nullopt;
+    if (!file)
+        return std::nullopt;
+    if (address == 0)
+        return Layout::of_kernel(0);
+    const std::optional<uint64_t> linked = elf_symbol_address(*file, anchor);
+    return linked ? std::optional(Layout::of_kernel(address - *linked)) : std::nullopt;
 }
 
 }  // namespace
@@ -168,17 +173,10 @@ std::unique_ptr<Binary> KernelLoader::from_vmlinux(const ElfPointer& file,
 
 std::unique_ptr<Binary> KernelLoader::from_list(const List& list, const Identity& kernel,
                                                 const ElfPointer& vmlinux) const {
-    const Kallsyms::Part* part = list ? list->part("") : nullptr;
-    const auto moved =
-        part ? slide(kernel.anchor_address, list->address_of(kernel.anchor)) : std::nullopt;
-    if (!moved)
+    const auto moved = list ? slide(*list, kernel.anchor, kernel.anchor_address) : std::nullopt;
+    std::vector<Symbol> symbols = moved ? list->kernel_symbols(*moved) : std::vector<Symbol>();
+    if (symbols.empty())
         return nullptr;
-    std::vector<Symbol> symbols = part->symbols;
-    for (Symbol& symbol : symbols) {
-        const uint64_t size = symbol.end - symbol.start;
-        symbol.start += *moved;
-        symbol.end = end_of(symbol.start, size);
-    }
     const auto layout = kernel_layout(vmlinux, kernel.anchor, kernel.anchor_address);
     return std::make_unique<Binary>(std::move(symbols), NameOwners{list},
                                     layout ? SourceLines::of(vmlinux, *layout, locator_) : nullptr);

@@ -23,10 +23,10 @@ std::string module_name(std::string_view path) {
 std::unique_ptr<Binary> module_from_list(const std::shared_ptr<const Kallsyms>& list,
                                          const std::string& name, uint64_t base) {
     constexpr uint64_t page = 4096;
-    const Kallsyms::Part* part = list && !name.empty() ? list->part(name) : nullptr;
-    if (!part || (base != 0 && part->first_code - base >= page))
+    const Kallsyms::Module* listed = list ? list->module(name) : nullptr;
+    if (!listed || (base != 0 && listed->first_code - base >= page))
         return nullptr;
-    return std::make_unique<Binary>(part->symbols, NameOwners{list});
+    return std::make_unique<Binary>(listed->symbols, NameOwners{list});
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <dlfcn.h>
 #include <elf.h>
+#include <fmt/core.h>
 #include <random>
 #include <sys/auxv.h>
 #include <thread>
@@ -170,10 +171,10 @@ TEST_F(Programs, NameTheStubsThatObjdumpNames) {
              {"aarch64", "-Wl,-z,pac-plt"}}) {
         SCOPED_TRACE(testing::Message() << machine << ' ' << options);
         const std::string tools = machine + "-linux-gnu-";
-        run(tools + "gcc -fPIC -shared -nostdlib -s p.c -o p " + options);
+        run(fmt::format("{}gcc -fPIC -shared -nostdlib -s p.c -o p {}", tools, options));
         const Object& object = load(path("p"));
         for (const std::string name : {"a@plt", "b@plt", "c@plt"}) {
-            const uint64_t stub = hex(tools + "objdump -d p | grep '<" + name + ">:'");
+            const uint64_t stub = hex(fmt::format("{}objdump -d p | grep '<{}>:'", tools, name));
             EXPECT_EQ(describe(object, stub + to_offset("p", ".plt") + 7), name + "+7");
         }
         EXPECT_EQ(describe(object, offset("p", "f")), "f+0");
@@ -291,8 +292,7 @@ TEST_F(Programs, GiveTheLinesThatAddr2lineGives) {
         const uint64_t start = address("p", "hidden");
         std::vector<std::string> expected(4);
         for (size_t i = 0; i < expected.size(); i++)
-            expected[i] =
-                run((std::ostringstream() << "addr2line -e p " << std::hex << start + 8 * i).str());
+            expected[i] = run(fmt::format("addr2line -e p {:x}", start + 8 * i));
         run("objcopy -R .debug_aranges p");
 
         const Object& object = load(path("p"));

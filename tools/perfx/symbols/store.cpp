@@ -79,7 +79,8 @@ public:
         const std::lock_guard lock(mutex_);
         std::vector<SymbolProblem> sorted = problems_;
         std::ranges::sort(sorted, {}, fields);
-        sorted.erase(std::ranges::unique(sorted, {}, fields).begin(), sorted.end());
+        const auto same = [](const auto& a, const auto& b) { return fields(a) == fields(b); };
+        sorted.erase(std::unique(sorted.begin(), sorted.end(), same), sorted.end());
         return sorted;
     }
 

@@ -29,28 +29,37 @@ void SymbolTable::flatten() {
     bounds_.push_back(0);
     owners_.assign(2, nullptr);
 
-    std::priority_queue<uint32_t> open;
-    for (auto next = order.begin(); next != order.end() || !open.empty();) {
-        uint64_t place = open.empty() ? UINT64_MAX : symbols_[open.top()].end;
-        if (next != order.end())
-            place = std::min(place, symbols_[*next].start);
-        // Closing comes first as well as last, or neighbours would pile up beneath each other.
-        const auto close = [&] {
-            while (!open.empty() && symbols_[open.top()].end <= place)
-                open.pop();
-        };
-        close();
-        for (; next != order.end() && symbols_[*next].start == place; ++next)
-            open.push(*next);
-        close();
-
-        const Symbol* owner = open.empty() ? nullptr : &symbols_[open.top()];
-        if (place == 0) {
+    const auto from = [&](uint64_t place, const Symbol* owner) {
+        if (place == bounds_.back()) {
             owners_.back() = owner;
         } else if (owner != owners_.back()) {
             bounds_.push_back(place);
             owners_.push_back(owner);
         }
+    };
+    std::priority_queue<uint32_t> open;
+    const auto close = [&](uint64_t place) {
+        while (!open.empty() && symbols_[open.top()].end <= place)
+            open.pop();
+    };
+    for (auto next = order.begin(); next != order.end() || !open.empty();) {
+        // Nearly every symbol overlaps nothing.
+        if (open.empty() &&
+            (next + 1 == order.end() || symbols_[*next].end <= symbols_[next[1]].start)) {
+            const Symbol& symbol = symbols_[*next++];
+            from(symbol.start, &symbol);
+            from(symbol.end, nullptr);
+            continue;
+        }
+        uint64_t place = open.empty() ? UINT64_MAX : symbols_[open.top()].end;
+        if (next != order.end())
+            place = std::min(place, symbols_[*next].start);
+        // Closing comes first as well as last, or neighbours would pile up beneath each other.
+        close(place);
+        for (; next != order.end() && symbols_[*next].start == place; ++next)
+            open.push(*next);
+        close(place);
+        from(place, open.empty() ? nullptr : &symbols_[open.top()]);
     }
     // The bound at 0 would be an outlier in every table of the kernel.
     if (!owners_[1] && bounds_.size() > 1) {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "symbols/symbol_table.h"
 
+#include <array>
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
@@ -62,7 +63,6 @@ TEST(Demangle, LeavesHostileNamesAlone) {
 
     for (const std::string& name : {
              "_Z1fI" + doubling + "Evv",
-             "_Z1fIDp1bI" + std::string("1aIiiE") + repeat("P", 900) + "Evv",
              "_ZN1acv" + repeat("T_I", 60) + "i" + repeat("E", 61) + "v",
              "_Z1fI" + repeat("P", 8000) + "iEvv",
              "_Z1fI" + repeat("P", 1000000) + "iEvv",

@@ -29,8 +29,8 @@ inline std::optional<uint64_t> take_hex_field(std::string_view& line) {
         std::array<uint8_t, 256> table{};
         table.fill(16);
         for (uint8_t i = 0; i < 16; i++) {
-            table[static_cast<size_t>("0123456789abcdef"[i])] = i;
-            table[static_cast<size_t>("0123456789ABCDEF"[i])] = i;
+            table[static_cast<uint8_t>("0123456789abcdef"[i])] = i;
+            table[static_cast<uint8_t>("0123456789ABCDEF"[i])] = i;
         }
         return table;
     }();
