@@ -377,7 +377,7 @@ TEST_F(Programs, ListTheirProblemsInOrder) {
 TEST_F(Programs, ReadJitMaps) {
     write("perf-1.map",
           "1000 100 old\nnonsense\n0x1040 0x10 LazyCompile:*f a.js:1\r\n"
-          "2010 10 replaced\n2000 40 new\n3000 10\n4000 10 unterminated");
+          "2010 10 replaced\n2000 40 new\n3000 10 \n4000 10 unterminated");
     const Object& object = load(path("perf-1.map"), "", ObjectSpec::Kind::jit);
     EXPECT_EQ(describe(object, 0x1041), "LazyCompile:*f a.js:1+1");
     EXPECT_EQ(describe(object, 0x1050), "old+80");
