@@ -15,8 +15,10 @@ export CCACHE_DIR ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/perfx/ccache
 CMAKE_OPTIONS := -G Ninja -DCMAKE_BUILD_TYPE=None -DCMAKE_RUNTIME_OUTPUT_DIRECTORY=$(abspath $(O)) \
 	-DCMAKE_CXX_COMPILER_LAUNCHER=$(shell command -v ccache)
 ifdef CROSS_TRIPLET
+# The linker must also find the libraries that libdw needs, which Debian keeps in /lib.
 CMAKE_OPTIONS += -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_CXX_COMPILER=$(CROSS_TRIPLET)-g++ \
-	-DCMAKE_FIND_ROOT_PATH=$(SYSROOT)
+	-DCMAKE_FIND_ROOT_PATH=$(SYSROOT) \
+	-DCMAKE_EXE_LINKER_FLAGS=-Wl,-rpath-link,$(SYSROOT)/lib/$(CROSS_TRIPLET)
 endif
 CXXFLAGS ?= -O2
 
