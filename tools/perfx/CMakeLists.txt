@@ -14,6 +14,8 @@ endif()
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 
 find_package(fmt 9 REQUIRED)
+find_package(Threads REQUIRED)
+find_library(ZSTD_LIBRARY zstd REQUIRED)
 find_library(TRACEEVENT_LIBRARY traceevent REQUIRED)
 find_library(PFM_LIBRARY pfm REQUIRED)
 find_library(DW_LIBRARY dw REQUIRED)
@@ -34,7 +36,7 @@ endif()
 # Each layer's headers are reachable only through an include directory of its own, which it
 # hands on to the layers after it. So including from a later layer does not compile.
 set(previous fmt::fmt)
-foreach(layer base sys symbols analysis output cmd)
+foreach(layer base perfdata sys symbols analysis output cmd)
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   set(tests ${sources})
   list(FILTER tests INCLUDE REGEX "_test\\.cpp$")
@@ -55,6 +57,9 @@ foreach(layer base sys symbols analysis output cmd)
   endif()
 endforeach()
 
+target_link_libraries(base PUBLIC Threads::Threads)
+target_link_libraries(perfdata PRIVATE ${ZSTD_LIBRARY})
+target_link_libraries(analysis PRIVATE ${TRACEEVENT_LIBRARY})
 target_include_directories(sys PUBLIC ../../include/uapi)
 target_link_libraries(sys PRIVATE ${TRACEEVENT_LIBRARY} ${PFM_LIBRARY})
 target_link_libraries(symbols PRIVATE

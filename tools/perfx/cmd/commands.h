@@ -6,7 +6,11 @@
 
 namespace perfx {
 
+int cmd_buildid_list(const Arguments& arguments);
+int cmd_evlist(const Arguments& arguments);
 int cmd_list(const Arguments& arguments);
+int cmd_report(const Arguments& arguments);
+int cmd_script(const Arguments& arguments);
 int cmd_stat(const Arguments& arguments);
 
 }  // namespace perfx

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cmd/commands.h"
+#include "cmd/terminal.h"
 
 namespace perfx {
 namespace {
@@ -19,24 +21,43 @@ struct Command {
 };
 
 constexpr auto commands = std::to_array<Command>({
+    {"buildid-list", "show the build ids of a recording's binaries", cmd_buildid_list},
+    {"evlist", "show a recording's events", cmd_evlist},
     {"list", "show the events and the IRQs that can be counted", cmd_list},
+    {"report", "show where a recording's samples fell, or what changed between two", cmd_report},
+    {"script", "print a recording's samples in order of time", cmd_script},
     {"stat", "count events in a command, a process, whole CPUs or an interrupt handler", cmd_stat},
 });
 
 // perf has these, and perfx leaves them to it.
 constexpr std::string_view only_in_perf =
-    "annotate archive bench buildid-cache buildid-list c2c config daemon data diff evlist ftrace "
-    "inject iostat kallsyms kmem kvm kwork lock mem probe record report sched script test "
-    "timechart top trace";
+    "annotate archive bench buildid-cache c2c config daemon data diff ftrace inject iostat "
+    "kallsyms kmem kvm kwork lock mem probe record sched test timechart top trace";
 
 std::string overview() {
     std::string text = "usage: perfx COMMAND [OPTION]...\n\n";
     for (const Command& command : commands)
-        text += fmt::format("  {:<8} {}\n", command.name, command.summary);
+        text += fmt::format("  {:<13} {}\n", command.name, command.summary);
     return text + "\n`perfx COMMAND --help` shows a command's options.\n";
 }
 
+// perf takes these two before the command's name, and passes them on as we do.
+void take_leading_options(Arguments& arguments) {
+    while (!arguments.empty()) {
+        if (arguments[0] == "--no-pager") {
+            setenv("PERF_PAGER", "", 1);
+        } else if (arguments[0] == "--buildid-dir" && arguments.size() > 1) {
+            arguments.erase(arguments.begin());
+            setenv("PERF_BUILDID_DIR", arguments[0].c_str(), 1);
+        } else {
+            return;
+        }
+        arguments.erase(arguments.begin());
+    }
+}
+
 int run(Arguments arguments) {
+    take_leading_options(arguments);
     if (arguments.empty()) {
         write_all(STDERR_FILENO, overview());
         return 2;
@@ -67,19 +88,6 @@ int run(Arguments arguments) {
                      did_you_mean(name, names, "see `perfx help`"));
 }
 
-// Messages quote the user and the kernel, so only their line breaks are kept as they are.
-void complain(std::string_view message, std::string_view hint) {
-    std::string text = "perfx: ";
-    for (size_t start = 0; start <= message.size();) {
-        const size_t end = std::min(message.find('\n', start), message.size());
-        text += printable(message.substr(start, end - start)) + "\n";
-        start = end + 1;
-    }
-    if (!hint.empty())
-        text += fmt::format("  hint: {}\n", printable(hint));
-    write_all(STDERR_FILENO, text);
-}
-
 }  // namespace
 }  // namespace perfx
 
@@ -88,11 +96,16 @@ int main(int argc, char** argv) {
         return perfx::run({argv + std::min(argc, 1), argv + argc});
     } catch (const perfx::HelpShown&) {
         return 0;
+    } catch (const perfx::PagerClosed&) {
+        return 0;
+    } catch (const std::bad_alloc&) {
+        perfx::write_all(STDERR_FILENO, "perfx: out of memory\n");
+        return 1;
     } catch (const perfx::Error& error) {
-        perfx::complain(error.what(), error.hint());
+        perfx::write_all(STDERR_FILENO, perfx::complaint(error.what(), error.hint()));
         return error.exit_status();
     } catch (const std::exception& error) {
-        perfx::complain(error.what(), "");
+        perfx::write_all(STDERR_FILENO, perfx::complaint(error.what(), ""));
         return 1;
     }
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <climits>
 #include <cstring>
 #include <fmt/core.h>
 #include <getopt.h>
@@ -10,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace perfx {
@@ -17,6 +19,10 @@ namespace {
 
 // getopt_long() returns this plus an option's place in the table, for its long form.
 constexpr int first_long_code = 256;
+
+bool is_optional(const Option& option) {
+    return option.argument.starts_with('[');
+}
 
 std::string help_text(const Usage& usage, std::span<const Option> options) {
     std::string text =
@@ -28,7 +34,7 @@ std::string help_text(const Usage& usage, std::span<const Option> options) {
         text +=
             fmt::format("  {:<30} {}\n", fmt::format("{} {}", form, option.argument), option.help);
     }
-    return text;
+    return text.append(usage.more_help);
 }
 
 [[noreturn]] void refuse(const Usage& usage, std::span<const Option> options, int code,
@@ -76,12 +82,17 @@ Arguments parse_options(const Usage& usage, std::span<const Option> own_options,
     for (size_t i = 0; i < options.size(); i++) {
         const Option& entry = options[i];
         if (entry.letter != 0)
-            letters += fmt::format("{}{}", entry.letter, entry.argument.empty() ? "" : ":");
+            letters += fmt::format("{}{}", entry.letter,
+                                   entry.argument.empty() ? ""
+                                   : is_optional(entry)   ? "::"
+                                                          : ":");
         // The names are literals, so they end in a NUL.
         if (!entry.name.empty())
             long_forms.push_back({entry.name.data(),
-                                  entry.argument.empty() ? no_argument : required_argument, nullptr,
-                                  first_long_code + static_cast<int>(i)});
+                                  entry.argument.empty() ? no_argument
+                                  : is_optional(entry)   ? optional_argument
+                                                         : required_argument,
+                                  nullptr, first_long_code + static_cast<int>(i)});
     }
     long_forms.push_back({});
 
@@ -101,6 +112,10 @@ Arguments parse_options(const Usage& usage, std::span<const Option> own_options,
         const auto found = code >= first_long_code
                                ? options.begin() + (code - first_long_code)
                                : std::ranges::find(options, code, &Option::letter);
+        // As in perf, an argument that may be left out can also be the next word.
+        if (is_optional(*found) && optarg == nullptr && argv[optind] != nullptr &&
+            argv[optind][0] != '-')
+            optarg = argv[optind++];
         found->apply(optarg != nullptr ? optarg : "");
     }
     return {argv.begin() + optind, argv.end() - 1};
@@ -113,6 +128,23 @@ uint64_t option_number(std::string_view option, std::string_view text, uint64_t 
         throw UsageError(fmt::format("{} cannot be \"{}\"", option, text),
                          fmt::format("give a whole number from {} to {}", least, most));
     return *value;
+}
+
+std::vector<int> option_ids(std::string_view option, std::string_view text, int least) {
+    std::vector<int> ids;
+    for (const std::string_view word : split(text, ", \n"))
+        ids.push_back(
+            static_cast<int>(option_number(option, word, static_cast<uint64_t>(least), INT_MAX)));
+    if (ids.empty())
+        throw UsageError(fmt::format("{} is empty", option), "give ids, as in 1234,1240");
+    return ids;
+}
+
+std::set<int> option_cpus(std::string_view text) {
+    const auto cpus = parse_ranges(text);
+    if (!cpus || cpus->empty())
+        throw UsageError(fmt::format("\"{}\" is not a list of CPUs", text), "write it as in 0-3,8");
+    return *cpus;
 }
 
 void print(std::string_view text) {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -17,7 +18,7 @@ struct Option {
     // 0 and "" if it has no such form.
     char letter;
     std::string_view name;
-    // Empty for a flag.
+    // Empty for a flag. In brackets if it may be left out, which `apply` sees as "".
     std::string_view argument;
     std::string_view help;
     std::function<void(const std::string&)> apply;
@@ -30,6 +31,8 @@ struct Usage {
     bool runs_a_command = false;
     // The options of perf's command that this one lacks, with spaces between them.
     std::string_view only_in_perf = {};
+    // Ends the help.
+    std::string_view more_help = {};
 };
 
 // Thrown after the help has been printed, to end the program with success.
@@ -42,6 +45,10 @@ Arguments parse_options(const Usage& usage, std::span<const Option> options,
 // An option's argument as a number, or a UsageError.
 uint64_t option_number(std::string_view option, std::string_view text, uint64_t least,
                        uint64_t most);
+
+// Ids with commas between them, or spaces as pidof and pgrep print them.
+std::vector<int> option_ids(std::string_view option, std::string_view text, int least);
+std::set<int> option_cpus(std::string_view text);
 
 // Writes to stdout, or throws.
 void print(std::string_view text);

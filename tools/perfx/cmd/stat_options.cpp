@@ -41,19 +41,8 @@ std::optional<std::chrono::milliseconds> milliseconds(std::string_view option, T
 }
 
 void add_ids(std::string_view option, Text text, std::vector<int>& ids) {
-    // Spaces too, as pidof and pgrep print them.
-    const auto words = split(text, ", \n");
-    if (words.empty())
-        throw UsageError(fmt::format("{} is empty", option), "give ids, as in 1234,1240");
-    for (const std::string_view word : words)
-        ids.push_back(static_cast<int>(option_number(option, word, 1, INT_MAX)));
-}
-
-std::set<int> cpu_list(Text text) {
-    const auto cpus = parse_ranges(text);
-    if (!cpus || cpus->empty())
-        throw UsageError(fmt::format("\"{}\" is not a list of CPUs", text), "write it as in 0-3,8");
-    return *cpus;
+    for (const int id : option_ids(option, text, 1))
+        ids.push_back(id);
 }
 
 std::optional<IrqBackend> backend_named(Text text) {
@@ -109,7 +98,7 @@ private:
             {'a', "all-cpus", "", "count on every CPU",
              [&](Text) { o_.all_cpus = true; }},
             {'C', "cpu", "CPUS", "count on these CPUs, as in 0-3,8",
-             [&](Text t) { o_.cpus = cpu_list(t); }},
+             [&](Text t) { o_.cpus = option_cpus(t); }},
             {'p', "pid", "PIDS", "count in these processes",
              [&](Text t) { add_ids("--pid", t, o_.processes); }},
             {'t', "tid", "TIDS", "count in these threads",

@@ -21,23 +21,32 @@ namespace {
 constexpr size_t longest_name = 8192;
 constexpr size_t longest_result = 65536;
 // A real name takes microseconds.
-constexpr long most_cpu_nanoseconds = 100'000'000;
+constexpr long tick_nanoseconds = 50'000'000;
 
 // Not null while libiberty runs. Jumping out is safe, as its callback interface keeps its state
 // on the stack.
 thread_local sigjmp_buf* volatile escape = nullptr;
 
-void give_up(int /*signal*/ = 0) {
+void give_up() {
     if (escape)
         siglongjmp(*escape, 1);
 }
 
-// Calls give_up() when this thread has used its time.
+// Whether the watchdog has seen this name before.
+thread_local volatile sig_atomic_t seen = 0;
+
+void check_progress(int /*signal*/) {
+    if (seen != 0)
+        give_up();
+    seen = 1;
+}
+
+// Ticks with this thread's CPU time. Arming it for each name would cost more than the name does.
 class Watchdog {
 public:
     Watchdog() {
         struct sigaction action {};
-        action.sa_handler = give_up;
+        action.sa_handler = check_progress;
         // The jump does not restore the signal mask.
         action.sa_flags = SA_NODEFER | SA_RESTART;
         sigevent event{};
@@ -50,19 +59,16 @@ public:
         usable_ = sigaction(SIGVTALRM, &action, nullptr) == 0 &&
                   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr) == 0 &&
                   timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer_) == 0;
+        const timespec tick = {.tv_sec = 0, .tv_nsec = tick_nanoseconds};
+        const itimerspec ticks = {.it_interval = tick, .it_value = tick};
+        if (usable_)
+            timer_settime(timer_, 0, &ticks, nullptr);
     }
     Watchdog(const Watchdog&) = delete;
     Watchdog& operator=(const Watchdog&) = delete;
     ~Watchdog() {
         if (usable_)
             timer_delete(timer_);
-    }
-
-    // 0 disarms it.
-    void set(long nanoseconds) {
-        const itimerspec time{.it_interval = {}, .it_value = {.tv_sec = 0, .tv_nsec = nanoseconds}};
-        if (usable_)
-            timer_settime(timer_, 0, &time, nullptr);
     }
 
 private:
@@ -91,12 +97,13 @@ bool run_libiberty(const char* name, Output& output) {
         escape = nullptr;
         return false;
     }
+    seen = 0;
     escape = &here;
     // Rust's older names are valid C++ too, so it goes first.
     bool done = rust_demangle_callback(name, DMGL_NO_OPTS, append, &output);
     if (!done) {
         output.size = 0;
-        done = cplus_demangle_v3_callback(name, DMGL_NO_OPTS, append, &output);
+        done = cplus_demangle_v3_callback(name, DMGL_PARAMS, append, &output);
     }
     escape = nullptr;
     return done;
@@ -111,11 +118,9 @@ std::string demangle(std::string_view name) {
 
     // "@plt" or a symbol version.
     const std::string mangled(name.substr(0, name.find('@')));
-    thread_local Watchdog watchdog;
+    thread_local const Watchdog watchdog;
     Output output;
-    watchdog.set(most_cpu_nanoseconds);
     const bool done = run_libiberty(mangled.c_str(), output);
-    watchdog.set(0);
     if (!done || output.size == 0)
         return std::string(name);
     return std::string(output.text.data(), output.size).append(name.substr(mangled.size()));

@@ -37,7 +37,7 @@ Loaded load_jit_map(const ObjectSpec& spec, const Locator& locator) {
     if (symbols.empty())
         return failed(path + " lists no symbols", hint);
     Loaded result;
-    result.binary = std::make_unique<Binary>(std::move(symbols), NameOwners{text});
+    result.binary = std::make_unique<LoadedObject>(std::move(symbols), NameOwners{text});
     return result;
 }
 

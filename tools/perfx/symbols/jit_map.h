@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #pragma once
 
-#include "symbols/binary.h"
+#include "symbols/loaded_object.h"
 #include "symbols/locator.h"
 
 namespace perfx {

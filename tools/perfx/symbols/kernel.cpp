@@ -162,24 +162,25 @@ ElfPointer KernelLoader::search_vmlinux(const Identity& kernel, const std::strin
     return nullptr;
 }
 
-std::unique_ptr<Binary> KernelLoader::from_vmlinux(const ElfPointer& file,
-                                                   const Identity& kernel) const {
+std::unique_ptr<LoadedObject> KernelLoader::from_vmlinux(const ElfPointer& file,
+                                                         const Identity& kernel) const {
     const std::optional<Layout> layout = kernel_layout(file, kernel.anchor, kernel.anchor_address);
     if (!layout)
         return nullptr;
-    return std::make_unique<Binary>(read_elf_symbols({file}, *layout), NameOwners{file},
-                                    SourceLines::of(file, *layout, locator_));
+    return std::make_unique<LoadedObject>(read_elf_symbols({file}, *layout), NameOwners{file},
+                                          SourceLines::of(file, *layout, locator_));
 }
 
-std::unique_ptr<Binary> KernelLoader::from_list(const List& list, const Identity& kernel,
-                                                const ElfPointer& vmlinux) const {
+std::unique_ptr<LoadedObject> KernelLoader::from_list(const List& list, const Identity& kernel,
+                                                      const ElfPointer& vmlinux) const {
     const auto moved = list ? slide(*list, kernel.anchor, kernel.anchor_address) : std::nullopt;
     std::vector<Symbol> symbols = moved ? list->kernel_symbols(*moved) : std::vector<Symbol>();
     if (symbols.empty())
         return nullptr;
     const auto layout = kernel_layout(vmlinux, kernel.anchor, kernel.anchor_address);
-    return std::make_unique<Binary>(std::move(symbols), NameOwners{list},
-                                    layout ? SourceLines::of(vmlinux, *layout, locator_) : nullptr);
+    return std::make_unique<LoadedObject>(
+        std::move(symbols), NameOwners{list},
+        layout ? SourceLines::of(vmlinux, *layout, locator_) : nullptr);
 }
 
 Note KernelLoader::why_no_kernel(const Identity& kernel) {
@@ -209,7 +210,7 @@ Loaded KernelLoader::load_kernel(const ObjectSpec& spec) {
     const Identity kernel = identity(spec);
     const bool anchored = kernel.anchor_address != 0;
     Loaded result;
-    const auto use = [&](std::unique_ptr<Binary> binary) {
+    const auto use = [&](std::unique_ptr<LoadedObject> binary) {
         result.binary = std::move(binary);
         return result.binary != nullptr;
     };

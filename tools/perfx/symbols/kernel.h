@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "symbols/binary.h"
 #include "symbols/kallsyms.h"
+#include "symbols/loaded_object.h"
 #include "symbols/locator.h"
 #include "symbols/running_kernel.h"
 
@@ -49,11 +49,12 @@ private:
     bool is_running(const Identity& kernel);
     ElfPointer search_vmlinux(const Identity& kernel, const std::string& recorded_path);
     ElfPointer given_vmlinux(const Identity& kernel, std::vector<Note>& warnings) const;
-    std::unique_ptr<Binary> from_vmlinux(const ElfPointer& file, const Identity& kernel) const;
-    std::unique_ptr<Binary> from_list(const List& list, const Identity& kernel,
-                                      const ElfPointer& vmlinux = nullptr) const;
+    std::unique_ptr<LoadedObject> from_vmlinux(const ElfPointer& file,
+                                               const Identity& kernel) const;
+    std::unique_ptr<LoadedObject> from_list(const List& list, const Identity& kernel,
+                                            const ElfPointer& vmlinux = nullptr) const;
     Note why_no_kernel(const Identity& kernel);
-    std::unique_ptr<Binary> from_module_file(const ObjectSpec& spec, std::string& failure);
+    std::unique_ptr<LoadedObject> from_module_file(const ObjectSpec& spec, std::string& failure);
 
     const SymbolSources& sources_;
     const Locator& locator_;

@@ -20,19 +20,19 @@ std::string module_name(std::string_view path) {
 
 // A module moves each time it is loaded, and its sections move apart. So a list is of use only
 // if it has the module where the recording has.
-std::unique_ptr<Binary> module_from_list(const std::shared_ptr<const Kallsyms>& list,
-                                         const std::string& name, uint64_t base) {
+std::unique_ptr<LoadedObject> module_from_list(const std::shared_ptr<const Kallsyms>& list,
+                                               const std::string& name, uint64_t base) {
     constexpr uint64_t page = 4096;
     const Kallsyms::Module* listed = list ? list->module(name) : nullptr;
     if (!listed || (base != 0 && listed->first_code - base >= page))
         return nullptr;
-    return std::make_unique<Binary>(listed->symbols, NameOwners{list});
+    return std::make_unique<LoadedObject>(listed->symbols, NameOwners{list});
 }
 
 }  // namespace
 
-std::unique_ptr<Binary> KernelLoader::from_module_file(const ObjectSpec& spec,
-                                                       std::string& failure) {
+std::unique_ptr<LoadedObject> KernelLoader::from_module_file(const ObjectSpec& spec,
+                                                             std::string& failure) {
     if (spec.anchor_address == 0)
         return nullptr;
     std::vector<std::string> paths;
@@ -58,7 +58,7 @@ std::unique_ptr<Binary> KernelLoader::from_module_file(const ObjectSpec& spec,
         std::vector<Symbol> symbols =
             read_elf_symbols({found.file}, Layout::of_module(*found.file, spec.anchor_address));
         if (found.file->header().e_type == ET_REL && !symbols.empty())
-            return std::make_unique<Binary>(std::move(symbols), NameOwners{found.file});
+            return std::make_unique<LoadedObject>(std::move(symbols), NameOwners{found.file});
     }
     return nullptr;
 }

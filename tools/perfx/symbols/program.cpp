@@ -43,8 +43,8 @@ Loaded read_program(const ElfPointer& runtime, const std::string& path, const Lo
     NameOwners owners(tables.begin(), tables.end());
     owners.push_back(add_plt_symbols(*runtime, layout, symbols));
     const ElfPointer& dwarf = debug && debug->has_line_table() ? debug : runtime;
-    result.binary = std::make_unique<Binary>(std::move(symbols), std::move(owners),
-                                             SourceLines::of(dwarf, layout, locator));
+    result.binary = std::make_unique<LoadedObject>(std::move(symbols), std::move(owners),
+                                                   SourceLines::of(dwarf, layout, locator));
     return result;
 }
 

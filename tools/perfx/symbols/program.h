@@ -2,7 +2,7 @@
 // The symbols of what a process maps.
 #pragma once
 
-#include "symbols/binary.h"
+#include "symbols/loaded_object.h"
 #include "symbols/locator.h"
 
 namespace perfx {

@@ -15,7 +15,7 @@
 namespace perfx {
 namespace {
 
-std::unique_ptr<Binary> from_recording(const std::vector<RecordedSymbol>& recorded) {
+std::unique_ptr<LoadedObject> from_recording(const std::vector<RecordedSymbol>& recorded) {
     const auto copy = std::make_shared<const std::vector<RecordedSymbol>>(recorded);
     std::vector<Symbol> symbols;
     symbols.reserve(copy->size());
@@ -28,7 +28,7 @@ std::unique_ptr<Binary> from_recording(const std::vector<RecordedSymbol>& record
             symbols[i].end =
                 i + 1 < symbols.size() ? symbols[i + 1].start : end_of(symbols[i].start, 1);
     }
-    return std::make_unique<Binary>(std::move(symbols), NameOwners{copy});
+    return std::make_unique<LoadedObject>(std::move(symbols), NameOwners{copy});
 }
 
 auto fields(const SymbolProblem& problem) {
@@ -57,7 +57,7 @@ public:
         lock.unlock();
         std::call_once(entry.once, [&] { entry.loaded = read(spec); });
         const Loaded& loaded = entry.loaded;
-        std::unique_ptr<Binary> fallback;
+        std::unique_ptr<LoadedObject> fallback;
         if ((!loaded.binary || loaded.failure) && !spec.recorded.empty())
             fallback = from_recording(spec.recorded);
 
@@ -113,14 +113,24 @@ private:
     const SymbolSources sources_;
     const Locator locator_;
     KernelLoader kernel_;
-    const Binary nothing_{{}, {}};
+    const LoadedObject nothing_{{}, {}};
 
     // Guards what follows, but is not held while a file is read.
     mutable std::mutex mutex_;
     std::map<Key, Entry> entries_;
-    std::vector<std::unique_ptr<Binary>> fallbacks_;
+    std::vector<std::unique_ptr<LoadedObject>> fallbacks_;
     std::vector<SymbolProblem> problems_;
 };
+
+std::optional<BuildId> build_id_of_elf(const std::string& path) {
+    const RegularFile file = open_regular(path);
+    const auto elf = file.fd ? ElfFile::map(file, path, false) : nullptr;
+    return elf ? std::optional(elf->build_id()) : std::nullopt;
+}
+
+BuildId running_kernel_build_id() {
+    return RunningKernel().build_id();
+}
 
 SymbolStore::SymbolStore(SymbolSources sources)
     : impl_(std::make_unique<Impl>(std::move(sources))) {}

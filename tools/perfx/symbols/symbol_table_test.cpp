@@ -37,10 +37,10 @@ TEST(SymbolTable, AgreesWithALinearSearch) {
     }));
 }
 
-TEST(Demangle, DropsParametersAndHashes) {
+TEST(Demangle, KeepsParametersAndDropsHashes) {
     EXPECT_EQ(demangle("_ZNSt6vectorIiSaIiEE9push_backERKi"),
-              "std::vector<int, std::allocator<int> >::push_back");
-    EXPECT_EQ(demangle("_Znwm@plt"), "operator new@plt");
+              "std::vector<int, std::allocator<int> >::push_back(int const&)");
+    EXPECT_EQ(demangle("_Znwm@plt"), "operator new(unsigned long)@plt");
     EXPECT_EQ(demangle("_ZN4core3ptr23drop_in_place$LT$u8$GT$17h0123456789abcdefE"),
               "core::ptr::drop_in_place<u8>");
     EXPECT_EQ(demangle("_RNvNtCs1234_7mycrate3foo3bar"), "mycrate::foo::bar");
@@ -70,7 +70,7 @@ TEST(Demangle, LeavesHostileNamesAlone) {
              std::string("_RNvMINvC1a1fFGzzzzzzzzzz_EuEu1g"),
          })
         EXPECT_TRUE(demangle(name) == name) << name.substr(0, 60);
-    EXPECT_EQ(demangle("_Z5afterv"), "after");
+    EXPECT_EQ(demangle("_Z5afterv"), "after()");
 }
 
 }  // namespace

@@ -112,7 +112,11 @@ private:
     std::unique_ptr<Impl> impl_;
 };
 
-// A C++ or Rust name as perf shows it: without parameters, and without Rust's hash.
+// A C++ or Rust name as in the source. Parameters stay, so that overloads can be told apart.
 std::string demangle(std::string_view name);
+
+// Nothing if the path is not an ELF file's.
+std::optional<BuildId> build_id_of_elf(const std::string& path);
+BuildId running_kernel_build_id();
 
 }  // namespace perfx

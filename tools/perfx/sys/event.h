@@ -1,22 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 #pragma once
 
-#include <linux/perf_event.h>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
-namespace perfx {
+#include "perfdata/attr.h"
 
-#ifdef PERF_ATTR_SIZE_VER8
-using Attr = perf_event_attr;
-#else
-// The headers of Linux 6.2 and older stop before this field.
-struct Attr : perf_event_attr {
-    __u64 config3;
-};
-#endif
+namespace perfx {
 
 // A figure that the tool supplies itself, with no counter.
 enum class ToolEvent { none, duration, user_time, system_time };

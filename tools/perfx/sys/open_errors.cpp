@@ -49,7 +49,8 @@ Privileges Privileges::of_this_process() {
     return privileges;
 }
 
-Error explain_denial(int error, const Event& event, Place place, const Privileges& privileges) {
+Error explain_denial(int error, const Event& event, CounterPlace place,
+                     const Privileges& privileges) {
     if (error == ENOSYS && !(privileges.seccomp && privileges.paranoid))
         return Error("this kernel has no perf_event_open()", "build it with CONFIG_PERF_EVENTS");
 

@@ -11,7 +11,7 @@
 namespace perfx {
 
 // Where an event counts: a thread on any CPU, or any thread on a CPU. The other one is -1.
-struct Place {
+struct CounterPlace {
     int thread = -1;
     int cpu = -1;
 };
@@ -26,7 +26,8 @@ struct Privileges {
 };
 
 // For EACCES, EPERM and ENOSYS.
-Error explain_denial(int error, const Event& event, Place place, const Privileges& privileges);
+Error explain_denial(int error, const Event& event, CounterPlace place,
+                     const Privileges& privileges);
 
 // For an errno which says that this machine cannot count the event.
 Error explain_unsupported(int error, const Event& event);

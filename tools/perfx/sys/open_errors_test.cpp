@@ -9,10 +9,11 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr Place on_cpu{.cpu = 0};
-constexpr Place on_self{.thread = 0};
+constexpr CounterPlace on_cpu{.cpu = 0};
+constexpr CounterPlace on_self{.thread = 0};
 
-std::string denial(int error, Place place, const Privileges& privileges, const Event& event = {}) {
+std::string denial(int error, CounterPlace place, const Privileges& privileges,
+                   const Event& event = {}) {
     const Error explained = explain_denial(error, event, place, privileges);
     return explained.what() + (" / " + explained.hint());
 }

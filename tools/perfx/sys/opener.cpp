@@ -13,7 +13,7 @@ namespace perfx {
 namespace {
 
 // Makes `event` ask for less, if that might get past `error`.
-bool relax(Event& event, int error, Place place) {
+bool relax(Event& event, int error, CounterPlace place) {
     Attr& attr = event.attr;
     if (error == EACCES && place.cpu < 0 && !event.levels_chosen && attr.exclude_kernel == 0) {
         attr.exclude_kernel = attr.exclude_hv = 1;
@@ -44,7 +44,7 @@ void set_filter(const Fd& fd, const Event& event) {
 
 }  // namespace
 
-void Opener::throw_if_fatal(int error, const Event& event, Place place) const {
+void Opener::throw_if_fatal(int error, const Event& event, CounterPlace place) const {
     throw_if_out_of_descriptors(error, expected_descriptors_);
     if (error == EACCES || error == EPERM || error == ENOSYS)
         throw explain_denial(error, event, place, Privileges::of_this_process());
@@ -52,7 +52,8 @@ void Opener::throw_if_fatal(int error, const Event& event, Place place) const {
         throw Error(fmt::format("no memory to count {}", event.name), "count fewer events");
 }
 
-Fd Opener::open_one(Event& event, Place place, int leader, const OpenOptions& options) const {
+Fd Opener::open_one(Event& event, CounterPlace place, int leader,
+                    const OpenOptions& options) const {
     Event trial = event;
     int denial = 0;
     for (;;) {
@@ -90,7 +91,7 @@ Fd Opener::open_one(Event& event, Place place, int leader, const OpenOptions& op
     }
 }
 
-Fd Opener::open_helper(Event event, Place place, int leader) const {
+Fd Opener::open_helper(Event event, CounterPlace place, int leader) const {
     Fd fd = open_one(event, place, leader, {});
     if (!fd)
         throw explain_unsupported(errno, event);
@@ -127,7 +128,7 @@ bool Opener::add(OpenGroup& group, const std::vector<size_t>& members, const Ope
     return true;
 }
 
-std::vector<OpenGroup> Opener::open(const EventGroup& group, Place place,
+std::vector<OpenGroup> Opener::open(const EventGroup& group, CounterPlace place,
                                     const OpenOptions& options) {
     std::vector<OpenGroup> opened;
     const auto open_together = [&](const std::vector<size_t>& members) {

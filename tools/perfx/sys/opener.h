@@ -15,7 +15,7 @@ namespace perfx {
 
 // A kernel group in one place. The first descriptor is its leader.
 struct OpenGroup {
-    Place place;
+    CounterPlace place;
     std::vector<Fd> fds;
     // The events of the last descriptors. Those before them are a method's own.
     std::vector<size_t> events;
@@ -46,10 +46,11 @@ public:
     bool add(OpenGroup& group, const std::vector<size_t>& members, const OpenOptions& options);
 
     // `group` as one kernel group, or if it is weak and does not fit, as several.
-    std::vector<OpenGroup> open(const EventGroup& group, Place place, const OpenOptions& options);
+    std::vector<OpenGroup> open(const EventGroup& group, CounterPlace place,
+                                const OpenOptions& options);
 
     // Opens an event that a method needs for itself, or throws.
-    Fd open_helper(Event event, Place place, int leader) const;
+    Fd open_helper(Event event, CounterPlace place, int leader) const;
 
     Error does_not_fit(const EventGroup& group) const;
 
@@ -57,8 +58,8 @@ public:
     std::map<size_t, Error> unsupported() const;
 
 private:
-    Fd open_one(Event& event, Place place, int leader, const OpenOptions& options) const;
-    void throw_if_fatal(int error, const Event& event, Place place) const;
+    Fd open_one(Event& event, CounterPlace place, int leader, const OpenOptions& options) const;
+    void throw_if_fatal(int error, const Event& event, CounterPlace place) const;
 
     EventList& list_;
     size_t expected_descriptors_ = 0;

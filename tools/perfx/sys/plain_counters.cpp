@@ -10,8 +10,8 @@
 namespace perfx {
 namespace {
 
-std::vector<Place> places_for(const Event& leader, const Target& target) {
-    std::vector<Place> places;
+std::vector<CounterPlace> places_for(const Event& leader, const Target& target) {
+    std::vector<CounterPlace> places;
     if (leader.uncore) {
         // It belongs to no thread, and has a CPU for each of its units. The kernel takes any other
         // CPU to mean the unit that it is part of.
@@ -33,7 +33,7 @@ std::vector<Place> places_for(const Event& leader, const Target& target) {
 PlainCounters::PlainCounters(Opener& opener, const Target& target, OpenOptions options)
     : threads_start_on_exec_(target.start_on_exec) {
     const EventList& list = opener.list();
-    std::vector<std::vector<Place>> places;
+    std::vector<std::vector<CounterPlace>> places;
     size_t descriptors = 0;
     for (const EventGroup& group : list.groups) {
         places.push_back(places_for(list.events[group.members[0]], target));
@@ -42,7 +42,7 @@ PlainCounters::PlainCounters(Opener& opener, const Target& target, OpenOptions o
     opener.expect_descriptors(descriptors);
 
     for (size_t i = 0; i < list.groups.size(); i++) {
-        for (const Place place : places[i]) {
+        for (const CounterPlace place : places[i]) {
             options.inherit = place.cpu < 0 && target.inherit;
             options.start_on_exec = place.cpu < 0 && target.start_on_exec;
             std::ranges::move(opener.open(list.groups[i], place, options),

@@ -15,10 +15,10 @@ namespace perfx {
 using NameOwners = std::vector<std::shared_ptr<const void>>;
 
 // The one kind of Object, whatever its symbols were read from.
-class Binary final : public Object {
+class LoadedObject final : public Object {
 public:
-    Binary(std::vector<Symbol> symbols, NameOwners owners,
-           std::unique_ptr<SourceLines> lines = nullptr)
+    LoadedObject(std::vector<Symbol> symbols, NameOwners owners,
+                 std::unique_ptr<SourceLines> lines = nullptr)
         : table_(std::move(symbols)), owners_(std::move(owners)), lines_(std::move(lines)) {}
 
     const Symbol* find(uint64_t place) const override { return table_.find(place); }
@@ -38,7 +38,7 @@ struct Note {
 };
 
 struct Loaded {
-    std::unique_ptr<Binary> binary;
+    std::unique_ptr<LoadedObject> binary;
     // Why no file named anything. The recording's own symbols, if any, make up for it.
     std::optional<Note> failure;
     // What the user should hear in any case.

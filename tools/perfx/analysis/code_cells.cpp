@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "analysis/code_cells.h"
+
+#include <bit>
+#include <fmt/core.h>
+
+namespace perfx {
+namespace {
+
+using Kind = ObjectSpec::Kind;
+
+// The first word has the binary's number, a flag and the mode.
+constexpr uint64_t is_symbol_flag = 8;
+
+uint64_t first_word(const Place& place) {
+    return uint64_t{place.binary != nullptr ? place.binary->number : 0} << 8 | place.mode;
+}
+
+const Binary* binary_in(const Naming& naming, uint64_t word) {
+    const auto number = static_cast<uint32_t>(word >> 8);
+    return number == 0 ? nullptr : &naming.session.history().binaries().numbered(number);
+}
+
+std::string with_mode(uint64_t word, std::string_view text) {
+    return fmt::format("[{}] {}", mode_letter(word & PERF_RECORD_MISC_CPUMODE_MASK), text);
+}
+
+std::string short_name(const Binary* binary, bool comparable) {
+    if (binary == nullptr)
+        return "[unknown]";
+    return comparable && binary->is(Kind::jit) ? "[JIT]" : binary->short_name;
+}
+
+// The number that perf shows for code with no symbol.
+uint64_t shown_address(const Binary* binary, uint64_t place) {
+    return binary != nullptr && binary->is(Kind::module) ? place - binary->spec->anchor_address
+                                                         : place;
+}
+
+// A place as it would be in any run, as far as that is known.
+std::string comparable_place(const Binary* binary, uint64_t place) {
+    const bool has_origin = binary != nullptr && binary->spec && binary->spec->anchor_address != 0;
+    if (!has_origin && (binary == nullptr || binary->is_absolute))
+        return short_name(binary, true);
+    return fmt::format("{}+{:#x}", binary->short_name,
+                       place - (has_origin ? binary->spec->anchor_address : 0));
+}
+
+Cell named_cell(uint64_t word, std::string name, uint64_t identity) {
+    return {with_mode(word, name), std::move(name), {static_cast<uint32_t>(word), identity}};
+}
+
+Cell address_cell(uint64_t word, uint64_t address) {
+    return {with_mode(word, fmt::format("{:#018x}", address)),
+            fmt::format("{:#x}", address),
+            {static_cast<uint32_t>(word), address}};
+}
+
+Cell unresolved_cell(const Naming& naming, uint64_t word, uint64_t place) {
+    const Binary* binary = binary_in(naming, word);
+    return naming.options.comparable ? named_cell(word, comparable_place(binary, place), place)
+                                     : address_cell(word, shown_address(binary, place));
+}
+
+std::optional<std::string> symbol_and_offset(const Naming& naming, const KeyWords& words) {
+    const Binary* binary = binary_in(naming, words[0]);
+    const Symbol* symbol =
+        binary != nullptr ? naming.session.symbol_at(*binary, words[1]) : nullptr;
+    if (symbol == nullptr)
+        return std::nullopt;
+    return fmt::format("{}+{:#x}", naming.session.name_of(*symbol), words[1] - symbol->start);
+}
+
+// With no line, it is as near as one can get.
+std::string source_text(const Session& session, const Binary* binary, uint64_t place,
+                        bool comparable) {
+    if (binary == nullptr)
+        return "??:0";
+    if (const auto line = session.source_line(*binary, place))
+        return fmt::format("{}:{}", line->path, line->line);
+    if (const Symbol* symbol = session.symbol_at(*binary, place))
+        return fmt::format("{}+{}", session.name_of(*symbol), place - symbol->start);
+    return comparable ? comparable_place(binary, place)
+                      : fmt::format("{}[{:x}]", binary->short_name, shown_address(binary, place));
+}
+
+}  // namespace
+
+void binary_words(const Place& place, uint64_t* out) {
+    out[0] = uint64_t{place.binary != nullptr ? place.binary->namesake : 0} << 8;
+}
+
+Cell binary_cell(const Naming& naming, const KeyWords& words) {
+    const std::string name = short_name(binary_in(naming, words[0]), naming.options.comparable);
+    return {name, name};
+}
+
+void symbol_words(const Point& point, uint64_t* out) {
+    const Place& code = point.code;
+    out[0] = first_word(code) | (code.symbol != nullptr ? is_symbol_flag : 0);
+    out[1] = code.symbol != nullptr ? std::bit_cast<uintptr_t>(code.symbol) : code.place;
+}
+
+Cell symbol_cell(const Naming& naming, const KeyWords& words) {
+    if ((words[0] & is_symbol_flag) == 0)
+        return unresolved_cell(naming, words[0], words[1]);
+    const auto* symbol = std::bit_cast<const Symbol*>(static_cast<uintptr_t>(words[1]));
+    return named_cell(words[0], naming.session.name_of(*symbol), symbol->start);
+}
+
+void instruction_words(const Point& point, uint64_t* out) {
+    out[0] = first_word(point.code);
+    out[1] = point.code.place;
+}
+
+Cell symbol_offset_cell(const Naming& naming, const KeyWords& words) {
+    const auto name = symbol_and_offset(naming, words);
+    return name ? named_cell(words[0], *name, words[1])
+                : unresolved_cell(naming, words[0], words[1]);
+}
+
+Cell source_line_cell(const Naming& naming, const KeyWords& words) {
+    const std::string text = source_text(naming.session, binary_in(naming, words[0]), words[1],
+                                         naming.options.comparable);
+    return {text, text};
+}
+
+Cell source_file_cell(const Naming& naming, const KeyWords& words) {
+    const Binary* binary = binary_in(naming, words[0]);
+    const auto line =
+        binary != nullptr ? naming.session.source_line(*binary, words[1]) : std::nullopt;
+    return line ? Cell{line->path, line->path} : Cell{"??", {}};
+}
+
+void data_words(const Point& point, uint64_t mask, uint64_t* out) {
+    const Place& data = point.data;
+    const uint64_t address = data.address & mask;
+    out[0] = first_word(data);
+    out[1] = data.place - (data.address - address);
+    out[2] = address;
+    if (!point.options.comparable)
+        return;
+    const bool is_anonymous = data.binary != nullptr && !data.binary->spec;
+    out[2] = 0;
+    if (is_anonymous)
+        out[1] = address - data.mapping->start;
+    else if (data.binary == nullptr)
+        out[1] = 0;
+}
+
+Cell data_cell(const Naming& naming, const KeyWords& words) {
+    if (const auto name = symbol_and_offset(naming, words))
+        return named_cell(words[0], *name, words[2]);
+    if (!naming.options.comparable)
+        return address_cell(words[0], words[2]);
+    const Binary* binary = binary_in(naming, words[0]);
+    if (binary != nullptr && !binary->spec)
+        return named_cell(words[0], fmt::format("{}+{:#x}", binary->short_name, words[1]), 0);
+    return unresolved_cell(naming, words[0], words[1]);
+}
+
+Cell physical_address_cell(const Naming&, const KeyWords& words) {
+    // The kernel gives 0 when it cannot tell.
+    return words[1] == 0
+               ? Cell{with_mode(words[0], "N/A"), {}, {static_cast<uint32_t>(words[0]), 0}}
+               : address_cell(words[0], words[1]);
+}
+
+std::string frame_label(const Place& frame, const Session& session, bool with_source_line) {
+    if (frame.symbol == nullptr) {
+        const uint64_t address = shown_address(frame.binary, frame.place);
+        return address == 0 ? "0" : fmt::format("{:#x}", address);
+    }
+    const std::string name = session.name_of(*frame.symbol);
+    return with_source_line ? name + " " + source_text(session, frame.binary, frame.place, false)
+                            : name;
+}
+
+}  // namespace perfx

@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0
+// The sort keys that name an address: how each becomes words, and the words a cell.
+#pragma once
+
+#include "analysis/sort_keys.h"
+
+namespace perfx {
+
+void binary_words(const Place& place, uint64_t* out);
+Cell binary_cell(const Naming& naming, const KeyWords& words);
+
+void symbol_words(const Point& point, uint64_t* out);
+Cell symbol_cell(const Naming& naming, const KeyWords& words);
+
+// These share their words.
+void instruction_words(const Point& point, uint64_t* out);
+Cell symbol_offset_cell(const Naming& naming, const KeyWords& words);
+Cell source_line_cell(const Naming& naming, const KeyWords& words);
+Cell source_file_cell(const Naming& naming, const KeyWords& words);
+
+// `mask` rounds the address down.
+void data_words(const Point& point, uint64_t mask, uint64_t* out);
+Cell data_cell(const Naming& naming, const KeyWords& words);
+
+Cell physical_address_cell(const Naming& naming, const KeyWords& words);
+
+}  // namespace perfx

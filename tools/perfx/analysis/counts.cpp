@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "analysis/counts.h"
+
+#include <bit>
+
+#include "analysis/tracepoints.h"
+#include "base/parallel.h"
+#include "perfdata/chunk_reader.h"
+
+namespace perfx {
+namespace {
+
+// The numbers that all threads agree on. Each asks once for each distinct thing.
+class SharedNumbers {
+public:
+    explicit SharedNumbers(Counts& counts) : counts_(counts) {}
+
+    uint64_t of_frame(KeyTable::Key key, const Place& frame) {
+        const std::lock_guard lock(mutex_);
+        const auto [number, is_new] = frames_[key];
+        if (is_new)
+            counts_.frames.push_back(frame);
+        return number;
+    }
+
+    uint64_t of_text(const std::string& text) {
+        const std::lock_guard lock(mutex_);
+        const auto [entry, is_new] = texts_.emplace(text, texts_.size());
+        if (is_new)
+            counts_.texts.push_back(text);
+        return entry->second;
+    }
+
+private:
+    std::mutex mutex_;
+    Counts& counts_;
+    KeyNumbers frames_;
+    std::unordered_map<std::string, uint64_t> texts_;
+};
+
+size_t sums_needed(const Query& query) {
+    const bool plain = std::ranges::all_of(query.order, [](const Term& term) {
+        return term.figure == nullptr || term.figure->sum <= sum::period ||
+               term.figure->sum >= sum::children_samples;
+    });
+    return plain ? sum::period + 1 : sum::children_samples;
+}
+
+class Counter final : TextNumbers {
+public:
+    Counter(const Session& session, const Query& query, SharedNumbers& shared)
+        : query_(query),
+          keys_(query.keys()),
+          sum_count_(sums_needed(query)),
+          with_symbols_(query.any_key_is(SortKey::of_symbol) || query.selection.needs_symbols() ||
+                        query.call_graph),
+          with_code_(with_symbols_ || query.any_key_is(SortKey::of_code) ||
+                     query.selection.needs_code()),
+          with_data_(query.any_key_is(SortKey::of_data)),
+          with_frames_(query.call_graph || (query.children && query.any_key_is(SortKey::of_code))),
+          exact_frames_(query.any_key_is(SortKey::of_instruction) ||
+                        (query.call_graph && query.call_graph->with_source_lines)),
+          raw_frames_(query.any_key_is(SortKey::raw_address)),
+          shared_(shared),
+          reader_(session.recording()),
+          resolver_(session, with_symbols_),
+          filter_(query.selection, session),
+          tracepoints_(session),
+          table_(sum_count_),
+          totals_(session.recording().events.all().size()),
+          key_(1 + keys_.size() * max_key_words + (with_frames_ ? max_record_size / 4 : 0)) {}
+
+    void count(const Chunk& chunk) {
+        reader_.for_each_sample(chunk, [&](const Sample& sample) { count(sample); });
+    }
+
+    void add_to(Counts& counts) {
+        if (counts.table.size() == 0)
+            counts.table = std::move(table_);
+        else
+            counts.table.add_all(table_);
+        counts.losses.add_all(reader_.losses());
+        for (size_t i = 0; i < totals_.size(); i++) {
+            EventTotals& sum = counts.totals[i];
+            sum.samples += totals_[i].samples;
+            sum.period += totals_[i].period;
+            sum.picked_samples += totals_[i].picked_samples;
+            sum.picked_period += totals_[i].picked_period;
+            sum.unresolved_samples += totals_[i].unresolved_samples;
+        }
+    }
+
+private:
+    void count(const Sample& sample) {
+        if (!filter_.is_in_scope(sample.cpu, sample.time))
+            return;
+        const uint64_t period =
+            query_.by_weight ? std::max<uint64_t>(sample.weight, 1) : sample.period;
+        EventTotals& totals = totals_[sample.event->index];
+        totals.samples++;
+        totals.period += period;
+
+        const unsigned mode = sample.cpu_mode();
+        const Thread& thread = resolver_.enter(sample);
+        const Place code = with_code_ ? resolver_.code(sample.ip, mode) : Place();
+        if (!filter_.picks(thread, code))
+            return;
+        totals.picked_samples++;
+        totals.picked_period += period;
+        totals.unresolved_samples += with_symbols_ && code.symbol == nullptr ? 1 : 0;
+
+        if (with_data_)
+            data_ = resolver_.anywhere(sample.addr, mode);
+        const Point point = {query_.key_options, sample, thread, code, data_, this};
+        uint64_t* end = key_.data();
+        *end++ = sample.event->index;
+        for (const SortKey* key : keys_) {
+            key->words(point, end);
+            end += key->word_count;
+        }
+        if (with_frames_) {
+            resolver_.for_each_frame(sample, query_.most_frames, [&](const Place& frame) {
+                if (frame.symbol != nullptr || !query_.selection.only_resolved)
+                    *end++ = number_of(frame);
+            });
+        }
+
+        uint64_t* sums = table_[{key_.data(), end}];
+        sums[sum::samples]++;
+        sums[sum::period] += period;
+        if (sum_count_ > sum::period + 1) [[unlikely]] {
+            sums[sum::system_period] += mode == PERF_RECORD_MISC_KERNEL ? period : 0;
+            sums[sum::user_period] += mode == PERF_RECORD_MISC_USER ? period : 0;
+            sums[sum::weight1] += sample.weight;
+            sums[sum::weight2] += sample.instruction_latency;
+            sums[sum::weight3] += sample.stage_latency;
+        }
+    }
+
+    // Frames that the query cannot tell apart get one number, so chains repeat more.
+    uint64_t number_of(const Place& frame) {
+        const uint64_t place = exact_frames_ || frame.symbol == nullptr ? frame.place : 0;
+        const uint64_t address = raw_frames_ ? frame.address : 0;
+        const std::array<uint64_t, 4> key = {std::bit_cast<uintptr_t>(frame.binary) + frame.mode,
+                                             std::bit_cast<uintptr_t>(frame.symbol), place,
+                                             address};
+        uint64_t& successor = *frames_[key];
+        if (successor == 0) [[unlikely]]
+            successor = 1 + shared_.of_frame(key, {address, place, nullptr, frame.binary,
+                                                   frame.symbol, frame.mode});
+        return successor - 1;
+    }
+
+    uint64_t of_tracepoint(const Sample& sample) override {
+        text_ =
+            sample.event->attr.type == PERF_TYPE_TRACEPOINT ? tracepoints_.text_of(sample) : "N/A";
+        const auto found = texts_.find(text_);
+        return found != texts_.end() ? found->second : texts_[text_] = shared_.of_text(text_);
+    }
+
+    const Query& query_;
+    const std::vector<const SortKey*> keys_;
+    const size_t sum_count_;
+    const bool with_symbols_, with_code_, with_data_, with_frames_, exact_frames_, raw_frames_;
+    SharedNumbers& shared_;
+    ChunkReader reader_;
+    Resolver resolver_;
+    Filter filter_;
+    TracepointPrinter tracepoints_;
+
+    KeyTable table_;
+    std::vector<EventTotals> totals_;
+    KeyTable frames_{1};
+    std::unordered_map<std::string, uint64_t> texts_;
+
+    std::vector<uint64_t> key_;
+    Place data_;
+    std::string text_;
+};
+
+}  // namespace
+
+Counts count_samples(const Session& session, const Query& query) {
+    const Recording& recording = session.recording();
+    const ReadOptions& options = session.options().read;
+    Counts counts = {KeyTable(sums_needed(query)),
+                     sums_needed(query),
+                     {},
+                     {},
+                     std::vector<EventTotals>(recording.events.all().size()),
+                     {}};
+    SharedNumbers shared(counts);
+    // The first is made here, so that a bad selection is refused even with no samples.
+    std::vector<std::unique_ptr<Counter>> counters(options.jobs);
+    counters[0] = std::make_unique<Counter>(session, query, shared);
+
+    Progress progress(options.show_progress, "counting", recording.chunk_bytes());
+    const std::vector<Chunk>& chunks = recording.scan.chunks;
+    parallel_for(chunks.size(), options.jobs, [&](size_t i, unsigned worker) {
+        if (!counters[worker])
+            counters[worker] = std::make_unique<Counter>(session, query, shared);
+        counters[worker]->count(chunks[i]);
+        progress.advance(chunks[i].size);
+    });
+    for (auto& counter : counters) {
+        if (counter)
+            counter->add_to(counts);
+        counter.reset();
+    }
+    return counts;
+}
+
+}  // namespace perfx

@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "analysis/profile.h"
+
+#include <numeric>
+
+#include "analysis/event_labels.h"
+#include "analysis/key_column.h"
+#include "base/parallel.h"
+
+namespace perfx {
+namespace {
+
+constexpr uint32_t none = UINT32_MAX;
+
+// An entry of Counts::table.
+struct Entry {
+    KeyTable::Key key;
+    const uint64_t* sums;
+};
+
+// The frames' names in call graphs. Frames of one function share a label.
+struct Labels {
+    std::shared_ptr<std::vector<std::string>> sorted = std::make_shared<std::vector<std::string>>();
+    std::vector<uint32_t> of_frame;
+};
+
+Labels label_frames(const std::vector<Place>& frames, const Session& session, bool with_lines) {
+    using Label = std::tuple<std::string, uint32_t, uint64_t>;
+    std::vector<Label> all(frames.size());
+    parallel_for(frames.size(), session.options().read.jobs, [&](size_t i, unsigned) {
+        const Place& frame = frames[i];
+        all[i] = {frame_label(frame, session, with_lines),
+                  frame.binary != nullptr ? frame.binary->number : 0,
+                  frame.symbol != nullptr ? frame.symbol->start : 0};
+    });
+    std::vector<uint32_t> order(frames.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, [&](uint32_t a, uint32_t b) { return all[a] < all[b]; });
+    Labels labels;
+    labels.of_frame.resize(frames.size());
+    for (size_t i = 0; i < order.size(); i++) {
+        if (i == 0 || all[order[i]] != all[order[i - 1]])
+            labels.sorted->push_back(std::get<std::string>(all[order[i]]));
+        labels.of_frame[order[i]] = static_cast<uint32_t>(labels.sorted->size() - 1);
+    }
+    return labels;
+}
+
+// Turns one event's entries into rows.
+class RowMaker {
+public:
+    RowMaker(const Session& session, const Query& query, const Counts& counts)
+        : session_(session),
+          query_(query),
+          counts_(counts),
+          naming_{query.key_options, session, counts.texts},
+          with_callers_(query.children && query.any_key_is(SortKey::of_code)) {
+        for (const SortKey* key : query.keys()) {
+            columns_.emplace_back(*key, naming_);
+            first_frame_word_ += key->word_count;
+        }
+        numbers_.resize(columns_.size());
+        frame_numbers_.resize(with_callers_ ? counts.frames.size() * columns_.size() : 0, none);
+    }
+
+    void fill(EventProfile& profile, const std::vector<Entry>& entries, const Labels& labels) {
+        for (const Entry& entry : entries)
+            add(entry);
+        const std::vector<uint32_t> shown = name_and_sort(profile);
+        if (query_.call_graph)
+            profile.call_graphs = gather_chains(entries, shown, labels, profile.whole);
+    }
+
+private:
+    // The row with `numbers_`.
+    uint32_t current_row() {
+        const auto [row, is_new] = rows_[numbers_];
+        if (is_new) {
+            sums_.emplace_back();
+            last_entry_.push_back(none);
+            row_numbers_.insert(row_numbers_.end(), numbers_.begin(), numbers_.end());
+        }
+        return row;
+    }
+
+    uint32_t caller_row(uint64_t frame) {
+        for (size_t i = 0; i < columns_.size(); i++) {
+            if (!columns_[i].key().is(SortKey::of_code))
+                continue;
+            uint32_t& number = frame_numbers_[frame * columns_.size() + i];
+            if (number == none)
+                number = columns_[i].number_of(
+                    words_of_code(columns_[i].key(), counts_.frames[frame], query_.key_options)
+                        .data());
+            numbers_[i] = number;
+        }
+        return current_row();
+    }
+
+    // The entry's frames in the order in which they are shown.
+    uint64_t frame_of(const Entry& entry, size_t i) const {
+        const bool reversed = query_.call_graph && query_.call_graph->callers_first;
+        return entry.key[reversed ? entry.key.size() - 1 - i : first_frame_word_ + i];
+    }
+
+    // Recursion must not count a sample twice toward one row.
+    void credit(uint32_t row, const Entry& entry, size_t first_frame) {
+        if (std::exchange(last_entry_[row], entry_count_) == entry_count_)
+            return;
+        sums_[row][sum::children_samples] += entry.sums[sum::samples];
+        sums_[row][sum::children_period] += entry.sums[sum::period];
+        if (query_.call_graph)
+            credits_.push_back({row, entry_count_, static_cast<uint32_t>(first_frame)});
+    }
+
+    void add(const Entry& entry) {
+        const uint64_t* words = &entry.key[0] + 1;
+        for (size_t i = 0; i < columns_.size(); i++) {
+            numbers_[i] = columns_[i].number_of(words);
+            words += columns_[i].key().word_count;
+        }
+        const uint32_t row = current_row();
+        for (size_t i = 0; i < counts_.sum_count; i++)
+            sums_[row][i] += entry.sums[i];
+        credit(row, entry, 0);
+        for (size_t i = 0; with_callers_ && i < entry.key.size() - first_frame_word_; i++)
+            credit(caller_row(frame_of(entry, i)), entry, i);
+        entry_count_++;
+    }
+
+    bool comes_before(const std::vector<KeyCells>& keys, const std::vector<uint32_t>& rows,
+                      uint32_t a, uint32_t b) const {
+        const Sums &left = sums_[rows[a]], &right = sums_[rows[b]];
+        const KeyCells* key = keys.data();
+        for (const Term& term : query_.order) {
+            if (term.key != nullptr) {
+                if (key->of_row[a] != key->of_row[b])
+                    return key->of_row[a] < key->of_row[b];
+                key++;
+            } else if (term.figure->kind == Figure::Kind::mean) {
+                if (mean_of(left, term.figure->sum) != mean_of(right, term.figure->sum))
+                    return mean_of(left, term.figure->sum) > mean_of(right, term.figure->sum);
+            } else if (left[term.figure->sum] != right[term.figure->sum]) {
+                return left[term.figure->sum] > right[term.figure->sum];
+            }
+        }
+        return false;
+    }
+
+    // Returns which rows are shown, in their order.
+    std::vector<uint32_t> name_and_sort(EventProfile& profile) {
+        std::vector<uint32_t> rows;
+        for (uint32_t row = 0; row < sums_.size(); row++) {
+            if (percent_of(sums_[row][sum::children_period], profile.whole) >= query_.percent_limit)
+                rows.push_back(row);
+        }
+        profile.keys.resize(columns_.size());
+        for (size_t i = 0; i < columns_.size(); i++) {
+            KeyCells& cells = profile.keys[i];
+            for (const uint32_t row : rows)
+                cells.of_row.push_back(row_numbers_[row * columns_.size() + i]);
+            cells.distinct = columns_[i].name_and_sort(cells.of_row, session_.options().read.jobs);
+        }
+
+        std::vector<uint32_t> order(rows.size());
+        std::iota(order.begin(), order.end(), 0);
+        std::ranges::sort(
+            order, [&](uint32_t a, uint32_t b) { return comes_before(profile.keys, rows, a, b); });
+        const auto in_order = [&](const std::vector<uint32_t>& items) {
+            std::vector<uint32_t> sorted(order.size());
+            std::ranges::transform(order, sorted.begin(), [&](uint32_t i) { return items[i]; });
+            return sorted;
+        };
+        for (KeyCells& cells : profile.keys)
+            cells.of_row = in_order(cells.of_row);
+        rows = in_order(rows);
+        profile.rows.reserve(rows.size());
+        for (const uint32_t row : rows)
+            profile.rows.push_back(sums_[row]);
+        return rows;
+    }
+
+    std::shared_ptr<CallGraphs> gather_chains(const std::vector<Entry>& entries,
+                                              const std::vector<uint32_t>& shown,
+                                              const Labels& labels, uint64_t whole) const {
+        auto graphs = std::make_shared<CallGraphs>();
+        graphs->style = query_.call_graph.value();
+        graphs->labels = labels.sorted;
+        std::vector<size_t> starts;
+        for (const Entry& entry : entries) {
+            starts.push_back(graphs->frames.size());
+            for (size_t i = 0; i < entry.key.size() - first_frame_word_; i++)
+                graphs->frames.push_back(labels.of_frame[frame_of(entry, i)]);
+        }
+        starts.push_back(graphs->frames.size());
+
+        const bool is_relative = graphs->style.form == CallGraphStyle::Form::fractal;
+        const uint64_t least = is_relative ? 0 : least_period(graphs->style, whole);
+        std::vector<uint32_t> place_of_row(sums_.size(), none);
+        for (uint32_t place = 0; place < shown.size(); place++) {
+            if (sums_[shown[place]][sum::children_period] >= least)
+                place_of_row[shown[place]] = place;
+        }
+        graphs->of_row.resize(shown.size());
+        const uint32_t* frames = graphs->frames.data();
+        for (const auto& [row, entry, first_frame] : credits_) {
+            if (place_of_row[row] != none)
+                graphs->of_row[place_of_row[row]].push_back(
+                    {{frames + starts[entry] + first_frame, frames + starts[entry + 1]},
+                     entries[entry].sums[sum::samples],
+                     entries[entry].sums[sum::period]});
+        }
+        return graphs;
+    }
+
+    // A row gets an entry's chain from this frame on.
+    struct Credit {
+        uint32_t row;
+        uint32_t entry;
+        uint32_t first_frame;
+    };
+
+    const Session& session_;
+    const Query& query_;
+    const Counts& counts_;
+    const Naming naming_;
+    const bool with_callers_;
+    std::vector<KeyColumn> columns_;
+    size_t first_frame_word_ = 1;
+
+    std::vector<uint64_t> numbers_;
+    // For each frame, its number in each column.
+    std::vector<uint32_t> frame_numbers_;
+    KeyNumbers rows_;
+    // For each row.
+    std::vector<uint32_t> row_numbers_;
+    std::vector<Sums> sums_;
+    std::vector<uint32_t> last_entry_;
+    uint32_t entry_count_ = 0;
+    std::vector<Credit> credits_;
+};
+
+}  // namespace
+
+Profile make_profile(const Session& session, const Query& query) {
+    const Recording& recording = session.recording();
+    const Counts counts = count_samples(session, query);
+    const Labels labels =
+        query.call_graph ? label_frames(counts.frames, session, query.call_graph->with_source_lines)
+                         : Labels();
+    std::vector<std::vector<Entry>> entries(counts.totals.size());
+    counts.table.for_each([&](KeyTable::Key key, const uint64_t* sums) {
+        entries[key[0]].push_back({key, sums});
+    });
+
+    Profile profile;
+    profile.losses = recording.scan.losses;
+    profile.losses.add_all(counts.losses);
+    for (const RecordedEvent& event : recording.events.all()) {
+        const EventTotals& totals = counts.totals[event.index];
+        if (totals.samples == 0)
+            continue;
+        EventProfile& own = profile.events.emplace_back();
+        own.event = label_of(event, recording.features);
+        own.totals = totals;
+        own.whole = query.relative ? totals.picked_period : totals.period;
+        RowMaker(session, query, counts).fill(own, entries[event.index], labels);
+    }
+    return profile;
+}
+
+}  // namespace perfx

@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: GPL-2.0
+// What a report asks of a recording.
+#pragma once
+
+#include "analysis/selection.h"
+#include "analysis/sort_keys.h"
+
+namespace perfx {
+
+struct CallGraphStyle {
+    enum class Form { graph, flat, fractal, folded };
+    enum class Measure { percent, period, count };
+
+    Form form = Form::graph;
+    Measure measure = Measure::percent;
+    double least_percent = 0.5;
+    // 0 for all.
+    size_t most_branches = 0;
+    bool callers_first = true;
+    bool with_source_lines = false;
+    // The row starts with its symbol, so a trunk leaves out its first frame.
+    bool row_names_first_frame = false;
+};
+
+struct Query {
+    // Rows are grouped by the keys among these, and ordered by each in turn.
+    std::vector<Term> order;
+    KeyOptions key_options;
+    Selection selection;
+    // A sample stands for its weight, in place of its period.
+    bool by_weight = false;
+    // 100% is what the selection picks.
+    bool relative = false;
+    double percent_limit = 0;
+
+    // Each sample also counts toward its callers' `children` sums.
+    bool children = false;
+    std::optional<CallGraphStyle> call_graph;
+    size_t most_frames = SIZE_MAX;
+
+    std::vector<const SortKey*> keys() const {
+        std::vector<const SortKey*> found;
+        for (const Term& term : order) {
+            if (term.key != nullptr)
+                found.push_back(term.key);
+        }
+        return found;
+    }
+    bool any_key_is(SortKey::Traits trait) const {
+        return std::ranges::any_of(keys(), [&](const SortKey* key) { return key->is(trait); });
+    }
+};
+
+}  // namespace perfx

@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: GPL-2.0
+// Which samples the user wants to see.
+#pragma once
+
+#include <set>
+#include <unordered_map>
+
+#include "analysis/resolver.h"
+#include "analysis/time_ranges.h"
+
+namespace perfx {
+
+// An empty part selects everything.
+struct Selection {
+    using Names = std::set<std::string, std::less<>>;
+
+    // As in perf, these two narrow what counts as 100%, and the others do not.
+    std::set<int> cpus;
+    std::string time;
+
+    Names comms, binaries, symbols;
+    std::string part_of_symbol;
+    std::set<int> pids, tids;
+    bool only_resolved = false;
+
+    bool needs_symbols() const {
+        return !symbols.empty() || !part_of_symbol.empty() || only_resolved;
+    }
+    bool needs_code() const { return needs_symbols() || !binaries.empty(); }
+    bool picks() const { return needs_code() || !comms.empty() || !pids.empty() || !tids.empty(); }
+    bool narrows() const { return !cpus.empty() || !time.empty(); }
+};
+
+// A Selection at work in one thread. It compares each name once.
+class Filter {
+public:
+    // Throws if the recording lacks what the selection goes by.
+    Filter(const Selection& selection, const Session& session);
+
+    bool is_in_scope(int cpu, uint64_t time) const { return !narrows_ || check_scope(cpu, time); }
+    bool picks(const Thread& thread, const Place& code) { return !picks_ || check(thread, code); }
+    bool picks_thread(const Thread& thread);
+
+private:
+    bool check_scope(int cpu, uint64_t time) const;
+    bool check(const Thread& thread, const Place& code);
+    bool check_symbol(const Symbol& symbol) const;
+
+    const Selection& selection_;
+    const Session& session_;
+    const bool narrows_;
+    const bool picks_;
+    std::vector<TimeRange> times_;
+    std::unordered_map<Comm, bool> comms_;
+    std::vector<bool> binaries_;
+    std::unordered_map<const Symbol*, bool> symbols_;
+};
+
+// Whether any event that takes samples has one of these PERF_SAMPLE_* fields.
+bool records_field(const Recording& recording, uint64_t fields);
+
+}  // namespace perfx

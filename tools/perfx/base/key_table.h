@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace perfx {
+
+// A hash table from a run of integers to a few integers. A key's length is known only when the
+// program runs, so library maps would allocate for each key; here entries lie end to end.
+class KeyTable {
+public:
+    using Key = std::span<const uint64_t>;
+
+    explicit KeyTable(size_t value_words) : value_words_(value_words), slots_(first_slots) {}
+
+    // The values of `key`, which start as 0. They move at the next call.
+    uint64_t* operator[](Key key) {
+        const uint32_t hash = hash_of(key);
+        const size_t mask = slots_.size() - 1;
+        const Slot* slots = slots_.data();
+        for (size_t i = hash & mask;; i = (i + 1) & mask) {
+            if (slots[i].entry == 0)
+                return add(key, hash, i);
+            uint64_t* entry = words_.data() + slots[i].entry;
+            if (slots[i].hash == hash && holds(entry, key))
+                return entry + key.size();
+        }
+    }
+
+    // Calls `visit(key, values)` for each entry, oldest first.
+    template <typename Visit>
+    void for_each(const Visit& visit) const {
+        for (size_t at = 0; at < words_.size(); at += 1 + words_[at] + value_words_) {
+            const Key key(words_.data() + at + 1, words_[at]);
+            visit(key, key.data() + key.size());
+        }
+    }
+
+    // Adds each of the other's values to ours.
+    void add_all(const KeyTable& other);
+
+    size_t size() const { return size_; }
+
+private:
+    static constexpr size_t first_slots = 64;
+
+    struct Slot {
+        uint32_t hash;
+        // Where the key starts in `words_`. Its length is the word before, so 0 means free.
+        uint32_t entry;
+    };
+
+    static uint32_t hash_of(Key key) {
+        uint64_t hash = key.size();
+        for (const uint64_t word : key)
+            hash = ((hash >> 29) ^ hash ^ word) * 0x9e3779b97f4a7c15;
+        return static_cast<uint32_t>(hash >> 32);
+    }
+
+    static bool holds(const uint64_t* entry, Key key) {
+        if (entry[-1] != key.size())
+            return false;
+        uint64_t difference = 0;
+        for (const uint64_t word : key)
+            difference |= word ^ *entry++;
+        return difference == 0;
+    }
+
+    uint64_t* add(Key key, uint32_t hash, size_t slot);
+
+    size_t value_words_;
+    size_t size_ = 0;
+    std::vector<Slot> slots_;
+    std::vector<uint64_t> words_;
+};
+
+// Numbers keys from 0, in the order in which they first come.
+class KeyNumbers {
+public:
+    struct Found {
+        uint32_t number;
+        bool is_new;
+    };
+
+    Found operator[](KeyTable::Key key) {
+        uint64_t& successor = *table_[key];
+        const bool is_new = successor == 0;
+        if (is_new)
+            successor = table_.size();
+        return {static_cast<uint32_t>(successor - 1), is_new};
+    }
+
+private:
+    KeyTable table_{1};
+};
+
+}  // namespace perfx

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <fmt/format.h>
+
+#include "analysis/event_labels.h"
+#include "analysis/tracepoints.h"
+#include "base/text.h"
+#include "cmd/commands.h"
+#include "cmd/reading.h"
+#include "output/attr_text.h"
+#include "output/header_text.h"
+
+namespace perfx {
+namespace {
+
+using Text = const std::string&;
+
+struct Details {
+    bool attr = false;
+    bool rate = false;
+    bool trace_fields = false;
+};
+
+std::string line_of(const RecordedEvent& event, const Features& features, Details wanted) {
+    const Attr& attr = event.attr;
+    std::vector<std::string> parts;
+    if (wanted.attr) {
+        for (const auto& [name, value] : attr_fields(attr, features))
+            parts.push_back(fmt::format("{}: {}", name, value));
+    } else if (wanted.rate) {
+        parts.push_back(
+            fmt::format("sample_{}={}", attr.freq ? "freq" : "period", attr.sample_period));
+    }
+    if (wanted.trace_fields && attr.type != PERF_TYPE_TRACEPOINT) {
+        parts.emplace_back("(not a tracepoint)");
+    } else if (wanted.trace_fields) {
+        const auto names = tracepoint_fields(attr, features.tracing);
+        parts.push_back(!names           ? "(no format recorded)"
+                        : names->empty() ? "(no trace field)"
+                                         : fmt::format("trace_fields: {}", fmt::join(*names, ",")));
+    }
+    return fmt::format("{}{}{}", label_of(event, features), parts.empty() ? "" : ": ",
+                       fmt::join(parts, ", "));
+}
+
+}  // namespace
+
+int cmd_evlist(const Arguments& arguments) {
+    Reading reading;
+    Details details;
+    bool grouped = false;
+    // clang-format off
+    const std::vector<Option> own = {
+        {'v', "verbose", "", "show each event's attr", [&](Text) { details.attr = true; }},
+        {'F', "freq", "", "show its rate or period", [&](Text) { details.rate = true; }},
+        {'g', "group", "", "show the groups", [&](Text) { grouped = true; }},
+        {0, "trace-fields", "", "show a tracepoint's fields", [&](Text) { details.trace_fields = true; }},
+    };
+    // clang-format on
+    reading.finish(
+        parse_options({"evlist", ""}, joined({reading.input_options(), own}), arguments));
+    if (grouped && (details.attr || details.rate || details.trace_fields))
+        throw UsageError("-g does not go with -v, -F or --trace-fields", "run it by itself");
+
+    Output output(reading.may_page);
+    reading.session.read.header_only = true;
+    const Recording recording = open_recording(reading.input, reading.session.read);
+    reading.warn_of(recording.scan.losses, output);
+    std::vector<std::string> lines;
+    for (const RecordedEvent& event : recording.events.all())
+        lines.push_back(line_of(event, recording.features, details));
+    for (const std::string& line : grouped ? grouped_event_names(recording) : lines)
+        output.write(printable(line) + "\n");
+    reading.check_strictly();
+    return 0;
+}
+
+}  // namespace perfx

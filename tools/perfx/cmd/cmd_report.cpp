@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <fmt/core.h>
+
+#include "cmd/commands.h"
+#include "cmd/report_options.h"
+#include "output/baseline.h"
+#include "output/header_text.h"
+#include "output/script.h"
+#include "output/statistics.h"
+
+namespace perfx {
+namespace {
+
+class Report {
+public:
+    explicit Report(const Arguments& arguments)
+        : options_(arguments), reading_(options_.reading), output_(reading_.may_page) {}
+
+    void run() {
+        const Session session(reading_.input, reading_.session);
+        const Recording& recording = session.recording();
+        reading_.warn_of(recording.scan.losses, output_);
+        if (reading_.show_header)
+            output_.write(header_text(recording, reading_.header_in_full));
+        if (options_.dump && !reading_.header_only)
+            dump(session);
+        if ((options_.dump || options_.statistics) && !reading_.header_only)
+            show_statistics(session);
+        else if (!reading_.header_only)
+            show(options_.baseline ? comparison(session) : profile(session));
+        reading_.check_strictly();
+    }
+
+private:
+    Document tabulate(const Session& session, const Query& query, const ReportLayout& layout,
+                      std::string_view source) {
+        Profile profile = make_profile(session, query);
+        Document document;
+        document.losses = reading_.counted(profile.losses);
+        document.symbol_problems = session.symbol_problems();
+        for (const Column& column : report_table({}, query, layout).columns)
+            document.column_names.push_back(column.name);
+        uint64_t picked = 0;
+        for (EventProfile& event : profile.events) {
+            picked += event.totals.picked_samples;
+            document.tables.push_back(report_table(std::move(event), query, layout));
+        }
+
+        reading_.warn_of(document.losses, output_, source);
+        if (options_.style.quiet)
+            return document;
+        const Recording& recording = session.recording();
+        if (query.children || query.call_graph)
+            reading_.warn_of_unwinding(recording, output_);
+        reading_.warn_of_symbols(document.symbol_problems, output_);
+        if (picked == 0)
+            output_.warn(fmt::format("{} has no samples{}", recording.name,
+                                     query.selection.picks() || query.selection.narrows()
+                                         ? " that the filters pick"
+                                         : ""));
+        for (const Term& term : query.by_weight ? std::vector<Term>() : query.order) {
+            if (term.key != nullptr && !records_field(recording, term.key->fields))
+                output_.warn(fmt::format("the samples in {} lack what the sort key {} needs",
+                                         recording.name, term.name));
+        }
+        return document;
+    }
+
+    Document profile(const Session& session) {
+        const auto [query, layout] = options_.plan(session.recording());
+        return tabulate(session, query, layout, "");
+    }
+
+    Document comparison(const Session& session) {
+        const Session baseline(options_.baseline.value(), reading_.session);
+        auto [query, layout] = options_.plan(session.recording());
+        for (const Term& term : query.order) {
+            if (term.key != nullptr && term.key->is(SortKey::raw_address))
+                throw UsageError(
+                    fmt::format("runs cannot be compared by {}, as addresses differ between them",
+                                term.name),
+                    "sort by sym, symoff, symbol_daddr or dso_daddr");
+        }
+        // This checks that the baseline has what the options need.
+        if (!options_.plan(baseline.recording()).first.children && query.children) {
+            query.children = false;
+            output_.warn("the baseline has no call chains, so callers are not compared");
+        }
+        const Comparison how = {query.children ? "children_period" : "period",
+                                std::exchange(query.percent_limit, 0)};
+        query.key_options.comparable = true;
+        const auto side = [&, &query = query, &layout = layout](const Session& one,
+                                                                std::string_view source) {
+            query.key_options.time_origin = one.recording().scan.first_sample_time;
+            return tabulate(one, query, layout, source);
+        };
+        const Document now = side(session, "");
+        return compare(side(baseline, "in the baseline"), now, report_table({}, query, layout),
+                       how);
+    }
+
+    void dump(const Session& session) {
+        Script script;
+        script.dump = true;
+        script.selection = reading_.selection;
+        script.style.fields.resize(session.recording().events.all().size());
+        write_script(session, script, false, sink_);
+    }
+
+    void show_statistics(const Session& session) {
+        const Profile profile = make_profile(session, {});
+        reading_.warn_of(profile.losses, output_);
+        if (options_.format == ReportOptions::Format::text)
+            output_.write(statistics_text(session.recording(), profile));
+        else
+            show(statistics_document(session.recording(), profile));
+    }
+
+    void show(const Document& document) {
+        const TextStyle& style = options_.style;
+        if (options_.format == ReportOptions::Format::json)
+            return write_json(document, sink_);
+        if (options_.format == ReportOptions::Format::csv)
+            return write_csv(document, style.separator.empty() ? "," : style.separator, sink_);
+        if (!style.quiet && !reading_.show_header)
+            output_.write("# To see the machine and the events, add --header.\n#\n");
+        if (!style.quiet)
+            output_.write(fmt::format("#\n# Total Lost Samples: {}\n#\n",
+                                      document.losses.count(Loss::lost_samples)));
+        for (const Table& table : document.tables)
+            write_text(table, style, sink_);
+    }
+
+    ReportOptions options_;
+    Reading& reading_;
+    Output output_;
+    const Sink sink_ = [this](std::string_view text) { output_.write(text); };
+};
+
+}  // namespace
+
+int cmd_report(const Arguments& arguments) {
+    Report(arguments).run();
+    return 0;
+}
+
+}  // namespace perfx

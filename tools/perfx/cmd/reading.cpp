@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "cmd/reading.h"
+
+#include <cerrno>
+#include <climits>
+#include <cstring>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/parallel.h"
+#include "base/text.h"
+
+namespace perfx {
+namespace {
+
+using Text = const std::string&;
+
+constexpr unsigned most_jobs = 256;
+constexpr size_t most_symbol_warnings = 8;
+
+// Commas inside brackets belong to a C++ name, as in "f(int, char)".
+std::vector<std::string_view> split_names(std::string_view text) {
+    std::vector<size_t> cuts = {0};
+    int depth = 0;
+    for (size_t at = 0; at < text.size(); at++) {
+        const bool is_operator =
+            text.substr(0, at).ends_with("operator") || text.substr(0, at).ends_with("operator<");
+        if (text[at] == '(' || (text[at] == '<' && !is_operator))
+            depth++;
+        else if (text[at] == ')' || text[at] == '>')
+            depth = std::max(depth - 1, 0);
+        else if (text[at] == ',' && depth == 0 && !is_operator)
+            cuts.push_back(at + 1);
+    }
+    cuts.push_back(text.size() + 1);
+    std::vector<std::string_view> names;
+    for (size_t i = 1; i < cuts.size(); i++)
+        names.push_back(text.substr(cuts[i - 1], cuts[i] - cuts[i - 1] - 1));
+    return names;
+}
+
+void add_names(std::string_view option, Text text, Selection::Names& names) {
+    constexpr std::string_view from_file = "file://";
+    for (const std::string_view piece : split_names(text)) {
+        const std::string_view name = trim(piece);
+        if (name.starts_with(from_file)) {
+            const auto list = read_text(std::string(name.substr(from_file.size())));
+            if (!list)
+                throw Error(fmt::format("cannot read {}: {}", name, strerror(errno)));
+            for (const std::string_view line : split(*list, "\n"))
+                names.emplace(line);
+        } else if (!name.empty()) {
+            names.emplace(name);
+        }
+    }
+    if (names.empty())
+        throw UsageError(fmt::format("{} is empty", option),
+                         "give names, with commas between them");
+    // A name can have commas or outer spaces of its own.
+    if (names.size() > 1 || text != trim(text))
+        names.insert(text);
+}
+
+void add_ids(std::string_view option, Text text, std::set<int>& ids) {
+    for (const int id : option_ids(option, text, 0))
+        ids.insert(id);
+}
+
+}  // namespace
+
+Reading::Reading() {
+    session.read.jobs = default_jobs();
+    session.read.show_progress = is_smart_terminal(STDERR_FILENO);
+}
+
+// clang-format off
+std::vector<Option> Reading::input_options() {
+    return {
+        {'i', "input", "FILE", "the recording, or - for stdin; by default perf.data",
+         [&](Text t) { input = t; }},
+        {'f', "force", "", "accepted for perf's sake; any readable file is read",
+         [](Text) {}},
+        {0, "strict", "", "fail if the recording is damaged or anything was lost",
+         [&](Text) { strict_ = true; }},
+        {0, "jobs", "N", "how many threads to use; the output is the same",
+         [&](Text t) { session.read.jobs = option_number("--jobs", t, 1, most_jobs); }},
+        {0, "no-pager", "", "write straight to a terminal",
+         [&](Text) { may_page = false; }},
+    };
+}
+
+std::vector<Option> Reading::symbol_options() {
+    SymbolSources& s = session.symbols;
+    return {
+        {'k', "vmlinux", "FILE", "the kernel's symbols and source lines",
+         [&](Text t) { s.vmlinux = t; }},
+        {0, "kallsyms", "FILE", "a copy of the recorded machine's /proc/kallsyms",
+         [&](Text t) { s.kallsyms = t; }},
+        {0, "symfs", "DIR", "look for binaries under this directory",
+         [&](Text t) { s.symfs = t; }},
+        {0, "buildid-dir", "DIR", "perf's build-id cache; by default ~/.debug",
+         [&](Text t) { s.build_id_directory = t; }},
+        {0, "demangle", "", "show C++ and Rust names as in the source (default)",
+         [&](Text) { session.demangle = true; }},
+        {0, "no-demangle", "", "show them as the linker does",
+         [&](Text) { session.demangle = false; }},
+        {0, "full-source-path", "", "show source files with their directories",
+         [&](Text) { session.full_source_paths = true; }},
+        {0, "no-inline", "", "accepted for perf's sake; inlined calls are not frames",
+         [](Text) {}},
+        {0, "no-itrace", "", "leave out hardware traces without a warning",
+         [&](Text) { without_traces_ = true; }},
+        {0, "max-stack", "N", "use only the innermost N frames of a call chain",
+         [&](Text t) { most_frames = option_number("--max-stack", t, 0, INT_MAX); }},
+        {0, "ns", "", "show times to the nanosecond",
+         [&](Text) { nanoseconds = true; }},
+        {'v', "verbose", "", "name every binary that has no symbols",
+         [&](Text) { verbose = true; }},
+    };
+}
+
+std::vector<Option> Reading::selection_options(char letter_of_dsos) {
+    Selection& s = selection;
+    return {
+        {'c', "comms", "NAMES", "only threads with these names",
+         [&](Text t) { add_names("--comms", t, s.comms); }},
+        {0, "pid", "PIDS", "only these processes",
+         [&](Text t) { add_ids("--pid", t, s.pids); }},
+        {0, "tid", "TIDS", "only these threads",
+         [&](Text t) { add_ids("--tid", t, s.tids); }},
+        {'C', "cpu", "CPUS", "only these CPUs, as in 0-3,8",
+         [&](Text t) { s.cpus.merge(option_cpus(t)); }},
+        {letter_of_dsos, "dsos", "NAMES", "only samples in these binaries",
+         [&](Text t) { add_names("--dsos", t, s.binaries); }},
+        {'S', "symbols", "NAMES", "only samples in these functions",
+         [&](Text t) { add_names("--symbols", t, s.symbols); }},
+        {0, "time", "RANGES", "only START,END in seconds, or shares as in 10%/2 or 50%-75%",
+         [&](Text t) { parse_time_ranges(s.time = t, {}); }},
+    };
+}
+
+std::vector<Option> Reading::header_options() {
+    return {
+        {0, "header", "", "first show the machine and the events",
+         [&](Text) { show_header = true; }},
+        {0, "header-only", "", "show only that",
+         [&](Text) { session.read.header_only = header_only = show_header = true; }},
+        {'I', "show-info", "", "add the topology to it",
+         [&](Text) { header_in_full = true; }},
+    };
+}
+// clang-format on
+
+void Reading::finish(const Arguments& operands) {
+    if (!operands.empty())
+        throw UsageError(fmt::format("\"{}\" is not an option", operands[0]),
+                         fmt::format("to read that recording, write -i {}", operands[0]));
+    if (!input.empty())
+        return;
+    input = "perf.data";
+    struct stat status {};
+    if (fstat(STDIN_FILENO, &status) != 0 || !S_ISFIFO(status.st_mode))
+        return;
+    // ssh and many job runners leave an empty pipe there.
+    pollfd pipe = {STDIN_FILENO, POLLIN, 0};
+    TEMP_FAILURE_RETRY(poll(&pipe, 1, -1));
+    if ((pipe.revents & POLLIN) != 0)
+        input = "-";
+    else if (access(input.c_str(), F_OK) == 0)
+        write_all(STDERR_FILENO,
+                  complaint("warning: stdin is an empty pipe, so perf.data is read", ""));
+}
+
+Losses Reading::counted(Losses losses) const {
+    if (without_traces_) {
+        losses.forget(Loss::undecoded_trace_bytes);
+        losses.forget(Loss::truncated_traces);
+    }
+    return losses;
+}
+
+void Reading::warn_of(const Losses& losses, Output& output, std::string_view source) {
+    for (const std::string& sentence : counted(losses).sentences()) {
+        const std::string message =
+            source.empty() ? sentence : fmt::format("{}: {}", source, sentence);
+        if (warned_.insert(message).second)
+            output.warn(message);
+    }
+}
+
+void Reading::warn_of_symbols(const std::vector<SymbolProblem>& problems, Output& output) const {
+    const size_t shown =
+        verbose ? problems.size() : std::min(problems.size(), most_symbol_warnings);
+    for (size_t i = 0; i < shown; i++)
+        output.warn(problems[i].message, problems[i].hint);
+    if (shown < problems.size())
+        output.warn(fmt::format("further binaries without symbols: {}", problems.size() - shown),
+                    "-v names them all");
+}
+
+void Reading::warn_of_unwinding(const Recording& recording, Output& output) const {
+    // simpleperf unwinds while it records.
+    const auto needs_it = [](const RecordedEvent& event) {
+        return event.has(PERF_SAMPLE_CALLCHAIN) && event.has(PERF_SAMPLE_STACK_USER) &&
+               event.attr.exclude_callchain_user;
+    };
+    if (recording.features.simpleperf_info.empty() &&
+        std::ranges::any_of(recording.events.all(), needs_it))
+        output.warn("DWARF unwinding is not provided, so the call chains lack their user frames",
+                    "record with --call-graph fp or lbr, or read this with Linux's own perf");
+}
+
+void Reading::check_strictly() const {
+    if (strict_ && !warned_.empty())
+        throw Error("the recording is not whole, and --strict was given",
+                    "the warnings say what was lost; without --strict this is no failure");
+}
+
+std::vector<Option> joined(std::initializer_list<std::vector<Option>> parts) {
+    std::vector<Option> all;
+    for (const std::vector<Option>& part : parts)
+        all.insert(all.end(), part.begin(), part.end());
+    return all;
+}
+
+std::string help_paragraph(std::string_view title, const std::vector<std::string>& names) {
+    constexpr size_t width = 90;
+    std::string text = fmt::format("\n{}:\n ", title);
+    for (const std::string& name : names)
+        text += (text.size() - text.rfind('\n') + name.size() > width ? "\n  " : " ") + name;
+    return text + "\n";
+}
+
+}  // namespace perfx

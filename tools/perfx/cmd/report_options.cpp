@@ -1,0 +1,289 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "cmd/report_options.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+namespace perfx {
+namespace {
+
+using Text = const std::string&;
+
+constexpr std::string_view only_in_perf =
+    "-b -H -m -M -p -T -x --addr2line --asm-raw --branch-history --branch-stack --demangle-kernel "
+    "--disable-order --disassembler-style --exclude-other --group --group-sort-idx --gtk "
+    "--hierarchy "
+    "--ignore-callees --ignore-vmlinux --inline --itrace --mmaps --modules --objdump --parent "
+    "--percent-type --prefix --prefix-strip --pretty --raw-trace --samples --show-ref-call-graph "
+    "--socket-filter --source --stitch-lbr --tasks --threads --total-cycles --tui";
+
+constexpr std::string_view memory_order =
+    "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat,"
+    "local_p_stage_cyc";
+
+// Which of `choices`, with spaces between them, `text` is.
+size_t choice(std::string_view option, Text text, std::string_view choices) {
+    const auto words = split(choices, " ");
+    const auto found = std::ranges::find(words, to_lower(trim(text)));
+    if (found == words.end())
+        throw UsageError(fmt::format("{} cannot be \"{}\"", option, text),
+                         "choose " + join_with({words.begin(), words.end()}, "or"));
+    return static_cast<size_t>(found - words.begin());
+}
+
+std::optional<double> parse_percent(std::string_view text) {
+    constexpr uint64_t unit = 1'000'000'000;
+    text = trim(text);
+    const auto value = parse_scaled(text.substr(0, text.size() - text.ends_with('%')), unit);
+    return value && *value <= 100 * unit ? std::optional(static_cast<double>(*value) / unit)
+                                         : std::nullopt;
+}
+
+double percent_limit(Text text) {
+    if (const auto limit = parse_percent(text))
+        return *limit;
+    throw UsageError(fmt::format("--percent-limit cannot be \"{}\"", text),
+                     "give a number from 0 to 100, as in 0.5");
+}
+
+uint64_t time_quantum(Text text) {
+    const std::map<std::string_view, uint64_t> units = {
+        {"", 1}, {"ns", 1}, {"us", 1'000}, {"ms", 1'000'000}, {"s", 1'000'000'000}};
+    const std::string_view all = trim(text);
+    const size_t digits = std::min(all.find_first_not_of("0123456789."), all.size());
+    const auto unit = units.find(trim(all.substr(digits)));
+    const auto quantum =
+        unit == units.end() ? std::nullopt : parse_scaled(all.substr(0, digits), unit->second);
+    if (!quantum || *quantum == 0)
+        throw UsageError(fmt::format("--time-quantum cannot be \"{}\"", text),
+                         "give a time such as 100ms, in s, ms, us or ns");
+    return *quantum;
+}
+
+std::string separator(Text text) {
+    // A dot is what stands in for the separator inside a name.
+    if (text.empty() || text == "." || text.find_first_of("\"\n") != std::string::npos)
+        throw UsageError(fmt::format("-t cannot be \"{}\"", text),
+                         "choose another separator, such as a comma");
+    return text == "\\t" ? "\t" : text;
+}
+
+void add_terms(std::vector<Term>& terms, std::string_view words, bool in_fields) {
+    for (const std::string_view word : split(words, ", {}")) {
+        const Term term = term_named(word, in_fields);
+        if (std::ranges::none_of(terms, [&](const Term& other) { return other.same_as(term); }))
+            terms.push_back(term);
+    }
+}
+
+void add_terms(std::vector<Term>& terms, const std::vector<Term>& more) {
+    for (const Term& term : more)
+        add_terms(terms, term.name, term.figure != nullptr);
+}
+
+// A list that starts with + adds to the default one.
+bool adds(const std::optional<std::string>& list) {
+    return list && trim(*list).starts_with('+');
+}
+
+std::string_view without_plus(const std::optional<std::string>& list) {
+    return list ? trim(*list).substr(adds(list) ? 1 : 0) : "";
+}
+
+void set_terms(std::string_view option, Text text, std::optional<std::string>& list) {
+    // As in perf, a later one replaces an earlier one.
+    list = text;
+    std::vector<Term> terms;
+    add_terms(terms, without_plus(list), option == "-F");
+    if (terms.empty())
+        throw UsageError(fmt::format("{} is empty", option), "name sort keys, as in comm,dso,sym");
+}
+
+}  // namespace
+
+ReportOptions::ReportOptions(const Arguments& arguments) {
+    style.color = is_smart_terminal(STDOUT_FILENO) && getenv("NO_COLOR") == nullptr;
+    const std::string keys = help_paragraph("Sort keys and fields", term_names());
+    reading.finish(
+        parse_options({"report", "", false, only_in_perf, keys},
+                      joined({reading.input_options(), table(), reading.selection_options('d'),
+                              reading.symbol_options(), reading.header_options()}),
+                      arguments));
+    if (format != Format::text && (reading.show_header || dump))
+        throw UsageError("--header and -D are text, and do not go with --format",
+                         "run them by themselves");
+    if (baseline && (statistics || dump || reading.header_only || wants_graph_ == true))
+        throw UsageError("--baseline does not go with --stats, --header-only, -D or call graphs",
+                         "leave one out; with --children, callers are compared");
+    if (baseline == "-" && reading.input == "-")
+        throw UsageError("stdin cannot be both the recording and the baseline",
+                         "name one as a file");
+}
+
+std::vector<Option> ReportOptions::table() {
+    // clang-format off
+    return {
+        {'s', "sort", "KEYS", "what makes a row; by default comm,dso,sym",
+         [&](Text t) { set_terms("-s", t, sort_); }},
+        {'F', "fields", "FIELDS", "the columns, in their order",
+         [&](Text t) { set_terms("-F", t, fields_); }},
+        {'n', "show-nr-samples", "", "add a column of sample counts",
+         [&](Text) { show_samples_ = true; }},
+        {0, "show-total-period", "", "add a column of periods",
+         [&](Text) { show_period_ = true; }},
+        {0, "show-cpu-utilization", "", "add columns for kernel and user space",
+         [&](Text) { show_modes_ = true; }},
+        {0, "mem-mode", "", "weigh samples by latency, and sort by the memory keys",
+         [&](Text) { query_.by_weight = true; }},
+        {0, "baseline", "FILE", "compare with this earlier recording",
+         [&](Text t) { baseline = t; }},
+        {0, "percent-limit", "PERCENT", "leave out rows under this share",
+         [&](Text t) { least_in_graph_ = query_.percent_limit = percent_limit(t); }},
+        {0, "percentage", "BASE", "absolute (default), or relative to what the filters pick",
+         [&](Text t) { query_.relative = choice("--percentage", t, "absolute relative") == 1; }},
+        {0, "time-quantum", "TIME", "the step of the sort key time; by default 100ms",
+         [&](Text t) { query_.key_options.time_quantum = time_quantum(t); }},
+        {0, "symbol-filter", "TEXT", "only functions with this in their names",
+         [&](Text t) { reading.selection.part_of_symbol = t; }},
+        {'U', "hide-unresolved", "", "only samples and frames that have a symbol",
+         [&](Text) { reading.selection.only_resolved = true; }},
+
+        {'g', "call-graph", "[STYLE]", "graph, fractal, flat, folded or none, and more; see the manual",
+         [&](Text t) { set_call_graph(t); }},
+        {0, "no-call-graph", "", "the same as -g none",
+         [&](Text) { wants_graph_ = false; }},
+        {'G', "inverted", "", "start call graphs from the outermost caller",
+         [&](Text) { callers_first_ = true; }},
+        {0, "children", "", "count each sample toward its callers too (default)",
+         [&](Text) { children_ = true; }},
+        {0, "no-children", "", "count it only where it fell",
+         [&](Text) { children_ = false; }},
+
+        {0, "stdio", "", "print the report as text (default)",
+         [](Text) {}},
+        {0, "no-group", "", "one table for each event (always)",
+         [](Text) {}},
+        {0, "format", "FORMAT", "text, csv or json",
+         [&](Text t) { format = Format(choice("--format", t, "text csv json")); }},
+        {'t', "field-separator", "TEXT", "put this between the columns",
+         [&](Text t) { style.separator = separator(t); }},
+        {'w', "column-widths", "WIDTHS", "cut or pad the first columns; 0 leaves one alone",
+         [&](Text t) {
+             for (const std::string_view width : split(t, ","))
+                 style.widths.push_back(option_number("-w", width, 0, 4096));
+         }},
+        {0, "stdio-color", "[WHEN]", "always, never or auto (default)",
+         [&](Text t) {
+             const size_t when = t.empty() ? 0 : choice("--stdio-color", t, "always never auto");
+             style.color = when == 0 || (when == 2 && is_smart_terminal(STDOUT_FILENO));
+         }},
+        {'q', "quiet", "", "print only the rows, and warn only of losses",
+         [&](Text) { style.quiet = true; }},
+        {0, "stats", "", "count the records of each type",
+         [&](Text) { statistics = true; }},
+        {'D', "dump-raw-trace", "", "dump every record",
+         [&](Text) { dump = true; }},
+    };
+    // clang-format on
+}
+
+void ReportOptions::set_call_graph(const std::string& argument) {
+    wants_graph_ = true;
+    bool has_limit = false;
+    for (const std::string_view word : split(argument, ",")) {
+        // As in perf, the first name that starts with the word.
+        const auto among = [&](std::string_view names) -> std::optional<int> {
+            const auto all = split(names, " ");
+            const auto found =
+                std::ranges::find_if(all, [&](auto name) { return name.starts_with(word); });
+            return found == all.end() ? std::nullopt : std::optional<int>(found - all.begin());
+        };
+        const auto percent = parse_percent(word);
+        if (among("none")) {
+            wants_graph_ = false;
+        } else if (const auto form = among("graph flat fractal folded")) {
+            graph_.form = CallGraphStyle::Form(*form);
+        } else if (const auto order = among("caller callee")) {
+            callers_first_ = *order == 0;
+        } else if (const auto key = among("function address srcline")) {
+            graph_.with_source_lines = *key > 0;
+        } else if (const auto measure = among("percent period count")) {
+            graph_.measure = CallGraphStyle::Measure(*measure);
+        } else if (percent && !std::exchange(has_limit, true)) {
+            least_in_graph_ = percent;
+        } else if (const auto most = parse_unsigned(word); most && has_limit) {
+            graph_.most_branches = *most;
+        } else {
+            throw UsageError(fmt::format("-g does not know \"{}\"", word),
+                             "write it as in graph,0.5,caller or folded,0,caller,count");
+        }
+    }
+}
+
+std::string ReportOptions::sort_order(const Recording& recording) const {
+    if (sort_ && !adds(sort_))
+        return *sort_;
+    const bool only_tracepoints =
+        std::ranges::all_of(recording.events.all(), [](const RecordedEvent& event) {
+            return event.attr.type == PERF_TYPE_TRACEPOINT && event.has(PERF_SAMPLE_RAW);
+        });
+    const std::string usual(query_.by_weight   ? memory_order
+                            : only_tracepoints ? "trace"
+                                               : "comm,dso,sym");
+    if (sort_)
+        return fmt::format("{},{}", usual, without_plus(sort_));
+    return fields_ && !adds(fields_) ? "" : usual;
+}
+
+void ReportOptions::plan_call_chains(const Recording& recording, Query& query) const {
+    const bool has_chains = records_field(recording, PERF_SAMPLE_CALLCHAIN);
+    if (wants_graph_ == true && !has_chains)
+        throw Error(fmt::format("{} has no call chains", recording.name),
+                    "record with -g, or leave out -g here");
+    query.children = children_ && has_chains && !query.by_weight;
+    query.most_frames = reading.most_frames;
+    // A program gets the chains only if it asks for them, and CSV has no room for them.
+    if (!has_chains || baseline || format == Format::csv ||
+        !wants_graph_.value_or(format == Format::text))
+        return;
+    CallGraphStyle& graph = query.call_graph.emplace(graph_);
+    graph.callers_first = callers_first_.value_or(children_);
+    graph.least_percent = least_in_graph_.value_or(graph.least_percent);
+    graph.row_names_first_frame =
+        !fields_ && sort_ && sort_->starts_with("sym") && !graph.callers_first;
+}
+
+std::pair<Query, ReportLayout> ReportOptions::plan(const Recording& recording) const {
+    Query query = query_;
+    query.selection = reading.selection;
+    query.key_options.nanoseconds = reading.nanoseconds;
+    if (query.by_weight && !records_field(recording, PERF_SAMPLE_DATA_SRC))
+        throw Error(fmt::format("the samples in {} are not of memory accesses", recording.name),
+                    "record with `perf mem record`, or leave out --mem-mode");
+    plan_call_chains(recording, query);
+
+    ReportLayout layout = {{}, fields_ && !adds(fields_), sort_order(recording)};
+    std::vector<Term> sorted;
+    add_terms(sorted, layout.sort_order, false);
+    if (!layout.fields_were_chosen) {
+        const std::string shares = query.children ? "overhead_children,overhead" : "overhead";
+        add_terms(layout.fields, shares, true);
+        // The shares order the rows first, unless the user has placed them among the keys.
+        for (const Term& share : layout.fields) {
+            if (std::ranges::count(sorted, share.figure, &Term::figure) == 0)
+                query.order.push_back(share);
+        }
+        add_terms(layout.fields, show_modes_ ? "overhead_sys,overhead_us" : "", true);
+        add_terms(layout.fields, show_samples_ ? "samples" : "", true);
+        add_terms(layout.fields, show_period_ ? "period" : "", true);
+    }
+    add_terms(layout.fields, without_plus(fields_), true);
+    add_terms(layout.fields, sorted);
+    add_terms(query.order, sorted);
+    add_terms(query.order, layout.fields);
+    return {std::move(query), std::move(layout)};
+}
+
+}  // namespace perfx

@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0
+#pragma once
+
+#include "cmd/reading.h"
+#include "output/report_table.h"
+
+namespace perfx {
+
+struct ReportOptions {
+    enum class Format { text, csv, json };
+
+    explicit ReportOptions(const Arguments& arguments);
+
+    // The defaults depend on what was recorded.
+    std::pair<Query, ReportLayout> plan(const Recording& recording) const;
+
+    Reading reading;
+    Format format = Format::text;
+    TextStyle style;
+    std::optional<std::string> baseline;
+    bool statistics = false;
+    bool dump = false;
+
+private:
+    std::vector<Option> table();
+    void set_call_graph(const std::string& argument);
+    void plan_call_chains(const Recording& recording, Query& query) const;
+    std::string sort_order(const Recording& recording) const;
+
+    // All of it that does not depend on the recording.
+    Query query_;
+    std::optional<std::string> sort_, fields_;
+    bool show_samples_ = false, show_period_ = false, show_modes_ = false;
+    bool children_ = true;
+    CallGraphStyle graph_;
+    std::optional<bool> wants_graph_, callers_first_;
+    std::optional<double> least_in_graph_;
+};
+
+}  // namespace perfx

@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0
+// Where a command's text goes: stdout, through a pager if that is a terminal.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <sys/types.h>
+
+#include "base/file.h"
+
+namespace perfx {
+
+// Thrown when the user has left the pager, to end the program with success.
+struct PagerClosed {};
+
+// "perfx: MESSAGE", and the hint beneath it, as text that cannot steer a terminal.
+std::string complaint(std::string_view message, std::string_view hint);
+
+// Whether colour and progress may be shown on this descriptor.
+bool is_smart_terminal(int fd);
+
+class Output {
+public:
+    explicit Output(bool may_page) : may_page_(may_page) {}
+    // Waits for the pager.
+    ~Output();
+
+    void write(std::string_view text);
+    // To stderr. With a pager it comes after that, which would hide it.
+    void warn(std::string_view message, std::string_view hint = {});
+
+private:
+    void start_pager();
+
+    bool may_page_;
+    std::optional<pid_t> pager_;
+    Fd to_pager_;
+    std::string warnings_;
+};
+
+}  // namespace perfx

@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "output/baseline.h"
+
+#include <fmt/core.h>
+
+#include "base/key_table.h"
+
+namespace perfx {
+namespace {
+
+using Kind = Column::Kind;
+// The baseline's, and the current run's.
+template <typename T>
+using Both = std::array<T, 2>;
+
+int64_t change_of(Both<uint64_t> counts) {
+    return static_cast<int64_t>(counts[1] - counts[0]);
+}
+
+uint64_t size_of_change(Both<uint64_t> counts) {
+    return std::max(counts[0], counts[1]) - std::min(counts[0], counts[1]);
+}
+
+Number percent_change(Both<uint64_t> counts) {
+    if (counts[0] == 0)
+        return {};
+    return (counts[1] < counts[0] ? -1 : 1) * percent_of(size_of_change(counts), counts[0]);
+}
+
+// One column of keys for both tables, with equal values as one cell.
+struct JoinedKeys {
+    std::vector<Cell> distinct;
+    Both<std::vector<uint32_t>> place_of;
+
+    JoinedKeys(Both<const Table*> tables, size_t column) {
+        std::map<Value, uint32_t> places;
+        for (const Table* table : tables) {
+            for (const Cell& cell : table->columns[column].cells.distinct)
+                places[cell.value];
+        }
+        for (auto& [value, place] : places) {
+            place = static_cast<uint32_t>(distinct.size());
+            distinct.emplace_back();
+        }
+        for (const size_t side : {0U, 1U}) {
+            for (const Cell& cell : tables[side]->columns[column].cells.distinct)
+                distinct[place_of[side].emplace_back(places[cell.value])] = cell;
+        }
+    }
+};
+
+class Join {
+public:
+    Join(Both<const Table*> tables, const Comparison& how) : tables_(tables), how_(how) {
+        const std::vector<Column>& columns = tables[1]->columns;
+        for (size_t i = 0; i < columns.size(); i++) {
+            if (columns[i].kind == Kind::key) {
+                key_columns_.push_back(i);
+                keys_.emplace_back(tables, i);
+            } else if (columns[i].kind == Kind::count) {
+                // The measure comes first.
+                count_columns_.insert(
+                    columns[i].name == how.measure ? count_columns_.begin() : count_columns_.end(),
+                    i);
+            }
+        }
+        add_rows(0);
+        add_rows(1);
+    }
+
+    Table result() {
+        sort_rows();
+        Table table;
+        table.event = tables_[tables_[1]->event.empty() ? 0 : 1]->event;
+        table.row_count = rows_.size();
+        describe(table);
+        for (size_t i = 0; i < count_columns_.size(); i++)
+            add_counts(table, i);
+        for (size_t i = 0; i < keys_.size(); i++) {
+            const Column& own = tables_[1]->columns[key_columns_[i]];
+            Column& column = table.columns.emplace_back(
+                Column{own.name, own.heading, Kind::key, 0, own.in_text, {}, {}});
+            column.cells.distinct = std::move(keys_[i].distinct);
+            for (const Row& row : rows_)
+                column.cells.of_row.push_back(static_cast<uint32_t>(row.keys[i]));
+        }
+        return table;
+    }
+
+private:
+    struct Row {
+        std::vector<uint64_t> keys;
+        std::vector<Both<uint64_t>> counts;
+    };
+
+    void add_rows(size_t side) {
+        const Table& table = *tables_[side];
+        std::vector<uint64_t> key(keys_.size());
+        for (size_t row = 0; row < table.row_count; row++) {
+            for (size_t i = 0; i < keys_.size(); i++)
+                key[i] = keys_[i].place_of[side][table.columns[key_columns_[i]].cells.of_row[row]];
+            const auto [number, is_new] = numbers_[key];
+            if (is_new)
+                rows_.push_back({key, std::vector<Both<uint64_t>>(count_columns_.size())});
+            for (size_t i = 0; i < count_columns_.size(); i++)
+                rows_[number].counts[i][side] +=
+                    std::get<uint64_t>(table.columns[count_columns_[i]].numbers[row]);
+        }
+    }
+
+    void sort_rows() {
+        std::erase_if(rows_, [&](const Row& row) {
+            return percent_of(row.counts[0][0], tables_[0]->whole) < how_.percent_limit &&
+                   percent_of(row.counts[0][1], tables_[1]->whole) < how_.percent_limit;
+        });
+        std::ranges::sort(rows_, [](const Row& a, const Row& b) {
+            const auto rank = [](const Row& row) {
+                return std::pair(size_of_change(row.counts[0]), row.counts[0][1]);
+            };
+            return rank(a) != rank(b) ? rank(a) > rank(b) : a.keys < b.keys;
+        });
+    }
+
+    void describe(Table& table) const {
+        for (const size_t side : {0U, 1U}) {
+            for (const auto& [name, total] : tables_[side]->totals)
+                table.totals.emplace_back((side == 0 ? "baseline_" : "") + name, total);
+        }
+        const auto total_of = [&](std::string_view name) {
+            Both<uint64_t> counts{};
+            for (const size_t side : {0U, 1U}) {
+                for (const auto& total : tables_[side]->totals)
+                    counts[side] += total.first == name ? total.second : 0;
+            }
+            const Number change = percent_change(counts);
+            const auto* percent = std::get_if<double>(&change);
+            return fmt::format("{} in the baseline, {} now{}", counts[0], counts[1],
+                               percent != nullptr ? fmt::format(" ({:+.1f}%)", *percent) : "");
+        };
+        std::string event = fmt::format("Event '{}'", table.event);
+        if (tables_[0]->event.empty() || tables_[1]->event.empty())
+            event += tables_[0]->event.empty() ? ", which the baseline lacks"
+                                               : ", which only the baseline has";
+        else if (tables_[0]->event != table.event)
+            event += fmt::format(", against the baseline's '{}'", tables_[0]->event);
+        table.caption = {event, "Samples: " + total_of("samples"), "Period: " + total_of("period")};
+    }
+
+    void add_counts(Table& table, size_t index) const {
+        const Column& own = tables_[1]->columns[count_columns_[index]];
+        const bool in_text = index == 0 || own.in_text || own.name == "samples";
+        const auto add = [&](std::string name, std::string heading, Kind kind,
+                             const auto& number_of) {
+            Column& column = table.columns.emplace_back(
+                Column{std::move(name), std::move(heading), kind, 0, in_text, {}, {}});
+            for (const Row& row : rows_)
+                column.numbers.emplace_back(number_of(row.counts[index]));
+        };
+        add("baseline_" + own.name, "Base " + own.heading, Kind::count,
+            [](auto counts) { return counts[0]; });
+        add(own.name, own.heading, Kind::count, [](auto counts) { return counts[1]; });
+        if (index == 0) {
+            add("delta", "Delta", Kind::change, change_of);
+            add("delta_percent", "Change", Kind::percent_change, percent_change);
+        }
+    }
+
+    const Both<const Table*> tables_;
+    const Comparison& how_;
+    std::vector<size_t> key_columns_, count_columns_;
+    std::vector<JoinedKeys> keys_;
+    KeyNumbers numbers_;
+    std::vector<Row> rows_;
+};
+
+// "cycles:u" and "cycles:P" are both "cycles", but "sched:sched_switch" stays.
+std::string_view without_modifiers(std::string_view event) {
+    const size_t mark = event.find_last_not_of("ukhIGHpPSDWebR");
+    if (mark == std::string_view::npos || (event[mark] != ':' && event[mark] != '/'))
+        return event;
+    return event.substr(0, event[mark] == ':' ? mark : mark + 1);
+}
+
+}  // namespace
+
+Document compare(const Document& baseline, const Document& current, const Table& blank,
+                 const Comparison& how) {
+    std::vector<const Table*> unpaired, partners(current.tables.size(), &blank);
+    for (const Table& table : baseline.tables)
+        unpaired.push_back(&table);
+    for (const bool exactly : {true, false}) {
+        for (size_t i = 0; i < partners.size(); i++) {
+            const std::string& event = current.tables[i].event;
+            const auto found = std::ranges::find_if(unpaired, [&](const Table* table) {
+                return exactly ? table->event == event
+                               : without_modifiers(table->event) == without_modifiers(event);
+            });
+            if (partners[i] == &blank && found != unpaired.end()) {
+                partners[i] = *found;
+                unpaired.erase(found);
+            }
+        }
+    }
+
+    Document result;
+    for (size_t i = 0; i < partners.size(); i++)
+        result.tables.push_back(Join({partners[i], &current.tables[i]}, how).result());
+    for (const Table* table : unpaired)
+        result.tables.push_back(Join({table, &blank}, how).result());
+    for (const Column& column : Join({&blank, &blank}, how).result().columns)
+        result.column_names.push_back(column.name);
+    result.losses = current.losses;
+    result.baseline_losses = baseline.losses;
+    result.symbol_problems = current.symbol_problems;
+    result.symbol_problems.insert(result.symbol_problems.end(), baseline.symbol_problems.begin(),
+                                  baseline.symbol_problems.end());
+    return result;
+}
+
+}  // namespace perfx

@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0
+// Tables as CSV and as JSON.
+#include <fmt/format.h>
+
+#include "output/escape.h"
+#include "output/table.h"
+
+namespace perfx {
+namespace {
+
+template <typename Variant, typename Quote>
+std::string value_text(const Variant& value, std::string_view nothing, const Quote& quote) {
+    return std::visit(
+        [&]<typename T>(const T& held) {
+            if constexpr (std::is_same_v<T, std::monostate>)
+                return std::string(nothing);
+            else if constexpr (std::is_same_v<T, std::string>)
+                return quote(held);
+            else
+                return fmt::to_string(held);
+        },
+        value);
+}
+
+// A table's values as text, with each distinct name escaped once.
+class Values {
+public:
+    using Quote = std::function<std::string(std::string_view)>;
+
+    Values(const Table& table, std::string_view nothing, Quote quote)
+        : table_(table), nothing_(nothing), quote_(std::move(quote)) {
+        for (const Column& column : table.columns) {
+            auto& texts = cells_.emplace_back();
+            for (const Cell& cell : column.cells.distinct)
+                texts.push_back(value_text(cell.value, nothing_, quote_));
+        }
+    }
+
+    void append(size_t row, size_t index, std::string& out) const {
+        const Column& column = table_.columns[index];
+        if (column.kind == Column::Kind::key)
+            out += cells_[index][column.cells.of_row[row]];
+        else if (const auto* real = std::get_if<double>(&column.numbers[row]))
+            out += fmt::format("{:.4f}", *real);
+        else
+            out += value_text(column.numbers[row], nothing_, quote_);
+    }
+
+private:
+    const Table& table_;
+    std::string_view nothing_;
+    Quote quote_;
+    std::vector<std::vector<std::string>> cells_;
+};
+
+std::string json_losses(const Losses& losses) {
+    std::vector<std::string> members;
+    for (const auto& [loss, count] : losses.counts())
+        members.push_back(fmt::format("\"{}\": {}", name_of(loss), count));
+    return fmt::format("{{{}}}", fmt::join(members, ", "));
+}
+
+std::string json_chains(const Table& table, size_t row) {
+    const CallGraphs& graphs = *table.call_graphs;
+    std::vector<std::string> chains;
+    for (const Chain& chain : distinct_chains(graphs.of_row[row], graphs.style, table.whole)) {
+        std::vector<std::string> frames;
+        for (const uint32_t frame : chain.frames)
+            frames.push_back(json_text((*graphs.labels)[frame]));
+        chains.push_back(fmt::format(R"({{"samples": {}, "period": {}, "frames": [{}]}})",
+                                     chain.samples, chain.period, fmt::join(frames, ", ")));
+    }
+    return fmt::format(", \"callchains\": [{}]", fmt::join(chains, ", "));
+}
+
+void append_json_table(const Table& table, BufferedText& out) {
+    out += "  {\"event\": " + json_text(table.event);
+    for (const auto& [name, total] : table.totals)
+        out += fmt::format(", \"{}\": {}", name, total);
+    out += ", \"rows\": [";
+    std::vector<std::string> names;
+    for (const Column& column : table.columns)
+        names.push_back((names.empty() ? "{" : ", ") + json_text(column.name) + ": ");
+    const Values values(table, "null", json_text);
+    for (size_t row = 0; row < table.row_count; row++) {
+        out += row == 0 ? "\n   " : ",\n   ";
+        for (size_t i = 0; i < names.size(); i++) {
+            out += names[i];
+            values.append(row, i, out);
+        }
+        out += (table.call_graphs ? json_chains(table, row) : "") + "}";
+        out.flush_if_full();
+    }
+    out += "]}";
+}
+
+}  // namespace
+
+void write_csv(const Document& document, std::string_view separator, const Sink& sink) {
+    const auto quote = [&](std::string_view text) { return csv_text(text, separator); };
+    BufferedText out(sink);
+    out += quote("event");
+    for (const std::string& name : document.column_names)
+        out.append(separator).append(quote(name));
+    out += '\n';
+    for (const Table& table : document.tables) {
+        const Values values(table, "", quote);
+        const std::string event = quote(table.event);
+        for (size_t row = 0; row < table.row_count; row++) {
+            out += event;
+            for (size_t i = 0; i < table.columns.size(); i++) {
+                out += separator;
+                values.append(row, i, out);
+            }
+            out += '\n';
+            out.flush_if_full();
+        }
+    }
+    out.flush();
+}
+
+void write_json(const Document& document, const Sink& sink) {
+    BufferedText out(sink);
+    out += "{\"tables\": [";
+    for (const Table& table : document.tables) {
+        out += &table == document.tables.data() ? "\n" : ",\n";
+        append_json_table(table, out);
+    }
+    out += "],\n \"losses\": " + json_losses(document.losses);
+    if (document.baseline_losses)
+        out += ",\n \"baseline_losses\": " + json_losses(*document.baseline_losses);
+    std::vector<std::string> problems;
+    for (const SymbolProblem& problem : document.symbol_problems)
+        problems.push_back(fmt::format(
+            "\n  {{\"path\": {}, \"build_id\": {}, \"message\": {}}}", json_text(problem.path),
+            problem.build_id.empty() ? "null" : json_text(problem.build_id),
+            json_text(problem.message)));
+    out += fmt::format(",\n \"symbol_problems\": [{}]}}\n", fmt::join(problems, ","));
+    out.flush();
+}
+
+}  // namespace perfx

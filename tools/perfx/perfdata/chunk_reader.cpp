@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "perfdata/chunk_reader.h"
+
+namespace perfx {
+
+ChunkReader::ChunkReader(const Recording& recording)
+    : recording_(recording),
+      is_timed_(recording.events.all_timed()),
+      has_deferred_chains_(!recording.scan.deferred_chains.empty()),
+      buffer_(std::make_unique_for_overwrite<std::byte[]>(Window::capacity)) {}
+
+Bytes ChunkReader::load(const Chunk& chunk) {
+    const Stream& stream = recording_.streams[chunk.stream];
+    const std::span bytes(buffer_.get(), chunk.size);
+    stream.input->read(chunk.offset, bytes);
+    base_ = stream.base;
+    totals_ = chunk.totals;
+    return bytes;
+}
+
+bool ChunkReader::as_member(Total total, Sample& member) {
+    member.event = recording_.events.with_id(total.id);
+    if (member.event == nullptr) {
+        losses_.add(Loss::samples_of_unknown_events);
+        return false;
+    }
+    const uint64_t before =
+        std::exchange(totals_[counter_key(*sample_.event, total.id, sample_.tid)], total.value);
+    // A total that went down is a new counter's, as when a thread id is used again.
+    member.period = total.value >= before ? total.value - before : total.value;
+    return member.period > 0;
+}
+
+void ChunkReader::find_deferred_callchain() {
+    sample_.deferred_callchain = {};
+    const Words& chain = sample_.callchain;
+    if (chain.size() < 2 || chain[chain.size() - 2] != context_user_deferred)
+        return;
+    const uint64_t cookie = chain[chain.size() - 1];
+    const auto& all = recording_.scan.deferred_chains;
+    const auto found = std::ranges::lower_bound(all, cookie, {}, &DeferredChain::cookie);
+    if (found == all.end() || found->cookie != cookie)
+        return;
+
+    const Stream& stream = recording_.streams[found->stream];
+    deferred_record_.resize(found->size);
+    stream.input->read(found->offset, std::as_writable_bytes(std::span(deferred_record_)));
+    ByteReader in(bytes_of(deferred_record_), stream.swapped);
+    in.take(record_header_size + sizeof(cookie));
+    const auto count = in.read<uint64_t>();
+    if (count > in.rest().size() / 8)
+        losses_.add(Loss::malformed_records);
+    else
+        sample_.deferred_callchain = {in.rest().data(), count, stream.swapped};
+}
+
+}  // namespace perfx

@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-2.0
+// The events of a recording, and which of them a record belongs to.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "perfdata/attr.h"
+#include "perfdata/format.h"
+
+namespace perfx {
+
+// The newest is PERF_SAMPLE_WEIGHT_STRUCT.
+inline constexpr uint64_t known_sample_fields = (uint64_t{1} << 25) - 1;
+
+struct RecordedEvent {
+    Attr attr{};
+    std::vector<uint64_t> ids;
+    // Empty if the recording has none.
+    std::string name;
+    // Its place among the recording's events.
+    uint32_t index = 0;
+
+    bool has(uint64_t sample_fields) const { return (attr.sample_type & sample_fields) != 0; }
+    // It takes no samples, and only collects the other records.
+    bool is_dummy() const {
+        return attr.type == PERF_TYPE_SOFTWARE && attr.config == PERF_COUNT_SW_DUMMY;
+    }
+    // Its samples hold running totals, each of which stands for a sample of its own event.
+    bool samples_totals() const {
+        return has(PERF_SAMPLE_READ) && (attr.read_format & PERF_FORMAT_ID) != 0;
+    }
+};
+
+// Who a kernel record other than a sample came from, as far as the recording says.
+struct RecordOrigin {
+    const RecordedEvent* event = nullptr;
+    int pid = -1;
+    int tid = -1;
+    int cpu = -1;
+    uint64_t time = 0;
+    // The bytes at the record's end that hold this.
+    size_t size = 0;
+};
+
+class EventSet {
+public:
+    // Where every sample has the same size and its time at the same place.
+    struct Uniform {
+        size_t size;
+        std::optional<size_t> time_offset;
+    };
+
+    EventSet() = default;
+    explicit EventSet(std::vector<RecordedEvent> events);
+    // Pointers to its events are kept, here and elsewhere.
+    EventSet(EventSet&&) = default;
+    EventSet& operator=(EventSet&&) = default;
+
+    const std::vector<RecordedEvent>& all() const { return events_; }
+    void rename(size_t index, std::string name) { events_.at(index).name = std::move(name); }
+
+    const RecordedEvent* with_id(uint64_t id) const {
+        if (id - first_id_ < by_nearby_id_.size()) [[likely]]
+            return by_nearby_id_[id - first_id_];
+        const auto found = by_id_.find(id);
+        return found == by_id_.end() ? nullptr : found->second;
+    }
+
+    // Null if its id is unknown.
+    const RecordedEvent* of_sample(const Record& record) const {
+        if (sample_id_offset_ == 0)
+            return events_.empty() ? nullptr : events_.data();
+        if (sample_id_offset_ + 8 > record.bytes.size())
+            return nullptr;
+        // Tools write an id of 0 in the records that they make up.
+        const auto id = load<uint64_t>(record.bytes.data() + sample_id_offset_, record.swapped);
+        return id == 0 ? events_.data() : with_id(id);
+    }
+
+    RecordOrigin origin_of(const Record& record) const;
+
+    // Every kernel record has a time, so they can be put in order by it.
+    bool all_timed() const { return all_timed_; }
+    const std::optional<Uniform>& uniform() const { return uniform_; }
+
+private:
+    void index_ids();
+
+    std::vector<RecordedEvent> events_;
+    std::unordered_map<uint64_t, const RecordedEvent*> by_id_;
+    // The kernel hands out ids in sequence, so an array nearly always serves.
+    uint64_t first_id_ = 0;
+    std::vector<const RecordedEvent*> by_nearby_id_;
+    // From the start of a sample, and from the end of another record. 0 if there is no id.
+    size_t sample_id_offset_ = 0;
+    size_t origin_id_offset_ = 0;
+    bool all_timed_ = false;
+    std::optional<Uniform> uniform_;
+};
+
+// PERF_SAMPLE_TID, _TIME, _ID, _STREAM_ID, _CPU and _IDENTIFIER.
+inline constexpr size_t max_origin_size = size_t{6} * 8;
+
+}  // namespace perfx

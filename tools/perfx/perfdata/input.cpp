@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "perfdata/input.h"
+
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/progress.h"
+#include "perfdata/header.h"
+
+namespace perfx {
+namespace {
+
+// Ctrl-C on `perf record -o - | perfx report` is meant for the recorder, which then finishes
+// the stream. A second one ends us too.
+class SpareOneInterrupt {
+public:
+    SpareOneInterrupt() {
+        sigaction(SIGINT, nullptr, &before_);
+        struct sigaction once {};
+        once.sa_handler = [](int) {};
+        once.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+        if (before_.sa_handler == SIG_DFL)
+            sigaction(SIGINT, &once, nullptr);
+    }
+    ~SpareOneInterrupt() { sigaction(SIGINT, &before_, nullptr); }
+
+private:
+    struct sigaction before_ {};
+};
+
+[[noreturn]] void refuse_to_open(const std::string& path, int error) {
+    throw_if_out_of_descriptors(error);
+    std::string hint = "name the recording with -i";
+    if (error == EACCES)
+        hint = "only its owner may read a recording: run as that user, or have it chown'ed";
+    else if (error == ENOENT && path == "perf.data")
+        hint = "make a recording with `perf record`, or name one with -i";
+    throw Error(fmt::format("cannot open {}: {}", path, strerror(error)), hint);
+}
+
+}  // namespace
+
+Input Input::open(const std::string& path, bool show_progress) {
+    const bool is_stdin = path == "-";
+    const std::string name = is_stdin ? "stdin" : path;
+    Fd fd(is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                   : ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
+    struct stat status {};
+    if (!fd || fstat(fd.get(), &status) != 0)
+        refuse_to_open(name, errno);
+    if (S_ISDIR(status.st_mode))
+        throw Error(
+            fmt::format("{} is a directory, and not one from `perf record --threads`", name),
+            "name the recording itself with -i");
+    if (isatty(fd.get()) != 0)
+        throw Error(fmt::format("{} is a terminal, not a recording", name),
+                    "pipe `perf record -o -` into it, or name a file with -i");
+    // Files in /proc and /sys claim to be empty.
+    if (S_ISREG(status.st_mode) && status.st_size > 0)
+        return {std::move(fd), name, static_cast<uint64_t>(status.st_size), status.st_mtime};
+    return copy_of_pipe(fd.get(), name, show_progress);
+}
+
+Input Input::copy_of_pipe(int pipe, const std::string& name, bool show_progress) {
+    const SpareOneInterrupt spare;
+    Progress progress(show_progress, "receiving", 0);
+    Input copy = temporary(name);
+    std::string buffer(Window::capacity, '\0');
+    for (bool checked = false;;) {
+        const ssize_t size = TEMP_FAILURE_RETRY(::read(pipe, buffer.data(), buffer.size()));
+        if (size < 0)
+            throw Error(fmt::format("cannot read {}: {}", name, strerror(errno)));
+        if (size == 0)
+            return copy;
+        copy.append(bytes_of(buffer).first(static_cast<size_t>(size)));
+        progress.advance(static_cast<uint64_t>(size));
+        // Something else may never end.
+        if (!checked && copy.size() >= magic_size) {
+            check_magic(copy);
+            checked = true;
+        }
+    }
+}
+
+Input Input::temporary(std::string name) {
+    // /var/tmp is on a disk where /tmp is often in memory, and this can be large.
+    const char* chosen = getenv("TMPDIR");
+    for (const char* directory : {chosen != nullptr ? chosen : "", "/var/tmp", "/tmp"}) {
+        if (Fd fd(::open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600)); fd)
+            return {std::move(fd), std::move(name), 0};
+    }
+    Fd fd(memfd_create("perfx", MFD_CLOEXEC));
+    if (!fd) {
+        throw_if_out_of_descriptors(errno);
+        throw Error(fmt::format("cannot make a temporary file: {}", strerror(errno)),
+                    "set TMPDIR to a directory that you can write");
+    }
+    return {std::move(fd), std::move(name), 0};
+}
+
+void Input::read(uint64_t offset, std::span<std::byte> into) const {
+    while (!into.empty()) {
+        const ssize_t size = TEMP_FAILURE_RETRY(
+            pread(fd_.get(), into.data(), into.size(), static_cast<off_t>(offset)));
+        if (size < 0)
+            throw Error(
+                fmt::format("cannot read {} at offset {:#x}: {}", name_, offset, strerror(errno)));
+        if (size == 0)
+            throw Error(fmt::format("{} became shorter while it was being read", name_),
+                        "wait for whatever is writing it, and try again");
+        offset += static_cast<uint64_t>(size);
+        into = into.subspan(static_cast<size_t>(size));
+    }
+}
+
+std::string Input::read(uint64_t offset, size_t size) const {
+    std::string bytes(size, '\0');
+    read(offset, std::as_writable_bytes(std::span(bytes)));
+    return bytes;
+}
+
+void Input::append(Bytes bytes) {
+    if (!write_all(fd_.get(), text_of(bytes)))
+        throw Error(fmt::format("cannot keep a temporary copy of {}: {}", name_, strerror(errno)),
+                    "set TMPDIR to a directory with more room");
+    size_ += bytes.size();
+}
+
+Window::Window(const Input& input, uint64_t end)
+    : input_(input),
+      end_(end),
+      buffer_(std::make_unique_for_overwrite<std::byte[]>(std::min<uint64_t>(capacity, end))) {}
+
+void Window::refill(uint64_t offset) {
+    start_ = offset;
+    size_ = std::min<uint64_t>(capacity, end_ - std::min(offset, end_));
+    input_.read(offset, {buffer_.get(), size_});
+}
+
+}  // namespace perfx

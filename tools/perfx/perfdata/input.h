@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0
+// Bytes that any thread can read at any offset. They are read and never mapped, so they add
+// nothing to the resident set, and a file that shrinks is an error and not a signal.
+#pragma once
+
+#include <ctime>
+#include <memory>
+#include <string>
+
+#include "base/bytes.h"
+#include "base/file.h"
+
+namespace perfx {
+
+class Input {
+public:
+    // "-" is stdin. What cannot seek is first copied to a temporary file.
+    static Input open(const std::string& path, bool show_progress);
+    // An empty file with no name, to append to.
+    static Input temporary(std::string name);
+
+    // For messages.
+    const std::string& name() const { return name_; }
+    uint64_t size() const { return size_; }
+    // 0 for a copy.
+    time_t written() const { return written_; }
+    bool holds(uint64_t offset, uint64_t size) const {
+        return offset <= size_ && size <= size_ - offset;
+    }
+
+    void read(uint64_t offset, std::span<std::byte> into) const;
+    std::string read(uint64_t offset, size_t size) const;
+    void append(Bytes bytes);
+
+private:
+    Input(Fd fd, std::string name, uint64_t size, time_t written = 0)
+        : fd_(std::move(fd)), name_(std::move(name)), size_(size), written_(written) {}
+
+    static Input copy_of_pipe(int pipe, const std::string& name, bool show_progress);
+
+    Fd fd_;
+    std::string name_;
+    uint64_t size_;
+    time_t written_;
+};
+
+// One thread's buffer onto an Input, up to `end`.
+class Window {
+public:
+    // It fits in a core's cache.
+    static constexpr size_t capacity = size_t{256} << 10;
+
+    Window(const Input& input, uint64_t end);
+
+    // What is buffered from `offset` on: at least `wanted` bytes, unless the end comes first.
+    Bytes at(uint64_t offset, size_t wanted) {
+        if (offset < start_ || std::min(offset + wanted, end_) > start_ + size_)
+            refill(offset);
+        return {buffer_.get() + (offset - start_), size_ - (offset - start_)};
+    }
+
+private:
+    void refill(uint64_t offset);
+
+    const Input& input_;
+    uint64_t end_;
+    std::unique_ptr<std::byte[]> buffer_;
+    uint64_t start_ = 0;
+    size_t size_ = 0;
+};
+
+}  // namespace perfx

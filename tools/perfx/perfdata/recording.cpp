@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "perfdata/recording.h"
+
+#include <filesystem>
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "perfdata/decompress.h"
+#include "perfdata/inline_header.h"
+
+namespace perfx {
+namespace {
+
+// A pipe describes its events first, and nearly always within this.
+constexpr uint64_t likely_prologue_size = uint64_t{256} << 10;
+
+std::string main_file_of(const std::string& path) {
+    std::error_code ignored;
+    const std::string inside = path + "/data";
+    return path != "-" && std::filesystem::is_regular_file(inside, ignored) ? inside : path;
+}
+
+// data.0, data.1 and so on, one for each of the recorder's threads.
+void add_thread_files(const std::string& main_file, Recording& recording, Losses& losses) {
+    const std::filesystem::path main(main_file);
+    std::map<uint64_t, std::string> paths;
+    for (const std::string& name : list_directory(main.parent_path() / ".")) {
+        const auto number =
+            name.starts_with("data.") ? parse_unsigned(name.substr(5)) : std::nullopt;
+        std::error_code ignored;
+        if (number && std::filesystem::is_regular_file(main.parent_path() / name, ignored))
+            paths[*number] = main.parent_path() / name;
+    }
+    if (paths.empty() || paths.rbegin()->first != paths.size() - 1)
+        losses.add(Loss::unfinished_recordings, 1,
+                   "the recording is partial: it was made with --threads, and not all of its files "
+                   "data.0, data.1, ... are beside it");
+    for (const auto& [number, path] : paths) {
+        std::error_code error;
+        if (std::filesystem::file_size(path, error) == 0)
+            continue;
+        const auto input = std::make_shared<Input>(Input::open(path, false));
+        recording.streams.push_back({input, 0, input->size(), recording.header.swapped});
+    }
+}
+
+Scan scan_whole(const Recording& recording, uint32_t number, const ReadOptions& options) {
+    const Stream& stream = recording.streams[number];
+    Progress progress(options.show_progress, "indexing", stream.end - stream.begin);
+    return scan(stream, number, stream.end, recording.events, options.jobs, progress);
+}
+
+// Leaves a stream that has compressed records replaced by its unpacked copy.
+Scan scan_unpacked(Recording& recording, uint32_t number, const ReadOptions& options) {
+    Scan packed = scan_whole(recording, number, options);
+    if (!has_compressed_records(packed))
+        return packed;
+
+    // The copy has every other record, so it will count their losses again.
+    Scan result;
+    result.losses = packed.losses.only(Loss::damaged_bytes);
+    for (const uint32_t type : {record_type::compressed, record_type::compressed2}) {
+        if (packed.record_counts.contains(type))
+            result.record_counts[type] = packed.record_counts[type];
+    }
+    Stream& stream = recording.streams[number];
+    stream = decompress(stream, packed, result.losses, options.show_progress);
+    Scan unpacked = scan_whole(recording, number, options);
+    if (has_compressed_records(unpacked))
+        result.losses.add(Loss::malformed_records, 1,
+                          "compressed records inside compressed records were skipped");
+    result.append(std::move(unpacked));
+    return result;
+}
+
+// Sets the events and the features from the header and from what the records add to it.
+Losses describe(Recording& recording, const Scan& scan) {
+    Losses losses;
+    InlineHeader added = read_inline_header(recording, scan.kept, losses);
+    recording.features = parse_features(added.features, recording.header.swapped, losses);
+    added.complete(recording.features);
+    recording.events = EventSet(std::move(added.events));
+    return losses;
+}
+
+size_t description_size(const EventSet& events) {
+    size_t size = events.all().size();
+    for (const RecordedEvent& event : events.all())
+        size += event.ids.size();
+    return size;
+}
+
+void finish_index(Recording& recording) {
+    Scan& scan = recording.scan;
+    uint64_t base = 0;
+    for (Stream& stream : recording.streams)
+        stream.base = std::exchange(base, base + stream.end);
+    std::map<CounterKey, uint64_t> running;
+    for (Chunk& chunk : scan.chunks) {
+        for (auto& [key, total] : chunk.totals)
+            std::swap(total, running[key]);
+        if (chunk.earliest == UINT64_MAX)
+            chunk.earliest = 0;
+    }
+    std::ranges::stable_sort(scan.deferred_chains, {}, &DeferredChain::cookie);
+
+    for (const auto& [type, count] : scan.record_counts) {
+        if (shape_of(type) == nullptr)
+            scan.losses.add(
+                Loss::unknown_records, count,
+                fmt::format("records of the unknown type {} that were skipped: {}", type, count));
+    }
+    for (const RecordedEvent& event : recording.events.all()) {
+        if (event.has(~known_sample_fields))
+            scan.losses.add(Loss::unknown_sample_fields);
+    }
+}
+
+}  // namespace
+
+uint64_t Recording::chunk_bytes() const {
+    uint64_t bytes = 0;
+    for (const Chunk& chunk : scan.chunks)
+        bytes += chunk.size;
+    return bytes;
+}
+
+Recording open_recording(const std::string& path, const ReadOptions& options) {
+    const std::string main_file = main_file_of(path);
+    const auto input = std::make_shared<Input>(Input::open(main_file, options.show_progress));
+    Recording recording;
+    recording.name = path == "-" ? input->name() : path;
+    Losses losses;
+    const Header& header = recording.header = read_header(*input, losses);
+    recording.streams.push_back({input, header.data_offset, header.data_end, header.swapped});
+    if (header.has_thread_files && !options.header_only)
+        add_thread_files(main_file, recording, losses);
+
+    // Records are judged by the events, which may themselves be among the records.
+    Scan prologue;
+    if (header.is_pipe || options.header_only) {
+        Progress none(false, "", 0);
+        prologue = scan(recording.streams[0], 0, header.data_offset + likely_prologue_size,
+                        EventSet(header.events), 1, none);
+    }
+    Losses of_description = describe(recording, prologue);
+    const std::vector<Stream> streams = recording.streams;
+    for (int round = 0; round < 2 && (header.is_pipe || !options.header_only); round++) {
+        const size_t known = description_size(recording.events);
+        recording.streams = streams;
+        recording.scan = {};
+        for (uint32_t number = 0; number < streams.size(); number++)
+            recording.scan.append(scan_unpacked(recording, number, options));
+        of_description = describe(recording, recording.scan);
+        if (description_size(recording.events) == known)
+            break;
+    }
+
+    losses.add_all(of_description);
+    losses.add_all(recording.scan.losses);
+    if (recording.events.all().empty())
+        throw Error(fmt::format("{} does not say which events it recorded{}", recording.name,
+                                losses.any() ? ": " + losses.sentences().front() : ""),
+                    "samples cannot be read without that; record again");
+    recording.scan.losses = std::move(losses);
+    finish_index(recording);
+    return recording;
+}
+
+}  // namespace perfx

@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: GPL-2.0
+// Pass 1: find the records, step over damage, and keep what pass 2 must know in advance.
+#pragma once
+
+#include <map>
+
+#include "base/progress.h"
+#include "perfdata/events.h"
+#include "perfdata/input.h"
+#include "perfdata/losses.h"
+
+namespace perfx {
+
+// A stretch of an input that holds records and nothing else.
+struct Stream {
+    std::shared_ptr<const Input> input;
+    uint64_t begin;
+    uint64_t end;
+    bool swapped;
+    // Added to an offset to make a position, which is unique in the recording.
+    uint64_t base = 0;
+};
+
+[[noreturn]] void throw_changed(const Stream& stream);
+
+// For a record that scan() has passed, in a file that someone may have written to since.
+inline Record checked_record_at(Bytes bytes, const Stream& stream) {
+    if (bytes.size() < record_header_size) [[unlikely]]
+        throw_changed(stream);
+    const Record record = record_at(bytes, stream.swapped);
+    if (!record.is_whole()) [[unlikely]]
+        throw_changed(stream);
+    return record;
+}
+
+// Whose running total a value of PERF_SAMPLE_READ is: an id, and the thread if it is inherited.
+using CounterKey = std::pair<uint64_t, int>;
+inline CounterKey counter_key(const RecordedEvent& event, uint64_t id, int tid) {
+    return {id, event.attr.inherit ? tid : -1};
+}
+
+// Whole records, end to end, that fit in a Window. Only the last one's bulk data can lie outside.
+struct Chunk {
+    uint32_t stream = 0;
+    uint32_t size = 0;
+    uint64_t offset = 0;
+    // The least time of any kernel record in it.
+    uint64_t earliest = UINT64_MAX;
+    // Damage comes right before it.
+    bool follows_gap = false;
+    // scan() leaves each counter's last total in the chunk, and Recording the one before it.
+    std::map<CounterKey, uint64_t> totals;
+};
+
+// A copy of a record that is needed before pass 2.
+struct KeptRecord {
+    uint32_t stream;
+    uint64_t offset;
+    std::string bytes;
+};
+
+// Where the call chain with this cookie is.
+struct DeferredChain {
+    uint64_t cookie;
+    uint32_t stream;
+    uint16_t size;
+    uint64_t offset;
+};
+
+struct Scan {
+    std::vector<Chunk> chunks;
+    std::vector<KeptRecord> kept;
+    std::vector<DeferredChain> deferred_chains;
+    // By type.
+    std::map<uint32_t, uint64_t> record_counts;
+    uint64_t first_sample_time = UINT64_MAX;
+    uint64_t last_sample_time = 0;
+    Losses losses;
+
+    void append(Scan&& later);
+};
+
+// The result does not depend on `jobs`. Only records that start before `until` are taken.
+Scan scan(const Stream& stream, uint32_t stream_number, uint64_t until, const EventSet& events,
+          unsigned jobs, Progress& progress);
+
+}  // namespace perfx
