@@ -14,6 +14,11 @@ export CCACHE_DIR ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/perfx/ccache
 
 CMAKE_OPTIONS := -G Ninja -DCMAKE_BUILD_TYPE=None -DCMAKE_RUNTIME_OUTPUT_DIRECTORY=$(abspath $(O)) \
 	-DCMAKE_CXX_COMPILER_LAUNCHER=$(shell command -v ccache)
+ifdef FUZZ
+CMAKE_OPTIONS += -DCMAKE_CXX_COMPILER=clang++
+CXXFLAGS := -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined \
+	-fno-sanitize-recover=all
+endif
 ifdef CROSS_TRIPLET
 # The linker must also find the libraries that libdw needs, which Debian keeps in /lib.
 CMAKE_OPTIONS += -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_CXX_COMPILER=$(CROSS_TRIPLET)-g++ \
@@ -22,8 +27,8 @@ CMAKE_OPTIONS += -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_CXX_COMPILER=$(CROSS_TRIPLET)
 endif
 CXXFLAGS ?= -O2
 
-.PHONY: all help deps tool-deps guest-deps configure unit-tests demo test lint bench series \
-	check-series tree refresh clean
+.PHONY: all help deps tool-deps guest-deps configure unit-tests demo test lint bench fuzz \
+	series check-series tree refresh clean
 
 all: configure ## build the tool, build/perfx
 	@cmake --build $(O)/objects --parallel $(JOBS) --target perfx
@@ -55,8 +60,14 @@ lint: deps ## run only the linters
 	@$(MAKE) --no-print-directory configure
 	@$(PYTHON) -m pytest tools/testing/perfx/test_lint.py
 
-bench: deps ## measure what counting costs
-	@scripts/bench
+bench: deps ## measure counting and reading, against upstream perf; B=reading picks one
+	@scripts/bench $(B)
+
+fuzz: deps ## feed damaged recordings to the commands under the sanitizers, for MINUTES=20
+	@scripts/install-deps fuzz
+	@$(MAKE) --no-print-directory configure O=$(O)/fuzz FUZZ=1
+	@cmake --build $(O)/fuzz/objects --parallel $(JOBS) --target fuzz_recording
+	@$(PYTHON) tools/testing/perfx/fuzz.py $(O)/fuzz $(or $(MINUTES),20)
 
 series: guest-deps ## write the kernel patches, ready to mail, to build/series/
 	@scripts/series format

@@ -68,3 +68,8 @@ target_link_libraries(symbols PRIVATE
 add_executable(perfx cmd/main.cpp)
 target_compile_definitions(perfx PRIVATE PERFX_VERSION="${PROJECT_VERSION}")
 target_link_libraries(perfx cmd)
+
+# `make fuzz` builds this with Clang, and everything it links with the sanitizers.
+add_executable(fuzz_recording EXCLUDE_FROM_ALL fuzz/recording.cpp)
+target_link_options(fuzz_recording PRIVATE -fsanitize=fuzzer)
+target_link_libraries(fuzz_recording cmd)

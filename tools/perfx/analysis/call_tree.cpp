@@ -26,9 +26,8 @@ size_t common_length(std::span<const Chain> chains, size_t known) {
 // built, which is what keeps a large recording quick.
 void add_children(CallNode& node, std::span<Chain> chains, size_t depth,
                   const CallGraphStyle& style, uint64_t whole) {
-    const auto ended =
-        std::ranges::partition(chains, [&](const Chain& c) { return c.frames.size() > depth; });
-    chains = chains.first(chains.size() - ended.size());
+    const auto goes_on = [&](const Chain& chain) { return chain.frames.size() > depth; };
+    chains = {chains.begin(), std::partition(chains.begin(), chains.end(), goes_on)};
     const auto next_frame = [&](const Chain& chain) { return chain.frames[depth]; };
     std::ranges::sort(chains, {}, next_frame);
     for (const Chain& chain : chains) {

@@ -10,6 +10,8 @@
 namespace perfx {
 namespace {
 
+constexpr size_t batch_words = 512;
+
 // The numbers that all threads agree on. Each asks once for each distinct thing.
 class SharedNumbers {
 public:
@@ -68,10 +70,12 @@ public:
           tracepoints_(session),
           table_(sum_count_),
           totals_(session.recording().events.all().size()),
-          key_(1 + keys_.size() * max_key_words + (with_frames_ ? max_record_size / 4 : 0)) {}
+          pending_(batch_words + 2 + keys_.size() * max_key_words + sum::count +
+                   (with_frames_ ? max_record_size / 4 : 0)) {}
 
     void count(const Chunk& chunk) {
         reader_.for_each_sample(chunk, [&](const Sample& sample) { count(sample); });
+        flush();
     }
 
     void add_to(Counts& counts) {
@@ -112,7 +116,8 @@ private:
         if (with_data_)
             data_ = resolver_.anywhere(sample.addr, mode);
         const Point point = {query_.key_options, sample, thread, code, data_, this};
-        uint64_t* end = key_.data();
+        uint64_t* const entry = pending_.data() + pending_size_;
+        uint64_t* end = entry + 1;
         *end++ = sample.event->index;
         for (const SortKey* key : keys_) {
             key->words(point, end);
@@ -125,17 +130,22 @@ private:
             });
         }
 
-        uint64_t* sums = table_[{key_.data(), end}];
-        sums[sum::samples]++;
-        sums[sum::period] += period;
+        entry[0] = static_cast<uint64_t>(end - entry - 1);
+        end[sum::samples] = 1;
+        end[sum::period] = period;
         if (sum_count_ > sum::period + 1) [[unlikely]] {
-            sums[sum::system_period] += mode == PERF_RECORD_MISC_KERNEL ? period : 0;
-            sums[sum::user_period] += mode == PERF_RECORD_MISC_USER ? period : 0;
-            sums[sum::weight1] += sample.weight;
-            sums[sum::weight2] += sample.instruction_latency;
-            sums[sum::weight3] += sample.stage_latency;
+            end[sum::system_period] = mode == PERF_RECORD_MISC_KERNEL ? period : 0;
+            end[sum::user_period] = mode == PERF_RECORD_MISC_USER ? period : 0;
+            end[sum::weight1] = sample.weight;
+            end[sum::weight2] = sample.instruction_latency;
+            end[sum::weight3] = sample.stage_latency;
         }
+        pending_size_ = static_cast<size_t>(end + sum_count_ - pending_.data());
+        if (pending_size_ >= batch_words)
+            flush();
     }
+
+    void flush() { table_.add_all({pending_.data(), std::exchange(pending_size_, 0)}); }
 
     // Frames that the query cannot tell apart get one number, so chains repeat more.
     uint64_t number_of(const Place& frame) {
@@ -173,7 +183,9 @@ private:
     KeyTable frames_{1};
     std::unordered_map<std::string, uint64_t> texts_;
 
-    std::vector<uint64_t> key_;
+    // Entries for `table_`, with room for one more: a sample can have two records' frames.
+    std::vector<uint64_t> pending_;
+    size_t pending_size_ = 0;
     Place data_;
     std::string text_;
 };

@@ -55,12 +55,12 @@ const Mapping* Resolver::in_kernel(uint64_t address) {
 
 Place Resolver::anywhere(uint64_t address, unsigned mode) {
     if (mode != PERF_RECORD_MISC_USER && mode != PERF_RECORD_MISC_KERNEL)
-        return locate(address, mode, false);
-    Place place = locate(address, PERF_RECORD_MISC_USER, false);
+        return locate(address, mode, false, false);
+    Place place = locate(address, PERF_RECORD_MISC_USER, false, false);
     // A kernel that is recorded as starting at 0 would claim every stray address.
     const bool may_be_kernel = mode == PERF_RECORD_MISC_KERNEL || address >> 63 != 0;
     if (place.mapping == nullptr && address != 0 && may_be_kernel)
-        place = locate(address, PERF_RECORD_MISC_KERNEL, false);
+        place = locate(address, PERF_RECORD_MISC_KERNEL, false, false);
     place.mode = mode;
 
     if (const Mapping* file = place.mapping != nullptr ? place.mapping->continues : nullptr) {

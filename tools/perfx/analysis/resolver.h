@@ -44,7 +44,9 @@ public:
         return current_->thread;
     }
 
-    Place code(uint64_t address, unsigned mode) { return named(locate(address, mode, false)); }
+    Place code(uint64_t address, unsigned mode) {
+        return locate(address, mode, false, with_symbols_);
+    }
     // For an address that can be the user's or the kernel's, whichever `mode` is. Its symbol is
     // left to the caller, as data addresses are too many to name each.
     Place anywhere(uint64_t address, unsigned mode);
@@ -61,7 +63,7 @@ public:
         const bool in_kernel = sample.cpu_mode() == PERF_RECORD_MISC_KERNEL;
         list_frames(sample, most);
         for (const auto& [address, mode] : frames_)
-            visit(named(locate(address, mode, in_kernel)));
+            visit(locate(address, mode, in_kernel, with_symbols_));
     }
 
 private:
@@ -74,7 +76,8 @@ private:
         Remembered last;
     };
 
-    Place locate(uint64_t address, unsigned mode, bool stale_too) {
+    [[gnu::always_inline]] Place locate(uint64_t address, unsigned mode, bool stale_too,
+                                        bool with_symbol) {
         const Mapping* mapping = nullptr;
         if (mode == PERF_RECORD_MISC_USER && current_->thread.space != nullptr) {
             const MappedRegion& region = find(*current_->thread.space, address, current_->last);
@@ -84,7 +87,9 @@ private:
         }
         if (mapping == nullptr)
             return {address, address, nullptr, nullptr, nullptr, mode};
-        return {address, mapping->place_of(address), mapping, mapping->binary, nullptr, mode};
+        const uint64_t place = mapping->place_of(address);
+        const Symbol* symbol = with_symbol ? session_.symbol_at(*mapping->binary, place) : nullptr;
+        return {address, place, mapping, mapping->binary, symbol, mode};
     }
 
     const MappedRegion& find(const AddressSpace& space, uint64_t address, Remembered& last) {

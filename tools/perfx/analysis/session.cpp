@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/session.h"
 
+#include "analysis/trace_formats.h"
+
 namespace perfx {
 namespace {
 
@@ -24,7 +26,9 @@ Session::Session(const std::string& path, const SessionOptions& options)
       recording_(open_recording(path, options.read)),
       history_(recording_),
       symbols_(with_recorded(options.symbols, recording_.features, history_)),
-      slots_(history_.binaries().all().size() + 1) {}
+      slots_(history_.binaries().all().size() + 1) {
+    drop_unusable_formats(recording_);
+}
 
 const Object& Session::load(const Binary& binary) const {
     Slot& slot = slots_[binary.number];

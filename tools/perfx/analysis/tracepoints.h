@@ -24,8 +24,4 @@ private:
     std::unique_ptr<Impl> impl_;
 };
 
-// The names of an event's own fields. Nothing if its format is missing.
-std::optional<std::vector<std::string>> tracepoint_fields(const Attr& attr,
-                                                          const TracingData& data);
-
 }  // namespace perfx

@@ -12,13 +12,7 @@ namespace perfx {
 using BuildId = std::string;
 
 inline BuildId build_id_from(Bytes bytes) {
-    constexpr std::string_view digits = "0123456789abcdef";
-    BuildId id;
-    for (const std::byte byte : bytes) {
-        id += digits[std::to_integer<size_t>(byte) >> 4];
-        id += digits[std::to_integer<size_t>(byte) & 15];
-    }
-    return id;
+    return hex_of(bytes);
 }
 
 // A recording keeps at most 20 bytes of an id, and old ones pad a shorter id with zeros.

@@ -27,6 +27,17 @@ inline std::string_view text_before_nul(Bytes bytes) {
     return text_of(bytes).substr(0, text_of(bytes).find('\0'));
 }
 
+// Two lower-case digits for each.
+inline std::string hex_of(Bytes bytes) {
+    constexpr std::string_view digits = "0123456789abcdef";
+    std::string text;
+    for (const std::byte byte : bytes) {
+        text += digits[std::to_integer<size_t>(byte) >> 4];
+        text += digits[std::to_integer<size_t>(byte) & 15];
+    }
+    return text;
+}
+
 template <typename T>
 T byte_swapped(T value) {
     if constexpr (sizeof(T) == 8)

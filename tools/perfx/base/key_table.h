@@ -16,18 +16,7 @@ public:
     explicit KeyTable(size_t value_words) : value_words_(value_words), slots_(first_slots) {}
 
     // The values of `key`, which start as 0. They move at the next call.
-    uint64_t* operator[](Key key) {
-        const uint32_t hash = hash_of(key);
-        const size_t mask = slots_.size() - 1;
-        const Slot* slots = slots_.data();
-        for (size_t i = hash & mask;; i = (i + 1) & mask) {
-            if (slots[i].entry == 0)
-                return add(key, hash, i);
-            uint64_t* entry = words_.data() + slots[i].entry;
-            if (slots[i].hash == hash && holds(entry, key))
-                return entry + key.size();
-        }
-    }
+    uint64_t* operator[](Key key) { return find(key, hash_of(key)); }
 
     // Calls `visit(key, values)` for each entry, oldest first.
     template <typename Visit>
@@ -38,8 +27,10 @@ public:
         }
     }
 
-    // Adds each of the other's values to ours.
-    void add_all(const KeyTable& other);
+    // Adds the values of many entries, each of which is a key's length, the key and its values.
+    // That is faster than one by one, as their cache misses overlap.
+    void add_all(std::span<const uint64_t> entries);
+    void add_all(const KeyTable& other) { add_all(other.words_); }
 
     size_t size() const { return size_; }
 
@@ -66,6 +57,18 @@ private:
         for (const uint64_t word : key)
             difference |= word ^ *entry++;
         return difference == 0;
+    }
+
+    uint64_t* find(Key key, uint32_t hash) {
+        const size_t mask = slots_.size() - 1;
+        const Slot* slots = slots_.data();
+        for (size_t i = hash & mask;; i = (i + 1) & mask) {
+            if (slots[i].entry == 0)
+                return add(key, hash, i);
+            uint64_t* entry = words_.data() + slots[i].entry;
+            if (slots[i].hash == hash && holds(entry, key))
+                return entry + key.size();
+        }
     }
 
     uint64_t* add(Key key, uint32_t hash, size_t slot);

@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 
 #include "analysis/event_labels.h"
-#include "analysis/tracepoints.h"
+#include "analysis/trace_formats.h"
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/reading.h"
@@ -33,7 +33,7 @@ std::string line_of(const RecordedEvent& event, const Features& features, Detail
     if (wanted.trace_fields && attr.type != PERF_TYPE_TRACEPOINT) {
         parts.emplace_back("(not a tracepoint)");
     } else if (wanted.trace_fields) {
-        const auto names = tracepoint_fields(attr, features.tracing);
+        const auto names = TraceFormats(features.tracing).field_names(attr.config);
         parts.push_back(!names           ? "(no format recorded)"
                         : names->empty() ? "(no trace field)"
                                          : fmt::format("trace_fields: {}", fmt::join(*names, ",")));
@@ -63,7 +63,8 @@ int cmd_evlist(const Arguments& arguments) {
 
     Output output(reading.may_page);
     reading.session.read.header_only = true;
-    const Recording recording = open_recording(reading.input, reading.session.read);
+    Recording recording = open_recording(reading.input, reading.session.read);
+    drop_unusable_formats(recording);
     reading.warn_of(recording.scan.losses, output);
     std::vector<std::string> lines;
     for (const RecordedEvent& event : recording.events.all())

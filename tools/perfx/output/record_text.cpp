@@ -188,7 +188,7 @@ std::string hex_dump(const Record& record) {
     std::string text = fmt::format(".\n. ... raw event: size {} bytes\n", record.size);
     for (size_t at = 0; at < record.bytes.size(); at += per_line) {
         const Bytes line = record.bytes.subspan(at, std::min(per_line, record.bytes.size() - at));
-        const std::string digits = build_id_from(line);
+        const std::string digits = hex_of(line);
         std::string pairs, letters;
         for (size_t i = 0; i < line.size(); i++) {
             const auto byte = std::to_integer<char>(line[i]);

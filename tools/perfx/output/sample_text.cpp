@@ -260,10 +260,13 @@ void SampleText::user_registers() {
 void SampleText::branches(Field form) {
     const auto end = [&](uint64_t address) {
         const Place place = resolver_.anywhere(address, sample_->cpu_mode());
+        const uint64_t offset = place.mapping != nullptr && place.binary->is_absolute
+                                    ? address - place.mapping->start
+                                    : place.place;
         if (form == Field::brstacksym)
             symbol(resolver_.named(place), true);
         else
-            (*out_ << "0x").hex(form == Field::brstackoff ? place.place : address);
+            (*out_ << "0x").hex(form == Field::brstackoff ? offset : address);
         binary(place);
     };
     for (size_t i = 0; i < sample_->branch_count(); i++) {
@@ -302,7 +305,7 @@ void SampleText::branch_offsets() {
 void SampleText::bpf_output() {
     const Attr& attr = sample_->event->attr;
     if (attr.type == PERF_TYPE_SOFTWARE && attr.config == PERF_COUNT_SW_BPF_OUTPUT)
-        *out_ << " raw=" << build_id_from(sample_->raw);
+        *out_ << " raw=" << hex_of(sample_->raw);
 }
 
 void SampleText::physical_address() {

@@ -11,6 +11,19 @@
 namespace perfx {
 namespace {
 
+// The thread that a record is about, which need not be the one that caused it.
+std::optional<std::pair<int, int>> subject_of(const Record& record) {
+    if (record.size < shape_of(record.type)->fixed_size)
+        return std::nullopt;
+    if (record.type == PERF_RECORD_FORK || record.type == PERF_RECORD_EXIT)
+        return std::pair(read_task(record).pid, read_task(record).tid);
+    if (record.type == PERF_RECORD_MMAP || record.type == PERF_RECORD_MMAP2)
+        return std::pair(read_mmap(record).pid, read_mmap(record).tid);
+    if (record.type == PERF_RECORD_COMM)
+        return std::pair(read_comm(record).pid, read_comm(record).tid);
+    return std::nullopt;
+}
+
 class ScriptWorker {
 public:
     ScriptWorker(const Session& session, const Script& script)
@@ -101,7 +114,8 @@ private:
             sample.cpu = origin.cpu;
             sample.time = origin.time;
             sample.moment = recording_.moment_of(chunk.stream, offset, origin.time);
-            Thread thread = resolver_.enter(sample);
+            const auto [pid, tid] = subject_of(record).value_or(std::pair(origin.pid, origin.tid));
+            Thread thread = resolver_.enter(pid, tid, sample.moment);
             thread.has_exited &= record.type != PERF_RECORD_EXIT;
             if (!filter_.picks_thread(thread))
                 return;

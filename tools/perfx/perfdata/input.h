@@ -48,7 +48,7 @@ private:
 class Window {
 public:
     // It fits in a core's cache.
-    static constexpr size_t capacity = size_t{256} << 10;
+    static constexpr size_t capacity = size_t{128} << 10;
 
     Window(const Input& input, uint64_t end);
 

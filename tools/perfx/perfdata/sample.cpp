@@ -78,8 +78,9 @@ Registers read_registers(In& in, uint64_t mask) {
     return registers;
 }
 
+// The cursor goes by value, so that the caller's can stay in registers.
 template <typename In>
-void read_lists(In& in, const Attr& attr, Sample& sample) {
+[[gnu::noinline]] In read_lists(In in, const Attr& attr, Sample& sample) {
     const auto has = [&](uint64_t field) { return (attr.sample_type & field) != 0; };
     if (has(PERF_SAMPLE_READ)) {
         uint64_t count = 1;
@@ -105,6 +106,7 @@ void read_lists(In& in, const Attr& attr, Sample& sample) {
         sample.user_registers = read_registers(in, attr.sample_regs_user);
     if (has(PERF_SAMPLE_STACK_USER))
         sample.user_stack_size = in.take(in.next()).empty() ? 0 : in.next();
+    return in;
 }
 
 template <bool swapped>
@@ -135,7 +137,7 @@ SampleFit decode(Bytes body, const Attr& attr, Sample& sample) {
     sample.period = has(PERF_SAMPLE_PERIOD) ? in.next() : attr.sample_period;
     if (has(PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW | PERF_SAMPLE_BRANCH_STACK |
             PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER))
-        read_lists(in, attr, sample);
+        in = read_lists(in, attr, sample);
     if (has(PERF_SAMPLE_WEIGHT_STRUCT)) {
         const uint64_t weights = in.next();
         sample.weight = static_cast<uint32_t>(weights);
@@ -146,8 +148,11 @@ SampleFit decode(Bytes body, const Attr& attr, Sample& sample) {
     }
     read(PERF_SAMPLE_DATA_SRC, sample.data_src);
     read(PERF_SAMPLE_TRANSACTION, sample.transaction);
-    if (has(PERF_SAMPLE_REGS_INTR))
-        sample.interrupt_registers = read_registers(in, attr.sample_regs_intr);
+    if (has(PERF_SAMPLE_REGS_INTR)) {
+        Cursor<swapped> copy = in;
+        sample.interrupt_registers = read_registers(copy, attr.sample_regs_intr);
+        in = copy;
+    }
     read(PERF_SAMPLE_PHYS_ADDR, sample.phys_addr);
     read(PERF_SAMPLE_CGROUP, sample.cgroup);
     read(PERF_SAMPLE_DATA_PAGE_SIZE, sample.data_page_size);
@@ -157,18 +162,18 @@ SampleFit decode(Bytes body, const Attr& attr, Sample& sample) {
 
     if (in.overrun())
         return SampleFit::too_short;
-    // Fields that we do not know are taken to come last.
-    return in.left() < 8 || has(~known_sample_fields) ? SampleFit::exact
-                                                      : SampleFit::with_bytes_left;
+    // Padding may follow. Fields that we do not know are taken to come last.
+    return in.left() == 0 || (in.left() < 8 && body.size() % 8 == 0) || has(~known_sample_fields)
+               ? SampleFit::exact
+               : SampleFit::with_bytes_left;
 }
 
 }  // namespace
 
 SampleFit decode_sample(const Record& record, const RecordedEvent& event, Sample& sample) {
-    if (sample.event != &event) {
+    if (sample.event == nullptr || sample.event->attr.sample_type != event.attr.sample_type)
         sample = {};
-        sample.event = &event;
-    }
+    sample.event = &event;
     sample.misc = record.misc;
     const Bytes body = record.bytes.subspan(record_header_size);
     return record.swapped ? decode<true>(body, event.attr, sample)

@@ -97,7 +97,7 @@ inline constexpr uint64_t context_user_deferred = static_cast<uint64_t>(-640);
 
 enum class SampleFit { exact, with_bytes_left, too_short };
 
-// Reads `record` as a sample of `event`. A `sample` that held one of the same event is reused
+// Reads `record` as a sample of `event`. A `sample` that held one with the same fields is reused
 // without being cleared.
 SampleFit decode_sample(const Record& record, const RecordedEvent& event, Sample& sample);
 

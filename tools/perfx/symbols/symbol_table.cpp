@@ -72,7 +72,7 @@ uint32_t SymbolTable::add_node(size_t first, size_t end) {
     const uint64_t base = bounds_[first];
     const uint64_t span = bounds_[end - 1] - base;
     uint32_t shift = 0;
-    while (span >> shift >= 2 * (end - first))
+    while (span >> shift >= 4 * (end - first))
         shift++;
 
     const Node node{base, span >> shift, static_cast<uint32_t>(buckets_.size()), shift};

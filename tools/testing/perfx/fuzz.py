@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: GPL-2.0
+"""fuzz.py BUILD_DIRECTORY MINUTES: seed the fuzzer's corpus, and run it."""
+
+import os
+import sys
+from pathlib import Path
+
+import perf_data
+
+# fuzz/recording.cpp picks a command by the input's size.
+COMMANDS = 9
+LARGEST = 32768
+
+
+def seeds():
+    for order in "<>":
+        for kind in (None, perf_data.COMPRESSED, perf_data.COMPRESSED2):
+            recording = perf_data.with_every_field(order, simd=True)
+            if kind:
+                recording.compress(kind)
+            yield from (recording.file(), recording.pipe(), recording.file(finished=False))
+    for path in sorted(Path(__file__).resolve().parents[4].glob("shared/recordings/*/*")):
+        if path.read_bytes().startswith(b"PERFILE2"):
+            yield path.read_bytes()[:LARGEST - COMMANDS]
+
+
+def main(directory, minutes):
+    corpus = Path(directory) / "corpus"
+    corpus.mkdir(exist_ok=True)
+    for number, seed in enumerate(seeds()):
+        for extra in range(COMMANDS):
+            (corpus / f"seed-{number}-{extra}").write_bytes(seed + bytes(extra))
+    # The libraries that read tracepoint formats leak on bad input, and the commands exit anyway.
+    os.execv(f"{directory}/fuzz_recording", [
+        "fuzz_recording", corpus, f"-max_total_time={int(float(minutes) * 60)}",
+        f"-max_len={LARGEST}", "-timeout=10", "-malloc_limit_mb=512", "-detect_leaks=0",
+        "-close_fd_mask=3", "-print_final_stats=1", f"-artifact_prefix={directory}/"])
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
