@@ -42,8 +42,8 @@ def recordings(shared: Path) -> list[Path]:
     with (shared / "recordings/expected.tsv").open() as table:
         rows = [row for row in csv.DictReader(table, delimiter="\t") if row["samples"] != "0"]
     paths = [shared / "recordings" / row["file"] for row in rows]
-    return [path for path in paths
-            if not any(kind in (COMPRESSED, COMPRESSED2) for kind, *_ in _records(path.read_bytes()))]
+    return [path for path in paths if not any(
+        kind in (COMPRESSED, COMPRESSED2) for kind, *_ in _records(path.read_bytes()))]
 
 
 def _samples(program: Path, data: bytes, path: Path) -> collections.Counter[bytes]:

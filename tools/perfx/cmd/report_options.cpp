@@ -165,6 +165,8 @@ std::vector<Option> ReportOptions::table() {
          [](Text) {}},
         {0, "no-group", "", "one table for each event (always)",
          [](Text) {}},
+        {0, "no-branch-stack", "", "count samples, not the branches in them (always)",
+         [](Text) {}},
         {0, "format", "FORMAT", "text, csv or json",
          [&](Text t) { format = Format(choice("--format", t, "text csv json")); }},
         {'t', "field-separator", "TEXT", "put this between the columns",

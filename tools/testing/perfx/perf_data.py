@@ -165,7 +165,8 @@ class Recording:
             packed = zstd.compress(data[at:at + piece])
             for start in range(0, len(packed), cut or len(packed)):
                 part = packed[start:start + (cut or len(packed))]
-                self.add(kind, part if kind == COMPRESSED else padded(self.words([len(part)]) + part))
+                sized = padded(self.words([len(part)]) + part)
+                self.add(kind, part if kind == COMPRESSED else sized)
             self.add(68)
         self.features[27] = self.pack("5I", 1, 1, 1, 1, 1 << 20)
         return self
@@ -247,10 +248,11 @@ def with_every_field(order="<", simd=False):
     recording.side_band(19, recording.words([42]) + name_bytes("/slice"))
     for n in range(1, 4):
         recording.sample(
-            0x1000 + n, 11, cpu=n, period=n * 10, addr=0xabc0 + n, chain=[CONTEXT_USER, 0x1000 + n, 0x1800],
-            raw=bytes(12), branches=[(0x1010, 0x1020, n % 2, 300 + n)], registers=[n, 2, 3], simd=simd,
-            stack=bytes(8 * n), weight=50 + n, weights=(6, 7), data_src=0x68100142, phys=0x7000 + n,
-            cgroup=42, pages=(4096, 2 << 20), aux=bytes(16))
-        recording.sample(event=1, raw=recording.pack("HBBiII", 77, 0, 0, 10, n, 4 << 16 | 16) + b"abc\0")
+            0x1000 + n, 11, cpu=n, period=n * 10, addr=0xabc0 + n, raw=bytes(12), aux=bytes(16),
+            chain=[CONTEXT_USER, 0x1000 + n, 0x1800], branches=[(0x1010, 0x1020, n % 2, 300 + n)],
+            registers=[n, 2, 3], simd=simd, stack=bytes(8 * n), weight=50 + n, weights=(6, 7),
+            data_src=0x68100142, phys=0x7000 + n, cgroup=42, pages=(4096, 2 << 20))
+        payload = recording.pack("HBBiII", 77, 0, 0, 10, n, 4 << 16 | 16) + b"abc\0"
+        recording.sample(event=1, raw=payload)
     recording.exit(11)
     return recording

@@ -29,7 +29,7 @@ def numbers(data, *arguments):
 
 def starts(recording):
     """Of each sample, and the end of the last."""
-    return list(itertools.accumulate(map(len, recording.records), initial=recording.data_offset))[1:]
+    return [recording.data_offset + at for at in itertools.accumulate(map(len, recording.records))]
 
 
 def patched(data, at, new):
@@ -127,7 +127,8 @@ def test_a_false_size_hides_no_other_record(size):
 def test_damage_where_the_parallel_index_is_joined():
     recording = numbered(1)
     sample = recording.records[1]
-    recording.records[1:] = [patched(sample, 16, struct.pack("<Q", 0x1000 + n)) for n in range(240000)]
+    recording.records[1:] = [patched(sample, 16, struct.pack("<Q", 0x1000 + n))
+                             for n in range(240000)]
     data, bounds = recording.file(), starts(recording)
     seam = recording.data_offset + (4 << 20)
     for at, size in ((seam - 200, 512), (seam - 512, 512), (seam, 512), (seam - 1000, 5 << 20)):

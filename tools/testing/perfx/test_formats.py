@@ -41,7 +41,8 @@ def test_simpleperf_brings_its_own_symbols(name, symbol):
     assert symbol in tally("sym", "-i", SHARED / "recordings/simpleperf" / name)
 
 
-@pytest.mark.parametrize("size,order", itertools.product([64, 72, 96, 104, 136, 144, 176, 1000], "<>"))
+@pytest.mark.parametrize("size,order",
+                         itertools.product([64, 72, 96, 104, 136, 144, 176, 1000], "<>"))
 def test_attr_sizes_and_byte_orders(size, order, tmp_path):
     recording, expected = simple(3, Event(precise=2), Event("other"), attr_size=size, order=order)
     assert read("-i", saved(tmp_path, recording.file())) == expected
@@ -62,7 +63,8 @@ EVERY_FIELD = ("comm,pid,tid,cpu,time,period,event,trace,addr,data_src,weight,in
 @pytest.mark.parametrize("order,simd", itertools.product("<>", [False, True]))
 def test_every_sample_field(order, simd):
     registers = f"ABI:{2 + 4 * simd} AX:0x1 BX:0x2 CX:0x3"
-    assert lines(EVERY_FIELD, "-G", "--strict", data=pd.with_every_field(order, simd).file())[:2] == [
+    data = pd.with_every_field(order, simd).file()
+    assert lines(EVERY_FIELD, "-G", "--strict", data=data)[:2] == [
         "first 11/11 [001] 1.000006: 10 mem-loads: abc1 68100142 |OP LOAD|LVL L1 hit|SNP None|"
         "TLB L1 or L2 hit|LCK No|BLK N/A 51 6 7 /slice 1001 (/nowhere/first) "
         f"{registers} {registers} 0x1010 (/nowhere/first)/0x1020 (/nowhere/first)/M/-/-/301//- "
@@ -123,7 +125,9 @@ def test_a_directory_from_threads(compressed, tmp_path):
         part = Recording()
         for n in range(50 * (number != 3)):
             part.sample(12 * n + number, time=1000 + 12 * n + number)
-        saved(tmp_path, b"".join((part.compress() if compressed else part).records), f"data.{number}")
+        if compressed:
+            part.compress()
+        saved(tmp_path, b"".join(part.records), f"data.{number}")
     expected = [f"worker {n:x}" for n in range(600) if n % 12 != 3]
     assert lines("comm,ip", "--strict", "-i", tmp_path) == expected
     assert lines("comm,ip", "--strict", "-i", tmp_path / "data") == expected
@@ -148,13 +152,15 @@ def test_the_kernels_losses_are_counted():
     recording.side_band(5, recording.words([1, 100, 100]))
     assert report(data=recording.file())["losses"] == {"lost_records": 7, "lost_samples": 5,
                                                        "throttles": 1}
-    assert "# Total Lost Samples: 5\n" in run("report", "--strict", data=recording.file(), status=1).out
+    done = run("report", "--strict", data=recording.file(), status=1)
+    assert "# Total Lost Samples: 5\n" in done.out
 
 
 def test_a_hardware_trace_is_stepped_over():
     recording, expected = simple(4)
     trace = b"".join(recording.records) * 20000
-    recording.records.insert(2, recording.record(71, recording.words([len(trace), 0, 0, 0, 0])) + trace)
+    header = recording.record(71, recording.words([len(trace), 0, 0, 0, 0]))
+    recording.records.insert(2, header + trace)
     assert read("--no-itrace", data=recording.file()) == expected
     assert report(data=recording.file())["losses"] == {"undecoded_trace_bytes": len(trace)}
 
@@ -176,7 +182,8 @@ def test_call_chains_from_later_records_and_from_branches():
     recording.side_band(22, recording.words([5, 2, 0xa1, 0xa2]))
     assert lines("ip", data=recording.file()) == ["f1", "a1", "a2", "f1"]
 
-    recording = Recording(Event(fields=pd.USUAL | pd.CALLCHAIN | pd.BRANCH_STACK, branch_type=1 << 11))
+    recording = Recording(Event(fields=pd.USUAL | pd.CALLCHAIN | pd.BRANCH_STACK,
+                                branch_type=1 << 11))
     recording.sample(chain=[pd.CONTEXT_KERNEL, 0xf1, pd.CONTEXT_USER, 0xbad],
                      branches=[(0xa2, 0xa1, 0, 0), (0xa3, 0xbad, 0, 0)])
     assert lines("ip", data=recording.file()) == ["f1", "a1", "a2", "a3"]

@@ -87,9 +87,15 @@ def test_a_signal_to_the_whole_group_lets_the_workload_clean_up(perfx):
     assert process.returncode == 7
 
 
-def test_the_manual_has_every_option(perfx):
-    help_text = subprocess.check_output([perfx, "stat", "--help"], text=True)
-    manual = (REPO / "Documentation/tools/perfx/perfx-stat.rst").read_text()
+@pytest.mark.parametrize("command,least", [("stat", 40), ("report", 60), ("script", 40),
+                                           ("evlist", 10), ("buildid-list", 8)])
+def test_the_manual_has_every_option(command, least, perfx):
+    help_text = subprocess.check_output([perfx, command, "--help"], text=True)
+    pages = [command, "recordings"] if command != "stat" else [command]
+    manual = "-h --help " + "".join(
+        (REPO / f"Documentation/tools/perfx/perfx-{page}.rst").read_text() for page in pages)
+    for word in " ".join(re.findall(r"^\w.*:\n((?:  .*\n)+)", help_text, re.M)).split():
+        assert f"``{word}``" in manual
     options = set(re.findall(r"(?<= )--?[a-zA-Z][\w-]*", help_text))
-    assert len(options) > 40
+    assert len(options) > least
     assert options - set(re.findall(r"--?[a-zA-Z][\w-]*", manual)) == set()

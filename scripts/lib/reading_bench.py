@@ -1,0 +1,153 @@
+# SPDX-License-Identifier: GPL-2.0
+"""How fast the reading commands are beside upstream perf, and how much they recover."""
+
+import dataclasses
+import hashlib
+import re
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from typing import Sequence
+
+from . import cache, damage
+from .cache import REPO
+from .steps import Failure, Step
+
+SHARED = REPO.parent / "shared"
+SAMPLES = 2_000_000
+DAMAGE_TRIALS = 100
+ROUNDS = 5
+Command = Sequence[str | Path]
+
+
+def _verdict(met: bool) -> str:
+    return "met" if met else "MISSED"
+
+
+def _generated(samples: int) -> Path:
+    generator = SHARED / "tools/make-recording"
+
+    def write(into: Path) -> None:
+        with Step(f"generating {samples} samples") as step:
+            step.run([generator, "pebs", into / "perf.data", "--samples", str(samples)])
+
+    return cache.entry("recordings", cache.key(generator.read_bytes(), str(samples)),
+                       write) / "perf.data"
+
+
+def _record_call_graphs(perf: Path, directory: Path) -> Path:
+    """A compiler, an interpreter and a walk over the file system, with their kernel stacks."""
+    work = (f"cd {REPO}/tools/perfx; g++ -std=c++20 -O2 -I. -S -o /dev/null output/baseline.cpp;"
+            "python3 -c 'import json; [json.loads(json.dumps([n, {}])) for n in range(400000)]';"
+            "ls -lR /usr/share /usr/include | sort | xz -1 >/dev/null")
+    with Step("recording call graphs") as step:
+        step.run([perf, "record", "-N", "-g", "-F", "10000", "-e", "cpu-clock", "-o",
+                  directory / "perf.data", "sh", "-c", work])
+    return directory / "perf.data"
+
+
+def _seconds(command: Command) -> float:
+    start = time.perf_counter()
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    return time.perf_counter() - start
+
+
+def _peak_mb(command: Command) -> float:
+    done = subprocess.run(["time", "-f", "%M", *command], check=True, stdout=subprocess.DEVNULL,
+                          stderr=subprocess.PIPE)
+    return int(done.stderr.split()[-1]) / 1000
+
+
+def _digest(command: Command, exactly: bool = False) -> tuple[int, bytes]:
+    """Of the lines, in order but for spacing and comments. A report's ties can be in any order."""
+    count, in_order, in_any_order = 0, hashlib.sha256(), 0
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
+        for line in child.stdout or ():
+            line = line if exactly else b" ".join(line.split())
+            if line and (exactly or not line.startswith(b"#")):
+                count += 1
+                in_order.update(line + b"\n")
+                in_any_order += hash(line)
+    if child.returncode or not count:
+        raise Failure(f"`{' '.join(map(str, command))}` failed", "run it to see why")
+    return count, in_order.digest() if exactly or "script" in command else b"%d" % in_any_order
+
+
+@dataclasses.dataclass
+class Race:
+    options: str
+    target: int
+    # Where perfx differs from perf on purpose, what must give the same answer in its place.
+    checked: str = ""
+
+    def run(self, perfx: Path, perf: Path, path: Path) -> None:
+        def command(tool: Path, options: str) -> list[str | Path]:
+            return [tool, *options.split(), "-f", "-i", path]
+
+        checked = self.checked or self.options
+        if _digest(command(perfx, checked)) != _digest(command(perf, checked)):
+            raise Failure(f"perfx and perf disagree on `{checked} -i {path}`", "compare the two")
+        ours, theirs = command(perfx, self.options), command(perf, self.options)
+        if _digest([*ours, "--jobs", "1"], True) != _digest([*ours, "--jobs", "2"], True):
+            raise Failure(f"`{self.options}` depends on --jobs", "compare the two")
+        rounds = [(_seconds(ours), _seconds(theirs)) for _ in range(ROUNDS)]
+        own, other = (statistics.median(times) for times in zip(*rounds))
+        print(f"  {self.options:42}{own:8.3f}{other:8.2f}{other / own:8.1f}   "
+              f"{self.target}: {_verdict(other / own >= self.target)}")
+
+
+def _heading(title: str) -> None:
+    print(f"\n{title}; seconds, median of {ROUNDS}\n")
+    print(f"  {'':42}{'perfx':>8}{'perf':>8}{'ratio':>8}   target")
+
+
+def _scale(perfx: Path, perf: Path) -> None:
+    commands: list[Command] = [[perfx, "report", "--stdio", "-s", "sym", "-i", _generated(samples)]
+                               for samples in (SAMPLES, 10 * SAMPLES)]
+    peaks = [_peak_mb(command) for command in commands]
+    rounds = [[_seconds(command) for command in commands] for _ in range(2 * ROUNDS + 1)]
+    small, large = (statistics.median(times) for times in zip(*rounds))
+    print(f"\n`report -s sym` on ten times the samples\n\n  {large:.2f} s against {small:.3f} s, "
+          f"{large / small:.1f} times as long. Target: at most 11: {_verdict(large <= 11 * small)}")
+    print(f"  Peak RSS {peaks[0]:.0f} and {peaks[1]:.0f} MB (perf, on the smaller: "
+          f"{_peak_mb([perf, *commands[0][1:]]):.0f}). "
+          f"Target: under 100: {_verdict(max(peaks) < 100)}")
+
+
+def speed(perfx: Path, perf: Path) -> None:
+    with tempfile.TemporaryDirectory() as directory:
+        path = _record_call_graphs(perf, Path(directory))
+        stats = subprocess.check_output([perfx, "report", "--stats", "-i", path], text=True)
+        _heading(f"{re.findall(r'SAMPLE events: +([0-9]+)', stats)[0]} call chains recorded here")
+        # Inline frames would make perf start addr2line, and perfx does not show them.
+        Race("report --stdio --no-inline", 5,
+             "report --stdio --no-inline -g none -U -s comm,dso,sym -n --percent-limit 1"
+             ).run(perfx, perf, path)
+        Race("script --no-inline", 5,
+             "script --no-inline -F comm,tid,time,ip").run(perfx, perf, path)
+    if not SHARED.is_dir():
+        print(f"\nThe rest needs the generator in {SHARED}.")
+        return
+    path = _generated(SAMPLES)
+    _heading(f"{SAMPLES} generated PEBS samples")
+    for race in (Race("report --stdio -s sym", 10),
+                 Race("report --stdio --mem-mode -s mem,sym,dso", 10), Race("script", 5)):
+        race.run(perfx, perf, path)
+    _scale(perfx, perf)
+
+
+def recovery(perfx: Path, perf: Path) -> None:
+    if not SHARED.is_dir():
+        print(f"\nRecovery is measured on the recordings in {SHARED}.")
+        return
+    paths = damage.recordings(SHARED)
+    ours = damage.recovery(perfx, paths, DAMAGE_TRIALS)
+    print(f"\nOne zeroed block of {damage.BLOCK} bytes, {DAMAGE_TRIALS} times in each of "
+          f"{len(paths)} real recordings\n")
+    print(f"  perfx recovers {ours.recovered} of {ours.untouched} untouched samples, and prints "
+          f"{ours.altered} altered ones. Target: 99%: "
+          f"{_verdict(ours.recovered >= 0.99 * ours.untouched)}")
+    theirs = damage.recovery(perf, paths, DAMAGE_TRIALS // 20)
+    print(f"  perf recovers {theirs.recovered / theirs.untouched:.1%}, in fewer trials.")
