@@ -6,9 +6,13 @@
 namespace perfx {
 
 void AddressSpace::fork_from(const AddressSpace& parent, Moment moment) {
-    const bool adds_nothing = parent.mappings_.empty() && parent.execs_.empty();
-    parent_ = adds_nothing ? parent.parent_ : &parent;
-    forked_ = adds_nothing ? parent.forked_ : moment;
+    // Past this many generations that each mapped something and did not exec, it is forgotten.
+    constexpr unsigned most_ancestors = 256;
+    const bool is_passed_over =
+        parent.execs_.empty() && (parent.mappings_.empty() || parent.depth_ >= most_ancestors);
+    parent_ = is_passed_over ? parent.parent_ : &parent;
+    forked_ = is_passed_over ? parent.forked_ : moment;
+    depth_ = parent.execs_.empty() ? parent.depth_ + (is_passed_over ? 0 : 1) : 1;
 }
 
 void AddressSpace::index() {
@@ -42,7 +46,7 @@ void AddressSpace::index() {
         for_each_node(mappings_[i], [&](size_t node) { listed_[--node_starts_[node]] = i; });
 
     for (Mapping& mapping : mappings_) {
-        if (mapping.binary->spec || mapping.binary->only_symbol)
+        if (!mapping.binary->is_anonymous())
             continue;
         const MappedRegion below = find(mapping.start - 1, mapping.since);
         if (below.mapping != nullptr && !below.is_stale &&

@@ -19,13 +19,17 @@ struct Binary {
     // As `script` and `report` show it.
     std::string long_name;
     std::string short_name;
-    // Nothing for memory that no symbols describe.
+    // Nothing for anonymous memory, and for a file that nothing executes.
     std::optional<ObjectSpec> spec;
     // Of code that the kernel made while running, such as a BPF program.
     std::optional<Symbol> only_symbol;
     // Its places are addresses, not offsets in a file.
     bool is_absolute = false;
+    // Of its first mapping, or 0.
+    uint64_t device = 0;
+    uint64_t inode = 0;
 
+    bool is_anonymous() const { return is_absolute && !spec && !only_symbol; }
     bool is(ObjectSpec::Kind kind) const { return spec && spec->kind == kind; }
 };
 
@@ -35,6 +39,7 @@ struct Mapping {
     uint64_t end = 0;
     uint64_t file_offset = 0;
     const Binary* binary = nullptr;
+    bool is_shared = false;
     // Of anonymous memory, the file that ends where it starts. It may be that file's .bss.
     const Mapping* continues = nullptr;
 
@@ -78,6 +83,8 @@ private:
     std::vector<Moment> execs_;
     const AddressSpace* parent_ = nullptr;
     Moment forked_;
+    // The ancestors that find() may have to ask.
+    unsigned depth_ = 0;
 
     // A segment tree over the gaps between `bounds_`. A mapping is listed in the few nodes that
     // together cover it, so a JIT that maps one range a million times costs only a logarithm.

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 #include <sys/mman.h>
+#include <sys/sysmacros.h>
 
 namespace perfx {
 namespace {
@@ -51,7 +52,7 @@ Binaries::Binaries(const Features& features) {
         build_ids_[entry.path] = entry.id;
     }
     for (const SimpleperfFile& file : features.simpleperf_files)
-        simpleperf_files_[file.path] = &file;
+        simpleperf_files_[file.path] = {&file, 0};
 
     const std::string name(kernel_name);
     Binary& kernel = add(name, name);
@@ -69,7 +70,7 @@ Binary& Binaries::add(std::string long_name, std::string short_name) {
 }
 
 ObjectSpec Binaries::spec_of(Kind kind, const std::string& path, const BuildId& id,
-                             uint64_t load_address) const {
+                             uint64_t load_address) {
     ObjectSpec spec;
     spec.kind = kind;
     spec.path = path;
@@ -78,8 +79,11 @@ ObjectSpec Binaries::spec_of(Kind kind, const std::string& path, const BuildId& 
     if (const auto found = build_ids_.find(path); id.empty() && found != build_ids_.end())
         spec.build_id = found->second;
 
-    if (const auto found = simpleperf_files_.find(path); found != simpleperf_files_.end()) {
-        const SimpleperfFile& file = *found->second;
+    // A path has one list, so it can fit only one of many binaries that claim the path.
+    constexpr int most_copies = 4;
+    if (const auto found = simpleperf_files_.find(path);
+        found != simpleperf_files_.end() && found->second.second++ < most_copies) {
+        const SimpleperfFile& file = *found->second.first;
         const bool moves = file.type == SimpleperfFile::Type::elf || kind == Kind::module;
         const uint64_t shift = moves ? load_address + file.code_offset - file.code_address : 0;
         for (const SimpleperfFile::Symbol& symbol : file.symbols)
@@ -90,23 +94,26 @@ ObjectSpec Binaries::spec_of(Kind kind, const std::string& path, const BuildId& 
 
 const Binary& Binaries::of_user(const MmapRecord& map) {
     const bool anonymous = is_anonymous(map);
-    const bool is_jit = anonymous && (map.protection & PROT_EXEC) != 0;
+    const bool is_code = (map.protection & PROT_EXEC) != 0, is_jit = anonymous && is_code;
     const std::string path =
         is_jit ? fmt::format("/tmp/perf-{}.map", map.pid) : std::string(map.path);
-    const Binary*& known = by_identity_[map.build_id + ":" + path];
-    if (known != nullptr)
+    Binary*& known = by_identity_[map.build_id + ":" + path];
+    if (known == nullptr) {
+        known = &add(path,
+                     is_jit ? fmt::format("[JIT] tid {}", map.pid) : std::string(base_name(path)));
+        known->is_absolute = anonymous;
+        known->device = makedev(map.major, map.minor);
+        known->inode = map.inode;
+    }
+    if (known->spec)
         return *known;
-
-    Binary& binary =
-        add(path, is_jit ? fmt::format("[JIT] tid {}", map.pid) : std::string(base_name(path)));
-    binary.is_absolute = anonymous;
     if (is_jit)
-        binary.spec = spec_of(Kind::jit, path, "", 0);
+        known->spec = spec_of(Kind::jit, path, "", 0);
     else if (path == "[vdso]")
-        binary.spec = spec_of(Kind::vdso, path, map.build_id, 0);
-    else if (!anonymous && (path.starts_with('/') || simpleperf_files_.contains(path)))
-        binary.spec = spec_of(Kind::file, path, map.build_id, 0);
-    return *(known = &binary);
+        known->spec = spec_of(Kind::vdso, path, map.build_id, 0);
+    else if (!anonymous && ((is_code && path.starts_with('/')) || simpleperf_files_.contains(path)))
+        known->spec = spec_of(Kind::file, path, map.build_id, 0);
+    return *known;
 }
 
 const Binary& Binaries::of_kernel(const MmapRecord& map) {
@@ -121,7 +128,7 @@ const Binary& Binaries::of_kernel(const MmapRecord& map) {
         }
         return kernel();
     }
-    const Binary*& known = by_identity_[fmt::format("{:x}@{}", map.start, path)];
+    Binary*& known = by_identity_[fmt::format("{:x}@{}", map.start, path)];
     if (known != nullptr)
         return *known;
     const std::string name = module_name(path);

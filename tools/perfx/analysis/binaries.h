@@ -29,13 +29,14 @@ public:
 private:
     Binary& add(std::string long_name, std::string short_name);
     ObjectSpec spec_of(ObjectSpec::Kind kind, const std::string& path, const BuildId& id,
-                       uint64_t load_address) const;
+                       uint64_t load_address);
 
     std::deque<Binary> all_;
-    std::unordered_map<std::string, const Binary*> by_identity_;
+    std::unordered_map<std::string, Binary*> by_identity_;
     std::unordered_map<std::string, uint32_t> by_short_name_;
     std::unordered_map<std::string_view, BuildId> build_ids_;
-    std::unordered_map<std::string_view, const SimpleperfFile*> simpleperf_files_;
+    // Each with the number of binaries that have a copy of its symbols.
+    std::unordered_map<std::string_view, std::pair<const SimpleperfFile*, int>> simpleperf_files_;
 };
 
 }  // namespace perfx

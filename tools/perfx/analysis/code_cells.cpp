@@ -9,8 +9,9 @@ namespace {
 
 using Kind = ObjectSpec::Kind;
 
-// The first word has the binary's number, a flag and the mode.
+// From its top, the first word has a process in 24 bits, the binary's number, flags and the mode.
 constexpr uint64_t is_symbol_flag = 8;
+constexpr uint64_t is_shared_flag = 16;
 
 uint64_t first_word(const Place& place) {
     return uint64_t{place.binary != nullptr ? place.binary->number : 0} << 8 | place.mode;
@@ -22,7 +23,10 @@ const Binary* binary_in(const Naming& naming, uint64_t word) {
 }
 
 std::string with_mode(uint64_t word, std::string_view text) {
-    return fmt::format("[{}] {}", mode_letter(word & PERF_RECORD_MISC_CPUMODE_MASK), text);
+    return fmt::format(
+        "[{}] {}",
+        (word & is_shared_flag) != 0 ? 's' : mode_letter(word & PERF_RECORD_MISC_CPUMODE_MASK),
+        text);
 }
 
 std::string short_name(const Binary* binary, bool comparable) {
@@ -44,6 +48,15 @@ std::string comparable_place(const Binary* binary, uint64_t place) {
         return short_name(binary, true);
     return fmt::format("{}+{:#x}", binary->short_name,
                        place - (has_origin ? binary->spec->anchor_address : 0));
+}
+
+std::string name_of(const Naming& naming, Symbol symbol) {
+    // Link-time optimization adds a number that changes with every edit.
+    for (const std::string_view suffix : {".llvm.", ".lto_priv."}) {
+        if (naming.options.comparable)
+            symbol.name = symbol.name.substr(0, symbol.name.find(suffix));
+    }
+    return naming.session.name_of(symbol);
 }
 
 Cell named_cell(uint64_t word, std::string name, uint64_t identity) {
@@ -68,7 +81,7 @@ std::optional<std::string> symbol_and_offset(const Naming& naming, const KeyWord
         binary != nullptr ? naming.session.symbol_at(*binary, words[1]) : nullptr;
     if (symbol == nullptr)
         return std::nullopt;
-    return fmt::format("{}+{:#x}", naming.session.name_of(*symbol), words[1] - symbol->start);
+    return fmt::format("{}+{:#x}", name_of(naming, *symbol), words[1] - symbol->start);
 }
 
 // With no line, it is as near as one can get.
@@ -105,7 +118,7 @@ Cell symbol_cell(const Naming& naming, const KeyWords& words) {
     if ((words[0] & is_symbol_flag) == 0)
         return unresolved_cell(naming, words[0], words[1]);
     const auto* symbol = std::bit_cast<const Symbol*>(static_cast<uintptr_t>(words[1]));
-    return named_cell(words[0], naming.session.name_of(*symbol), symbol->start);
+    return named_cell(words[0], name_of(naming, *symbol), symbol->start);
 }
 
 void instruction_words(const Point& point, uint64_t* out) {
@@ -132,20 +145,34 @@ Cell source_file_cell(const Naming& naming, const KeyWords& words) {
     return line ? Cell{line->path, line->path} : Cell{"??", {}};
 }
 
-void data_words(const Point& point, uint64_t mask, uint64_t* out) {
+void data_words(const Point& point, uint64_t* out) {
     const Place& data = point.data;
-    const uint64_t address = data.address & mask;
     out[0] = first_word(data);
-    out[1] = data.place - (data.address - address);
-    out[2] = address;
+    out[1] = data.place;
+    out[2] = data.address;
     if (!point.options.comparable)
         return;
-    const bool is_anonymous = data.binary != nullptr && !data.binary->spec;
     out[2] = 0;
-    if (is_anonymous)
-        out[1] = address - data.mapping->start;
-    else if (data.binary == nullptr)
+    if (data.binary == nullptr)
         out[1] = 0;
+    else if (data.binary->is_anonymous())
+        out[1] = data.address - data.mapping->start;
+}
+
+// A shared file's line is one wherever it is mapped, and a private one is its process's alone.
+void cache_line_words(const Point& point, uint64_t* out) {
+    constexpr uint64_t line_mask = ~uint64_t{63};
+    const Place& data = point.data;
+    data_words(point, out);
+    const bool is_shared = data.mapping != nullptr && data.mapping->is_shared;
+    if (is_shared && !data.binary->is_absolute && !point.options.comparable) {
+        out[0] = (out[0] & ~uint64_t{PERF_RECORD_MISC_CPUMODE_MASK}) | is_shared_flag;
+        out[2] = data.place;
+    } else if (!is_shared && data.address >> 63 == 0 && !point.options.comparable) {
+        out[0] |= static_cast<uint64_t>(point.thread.pid) << 40;
+    }
+    out[1] &= line_mask;
+    out[2] &= line_mask;
 }
 
 Cell data_cell(const Naming& naming, const KeyWords& words) {

@@ -18,8 +18,9 @@ Cell symbol_offset_cell(const Naming& naming, const KeyWords& words);
 Cell source_line_cell(const Naming& naming, const KeyWords& words);
 Cell source_file_cell(const Naming& naming, const KeyWords& words);
 
-// `mask` rounds the address down.
-void data_words(const Point& point, uint64_t mask, uint64_t* out);
+// These share their cell.
+void data_words(const Point& point, uint64_t* out);
+void cache_line_words(const Point& point, uint64_t* out);
 Cell data_cell(const Naming& naming, const KeyWords& words);
 
 Cell physical_address_cell(const Naming& naming, const KeyWords& words);

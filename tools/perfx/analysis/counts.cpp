@@ -17,11 +17,13 @@ class SharedNumbers {
 public:
     explicit SharedNumbers(Counts& counts) : counts_(counts) {}
 
-    uint64_t of_frame(KeyTable::Key key, const Place& frame) {
+    uint64_t of_frame(KeyTable::Key key, const Place& frame, bool is_picked) {
         const std::lock_guard lock(mutex_);
         const auto [number, is_new] = frames_[key];
-        if (is_new)
+        if (is_new) {
             counts_.frames.push_back(frame);
+            counts_.frame_is_picked.push_back(is_picked);
+        }
         return number;
     }
 
@@ -59,7 +61,8 @@ public:
           with_code_(with_symbols_ || query.any_key_is(SortKey::of_code) ||
                      query.selection.needs_code()),
           with_data_(query.any_key_is(SortKey::of_data)),
-          with_frames_(query.call_graph || (query.children && query.any_key_is(SortKey::of_code))),
+          picks_frames_(query.callers_have_rows()),
+          with_frames_(query.call_graph || picks_frames_),
           exact_frames_(query.any_key_is(SortKey::of_instruction) ||
                         (query.call_graph && query.call_graph->with_source_lines)),
           raw_frames_(query.any_key_is(SortKey::raw_address)),
@@ -106,29 +109,29 @@ private:
 
         const unsigned mode = sample.cpu_mode();
         const Thread& thread = resolver_.enter(sample);
-        const Place code = with_code_ ? resolver_.code(sample.ip, mode) : Place();
-        if (!filter_.picks(thread, code))
+        if (!filter_.picks_thread(thread))
             return;
-        totals.picked_samples++;
-        totals.picked_period += period;
-        totals.unresolved_samples += with_symbols_ && code.symbol == nullptr ? 1 : 0;
+        const Place code = with_code_ ? resolver_.code(sample.ip, mode) : Place();
+        const bool is_picked = filter_.picks_code(code);
+        if (!is_picked &&
+            (!picks_frames_ || (code.symbol == nullptr && query_.selection.only_resolved)))
+            return;
 
         if (with_data_)
             data_ = resolver_.anywhere(sample.addr, mode);
         const Point point = {query_.key_options, sample, thread, code, data_, this};
         uint64_t* const entry = pending_.data() + pending_size_;
         uint64_t* end = entry + 1;
-        *end++ = sample.event->index;
+        *end++ = sample.event->index | (is_picked ? 0 : only_callers_flag);
         for (const SortKey* key : keys_) {
             key->words(point, end);
             end += key->word_count;
         }
-        if (with_frames_) {
-            resolver_.for_each_frame(sample, query_.most_frames, [&](const Place& frame) {
-                if (frame.symbol != nullptr || !query_.selection.only_resolved)
-                    *end++ = number_of(frame);
-            });
-        }
+        if (with_frames_ && !add_frames(sample, end) && !is_picked)
+            return;
+        totals.picked_samples++;
+        totals.picked_period += period;
+        totals.unresolved_samples += with_symbols_ && code.symbol == nullptr ? 1 : 0;
 
         entry[0] = static_cast<uint64_t>(end - entry - 1);
         end[sum::samples] = 1;
@@ -147,18 +150,39 @@ private:
 
     void flush() { table_.add_all({pending_.data(), std::exchange(pending_size_, 0)}); }
 
-    // Frames that the query cannot tell apart get one number, so chains repeat more.
-    uint64_t number_of(const Place& frame) {
+    // Returns whether the selection picks any.
+    bool add_frames(const Sample& sample, uint64_t*& end) {
+        uint64_t* next = end;
+        bool any_is_picked = false;
+        resolver_.for_each_frame(sample, query_.most_frames, [&](const Place& frame) {
+            if (frame.symbol == nullptr && query_.selection.only_resolved)
+                return;
+            const uint64_t* known = find_frame(frame);
+            *next++ = known[0] - 1;
+            any_is_picked |= known[1] != 0;
+        });
+        end = next;
+        return any_is_picked;
+    }
+
+    // Its number plus one, and whether it is picked. Frames that the query cannot tell apart get
+    // one number, so chains repeat more.
+    const uint64_t* find_frame(const Place& frame) {
         const uint64_t place = exact_frames_ || frame.symbol == nullptr ? frame.place : 0;
         const uint64_t address = raw_frames_ ? frame.address : 0;
         const std::array<uint64_t, 4> key = {std::bit_cast<uintptr_t>(frame.binary) + frame.mode,
                                              std::bit_cast<uintptr_t>(frame.symbol), place,
                                              address};
-        uint64_t& successor = *frames_[key];
-        if (successor == 0) [[unlikely]]
-            successor = 1 + shared_.of_frame(key, {address, place, nullptr, frame.binary,
-                                                   frame.symbol, frame.mode});
-        return successor - 1;
+        uint64_t* known = frames_[key];
+        if (known[0] == 0) [[unlikely]] {
+            const bool is_picked = filter_.picks_code(frame);
+            known[0] =
+                1 + shared_.of_frame(
+                        key, {address, place, nullptr, frame.binary, frame.symbol, frame.mode},
+                        is_picked);
+            known[1] = is_picked ? 1 : 0;
+        }
+        return known;
     }
 
     uint64_t of_tracepoint(const Sample& sample) override {
@@ -171,7 +195,8 @@ private:
     const Query& query_;
     const std::vector<const SortKey*> keys_;
     const size_t sum_count_;
-    const bool with_symbols_, with_code_, with_data_, with_frames_, exact_frames_, raw_frames_;
+    const bool with_symbols_, with_code_, with_data_, picks_frames_, with_frames_, exact_frames_,
+        raw_frames_;
     SharedNumbers& shared_;
     ChunkReader reader_;
     Resolver resolver_;
@@ -180,7 +205,7 @@ private:
 
     KeyTable table_;
     std::vector<EventTotals> totals_;
-    KeyTable frames_{1};
+    KeyTable frames_{2};
     std::unordered_map<std::string, uint64_t> texts_;
 
     // Entries for `table_`, with room for one more: a sample can have two records' frames.
@@ -197,6 +222,7 @@ Counts count_samples(const Session& session, const Query& query) {
     const ReadOptions& options = session.options().read;
     Counts counts = {KeyTable(sums_needed(query)),
                      sums_needed(query),
+                     {},
                      {},
                      {},
                      std::vector<EventTotals>(recording.events.all().size()),

@@ -18,6 +18,9 @@ struct EventTotals {
     uint64_t unresolved_samples = 0;
 };
 
+// Beside the event's index in a key: the sample counts only toward its callers.
+inline constexpr uint64_t only_callers_flag = uint64_t{1} << 32;
+
 struct Counts {
     // A key is the event's index, each sort key's words, and then the numbers of the call
     // chain's frames, innermost first. A value is the first `sum_count` of a row's sums.
@@ -25,6 +28,7 @@ struct Counts {
     size_t sum_count;
     // Numbers depend on which thread came first, so nothing may be ordered by them.
     std::vector<Place> frames;
+    std::vector<bool> frame_is_picked;
     std::vector<std::string> texts;
     // By the event's index.
     std::vector<EventTotals> totals;

@@ -2,6 +2,7 @@
 #include "analysis/history.h"
 
 #include <fmt/core.h>
+#include <sys/mman.h>
 
 namespace perfx {
 namespace {
@@ -16,6 +17,27 @@ uint64_t end_of(uint64_t start, uint64_t size) {
     return start + std::min(size, UINT64_MAX - start);
 }
 
+std::vector<std::pair<Moment, const KeptRecord*>> in_order(const Recording& recording,
+                                                           const std::vector<KeptRecord>& kept) {
+    std::vector<std::pair<Moment, const KeptRecord*>> ordered;
+    std::unordered_map<int, uint64_t> last_exec;
+    for (const KeptRecord& copy : kept) {
+        const Record record = recording.record_of(copy);
+        uint64_t time = recording.events.origin_of(record).time;
+        if (record.type == PERF_RECORD_COMM && read_comm(record).is_exec) {
+            uint64_t& last = last_exec[read_comm(record).pid];
+            last = std::max(last, time);
+        }
+        // With --overwrite, the recorder lists the maps at its end, and still gives them no time.
+        if (time == 0 && !last_exec.empty() &&
+            (record.type == PERF_RECORD_MMAP || record.type == PERF_RECORD_MMAP2))
+            time = last_exec[read_mmap(record).pid];
+        ordered.emplace_back(recording.moment_of(copy.stream, copy.offset, time), &copy);
+    }
+    std::ranges::sort(ordered);
+    return ordered;
+}
+
 }  // namespace
 
 History::History(Recording& recording) : binaries_(recording.features) {
@@ -23,13 +45,7 @@ History::History(Recording& recording) : binaries_(recording.features) {
     start_task(0, 0, intern("swapper"), Moment());
 
     const std::vector<KeptRecord> kept = std::move(recording.scan.kept);
-    std::vector<std::pair<Moment, const KeptRecord*>> in_order;
-    for (const KeptRecord& copy : kept) {
-        const uint64_t time = recording.events.origin_of(recording.record_of(copy)).time;
-        in_order.emplace_back(recording.moment_of(copy.stream, copy.offset, time), &copy);
-    }
-    std::ranges::sort(in_order);
-    for (const auto& [moment, copy] : in_order)
+    for (const auto& [moment, copy] : in_order(recording, kept))
         apply(recording.record_of(*copy), moment);
 
     kernel_extras_.index();
@@ -67,6 +83,7 @@ void History::apply(const Record& record, Moment moment) {
 void History::apply_mmap(const Record& record, Moment moment) {
     const MmapRecord map = read_mmap(record);
     Mapping mapping = {moment, map.start, end_of(map.start, map.size), map.offset};
+    mapping.is_shared = (map.flags & MAP_SHARED) != 0;
     const unsigned mode = record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
     if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
         return;
@@ -93,18 +110,18 @@ void History::apply_mmap(const Record& record, Moment moment) {
 void History::apply_fork(const Record& record, Moment moment) {
     const TaskRecord fork = read_task(record);
     const State parent = current(fork.parent_pid, fork.parent_tid, moment);
-    // Otherwise its id was used again, in records that were lost.
-    const bool is_known = parent.task->pid == fork.parent_pid;
-    const Comm comm = is_known && is_named(parent.comm) ? parent.comm : unnamed(fork.tid);
+    const Comm comm = is_named(parent.comm) ? parent.comm : unnamed(fork.tid);
     const Task& child = start_task(fork.pid, fork.tid, comm, moment);
     // A recorder makes up forks for the processes that it finds, and then lists all their maps.
     const bool made_up = (record.misc & PERF_RECORD_MISC_FORK_EXEC) != 0;
-    if (is_known && !made_up && child.leader == nullptr)
+    if (!made_up && child.leader == nullptr)
         child.space->fork_from(*parent.task->space, moment);
 }
 
 History::State History::current(int pid, int tid, Moment moment) {
-    if (!states_.contains(tid))
+    // In another process, it is a new thread whose fork was lost.
+    const auto found = states_.find(tid);
+    if (found == states_.end() || (found->second.back().task->pid != pid && pid != -1))
         start_task(pid, tid, unnamed(tid), moment);
     return states_[tid].back();
 }

@@ -13,10 +13,17 @@ uint32_t KeyColumn::number_of(const uint64_t* words) {
         KeyWords padded{};
         std::copy_n(words, key_.word_count, padded.begin());
         auto number = static_cast<uint32_t>(words_.size());
-        if (key_.is(SortKey::merged_by_name))
-            number = by_name_.emplace(key_.cell(naming_, padded).text, number).first->second;
+        // What a comparison will match must be one row here, or a call chain could count twice.
+        if (key_.is(SortKey::merged_by_name) || naming_.options.comparable) {
+            const Cell cell = key_.cell(naming_, padded);
+            const auto* name = std::get_if<std::string>(&cell.value);
+            number = by_name_.emplace(name != nullptr ? *name : cell.text, number).first->second;
+        }
         if (number == words_.size())
             words_.push_back(padded);
+        // Which of those with one name stands for them must not depend on which came first.
+        else if (naming_.options.comparable)
+            words_[number] = std::min(words_[number], padded);
         successor = number + 1;
     }
     return static_cast<uint32_t>(successor - 1);
@@ -42,8 +49,8 @@ std::vector<Cell> KeyColumn::name_and_sort(std::span<uint32_t> numbers, unsigned
         const auto by_value = cells[a].value <=> cells[b].value;
         if (by_value != 0)
             return key_.is(SortKey::largest_first) ? by_value > 0 : by_value < 0;
-        return std::tie(cells[a].identity, cells[a].text) <
-               std::tie(cells[b].identity, cells[b].text);
+        return std::tie(cells[a].identity, cells[a].text, words_[used[a]]) <
+               std::tie(cells[b].identity, cells[b].text, words_[used[b]]);
     });
     std::vector<Cell> sorted;
     sorted.reserve(cells.size());

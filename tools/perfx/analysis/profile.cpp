@@ -54,7 +54,7 @@ public:
           query_(query),
           counts_(counts),
           naming_{query.key_options, session, counts.texts},
-          with_callers_(query.children && query.any_key_is(SortKey::of_code)) {
+          with_callers_(query.callers_have_rows()) {
         for (const SortKey* key : query.keys()) {
             columns_.emplace_back(*key, naming_);
             first_frame_word_ += key->word_count;
@@ -119,12 +119,16 @@ private:
             numbers_[i] = columns_[i].number_of(words);
             words += columns_[i].key().word_count;
         }
-        const uint32_t row = current_row();
-        for (size_t i = 0; i < counts_.sum_count; i++)
-            sums_[row][i] += entry.sums[i];
-        credit(row, entry, 0);
-        for (size_t i = 0; with_callers_ && i < entry.key.size() - first_frame_word_; i++)
-            credit(caller_row(frame_of(entry, i)), entry, i);
+        if ((entry.key[0] & only_callers_flag) == 0) {
+            const uint32_t row = current_row();
+            for (size_t i = 0; i < counts_.sum_count; i++)
+                sums_[row][i] += entry.sums[i];
+            credit(row, entry, 0);
+        }
+        for (size_t i = 0; with_callers_ && i < entry.key.size() - first_frame_word_; i++) {
+            if (const uint64_t frame = frame_of(entry, i); counts_.frame_is_picked[frame])
+                credit(caller_row(frame), entry, i);
+        }
         entry_count_++;
     }
 
@@ -250,7 +254,7 @@ Profile make_profile(const Session& session, const Query& query) {
                          : Labels();
     std::vector<std::vector<Entry>> entries(counts.totals.size());
     counts.table.for_each([&](KeyTable::Key key, const uint64_t* sums) {
-        entries[key[0]].push_back({key, sums});
+        entries[key[0] & ~only_callers_flag].push_back({key, sums});
     });
 
     Profile profile;

@@ -46,6 +46,8 @@ struct Query {
         }
         return found;
     }
+    // Then a filter on code picks rows, and a sample counts if any of its frames is picked.
+    bool callers_have_rows() const { return children && any_key_is(SortKey::of_code); }
     bool any_key_is(SortKey::Traits trait) const {
         return std::ranges::any_of(keys(), [&](const SortKey* key) { return key->is(trait); });
     }

@@ -62,6 +62,9 @@ public:
         // Inside execve(), the user's frames are still those of the old program.
         const bool in_kernel = sample.cpu_mode() == PERF_RECORD_MISC_KERNEL;
         list_frames(sample, most);
+        // So it is with --call-graph dwarf, which leaves the user's frames to the reader.
+        if (frames_.empty() && most > 0 && sample.event->has(PERF_SAMPLE_IP))
+            frames_.emplace_back(sample.ip, sample.cpu_mode());
         for (const auto& [address, mode] : frames_)
             visit(locate(address, mode, in_kernel, with_symbols_));
     }

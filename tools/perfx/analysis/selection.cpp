@@ -73,7 +73,7 @@ bool Filter::check_symbol(const Symbol& symbol) const {
             names.contains(without_parameters(name)));
 }
 
-bool Filter::picks_thread(const Thread& thread) {
+bool Filter::check_thread(const Thread& thread) {
     const Selection& s = selection_;
     return (s.pids.empty() || s.pids.contains(thread.pid)) &&
            (s.tids.empty() || s.tids.contains(thread.tid)) &&
@@ -82,10 +82,9 @@ bool Filter::picks_thread(const Thread& thread) {
             }));
 }
 
-bool Filter::check(const Thread& thread, const Place& code) {
+bool Filter::check_code(const Place& code) {
     const Selection& s = selection_;
-    if (!picks_thread(thread) ||
-        (!s.binaries.empty() && !binaries_[code.binary != nullptr ? code.binary->number : 0]))
+    if (!s.binaries.empty() && !binaries_[code.binary != nullptr ? code.binary->number : 0])
         return false;
     return !s.needs_symbols() || (code.symbol != nullptr && remembered(symbols_, code.symbol, [&] {
                                       return check_symbol(*code.symbol);

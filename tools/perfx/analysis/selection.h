@@ -38,12 +38,13 @@ public:
     Filter(const Selection& selection, const Session& session);
 
     bool is_in_scope(int cpu, uint64_t time) const { return !narrows_ || check_scope(cpu, time); }
-    bool picks(const Thread& thread, const Place& code) { return !picks_ || check(thread, code); }
-    bool picks_thread(const Thread& thread);
+    bool picks_thread(const Thread& thread) { return !picks_ || check_thread(thread); }
+    bool picks_code(const Place& code) { return !picks_ || check_code(code); }
 
 private:
     bool check_scope(int cpu, uint64_t time) const;
-    bool check(const Thread& thread, const Place& code);
+    bool check_thread(const Thread& thread);
+    bool check_code(const Place& code);
     bool check_symbol(const Symbol& symbol) const;
 
     const Selection& selection_;

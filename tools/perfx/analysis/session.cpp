@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/session.h"
 
+#include <fmt/core.h>
+#include <sys/stat.h>
+
 #include "analysis/trace_formats.h"
 
 namespace perfx {
@@ -17,6 +20,16 @@ SymbolSources with_recorded(SymbolSources sources, const Features& features,
         sources.kernel_anchor_address = kernel->anchor_address;
     }
     return sources;
+}
+
+// Neither sign is proof, as a file can be installed again unchanged.
+bool seems_replaced(const Binary& binary, time_t recorded) {
+    struct stat status {};
+    if (!binary.is(ObjectSpec::Kind::file) || !binary.spec->build_id.empty() ||
+        stat(binary.spec->path.c_str(), &status) != 0)
+        return false;
+    return (recorded != 0 && status.st_mtime > recorded) ||
+           (binary.inode != 0 && status.st_dev == binary.device && status.st_ino != binary.inode);
 }
 
 }  // namespace
@@ -36,6 +49,22 @@ const Object& Session::load(const Binary& binary) const {
     if (slot.object == nullptr)
         slot.object = &symbols_.load(binary.spec.value());
     return *slot.object;
+}
+
+std::vector<SymbolProblem> Session::symbol_problems() const {
+    std::vector<SymbolProblem> problems = symbols_.problems();
+    for (const Binary& binary : history_.binaries().all()) {
+        if (slots_[binary.number].object != nullptr && options_.symbols.symfs.empty() &&
+            seems_replaced(binary, recording_.header.written))
+            problems.push_back(
+                {binary.long_name, "",
+                 fmt::format(
+                     "{} seems to have been replaced since {} was made, so its names may be wrong",
+                     binary.long_name, recording_.name),
+                 "no build id was recorded to tell; give the old file with --symfs, and next time "
+                 "record with --buildid-mmap"});
+    }
+    return problems;
 }
 
 std::string Session::name_of(const Symbol& symbol) const {

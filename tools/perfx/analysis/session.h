@@ -35,7 +35,7 @@ public:
     // Its path is as short as the options ask.
     std::optional<SourceLine> source_line(const Binary& binary, uint64_t place) const;
     // Of the binaries whose symbols were asked for.
-    std::vector<SymbolProblem> symbol_problems() const { return symbols_.problems(); }
+    std::vector<SymbolProblem> symbol_problems() const;
 
 private:
     struct Slot {

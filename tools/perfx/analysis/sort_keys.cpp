@@ -17,8 +17,6 @@ using W = const KeyWords&;
 using Out = uint64_t*;
 using enum SortKey::Traits;
 
-constexpr uint64_t cache_line_size = 64;
-
 Cell text_cell(const std::string& text) {
     return {text, text};
 }
@@ -137,13 +135,11 @@ constexpr auto keys = std::to_array<SortKey>({
     {"p_stage_cyc", "Retire Latency", 0, weights, in_all, 1,
      field_words<&Sample::stage_latency>, number_cell},
 
-    {"symbol_daddr", "Data Symbol", 22, addr, of_data, 3,
-     [](P p, Out out) { data_words(p, UINT64_MAX, out); }, data_cell},
+    {"symbol_daddr", "Data Symbol", 22, addr, of_data, 3, data_words, data_cell},
     {"symbol_iaddr", "Code Symbol", 22, ip, of_instruction, 2, instruction_words, symbol_offset_cell},
     {"dso_daddr", "Data Object", 0, addr, of_data, 1,
      [](P p, Out out) { binary_words(p.data, out); }, binary_cell},
-    {"dcacheline", "Data Cacheline", 22, addr, of_data, 3,
-     [](P p, Out out) { data_words(p, ~(cache_line_size - 1), out); }, data_cell},
+    {"dcacheline", "Data Cacheline", 22, addr, of_data, 3, cache_line_words, data_cell},
     {"phys_daddr", "Data Physical Address", 22, PERF_SAMPLE_PHYS_ADDR, raw_address, 2,
      [](P p, Out out) { out[0] = p.sample.cpu_mode(); out[1] = p.sample.phys_addr; },
      physical_address_cell},
@@ -220,7 +216,9 @@ Term term_named(std::string_view word, bool in_fields) {
                          "run Linux's own `perf report`");
     }
     throw UsageError(fmt::format("there is no sort key \"{}\"", word),
-                     did_you_mean(word, term_names(), "see `perfx report --help`"));
+                     did_you_mean(word, term_names(),
+                                  "see `perfx report --help`; a tracepoint's fields are not keys, "
+                                  "but its whole text is, as `trace`"));
 }
 
 std::vector<std::string> term_names() {

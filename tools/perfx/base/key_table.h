@@ -13,7 +13,7 @@ class KeyTable {
 public:
     using Key = std::span<const uint64_t>;
 
-    explicit KeyTable(size_t value_words) : value_words_(value_words), slots_(first_slots) {}
+    explicit KeyTable(size_t value_words);
 
     // The values of `key`, which start as 0. They move at the next call.
     uint64_t* operator[](Key key) { return find(key, hash_of(key)); }
@@ -43,8 +43,8 @@ private:
         uint32_t entry;
     };
 
-    static uint32_t hash_of(Key key) {
-        uint64_t hash = key.size();
+    uint32_t hash_of(Key key) const {
+        uint64_t hash = seed_ + key.size();
         for (const uint64_t word : key)
             hash = ((hash >> 29) ^ hash ^ word) * 0x9e3779b97f4a7c15;
         return static_cast<uint32_t>(hash >> 32);
@@ -73,6 +73,8 @@ private:
 
     uint64_t* add(Key key, uint32_t hash, size_t slot);
 
+    // So that no file can be made of keys that collide. Nothing that is shown depends on it.
+    uint64_t seed_;
     size_t value_words_;
     size_t size_ = 0;
     std::vector<Slot> slots_;

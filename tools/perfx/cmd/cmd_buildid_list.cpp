@@ -7,6 +7,23 @@
 #include "cmd/reading.h"
 
 namespace perfx {
+namespace {
+
+void write_list(const BuildIdList& list, const Reading& reading, Output& output) {
+    std::vector<std::vector<Value>> rows;
+    for (const auto& [path, id] : list.entries) {
+        if (reading.format == Reading::Format::text)
+            output.write(fmt::format("{:<40} {}\n", id, printable(path)));
+        else
+            rows.push_back({id.empty() ? Value() : id, path});
+    }
+    Document document = list_document({"build_id", "path"}, {{"", rows}});
+    document.losses = list.losses;
+    if (reading.format != Reading::Format::text)
+        reading.write_data(document, output);
+}
+
+}  // namespace
 
 int cmd_buildid_list(const Arguments& arguments) {
     using Text = const std::string&;
@@ -19,9 +36,10 @@ int cmd_buildid_list(const Arguments& arguments) {
          [&](Text) { of_running_kernel = true; }},
     };
     reading.finish(parse_options({"buildid-list", "", false, "-m -v --kernel-maps --verbose"},
-                                 joined({reading.input_options(), own}), arguments));
+                                 joined({reading.input_options(), own, reading.format_options()}),
+                                 arguments));
 
-    Output output(reading.may_page);
+    Output output = reading.make_output();
     const auto of_program =
         of_running_kernel ? running_kernel_build_id() : build_id_of_elf(reading.input);
     if (of_program && of_program->empty())
@@ -29,20 +47,22 @@ int cmd_buildid_list(const Arguments& arguments) {
                                 of_running_kernel ? "the running kernel" : reading.input),
                     of_running_kernel ? "it is read from /sys/kernel/notes"
                                       : "link it with -Wl,--build-id");
-    if (of_program) {
+    if (of_program && reading.format == Reading::Format::text) {
         output.write(*of_program + "\n");
         return 0;
     }
 
-    const Session session(reading.input, reading.session);
-    BuildIdList list = list_build_ids(session, only_sampled);
+    BuildIdList list;
+    if (of_program)
+        list.entries.emplace(of_running_kernel ? "[kernel.kallsyms]" : reading.input, *of_program);
+    else
+        list = list_build_ids(Session(reading.input, reading.session), only_sampled);
     list.losses.forget(Loss::undecoded_trace_bytes);
     reading.warn_of(list.losses, output);
-    for (const auto& [path, id] : list.entries)
-        output.write(fmt::format("{:<40} {}\n", id, printable(path)));
     if (list.entries.empty() && !only_sampled)
-        output.warn(fmt::format("{} has no build ids", session.recording().name),
-                    "record with --buildid-mmap, which works in a pipe and survives a kill");
+        output.warn("the recording has no build ids",
+                    "record with --buildid-mmap, which works with -z, in a pipe, and after a kill");
+    write_list(list, reading, output);
     reading.check_strictly();
     return 0;
 }

@@ -42,6 +42,19 @@ std::string line_of(const RecordedEvent& event, const Features& features, Detail
                        fmt::join(parts, ", "));
 }
 
+Document events_document(const Recording& recording) {
+    std::vector<std::pair<std::string, std::vector<std::vector<Value>>>> tables;
+    for (const RecordedEvent& event : recording.events.all()) {
+        auto& [name, rows] = tables.emplace_back();
+        name = label_of(event, recording.features);
+        for (const auto& [field, value] : attr_fields(event.attr, recording.features))
+            rows.push_back({field, value});
+    }
+    Document document = list_document({"field", "value"}, tables);
+    document.losses = recording.scan.losses;
+    return document;
+}
+
 }  // namespace
 
 int cmd_evlist(const Arguments& arguments) {
@@ -56,21 +69,26 @@ int cmd_evlist(const Arguments& arguments) {
         {0, "trace-fields", "", "show a tracepoint's fields", [&](Text) { details.trace_fields = true; }},
     };
     // clang-format on
-    reading.finish(
-        parse_options({"evlist", ""}, joined({reading.input_options(), own}), arguments));
+    reading.finish(parse_options({"evlist", ""},
+                                 joined({reading.input_options(), own, reading.format_options()}),
+                                 arguments));
     if (grouped && (details.attr || details.rate || details.trace_fields))
         throw UsageError("-g does not go with -v, -F or --trace-fields", "run it by itself");
 
-    Output output(reading.may_page);
+    Output output = reading.make_output();
     reading.session.read.header_only = true;
     Recording recording = open_recording(reading.input, reading.session.read);
     drop_unusable_formats(recording);
     reading.warn_of(recording.scan.losses, output);
-    std::vector<std::string> lines;
-    for (const RecordedEvent& event : recording.events.all())
-        lines.push_back(line_of(event, recording.features, details));
-    for (const std::string& line : grouped ? grouped_event_names(recording) : lines)
-        output.write(printable(line) + "\n");
+    if (reading.format != Reading::Format::text) {
+        reading.write_data(events_document(recording), output);
+    } else if (grouped) {
+        for (const std::string& line : grouped_event_names(recording))
+            output.write(printable(line) + "\n");
+    } else {
+        for (const RecordedEvent& event : recording.events.all())
+            output.write(printable(line_of(event, recording.features, details)) + "\n");
+    }
     reading.check_strictly();
     return 0;
 }

@@ -14,7 +14,7 @@ namespace {
 class Report {
 public:
     explicit Report(const Arguments& arguments)
-        : options_(arguments), reading_(options_.reading), output_(reading_.may_page) {}
+        : options_(arguments), reading_(options_.reading), output_(reading_.make_output()) {}
 
     void run() {
         const Session session(reading_.input, reading_.session);
@@ -80,6 +80,10 @@ private:
                     fmt::format("runs cannot be compared by {}, as addresses differ between them",
                                 term.name),
                     "sort by sym, symoff, symbol_daddr or dso_daddr");
+            if (term.figure != nullptr && term.figure->kind == Figure::Kind::mean)
+                throw UsageError(
+                    fmt::format("--baseline compares totals, and {} is a mean", term.name),
+                    "use --mem-mode, which adds up the weights");
         }
         // This checks that the baseline has what the options need.
         if (!options_.plan(baseline.recording()).first.children && query.children) {
@@ -87,7 +91,8 @@ private:
             output_.warn("the baseline has no call chains, so callers are not compared");
         }
         const Comparison how = {query.children ? "children_period" : "period",
-                                std::exchange(query.percent_limit, 0)};
+                                std::exchange(query.percent_limit, 0),
+                                query.by_weight ? "Total weight" : "Period"};
         query.key_options.comparable = true;
         const auto side = [&, &query = query, &layout = layout](const Session& one,
                                                                 std::string_view source) {
@@ -95,8 +100,13 @@ private:
             return tabulate(one, query, layout, source);
         };
         const Document now = side(session, "");
-        return compare(side(baseline, "in the baseline"), now, report_table({}, query, layout),
-                       how);
+        const Document before = side(baseline, "in the baseline");
+        Document both = compare(before, now, report_table({}, query, layout), how);
+        if (!now.tables.empty() && !before.tables.empty() &&
+            both.tables.size() == now.tables.size() + before.tables.size())
+            output_.warn("the two recordings have no event in common",
+                         "record both with the same -e");
+        return both;
     }
 
     void dump(const Session& session) {
@@ -110,7 +120,7 @@ private:
     void show_statistics(const Session& session) {
         const Profile profile = make_profile(session, {});
         reading_.warn_of(profile.losses, output_);
-        if (options_.format == ReportOptions::Format::text)
+        if (reading_.format == Reading::Format::text)
             output_.write(statistics_text(session.recording(), profile));
         else
             show(statistics_document(session.recording(), profile));
@@ -118,10 +128,8 @@ private:
 
     void show(const Document& document) {
         const TextStyle& style = options_.style;
-        if (options_.format == ReportOptions::Format::json)
-            return write_json(document, sink_);
-        if (options_.format == ReportOptions::Format::csv)
-            return write_csv(document, style.separator.empty() ? "," : style.separator, sink_);
+        if (reading_.format != Reading::Format::text)
+            return reading_.write_data(document, output_, style.separator);
         if (!style.quiet && !reading_.show_header)
             output_.write("# To see the machine and the events, add --header.\n#\n");
         if (!style.quiet)

@@ -76,7 +76,7 @@ int cmd_script(const Arguments& arguments) {
                 reading.symbol_options(), reading.header_options()}),
         arguments));
 
-    Output output(reading.may_page);
+    Output output = reading.make_output();
     const Session session(reading.input, reading.session);
     const Recording& recording = session.recording();
     reading.warn_of(recording.scan.losses, output);

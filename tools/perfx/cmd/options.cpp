@@ -130,6 +130,15 @@ uint64_t option_number(std::string_view option, std::string_view text, uint64_t 
     return *value;
 }
 
+size_t option_choice(std::string_view option, std::string_view text, std::string_view choices) {
+    const auto words = split(choices, " ");
+    const auto found = std::ranges::find(words, to_lower(trim(text)));
+    if (found == words.end())
+        throw UsageError(fmt::format("{} cannot be \"{}\"", option, text),
+                         "choose " + join_with({words.begin(), words.end()}, "or"));
+    return static_cast<size_t>(found - words.begin());
+}
+
 std::vector<int> option_ids(std::string_view option, std::string_view text, int least) {
     std::vector<int> ids;
     for (const std::string_view word : split(text, ", \n"))

@@ -46,6 +46,8 @@ Arguments parse_options(const Usage& usage, std::span<const Option> options,
 uint64_t option_number(std::string_view option, std::string_view text, uint64_t least,
                        uint64_t most);
 
+// Which of `choices`, with spaces between them, an option's argument is.
+size_t option_choice(std::string_view option, std::string_view text, std::string_view choices);
 // Ids with commas between them, or spaces as pidof and pgrep print them.
 std::vector<int> option_ids(std::string_view option, std::string_view text, int least);
 std::set<int> option_cpus(std::string_view text);

@@ -151,6 +151,13 @@ std::vector<Option> Reading::header_options() {
          [&](Text) { header_in_full = true; }},
     };
 }
+
+std::vector<Option> Reading::format_options() {
+    return {
+        {0, "format", "FORMAT", "text, csv or json",
+         [&](Text t) { format = Format(option_choice("--format", t, "text csv json")); }},
+    };
+}
 // clang-format on
 
 void Reading::finish(const Arguments& operands) {
@@ -173,6 +180,15 @@ void Reading::finish(const Arguments& operands) {
                   complaint("warning: stdin is an empty pipe, so perf.data is read", ""));
 }
 
+void Reading::write_data(const Document& document, Output& output,
+                         std::string_view separator) const {
+    const Sink sink = [&](std::string_view text) { output.write(text); };
+    if (format == Format::json)
+        write_json(document, sink);
+    else
+        write_csv(document, separator.empty() ? "," : separator, sink);
+}
+
 Losses Reading::counted(Losses losses) const {
     if (without_traces_) {
         losses.forget(Loss::undecoded_trace_bytes);
@@ -183,10 +199,8 @@ Losses Reading::counted(Losses losses) const {
 
 void Reading::warn_of(const Losses& losses, Output& output, std::string_view source) {
     for (const std::string& sentence : counted(losses).sentences()) {
-        const std::string message =
-            source.empty() ? sentence : fmt::format("{}: {}", source, sentence);
-        if (warned_.insert(message).second)
-            output.warn(message);
+        has_losses_ = true;
+        output.warn(source.empty() ? sentence : fmt::format("{}: {}", source, sentence));
     }
 }
 
@@ -213,7 +227,7 @@ void Reading::warn_of_unwinding(const Recording& recording, Output& output) cons
 }
 
 void Reading::check_strictly() const {
-    if (strict_ && !warned_.empty())
+    if (strict_ && has_losses_)
         throw Error("the recording is not whole, and --strict was given",
                     "the warnings say what was lost; without --strict this is no failure");
 }

@@ -5,10 +5,13 @@
 #include "analysis/selection.h"
 #include "cmd/options.h"
 #include "cmd/terminal.h"
+#include "output/table.h"
 
 namespace perfx {
 
 struct Reading {
+    enum class Format { text, csv, json };
+
     Reading();
 
     // Each returns part of a command's option table, which refers to this object.
@@ -17,13 +20,19 @@ struct Reading {
     // `script` has another meaning for -d.
     std::vector<Option> selection_options(char letter_of_dsos);
     std::vector<Option> header_options();
+    std::vector<Option> format_options();
 
     // Call it with what parse_options() returns.
     void finish(const Arguments& operands);
 
+    Output make_output() const { return {may_page, strict_}; }
+    // In CSV or JSON.
+    void write_data(const Document& document, Output& output,
+                    std::string_view separator = {}) const;
+
     // `losses` without what the user chose to leave out.
     Losses counted(Losses losses) const;
-    // Says each loss once, however often it is given. `source` tells recordings apart.
+    // `source` tells recordings apart.
     void warn_of(const Losses& losses, Output& output, std::string_view source = {});
     void warn_of_symbols(const std::vector<SymbolProblem>& problems, Output& output) const;
     void warn_of_unwinding(const Recording& recording, Output& output) const;
@@ -31,6 +40,7 @@ struct Reading {
     void check_strictly() const;
 
     std::string input;
+    Format format = Format::text;
     SessionOptions session;
     Selection selection;
     size_t most_frames = SIZE_MAX;
@@ -44,7 +54,7 @@ struct Reading {
 private:
     bool strict_ = false;
     bool without_traces_ = false;
-    std::set<std::string> warned_;
+    bool has_losses_ = false;
 };
 
 std::vector<Option> joined(std::initializer_list<std::vector<Option>> parts);

@@ -10,6 +10,7 @@ namespace perfx {
 namespace {
 
 using Text = const std::string&;
+using Format = Reading::Format;
 
 constexpr std::string_view only_in_perf =
     "-b -H -m -M -p -T -x --addr2line --asm-raw --branch-history --branch-stack --demangle-kernel "
@@ -22,16 +23,6 @@ constexpr std::string_view only_in_perf =
 constexpr std::string_view memory_order =
     "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat,"
     "local_p_stage_cyc";
-
-// Which of `choices`, with spaces between them, `text` is.
-size_t choice(std::string_view option, Text text, std::string_view choices) {
-    const auto words = split(choices, " ");
-    const auto found = std::ranges::find(words, to_lower(trim(text)));
-    if (found == words.end())
-        throw UsageError(fmt::format("{} cannot be \"{}\"", option, text),
-                         "choose " + join_with({words.begin(), words.end()}, "or"));
-    return static_cast<size_t>(found - words.begin());
-}
 
 std::optional<double> parse_percent(std::string_view text) {
     constexpr uint64_t unit = 1'000'000'000;
@@ -106,12 +97,24 @@ void set_terms(std::string_view option, Text text, std::optional<std::string>& l
 ReportOptions::ReportOptions(const Arguments& arguments) {
     style.color = is_smart_terminal(STDOUT_FILENO) && getenv("NO_COLOR") == nullptr;
     const std::string keys = help_paragraph("Sort keys and fields", term_names());
-    reading.finish(
-        parse_options({"report", "", false, only_in_perf, keys},
-                      joined({reading.input_options(), table(), reading.selection_options('d'),
-                              reading.symbol_options(), reading.header_options()}),
-                      arguments));
-    if (format != Format::text && (reading.show_header || dump))
+    Arguments operands =
+        parse_options({"report", "[PART OF A SYMBOL]", false, only_in_perf, keys},
+                      joined({reading.input_options(), table(), reading.format_options(),
+                              reading.selection_options('d'), reading.symbol_options(),
+                              reading.header_options()}),
+                      arguments);
+    // As in perf, but a recording's name there is more likely a slip.
+    if (operands.size() == 1 && !operands[0].ends_with(".data") &&
+        operands[0].find(".data.") == std::string::npos &&
+        operands[0].find('/') == std::string::npos) {
+        reading.selection.part_of_symbol = operands[0];
+        operands.clear();
+    }
+    reading.finish(operands);
+    if (reading.format == Format::csv && wants_graph_ == true)
+        throw UsageError("CSV has no room for call graphs",
+                         "use --format json, or -g folded as text");
+    if (reading.format != Format::text && (reading.show_header || dump))
         throw UsageError("--header and -D are text, and do not go with --format",
                          "run them by themselves");
     if (baseline && (statistics || dump || reading.header_only || wants_graph_ == true))
@@ -142,7 +145,7 @@ std::vector<Option> ReportOptions::table() {
         {0, "percent-limit", "PERCENT", "leave out rows under this share",
          [&](Text t) { least_in_graph_ = query_.percent_limit = percent_limit(t); }},
         {0, "percentage", "BASE", "absolute (default), or relative to what the filters pick",
-         [&](Text t) { query_.relative = choice("--percentage", t, "absolute relative") == 1; }},
+         [&](Text t) { query_.relative = option_choice("--percentage", t, "absolute relative") == 1; }},
         {0, "time-quantum", "TIME", "the step of the sort key time; by default 100ms",
          [&](Text t) { query_.key_options.time_quantum = time_quantum(t); }},
         {0, "symbol-filter", "TEXT", "only functions with this in their names",
@@ -167,8 +170,6 @@ std::vector<Option> ReportOptions::table() {
          [](Text) {}},
         {0, "no-branch-stack", "", "count samples, not the branches in them (always)",
          [](Text) {}},
-        {0, "format", "FORMAT", "text, csv or json",
-         [&](Text t) { format = Format(choice("--format", t, "text csv json")); }},
         {'t', "field-separator", "TEXT", "put this between the columns",
          [&](Text t) { style.separator = separator(t); }},
         {'w', "column-widths", "WIDTHS", "cut or pad the first columns; 0 leaves one alone",
@@ -178,7 +179,7 @@ std::vector<Option> ReportOptions::table() {
          }},
         {0, "stdio-color", "[WHEN]", "always, never or auto (default)",
          [&](Text t) {
-             const size_t when = t.empty() ? 0 : choice("--stdio-color", t, "always never auto");
+             const size_t when = t.empty() ? 0 : option_choice("--stdio-color", t, "always never auto");
              style.color = when == 0 || (when == 2 && is_smart_terminal(STDOUT_FILENO));
          }},
         {'q', "quiet", "", "print only the rows, and warn only of losses",
@@ -247,8 +248,8 @@ void ReportOptions::plan_call_chains(const Recording& recording, Query& query) c
     query.children = children_ && has_chains && !query.by_weight;
     query.most_frames = reading.most_frames;
     // A program gets the chains only if it asks for them, and CSV has no room for them.
-    if (!has_chains || baseline || format == Format::csv ||
-        !wants_graph_.value_or(format == Format::text))
+    if (!has_chains || baseline || reading.format == Format::csv ||
+        !wants_graph_.value_or(reading.format == Format::text))
         return;
     CallGraphStyle& graph = query.call_graph.emplace(graph_);
     graph.callers_first = callers_first_.value_or(children_);

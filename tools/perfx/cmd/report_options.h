@@ -7,15 +7,12 @@
 namespace perfx {
 
 struct ReportOptions {
-    enum class Format { text, csv, json };
-
     explicit ReportOptions(const Arguments& arguments);
 
     // The defaults depend on what was recorded.
     std::pair<Query, ReportLayout> plan(const Recording& recording) const;
 
     Reading reading;
-    Format format = Format::text;
     TextStyle style;
     std::optional<std::string> baseline;
     bool statistics = false;

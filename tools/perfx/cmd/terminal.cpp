@@ -76,11 +76,13 @@ void Output::write(std::string_view text) {
         start_pager();
     if (!pager_)
         print(text);
-    else if (!write_all(to_pager_.get(), text))
+    else if (!write_all(to_pager_.get(), text) && !must_finish_)
         throw PagerClosed();
 }
 
 void Output::warn(std::string_view message, std::string_view hint) {
+    if (!warned_.emplace(message).second)
+        return;
     warnings_ += complaint("warning: " + printable(message), hint);
     if (!pager_ && !(may_page_ && is_smart_terminal(STDOUT_FILENO)))
         write_all(STDERR_FILENO, std::exchange(warnings_, {}));

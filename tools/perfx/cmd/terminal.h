@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <sys/types.h>
@@ -22,18 +23,21 @@ bool is_smart_terminal(int fd);
 
 class Output {
 public:
-    explicit Output(bool may_page) : may_page_(may_page) {}
+    // With `must_finish`, the work goes on unseen if the user leaves the pager.
+    Output(bool may_page, bool must_finish) : may_page_(may_page), must_finish_(must_finish) {}
     // Waits for the pager.
     ~Output();
 
     void write(std::string_view text);
-    // To stderr. With a pager it comes after that, which would hide it.
+    // To stderr, and only once. With a pager it comes after that, which would hide it.
     void warn(std::string_view message, std::string_view hint = {});
 
 private:
     void start_pager();
 
     bool may_page_;
+    bool must_finish_;
+    std::set<std::string> warned_;
     std::optional<pid_t> pager_;
     Fd to_pager_;
     std::string warnings_;

@@ -108,6 +108,8 @@ private:
         }
     }
 
+    bool is_paired() const { return !tables_[0]->event.empty() && !tables_[1]->event.empty(); }
+
     void sort_rows() {
         std::erase_if(rows_, [&](const Row& row) {
             return percent_of(row.counts[0][0], tables_[0]->whole) < how_.percent_limit &&
@@ -134,16 +136,27 @@ private:
             }
             const Number change = percent_change(counts);
             const auto* percent = std::get_if<double>(&change);
-            return fmt::format("{} in the baseline, {} now{}", counts[0], counts[1],
-                               percent != nullptr ? fmt::format(" ({:+.1f}%)", *percent) : "");
+            return fmt::format(
+                "{} in the baseline, {} now{}", counts[0], counts[1],
+                percent != nullptr && is_paired() ? fmt::format(" ({:+.1f}%)", *percent) : "");
         };
         std::string event = fmt::format("Event '{}'", table.event);
-        if (tables_[0]->event.empty() || tables_[1]->event.empty())
+        if (!is_paired())
             event += tables_[0]->event.empty() ? ", which the baseline lacks"
                                                : ", which only the baseline has";
         else if (tables_[0]->event != table.event)
             event += fmt::format(", against the baseline's '{}'", tables_[0]->event);
-        table.caption = {event, "Samples: " + total_of("samples"), "Period: " + total_of("period")};
+        table.caption = {event, "Samples: " + total_of("samples"),
+                         how_.period_heading + ": " + total_of("period")};
+        uint64_t matched = 0, all = 0;
+        for (const Row& row : rows_) {
+            const auto [before, now] = row.counts[0];
+            all += before + now;
+            matched += before > 0 && now > 0 ? before + now : 0;
+        }
+        if (is_paired() && matched < all / 4 && keys_.size() > 1)
+            table.caption.emplace_back(
+                "Most rows are in only one run. If a program was renamed, try -s sym.");
     }
 
     void add_counts(Table& table, size_t index) const {

@@ -11,6 +11,8 @@ struct Comparison {
     std::string measure = "period";
     // A row is left out if it is under this share in both runs.
     double percent_limit = 0;
+    // What the text calls the period.
+    std::string period_heading = "Period";
 };
 
 // Tables are paired by event and rows by their keys' values, which must hold nothing that

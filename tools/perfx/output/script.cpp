@@ -44,7 +44,7 @@ public:
             if (record.type == PERF_RECORD_SAMPLE) {
                 bool is_dumped = !script_.dump;
                 reader_.for_each_sample_in(record, offset, [&](const Sample& sample) {
-                    time = sample.time;
+                    time = std::max(sample.time, sample.moment.time);
                     if (const Thread* thread = if_selected(sample)) {
                         if (!std::exchange(is_dumped, true))
                             dump_sample(chunk, record, offset, sample, *thread, out.text);
@@ -67,8 +67,10 @@ private:
         if (!filter_.is_in_scope(sample.cpu, sample.time))
             return nullptr;
         const Thread& thread = resolver_.enter(sample);
-        const Place code = needs_code_ ? resolver_.code(sample.ip, sample.cpu_mode()) : Place();
-        return filter_.picks(thread, code) ? &thread : nullptr;
+        const bool is_picked =
+            filter_.picks_thread(thread) &&
+            (!needs_code_ || filter_.picks_code(resolver_.code(sample.ip, sample.cpu_mode())));
+        return is_picked ? &thread : nullptr;
     }
 
     void dump_bytes(const Chunk& chunk, const Record& record, uint64_t offset, int cpu,

@@ -20,23 +20,6 @@ Tally by_type(const Recording& recording) {
     return tally;
 }
 
-Table table_of(const std::string& event, const Tally& tally) {
-    Table table;
-    table.event = event;
-    table.row_count = tally.size();
-    table.columns.resize(2);
-    Column &types = table.columns[0], &counts = table.columns[1];
-    types.name = "type";
-    counts.name = "records";
-    counts.kind = Column::Kind::count;
-    for (const auto& [name, count] : tally) {
-        types.cells.of_row.push_back(static_cast<uint32_t>(types.cells.distinct.size()));
-        types.cells.distinct.push_back({name, name});
-        counts.numbers.emplace_back(count);
-    }
-    return table;
-}
-
 }  // namespace
 
 std::string statistics_text(const Recording& recording, const Profile& profile) {
@@ -55,12 +38,13 @@ std::string statistics_text(const Recording& recording, const Profile& profile) 
 }
 
 Document statistics_document(const Recording& recording, const Profile& profile) {
-    Document document;
-    document.column_names = {"type", "records"};
-    document.losses = profile.losses;
-    document.tables.push_back(table_of("", by_type(recording)));
+    std::vector<std::pair<std::string, std::vector<std::vector<Value>>>> tables(1);
+    for (const auto& [name, count] : by_type(recording))
+        tables[0].second.push_back({name, count});
     for (const EventProfile& event : profile.events)
-        document.tables.push_back(table_of(event.event, {{"SAMPLE", event.totals.samples}}));
+        tables.push_back({event.event, {{"SAMPLE", event.totals.samples}}});
+    Document document = list_document({"type", "records"}, tables);
+    document.losses = profile.losses;
     return document;
 }
 

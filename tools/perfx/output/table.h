@@ -52,6 +52,11 @@ struct Document {
     std::vector<SymbolProblem> symbol_problems;
 };
 
+// A plain list, for programs.
+Document list_document(
+    const std::vector<std::string>& column_names,
+    const std::vector<std::pair<std::string, std::vector<std::vector<Value>>>>& rows_by_event);
+
 // Takes the output, piece by piece.
 using Sink = std::function<void(std::string_view)>;
 

@@ -96,6 +96,27 @@ void append_json_table(const Table& table, BufferedText& out) {
 
 }  // namespace
 
+Document list_document(
+    const std::vector<std::string>& column_names,
+    const std::vector<std::pair<std::string, std::vector<std::vector<Value>>>>& rows_by_event) {
+    Document document;
+    document.column_names = column_names;
+    for (const auto& [event, rows] : rows_by_event) {
+        Table& table = document.tables.emplace_back();
+        table.event = event;
+        table.row_count = rows.size();
+        for (size_t i = 0; i < column_names.size(); i++) {
+            Column& column = table.columns.emplace_back();
+            column.name = column_names[i];
+            for (const std::vector<Value>& row : rows) {
+                column.cells.of_row.push_back(static_cast<uint32_t>(column.cells.distinct.size()));
+                column.cells.distinct.push_back({"", row[i]});
+            }
+        }
+    }
+    return document;
+}
+
 void write_csv(const Document& document, std::string_view separator, const Sink& sink) {
     const auto quote = [&](std::string_view text) { return csv_text(text, separator); };
     BufferedText out(sink);

@@ -5,7 +5,11 @@ namespace perfx {
 
 ChunkReader::ChunkReader(const Recording& recording)
     : recording_(recording),
-      is_timed_(recording.events.all_timed()),
+      is_timed_(recording.events.is_timed()),
+      has_untimed_events_(is_timed_ && !std::ranges::all_of(recording.events.all(),
+                                                            [](const RecordedEvent& event) {
+                                                                return event.has(PERF_SAMPLE_TIME);
+                                                            })),
       has_deferred_chains_(!recording.scan.deferred_chains.empty()),
       buffer_(std::make_unique_for_overwrite<std::byte[]>(Window::capacity)) {}
 
@@ -14,8 +18,19 @@ Bytes ChunkReader::load(const Chunk& chunk) {
     const std::span bytes(buffer_.get(), chunk.size);
     stream.input->read(chunk.offset, bytes);
     base_ = stream.base;
+    latest_ = chunk.latest;
     totals_ = chunk.totals;
     return bytes;
+}
+
+uint64_t ChunkReader::total_before(Total total) {
+    const CounterKey key = counter_key(*sample_.event, total.id, sample_.tid);
+    if (!sample_.event->attr.write_backward)
+        return std::exchange(totals_[key], total.value);
+    const std::vector<TimedTotal>& all = recording_.scan.backward_totals;
+    const auto own =
+        std::ranges::lower_bound(all, std::pair(key, sample_.time), {}, &TimedTotal::order);
+    return own != all.begin() && own[-1].key == key ? own[-1].value : 0;
 }
 
 bool ChunkReader::as_member(Total total, Sample& member) {
@@ -24,8 +39,7 @@ bool ChunkReader::as_member(Total total, Sample& member) {
         losses_.add(Loss::samples_of_unknown_events);
         return false;
     }
-    const uint64_t before =
-        std::exchange(totals_[counter_key(*sample_.event, total.id, sample_.tid)], total.value);
+    const uint64_t before = total_before(total);
     // A total that went down is a new counter's, as when a thread id is used again.
     member.period = total.value >= before ? total.value - before : total.value;
     return member.period > 0;

@@ -18,6 +18,8 @@ public:
         const Stream& stream = recording_.streams[chunk.stream];
         for (size_t at = 0; at < bytes.size();) {
             const Record record = checked_record_at(bytes.subspan(at), stream);
+            if (has_untimed_events_ && record.type != PERF_RECORD_SAMPLE) [[unlikely]]
+                latest_ = std::max(latest_, recording_.events.origin_of(record).time);
             visit(record, chunk.offset + at);
             at += record.length;
         }
@@ -53,6 +55,7 @@ public:
 private:
     Bytes load(const Chunk& chunk);
     bool as_member(Total total, Sample& member);
+    uint64_t total_before(Total total);
     void find_deferred_callchain();
 
     bool decode(const Record& record, uint64_t offset) {
@@ -64,6 +67,10 @@ private:
             return false;
         }
         sample_.moment = {is_timed_ ? sample_.time : 0, base_ + offset};
+        if (has_untimed_events_) [[unlikely]] {
+            latest_ = std::max(latest_, sample_.time);
+            sample_.moment.time = event->has(PERF_SAMPLE_TIME) ? sample_.time : latest_;
+        }
         if (has_deferred_chains_) [[unlikely]]
             find_deferred_callchain();
         return true;
@@ -71,9 +78,12 @@ private:
 
     const Recording& recording_;
     const bool is_timed_;
+    // In a timed recording. Their samples come after the latest record before them.
+    const bool has_untimed_events_;
     const bool has_deferred_chains_;
     std::unique_ptr<std::byte[]> buffer_;
     uint64_t base_ = 0;
+    uint64_t latest_ = 0;
     std::map<CounterKey, uint64_t> totals_;
     std::string deferred_record_;
     Sample sample_;

@@ -45,6 +45,19 @@ public:
             broken_ = {offset, record.size, fault};
     }
 
+    // The damage that cut it has been reported.
+    void add_remnant(const Remnant& remnant, Window& window) {
+        constexpr size_t longest_header = 16;
+        if (broken_ || remnant.size <= longest_header)
+            return;
+        const Bytes bytes = window.at(remnant.offset, remnant.size).first(remnant.size);
+        const Record record = record_at(bytes, stream_.swapped);
+        last_offset_ = remnant.offset;
+        unpack(bytes.subspan(record.type == record_type::compressed2 ? longest_header
+                                                                     : record_header_size));
+        note_gap(remnant.offset);
+    }
+
     void note_gap(uint64_t offset) {
         if (!broken_ && last_offset_)
             broken_ = {offset, 0, "it depends on the damaged bytes before it"};
@@ -81,19 +94,24 @@ private:
         ZSTD_DCtx_reset(zstd_.get(), ZSTD_reset_session_only);
     }
 
+    void spend(uint64_t& allowance, uint64_t size) const {
+        if (size > allowance)
+            throw Error(fmt::format("{} grows past the limit when decompressed: {} times, or {} "
+                                    "for records other than samples",
+                                    stream_.input->name(), max_expansion, max_side_band_expansion),
+                        "if it is a true recording, unpack it with `perf inject -o NEW`");
+        allowance -= size;
+    }
+
     // Returns what is wrong, if anything.
     std::string unpack(Bytes data) {
         allowance_ += data.size() * max_expansion;
+        side_band_allowance_ += data.size() * max_side_band_expansion;
         ZSTD_inBuffer in = {data.data(), data.size(), 0};
         for (bool full = true; full || in.pos < in.size;) {
             ZSTD_outBuffer out = {block_.data(), block_.size(), 0};
             const size_t result = ZSTD_decompressStream(zstd_.get(), &out, &in);
-            if (out.pos > allowance_)
-                throw Error(fmt::format("{} grows more than {} times when decompressed, which is "
-                                        "past the limit",
-                                        stream_.input->name(), max_expansion),
-                            "if it is a true recording, unpack it with `perf inject -o NEW`");
-            allowance_ -= out.pos;
+            spend(allowance_, out.pos);
             pending_.append(block_, 0, out.pos);
             if (!emit_whole_records())
                 return "it holds something other than records";
@@ -114,6 +132,8 @@ private:
             is_sound = record.size >= record_header_size && record.length <= max_record_size;
             if (!is_sound || record.length > bytes.size() - whole)
                 break;
+            if (record.type != PERF_RECORD_SAMPLE)
+                spend(side_band_allowance_, record.length);
             whole += record.length;
         }
         emit(bytes.first(whole));
@@ -137,6 +157,7 @@ private:
     std::string pending_;
     std::string output_;
     uint64_t allowance_ = first_allowance;
+    uint64_t side_band_allowance_ = first_allowance;
     std::optional<uint64_t> last_offset_;
     std::optional<Break> broken_;
 };
@@ -144,7 +165,7 @@ private:
 }  // namespace
 
 bool has_compressed_records(const Scan& scan) {
-    return scan.record_counts.contains(record_type::compressed) ||
+    return !scan.remnants.empty() || scan.record_counts.contains(record_type::compressed) ||
            scan.record_counts.contains(record_type::compressed2);
 }
 
@@ -152,13 +173,19 @@ Stream decompress(const Stream& stream, const Scan& scan, Losses& losses, bool s
     Progress progress(show_progress, "decompressing", stream.end - stream.begin);
     Unpacker unpacker(stream, losses);
     Window window(*stream.input, stream.end);
+    auto remnant = scan.remnants.begin();
+    const auto add_remnants_before = [&](uint64_t offset) {
+        for (; remnant != scan.remnants.end() && remnant->offset < offset; ++remnant)
+            unpacker.add_remnant(*remnant, window);
+    };
     for (const Chunk& chunk : scan.chunks) {
+        add_remnants_before(chunk.offset);
         if (chunk.follows_gap)
             unpacker.note_gap(chunk.offset);
         const uint64_t end = chunk.offset + chunk.size;
         for (uint64_t offset = chunk.offset; offset < end;) {
             const Record record = checked_record_at(window.at(offset, end - offset), stream);
-            if (record.type == record_type::compressed || record.type == record_type::compressed2)
+            if (record.is_compressed())
                 unpacker.add_compressed(offset, record);
             else
                 unpacker.add_plain(offset, std::min(record.length, stream.end - offset), window);
@@ -166,6 +193,7 @@ Stream decompress(const Stream& stream, const Scan& scan, Losses& losses, bool s
         }
         progress.advance(chunk.size);
     }
+    add_remnants_before(stream.end);
     return unpacker.finish();
 }
 

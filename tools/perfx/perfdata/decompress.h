@@ -7,6 +7,8 @@ namespace perfx {
 
 // Compressed data may grow this many times, beyond a first allowance.
 inline constexpr uint64_t max_expansion = 2000;
+// Of records other than samples, since those are kept in memory.
+inline constexpr uint64_t max_side_band_expansion = 100;
 
 bool has_compressed_records(const Scan& scan);
 

@@ -43,9 +43,14 @@ EventSet::EventSet(std::vector<RecordedEvent> events) : events_(std::move(events
         return;
     index_ids();
     uniform_ = common_layout(events_);
-    all_timed_ = std::ranges::all_of(events_, [](const RecordedEvent& event) {
+    const auto has_times = [](const RecordedEvent& event) {
         return event.has(PERF_SAMPLE_TIME) && event.attr.sample_id_all;
-    });
+    };
+    const auto tracks = [](const RecordedEvent& event) {
+        return event.attr.mmap || event.attr.mmap2 || event.attr.comm || event.attr.task;
+    };
+    const auto tracker = std::ranges::find_if(events_, tracks);
+    is_timed_ = has_times(tracker != events_.end() ? *tracker : events_.front());
 
     // Recorders see to it that every event has its id in the same place.
     const RecordedEvent& first = events_.front();

@@ -82,8 +82,13 @@ public:
 
     RecordOrigin origin_of(const Record& record) const;
 
-    // Every kernel record has a time, so they can be put in order by it.
-    bool all_timed() const { return all_timed_; }
+    // The records of threads and mappings have times, so samples can be placed among them.
+    bool is_timed() const { return is_timed_; }
+    // Otherwise every sample is taken for the first event's.
+    bool can_tell_apart() const {
+        return sample_id_offset_ != 0 ||
+               std::ranges::count(events_, false, &RecordedEvent::is_dummy) < 2;
+    }
     const std::optional<Uniform>& uniform() const { return uniform_; }
 
 private:
@@ -97,7 +102,7 @@ private:
     // From the start of a sample, and from the end of another record. 0 if there is no id.
     size_t sample_id_offset_ = 0;
     size_t origin_id_offset_ = 0;
-    bool all_timed_ = false;
+    bool is_timed_ = false;
     std::optional<Uniform> uniform_;
 };
 

@@ -63,6 +63,9 @@ struct Record {
 
     bool is_whole() const { return size >= record_header_size && bytes.size() == size; }
     bool is_from_kernel() const { return type < record_type::first_of_tools; }
+    bool is_compressed() const {
+        return type == record_type::compressed || type == record_type::compressed2;
+    }
     ByteReader body() const { return ByteReader(bytes.subspan(record_header_size), swapped); }
 };
 
@@ -89,6 +92,7 @@ struct Moment {
     uint64_t time = 0;
     uint64_t position = 0;
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): it takes the 0 that <=> is compared with for one
     friend auto operator<=>(const Moment&, const Moment&) = default;
 };
 

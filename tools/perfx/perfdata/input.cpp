@@ -36,7 +36,7 @@ private:
 
 [[noreturn]] void refuse_to_open(const std::string& path, int error) {
     throw_if_out_of_descriptors(error);
-    std::string hint = "name the recording with -i";
+    std::string hint = "check the recording's path";
     if (error == EACCES)
         hint = "only its owner may read a recording: run as that user, or have it chown'ed";
     else if (error == ENOENT && path == "perf.data")
@@ -137,9 +137,13 @@ Window::Window(const Input& input, uint64_t end)
       end_(end),
       buffer_(std::make_unique_for_overwrite<std::byte[]>(std::min<uint64_t>(capacity, end))) {}
 
-void Window::refill(uint64_t offset) {
+void Window::refill(uint64_t offset, size_t wanted) {
+    // A jump may be a search for records, which makes many and uses little of each.
+    constexpr size_t after_a_jump = 1024;
+    const bool goes_on = offset >= start_ && offset <= start_ + size_;
     start_ = offset;
-    size_ = std::min<uint64_t>(capacity, end_ - std::min(offset, end_));
+    size_ = std::min<uint64_t>(goes_on ? capacity : std::max(wanted, after_a_jump),
+                               end_ - std::min(offset, end_));
     input_.read(offset, {buffer_.get(), size_});
 }
 

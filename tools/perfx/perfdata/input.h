@@ -55,12 +55,12 @@ public:
     // What is buffered from `offset` on: at least `wanted` bytes, unless the end comes first.
     Bytes at(uint64_t offset, size_t wanted) {
         if (offset < start_ || std::min(offset + wanted, end_) > start_ + size_)
-            refill(offset);
+            refill(offset, wanted);
         return {buffer_.get() + (offset - start_), size_ - (offset - start_)};
     }
 
 private:
-    void refill(uint64_t offset);
+    void refill(uint64_t offset, size_t wanted);
 
     const Input& input_;
     uint64_t end_;

@@ -93,15 +93,21 @@ size_t description_size(const EventSet& events) {
 void finish_index(Recording& recording) {
     Scan& scan = recording.scan;
     uint64_t base = 0;
-    for (Stream& stream : recording.streams)
-        stream.base = std::exchange(base, base + stream.end);
+    for (Stream& each : recording.streams)
+        each.base = std::exchange(base, base + each.end);
     std::map<CounterKey, uint64_t> running;
+    uint64_t latest = 0;
+    uint32_t stream = 0;
     for (Chunk& chunk : scan.chunks) {
         for (auto& [key, total] : chunk.totals)
             std::swap(total, running[key]);
-        if (chunk.earliest == UINT64_MAX)
-            chunk.earliest = 0;
+        if (std::exchange(stream, chunk.stream) != chunk.stream || !recording.events.is_timed())
+            latest = 0;
+        chunk.latest = std::exchange(latest, std::max(latest, chunk.latest));
+        if (chunk.has_untimed_samples || chunk.earliest == UINT64_MAX)
+            chunk.earliest = std::min(chunk.earliest, chunk.latest);
     }
+    std::ranges::stable_sort(scan.backward_totals, {}, &TimedTotal::order);
     std::ranges::stable_sort(scan.deferred_chains, {}, &DeferredChain::cookie);
 
     for (const auto& [type, count] : scan.record_counts) {
@@ -110,6 +116,10 @@ void finish_index(Recording& recording) {
                 Loss::unknown_records, count,
                 fmt::format("records of the unknown type {} that were skipped: {}", type, count));
     }
+    if (!recording.events.can_tell_apart())
+        scan.losses.add(
+            Loss::damaged_sections, 1,
+            "the samples do not say which event they are of, so all count as the first's");
     for (const RecordedEvent& event : recording.events.all()) {
         if (event.has(~known_sample_fields))
             scan.losses.add(Loss::unknown_sample_fields);

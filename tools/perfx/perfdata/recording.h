@@ -22,14 +22,14 @@ struct Recording {
     EventSet events;
     Features features;
     std::vector<Stream> streams;
-    // Its losses include the header's, and its deferred chains are sorted by cookie.
+    // Its losses include the header's, and its deferred chains and backward totals are sorted.
     Scan scan;
 
     Record record_of(const KeptRecord& kept) const {
         return record_at(bytes_of(kept.bytes), header.swapped);
     }
     Moment moment_of(uint32_t stream, uint64_t offset, uint64_t time) const {
-        return {events.all_timed() ? time : 0, streams[stream].base + offset};
+        return {events.is_timed() ? time : 0, streams[stream].base + offset};
     }
     uint64_t chunk_bytes() const;
 };

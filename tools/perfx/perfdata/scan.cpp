@@ -72,6 +72,9 @@ private:
     uint64_t step(uint64_t offset, uint64_t until) {
         Record record;
         const Verdict verdict = framing_.judge(offset, record);
+        if (verdict == Verdict::cut_short && record.is_compressed())
+            segment_.scan.remnants.push_back(
+                {offset, std::min<size_t>(record.size, stream_.end - offset)});
         if (verdict == Verdict::bad || verdict == Verdict::cut_short)
             return skip(offset, offset + 1, verdict == Verdict::cut_short);
         if (verdict == Verdict::good && record.type == PERF_RECORD_SAMPLE && events_.uniform()) {
@@ -110,7 +113,10 @@ private:
             const bool is_sample = record.type == PERF_RECORD_SAMPLE;
             framing_.judge(offset, following);
             const size_t spare = is_sample ? 0 : events_.origin_of(following).size;
-            if (framing_.zeroed_before(next, record.size) > spare)
+            const uint64_t zeroed = framing_.zeroed_before(next, record.size);
+            if (zeroed > 0 && record.is_compressed())
+                segment_.scan.remnants.push_back({offset, record.size - zeroed});
+            if (zeroed > spare)
                 return next;
         }
         return std::nullopt;
@@ -148,13 +154,18 @@ private:
         uint64_t least = UINT64_MAX, most = 0;
         size_t at = 0;
         for (; at < limit && at + size <= room && is_sample(at + size); at += size) {
+            if (events_.of_sample(
+                    {PERF_RECORD_SAMPLE, 0, 0, 0, {bytes.data() + at, size}, swapped}) == nullptr)
+                break;
             const uint64_t time =
                 time_offset ? load<uint64_t>(bytes.data() + at + *time_offset, swapped) : 0;
             least = std::min(least, time);
             most = std::max(most, time);
         }
-        if (at > 0)
+        if (at > 0 && time_offset)
             note_samples(extend_chunk(offset, at), at / size, least, most);
+        else if (at > 0)
+            note_untimed_samples(extend_chunk(offset, at), at / size);
         return offset + at;
     }
 
@@ -179,10 +190,20 @@ private:
         return chunks.back();
     }
 
+    static void note_times(Chunk& chunk, uint64_t least, uint64_t most) {
+        chunk.earliest = std::min(chunk.earliest, least);
+        chunk.latest = std::max(chunk.latest, most);
+    }
+
+    void note_untimed_samples(Chunk& chunk, uint64_t count) {
+        samples_ += count;
+        chunk.has_untimed_samples = true;
+    }
+
     void note_samples(Chunk& chunk, uint64_t count, uint64_t least, uint64_t most) {
         Scan& scan = segment_.scan;
         samples_ += count;
-        chunk.earliest = std::min(chunk.earliest, least);
+        note_times(chunk, least, most);
         scan.first_sample_time = std::min(scan.first_sample_time, least);
         scan.last_sample_time = std::max(scan.last_sample_time, most);
     }
@@ -204,11 +225,18 @@ private:
             }
         }
         const Sample& sample = is_good ? framing_.sample() : own;
-        note_samples(chunk, 1, sample.time, sample.time);
+        if (sample.event != nullptr && sample.event->has(PERF_SAMPLE_TIME))
+            note_samples(chunk, 1, sample.time, sample.time);
+        else
+            note_untimed_samples(chunk, 1);
         if (sample.event != nullptr && sample.event->samples_totals()) {
             for (size_t i = 0; i < sample.total_count(); i++) {
                 const Total total = sample.total(i);
-                chunk.totals[counter_key(*sample.event, total.id, sample.tid)] = total.value;
+                const CounterKey key = counter_key(*sample.event, total.id, sample.tid);
+                if (sample.event->attr.write_backward)
+                    segment_.scan.backward_totals.push_back({key, sample.time, total.value});
+                else
+                    chunk.totals[key] = total.value;
             }
         }
     }
@@ -226,8 +254,8 @@ private:
                             shape->name, offset));
             return;
         }
-        if (record.is_from_kernel())
-            chunk.earliest = std::min(chunk.earliest, events_.origin_of(record).time);
+        if (const RecordOrigin origin = events_.origin_of(record); origin.size > 0)
+            note_times(chunk, origin.time, origin.time);
         if (is_kept(record.type))
             scan.kept.push_back({number_, offset, std::string(text_of(record.bytes))});
         else if (record.type == record_type::callchain_deferred)
@@ -277,6 +305,8 @@ void throw_changed(const Stream& stream) {
 
 void Scan::append(Scan&& later) {
     move_to_end(chunks, later.chunks);
+    move_to_end(backward_totals, later.backward_totals);
+    move_to_end(remnants, later.remnants);
     move_to_end(kept, later.kept);
     move_to_end(deferred_chains, later.deferred_chains);
     for (const auto& [type, count] : later.record_counts)

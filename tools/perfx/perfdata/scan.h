@@ -46,6 +46,10 @@ struct Chunk {
     uint64_t offset = 0;
     // The least time of any kernel record in it.
     uint64_t earliest = UINT64_MAX;
+    // scan() leaves the greatest, and Recording the greatest of the chunks before it. That is
+    // where a sample with no time starts from.
+    uint64_t latest = 0;
+    bool has_untimed_samples = false;
     // Damage comes right before it.
     bool follows_gap = false;
     // scan() leaves each counter's last total in the chunk, and Recording the one before it.
@@ -67,10 +71,27 @@ struct DeferredChain {
     uint64_t offset;
 };
 
+// A total from a buffer that was written backward, where the one before it comes later.
+struct TimedTotal {
+    CounterKey key;
+    uint64_t time;
+    uint64_t value;
+
+    auto order() const { return std::pair(key, time); }
+};
+
+// The start of a compressed record whose end is damaged or missing.
+struct Remnant {
+    uint64_t offset;
+    size_t size;
+};
+
 struct Scan {
     std::vector<Chunk> chunks;
     std::vector<KeptRecord> kept;
     std::vector<DeferredChain> deferred_chains;
+    std::vector<TimedTotal> backward_totals;
+    std::vector<Remnant> remnants;
     // By type.
     std::map<uint32_t, uint64_t> record_counts;
     uint64_t first_sample_time = UINT64_MAX;

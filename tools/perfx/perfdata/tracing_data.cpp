@@ -2,6 +2,7 @@
 #include "perfdata/tracing_data.h"
 
 #include <bit>
+#include <climits>
 
 #include "base/text.h"
 
@@ -46,9 +47,9 @@ TracingData read_tracing_data(Bytes bytes) {
 
     read_formats(in, "ftrace", data);
     for (auto left = in.read<uint32_t>(); left > 0; left--)
-        read_formats(in, in.text_to_nul(), data);
+        read_formats(in, in.text_to_nul().substr(0, NAME_MAX), data);
     in.take(in.read<uint32_t>());  // kallsyms, which perf leaves empty
-    for (const std::string_view line : split(text_of(in.take(in.read<uint32_t>())), "\n")) {
+    for (const std::string_view line : split(text_before_nul(in.take(in.read<uint32_t>())), "\n")) {
         const size_t colon = line.find(" : ");
         const auto address = parse_decimal_or_hex(line.substr(0, colon));
         if (address && colon != std::string_view::npos)

@@ -9,7 +9,7 @@ import perf_data
 
 # fuzz/recording.cpp picks a command by the input's size.
 COMMANDS = 9
-LARGEST = 32768
+LARGEST = 16384
 
 
 def seeds():
@@ -30,11 +30,14 @@ def main(directory, minutes):
     for number, seed in enumerate(seeds()):
         for extra in range(COMMANDS):
             (corpus / f"seed-{number}-{extra}").write_bytes(seed + bytes(extra))
+    # A large quarantine makes each fork slow, and so does the entropic schedule each run.
+    os.environ.setdefault("ASAN_OPTIONS", "quarantine_size_mb=8:malloc_context_size=2")
     # The libraries that read tracepoint formats leak on bad input, and the commands exit anyway.
     os.execv(f"{directory}/fuzz_recording", [
         "fuzz_recording", corpus, f"-max_total_time={int(float(minutes) * 60)}",
         f"-max_len={LARGEST}", "-timeout=10", "-malloc_limit_mb=512", "-detect_leaks=0",
-        "-close_fd_mask=3", "-print_final_stats=1", f"-artifact_prefix={directory}/"])
+        "-entropic=0", "-close_fd_mask=3", "-print_final_stats=1",
+        f"-artifact_prefix={directory}/"])
 
 
 if __name__ == "__main__":

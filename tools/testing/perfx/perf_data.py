@@ -27,6 +27,7 @@ class Event:
     precise: int = 0
     exclude_kernel: bool = False
     sample_id_all: bool = True
+    backward: bool = False
 
 
 class Zstd:
@@ -98,10 +99,11 @@ class Recording:
         tid = tid or pid
         self.side_band(3, self.pack("ii", pid, tid) + name_bytes(name), pid, tid, time, execs << 13)
 
-    def mmap(self, pid, start, size, path, offset=0, time=None, protection=5, build_id=None):
+    def mmap(self, pid, start, size, path, offset=0, time=None, protection=5, build_id=None,
+             shared=False):
         file = bytes(24) if build_id is None else struct.pack("B3x20s", len(build_id), build_id)
         self.side_band(10, self.pack("iiQQQ", pid, pid, start, size, offset) + file
-                       + self.pack("II", protection, 2) + name_bytes(path), pid, pid, time,
+                       + self.pack("II", protection, 2 - shared) + name_bytes(path), pid, pid, time,
                        (KERNEL if pid == -1 else USER) | (build_id is not None) << 14)
 
     def fork(self, pid, parent, tid=None, time=None, kind=7):
@@ -146,7 +148,7 @@ class Recording:
             0, self.pack("i", -1) + struct.pack("20sB3x", digest, len(digest))
             + padded(path.encode() + b"\0", 64), mode | 1 << 15)
 
-    def tracepoints(self, *formats):
+    def tracepoints(self, *formats, strings=b""):
         """Each is a system and the text of a format file."""
         def sized(data):
             return self.pack("Q", len(data)) + data
@@ -155,7 +157,8 @@ class Recording:
             + b"header_page\0" + sized(b"\n") + b"header_event\0" + sized(b"\n")
             + self.pack("II", 0, len(formats))
             + b"".join(system.encode() + b"\0" + self.pack("I", 1) + sized(text.encode())
-                       for system, text in formats) + self.pack("IIQ", 0, 0, 0))
+                       for system, text in formats)
+            + self.pack("II", 0, len(strings)) + strings + bytes(8))
 
     def compress(self, kind=COMPRESSED, piece=1000, cut=None):
         """Pieces of the records are flushed one by one, and then cut into records again."""
@@ -173,7 +176,7 @@ class Recording:
 
     def attr(self, event):
         flags = self.bit_fields([(5, 1, event.exclude_kernel), (15, 2, event.precise),
-                                 (18, 1, event.sample_id_all)])
+                                 (18, 1, event.sample_id_all), (27, 1, event.backward)])
         return (self.pack("IIQQQQ", event.type, self.attr_size, event.config, event.period,
                           event.fields, event.read_format) + flags + bytes(24)
                 + self.pack("QQ8xQ", event.branch_type, event.registers, event.registers)

@@ -158,6 +158,31 @@ def test_compressed_data_is_good_up_to_the_damage(kind):
         assert f"offset {at:#x}" in run("script", data=data).err
 
 
+@pytest.mark.parametrize("kind", [pd.COMPRESSED, pd.COMPRESSED2])
+def test_the_start_of_a_damaged_compressed_record_is_used(kind):
+    recording = numbered(12000).compress(kind, piece=10**6, cut=60000)
+    end = recording.data_offset + len(recording.records[0])
+    for data in (recording.file()[:end - 100], patched(recording.file(), end - 100, bytes(512))):
+        found = numbers(data)
+        assert len(found) > 5000 and found == list(range(len(found)))
+
+
+def test_a_sample_of_no_event_does_not_stretch_the_time():
+    recording = numbered(101, Event(), Event("other"))
+    recording.records[50] = recording.record(pd.SAMPLE, b"\x77" * 48)
+    assert numbers(recording.file(), "--time", "10%") == list(range(10))
+    assert report(data=recording.file())["losses"] == {"samples_of_unknown_events": 1}
+
+
+def test_a_kernel_string_that_starts_with_a_nul():
+    """The fuzzer found that libtraceevent reads before its start."""
+    recording = pd.with_every_field()
+    recording.tracepoints(("test", pd.tracepoint_format(77, "point", [("char * s", 8, 8)],
+                                                        '"%s", REC->s')),
+                          strings=b'0x4001000000001 : \0"ab"\n0x4001000000002 : "cd"\n')
+    assert lines("trace", data=recording.file()) == [f"400100000000{n}" for n in (1, 2, 3)]
+
+
 def test_a_compressed_length_that_runs_past_its_record():
     recording = numbered(100).compress(pd.COMPRESSED2, piece=2000)
     data = patched(recording.file(), recording.data_offset + 8, struct.pack("<Q", 1 << 40))
@@ -180,10 +205,13 @@ def test_a_format_and_payload_that_libtraceevent_would_not_survive(print_format,
     assert first == second and expected in first
 
 
-def test_a_decompression_bomb_is_refused():
+@pytest.mark.parametrize("of_samples", [False, True])
+def test_a_decompression_bomb_is_refused(of_samples):
     recording, zstd = Recording(), pd.Zstd()
-    for _ in range(8):
-        recording.add(pd.COMPRESSED, zstd.compress(recording.record(68) * (1 << 20)))
+    # Names are kept in memory, so they may not grow even as much as samples may.
+    filler = numbered(1).records[of_samples] * (100000 if of_samples else 1000)
+    for _ in range(10 if of_samples else 1000):
+        recording.add(pd.COMPRESSED, zstd.compress(filler))
     assert "past the limit" in run("report", data=recording.file(), status=1).err
 
 

@@ -175,6 +175,37 @@ def test_a_groups_totals_become_periods_across_chunks():
         ("leader", 60000, 6000000), ("member", 30000, 210000)]
 
 
+def test_totals_in_a_buffer_that_was_written_backward():
+    recording = Recording(Event(fields=pd.USUAL | pd.READ, read_format=4, backward=True))
+    for n in range(1, 5):
+        recording.sample(totals=[(0, n * n)])
+    recording.records.reverse()
+    assert lines("period", data=recording.file()) == ["1", "3", "5", "7"]
+
+
+def test_an_event_without_times_beside_one_with():
+    recording = Recording(Event(), Event("untimed", pd.USUAL & ~pd.TIME))
+    recording.sample(1, time=3000)
+    recording.comm(10, "early", time=2000)
+    recording.sample(2, event=1)
+    recording.comm(10, "late", time=4000)
+    recording.sample(3, event=1)
+    assert lines("comm,ip", data=recording.file()) == ["early 1", "early 2", "late 3"]
+
+
+def test_events_that_cannot_be_told_apart():
+    recording, _ = simple(1, Event(fields=pd.IP), Event("other", pd.IP))
+    assert "do not say which event" in run("report", data=recording.file()).err
+
+
+def test_lists_for_programs():
+    recording, _ = simple(1)
+    recording.build_id("/no/a,b", b"\xab" * 20)
+    assert run("buildid-list", "--format", "csv", data=recording.file()).out == (
+        f'event,build_id,path\n,{"ab" * 20},"/no/a,b"\n')
+    assert "cycles,size,136" in run("evlist", "--format", "csv", data=recording.file()).out
+
+
 def test_call_chains_from_later_records_and_from_branches():
     recording = Recording(Event(fields=pd.USUAL | pd.CALLCHAIN))
     for cookie in (5, 6):
@@ -187,6 +218,12 @@ def test_call_chains_from_later_records_and_from_branches():
     recording.sample(chain=[pd.CONTEXT_KERNEL, 0xf1, pd.CONTEXT_USER, 0xbad],
                      branches=[(0xa2, 0xa1, 0, 0), (0xa3, 0xbad, 0, 0)])
     assert lines("ip", data=recording.file()) == ["f1", "a1", "a2", "a3"]
+
+
+def test_an_empty_call_chain_has_the_sample_itself():
+    recording = Recording(Event(fields=pd.USUAL | pd.CALLCHAIN))
+    recording.sample(0xa1)
+    assert run("script", "-F", "ip", data=recording.file()).out == f"\n\t{'a1':>16}\n\n"
 
 
 def test_samples_that_hold_records_do_not_mislead_the_parallel_index():

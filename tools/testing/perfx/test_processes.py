@@ -67,6 +67,48 @@ def test_fork_exec_rename_exit_and_a_reused_id():
     assert tally("comm", data=recording.file())["ls"] == 3
 
 
+def test_an_id_that_is_used_again_after_a_lost_fork():
+    recording = Recording()
+    recording.mmap(10, 0x1000, 0x1000, "/no/first")
+    recording.fork(10, 10, tid=20)
+    recording.comm(20, "other", execs=True)
+    recording.sample()
+    assert tally("dso", data=recording.file()) == {"first": 1}
+
+
+def test_maps_that_the_recorder_lists_at_its_end():
+    recording = Recording()
+    recording.mmap(10, 0x2000, 0x1000, "/no/before", time=0)
+    recording.comm(10, "new", execs=True)
+    recording.sample(0x1000)
+    recording.sample(0x2000)
+    recording.mmap(10, 0x1000, 0x1000, "/no/after", time=0)
+    assert tally("dso", data=recording.file()) == {"after": 1, "[unknown]": 1}
+
+
+def test_a_cache_line_is_shared_only_through_a_shared_file():
+    recording = Recording(Event(fields=pd.USUAL | pd.ADDR))
+    for pid in (1, 2):
+        recording.mmap(pid, pid << 20, 0x1000, "/no/queue", protection=3, shared=True)
+        recording.mmap(pid, 0x9000, 0x1000, "[heap]", protection=3)
+        recording.sample(pid=pid, addr=(pid << 20) + 0x40 + 8 * pid)
+        recording.sample(pid=pid, addr=0x9008)
+    found = report("-s", "dcacheline", data=recording.file())
+    assert [(row["dcacheline"], row["samples"]) for row in found["tables"][0]["rows"]] == [
+        ("0x40", 2), ("0x9000", 1), ("0x9000", 1)]
+    assert found["symbol_problems"] == []
+
+
+def test_without_a_build_id_a_newer_binary_is_suspect(program, tmp_path):
+    recording = Recording()
+    program.map_into(recording, 10, BASE)
+    recording.sample(BASE + program.symbols["plain"])
+    path = saved(tmp_path, recording.file())
+    assert run("report", "-i", path).err == ""
+    os.utime(path, (1000, 1000))
+    assert f"{program.path} seems to have been replaced" in run("report", "-i", path).err
+
+
 def test_inside_execve_the_callers_are_the_old_programs():
     recording = Recording(Event(fields=pd.USUAL | pd.CALLCHAIN))
     recording.mmap(10, 0x1000, 0x1000, "/no/old")

@@ -162,6 +162,24 @@ def test_children_count_recursion_once():
                           {"samples": 1, "period": 2, "frames": ["0xc", "0xa"]}]
 
 
+def test_with_children_a_filter_on_code_picks_rows():
+    recording = Recording(Event(fields=pd.USUAL | pd.CALLCHAIN))
+    recording.mmap(10, 0x1000, 0x1000, "/no/app")
+    recording.mmap(10, 0x2000, 0x1000, "/no/lib")
+    for period, chain in ((1, [0x1001, 0x2009]), (2, [0x2001, 0x1001, 0x2009]), (4, [0x2001])):
+        recording.sample(chain[0], period=period, chain=chain)
+    options = ("-g", "none", "-s", "sym", "-d", "app")
+    assert rows_of(*options, data=recording.file()) == ["42.86% 14.29% [.] 0x0000000000000001"]
+    assert rows_of(*options, "--no-children", data=recording.file()) == [
+        "14.29% [.] 0x0000000000000001"]
+
+
+def test_a_baseline_counts_a_chain_once_for_all_its_unknown_frames(tmp_path):
+    data = chained((5, "abc"))
+    assert tally("sym", "--baseline", saved(tmp_path, data), of="children_period", data=data) == {
+        "[unknown]": 5}
+
+
 @pytest.mark.parametrize("command", [
     "report", "report -g fractal,0 --no-children", "report -s time,cpu,sym --format json -g",
     "report -s trace,weight -g none --format csv", "script", "script -D"])
@@ -222,7 +240,7 @@ def test_a_baseline_with_other_events(data, tmp_path):
         ("cycles", 31), ("faults", 1000), ("instructions", -1)]
 
 
-def on_terminal(command, **env):
+def on_terminal(command, status=0, **env):
     ours, theirs = pty.openpty()
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=theirs, stderr=theirs,
                           env={"PATH": os.environ["PATH"], "TERM": "xterm", **env}) as child:
@@ -233,7 +251,7 @@ def on_terminal(command, **env):
                 text += chunk
         except OSError:
             os.close(ours)
-    assert child.returncode == 0
+    assert child.returncode == status
     return text.decode()
 
 
@@ -246,6 +264,8 @@ def test_the_pager_and_colour_are_for_terminals(data, perfx, tmp_path):
     assert "\x1b" not in on_terminal(command, PAGER="cat", NO_COLOR="1")
     assert "liba.so  " in on_terminal(command, PAGER="no-such-pager")
     assert "# Samples" not in on_terminal(command, PAGER="true")
+    cut = saved(tmp_path, data[:-8], "cut.data")
+    on_terminal([perfx, "script", "--strict", "-D", "-i", cut], 1, PAGER="true")
     piped = run(*command[1:], env={"PAGER": "sed s/^/paged:/", "TERM": "xterm"}).out
     assert "paged:" not in piped and "\x1b" not in piped
 
