@@ -170,10 +170,14 @@ private:
         return counts;
     }
 
-    void note_troubles(const Target& target, const StatRun& run, const std::vector<Count>& counts) {
+    void note_troubles(const Target& target, const StatRun& run, std::vector<Count> counts) {
         if (run.workload && run.workload->signal != 0 && run.stopped_by == 0 && !run.timed_out)
             printer_.note(
                 fmt::format("{}: {}", options_.command[0], strsignal(run.workload->signal)));
+        // The tool's own figures run on whatever happens to a CPU.
+        std::erase_if(counts, [&](const Count& count) {
+            return options_.list.events[count.event].tool != ToolEvent::none;
+        });
         note_cpu_changes(target, counts, static_cast<double>(run.elapsed.count()), printer_);
         if (!report_.irq)
             return;
