@@ -123,10 +123,9 @@ def speed(perfx: Path, perf: Path) -> None:
         _heading(f"{re.findall(r'SAMPLE events: +([0-9]+)', stats)[0]} call chains recorded here")
         # Inline frames would make perf start addr2line, and perfx does not show them.
         Race("report --stdio --no-inline", 5,
-             "report --stdio --no-inline -g none -U -s comm,dso,sym -n --percent-limit 1"
+             "report --stdio --no-inline -g none -U -s dso,sym -n --percent-limit 1"
              ).run(perfx, perf, path)
-        Race("script --no-inline", 5,
-             "script --no-inline -F comm,tid,time,ip").run(perfx, perf, path)
+        Race("script --no-inline", 5, "script -G -F comm,tid,time,ip,dso").run(perfx, perf, path)
     if not SHARED.is_dir():
         print(f"\nThe rest needs the generator in {SHARED}.")
         return

@@ -8,7 +8,7 @@
 
 namespace perfx {
 
-// Frames are places in a list of labels that is sorted, so they also order as their names do.
+// Its frames are the numbers of their labels.
 struct Chain {
     std::span<const uint32_t> frames;
     uint64_t samples;

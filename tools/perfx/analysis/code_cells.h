@@ -25,4 +25,7 @@ Cell data_cell(const Naming& naming, const KeyWords& words);
 
 Cell physical_address_cell(const Naming& naming, const KeyWords& words);
 
+// The name of code in a call graph.
+std::string frame_label(const Place& frame, const Session& session, bool with_source_line);
+
 }  // namespace perfx

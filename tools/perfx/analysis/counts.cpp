@@ -103,18 +103,20 @@ private:
             return;
         const uint64_t period =
             query_.by_weight ? std::max<uint64_t>(sample.weight, 1) : sample.period;
+        const unsigned mode = sample.cpu_mode();
+        const Thread& thread = resolver_.enter(sample);
+        const bool is_of_thread = filter_.picks_thread(thread),
+                   only_resolved = query_.selection.only_resolved;
+        const Place code = with_code_ && (is_of_thread || only_resolved)
+                               ? resolver_.code(sample.ip, mode)
+                               : Place();
+        if (only_resolved && code.symbol == nullptr)
+            return;
         EventTotals& totals = totals_[sample.event->index];
         totals.samples++;
         totals.period += period;
-
-        const unsigned mode = sample.cpu_mode();
-        const Thread& thread = resolver_.enter(sample);
-        if (!filter_.picks_thread(thread))
-            return;
-        const Place code = with_code_ ? resolver_.code(sample.ip, mode) : Place();
-        const bool is_picked = filter_.picks_code(code);
-        if (!is_picked &&
-            (!picks_frames_ || (code.symbol == nullptr && query_.selection.only_resolved)))
+        const bool is_picked = is_of_thread && filter_.picks_code(code);
+        if (!is_picked && !(is_of_thread && picks_frames_))
             return;
 
         if (with_data_)

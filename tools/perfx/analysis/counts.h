@@ -8,7 +8,7 @@
 namespace perfx {
 
 struct EventTotals {
-    // Within the selection's CPUs and times.
+    // What the selection counts as 100%.
     uint64_t samples = 0;
     uint64_t period = 0;
     // Of those, what the rest of the selection picks.

@@ -1,11 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/key_column.h"
 
-#include <numeric>
-
 #include "base/parallel.h"
 
 namespace perfx {
+namespace {
+
+// Orders most values without a look at them: a text by its start, and a count by itself.
+uint64_t rough_rank(const Value& value) {
+    if (const auto* count = std::get_if<uint64_t>(&value))
+        return *count;
+    const auto* text = std::get_if<std::string>(&value);
+    uint64_t rank = 0;
+    for (size_t i = 0; text != nullptr && i < sizeof(rank); i++)
+        rank = rank << 8 | (i < text->size() ? static_cast<uint8_t>((*text)[i]) : 0);
+    return rank;
+}
+
+}  // namespace
 
 uint32_t KeyColumn::number_of(const uint64_t* words) {
     uint64_t& successor = *successors_[{words, key_.word_count}];
@@ -31,30 +43,30 @@ uint32_t KeyColumn::number_of(const uint64_t* words) {
 
 std::vector<Cell> KeyColumn::name_and_sort(std::span<uint32_t> numbers, unsigned jobs) const {
     constexpr uint32_t unused = UINT32_MAX;
-    constexpr size_t batch = 256;
     std::vector<uint32_t> places(words_.size(), unused), used;
     for (const uint32_t number : numbers) {
         if (std::exchange(places[number], 0) == unused)
             used.push_back(number);
     }
     std::vector<Cell> cells(used.size());
-    parallel_for((used.size() + batch - 1) / batch, jobs, [&](size_t part, unsigned) {
-        for (size_t i = part * batch; i < std::min(used.size(), (part + 1) * batch); i++)
-            cells[i] = key_.cell(naming_, words_[used[i]]);
+    std::vector<std::pair<uint64_t, uint32_t>> order(used.size());
+    const bool largest_first = key_.is(SortKey::largest_first);
+    parallel_in_batches(used.size(), jobs, [&](size_t i) {
+        cells[i] = key_.cell(naming_, words_[used[i]]);
+        const uint64_t rank = rough_rank(cells[i].value);
+        order[i] = {largest_first ? ~rank : rank, i};
     });
-
-    std::vector<uint32_t> order(used.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::sort(order, [&](uint32_t a, uint32_t b) {
-        const auto by_value = cells[a].value <=> cells[b].value;
-        if (by_value != 0)
-            return key_.is(SortKey::largest_first) ? by_value > 0 : by_value < 0;
-        return std::tie(cells[a].identity, cells[a].text, words_[used[a]]) <
-               std::tie(cells[b].identity, cells[b].text, words_[used[b]]);
+    std::sort(order.begin(), order.end(), [&](const auto& left, const auto& right) {
+        if (left.first != right.first)
+            return left.first < right.first;
+        const auto all = [&](uint32_t i) {
+            return std::tie(cells[i].value, cells[i].identity, cells[i].text, words_[used[i]]);
+        };
+        return all(left.second) < all(right.second);
     });
     std::vector<Cell> sorted;
     sorted.reserve(cells.size());
-    for (const uint32_t i : order) {
+    for (const auto& [rank, i] : order) {
         places[used[i]] = static_cast<uint32_t>(sorted.size());
         sorted.push_back(std::move(cells[i]));
     }

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/profile.h"
 
-#include <numeric>
+#include <bit>
 
 #include "analysis/event_labels.h"
+#include "analysis/frame_labels.h"
 #include "analysis/key_column.h"
-#include "base/parallel.h"
 
 namespace perfx {
 namespace {
@@ -18,33 +18,10 @@ struct Entry {
     const uint64_t* sums;
 };
 
-// The frames' names in call graphs. Frames of one function share a label.
-struct Labels {
-    std::shared_ptr<std::vector<std::string>> sorted = std::make_shared<std::vector<std::string>>();
-    std::vector<uint32_t> of_frame;
+struct Ranked {
+    uint64_t rank;
+    uint32_t index;
 };
-
-Labels label_frames(const std::vector<Place>& frames, const Session& session, bool with_lines) {
-    using Label = std::tuple<std::string, uint32_t, uint64_t>;
-    std::vector<Label> all(frames.size());
-    parallel_for(frames.size(), session.options().read.jobs, [&](size_t i, unsigned) {
-        const Place& frame = frames[i];
-        all[i] = {frame_label(frame, session, with_lines),
-                  frame.binary != nullptr ? frame.binary->number : 0,
-                  frame.symbol != nullptr ? frame.symbol->start : 0};
-    });
-    std::vector<uint32_t> order(frames.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::sort(order, [&](uint32_t a, uint32_t b) { return all[a] < all[b]; });
-    Labels labels;
-    labels.of_frame.resize(frames.size());
-    for (size_t i = 0; i < order.size(); i++) {
-        if (i == 0 || all[order[i]] != all[order[i - 1]])
-            labels.sorted->push_back(std::get<std::string>(all[order[i]]));
-        labels.of_frame[order[i]] = static_cast<uint32_t>(labels.sorted->size() - 1);
-    }
-    return labels;
-}
 
 // Turns one event's entries into rows.
 class RowMaker {
@@ -60,10 +37,11 @@ public:
             first_frame_word_ += key->word_count;
         }
         numbers_.resize(columns_.size());
+        last_rows_.resize(with_callers_ ? counts.frames.size() : 0, {none, none});
         frame_numbers_.resize(with_callers_ ? counts.frames.size() * columns_.size() : 0, none);
     }
 
-    void fill(EventProfile& profile, const std::vector<Entry>& entries, const Labels& labels) {
+    void fill(EventProfile& profile, const std::vector<Entry>& entries, const FrameLabels& labels) {
         for (const Entry& entry : entries)
             add(entry);
         const std::vector<uint32_t> shown = name_and_sort(profile);
@@ -83,7 +61,17 @@ private:
         return row;
     }
 
-    uint32_t caller_row(uint64_t frame) {
+    // What the current entry has in the columns that are the same for all its frames.
+    uint32_t current_context() {
+        for (size_t i = 0; i < columns_.size(); i++)
+            numbers_[i] = columns_[i].key().is(SortKey::of_code) ? 0 : numbers_[i];
+        return contexts_[numbers_].number;
+    }
+
+    uint32_t caller_row(uint64_t frame, uint32_t context) {
+        auto& [last_context, last_row] = last_rows_[frame];
+        if (std::exchange(last_context, context) == context)
+            return last_row;
         for (size_t i = 0; i < columns_.size(); i++) {
             if (!columns_[i].key().is(SortKey::of_code))
                 continue;
@@ -94,7 +82,7 @@ private:
                         .data());
             numbers_[i] = number;
         }
-        return current_row();
+        return last_row = current_row();
     }
 
     // The entry's frames in the order in which they are shown.
@@ -125,30 +113,41 @@ private:
                 sums_[row][i] += entry.sums[i];
             credit(row, entry, 0);
         }
+        const uint32_t context = with_callers_ ? current_context() : 0;
         for (size_t i = 0; with_callers_ && i < entry.key.size() - first_frame_word_; i++) {
             if (const uint64_t frame = frame_of(entry, i); counts_.frame_is_picked[frame])
-                credit(caller_row(frame), entry, i);
+                credit(caller_row(frame, context), entry, i);
         }
         entry_count_++;
     }
 
-    bool comes_before(const std::vector<KeyCells>& keys, const std::vector<uint32_t>& rows,
-                      uint32_t a, uint32_t b) const {
-        const Sums &left = sums_[rows[a]], &right = sums_[rows[b]];
-        const KeyCells* key = keys.data();
-        for (const Term& term : query_.order) {
-            if (term.key != nullptr) {
-                if (key->of_row[a] != key->of_row[b])
-                    return key->of_row[a] < key->of_row[b];
-                key++;
-            } else if (term.figure->kind == Figure::Kind::mean) {
-                if (mean_of(left, term.figure->sum) != mean_of(right, term.figure->sum))
-                    return mean_of(left, term.figure->sum) > mean_of(right, term.figure->sum);
-            } else if (left[term.figure->sum] != right[term.figure->sum]) {
-                return left[term.figure->sum] > right[term.figure->sum];
-            }
+    // Where a row comes by one term, least first.
+    uint64_t rank_by(const Term& term, const Sums& sums, uint32_t cell) const {
+        if (term.key != nullptr)
+            return cell;
+        // Doubles that are not negative order as their bits do.
+        const size_t which = term.figure->sum;
+        return ~(term.figure->kind == Figure::Kind::mean
+                     ? std::bit_cast<uint64_t>(mean_of(sums, which))
+                     : sums[which]);
+    }
+
+    // Sorts by one term at a time, and then each run of ties by the next. So the sort compares
+    // integers that lie side by side.
+    void sort_from(size_t term, size_t column, std::span<Ranked> part,
+                   const std::vector<uint32_t>& rows, const std::vector<KeyCells>& keys) const {
+        if (part.size() < 2 || term == query_.order.size())
+            return;
+        const bool is_key = query_.order[term].key != nullptr;
+        for (auto& [rank, i] : part)
+            rank = rank_by(query_.order[term], sums_[rows[i]], is_key ? keys[column].of_row[i] : 0);
+        std::ranges::sort(part, {}, &Ranked::rank);
+        for (size_t first = 0, end = 0; first < part.size(); first = end) {
+            while (end < part.size() && part[end].rank == part[first].rank)
+                end++;
+            sort_from(term + 1, column + (is_key ? 1 : 0), part.subspan(first, end - first), rows,
+                      keys);
         }
-        return false;
     }
 
     // Returns which rows are shown, in their order.
@@ -166,13 +165,14 @@ private:
             cells.distinct = columns_[i].name_and_sort(cells.of_row, session_.options().read.jobs);
         }
 
-        std::vector<uint32_t> order(rows.size());
-        std::iota(order.begin(), order.end(), 0);
-        std::ranges::sort(
-            order, [&](uint32_t a, uint32_t b) { return comes_before(profile.keys, rows, a, b); });
+        std::vector<Ranked> order(rows.size());
+        for (uint32_t i = 0; i < rows.size(); i++)
+            order[i].index = i;
+        sort_from(0, 0, order, rows, profile.keys);
         const auto in_order = [&](const std::vector<uint32_t>& items) {
             std::vector<uint32_t> sorted(order.size());
-            std::ranges::transform(order, sorted.begin(), [&](uint32_t i) { return items[i]; });
+            std::ranges::transform(order, sorted.begin(),
+                                   [&](const Ranked& row) { return items[row.index]; });
             return sorted;
         };
         for (KeyCells& cells : profile.keys)
@@ -186,10 +186,10 @@ private:
 
     std::shared_ptr<CallGraphs> gather_chains(const std::vector<Entry>& entries,
                                               const std::vector<uint32_t>& shown,
-                                              const Labels& labels, uint64_t whole) const {
+                                              const FrameLabels& labels, uint64_t whole) const {
         auto graphs = std::make_shared<CallGraphs>();
         graphs->style = query_.call_graph.value();
-        graphs->labels = labels.sorted;
+        graphs->labels = labels.texts;
         std::vector<size_t> starts;
         for (const Entry& entry : entries) {
             starts.push_back(graphs->frames.size());
@@ -235,6 +235,9 @@ private:
     std::vector<uint64_t> numbers_;
     // For each frame, its number in each column.
     std::vector<uint32_t> frame_numbers_;
+    // For each frame, the context that it was last in, and its row there.
+    std::vector<std::pair<uint32_t, uint32_t>> last_rows_;
+    KeyNumbers contexts_;
     KeyNumbers rows_;
     // For each row.
     std::vector<uint32_t> row_numbers_;
@@ -249,9 +252,9 @@ private:
 Profile make_profile(const Session& session, const Query& query) {
     const Recording& recording = session.recording();
     const Counts counts = count_samples(session, query);
-    const Labels labels =
+    const FrameLabels labels =
         query.call_graph ? label_frames(counts.frames, session, query.call_graph->with_source_lines)
-                         : Labels();
+                         : FrameLabels();
     std::vector<std::vector<Entry>> entries(counts.totals.size());
     counts.table.for_each([&](KeyTable::Key key, const uint64_t* sums) {
         entries[key[0] & ~only_callers_flag].push_back({key, sums});

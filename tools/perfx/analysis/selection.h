@@ -14,14 +14,14 @@ namespace perfx {
 struct Selection {
     using Names = std::set<std::string, std::less<>>;
 
-    // As in perf, these two narrow what counts as 100%, and the others do not.
+    // As in perf, these three narrow what counts as 100%, and the others do not.
     std::set<int> cpus;
     std::string time;
+    bool only_resolved = false;
 
     Names comms, binaries, symbols;
     std::string part_of_symbol;
     std::set<int> pids, tids;
-    bool only_resolved = false;
 
     bool needs_symbols() const {
         return !symbols.empty() || !part_of_symbol.empty() || only_resolved;

@@ -143,7 +143,4 @@ struct Term {
 Term term_named(std::string_view word, bool in_fields);
 std::vector<std::string> term_names();
 
-// The name of code in a call graph.
-std::string frame_label(const Place& frame, const Session& session, bool with_source_line);
-
 }  // namespace perfx

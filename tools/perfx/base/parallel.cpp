@@ -50,6 +50,15 @@ void parallel_for(size_t count, unsigned jobs, const ParallelWork& work) {
         std::rethrow_exception(failure);
 }
 
+void parallel_in_batches(size_t count, unsigned jobs,
+                         const std::function<void(size_t index)>& work) {
+    constexpr size_t batch = 256;
+    parallel_for((count + batch - 1) / batch, jobs, [&](size_t part, unsigned) {
+        for (size_t i = part * batch; i < std::min(count, (part + 1) * batch); i++)
+            work(i);
+    });
+}
+
 void parallel_in_order(size_t count, unsigned jobs, const ParallelWork& produce,
                        const std::function<void(size_t index)>& consume) {
     const size_t ahead = 2 * size_t{jobs};

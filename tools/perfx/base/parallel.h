@@ -15,6 +15,10 @@ unsigned default_jobs();
 
 void parallel_for(size_t count, unsigned jobs, const ParallelWork& work);
 
+// For items that are too quick to be handed out one by one.
+void parallel_in_batches(size_t count, unsigned jobs,
+                         const std::function<void(size_t index)>& work);
+
 // As parallel_for(), and `consume` then sees each index, in order and one at a time. Few are
 // ever produced and not yet consumed.
 void parallel_in_order(size_t count, unsigned jobs, const ParallelWork& produce,

@@ -100,7 +100,7 @@ def test_same_lines(name, command, perf, recorded):
     ("plain", "-F period,sample,dso -t,"), ("plain", "-s time --time-quantum 10ms --time 20%-70%"),
     ("plain", "-s dso --show-cpu-utilization"), ("plain", "-s srcline -S spin(long)"),
     ("group", "-s comm,dso --no-group"), ("threads", "-s comm,dso -n"),
-    ("chains", "-U -s sym -g none --percent-limit 5")])
+    ("faults", "-U -s dso -n"), ("chains", "-U -s sym -g none --percent-limit 5")])
 def test_same_rows(name, options, perf, recorded):
     ours, theirs = both(perf, recorded(name), f"report --stdio {options}")
     assert sorted(ours) == sorted(theirs)
