@@ -2,6 +2,7 @@
 #include "analysis/code_cells.h"
 
 #include <bit>
+#include <charconv>
 #include <fmt/core.h>
 
 namespace perfx {
@@ -22,11 +23,22 @@ const Binary* binary_in(const Naming& naming, uint64_t word) {
     return number == 0 ? nullptr : &naming.session.history().binaries().numbered(number);
 }
 
+// There can be millions of these, and fmt would parse its pattern for each.
+std::string hex(uint64_t value, size_t least_digits = 0) {
+    std::array<char, 16> digits;
+    const auto size = static_cast<size_t>(
+        std::to_chars(digits.begin(), digits.end(), value, 16).ptr - digits.data());
+    return std::string("0x")
+        .append(least_digits - std::min(size, least_digits), '0')
+        .append(digits.data(), size);
+}
+
 std::string with_mode(uint64_t word, std::string_view text) {
-    return fmt::format(
-        "[{}] {}",
-        (word & is_shared_flag) != 0 ? 's' : mode_letter(word & PERF_RECORD_MISC_CPUMODE_MASK),
-        text);
+    return std::string("[?] ")
+        .replace(
+            1, 1, 1,
+            (word & is_shared_flag) != 0 ? 's' : mode_letter(word & PERF_RECORD_MISC_CPUMODE_MASK))
+        .append(text);
 }
 
 std::string short_name(const Binary* binary, bool comparable) {
@@ -64,9 +76,8 @@ Cell named_cell(uint64_t word, std::string name, uint64_t identity) {
 }
 
 Cell address_cell(uint64_t word, uint64_t address) {
-    return {with_mode(word, fmt::format("{:#018x}", address)),
-            fmt::format("{:#x}", address),
-            {static_cast<uint32_t>(word), address}};
+    return {
+        with_mode(word, hex(address, 16)), hex(address), {static_cast<uint32_t>(word), address}};
 }
 
 Cell unresolved_cell(const Naming& naming, uint64_t word, uint64_t place) {
@@ -196,7 +207,7 @@ Cell physical_address_cell(const Naming&, const KeyWords& words) {
 std::string frame_label(const Place& frame, const Session& session, bool with_source_line) {
     if (frame.symbol == nullptr) {
         const uint64_t address = shown_address(frame.binary, frame.place);
-        return address == 0 ? "0" : fmt::format("{:#x}", address);
+        return address == 0 ? "0" : hex(address);
     }
     const std::string name = session.name_of(*frame.symbol);
     return with_source_line ? name + " " + source_text(session, frame.binary, frame.place, false)

@@ -76,7 +76,7 @@ public:
           pending_(batch_words + 2 + keys_.size() * max_key_words + sum::count +
                    (with_frames_ ? max_record_size / 4 : 0)) {}
 
-    void count(const Chunk& chunk) {
+    [[gnu::flatten]] void count(const Chunk& chunk) {
         reader_.for_each_sample(chunk, [&](const Sample& sample) { count(sample); });
         flush();
     }
@@ -153,7 +153,7 @@ private:
     void flush() { table_.add_all({pending_.data(), std::exchange(pending_size_, 0)}); }
 
     // Returns whether the selection picks any.
-    bool add_frames(const Sample& sample, uint64_t*& end) {
+    [[gnu::noinline]] bool add_frames(const Sample& sample, uint64_t*& end) {
         uint64_t* next = end;
         bool any_is_picked = false;
         resolver_.for_each_frame(sample, query_.most_frames, [&](const Place& frame) {

@@ -40,30 +40,42 @@ uint64_t* KeyTable::add(Key key, uint32_t hash, size_t slot) {
     return words_.data() + words_.size() - value_words_;
 }
 
-void KeyTable::add_all(std::span<const uint64_t> entries) {
+// A `size` other than 0 is that of every key, and lets the compiler unroll the loops over it.
+// Returns where it stopped: at the end, or at a key of another size.
+template <size_t size>
+const uint64_t* KeyTable::add_batch(const uint64_t* next, const uint64_t* end) {
     struct Pending {
-        Key key;
+        const uint64_t* key;
         uint32_t hash;
     };
+    const auto key_at = [](const uint64_t* key) { return Key(key, size != 0 ? size : key[-1]); };
+    const size_t value_words = value_words_, mask = slots_.size() - 1;
+    const Slot* slots = slots_.data();
     std::array<Pending, 32> batch;
-    for (const uint64_t *next = entries.data(), *end = next + entries.size(); next < end;) {
-        const Slot* slots = slots_.data();
-        const size_t mask = slots_.size() - 1;
-        size_t count = 0;
-        for (; count < batch.size() && next < end; next += 1 + *next + value_words_) {
-            const Key key(next + 1, *next);
-            const uint32_t hash = hash_of(key);
-            __builtin_prefetch(slots + (hash & mask));
-            batch[count++] = {key, hash};
-        }
-        for (const Pending& each : std::span(batch).first(count))
-            __builtin_prefetch(words_.data() + slots[each.hash & mask].entry);
-        for (const auto& [key, hash] : std::span(batch).first(count)) {
-            uint64_t* sums = find(key, hash);
-            for (size_t i = 0; i < value_words_; i++)
-                sums[i] += key.data()[key.size() + i];
-        }
+    Pending* last = batch.data();
+    for (; last != batch.end() && next < end && (size == 0 || *next == size);
+         next += 1 + *next + value_words) {
+        *last = {next + 1, hash_of(key_at(next + 1))};
+        __builtin_prefetch(slots + (last++->hash & mask));
     }
+    for (const Pending* each = batch.data(); each != last; each++)
+        __builtin_prefetch(words_.data() + slots[each->hash & mask].entry);
+    for (const Pending* each = batch.data(); each != last; each++) {
+        const Key key = key_at(each->key);
+        uint64_t* sums = find(key, each->hash);
+        for (size_t i = 0; i < value_words; i++)
+            sums[i] += each->key[key.size() + i];
+    }
+    return next;
+}
+
+void KeyTable::add_all(std::span<const uint64_t> entries) {
+    // The sizes are those of an event with one, two or three of the usual sort keys.
+    constexpr std::array by_size = {&KeyTable::add_batch<0>, &KeyTable::add_batch<1>,
+                                    &KeyTable::add_batch<2>, &KeyTable::add_batch<3>,
+                                    &KeyTable::add_batch<4>, &KeyTable::add_batch<5>};
+    for (const uint64_t *next = entries.data(), *end = next + entries.size(); next < end;)
+        next = (this->*by_size[*next < by_size.size() ? *next : 0])(next, end);
 }
 
 }  // namespace perfx

@@ -45,6 +45,7 @@ private:
 
     uint32_t hash_of(Key key) const {
         uint64_t hash = seed_ + key.size();
+#pragma GCC unroll 5
         for (const uint64_t word : key)
             hash = ((hash >> 29) ^ hash ^ word) * 0x9e3779b97f4a7c15;
         return static_cast<uint32_t>(hash >> 32);
@@ -54,6 +55,7 @@ private:
         if (entry[-1] != key.size())
             return false;
         uint64_t difference = 0;
+#pragma GCC unroll 5
         for (const uint64_t word : key)
             difference |= word ^ *entry++;
         return difference == 0;
@@ -71,6 +73,8 @@ private:
         }
     }
 
+    template <size_t size>
+    const uint64_t* add_batch(const uint64_t* next, const uint64_t* end);
     uint64_t* add(Key key, uint32_t hash, size_t slot);
 
     // So that no file can be made of keys that collide. Nothing that is shown depends on it.

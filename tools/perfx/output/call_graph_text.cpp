@@ -52,6 +52,8 @@ std::string CallGraphText::measure(uint64_t samples, uint64_t period, uint64_t w
 }
 
 void CallGraphText::append(size_t row, std::string& out) {
+    if (graphs_.of_row[row].empty())
+        return;
     if (style_.form == Form::flat || style_.form == Form::folded)
         append_list(row, out);
     else

@@ -56,7 +56,8 @@ public:
                                          : fmt::format("{:>{}}", column_.heading, width_);
     }
 
-    void append(size_t row, bool is_last, std::string& out) const {
+    // Rows must come in order.
+    void append(size_t row, bool is_last, std::string& out) {
         if (column_.kind == Kind::key) {
             const std::string& text = texts_[column_.cells.of_row[row]];
             out += text;
@@ -64,7 +65,10 @@ public:
             return;
         }
         const Number& number = column_.numbers[row];
-        const std::string text = number_text(column_.kind, number);
+        // The many rows at the end of a table mostly have the same figures.
+        if (row == 0 || number != column_.numbers[row - 1])
+            last_text_ = number_text(column_.kind, number);
+        const std::string& text = last_text_;
         const size_t padding = width_ - std::min(width_, text.size());
         const bool to_left = !style_.separator.empty();
         out.append(to_left ? 0 : padding, ' ');
@@ -94,6 +98,7 @@ private:
     const TextStyle& style_;
     size_t width_;
     std::vector<std::string> texts_;
+    std::string last_text_;
 };
 
 }  // namespace
@@ -123,7 +128,7 @@ void write_text(const Table& table, const TextStyle& style, const Sink& sink) {
     if (table.call_graphs)
         graphs.emplace(table, style);
     for (size_t row = 0; row < table.row_count; row++) {
-        for (const ColumnText& column : columns) {
+        for (ColumnText& column : columns) {
             if (&column != columns.data() || style.separator.empty())
                 out += separator;
             column.append(row, &column == &columns.back(), out);

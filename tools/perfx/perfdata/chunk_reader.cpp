@@ -13,7 +13,7 @@ ChunkReader::ChunkReader(const Recording& recording)
       has_deferred_chains_(!recording.scan.deferred_chains.empty()),
       buffer_(std::make_unique_for_overwrite<std::byte[]>(Window::capacity)) {}
 
-Bytes ChunkReader::load(const Chunk& chunk) {
+Bytes ChunkReader::read(const Chunk& chunk) {
     const Stream& stream = recording_.streams[chunk.stream];
     const std::span bytes(buffer_.get(), chunk.size);
     stream.input->read(chunk.offset, bytes);
@@ -21,6 +21,13 @@ Bytes ChunkReader::load(const Chunk& chunk) {
     latest_ = chunk.latest;
     totals_ = chunk.totals;
     return bytes;
+}
+
+Record ChunkReader::next_record(Bytes bytes, const Stream& stream) {
+    const Record record = checked_record_at(bytes, stream);
+    if (has_untimed_events_ && record.type != PERF_RECORD_SAMPLE)
+        latest_ = std::max(latest_, recording_.events.origin_of(record).time);
+    return record;
 }
 
 uint64_t ChunkReader::total_before(Total total) {
@@ -33,7 +40,9 @@ uint64_t ChunkReader::total_before(Total total) {
     return own != all.begin() && own[-1].key == key ? own[-1].value : 0;
 }
 
-bool ChunkReader::as_member(Total total, Sample& member) {
+bool ChunkReader::take_member(size_t index) {
+    const Total total = sample_.total(index);
+    Sample& member = member_ = sample_;
     member.event = recording_.events.with_id(total.id);
     if (member.event == nullptr) {
         losses_.add(Loss::samples_of_unknown_events);

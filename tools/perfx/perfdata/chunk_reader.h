@@ -14,12 +14,10 @@ public:
     // Calls `visit(record, offset)`.
     template <typename Visit>
     void for_each_record(const Chunk& chunk, const Visit& visit) {
-        const Bytes bytes = load(chunk);
+        const Bytes bytes = read(chunk);
         const Stream& stream = recording_.streams[chunk.stream];
         for (size_t at = 0; at < bytes.size();) {
-            const Record record = checked_record_at(bytes.subspan(at), stream);
-            if (has_untimed_events_ && record.type != PERF_RECORD_SAMPLE) [[unlikely]]
-                latest_ = std::max(latest_, recording_.events.origin_of(record).time);
+            const Record record = next_record(bytes.subspan(at), stream);
             visit(record, chunk.offset + at);
             at += record.length;
         }
@@ -31,30 +29,48 @@ public:
     void for_each_sample_in(const Record& record, uint64_t offset, const Visit& visit) {
         if (!decode(record, offset))
             return;
-        if (!sample_.event->samples_totals()) [[likely]] {
-            visit(sample_);
-            return;
-        }
-        Sample member = sample_;
-        for (size_t i = 0; i < sample_.total_count(); i++) {
-            if (as_member(sample_.total(i), member))
-                visit(member);
+        // With one call of `visit`, it can be inlined.
+        const bool has_totals = sample_.event->samples_totals();
+        const size_t count = has_totals ? sample_.total_count() : 1;
+        for (size_t i = 0; i < count; i++) {
+            if (!has_totals || take_member(i))
+                visit(has_totals ? member_ : sample_);
         }
     }
 
     template <typename Visit>
     void for_each_sample(const Chunk& chunk, const Visit& visit) {
-        for_each_record(chunk, [&](const Record& record, uint64_t offset) {
-            if (record.type == PERF_RECORD_SAMPLE)
-                for_each_sample_in(record, offset, visit);
-        });
+        // The hottest loop there is, so it makes a Record of nothing but a sample.
+        const Bytes bytes = read(chunk);
+        const Stream& stream = recording_.streams[chunk.stream];
+        const bool swapped = stream.swapped;
+        for (size_t at = 0; at < bytes.size();) {
+            const std::byte* start = bytes.data() + at;
+            const size_t left = bytes.size() - at;
+            const uint16_t size =
+                left >= record_header_size ? load<uint16_t>(start + 6, swapped) : 0;
+            if (size < record_header_size || size > left ||
+                load<uint32_t>(start, swapped) != PERF_RECORD_SAMPLE) [[unlikely]] {
+                at += next_record(bytes.subspan(at), stream).length;
+                continue;
+            }
+            for_each_sample_in({PERF_RECORD_SAMPLE,
+                                load<uint16_t>(start + 4, swapped),
+                                size,
+                                size,
+                                {start, size},
+                                swapped},
+                               chunk.offset + at, visit);
+            at += size;
+        }
     }
 
     const Losses& losses() const { return losses_; }
 
 private:
-    Bytes load(const Chunk& chunk);
-    bool as_member(Total total, Sample& member);
+    Bytes read(const Chunk& chunk);
+    Record next_record(Bytes bytes, const Stream& stream);
+    bool take_member(size_t index);
     uint64_t total_before(Total total);
     void find_deferred_callchain();
 
@@ -87,6 +103,7 @@ private:
     std::map<CounterKey, uint64_t> totals_;
     std::string deferred_record_;
     Sample sample_;
+    Sample member_;
     Losses losses_;
 };
 

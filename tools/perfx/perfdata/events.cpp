@@ -2,6 +2,7 @@
 #include "perfdata/events.h"
 
 #include <bit>
+#include <utility>
 
 namespace perfx {
 namespace {
@@ -18,6 +19,32 @@ constexpr uint64_t of_varying_size = PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | 
 
 size_t size_of_fields(const RecordedEvent& event, uint64_t fields) {
     return 8 * static_cast<size_t>(std::popcount(event.attr.sample_type & fields));
+}
+
+FlatLayout flat_layout(const RecordedEvent& event) {
+    FlatLayout layout;
+    uint64_t left = event.attr.sample_type;
+    uint8_t offset = record_header_size, unused = 0;
+    const auto place = [&](uint64_t field, uint8_t& where) {
+        if (event.has(field))
+            where = std::exchange(offset, offset + 8);
+        left &= ~field;
+    };
+    place(PERF_SAMPLE_IDENTIFIER, unused);
+    place(PERF_SAMPLE_IP, layout.ip);
+    place(PERF_SAMPLE_TID, layout.tid);
+    place(PERF_SAMPLE_TIME, layout.time);
+    place(PERF_SAMPLE_ADDR, layout.addr);
+    place(PERF_SAMPLE_ID, unused);
+    place(PERF_SAMPLE_STREAM_ID, unused);
+    place(PERF_SAMPLE_CPU, layout.cpu);
+    place(PERF_SAMPLE_PERIOD, layout.period);
+    place(PERF_SAMPLE_WEIGHT_TYPE,
+          event.has(PERF_SAMPLE_WEIGHT_STRUCT) ? layout.weights : layout.weight);
+    place(PERF_SAMPLE_DATA_SRC, layout.data_src);
+    place(PERF_SAMPLE_PHYS_ADDR, layout.phys_addr);
+    layout.size = left == 0 ? offset : 0;
+    return layout;
 }
 
 std::optional<EventSet::Uniform> common_layout(const std::vector<RecordedEvent>& events) {
@@ -42,6 +69,8 @@ EventSet::EventSet(std::vector<RecordedEvent> events) : events_(std::move(events
     if (events_.empty())
         return;
     index_ids();
+    for (RecordedEvent& event : events_)
+        event.flat = flat_layout(event);
     uniform_ = common_layout(events_);
     const auto has_times = [](const RecordedEvent& event) {
         return event.has(PERF_SAMPLE_TIME) && event.attr.sample_id_all;
@@ -79,6 +108,11 @@ void EventSet::index_ids() {
     by_nearby_id_.resize(last_id - first_id_ + 1);
     for (const auto& [id, event] : by_id_)
         by_nearby_id_[id - first_id_] = event;
+}
+
+const RecordedEvent* EventSet::with_far_id(uint64_t id) const {
+    const auto found = by_id_.find(id);
+    return found == by_id_.end() ? nullptr : found->second;
 }
 
 RecordOrigin EventSet::origin_of(const Record& record) const {

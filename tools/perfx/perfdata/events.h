@@ -15,13 +15,22 @@ namespace perfx {
 // The newest is PERF_SAMPLE_WEIGHT_STRUCT.
 inline constexpr uint64_t known_sample_fields = (uint64_t{1} << 25) - 1;
 
+// Where the fields are, in samples that have only the commonest ones and so all look alike. An
+// offset of 0 means that a field is absent, and a size of 0 that the samples are not like that.
+struct FlatLayout {
+    uint8_t size = 0;
+    uint8_t ip = 0, tid = 0, time = 0, addr = 0, cpu = 0, period = 0;
+    uint8_t weight = 0, weights = 0, data_src = 0, phys_addr = 0;
+};
+
 struct RecordedEvent {
     Attr attr{};
     std::vector<uint64_t> ids;
     // Empty if the recording has none.
     std::string name;
-    // Its place among the recording's events.
+    // EventSet sets these two.
     uint32_t index = 0;
+    FlatLayout flat;
 
     bool has(uint64_t sample_fields) const { return (attr.sample_type & sample_fields) != 0; }
     // It takes no samples, and only collects the other records.
@@ -65,12 +74,11 @@ public:
     const RecordedEvent* with_id(uint64_t id) const {
         if (id - first_id_ < by_nearby_id_.size()) [[likely]]
             return by_nearby_id_[id - first_id_];
-        const auto found = by_id_.find(id);
-        return found == by_id_.end() ? nullptr : found->second;
+        return with_far_id(id);
     }
 
     // Null if its id is unknown.
-    const RecordedEvent* of_sample(const Record& record) const {
+    [[gnu::always_inline]] const RecordedEvent* of_sample(const Record& record) const {
         if (sample_id_offset_ == 0)
             return events_.empty() ? nullptr : events_.data();
         if (sample_id_offset_ + 8 > record.bytes.size())
@@ -93,6 +101,7 @@ public:
 
 private:
     void index_ids();
+    const RecordedEvent* with_far_id(uint64_t id) const;
 
     std::vector<RecordedEvent> events_;
     std::unordered_map<uint64_t, const RecordedEvent*> by_id_;

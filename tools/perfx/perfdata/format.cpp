@@ -74,8 +74,7 @@ const RecordShape* shape_of(uint32_t type) {
     return found != shapes.end() && found->type == type ? found : nullptr;
 }
 
-void measure_bulk_data(Record& record) {
-    const Bytes all = record.bytes;
+Record with_bulk_data(Record record, Bytes all) {
     if (record.type >= record_type::first_of_simpleperf &&
         record.type <= record_type::last_of_simpleperf) {
         // Their size has 32 bits, with the upper half in `misc`. The whole body counts as bulk.
@@ -90,6 +89,7 @@ void measure_bulk_data(Record& record) {
         record.length += load<uint32_t>(all.data() + 8, record.swapped);
     }
     record.bytes = all.first(std::min<size_t>(record.size, all.size()));
+    return record;
 }
 
 }  // namespace perfx

@@ -69,7 +69,8 @@ struct Record {
     ByteReader body() const { return ByteReader(bytes.subspan(record_header_size), swapped); }
 };
 
-void measure_bulk_data(Record& record);
+// `all` starts with the record. It goes by value, so that the caller's can stay in registers.
+Record with_bulk_data(Record record, Bytes all);
 
 // The record at the start of `bytes`, which holds at least a header.
 inline Record record_at(Bytes bytes, bool swapped) {
@@ -79,10 +80,8 @@ inline Record record_at(Bytes bytes, bool swapped) {
     record.length = record.size = load<uint16_t>(bytes.data() + 6, swapped);
     record.bytes = bytes.first(std::min<size_t>(record.size, bytes.size()));
     record.swapped = swapped;
-    if (!record.is_from_kernel()) [[unlikely]] {
-        record.bytes = bytes;
-        measure_bulk_data(record);
-    }
+    if (!record.is_from_kernel()) [[unlikely]]
+        return with_bulk_data(record, bytes);
     return record;
 }
 

@@ -138,14 +138,10 @@ SampleFit decode(Bytes body, const Attr& attr, Sample& sample) {
     if (has(PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW | PERF_SAMPLE_BRANCH_STACK |
             PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER))
         in = read_lists(in, attr, sample);
-    if (has(PERF_SAMPLE_WEIGHT_STRUCT)) {
-        const uint64_t weights = in.next();
-        sample.weight = static_cast<uint32_t>(weights);
-        sample.instruction_latency = static_cast<uint16_t>(weights >> 32);
-        sample.stage_latency = static_cast<uint16_t>(weights >> 48);
-    } else {
+    if (has(PERF_SAMPLE_WEIGHT_STRUCT))
+        sample.set_weights(in.next());
+    else
         read(PERF_SAMPLE_WEIGHT, sample.weight);
-    }
     read(PERF_SAMPLE_DATA_SRC, sample.data_src);
     read(PERF_SAMPLE_TRANSACTION, sample.transaction);
     if (has(PERF_SAMPLE_REGS_INTR)) {
@@ -170,14 +166,10 @@ SampleFit decode(Bytes body, const Attr& attr, Sample& sample) {
 
 }  // namespace
 
-SampleFit decode_sample(const Record& record, const RecordedEvent& event, Sample& sample) {
-    if (sample.event == nullptr || sample.event->attr.sample_type != event.attr.sample_type)
-        sample = {};
-    sample.event = &event;
-    sample.misc = record.misc;
+SampleFit decode_any_fields(const Record& record, Sample& sample) {
     const Bytes body = record.bytes.subspan(record_header_size);
-    return record.swapped ? decode<true>(body, event.attr, sample)
-                          : decode<false>(body, event.attr, sample);
+    const Attr& attr = sample.event->attr;
+    return record.swapped ? decode<true>(body, attr, sample) : decode<false>(body, attr, sample);
 }
 
 Branch Sample::branch(size_t i) const {

@@ -83,6 +83,11 @@ struct Sample {
     uint64_t user_stack_size = 0;
 
     unsigned cpu_mode() const { return misc & PERF_RECORD_MISC_CPUMODE_MASK; }
+    void set_weights(uint64_t all_three) {
+        weight = static_cast<uint32_t>(all_three);
+        instruction_latency = static_cast<uint16_t>(all_three >> 32);
+        stage_latency = static_cast<uint16_t>(all_three >> 48);
+    }
     size_t branch_count() const { return branches.size() / 3; }
     Branch branch(size_t i) const;
     // Of an event that samples_totals().
@@ -97,8 +102,41 @@ inline constexpr uint64_t context_user_deferred = static_cast<uint64_t>(-640);
 
 enum class SampleFit { exact, with_bytes_left, too_short };
 
+SampleFit decode_any_fields(const Record& record, Sample& sample);
+
 // Reads `record` as a sample of `event`. A `sample` that held one with the same fields is reused
 // without being cleared.
-SampleFit decode_sample(const Record& record, const RecordedEvent& event, Sample& sample);
+inline SampleFit decode_sample(const Record& record, const RecordedEvent& event, Sample& sample) {
+    if (sample.event == nullptr || sample.event->attr.sample_type != event.attr.sample_type)
+        [[unlikely]]
+        sample = {};
+    sample.event = &event;
+    sample.misc = record.misc;
+    const FlatLayout& at = event.flat;
+    if (record.bytes.size() != at.size || record.swapped)
+        return decode_any_fields(record, sample);
+
+    const std::byte* bytes = record.bytes.data();
+    const auto read = [bytes]<typename T>(uint8_t offset, T& into) {
+        if (offset != 0)
+            into = load<T>(bytes + offset, false);
+    };
+    read(at.ip, sample.ip);
+    if (at.tid != 0) {
+        sample.pid = load<int32_t>(bytes + at.tid, false);
+        sample.tid = load<int32_t>(bytes + at.tid + 4, false);
+    }
+    read(at.time, sample.time);
+    read(at.addr, sample.addr);
+    read(at.cpu, sample.cpu);
+    sample.period =
+        at.period != 0 ? load<uint64_t>(bytes + at.period, false) : event.attr.sample_period;
+    read(at.weight, sample.weight);
+    if (at.weights != 0)
+        sample.set_weights(load<uint64_t>(bytes + at.weights, false));
+    read(at.data_src, sample.data_src);
+    read(at.phys_addr, sample.phys_addr);
+    return SampleFit::exact;
+}
 
 }  // namespace perfx
