@@ -80,9 +80,14 @@ public:
             const Column& own = tables_[1]->columns[key_columns_[i]];
             Column& column = table.columns.emplace_back(
                 Column{own.name, own.heading, Kind::key, 0, own.in_text, {}, {}});
-            column.cells.distinct = std::move(keys_[i].distinct);
-            for (const Row& row : rows_)
-                column.cells.of_row.push_back(static_cast<uint32_t>(row.keys[i]));
+            // Only the cells of rows that are left, as the others would widen the column.
+            KeyNumbers left;
+            for (const Row& row : rows_) {
+                const auto [number, is_new] = left[std::array{row.keys[i]}];
+                if (is_new)
+                    column.cells.distinct.push_back(std::move(keys_[i].distinct[row.keys[i]]));
+                column.cells.of_row.push_back(number);
+            }
         }
         return table;
     }

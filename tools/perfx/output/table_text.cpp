@@ -41,9 +41,17 @@ public:
             width_ = std::max(width_, width_of(texts_.back()));
         }
         if (column.kind != Kind::percent && !column.numbers.empty()) {
-            const auto [least, most] = std::ranges::minmax(column.numbers);
-            width_ = std::max({width_, number_text(column.kind, least).size(),
-                               number_text(column.kind, most).size()});
+            // With a sign, either end can be the longest.
+            std::optional<Number> least, most;
+            for (const Number& number : column.numbers) {
+                if (number.index() != 0 && (!least || number < *least))
+                    least = number;
+                if (!most || *most < number)
+                    most = number;
+            }
+            for (const auto& number : {least, most})
+                width_ =
+                    std::max(width_, number_text(column.kind, number.value_or(Number())).size());
         }
         if (chosen_width > 0)
             width_ = chosen_width;

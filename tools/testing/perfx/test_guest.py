@@ -3,6 +3,7 @@
 
 import subprocess
 
+import perf_data
 import pytest
 from lib import costs
 from lib.cache import REPO
@@ -24,6 +25,15 @@ def test_streams_status_and_share(arch, tmp_path):
     assert done.stdout == data and done.returncode == 42
     assert done.stderr.splitlines()[-1] == b"oops"
     assert (share / "out").read_text() == "2\n"
+
+
+def test_the_arm64_tool_reads_as_this_one_does(perfx, tmp_path):
+    (tmp_path / "perf.data").write_bytes(perf_data.with_every_field(">").compress().pipe())
+    script = "perfx report --mem-mode -i perf.data; cat perf.data | perfx script -i -"
+    here = subprocess.run(script.replace("perfx", str(perfx)), shell=True, cwd=tmp_path,
+                          capture_output=True)
+    assert guest("--share", tmp_path, "--", script).stdout == here.stdout
+    assert b"count=3 name=abc" in here.stdout
 
 
 def test_a_kernel_warning_fails():

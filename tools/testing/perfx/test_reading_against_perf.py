@@ -95,6 +95,14 @@ def test_same_lines(name, command, perf, recorded):
     assert ours == theirs
 
 
+@pytest.mark.parametrize("name", ["plain", "tracepoints"])
+def test_script_has_the_same_spacing(name, perf, recorded):
+    ours, theirs = known_to_both(*(
+        run("script", "-f", "-i", recorded(name), **program).out.split("\n")
+        for program in ({}, {"program": perf})))
+    assert ours == theirs
+
+
 @pytest.mark.parametrize("name,options", [
     ("plain", "-n -s comm,dso,sym -d work"), ("plain", "-s pid,cpu --show-total-period"),
     ("plain", "-F period,sample,dso -t,"), ("plain", "-s time --time-quantum 10ms --time 20%-70%"),
