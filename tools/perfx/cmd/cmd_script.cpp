@@ -28,7 +28,7 @@ struct ScriptOptions {
     bool relative_times = false;
 
     std::vector<Option> table() {
-        const auto showing = [&](std::vector<uint32_t> types) {
+        const auto showing = [&](const std::vector<uint32_t>& types) {
             return [this, types](Text) { script.other_records.insert(types.begin(), types.end()); };
         };
         // clang-format off

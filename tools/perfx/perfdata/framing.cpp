@@ -43,8 +43,8 @@ Framing::Verdict Framing::judge(uint64_t offset, Record& record) {
         return Verdict::bad;
     if (record.length > end_ - offset)
         return shape_of(record.type) != nullptr ? Verdict::cut_short : Verdict::bad;
-    if (!record.is_whole())
-        record.bytes = window_.at(offset, record.size).first(record.size);
+    // With the next header, which is looked at before this record is taken.
+    record.bytes = window_.at(offset, record.size + record_header_size).first(record.size);
     return judge_content(record);
 }
 
