@@ -200,6 +200,14 @@ def test_the_bytes_do_not_depend_on_the_jobs(command, tmp_path):
     assert times == sorted(times) and len(times) == 12000
 
 
+def test_script_orders_a_recording_whose_start_comes_last():
+    recording = Recording()
+    for n in range(20000):
+        recording.sample(n)
+    recording.records = recording.records[5000:] + recording.records[:5000]
+    assert lines("ip", data=recording.file()) == [f"{n:x}" for n in range(20000)]
+
+
 def test_a_baseline_is_matched_by_name_and_by_offset(tmp_path):
     def one_run(name, functions, base, pid, samples):
         program = Program(tmp_path / name, "int main() {}" + "".join(
@@ -264,7 +272,8 @@ def test_the_pager_and_colour_are_for_terminals(data, perfx, tmp_path):
     assert "\x1b" not in on_terminal(command, PAGER="cat", NO_COLOR="1")
     assert "liba.so  " in on_terminal(command, PAGER="no-such-pager")
     assert "# Samples" not in on_terminal(command, PAGER="true")
-    cut = saved(tmp_path, data[:-8], "cut.data")
+    # Its dump is more than a pipe holds, so the pager's end is noticed.
+    cut = saved(tmp_path, chained(*[(1, "a")] * 2000)[:-8], "cut.data")
     on_terminal([perfx, "script", "--strict", "-D", "-i", cut], 1, PAGER="true")
     piped = run(*command[1:], env={"PAGER": "sed s/^/paged:/", "TERM": "xterm"}).out
     assert "paged:" not in piped and "\x1b" not in piped
