@@ -122,7 +122,7 @@ Cell binary_cell(const Naming& naming, const KeyWords& words) {
 void symbol_words(const Point& point, uint64_t* out) {
     const Place& code = point.code;
     out[0] = first_word(code) | (code.symbol != nullptr ? is_symbol_flag : 0);
-    out[1] = code.symbol != nullptr ? std::bit_cast<uintptr_t>(code.symbol) : code.place;
+    out[1] = code.symbol != nullptr ? reinterpret_cast<uintptr_t>(code.symbol) : code.place;
 }
 
 Cell symbol_cell(const Naming& naming, const KeyWords& words) {

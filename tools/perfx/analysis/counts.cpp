@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/counts.h"
 
-#include <bit>
-
 #include "analysis/tracepoints.h"
 #include "base/parallel.h"
 #include "perfdata/chunk_reader.h"
@@ -172,8 +170,8 @@ private:
     const uint64_t* find_frame(const Place& frame) {
         const uint64_t place = exact_frames_ || frame.symbol == nullptr ? frame.place : 0;
         const uint64_t address = raw_frames_ ? frame.address : 0;
-        const std::array<uint64_t, 4> key = {std::bit_cast<uintptr_t>(frame.binary) + frame.mode,
-                                             std::bit_cast<uintptr_t>(frame.symbol), place,
+        const std::array<uint64_t, 4> key = {reinterpret_cast<uintptr_t>(frame.binary) + frame.mode,
+                                             reinterpret_cast<uintptr_t>(frame.symbol), place,
                                              address};
         uint64_t* known = frames_[key];
         if (known[0] == 0) [[unlikely]] {

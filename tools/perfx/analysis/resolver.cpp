@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/resolver.h"
 
-#include <bit>
-
 namespace perfx {
 namespace {
 
@@ -30,7 +28,8 @@ char mode_letter(unsigned mode) {
 }
 
 const Resolver::Remembered& Resolver::find_again(const AddressSpace& space, uint64_t address) {
-    const uint64_t hash = (std::bit_cast<uintptr_t>(&space) + (address >> 17)) * 0x9e3779b97f4a7c15;
+    const uint64_t hash =
+        (reinterpret_cast<uintptr_t>(&space) + (address >> 17)) * 0x9e3779b97f4a7c15;
     // Two places to look, since one stretch of addresses often has two libraries in it.
     Remembered* pair = &regions_[(hash >> 32) % (regions_.size() / 2) * 2];
     for (const Remembered& known : std::span(pair, 2)) {

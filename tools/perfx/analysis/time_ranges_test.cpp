@@ -28,7 +28,8 @@ TEST(TimeRanges, SharesMeetWithoutOverlap) {
 }
 
 TEST(TimeRanges, RefusesNonsense) {
-    for (const char* text : {"", "2,1", "1,2,3", "a,", "10%/0", "10%/11", "20%-10%", "%", "99999999999999,"})
+    for (const char* text :
+         {"", "2,1", "1,2,3", "a,", "10%/0", "10%/11", "20%-10%", "%", "99999999999999,"})
         EXPECT_THROW(parse(text), UsageError) << text;
 }
 

@@ -26,7 +26,9 @@ TEST(KeyTable, AddsUpAsAMapDoes) {
     merged.add_all(one_by_one);
 
     std::map<Words, uint64_t> found;
-    merged.for_each([&](KeyTable::Key key, const uint64_t* sum) { found[{key.begin(), key.end()}] = *sum; });
+    merged.for_each([&](KeyTable::Key key, const uint64_t* sum) {
+        found[{key.begin(), key.end()}] = *sum;
+    });
     EXPECT_TRUE(found == expected);
     EXPECT_EQ(merged.size(), expected.size());
 }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "output/sample_text.h"
 
-#include <bit>
 #include <fmt/core.h>
 
 #include "analysis/data_source.h"
@@ -190,7 +189,7 @@ void SampleText::symbol(const Place& place, bool with_offset) {
         *out_ << "[unknown]";
         return;
     }
-    *out_ << remembered(Memo::symbol, std::bit_cast<uintptr_t>(place.symbol),
+    *out_ << remembered(Memo::symbol, reinterpret_cast<uintptr_t>(place.symbol),
                         [&] { return session_.name_of(*place.symbol); });
     if (with_offset)
         (*out_ << "+0x").hex(place.place - place.symbol->start);

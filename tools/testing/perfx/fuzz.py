@@ -30,9 +30,10 @@ def main(directory, minutes):
     for number, seed in enumerate(seeds()):
         for extra in range(COMMANDS):
             (corpus / f"seed-{number}-{extra}").write_bytes(seed + bytes(extra))
-    # A large quarantine makes each fork slow, and so does the entropic schedule each run.
-    os.environ.setdefault("ASAN_OPTIONS", "quarantine_size_mb=8:malloc_context_size=2")
-    # The libraries that read tracepoint formats leak on bad input, and the commands exit anyway.
+    # A large quarantine makes each fork slow, and the entropic schedule each run.
+    # libtraceevent leaks on a damaged format, and the commands exit anyway.
+    os.environ.setdefault("ASAN_OPTIONS",
+                          "quarantine_size_mb=8:malloc_context_size=2:detect_leaks=0")
     os.execv(f"{directory}/fuzz_recording", [
         "fuzz_recording", corpus, f"-max_total_time={int(float(minutes) * 60)}",
         f"-max_len={LARGEST}", "-timeout=10", "-malloc_limit_mb=512", "-detect_leaks=0",

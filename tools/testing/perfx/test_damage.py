@@ -174,6 +174,13 @@ def test_a_sample_of_no_event_does_not_stretch_the_time():
     assert report(data=recording.file())["losses"] == {"samples_of_unknown_events": 1}
 
 
+def test_a_format_that_crashes_libtraceevents_parser():
+    """The fuzzer found it."""
+    done = run("script", "-F", "trace",
+               data=pd.with_every_field().file().replace(b"char[] name", b"char[\xf9 name"))
+    assert done.out.count("raw=4d00") == 3 and "tracepoint point is damaged" in done.err
+
+
 def test_a_kernel_string_that_starts_with_a_nul():
     """The fuzzer found that libtraceevent reads before its start."""
     recording = pd.with_every_field()
