@@ -49,7 +49,9 @@ void add_names(std::string_view option, Text text, Selection::Names& names) {
             const auto list = read_text(std::string(name.substr(from_file.size())));
             if (!list)
                 throw Error(fmt::format("cannot read {}: {}", name, strerror(errno)));
-            for (const std::string_view line : split(*list, "\n"))
+            constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+            const size_t start = list->starts_with(byte_order_mark) ? byte_order_mark.size() : 0;
+            for (const std::string_view line : split(std::string_view(*list).substr(start), "\r\n"))
                 names.emplace(line);
         } else if (!name.empty()) {
             names.emplace(name);

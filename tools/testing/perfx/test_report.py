@@ -56,6 +56,12 @@ def test_filters(options, period, data):
     assert sum(map(int, lines("period", *options.split(), data=data))) % 1000 == period
 
 
+@pytest.mark.parametrize("text", ["beta\nhelper\n", "\ufeffbeta\r\nhelper", "beta\r\r helper\r"])
+def test_a_filter_from_a_file(text, data, tmp_path):
+    path = saved(tmp_path, text.encode(), "names")
+    assert set(tally("comm", "-c", f"file://{path}", data=data)) == {"beta", "helper"}
+
+
 def rows_of(*arguments, **options):
     return [line for line in squeezed(run("report", *arguments, **options).out)
             if not line.startswith("#")]
