@@ -43,8 +43,8 @@ def _record_call_graphs(perf: Path, directory: Path) -> Path:
             "python3 -c 'import json; [json.loads(json.dumps([n, {}])) for n in range(400000)]';"
             "ls -lR /usr/share /usr/include | sort | xz -1 >/dev/null")
     with Step("recording call graphs") as step:
-        step.run([perf, "record", "-N", "-g", "-F", "10000", "-e", "cpu-clock", "-o",
-                  directory / "perf.data", "sh", "-c", work])
+        step.run([perf, "--buildid-dir", directory / "cache", "record", "-g", "-F", "10000", "-e",
+                  "cpu-clock", "-o", directory / "perf.data", "sh", "-c", work])
     return directory / "perf.data"
 
 
@@ -84,7 +84,8 @@ class Race:
 
     def run(self, perfx: Path, perf: Path, path: Path) -> None:
         def command(tool: Path, options: str) -> list[str | Path]:
-            return [tool, *options.split(), "-f", "-i", path]
+            return [tool, "--buildid-dir", path.parent / "cache", *options.split(),
+                    "-f", "-i", path]
 
         checked = self.checked or self.options
         if _digest(command(perfx, checked)) != _digest(command(perf, checked)):

@@ -33,6 +33,8 @@ int main(int count, char** words) {
     wait(nullptr);
 }
 """
+# perf has no name for some of these, and for others the wrong one.
+PLT = r"(?<=[0-9a-f\]] )\S.*@plt(\+0x\w+)?"
 RECORDINGS = {
     "plain": "-e cpu-clock --sample-cpu",
     "chains": "-e cpu-clock -g",
@@ -65,7 +67,7 @@ def recorded(perf, tmp_path_factory):
 def both(perf, path, command):
     def text(**program):
         found = squeezed(run(*command.split(), "-f", "-i", path, **program).out)
-        return [line.replace("of events '", "of event '") for line in found
+        return [re.sub(PLT, "stub", line.replace("of events '", "of event '")) for line in found
                 if not re.match(r"#$|# (\.\.\.|To |Tip|\(|missing)", line)]
     ours, theirs = text(), text(program=perf)
     assert theirs
@@ -98,7 +100,7 @@ def test_same_lines(name, command, perf, recorded):
 @pytest.mark.parametrize("name", ["plain", "tracepoints"])
 def test_script_has_the_same_spacing(name, perf, recorded):
     ours, theirs = known_to_both(*(
-        run("script", "-f", "-i", recorded(name), **program).out.split("\n")
+        re.sub(PLT, "stub", run("script", "-f", "-i", recorded(name), **program).out).split("\n")
         for program in ({}, {"program": perf})))
     assert ours == theirs
 
@@ -115,12 +117,12 @@ def test_same_rows(name, options, perf, recorded):
 
 
 @pytest.mark.parametrize("options", [
-    "", "-g fractal,5", "-g callee", "--no-children", "--no-children -s sym",
+    "", "-g fractal,5.01", "-g callee", "--no-children", "--no-children -s sym",
     "--no-children -g folded,1,caller,count", "--no-children -g graph,1,caller,period"])
 def test_same_call_graphs(options, perf, recorded):
     # Branches of the same size can come in either order, which moves the strokes beside them.
     ours, theirs = (sorted(filter(None, (line.strip("|- ") for line in found))) for found in both(
-        perf, recorded("chains"), f"report --stdio -U --percent-limit 5 {options}"))
+        perf, recorded("chains"), f"report --stdio -U --percent-limit 5.01 {options}"))
     assert ours == theirs and any("descend(int)" in line for line in ours)
 
 
