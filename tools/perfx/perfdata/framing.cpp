@@ -83,16 +83,24 @@ bool Framing::starts_a_run(uint64_t offset) {
 std::optional<uint64_t> Framing::find_records(uint64_t from, uint64_t until) {
     // Compressed records and a pipe's header sections have odd sizes, so any byte can start one.
     until = std::min(until, end_);
+    // A field that is the same in every sample can pass for a header, and then for a whole run of
+    // them. So a run that starts with another record gives way to samples inside that record.
+    std::optional<uint64_t> other;
     for (uint64_t offset = from; offset < until; offset++) {
         const Bytes bytes = window_.at(offset, record_header_size);
         if (bytes.size() < record_header_size)
             break;
         const auto type = load<uint32_t>(bytes.data(), swapped_);
-        if (type != 0 && type <= last_likely_type && shape_of(type) != nullptr &&
-            starts_a_run(offset))
+        const auto size = load<uint16_t>(bytes.data() + 6, swapped_);
+        if (type == PERF_RECORD_SAMPLE && starts_a_run(offset))
             return offset;
+        if (!other && type != 0 && type <= last_likely_type && type != PERF_RECORD_SAMPLE &&
+            shape_of(type) != nullptr && starts_a_run(offset)) {
+            other = offset;
+            until = std::min(offset + size, end_);
+        }
     }
-    return std::nullopt;
+    return other;
 }
 
 uint64_t Framing::zeroed_before(uint64_t offset, uint64_t length) {

@@ -106,6 +106,17 @@ def test_a_damaged_block_costs_only_what_it_touches(fields, zeros):
         assert "is damaged at offset" in done.err
 
 
+def test_a_constant_field_does_not_pass_for_records():
+    # From its second byte on, such a period reads as a type, and the next header as its size.
+    for kind in [*range(1, 23), *range(64, 87)]:
+        recording = Recording(Event(fields=pd.USUAL & ~pd.CPU))
+        for n in range(400):
+            recording.sample(0x1000 + n, period=kind << 8)
+        at = recording.data_offset + 48 * 10
+        assert numbers(patched(recording.file(), at, bytes(48 * 11 + 16))) == [
+            *range(10), *range(22, 400)], kind
+
+
 def test_the_warning_names_the_bytes():
     recording = numbered(100)
     bounds = starts(recording)
