@@ -10,6 +10,7 @@ import perf_data
 # fuzz/recording.cpp picks a command by the input's size.
 COMMANDS = 9
 LARGEST = 16384
+SHARED = Path(__file__).resolve().parents[4] / "shared"
 
 
 def seeds():
@@ -19,13 +20,15 @@ def seeds():
             if kind:
                 recording.compress(kind)
             yield from (recording.file(), recording.pipe(), recording.file(finished=False))
-    for path in sorted(Path(__file__).resolve().parents[4].glob("shared/recordings/*/*")):
+    for path in sorted(SHARED.glob("recordings/*/*")):
         if path.read_bytes().startswith(b"PERFILE2"):
             yield path.read_bytes()[:LARGEST - COMMANDS]
 
 
 def main(directory, minutes):
-    corpus = Path(directory) / "corpus"
+    # What it finds, and the sanitizer's reports from child processes, land where it runs.
+    os.chdir(directory)
+    corpus = Path("corpus")
     corpus.mkdir(exist_ok=True)
     for number, seed in enumerate(seeds()):
         for extra in range(COMMANDS):
@@ -34,11 +37,10 @@ def main(directory, minutes):
     # libtraceevent leaks on a damaged format, and the commands exit anyway.
     os.environ.setdefault("ASAN_OPTIONS",
                           "quarantine_size_mb=8:malloc_context_size=2:detect_leaks=0")
-    os.execv(f"{directory}/fuzz_recording", [
+    os.execv("./fuzz_recording", [
         "fuzz_recording", corpus, f"-max_total_time={int(float(minutes) * 60)}",
         f"-max_len={LARGEST}", "-timeout=10", "-malloc_limit_mb=512", "-detect_leaks=0",
-        "-entropic=0", "-close_fd_mask=3", "-print_final_stats=1",
-        f"-artifact_prefix={directory}/"])
+        "-entropic=0", "-close_fd_mask=3", "-print_final_stats=1"])
 
 
 if __name__ == "__main__":
