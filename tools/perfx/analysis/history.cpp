@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 
+#include "symbols/symbol_table.h"
+
 namespace perfx {
 namespace {
 
@@ -11,10 +13,6 @@ constexpr uint64_t unnamed_flag = uint64_t{1} << 32;
 
 bool is_named(Comm comm) {
     return static_cast<uint64_t>(comm) < unnamed_flag;
-}
-
-uint64_t end_of(uint64_t start, uint64_t size) {
-    return start + std::min(size, UINT64_MAX - start);
 }
 
 std::vector<std::pair<Moment, const KeptRecord*>> in_order(const Recording& recording,

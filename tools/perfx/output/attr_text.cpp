@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "output/record_text.h"
 
 namespace perfx {
 namespace {
@@ -49,10 +50,6 @@ std::string bit_names(uint64_t bits, std::string_view names) {
     return text;
 }
 
-std::string hex(uint64_t value) {
-    return value == 0 ? "0" : fmt::format("{:#x}", value);
-}
-
 std::string with_meaning(const std::string& number, const std::string& meaning) {
     return meaning.empty() ? number : fmt::format("{} ({})", number, meaning);
 }
@@ -82,7 +79,7 @@ NamedTexts attr_fields(const Attr& attr, const Features& features) {
     NamedTexts fields = {
         {"type", with_meaning(std::to_string(attr.type), type_meaning(attr.type, features))},
         {"size", std::to_string(attr.size)},
-        {"config", with_meaning(hex(attr.config), config_meaning(attr, features))}};
+        {"config", with_meaning(printf_hex(attr.config), config_meaning(attr, features))}};
     const auto add = [&](std::string_view name, const std::string& text) {
         if (!text.empty() && text != "0")
             fields.emplace_back(name, text);
@@ -99,18 +96,18 @@ NamedTexts attr_fields(const Attr& attr, const Features& features) {
     }
     add("{ wakeup_events, wakeup_watermark }", to_string(attr.wakeup_events));
     add("bp_type", to_string(attr.bp_type));
-    add("{ bp_addr, config1 }", hex(attr.config1));
-    add("{ bp_len, config2 }", hex(attr.config2));
+    add("{ bp_addr, config1 }", printf_hex(attr.config1));
+    add("{ bp_len, config2 }", printf_hex(attr.config2));
     add("branch_sample_type", bit_names(attr.branch_sample_type, branch_bits));
-    add("sample_regs_user", hex(attr.sample_regs_user));
+    add("sample_regs_user", printf_hex(attr.sample_regs_user));
     add("sample_stack_user", to_string(attr.sample_stack_user));
     add("clockid", to_string(attr.clockid));
-    add("sample_regs_intr", hex(attr.sample_regs_intr));
+    add("sample_regs_intr", printf_hex(attr.sample_regs_intr));
     add("aux_watermark", to_string(attr.aux_watermark));
     add("sample_max_stack", to_string(attr.sample_max_stack));
     add("aux_sample_size", to_string(attr.aux_sample_size));
     add("sig_data", to_string(attr.sig_data));
-    add("config3", hex(attr.config3));
+    add("config3", printf_hex(attr.config3));
     return fields;
 }
 

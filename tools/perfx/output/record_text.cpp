@@ -11,15 +11,11 @@
 namespace perfx {
 namespace {
 
-// As printf's "%#x".
-std::string hex(uint64_t value) {
-    return value == 0 ? "0" : fmt::format("{:#x}", value);
-}
-
 std::string mmap_text(const Record& record) {
     const MmapRecord map = read_mmap(record);
-    const std::string range = fmt::format(" {}/{}: [{}({}) @ {}", map.pid, map.tid, hex(map.start),
-                                          hex(map.size), hex(map.offset));
+    const std::string range =
+        fmt::format(" {}/{}: [{}({}) @ {}", map.pid, map.tid, printf_hex(map.start),
+                    printf_hex(map.size), printf_hex(map.offset));
     const auto letter = [&](uint32_t bit, char yes) {
         return (map.protection & bit) != 0 ? yes : '-';
     };
@@ -50,13 +46,14 @@ std::string aux_text(const Record& record) {
     const auto first = in.read<uint64_t>(), second = in.read<uint64_t>(),
                third = in.read<uint64_t>();
     if (record.type == PERF_RECORD_AUX)
-        return fmt::format(" offset: {} size: {} flags: {} [{}{}{}]", hex(first), hex(second),
-                           hex(third), (third & PERF_AUX_FLAG_TRUNCATED) != 0 ? "T" : "",
+        return fmt::format(" offset: {} size: {} flags: {} [{}{}{}]", printf_hex(first),
+                           printf_hex(second), printf_hex(third),
+                           (third & PERF_AUX_FLAG_TRUNCATED) != 0 ? "T" : "",
                            (third & PERF_AUX_FLAG_OVERWRITE) != 0 ? "O" : "",
                            (third & PERF_AUX_FLAG_PARTIAL) != 0 ? "P" : "");
     const auto index = in.read<int32_t>(), tid = in.read<int32_t>(), cpu = in.read<int32_t>();
-    return fmt::format(" size: {}  offset: {}  ref: {}  idx: {}  tid: {}  cpu: {}", hex(first),
-                       hex(second), hex(third), index, tid, cpu);
+    return fmt::format(" size: {}  offset: {}  ref: {}  idx: {}  tid: {}  cpu: {}",
+                       printf_hex(first), printf_hex(second), printf_hex(third), index, tid, cpu);
 }
 
 std::string content_text(const Record& record) {
@@ -143,6 +140,10 @@ std::string lists_text(const Sample& sample) {
 
 }  // namespace
 
+std::string printf_hex(uint64_t value) {
+    return value == 0 ? "0" : fmt::format("{:#x}", value);
+}
+
 std::string record_summary(const Record& record) {
     const RecordShape* shape = shape_of(record.type);
     if (shape == nullptr)
@@ -154,9 +155,9 @@ std::string record_summary(const Record& record) {
 
 std::string sample_details(const Sample& sample, std::string_view architecture) {
     const RecordedEvent& event = *sample.event;
-    std::string text =
-        fmt::format("PERF_RECORD_SAMPLE(IP, {:#x}): {}/{}: {} period: {} addr: {}\n", sample.misc,
-                    sample.pid, sample.tid, hex(sample.ip), sample.period, hex(sample.addr));
+    std::string text = fmt::format("PERF_RECORD_SAMPLE(IP, {:#x}): {}/{}: {} period: {} addr: {}\n",
+                                   sample.misc, sample.pid, sample.tid, printf_hex(sample.ip),
+                                   sample.period, printf_hex(sample.addr));
     text += lists_text(sample);
     text +=
         registers_text("user", sample.user_registers, event.attr.sample_regs_user, architecture);

@@ -6,6 +6,9 @@
 
 namespace perfx {
 
+// As printf's "%#x", which gives 0 no prefix.
+std::string printf_hex(uint64_t value);
+
 // "PERF_RECORD_COMM: ls:12/12", with its line break. Not for samples.
 std::string record_summary(const Record& record);
 
