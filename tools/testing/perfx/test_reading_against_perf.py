@@ -2,6 +2,7 @@
 """The same text as upstream perf, on fresh recordings of a real program and on stored ones."""
 
 import csv
+import itertools
 import re
 import subprocess
 
@@ -84,7 +85,7 @@ def known_to_both(ours, theirs):
 
 
 @pytest.mark.parametrize("name,command", [
-    *((name, "script") for name in RECORDINGS),
+    *((name, "script") for name in RECORDINGS if name != "threads"),
     ("plain", "script -F comm,pid,tid,cpu,misc,time,ip,sym,symoff,dsoff --ns"),
     ("plain", "script -c sorter --dsos work -F tid,ip,sym"),
     ("compressed", "script -G --show-switch-events --show-task-events --show-mmap-events "
@@ -94,6 +95,16 @@ def known_to_both(ours, theirs):
     ("group", "evlist -F"), ("plain", "report --header-only -I"), ("plain", "report --stats")])
 def test_same_lines(name, command, perf, recorded):
     ours, theirs = known_to_both(*both(perf, recorded(name), command))
+    assert ours == theirs
+
+
+def test_same_lines_from_threads(perf, recorded):
+    # Samples of the same nanosecond in two files have no order of their own.
+    def by_instant(found):
+        instants = itertools.groupby(found, lambda line: re.search(r" \d+\.\d{9}:", line)[0])
+        return [line for _, tied in instants for line in sorted(tied)]
+
+    ours, theirs = known_to_both(*map(by_instant, both(perf, recorded("threads"), "script --ns")))
     assert ours == theirs
 
 
