@@ -24,6 +24,12 @@
 /* In a row: all the selected sources that found the table full. */
 #define PERF_IRQ_OTHER			0xfffffffeU
 
+/*
+ * In a sample, the word after PERF_SAMPLE_CPU's cpu, which is 0 for other
+ * events: this bit, and the source whose handler the sample landed in.
+ */
+#define PERF_IRQ_IN_HANDLER		(1U << 31)
+
 /* The limit on both perf_irq_select::nr_sources and ::max_rows. */
 #define PERF_IRQ_MAX_ROWS		16384
 

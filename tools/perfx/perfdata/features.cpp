@@ -211,6 +211,7 @@ constexpr auto kinds = std::to_array<Kind>({
     {132, "SIMPLEPERF_FILE2", [](In& in, Features& f) {
          f.simpleperf_files = read_simpleperf_files2(in);
      }},
+    {200, "PERFX", [](In& in, Features& f) { f.extras = read_extras(in); }},
 });
 // clang-format on
 
@@ -236,7 +237,7 @@ Features parse_features(const std::map<uint64_t, std::string>& sections, bool sw
     Features features;
     for (const auto& [number, bytes] : sections) {
         const Kind* kind = kind_of(number);
-        if (kind == nullptr) {
+        if (kind == nullptr || (number == feature::extras && !starts_as_extras(bytes_of(bytes)))) {
             losses.add(
                 Loss::unknown_features, 1,
                 fmt::format("header section {} is of an unknown kind, and was skipped", number));
@@ -254,6 +255,13 @@ Features parse_features(const std::map<uint64_t, std::string>& sections, bool sw
                                    kind->name, error.what()));
         }
     }
+    if (features.extras.unknown_parts > 0)
+        losses.add(Loss::unknown_features, features.extras.unknown_parts,
+                   "parts of the PERFX section are from a later perfx, and were skipped");
+    if (!features.extras.finished)
+        losses.add(Loss::unfinished_recordings, 1,
+                   "the recording is partial: its recorder was killed, ran out of room or is "
+                   "still running");
     return features;
 }
 

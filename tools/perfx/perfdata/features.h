@@ -6,6 +6,7 @@
 #include <set>
 
 #include "perfdata/events.h"
+#include "perfdata/extras.h"
 #include "perfdata/losses.h"
 #include "perfdata/records.h"
 #include "perfdata/simpleperf.h"
@@ -22,6 +23,7 @@ inline constexpr uint64_t auxtrace = 18;
 inline constexpr uint64_t first_end_marker = 21;
 inline constexpr uint64_t dir_format = 24;
 inline constexpr uint64_t last_of_linux_6_12 = 31;
+inline constexpr uint64_t extras = 200;
 }  // namespace feature
 
 struct CpuTopology {
@@ -107,6 +109,9 @@ struct Features {
     uint64_t clock_resolution_ns = 0;
     std::optional<ClockReference> clock;
     std::optional<Compression> compression;
+
+    // With its defaults, unless perfx wrote the recording to a file.
+    Extras extras;
 
     NamedTexts simpleperf_info;
     std::vector<SimpleperfFile> simpleperf_files;

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "perfdata/extras.h"
+
+#include <fmt/core.h>
+
+#include "base/byte_writer.h"
+
+namespace perfx {
+namespace {
+
+constexpr std::string_view magic = "PERFXEXT";
+constexpr uint32_t version = 1;
+constexpr uint32_t finished_flag = 1;
+constexpr size_t text_alignment = 4;
+
+enum Part : uint32_t { irqs = 1, kernel_areas = 2, snapshot = 3 };
+
+std::string read_counted(ByteReader& in) {
+    return std::string(text_before_nul(in.take(in.read<uint32_t>())));
+}
+
+void read_irqs(ByteReader& in, Extras& extras) {
+    extras.irq_method = read_counted(in);
+    for (auto left = in.read<uint32_t>(); left > 0; left--) {
+        const auto irq = in.read<uint32_t>();
+        extras.irq_names[irq] = read_counted(in);
+    }
+}
+
+void read_kernel_areas(ByteReader& in, Extras& extras) {
+    for (auto left = in.read<uint32_t>(); left > 0; left--)
+        extras.kernel_areas.push_back(
+            {KernelArea::Kind{in.read<uint32_t>()}, in.read<uint64_t>(), in.read<uint64_t>()});
+}
+
+void read_snapshot(ByteReader& in, Extras& extras) {
+    extras.has_snapshot = true;
+    extras.pages_left_out = in.read<uint64_t>();
+    for (auto left = in.read<uint32_t>(); left > 0; left--) {
+        SharedMapping mapping{in.read<int32_t>(),  read_counted(in),    in.read<uint64_t>(),
+                              in.read<uint64_t>(), in.read<uint64_t>(), in.read<uint32_t>(),
+                              in.read<uint32_t>(), in.read<uint64_t>(), read_counted(in),
+                              {}};
+        for (auto runs = in.read<uint32_t>(); runs > 0; runs--)
+            mapping.runs.push_back({in.read<uint64_t>(), in.read<uint64_t>(), in.read<uint64_t>()});
+        extras.shared_mappings.push_back(std::move(mapping));
+    }
+}
+
+std::string irqs_part(const Extras& extras) {
+    ByteWriter out;
+    out.counted(extras.irq_method, text_alignment).u32(extras.irq_names.size());
+    for (const auto& [irq, name] : extras.irq_names)
+        out.u32(irq).counted(name, text_alignment);
+    return out.take();
+}
+
+std::string kernel_areas_part(const Extras& extras) {
+    ByteWriter out;
+    out.u32(extras.kernel_areas.size());
+    for (const KernelArea& area : extras.kernel_areas)
+        out.put(area.kind).u64(area.start).u64(area.size);
+    return out.take();
+}
+
+std::string snapshot_part(const Extras& extras) {
+    ByteWriter out;
+    out.u64(extras.pages_left_out).u32(extras.shared_mappings.size());
+    for (const SharedMapping& mapping : extras.shared_mappings) {
+        out.put(mapping.pid).counted(mapping.command, text_alignment);
+        out.u64(mapping.start).u64(mapping.size).u64(mapping.offset);
+        out.u32(mapping.major).u32(mapping.minor).u64(mapping.inode);
+        out.counted(mapping.path, text_alignment).u32(mapping.runs.size());
+        for (const SharedMapping::Run& run : mapping.runs)
+            out.u64(run.address).u64(run.physical).u64(run.pages);
+    }
+    return out.take();
+}
+
+}  // namespace
+
+bool starts_as_extras(Bytes section) {
+    return text_of(section).starts_with(magic);
+}
+
+Extras read_extras(ByteReader& section) {
+    if (text_of(section.take(magic.size())) != magic)
+        throw Error("it does not start as perfx's do");
+    if (const auto found = section.read<uint32_t>(); found != version)
+        throw Error(fmt::format("it has the unknown version {}", found));
+
+    Extras extras;
+    extras.finished = (section.read<uint32_t>() & finished_flag) != 0;
+    extras.page_size = section.read<uint32_t>();
+    if (extras.page_size < 512 || (extras.page_size & (extras.page_size - 1)) != 0)
+        throw Error(fmt::format("it has the impossible page size {}", extras.page_size));
+    while (!section.rest().empty()) {
+        const auto part = section.read<uint32_t>();
+        ByteReader in(section.take(section.read<uint64_t>()), section.swapped());
+        if (part == Part::irqs)
+            read_irqs(in, extras);
+        else if (part == Part::kernel_areas)
+            read_kernel_areas(in, extras);
+        else if (part == Part::snapshot)
+            read_snapshot(in, extras);
+        else
+            extras.unknown_parts++;
+    }
+    return extras;
+}
+
+std::string write_extras(const Extras& extras) {
+    ByteWriter out;
+    out.raw(magic).u32(version).u32(extras.finished ? finished_flag : 0).u32(extras.page_size);
+    const auto add = [&](Part part, const std::string& bytes) {
+        out.put(part).u64(bytes.size()).raw(bytes);
+    };
+    if (!extras.irq_method.empty())
+        add(Part::irqs, irqs_part(extras));
+    if (!extras.kernel_areas.empty())
+        add(Part::kernel_areas, kernel_areas_part(extras));
+    if (extras.has_snapshot)
+        add(Part::snapshot, snapshot_part(extras));
+    return out.take();
+}
+
+}  // namespace perfx
