@@ -2,32 +2,48 @@
 // Adds to perf's cache of binaries, so that a recording keeps its symbols when they change or go.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
 #include "base/build_id.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "symbols/running_kernel.h"
 
 namespace perfx {
 
 // Each method does nothing if the cache has that id already, and returns why if it fails.
-// Entries are copies, never links, and appear whole or not at all.
+// Entries are copies, never links, appear whole or not at all, and only their owner can read them.
 class BuildIdCache {
 public:
     // In $PERF_BUILDID_DIR, or ~/.debug.
     BuildIdCache();
+    BuildIdCache(std::string directory, RunningKernel running);
 
     // `file` is open for reading, and is refused unless it has `id`. `path` is as recorded.
     std::optional<Error> add_file(const BuildId& id, const std::string& path, const Fd& file) const;
-    // This machine's own.
+    // This machine's own. With the kernel's list cached, it still adds where the modules are now.
     std::optional<Error> add_kallsyms(const BuildId& kernel) const;
     std::optional<Error> add_vdso() const;
 
+    // Of a program, module or vdso. A hard link does not count, as it changes with its original.
     bool has(const BuildId& id) const;
 
 private:
+    using Writer = std::function<bool(const Fd&)>;
+
+    std::string link_path(const BuildId& id) const;
+    // `write` returns false, with errno set, or throws.
+    void store(const BuildId& id, std::string_view path, std::string_view name,
+               const Writer& write) const;
+    void store_text(const BuildId& id, std::string_view path, std::string_view name,
+                    std::string_view text) const;
+    std::string make_entry(const BuildId& id, std::string_view path) const;
+    void store_kallsyms(const BuildId& kernel) const;
+
     std::string directory_;
+    RunningKernel running_;
 };
 
 // Empty if it has none, or is no ELF file.

@@ -133,4 +133,14 @@ std::optional<uint64_t> Kallsyms::address_of(std::string_view name) const {
     return std::nullopt;
 }
 
+std::string module_lines(std::string_view kallsyms) {
+    std::string lines;
+    while (!kallsyms.empty()) {
+        const std::string_view line = take_line(kallsyms);
+        if (line.ends_with(']') || line.ends_with(" _text") || line.ends_with(" _stext"))
+            lines.append(line).push_back('\n');
+    }
+    return lines;
+}
+
 }  // namespace perfx

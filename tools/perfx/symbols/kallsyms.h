@@ -46,4 +46,7 @@ private:
     bool has_addresses_ = false;
 };
 
+// The lines of a /proc/kallsyms that are about modules, after those that tell its boot.
+std::string module_lines(std::string_view kallsyms);
+
 }  // namespace perfx

@@ -2,28 +2,22 @@
 #include "symbols/locator.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <elfutils/libdwelf.h>
 #include <filesystem>
 #include <fmt/core.h>
 #include <zlib.h>
+
+#include "symbols/cache_layout.h"
 
 namespace perfx {
 namespace {
 
 constexpr std::string_view debug_root = "/usr/lib/debug";
 
-std::string default_cache() {
-    if (const char* directory = getenv("PERF_BUILDID_DIR"); directory && *directory)
-        return directory;
-    const char* home = getenv("HOME");
-    return home && *home ? std::string(home) + "/.debug" : ".debug";
-}
-
 // "ab/cdef...", also without the zeros that pad a short id in an old recording.
 std::vector<std::string> id_names(const BuildId& id) {
     std::vector<std::string> names;
-    if (id.size() < 4 || id.find_first_not_of("0123456789abcdef") != std::string::npos)
+    if (!is_cacheable(id))
         return names;
     for (const size_t length : {id.size(), size_t{32}, size_t{16}}) {
         if (names.empty() ||

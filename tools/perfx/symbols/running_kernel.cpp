@@ -46,6 +46,21 @@ BuildId RunningKernel::module_build_id(std::string_view module) const {
         fmt::format("{}/sys/module/{}/notes/.note.gnu.build-id", root_, module));
 }
 
+std::string RunningKernel::module_state() const {
+    const std::string modules = read_trusted(root_ + "/proc/modules", 0).value_or("");
+    std::string state;
+    for (const std::string_view line : split(modules, "\n")) {
+        // "ext4 1142784 1 - Live 0xffffffffc0a01000": the use count and the users change freely.
+        if (const auto fields = split(line, " "); fields.size() >= 6) {
+            state += fmt::format("{} {} {} {}\n", fields[0], fields[1], fields[5],
+                                 module_build_id(fields[0]));
+        }
+    }
+    if (state.empty())
+        return state;
+    return state + read_trusted(root_ + "/proc/sys/kernel/random/boot_id", 0).value_or("");
+}
+
 std::string own_vdso() {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     const auto* header = reinterpret_cast<const ElfW(Ehdr)*>(getauxval(AT_SYSINFO_EHDR));

@@ -17,6 +17,8 @@ public:
     std::string release() const;
     BuildId build_id() const;
     BuildId module_build_id(std::string_view module) const;
+    // Differs for each boot, and whenever a module comes, goes or moves. Empty with no modules.
+    std::string module_state() const;
     std::string kallsyms_path() const { return root_ + "/proc/kallsyms"; }
 
 private:

@@ -1,0 +1,264 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "symbols/build_id_cache.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <fcntl.h>
+#include <filesystem>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/pending_file.h"
+#include "base/text.h"
+#include "symbols/cache_layout.h"
+#include "symbols/elf_file.h"
+#include "symbols/kallsyms.h"
+
+namespace perfx {
+namespace {
+
+constexpr size_t most_module_lists = 32;
+
+template <typename Work>
+std::optional<Error> error_of(const Work& work) {
+    try {
+        work();
+        return std::nullopt;
+    } catch (const Error& error) {
+        return error;
+    }
+}
+
+ElfPointer elf_of(const Fd& fd) {
+    struct stat status {};
+    if (fstat(fd.get(), &status) != 0 || !S_ISREG(status.st_mode))
+        return nullptr;
+    const RegularFile file{.fd = Fd(fcntl(fd.get(), F_DUPFD_CLOEXEC, 0)),
+                           .size = static_cast<uint64_t>(status.st_size),
+                           .failure = {}};
+    const ElfPointer plain = ElfFile::map(file, {}, false);
+    return plain ? plain : ElfFile::map(file, {}, true);
+}
+
+bool has_id(const ElfPointer& file, const BuildId& id) {
+    return file && !file->build_id().empty() && same_build_id(file->build_id(), id);
+}
+
+// Null unless the file at `path` has `id`, and will go on having it.
+ElfPointer lasting_copy(const std::string& path, const BuildId& id) {
+    const RegularFile file = open_regular(path);
+    struct stat status {};
+    if (!file.fd || fstat(file.fd.get(), &status) != 0 || status.st_nlink > 1)
+        return nullptr;
+    const ElfPointer elf = elf_of(file.fd);
+    return has_id(elf, id) && elf->has_code() ? elf : nullptr;
+}
+
+// Stripping keeps the build id, so files with one id can differ in what they tell.
+int worth(const ElfFile& file) {
+    return int{!file.sections().empty()} + int{file.section_of_type(SHT_SYMTAB) != nullptr} +
+           int{file.has_line_table()};
+}
+
+// Leaves the offset of `from` alone. False, with errno set, on failure.
+bool copy_content(const Fd& from, const Fd& to) {
+    // This shares the blocks where the file system can. Plain reads take over wherever it stops.
+    off64_t offset = 0;
+    while (copy_file_range(from.get(), &offset, to.get(), nullptr, size_t{1} << 30, 0) > 0) {
+    }
+    std::string buffer(size_t{1} << 18, '\0');
+    for (;;) {
+        const ssize_t size =
+            TEMP_FAILURE_RETRY(pread(from.get(), buffer.data(), buffer.size(), offset));
+        if (size <= 0)
+            return size == 0;
+        if (!write_all(to.get(), {buffer.data(), static_cast<size_t>(size)}))
+            return false;
+        offset += size;
+    }
+}
+
+// Reads only the start, as the kernel is slow to produce the whole.
+bool shows_addresses(const std::string& kallsyms) {
+    const Fd fd(open(kallsyms.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    std::string start(size_t{1} << 16, '\0');
+    size_t filled = 0;
+    while (filled < start.size()) {
+        const ssize_t size = read(fd.get(), start.data() + filled, start.size() - filled);
+        if (size <= 0)
+            break;
+        filled += static_cast<size_t>(size);
+    }
+    start.resize(filled);
+    return !Kallsyms(std::move(start)).empty();
+}
+
+void drop_old_module_lists(const std::string& entry) {
+    std::vector<std::pair<std::filesystem::file_time_type, std::string>> lists;
+    std::error_code error;
+    for (const std::string& name : list_directory(entry)) {
+        const std::string path = fmt::format("{}/{}", entry, name);
+        if (name.starts_with(module_list_prefix))
+            lists.emplace_back(std::filesystem::last_write_time(path, error), path);
+    }
+    std::sort(lists.rbegin(), lists.rend());
+    for (size_t i = most_module_lists; i < lists.size(); i++)
+        unlink(lists[i].second.c_str());
+}
+
+// False, with errno set, on failure.
+bool make_directories(const std::filesystem::path& path) {
+    std::error_code error;
+    std::filesystem::create_directories(path, error);
+    errno = error.value();
+    return !error;
+}
+
+}  // namespace
+
+BuildIdCache::BuildIdCache() : BuildIdCache(default_cache(), RunningKernel()) {}
+
+BuildIdCache::BuildIdCache(std::string directory, RunningKernel running)
+    : directory_(std::move(directory)), running_(std::move(running)) {}
+
+std::string BuildIdCache::link_path(const BuildId& id) const {
+    if (!is_cacheable(id))
+        throw Error(fmt::format("cannot cache a file with the build id \"{}\"", printable(id)));
+    return fmt::format("{}/{}", directory_, cache_link(id));
+}
+
+// The entry's name, or nothing with errno set.
+std::string BuildIdCache::make_entry(const BuildId& id, std::string_view path) const {
+    // A file may be in the way, or the file system may refuse the name.
+    for (const std::string& entry : {cache_entry(path, id), cache_entry("", id)}) {
+        if (make_directories(fmt::format("{}/{}", directory_, entry)))
+            return entry;
+    }
+    return {};
+}
+
+void BuildIdCache::store(const BuildId& id, std::string_view path, std::string_view name,
+                         const Writer& write) const {
+    const auto check = [&](bool succeeded) {
+        if (succeeded)
+            return;
+        const char* cause = strerror(errno);
+        throw Error(
+            fmt::format("cannot copy {} to the cache {}: {}", printable(path), directory_, cause),
+            "set PERF_BUILDID_DIR to a writable directory with room");
+    };
+    const std::string link = link_path(id);
+    std::error_code error;
+    // An entry that exists is kept, as it may have a debug file too.
+    const bool linked = std::filesystem::is_directory(link, error);
+    const std::string entry = linked ? cache_link(id) : make_entry(id, path);
+    check(!entry.empty());
+
+    PendingFile file(fmt::format("{}/{}/{}", directory_, entry, name));
+    check(file.fd() && write(file.fd()) && file.commit());
+    if (linked)
+        return;
+
+    const std::string fresh = temporary_name_beside(link);
+    check(make_directories(std::filesystem::path(link).parent_path()) &&
+          symlink(("../../" + entry).c_str(), fresh.c_str()) == 0);
+    if (rename(fresh.c_str(), link.c_str()) != 0) {
+        const int cause = errno;
+        unlink(fresh.c_str());
+        errno = cause;
+        check(false);
+    }
+}
+
+void BuildIdCache::store_text(const BuildId& id, std::string_view path, std::string_view name,
+                              std::string_view text) const {
+    store(id, path, name, [&](const Fd& copy) { return write_all(copy.get(), text); });
+}
+
+std::optional<Error> BuildIdCache::add_file(const BuildId& id, const std::string& path,
+                                            const Fd& file) const {
+    const auto verified = [&](const Fd& fd) {
+        ElfPointer elf = elf_of(fd);
+        if (!has_id(elf, id)) {
+            throw Error(fmt::format("{} is no longer the recorded file, which had the build id {}",
+                                    printable(path), id),
+                        "add a copy of the recorded file with `perf buildid-cache -a FILE`");
+        }
+        return elf;
+    };
+    return error_of([&] {
+        if (const ElfPointer cached = lasting_copy(link_path(id) + "/elf", id)) {
+            const ElfPointer offered = elf_of(file);
+            if (!has_id(offered, id) || worth(*offered) <= worth(*cached))
+                return;
+        }
+        verified(file);
+        // The original may be rewritten meanwhile, so the copy is checked too.
+        store(id, path, "elf",
+              [&](const Fd& copy) { return copy_content(file, copy) && verified(copy); });
+    });
+}
+
+// The kernel's own symbols move together, so its first list serves every boot. Modules do not,
+// and replacing the list would take their names from older recordings. So each arrangement of
+// them gets a short list of its own.
+void BuildIdCache::store_kallsyms(const BuildId& kernel) const {
+    constexpr std::string_view path = "[kernel.kallsyms]";
+    const std::string entry = link_path(kernel);
+    if (!same_build_id(kernel, running_.build_id()))
+        throw Error(fmt::format("the running kernel does not have the build id {}", kernel));
+
+    const std::string state = running_.module_state();
+    const std::string modules =
+        fmt::format("{}{:016x}", module_list_prefix, std::hash<std::string>()(state));
+    const bool needs_modules = !state.empty() && !open_regular(entry + '/' + modules).fd;
+    // perf caches a list even if its addresses are hidden.
+    const bool needs_kernel = !shows_addresses(entry + "/kallsyms");
+    if (!needs_kernel && !needs_modules)
+        return;
+
+    const std::string live = running_.kallsyms_path();
+    const auto text = shows_addresses(live) ? read_trusted(live, size_t{16} << 20) : std::nullopt;
+    if (!text) {
+        throw Error("the kernel's symbols are not cached, as /proc/kallsyms shows no addresses",
+                    "record as root, or set the sysctls kernel.kptr_restrict=0 and "
+                    "kernel.perf_event_paranoid=1");
+    }
+    if (needs_kernel)
+        store_text(kernel, path, "kallsyms", *text);
+    if (needs_modules) {
+        store_text(kernel, path, modules, module_lines(*text));
+        drop_old_module_lists(entry);
+    }
+}
+
+std::optional<Error> BuildIdCache::add_kallsyms(const BuildId& kernel) const {
+    return error_of([&] { store_kallsyms(kernel); });
+}
+
+std::optional<Error> BuildIdCache::add_vdso() const {
+    return error_of([&] {
+        const BuildId id = own_vdso_build_id();
+        if (!id.empty() && !lasting_copy(link_path(id) + "/vdso", id))
+            store_text(id, "[vdso]", "vdso", own_vdso());
+    });
+}
+
+bool BuildIdCache::has(const BuildId& id) const {
+    return is_cacheable(id) &&
+           (lasting_copy(link_path(id) + "/elf", id) || lasting_copy(link_path(id) + "/vdso", id));
+}
+
+BuildId build_id_of_file(const Fd& file) {
+    const ElfPointer elf = elf_of(file);
+    return elf ? elf->build_id() : BuildId();
+}
+
+BuildId own_vdso_build_id() {
+    const ElfPointer vdso = ElfFile::from_memory(own_vdso(), {});
+    return vdso ? vdso->build_id() : BuildId();
+}
+
+}  // namespace perfx

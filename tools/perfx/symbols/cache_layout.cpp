@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "symbols/cache_layout.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <fmt/core.h>
+
+#include "base/text.h"
+
+namespace perfx {
+namespace {
+
+// As much of an id as a recording keeps.
+constexpr size_t recorded_digits = 40;
+
+}  // namespace
+
+std::string default_cache() {
+    if (const char* directory = getenv("PERF_BUILDID_DIR"); directory && *directory)
+        return directory;
+    const char* home = getenv("HOME");
+    return home && *home ? std::string(home) + "/.debug" : ".debug";
+}
+
+bool is_cacheable(const BuildId& id) {
+    return id.size() >= 4 && id.find_first_not_of("0123456789abcdef") == std::string::npos;
+}
+
+std::string cache_entry(std::string_view recorded_path, const BuildId& id) {
+    // The path is only for people to read, as files are found through the link.
+    constexpr size_t longest_path = 1024;
+    constexpr size_t longest_name = 255;
+    constexpr std::string_view deleted = " (deleted)";
+    if (recorded_path.ends_with(deleted))
+        recorded_path.remove_suffix(deleted.size());
+
+    std::string entry;
+    for (const std::string_view piece : split(recorded_path.substr(0, longest_path), "/")) {
+        std::string name(piece.substr(0, longest_name));
+        std::ranges::replace_if(
+            name, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '_');
+        if (name == "." || name == ".." || name == ".build-id")
+            name[0] = '_';
+        entry += name + '/';
+    }
+    return (entry.empty() ? "[unnamed]/" : entry) + id.substr(0, recorded_digits);
+}
+
+std::string cache_link(const BuildId& id) {
+    return fmt::format(".build-id/{}/{}", id.substr(0, 2), id.substr(2, recorded_digits - 2));
+}
+
+}  // namespace perfx
