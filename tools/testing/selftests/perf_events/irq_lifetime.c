@@ -231,7 +231,6 @@ TEST_F_TIMEOUT(smp, everything_at_once_in_a_storm, 300)
 	const __u64 calls = 3000;
 	__u32 irq = self->gen.irq;
 	int steady, victim, status;
-	unsigned int rounds = 0;
 	__u64 last = 0;
 
 	if (!attr.config)
@@ -250,7 +249,7 @@ TEST_F_TIMEOUT(smp, everything_at_once_in_a_storm, 300)
 		_exit(0);
 	}
 	srand(1);
-	for (; !waitpid(-1, &status, WNOHANG); rounds++) {
+	do {
 		ASSERT_EQ(sizeof(group), read(steady, &group, sizeof(group)));
 		ASSERT_EQ(group.first, group.second);
 		ASSERT_GE(group.first, last);
@@ -265,10 +264,9 @@ TEST_F_TIMEOUT(smp, everything_at_once_in_a_storm, 300)
 			close(victim);
 			victim = open_bound(best_event(), rand() % 2 ? irq : PERF_IRQ_ALL, 1, -1);
 		}
-	}
+	} while (!waitpid(-1, &status, WNOHANG));
 
 	EXPECT_EQ(0, status);
-	EXPECT_GT(rounds, 0);
 	EXPECT_EQ(calls, read_row(steady, irq).calls);
 	EXPECT_EQ(calls, read_row(steady, irq).value);
 }
@@ -301,18 +299,25 @@ FIXTURE_TEARDOWN(ipi)
 {
 }
 
+static int compare_u64(const void *a, const void *b)
+{
+	return (*(const __u64 *)a > *(const __u64 *)b) - (*(const __u64 *)a < *(const __u64 *)b);
+}
+
 /*
  * What an event shows after it is enabled, gets @request unless that is 0, and
- * is disabled. Others may send IPIs too, so take the least of some tries.
+ * is disabled. Now and then somebody else's function adds to that, or a CPU
+ * that leaves the idle loop calls ours before the IPI arrives. So take the
+ * median of some tries.
  */
 static __u64 count_around(struct perf_event_attr attr, __u32 irq, unsigned long request)
 {
-	__u64 value, least = -1;
+	__u64 values[11];
 	int fd, i;
 
 	attr.disabled = 1;
 	fd = open_bound(attr, irq, 1, -1);
-	for (i = 0; i < 10; i++) {
+	for (i = 0; i < ARRAY_SIZE(values); i++) {
 		control(fd, PERF_EVENT_IOC_RESET);
 		usleep(1000);
 		control(fd, PERF_EVENT_IOC_ENABLE);
@@ -325,13 +330,13 @@ static __u64 count_around(struct perf_event_attr attr, __u32 irq, unsigned long 
 		control(fd, PERF_EVENT_IOC_DISABLE);
 
 		/* Nothing may trickle in when the handler returns. */
-		value = read_value(fd);
+		values[i] = read_value(fd);
 		usleep(1000);
-		MUST(value == read_value(fd) && value == read_row(fd, irq).value);
-		least = value < least ? value : least;
+		MUST(values[i] == read_value(fd) && values[i] == read_row(fd, irq).value);
 	}
 	close(fd);
-	return least;
+	qsort(values, ARRAY_SIZE(values), sizeof(*values), compare_u64);
+	return values[ARRAY_SIZE(values) / 2];
 }
 
 TEST_F(ipi, enabled_and_disabled_inside_the_handler)
@@ -371,16 +376,24 @@ TEST_F(ipi, read_inside_the_handler)
 	EXPECT_GE(read_row(fd, self->irq).calls, 20);
 }
 
+/*
+ * The functions are no measure here: one IPI can call several, and the idle
+ * loop calls some with no IPI. These two tracepoints fire once per interrupt
+ * and before any function, the first inside the handler and the second outside.
+ */
 TEST_F(ipi, closed_inside_the_handler)
 {
-	struct perf_event_attr attr = self->before;
+	struct perf_event_attr attr = tracepoint("ipi/ipi_entry");
 	struct { __u64 nr, bound, unbound; } group;
-	int leader, i;
+	int leader, member, i;
+	char filter[32];
 
 	attr.disabled = 1;
 	attr.read_format = PERF_FORMAT_GROUP;
 	leader = open_bound(attr, self->irq, 1, -1);
-	open_plain(self->before, 1, leader);
+	member = open_plain(tracepoint("irq/irq_handler_entry"), 1, leader);
+	snprintf(filter, sizeof(filter), "irq == %u", self->irq);
+	ASSERT_EQ(0, ioctl(member, PERF_EVENT_IOC_SET_FILTER, filter));
 	control(leader, PERF_EVENT_IOC_ENABLE);
 	for (i = 0; i < 100; i++) {
 		int first = open_bound(best_event(), self->irq, 1, -1);
@@ -393,8 +406,9 @@ TEST_F(ipi, closed_inside_the_handler)
 
 	/* Their neighbour on the CPU's list missed nothing. */
 	ASSERT_EQ(sizeof(group), read(leader, &group, sizeof(group)));
-	EXPECT_GE(group.bound, 400);
+	EXPECT_GE(group.bound, 200);
 	EXPECT_EQ(group.unbound, group.bound);
+	EXPECT_EQ(group.unbound, read_row(leader, self->irq).calls);
 }
 
 TEST_HARNESS_MAIN
