@@ -24,13 +24,15 @@
 
 /* There is one device. */
 static struct {
-	struct mutex		lock;	/* all but @handled, which the handler writes */
+	struct mutex		lock;	/* protects the rest */
 	void __iomem		*regs;
 	struct irqgen_setup	setup;
 	struct file		*setup_owner;
 	struct irqgen_raise	raise;
-	unsigned int		handled;
 } irqgen = { .lock = __MUTEX_INITIALIZER(irqgen.lock) };
+
+/* Written once by each call of the handler. Tests find it by name, and watch it. */
+static unsigned long irqgen_handled;
 
 static __always_inline void irqgen_spin(unsigned long loops)
 {
@@ -64,7 +66,7 @@ static irqreturn_t irqgen_handler(int irq, void *dev_id)
 	else
 		irqgen_spin(irqgen.raise.loops);
 
-	WRITE_ONCE(irqgen.handled, irqgen.handled + 1);
+	WRITE_ONCE(irqgen_handled, irqgen_handled + 1);
 	return IRQ_HANDLED;
 }
 
@@ -92,10 +94,10 @@ static int irqgen_raise(struct irqgen_raise *raise)
 	start = ktime_get_ns();
 	for (i = 0; i < raise->count; i++) {
 		unsigned long deadline = jiffies + IRQGEN_TIMEOUT;
-		unsigned int before = READ_ONCE(irqgen.handled);
+		unsigned long before = READ_ONCE(irqgen_handled);
 
 		writel(1, irqgen.regs + EDU_IRQ_RAISE);
-		while (READ_ONCE(irqgen.handled) == before) {
+		while (READ_ONCE(irqgen_handled) == before) {
 			if (time_after(jiffies, deadline))
 				return -ETIMEDOUT;
 			cpu_relax();

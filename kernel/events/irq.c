@@ -8,10 +8,15 @@
  * stands still while the event is off the PMU, which is why a call can stay
  * open while its event is rotated, disabled or removed from inside the handler.
  *
+ * A sampling event overflows all the time too. The core asks
+ * perf_irq_in_handler() about each overflow, and drops those outside a call.
+ *
  * Locking: what the hooks write is touched only on the event's CPU with
  * interrupts off; everybody else goes there with perf_irq_on_cpu(). A handler
  * may be the IPI that brings them, so the hooks keep no pointer to an event
- * across the call. NMIs only read ->total and write ->published.
+ * across the call. NMIs only read ->total, write ->published, test ->open and
+ * read the CPU's source. That is set before any row is opened, and stays until
+ * all are closed.
  */
 
 #include <linux/hash.h>
@@ -22,6 +27,10 @@
 #include <linux/smp.h>
 #include <linux/uaccess.h>
 #include <linux/workqueue.h>
+
+#ifdef CONFIG_ARM_PMU
+#include <linux/perf/arm_pmu.h>
+#endif
 
 #include "irq.h"
 
@@ -192,7 +201,7 @@ static __always_inline void perf_irq_close(struct perf_irq_event *ie)
 {
 	if (ie->open) {
 		perf_irq_charge(ie, perf_irq_now(ie));
-		ie->open = NULL;
+		WRITE_ONCE(ie->open, NULL);
 	}
 }
 
@@ -207,7 +216,7 @@ static noinline void perf_irq_open_inactive(struct perf_irq_event *ie, u32 sourc
 	    READ_ONCE(event->group_leader->state) <= PERF_EVENT_STATE_OFF)
 		return;
 
-	ie->open = perf_irq_row(ie, source);
+	WRITE_ONCE(ie->open, perf_irq_row(ie, source));
 	if (ie->open) {
 		ie->open->calls += first;
 		ie->open->missed += first;
@@ -228,7 +237,7 @@ static __always_inline void perf_irq_open(struct perf_irq_event *ie, u32 source,
 	row = perf_irq_row(ie, source);
 	if (row) {
 		row->calls += first;
-		ie->open = row;
+		WRITE_ONCE(ie->open, row);
 		/* Last, because all that follows is counted. */
 		ie->start = perf_irq_read_active(ie);
 	}
@@ -241,7 +250,7 @@ perf_irq_measure(struct perf_irq_cpu *pc, unsigned int irq, void *dev_id,
 	struct perf_irq_event *ie;
 	irqreturn_t ret;
 
-	pc->source = irq;
+	WRITE_ONCE(pc->source, irq);
 	for_each_irq_event(ie, pc)
 		perf_irq_open(ie, irq, first);
 
@@ -255,7 +264,7 @@ perf_irq_measure(struct perf_irq_cpu *pc, unsigned int irq, void *dev_id,
 	/* In the same order, so that each event sees as much of the others. */
 	for_each_irq_event(ie, pc)
 		perf_irq_close(ie);
-	pc->source = NO_SOURCE;
+	WRITE_ONCE(pc->source, NO_SOURCE);
 
 	return ret;
 }
@@ -279,7 +288,7 @@ perf_irq_measure_nested(unsigned int irq, void *dev_id, struct irqaction *action
 
 	ret = perf_irq_measure(pc, irq, dev_id, action, first);
 
-	pc->source = outer;
+	WRITE_ONCE(pc->source, outer);
 	for_each_irq_event(ie, pc) {
 		if (ie->suspended & 1)
 			perf_irq_open(ie, outer, false);
@@ -310,6 +319,31 @@ irqreturn_t perf_irq_call(unsigned int irq, void *dev_id, struct irqaction *acti
 		return perf_irq_measure_nested(irq, dev_id, action, first);
 
 	return perf_irq_measure(pc, irq, dev_id, action, first);
+}
+
+/*
+ * Did an overflow of @event land where its count is kept? This runs on the
+ * event's CPU, and from an NMI it can find a hook half done: so it does not
+ * follow ->open, and the samples have the same edges as the counts.
+ */
+bool perf_irq_in_handler(struct perf_event *event)
+{
+	return READ_ONCE(event->irq->open);
+}
+
+/*
+ * Completes a sample that perf_irq_in_handler() has let through. It cannot be
+ * done any sooner: a PERF_RECORD_LOST that goes before the sample uses @data
+ * for its own sample_id.
+ */
+void perf_irq_output_sample(struct perf_event *event, struct perf_sample_data *data)
+{
+	/* Not the row's source, which may be PERF_IRQ_OTHER. */
+	data->cpu_entry.reserved = PERF_IRQ_IN_HANDLER | this_cpu_read(perf_irq_cpu.source);
+
+	/* The core reads every member of the group but the one that overflowed. */
+	if (data->type & PERF_SAMPLE_READ)
+		perf_irq_publish(event);
 }
 
 /* Follows pmu::read(), on the event's CPU. */
@@ -454,7 +488,7 @@ static void __perf_irq_select(void *info)
 
 	swap(ie->table, data->table);
 	ie->last_source = NO_SOURCE;
-	ie->open = NULL;
+	WRITE_ONCE(ie->open, NULL);
 	ie->suspended = 0;
 	__perf_irq_reset(ie);
 }
@@ -574,7 +608,7 @@ int perf_irq_check_open(const struct perf_event_attr *attr, int cpu, unsigned lo
 		return -EINVAL;
 
 	/* Precise and AUX data is written by hardware, past any filter. */
-	if (attr->sample_period || attr->precise_ip || attr->aux_output || attr->aux_sample_size)
+	if (attr->precise_ip || attr->aux_output || attr->aux_sample_size)
 		return -EOPNOTSUPP;
 
 	/* Faults and switches happen to tasks. */
@@ -585,15 +619,39 @@ int perf_irq_check_open(const struct perf_event_attr *attr, int cpu, unsigned lo
 	return 0;
 }
 
+/* Handlers run with interrupts off, which leaves NMIs and what they trigger themselves. */
+static bool perf_irq_can_sample(struct perf_event *event)
+{
+	/* This also keeps out Intel's BTS, which writes samples without an overflow. */
+	if (event->attr.exclude_kernel)
+		return false;
+
+	if (event->attr.type == PERF_TYPE_BREAKPOINT)
+		return true;
+#ifdef CONFIG_EVENT_TRACING
+	if (event->tp_event)
+		return true;
+#endif
+	if (event->pmu->task_ctx_nr != perf_hw_context)
+		return false;
+#ifdef CONFIG_ARM_PMU
+	if (!arm_pmu_irq_is_nmi())
+		return false;
+#endif
+	return IS_ENABLED(CONFIG_HAVE_PERF_EVENTS_NMI);
+}
+
 /* @event has its PMU, and is not in a context yet. */
 int perf_irq_bind(struct perf_event *event, u32 source)
 {
 	struct perf_irq_table *table;
 	struct perf_irq_event *ie;
 
-	/* Some PMUs make any event a sampling one. */
-	if (event->pmu->task_ctx_nr == perf_invalid_context || has_aux(event) ||
-	    is_sampling_event(event))
+	if (event->pmu->task_ctx_nr == perf_invalid_context || has_aux(event))
+		return -EOPNOTSUPP;
+
+	/* Some PMUs make any event a sampling one, so the attr did not tell. */
+	if (is_sampling_event(event) && !perf_irq_can_sample(event))
 		return -EOPNOTSUPP;
 
 	table = perf_irq_table_alloc(event->cpu, &source, 1, 0);

@@ -30,6 +30,9 @@ void perf_irq_publish(struct perf_event *event);
 u64 perf_irq_published(struct perf_event *event);
 u64 perf_irq_read_local(struct perf_event *event);
 
+bool perf_irq_in_handler(struct perf_event *event);
+void perf_irq_output_sample(struct perf_event *event, struct perf_sample_data *data);
+
 void perf_irq_reset(struct perf_event *event);
 long perf_irq_ioctl(struct perf_event *event, unsigned int cmd, void __user *arg);
 

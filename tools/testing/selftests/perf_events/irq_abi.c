@@ -5,21 +5,9 @@
  */
 #define _GNU_SOURCE
 
-#include <sys/mman.h>
-#include <sys/wait.h>
-
-#include <linux/bpf.h>
-
 #include "irq_helpers.h"
 
-#define PARANOID	"/proc/sys/kernel/perf_event_paranoid"
 #define NO_SUCH_IRQ	0xfffff0
-#define NOBODY		65534
-
-static int bind_error(struct perf_event_attr attr, __u32 source)
-{
-	return open_error(attr, source, 0, PERF_FLAG_PID_IRQ);
-}
 
 FIXTURE(abi) {
 	char paranoid[16];
@@ -53,13 +41,11 @@ TEST_F(abi, refuses_tasks_and_cgroups)
 
 TEST_F(abi, refuses_what_cannot_be_filtered)
 {
-	struct perf_event_attr precise = best_event(), sampling = best_event(), aux = best_event();
+	struct perf_event_attr precise = best_event(), aux = best_event();
 
 	precise.precise_ip = 1;
-	sampling.sample_period = 1000000;
 	aux.aux_output = 1;
 	EXPECT_EQ(EOPNOTSUPP, bind_error(precise, PERF_IRQ_ALL));
-	EXPECT_EQ(EOPNOTSUPP, bind_error(sampling, PERF_IRQ_ALL));
 	EXPECT_EQ(EOPNOTSUPP, bind_error(aux, PERF_IRQ_ALL));
 	EXPECT_EQ(EOPNOTSUPP, bind_error(event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS),
 					 PERF_IRQ_ALL));
@@ -77,16 +63,6 @@ TEST_F(abi, refuses_nmis)
 	if (nmi_irq() < 0)
 		SKIP(return, "no NMI has an IRQ number");
 	EXPECT_EQ(EOPNOTSUPP, bind_error(CPU_CLOCK, nmi_irq()));
-}
-
-static int error_as_nobody(struct perf_event_attr attr, int pid, unsigned long flags)
-{
-	int status;
-
-	if (!fork())
-		_exit(setuid(NOBODY) ? 255 : open_error(attr, pid, 0, flags));
-	MUST(wait(&status) > 0);
-	return WEXITSTATUS(status);
 }
 
 TEST_F(abi, needs_the_privilege_of_a_cpu_wide_kernel_event)
@@ -107,11 +83,6 @@ TEST_F(abi, needs_the_privilege_of_a_cpu_wide_kernel_event)
 		EXPECT_EQ(expected ?: ESRCH,
 			  error_as_nobody(CPU_CLOCK, NO_SUCH_IRQ, PERF_FLAG_PID_IRQ));
 	}
-}
-
-static int ioctl_error(int fd, unsigned long request, void *arg)
-{
-	return ioctl(fd, request, arg) ? errno : 0;
 }
 
 TEST_F(abi, other_events_lack_the_ioctls)
@@ -203,14 +174,6 @@ TEST_F(gen, read_fits_rows_to_the_caller)
 	EXPECT_EQ(EINVAL, ioctl_error(fd, PERF_EVENT_IOC_IRQ_READ, &arg));
 }
 
-static struct perf_event_mmap_page *map_event(int fd, int pages)
-{
-	void *base = mmap(NULL, pages * getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-
-	MUST(base != MAP_FAILED);
-	return base;
-}
-
 TEST_F(gen, the_mmap_page_is_filtered)
 {
 	int fd = open_bound(best_event(), self->gen.irq, 0, -1);
@@ -239,6 +202,7 @@ TEST_F(gen, samples_of_its_group_are_filtered)
 		__u64 nr, leader, member;
 	} *last;
 	int leader, member;
+	__u64 head;
 
 	attr.sample_period = MSEC;
 	attr.sample_type = PERF_SAMPLE_READ;
@@ -250,7 +214,9 @@ TEST_F(gen, samples_of_its_group_are_filtered)
 
 	control(leader, PERF_EVENT_IOC_ENABLE);
 	irqgen_raise(&self->gen, 10, LONG_LOOPS);
-	spin_ms(20);
+	/* On a loaded host, a guest's timer can be late by any amount. */
+	for (head = page->data_head; page->data_head == head;)
+		spin_ms(1);
 	control(leader, PERF_EVENT_IOC_DISABLE);
 
 	ASSERT_GE(page->data_head, sizeof(*last));
@@ -258,11 +224,6 @@ TEST_F(gen, samples_of_its_group_are_filtered)
 	ASSERT_EQ(PERF_RECORD_SAMPLE, last->header.type);
 	EXPECT_GT(last->member, 0);
 	EXPECT_EQ(read_row(member, self->gen.irq).value, last->member);
-}
-
-static int bpf(int command, union bpf_attr *attr)
-{
-	return syscall(__NR_bpf, command, attr, sizeof(*attr));
 }
 
 /* A map that holds the event, or -1 without BPF. */

@@ -6,58 +6,16 @@
 #ifndef IRQ_HELPERS_H
 #define IRQ_HELPERS_H
 
-#include <errno.h>
-#include <fcntl.h>
-#include <sched.h>
-#include <stdarg.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
 
+#include <linux/bpf.h>
 #include <linux/irqgen.h>
-#include <linux/perf_event.h>
 #include <linux/perf_irq.h>
 
-#include "../kselftest_harness.h"
+#include "helpers.h"
 
 #define MAX_ROWS	64
 #define MSEC		1000000ULL
-
-/* The helpers end the test if something fails that it does not set out to check. */
-#define MUST(condition)								\
-	do {									\
-		if (!(condition)) {						\
-			fprintf(TH_LOG_STREAM, "# %s:%d: %s: %m\n",		\
-				__FILE__, __LINE__, #condition);		\
-			abort();						\
-		}								\
-	} while (0)
-
-static inline struct perf_event_attr event_attr(__u32 type, __u64 config)
-{
-	return (struct perf_event_attr) {
-		.size	= sizeof(struct perf_event_attr),
-		.type	= type,
-		.config	= config,
-	};
-}
-
-#define CPU_CLOCK	event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK)
-#define INSTRUCTIONS	event_attr(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS)
-
-/* A descriptor, or the negated errno. */
-static inline int try_open(struct perf_event_attr attr, int pid, int cpu, int group,
-			   unsigned long flags)
-{
-	int fd = syscall(__NR_perf_event_open, &attr, pid, cpu, group, flags);
-
-	return fd < 0 ? -errno : fd;
-}
 
 static inline int open_bound(struct perf_event_attr attr, __u32 source, int cpu, int group)
 {
@@ -67,33 +25,14 @@ static inline int open_bound(struct perf_event_attr attr, __u32 source, int cpu,
 	return fd;
 }
 
-static inline int open_plain(struct perf_event_attr attr, int cpu, int group)
+static inline int bind_error(struct perf_event_attr attr, __u32 source)
 {
-	int fd = try_open(attr, -1, cpu, group, 0);
-
-	MUST(fd >= 0);
-	return fd;
+	return open_error(attr, source, 0, PERF_FLAG_PID_IRQ);
 }
 
-/* 0 if the event opens, or the errno. */
-static inline int open_error(struct perf_event_attr attr, int pid, int cpu, unsigned long flags)
+static inline int bpf(int command, union bpf_attr *attr)
 {
-	int fd = try_open(attr, pid, cpu, -1, flags);
-
-	return fd < 0 ? -fd : close(fd);
-}
-
-static inline void control(int fd, unsigned long request)
-{
-	MUST(!ioctl(fd, request, 0));
-}
-
-static inline __u64 read_value(int fd)
-{
-	__u64 value;
-
-	MUST(read(fd, &value, sizeof(value)) == sizeof(value));
-	return value;
+	return syscall(__NR_bpf, command, attr, sizeof(*attr));
 }
 
 /* 0, or the errno. */
@@ -138,34 +77,6 @@ static inline struct perf_irq_row read_row(int fd, __u32 source)
 	return sum;
 }
 
-/* The first line of a file, in a buffer that the next call reuses; "" if there is none. */
-static inline __printf(1, 2) const char *read_line(const char *format, ...)
-{
-	static char line[4096];
-	va_list args;
-	FILE *file;
-
-	va_start(args, format);
-	vsnprintf(line, sizeof(line), format, args);
-	va_end(args);
-
-	file = fopen(line, "r");
-	if (!file || !fgets(line, sizeof(line), file))
-		line[0] = '\0';
-	if (file)
-		fclose(file);
-	line[strcspn(line, "\n")] = '\0';
-	return line;
-}
-
-static inline void write_text(const char *path, const char *text)
-{
-	int fd = open(path, O_WRONLY);
-
-	MUST(write(fd, text, strlen(text)) == strlen(text));
-	close(fd);
-}
-
 static inline struct perf_event_attr tracepoint(const char *path)
 {
 	return event_attr(PERF_TYPE_TRACEPOINT,
@@ -199,15 +110,6 @@ static inline __u64 irq_count(int irq, int cpu)
 	return strtoull(counts, NULL, 10);
 }
 
-static inline void run_on(int cpu)
-{
-	cpu_set_t set;
-
-	CPU_ZERO(&set);
-	CPU_SET(cpu, &set);
-	MUST(!sched_setaffinity(0, sizeof(set), &set));
-}
-
 static inline __u64 now_ns(void)
 {
 	struct timespec now;
@@ -223,16 +125,6 @@ static inline void spin_ms(unsigned int ms)
 
 	while (now_ns() < end)
 		;
-}
-
-static inline bool has_pmu(void)
-{
-	return !open_error(INSTRUCTIONS, -1, 0, 0);
-}
-
-static inline bool has_second_cpu(void)
-{
-	return sysconf(_SC_NPROCESSORS_ONLN) > 1;
 }
 
 /* QEMU's CPUs share one instruction counter. */

@@ -1,0 +1,195 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Opening events and reading their rings, with the raw system call.
+ */
+#ifndef PERF_EVENTS_HELPERS_H
+#define PERF_EVENTS_HELPERS_H
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <linux/hw_breakpoint.h>
+#include <linux/perf_event.h>
+
+#include "../kselftest_harness.h"
+
+#define PARANOID	"/proc/sys/kernel/perf_event_paranoid"
+#define NOBODY		65534
+
+/* The helpers end the test if something fails that it does not set out to check. */
+#define MUST(condition)								\
+	do {									\
+		if (!(condition)) {						\
+			fprintf(TH_LOG_STREAM, "# %s:%d: %s: %m\n",		\
+				__FILE__, __LINE__, #condition);		\
+			abort();						\
+		}								\
+	} while (0)
+
+static inline struct perf_event_attr event_attr(__u32 type, __u64 config)
+{
+	return (struct perf_event_attr) {
+		.size	= sizeof(struct perf_event_attr),
+		.type	= type,
+		.config	= config,
+	};
+}
+
+#define CPU_CLOCK	event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK)
+#define INSTRUCTIONS	event_attr(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS)
+
+/* A descriptor, or the negated errno. */
+static inline int try_open(struct perf_event_attr attr, int pid, int cpu, int group,
+			   unsigned long flags)
+{
+	int fd = syscall(__NR_perf_event_open, &attr, pid, cpu, group, flags);
+
+	return fd < 0 ? -errno : fd;
+}
+
+static inline int open_plain(struct perf_event_attr attr, int cpu, int group)
+{
+	int fd = try_open(attr, -1, cpu, group, 0);
+
+	MUST(fd >= 0);
+	return fd;
+}
+
+/* 0 if the event opens, or the errno. */
+static inline int open_error(struct perf_event_attr attr, int pid, int cpu, unsigned long flags)
+{
+	int fd = try_open(attr, pid, cpu, -1, flags);
+
+	return fd < 0 ? -fd : close(fd);
+}
+
+static inline void control(int fd, unsigned long request)
+{
+	MUST(!ioctl(fd, request, 0));
+}
+
+static inline __u64 read_value(int fd)
+{
+	__u64 value;
+
+	MUST(read(fd, &value, sizeof(value)) == sizeof(value));
+	return value;
+}
+
+/* The first line of a file, in a buffer that the next call reuses; "" if there is none. */
+static inline __printf(1, 2) const char *read_line(const char *format, ...)
+{
+	static char line[4096];
+	va_list args;
+	FILE *file;
+
+	va_start(args, format);
+	vsnprintf(line, sizeof(line), format, args);
+	va_end(args);
+
+	file = fopen(line, "r");
+	if (!file || !fgets(line, sizeof(line), file))
+		line[0] = '\0';
+	if (file)
+		fclose(file);
+	line[strcspn(line, "\n")] = '\0';
+	return line;
+}
+
+static inline void write_text(const char *path, const char *text)
+{
+	int fd = open(path, O_WRONLY);
+
+	MUST(write(fd, text, strlen(text)) == strlen(text));
+	close(fd);
+}
+
+static inline void run_on(int cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	MUST(!sched_setaffinity(0, sizeof(set), &set));
+}
+
+static inline bool has_pmu(void)
+{
+	return !open_error(INSTRUCTIONS, -1, 0, 0);
+}
+
+static inline bool has_second_cpu(void)
+{
+	return sysconf(_SC_NPROCESSORS_ONLN) > 1;
+}
+
+static inline int error_as_nobody(struct perf_event_attr attr, int pid, unsigned long flags)
+{
+	int status;
+
+	if (!fork())
+		_exit(setuid(NOBODY) ? 255 : open_error(attr, pid, 0, flags));
+	MUST(wait(&status) > 0);
+	return WEXITSTATUS(status);
+}
+
+static inline int ioctl_error(int fd, unsigned long request, void *arg)
+{
+	return ioctl(fd, request, arg) ? errno : 0;
+}
+
+static inline struct perf_event_mmap_page *map_event(int fd, int pages)
+{
+	void *base = mmap(NULL, pages * getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	MUST(base != MAP_FAILED);
+	return base;
+}
+
+struct record {
+	struct perf_event_header header;
+	__u64 words[256];
+};
+
+/* Takes the oldest record from the ring, if there is one. */
+static inline bool next_record(struct perf_event_mmap_page *ring, struct record *record)
+{
+	const char *data = (char *)ring + ring->data_offset;
+	__u64 tail = ring->data_tail, i;
+
+	if (tail == __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE))
+		return false;
+
+	memcpy(&record->header, data + tail % ring->data_size, sizeof(record->header));
+	MUST(record->header.size <= sizeof(*record));
+	for (i = 0; i < record->header.size / sizeof(__u64) - 1; i++)
+		record->words[i] = *(__u64 *)(data + (tail + 8 + 8 * i) % ring->data_size);
+
+	__atomic_store_n(&ring->data_tail, tail + record->header.size, __ATOMIC_RELEASE);
+	return true;
+}
+
+/* Samples every write to the eight bytes at @address. */
+static inline struct perf_event_attr watchpoint(__u64 address)
+{
+	struct perf_event_attr attr = event_attr(PERF_TYPE_BREAKPOINT, 0);
+
+	attr.bp_type = HW_BREAKPOINT_W;
+	attr.bp_addr = address;
+	attr.bp_len = HW_BREAKPOINT_LEN_8;
+	attr.sample_period = 1;
+	return attr;
+}
+
+#endif /* PERF_EVENTS_HELPERS_H */
