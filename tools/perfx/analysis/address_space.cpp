@@ -13,6 +13,18 @@ void AddressSpace::fork_from(const AddressSpace& parent, Moment moment) {
     parent_ = is_passed_over ? parent.parent_ : &parent;
     forked_ = is_passed_over ? parent.forked_ : moment;
     depth_ = parent.execs_.empty() ? parent.depth_ + (is_passed_over ? 0 : 1) : 1;
+    heap_finder_ = parent.heap_finder_;
+}
+
+void AddressSpace::add(const Mapping& mapping) {
+    mappings_.push_back(mapping);
+    if (heap_finder_.is_heap(mapping))
+        mappings_.back().kind = DataKind::heap;
+}
+
+void AddressSpace::exec(Moment moment) {
+    execs_.push_back(moment);
+    heap_finder_.exec();
 }
 
 void AddressSpace::index() {

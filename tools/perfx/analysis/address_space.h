@@ -5,7 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "perfdata/format.h"
+#include "analysis/data_kind.h"
+#include "analysis/heap_finder.h"
 #include "symbols/symbols.h"
 
 namespace perfx {
@@ -33,6 +34,15 @@ struct Binary {
     bool is(ObjectSpec::Kind kind) const { return spec && spec->kind == kind; }
 };
 
+// Each part is 0 if the recording does not say.
+struct Inode {
+    uint64_t device = 0;
+    uint64_t number = 0;
+    uint64_t generation = 0;
+
+    bool is_known() const { return device != 0 || number != 0; }
+};
+
 struct Mapping {
     Moment since;
     uint64_t start = 0;
@@ -40,8 +50,11 @@ struct Mapping {
     uint64_t file_offset = 0;
     const Binary* binary = nullptr;
     bool is_shared = false;
+    bool is_code = false;
+    DataKind kind = DataKind::unknown;
     // Of anonymous memory, the file that ends where it starts. It may be that file's .bss.
     const Mapping* continues = nullptr;
+    Inode inode = {};
 
     uint64_t place_of(uint64_t address) const {
         return binary->is_absolute ? address : address - start + file_offset;
@@ -68,8 +81,8 @@ class AddressSpace {
 public:
     // These three come in order of time. A fork shares the parent's past, and copies nothing.
     void fork_from(const AddressSpace& parent, Moment moment);
-    void add(const Mapping& mapping) { mappings_.push_back(mapping); }
-    void exec(Moment moment) { execs_.push_back(moment); }
+    void add(const Mapping& mapping);
+    void exec(Moment moment);
 
     // After the last change, and after the parent's.
     void index();
@@ -85,6 +98,7 @@ private:
     Moment forked_;
     // The ancestors that find() may have to ask.
     unsigned depth_ = 0;
+    HeapFinder heap_finder_;
 
     // A segment tree over the gaps between `bounds_`. A mapping is listed in the few nodes that
     // together cover it, so a JIT that maps one range a million times costs only a logarithm.

@@ -110,12 +110,28 @@ std::string source_text(const Session& session, const Binary* binary, uint64_t p
 
 }  // namespace
 
+Cell plain_address_cell(uint64_t address) {
+    return {hex(address, 16), hex(address)};
+}
+
 void binary_words(const Place& place, uint64_t* out) {
     out[0] = uint64_t{place.binary != nullptr ? place.binary->namesake : 0} << 8;
 }
 
+// Where no binary names it, the word is the kind of memory.
+void data_object_words(const Point& point, uint64_t* out) {
+    const Place& data = point.data;
+    if (data.binary == nullptr || data.kind == DataKind::heap)
+        out[0] = static_cast<uint64_t>(data.kind);
+    else
+        binary_words(data, out);
+}
+
 Cell binary_cell(const Naming& naming, const KeyWords& words) {
-    const std::string name = short_name(binary_in(naming, words[0]), naming.options.comparable);
+    const Binary* binary = binary_in(naming, words[0]);
+    const std::string name = binary != nullptr
+                                 ? short_name(binary, naming.options.comparable)
+                                 : std::string(object_name_of(static_cast<DataKind>(words[0])));
     return {name, name};
 }
 
@@ -172,7 +188,6 @@ void data_words(const Point& point, uint64_t* out) {
 
 // A shared file's line is one wherever it is mapped, and a private one is its process's alone.
 void cache_line_words(const Point& point, uint64_t* out) {
-    constexpr uint64_t line_mask = ~uint64_t{63};
     const Place& data = point.data;
     data_words(point, out);
     const bool is_shared = data.mapping != nullptr && data.mapping->is_shared;
@@ -182,8 +197,8 @@ void cache_line_words(const Point& point, uint64_t* out) {
     } else if (!is_shared && data.address >> 63 == 0 && !point.options.comparable) {
         out[0] |= static_cast<uint64_t>(point.thread.pid) << 40;
     }
-    out[1] &= line_mask;
-    out[2] &= line_mask;
+    out[1] &= cache_line_mask;
+    out[2] &= cache_line_mask;
 }
 
 Cell data_cell(const Naming& naming, const KeyWords& words) {
@@ -197,11 +212,16 @@ Cell data_cell(const Naming& naming, const KeyWords& words) {
     return unresolved_cell(naming, words[0], words[1]);
 }
 
+void physical_address_words(const Point& point, uint64_t* out) {
+    out[0] = point.sample.cpu_mode();
+    out[1] = is_resolved(point.sample.phys_addr) ? point.sample.phys_addr : 0;
+}
+
 Cell physical_address_cell(const Naming&, const KeyWords& words) {
-    // The kernel gives 0 when it cannot tell.
-    return words[1] == 0
-               ? Cell{with_mode(words[0], "N/A"), {}, {static_cast<uint32_t>(words[0]), 0}}
-               : address_cell(words[0], words[1]);
+    return words[1] == 0 ? Cell{with_mode(words[0], unresolved_text),
+                                {},
+                                {static_cast<uint32_t>(words[0]), 0}}
+                         : address_cell(words[0], words[1]);
 }
 
 std::string frame_label(const Place& frame, const Session& session, bool with_source_line) {

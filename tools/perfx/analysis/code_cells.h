@@ -6,7 +6,13 @@
 
 namespace perfx {
 
+inline constexpr uint64_t cache_line_mask = ~uint64_t{63};
+
+Cell plain_address_cell(uint64_t address);
+
+// These share their cell.
 void binary_words(const Place& place, uint64_t* out);
+void data_object_words(const Point& point, uint64_t* out);
 Cell binary_cell(const Naming& naming, const KeyWords& words);
 
 void symbol_words(const Point& point, uint64_t* out);
@@ -23,6 +29,7 @@ void data_words(const Point& point, uint64_t* out);
 void cache_line_words(const Point& point, uint64_t* out);
 Cell data_cell(const Naming& naming, const KeyWords& words);
 
+void physical_address_words(const Point& point, uint64_t* out);
 Cell physical_address_cell(const Naming& naming, const KeyWords& words);
 
 // The name of code in a call graph.

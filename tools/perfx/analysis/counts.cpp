@@ -65,6 +65,7 @@ public:
                         (query.call_graph && query.call_graph->with_source_lines)),
           raw_frames_(query.any_key_is(SortKey::raw_address)),
           shared_(shared),
+          topology_(session.topology()),
           reader_(session.recording()),
           resolver_(session, with_symbols_),
           filter_(query.selection, session),
@@ -119,7 +120,7 @@ private:
 
         if (with_data_)
             data_ = resolver_.anywhere(sample.addr, mode);
-        const Point point = {query_.key_options, sample, thread, code, data_, this};
+        const Point point = {query_.key_options, sample, thread, code, data_, &topology_, this};
         uint64_t* const entry = pending_.data() + pending_size_;
         uint64_t* end = entry + 1;
         *end++ = sample.event->index | (is_picked ? 0 : only_callers_flag);
@@ -198,6 +199,7 @@ private:
     const bool with_symbols_, with_code_, with_data_, picks_frames_, with_frames_, exact_frames_,
         raw_frames_;
     SharedNumbers& shared_;
+    const Topology& topology_;
     ChunkReader reader_;
     Resolver resolver_;
     Filter filter_;
@@ -214,6 +216,24 @@ private:
     Place data_;
     std::string text_;
 };
+
+// From the keys, so that the loop over the samples pays nothing for it.
+uint64_t count_unresolved(const Counts& counts, const Query& query, const EventSet& events) {
+    size_t word = 0;
+    for (const SortKey* sort_key : query.keys()) {
+        word += sort_key->word_count;
+        if (!sort_key->is(SortKey::physical))
+            continue;
+        uint64_t samples = 0;
+        counts.table.for_each([&](KeyTable::Key key, const uint64_t* sums) {
+            if (key[word] == 0 && (key[0] & only_callers_flag) == 0 &&
+                events.all()[key[0]].has(PERF_SAMPLE_PHYS_ADDR))
+                samples += sums[sum::samples];
+        });
+        return samples;
+    }
+    return 0;
+}
 
 }  // namespace
 
@@ -245,6 +265,8 @@ Counts count_samples(const Session& session, const Query& query) {
             counter->add_to(counts);
         counter.reset();
     }
+    counts.losses.add(Loss::unresolved_physical_addresses,
+                      count_unresolved(counts, query, recording.events));
     return counts;
 }
 

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 #include <sys/mman.h>
+#include <sys/sysmacros.h>
 
 #include "symbols/symbol_table.h"
 
@@ -38,7 +39,9 @@ std::vector<std::pair<Moment, const KeptRecord*>> in_order(const Recording& reco
 
 }  // namespace
 
-History::History(Recording& recording) : binaries_(recording.features) {
+History::History(Recording& recording)
+    : binaries_(recording.features), kernel_layout_(recording.features) {
+    kernel_mapping_.kind = DataKind::kernel_image;
     kernel_mapping_.binary = &binaries_.kernel();
     start_task(0, 0, intern("swapper"), Moment());
 
@@ -71,7 +74,7 @@ void History::apply(const Record& record, Moment moment) {
         const KsymbolRecord code = read_ksymbol(record);
         if ((code.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER) == 0 && code.size > 0)
             kernel_extras_.add({moment, code.address, end_of(code.address, code.size), 0,
-                                &binaries_.of_kernel_code(code)});
+                                &binaries_.of_kernel_code(code), false, true, DataKind::code});
     } else if (record.type == PERF_RECORD_CGROUP) {
         const CgroupRecord cgroup = read_cgroup(record);
         cgroups_[cgroup.id] = cgroup.path;
@@ -89,13 +92,20 @@ void History::apply_mmap(const Record& record, Moment moment) {
         mapping.binary = &binaries_.of_user(map);
         if (mapping.binary->is(ObjectSpec::Kind::vdso))
             mapping.file_offset = 0;
+        mapping.is_code = (map.protection & PROT_EXEC) != 0;
+        mapping.kind = kind_of_mapping(map.path, mapping.is_shared);
+        mapping.inode = {makedev(map.major, map.minor), map.inode, map.generation};
         current(map.pid, map.tid, moment).task->space->add(mapping);
+        if (mapping.is_shared)
+            shared_mappings_.emplace_back(map.pid, mapping);
         return;
     }
     if (!map.path.starts_with('/') && !map.path.starts_with('['))
         return;
     mapping.binary = &binaries_.of_kernel(map);
-    if (mapping.binary != &binaries_.kernel()) {
+    const bool is_module = mapping.binary != &binaries_.kernel();
+    mapping.kind = is_module ? DataKind::module : DataKind::kernel_image;
+    if (is_module) {
         kernel_extras_.add(mapping);
         return;
     }

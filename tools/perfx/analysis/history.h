@@ -50,6 +50,9 @@ public:
     // The kernel's modules and its made-up code. They lie over its own mapping.
     const AddressSpace& kernel_extras() const { return kernel_extras_; }
     const Mapping& kernel_mapping() const { return kernel_mapping_; }
+    const KernelLayout& kernel_layout() const { return kernel_layout_; }
+    // Each MAP_SHARED mapping with the process that made it, in order of time.
+    const std::vector<std::pair<int, Mapping>>& shared_mappings() const { return shared_mappings_; }
     // Null if unknown.
     const std::string* cgroup_path(uint64_t id) const;
 
@@ -74,6 +77,8 @@ private:
     std::deque<AddressSpace> spaces_;
     AddressSpace kernel_extras_;
     Mapping kernel_mapping_;
+    KernelLayout kernel_layout_;
+    std::vector<std::pair<int, Mapping>> shared_mappings_;
     std::unordered_map<int, std::vector<State>> states_;
     std::deque<std::string> names_;
     std::unordered_map<std::string_view, Comm> comms_;

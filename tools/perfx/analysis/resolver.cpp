@@ -21,6 +21,15 @@ unsigned mode_of_context(uint64_t context) {
     }
 }
 
+// A file is a program or a library if any process executes it.
+DataKind kind_in(const Mapping& mapping, bool is_code) {
+    if (mapping.binary->is(ObjectSpec::Kind::vdso))
+        return DataKind::code;
+    if (mapping.kind != DataKind::file || !mapping.binary->is(ObjectSpec::Kind::file))
+        return mapping.kind;
+    return is_code ? DataKind::code : DataKind::globals;
+}
+
 }  // namespace
 
 char mode_letter(unsigned mode) {
@@ -64,8 +73,13 @@ Place Resolver::anywhere(uint64_t address, unsigned mode) {
 
     if (const Mapping* file = place.mapping != nullptr ? place.mapping->continues : nullptr) {
         if (session_.symbol_at(*file->binary, file->place_of(address)) != nullptr)
-            return {address, file->place_of(address), file, file->binary, nullptr, mode};
+            place = {address, file->place_of(address), file, file->binary, nullptr, mode};
     }
+    if (place.mapping != nullptr)
+        place.kind =
+            kind_in(*place.mapping, place.mapping->is_code && address < place.mapping->end);
+    else if (may_be_kernel)
+        place.kind = history_.kernel_layout().kind_at(address);
     return place;
 }
 

@@ -19,6 +19,8 @@ struct Place {
     const Symbol* symbol = nullptr;
     // PERF_RECORD_MISC_KERNEL and so on.
     unsigned mode = 0;
+    // Only from Resolver::anywhere().
+    DataKind kind = DataKind::unknown;
 };
 
 // 'k', '.' and so on, as in perf's "[k] schedule".

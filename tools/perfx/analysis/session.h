@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "analysis/history.h"
+#include "analysis/topology.h"
 
 namespace perfx {
 
@@ -24,6 +25,7 @@ public:
     const SessionOptions& options() const { return options_; }
     const Recording& recording() const { return recording_; }
     const History& history() const { return history_; }
+    const Topology& topology() const { return topology_; }
 
     // A binary's symbols are read when they are first asked for.
     const Symbol* symbol_at(const Binary& binary, uint64_t place) const {
@@ -52,6 +54,7 @@ private:
     const SessionOptions options_;
     Recording recording_;
     const History history_;
+    const Topology topology_{recording_.features};
     mutable SymbolStore symbols_;
     mutable std::vector<Slot> slots_;
 };

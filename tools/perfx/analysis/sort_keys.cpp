@@ -5,6 +5,8 @@
 
 #include "analysis/code_cells.h"
 #include "analysis/data_source.h"
+#include "analysis/irq_labels.h"
+#include "analysis/memory_cells.h"
 #include "analysis/time_ranges.h"
 #include "base/text.h"
 
@@ -71,6 +73,22 @@ Cell cgroup_cell(N naming, W words) {
     return path != nullptr ? text_cell(*path) : Cell{"N/A", {}};
 }
 
+Cell handler_cell(N naming, W words) {
+    const auto irq = irq_of(static_cast<uint32_t>(words[0]));
+    const std::string* name = irq ? handler_of(*irq, naming.session.recording().features) : nullptr;
+    return name != nullptr ? text_cell(*name) : Cell{"N/A", {}};
+}
+
+Cell irq_cell(N naming, W words) {
+    const auto word = static_cast<uint32_t>(words[0]);
+    const Features& features = naming.session.recording().features;
+    const auto irq = irq_of(word);
+    // The next boot may number the IRQs differently.
+    if (irq && naming.options.comparable && handler_of(*irq, features) != nullptr)
+        return handler_cell(naming, words);
+    return {irq_label(word, features), irq ? Value(uint64_t{*irq}) : Value()};
+}
+
 template <uint64_t bits>
 void source_words(P point, Out out) {
     out[0] = point.sample.data_src & bits;
@@ -88,6 +106,7 @@ void field_words(P point, Out out) {
 
 constexpr uint64_t ip = PERF_SAMPLE_IP, tid = PERF_SAMPLE_TID, addr = PERF_SAMPLE_ADDR;
 constexpr uint64_t source = PERF_SAMPLE_DATA_SRC, weights = PERF_SAMPLE_WEIGHT_STRUCT;
+constexpr uint64_t phys = PERF_SAMPLE_PHYS_ADDR;
 constexpr unsigned in_all = largest_first | summed;
 namespace ds = data_source;
 
@@ -113,6 +132,10 @@ constexpr auto keys = std::to_array<SortKey>({
      [](N, W w) { return text_cell(fmt::format("{:#x}", w[0])); }},
     {"cpu", "CPU", 0, PERF_SAMPLE_CPU, 0, 1, field_words<&Sample::cpu>, cpu_cell},
     {"socket", "Socket", 0, PERF_SAMPLE_CPU, merged_by_name, 1, field_words<&Sample::cpu>, socket_cell},
+    {"cpu_node", "CPU Node", 0, PERF_SAMPLE_CPU, 0, 1, cpu_node_words, node_cell},
+    {"irq", "IRQ", 0, PERF_SAMPLE_CPU, merged_by_name, 1, field_words<&Sample::handler>, irq_cell},
+    {"handler", "Handler", 0, PERF_SAMPLE_CPU, merged_by_name, 1,
+     field_words<&Sample::handler>, handler_cell},
     {"time", "Time", 12, PERF_SAMPLE_TIME, 0, 1, time_words, time_cell},
     {"cgroup", "Cgroup", 0, PERF_SAMPLE_CGROUP, merged_by_name, 1,
      field_words<&Sample::cgroup>, cgroup_cell},
@@ -137,12 +160,18 @@ constexpr auto keys = std::to_array<SortKey>({
 
     {"symbol_daddr", "Data Symbol", 22, addr, of_data, 3, data_words, data_cell},
     {"symbol_iaddr", "Code Symbol", 22, ip, of_instruction, 2, instruction_words, symbol_offset_cell},
-    {"dso_daddr", "Data Object", 0, addr, of_data, 1,
-     [](P p, Out out) { binary_words(p.data, out); }, binary_cell},
+    {"dso_daddr", "Data Object", 0, addr, of_data | merged_by_name, 1, data_object_words, binary_cell},
+    {"data_kind", "Data Kind", 0, addr, of_data, 1,
+     [](P p, Out out) { out[0] = static_cast<uint64_t>(p.data.kind); }, data_kind_cell},
     {"dcacheline", "Data Cacheline", 22, addr, of_data, 3, cache_line_words, data_cell},
-    {"phys_daddr", "Data Physical Address", 22, PERF_SAMPLE_PHYS_ADDR, raw_address, 2,
-     [](P p, Out out) { out[0] = p.sample.cpu_mode(); out[1] = p.sample.phys_addr; },
-     physical_address_cell},
+    {"phys_daddr", "Data Physical Address", 22, phys, physical | raw_address, 2,
+     physical_address_words, physical_address_cell},
+    {"phys_line", "Physical Line", 18, phys, physical | raw_address, 1,
+     physical_line_words, physical_range_cell},
+    {"phys_page", "Physical Page", 18, phys, physical | raw_address, 1,
+     physical_page_words, physical_range_cell},
+    {"phys_node", "Memory Node", 0, phys, physical, 1, memory_node_words, node_cell},
+    {"locality", "Locality", 0, phys, physical, 1, locality_words, locality_cell},
     {"data_page_size", "Data Page Size", 22, PERF_SAMPLE_DATA_PAGE_SIZE, 0, 1,
      field_words<&Sample::data_page_size>, page_size_cell},
     {"mem", "Memory access", 39, source, merged_by_name, 1,
@@ -186,20 +215,24 @@ constexpr std::string_view perf_figures =
 constexpr std::string_view perf_later_keys =
     "dso_from dso_to symbol_from symbol_to mispredict in_tx abort cycles srcline_from srcline_to "
     "ipc_lbr addr_from addr_to symbol_daddr symbol_iaddr dso_daddr locked tlb mem snoop dcacheline "
-    "phys_daddr data_page_size blocked tid=pid";
+    "phys_daddr data_page_size blocked tid=pid ";
+// They come last, so they take no abbreviation from perf's.
+constexpr std::string_view own_keys =
+    "symbol_paddr=phys_daddr phys_page phys_line phys_node cpu_node locality data_kind irq handler";
 
 }  // namespace
 
 KeyWords words_of_code(const SortKey& key, const Place& code, const KeyOptions& options) {
     KeyWords words{};
-    key.words({options, Sample(), Thread(), code, Place(), nullptr}, words.data());
+    key.words({options, Sample(), Thread(), code, Place(), nullptr, nullptr}, words.data());
     return words;
 }
 
 Term term_named(std::string_view word, bool in_fields) {
     const std::string typed = to_lower(word);
-    const std::string order = fmt::format("{}{}{}", in_fields ? perf_figures : perf_keys,
-                                          in_fields ? perf_keys : perf_figures, perf_later_keys);
+    const std::string order =
+        fmt::format("{}{}{}{}", in_fields ? perf_figures : perf_keys,
+                    in_fields ? perf_keys : perf_figures, perf_later_keys, own_keys);
     for (const std::string_view entry : split(order, " ")) {
         if (!entry.substr(0, entry.find('=')).starts_with(typed))
             continue;

@@ -21,6 +21,8 @@ struct Cell {
     std::pair<uint32_t, uint64_t> identity = {};
 };
 
+inline constexpr std::string_view unresolved_text = "[unresolved]";
+
 struct KeyOptions {
     uint64_t time_quantum = 100'000'000;
     // Taken off each time.
@@ -45,6 +47,7 @@ struct Point {
     const Thread& thread;
     const Place& code;
     const Place& data;
+    const Topology* topology;
     TextNumbers* texts;
 };
 
@@ -73,6 +76,8 @@ struct SortKey {
         summed = 1 << 6,
         // It means nothing in another recording.
         raw_address = 1 << 7,
+        // Its last word is 0 if, and only if, the physical address is unresolved.
+        physical = 1 << 8,
     };
 
     std::string_view name;

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <fmt/core.h>
 
+#include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/report_options.h"
+#include "output/access_dump.h"
 #include "output/baseline.h"
 #include "output/header_text.h"
 #include "output/script.h"
+#include "output/sharing_table.h"
 #include "output/statistics.h"
 
 namespace perfx {
@@ -13,8 +16,10 @@ namespace {
 
 class Report {
 public:
-    explicit Report(const Arguments& arguments)
-        : options_(arguments), reading_(options_.reading), output_(reading_.make_output()) {}
+    Report(ReportOptions::Command command, const Arguments& arguments)
+        : options_(command, arguments),
+          reading_(options_.reading),
+          output_(reading_.make_output()) {}
 
     void run() {
         const Session session(reading_.input, reading_.session);
@@ -22,16 +27,65 @@ public:
         reading_.warn_of(recording.scan.losses, output_);
         if (reading_.show_header)
             output_.write(header_text(recording, reading_.header_in_full));
-        if (options_.dump && !reading_.header_only)
-            dump(session);
-        if ((options_.dump || options_.statistics) && !reading_.header_only)
-            show_statistics(session);
-        else if (!reading_.header_only)
-            show(options_.baseline ? comparison(session) : profile(session));
+        if (!reading_.header_only)
+            show_samples(session);
         reading_.check_strictly();
     }
 
 private:
+    void show_samples(const Session& session) {
+        if (options_.dump)
+            dump(session);
+        if (options_.dump || options_.statistics)
+            return show_statistics(session);
+        if (options_.shows(MemOptions::View::dump))
+            return dump_accesses(session);
+        Document document = options_.shows(MemOptions::View::shared) ? shared_pages(session)
+                            : options_.baseline                      ? comparison(session)
+                                                                     : profile(session);
+        document.notes = notes_on(session.recording());
+        show(document);
+    }
+
+    std::vector<std::string> notes_on(const Recording& recording) const {
+        const Extras& extras = recording.features.extras;
+        std::vector<std::string> notes;
+        if (!extras.irq_method.empty())
+            notes.push_back(
+                fmt::format("Only samples inside interrupt handlers were kept (method: {}).",
+                            extras.irq_method));
+        if (options_.mem && is_of_page_faults(recording))
+            notes.emplace_back("These samples are page faults: they show first touches, not heat.");
+        if (options_.shows(MemOptions::View::shared) && !extras.has_snapshot)
+            notes.emplace_back(
+                "There is no pagemap snapshot, so pages that no sample hit are missing. "
+                "`perfx mem -p record` takes one, as root.");
+        return notes;
+    }
+
+    Document shared_pages(const Session& session) {
+        options_.check(session.recording());
+        const Sharing sharing = find_sharing(session, reading_.selection);
+        Document document;
+        for (const Column& column :
+             document.tables.emplace_back(sharing_table(sharing, session.recording())).columns)
+            document.column_names.push_back(column.name);
+        document.losses = reading_.counted(sharing.losses);
+        reading_.warn_of(document.losses, output_);
+        return document;
+    }
+
+    void dump_accesses(const Session& session) {
+        options_.check(session.recording());
+        const std::string& separator = options_.style.separator;
+        const AccessDump dump = {reading_.selection, separator.empty() ? " " : separator,
+                                 options_.with_physical_address,
+                                 options_.mem && options_.mem->with_page_size};
+        reading_.warn_of(write_access_dump(session, dump, sink_), output_);
+        if (!options_.style.quiet)
+            reading_.warn_of_symbols(session.symbol_problems(), output_);
+    }
+
     Document tabulate(const Session& session, const Query& query, const ReportLayout& layout,
                       std::string_view source) {
         Profile profile = make_profile(session, query);
@@ -128,6 +182,11 @@ private:
 
     void show(const Document& document) {
         const TextStyle& style = options_.style;
+        // CSV has no room for them.
+        if (reading_.format == Reading::Format::csv && !style.quiet) {
+            for (const std::string& note : document.notes)
+                output_.warn(note);
+        }
         if (reading_.format != Reading::Format::text)
             return reading_.write_data(document, output_, style.separator);
         if (!style.quiet && !reading_.show_header)
@@ -135,6 +194,8 @@ private:
         if (!style.quiet)
             output_.write(fmt::format("#\n# Total Lost Samples: {}\n#\n",
                                       document.losses.count(Loss::lost_samples)));
+        for (const std::string& note : style.quiet ? std::vector<std::string>() : document.notes)
+            output_.write("# " + printable(note) + "\n#\n");
         for (const Table& table : document.tables)
             write_text(table, style, sink_);
     }
@@ -148,7 +209,12 @@ private:
 }  // namespace
 
 int cmd_report(const Arguments& arguments) {
-    Report(arguments).run();
+    Report(ReportOptions::Command::report, arguments).run();
+    return 0;
+}
+
+int mem_report(const Arguments& arguments) {
+    Report(ReportOptions::Command::mem_report, arguments).run();
     return 0;
 }
 

@@ -9,8 +9,12 @@ namespace perfx {
 int cmd_buildid_list(const Arguments& arguments);
 int cmd_evlist(const Arguments& arguments);
 int cmd_list(const Arguments& arguments);
+int cmd_mem(const Arguments& arguments);
 int cmd_report(const Arguments& arguments);
 int cmd_script(const Arguments& arguments);
 int cmd_stat(const Arguments& arguments);
+
+// It takes the options that came before `report` too.
+int mem_report(const Arguments& arguments);
 
 }  // namespace perfx

@@ -24,6 +24,7 @@ constexpr auto commands = std::to_array<Command>({
     {"buildid-list", "show the build ids of a recording's binaries", cmd_buildid_list},
     {"evlist", "show a recording's events", cmd_evlist},
     {"list", "show the events and the IRQs that can be counted", cmd_list},
+    {"mem", "record memory accesses, and show what is hot, shared or remote", cmd_mem},
     {"report", "show where a recording's samples fell, or what changed between two", cmd_report},
     {"script", "print a recording's samples in order of time", cmd_script},
     {"stat", "count events in a command, a process, whole CPUs or an interrupt handler", cmd_stat},
@@ -32,7 +33,7 @@ constexpr auto commands = std::to_array<Command>({
 // perf has these, and perfx leaves them to it.
 constexpr std::string_view only_in_perf =
     "annotate archive bench buildid-cache c2c config daemon data diff ftrace inject iostat "
-    "kallsyms kmem kvm kwork lock mem probe record sched test timechart top trace";
+    "kallsyms kmem kvm kwork lock probe record sched test timechart top trace";
 
 std::string overview() {
     std::string text = "usage: perfx COMMAND [OPTION]...\n\n";

@@ -11,6 +11,7 @@ namespace {
 
 using Text = const std::string&;
 using Format = Reading::Format;
+using View = MemOptions::View;
 
 constexpr std::string_view only_in_perf =
     "-b -H -m -M -p -T -x --addr2line --asm-raw --branch-history --branch-stack --demangle-kernel "
@@ -18,11 +19,7 @@ constexpr std::string_view only_in_perf =
     "--hierarchy "
     "--ignore-callees --ignore-vmlinux --inline --itrace --mmaps --modules --objdump --parent "
     "--percent-type --prefix --prefix-strip --pretty --raw-trace --samples --show-ref-call-graph "
-    "--socket-filter --source --stitch-lbr --tasks --threads --total-cycles --tui";
-
-constexpr std::string_view memory_order =
-    "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat,"
-    "local_p_stage_cyc";
+    "--socket-filter --source --stitch-lbr --tasks --threads --total-cycles --tui --type-profile";
 
 std::optional<double> parse_percent(std::string_view text) {
     constexpr uint64_t unit = 1'000'000'000;
@@ -53,10 +50,10 @@ uint64_t time_quantum(Text text) {
     return *quantum;
 }
 
-std::string separator(Text text) {
+std::string separator(std::string_view option, Text text) {
     // A dot is what stands in for the separator inside a name.
     if (text.empty() || text == "." || text.find_first_of("\"\n") != std::string::npos)
-        throw UsageError(fmt::format("-t cannot be \"{}\"", text),
+        throw UsageError(fmt::format("{} cannot be \"{}\"", option, text),
                          "choose another separator, such as a comma");
     return text == "\\t" ? "\t" : text;
 }
@@ -94,15 +91,19 @@ void set_terms(std::string_view option, Text text, std::optional<std::string>& l
 
 }  // namespace
 
-ReportOptions::ReportOptions(const Arguments& arguments) {
+ReportOptions::ReportOptions(Command command, const Arguments& arguments) {
+    if (command == Command::mem_report) {
+        mem.emplace();
+        query_.by_weight = show_samples_ = true;
+    }
     style.color = is_smart_terminal(STDOUT_FILENO) && getenv("NO_COLOR") == nullptr;
     const std::string keys = help_paragraph("Sort keys and fields", term_names());
-    Arguments operands =
-        parse_options({"report", "[PART OF A SYMBOL]", false, only_in_perf, keys},
-                      joined({reading.input_options(), table(), reading.format_options(),
-                              reading.selection_options('d'), reading.symbol_options(),
-                              reading.header_options()}),
-                      arguments);
+    Arguments operands = parse_options(
+        {mem ? "mem report" : "report", "[PART OF A SYMBOL]", false, only_in_perf, keys},
+        joined({reading.input_options(), own_table(), table(), reading.format_options(),
+                reading.selection_options('d'), reading.symbol_options(),
+                reading.header_options()}),
+        arguments);
     // As in perf, but a recording's name there is more likely a slip.
     if (operands.size() == 1 && !operands[0].ends_with(".data") &&
         operands[0].find(".data.") == std::string::npos &&
@@ -111,24 +112,58 @@ ReportOptions::ReportOptions(const Arguments& arguments) {
         operands.clear();
     }
     reading.finish(operands);
+    refuse_clashes();
+}
+
+void ReportOptions::refuse_clashes() const {
     if (reading.format == Format::csv && wants_graph_ == true)
         throw UsageError("CSV has no room for call graphs",
                          "use --format json, or -g folded as text");
-    if (reading.format != Format::text && (reading.show_header || dump))
+    if (reading.format != Format::text && (reading.show_header || dump || shows(View::dump)))
         throw UsageError("--header and -D are text, and do not go with --format",
                          "run them by themselves");
     if (baseline && (statistics || dump || reading.header_only || wants_graph_ == true))
         throw UsageError("--baseline does not go with --stats, --header-only, -D or call graphs",
                          "leave one out; with --children, callers are compared");
+    if ((shows(View::shared) || shows(View::dump)) &&
+        (baseline || sort_ || fields_ || wants_graph_ == true || query_.percent_limit > 0))
+        throw UsageError(
+            fmt::format(
+                "{} has fixed rows, so it takes no -s, -F, -g, --percent-limit or --baseline",
+                shows(View::shared) ? "--shared" : "-D"),
+            "leave that out; `perfx mem report -s phys_page,tgid` takes them all");
     if (baseline == "-" && reading.input == "-")
         throw UsageError("stdin cannot be both the recording and the baseline",
                          "name one as a file");
 }
 
+// Three letters mean one thing to `report` and another to `mem report`.
+std::vector<Option> ReportOptions::own_table() {
+    const auto physical = [&](Text) { with_physical_address = true; };
+    // clang-format off
+    if (mem)
+        return joined({mem->table(), {
+            {'p', "phys-data", "", "add the physical address to the sort keys", physical},
+            {0, "phys-addr", "", "the same", physical},
+            {'x', "field-separator", "TEXT", "put this between the columns",
+             [&](Text t) { style.separator = separator("-x", t); }},
+            {0, "dump-raw-trace", "", "dump every record",
+             [&](Text) { dump = true; }},
+        }});
+    return {
+        {0, "phys-addr", "", "add the physical address to the sort keys", physical},
+        {'t', "field-separator", "TEXT", "put this between the columns",
+         [&](Text t) { style.separator = separator("-t", t); }},
+        {'D', "dump-raw-trace", "", "dump every record",
+         [&](Text) { dump = true; }},
+    };
+    // clang-format on
+}
+
 std::vector<Option> ReportOptions::table() {
     // clang-format off
     return {
-        {'s', "sort", "KEYS", "what makes a row; by default comm,dso,sym",
+        {'s', "sort", "KEYS", mem ? "what makes a row" : "what makes a row; by default comm,dso,sym",
          [&](Text t) { set_terms("-s", t, sort_); }},
         {'F', "fields", "FIELDS", "the columns, in their order",
          [&](Text t) { set_terms("-F", t, fields_); }},
@@ -170,8 +205,6 @@ std::vector<Option> ReportOptions::table() {
          [](Text) {}},
         {0, "no-branch-stack", "", "count samples, not the branches in them (always)",
          [](Text) {}},
-        {'t', "field-separator", "TEXT", "put this between the columns",
-         [&](Text t) { style.separator = separator(t); }},
         {'w', "column-widths", "WIDTHS", "cut or pad the first columns; 0 leaves one alone",
          [&](Text t) {
              for (const std::string_view width : split(t, ","))
@@ -186,8 +219,6 @@ std::vector<Option> ReportOptions::table() {
          [&](Text) { style.quiet = true; }},
         {0, "stats", "", "count the records of each type",
          [&](Text) { statistics = true; }},
-        {'D', "dump-raw-trace", "", "dump every record",
-         [&](Text) { dump = true; }},
     };
     // clang-format on
 }
@@ -225,19 +256,42 @@ void ReportOptions::set_call_graph(const std::string& argument) {
     }
 }
 
-std::string ReportOptions::sort_order(const Recording& recording) const {
-    if (sort_ && !adds(sort_))
-        return *sort_;
+std::string_view ReportOptions::usual_sort_order(const Recording& recording) const {
+    if (mem)
+        return mem->sort_order(recording, with_physical_address);
+    if (query_.by_weight)
+        return memory_order;
+    // The thread that an interrupt happened to find running says nothing about its handler.
+    if (!recording.features.extras.irq_method.empty())
+        return "irq,dso,sym";
     const bool only_tracepoints =
         std::ranges::all_of(recording.events.all(), [](const RecordedEvent& event) {
             return event.attr.type == PERF_TYPE_TRACEPOINT && event.has(PERF_SAMPLE_RAW);
         });
-    const std::string usual(query_.by_weight   ? memory_order
-                            : only_tracepoints ? "trace"
-                                               : "comm,dso,sym");
-    if (sort_)
-        return fmt::format("{},{}", usual, without_plus(sort_));
-    return fields_ && !adds(fields_) ? "" : usual;
+    return only_tracepoints ? "trace" : "comm,dso,sym";
+}
+
+std::string ReportOptions::sort_order(const Recording& recording) const {
+    const bool is_numa = shows(View::numa);
+    const bool is_replaced = sort_ ? !adds(sort_) : fields_ && !adds(fields_);
+    std::string order(is_replaced && !is_numa ? "" : usual_sort_order(recording));
+    const auto append = [&](std::string_view keys) {
+        order.append(order.empty() || keys.empty() ? "" : ",").append(keys);
+    };
+    append(without_plus(sort_));
+    append(with_physical_address && !is_numa ? "phys_daddr" : "");
+    append(mem && mem->with_page_size ? "data_page_size" : "");
+    return order;
+}
+
+void ReportOptions::check(const Recording& recording) const {
+    if (mem)
+        mem->check(recording);
+    else if (query_.by_weight && !records_field(recording, PERF_SAMPLE_DATA_SRC))
+        throw Error(fmt::format("the samples in {} are not of memory accesses", recording.name),
+                    "record with `perfx mem record`, or leave out --mem-mode");
+    if (with_physical_address && !shows(View::shared))
+        require_physical_addresses(recording);
 }
 
 void ReportOptions::plan_call_chains(const Recording& recording, Query& query) const {
@@ -262,9 +316,7 @@ std::pair<Query, ReportLayout> ReportOptions::plan(const Recording& recording) c
     Query query = query_;
     query.selection = reading.selection;
     query.key_options.nanoseconds = reading.nanoseconds;
-    if (query.by_weight && !records_field(recording, PERF_SAMPLE_DATA_SRC))
-        throw Error(fmt::format("the samples in {} are not of memory accesses", recording.name),
-                    "record with `perf mem record`, or leave out --mem-mode");
+    check(recording);
     plan_call_chains(recording, query);
 
     ReportLayout layout = {{}, fields_ && !adds(fields_), sort_order(recording)};
@@ -281,11 +333,19 @@ std::pair<Query, ReportLayout> ReportOptions::plan(const Recording& recording) c
         add_terms(layout.fields, show_modes_ ? "overhead_sys,overhead_us" : "", true);
         add_terms(layout.fields, show_samples_ ? "samples" : "", true);
         add_terms(layout.fields, show_period_ ? "period" : "", true);
+        if (shows(View::numa) && !baseline && !has_only_addresses(recording) &&
+            records_field(recording, PERF_SAMPLE_WEIGHT_TYPE))
+            add_terms(layout.fields, "weight1", true);
     }
     add_terms(layout.fields, without_plus(fields_), true);
     add_terms(layout.fields, sorted);
+    // The text has an IRQ's name beside its number, and a program gets a field for each.
+    if (reading.format != Format::text && std::ranges::count(layout.fields, "irq", &Term::name) > 0)
+        add_terms(layout.fields, "handler", true);
     add_terms(query.order, sorted);
     add_terms(query.order, layout.fields);
+    if (mem && query.any_key_is(SortKey::physical))
+        require_physical_addresses(recording);
     return {std::move(query), std::move(layout)};
 }
 

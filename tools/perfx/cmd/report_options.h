@@ -1,14 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 #pragma once
 
+#include "cmd/mem_options.h"
 #include "cmd/reading.h"
 #include "output/report_table.h"
 
 namespace perfx {
 
 struct ReportOptions {
-    explicit ReportOptions(const Arguments& arguments);
+    enum class Command { report, mem_report };
 
+    ReportOptions(Command command, const Arguments& arguments);
+
+    // Throws if the recording lacks what the options ask for.
+    void check(const Recording& recording) const;
     // The defaults depend on what was recorded.
     std::pair<Query, ReportLayout> plan(const Recording& recording) const;
 
@@ -17,11 +22,19 @@ struct ReportOptions {
     std::optional<std::string> baseline;
     bool statistics = false;
     bool dump = false;
+    bool with_physical_address = false;
+    // Only for `mem report`.
+    std::optional<MemOptions> mem;
+
+    bool shows(MemOptions::View view) const { return mem && mem->view == view; }
 
 private:
     std::vector<Option> table();
+    std::vector<Option> own_table();
+    void refuse_clashes() const;
     void set_call_graph(const std::string& argument);
     void plan_call_chains(const Recording& recording, Query& query) const;
+    std::string_view usual_sort_order(const Recording& recording) const;
     std::string sort_order(const Recording& recording) const;
 
     // All of it that does not depend on the recording.

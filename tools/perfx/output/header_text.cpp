@@ -4,6 +4,7 @@
 #include <ctime>
 #include <fmt/format.h>
 
+#include "analysis/data_kind.h"
 #include "analysis/data_source.h"
 #include "analysis/event_labels.h"
 #include "analysis/time_ranges.h"
@@ -51,6 +52,7 @@ public:
         caches_and_times();
         memory();
         clocks_and_capabilities();
+        extras();
         std::string missing;
         for (uint64_t number = 1; number <= feature::last_of_linux_6_12; number++)
             missing += f_.present.contains(number) ? "" : feature_name(number) + " ";
@@ -199,6 +201,32 @@ private:
         for (const auto& [pmu, capabilities] : f_.pmu_capabilities)
             line("{} pmu capabilities: {}", pmu,
                  capabilities.empty() ? "not available" : joined(capabilities, "="));
+    }
+
+    void extras() {
+        if (!f_.present.contains(feature::extras))
+            return;
+        const Extras& extras = f_.extras;
+        line("page size : {}", extras.page_size);
+        if_known("irq method", extras.irq_method);
+        NamedTexts irqs;
+        for (const auto& [irq, name] : extras.irq_names)
+            irqs.emplace_back(std::to_string(irq), name);
+        if_known("irqs", joined(irqs, " = "));
+        if (extras.has_snapshot) {
+            uint64_t pages = 0;
+            for (const SharedMapping& mapping : extras.shared_mappings) {
+                for (const SharedMapping::Run& run : mapping.runs)
+                    pages += std::min(run.pages, UINT64_MAX - pages);
+            }
+            line("pagemap snapshot : shared mappings = {}, pages = {}, left out = {}",
+                 extras.shared_mappings.size(), pages, extras.pages_left_out);
+        }
+        if (wants_detail(!extras.kernel_areas.empty(), "KERNEL_AREAS")) {
+            for (const KernelArea& area : extras.kernel_areas)
+                line("kernel area : {:#x}-{:#x} {}", area.start, area.start + area.size,
+                     name_of(kind_of_area(area.kind)));
+        }
     }
 
     const Recording& recording_;

@@ -37,7 +37,9 @@ public:
     LineBuffer& decimal(Integer value, size_t width = 0, char fill = ' ') {
         return number<10>(value, width, fill);
     }
-    LineBuffer& hex(uint64_t value, size_t width = 0) { return number<16>(value, width, ' '); }
+    LineBuffer& hex(uint64_t value, size_t width = 0, char fill = ' ') {
+        return number<16>(value, width, fill);
+    }
 
 private:
     template <int base, typename Integer>

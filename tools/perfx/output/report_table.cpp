@@ -85,6 +85,23 @@ void hide_single_values(Table& table, const Selection& selection) {
     table.caption.insert(table.caption.begin(), lines.begin(), lines.end());
 }
 
+// How many samples were local, remote and so on, which rows by node would leave to be added up.
+void add_locality_totals(Table& table, const std::vector<Sums>& rows, uint64_t all) {
+    const auto column = std::ranges::find(table.columns, "locality", &Column::name);
+    if (column == table.columns.end())
+        return;
+    std::map<std::string, uint64_t> samples = {{"local", 0}, {"remote", 0}, {"unresolved", 0}};
+    for (size_t row = 0; row < rows.size(); row++)
+        samples[column->cells[row].text] += rows[row][sum::samples];
+    std::string line;
+    for (const auto& [name, count] : samples) {
+        table.totals.emplace_back(name + "_accesses", count);
+        line += fmt::format("{}{} {} ({:.2f}%)", line.empty() ? "" : ", ", count, name,
+                            percent_of(count, all));
+    }
+    table.caption.push_back("Accesses     : " + line);
+}
+
 }  // namespace
 
 Table report_table(EventProfile profile, const Query& query, const ReportLayout& layout) {
@@ -127,6 +144,8 @@ Table report_table(EventProfile profile, const Query& query, const ReportLayout&
     } else {
         table.caption.push_back(fmt::format("Event count (approx.): {}", profile.whole));
     }
+    if (query.percent_limit == 0)
+        add_locality_totals(table, profile.rows, totals.picked_samples);
     hide_single_values(table, query.selection);
     return table;
 }

@@ -5,6 +5,7 @@
 
 #include "analysis/data_source.h"
 #include "analysis/event_labels.h"
+#include "analysis/irq_labels.h"
 #include "base/text.h"
 #include "output/header_text.h"
 #include "output/record_text.h"
@@ -105,6 +106,13 @@ void SampleText::cpu() {
     *out_ << "] ";
 }
 
+void SampleText::irq() {
+    const uint32_t handler = sample_->handler;
+    *out_ << remembered(Memo::irq, handler, [&] {
+        return irq_label(handler, session_.recording().features);
+    }) << ' ';
+}
+
 void SampleText::misc() {
     *out_ << std::string_view(" KUHGg  ")[sample_->cpu_mode()] << "     ";
 }
@@ -143,10 +151,7 @@ void SampleText::trace() {
 void SampleText::data_address() {
     out_->hex(sample_->addr, 16);
     // As in perf, only a fault's address is named here.
-    const Attr& attr = sample_->event->attr;
-    if (attr.type != PERF_TYPE_SOFTWARE ||
-        (attr.config != PERF_COUNT_SW_PAGE_FAULTS && attr.config != PERF_COUNT_SW_PAGE_FAULTS_MIN &&
-         attr.config != PERF_COUNT_SW_PAGE_FAULTS_MAJ))
+    if (!sample_->event->counts_page_faults())
         return;
     const Place place = resolver_.named(resolver_.anywhere(sample_->addr, sample_->cpu_mode()));
     if (has(Field::sym)) {

@@ -36,6 +36,7 @@ public:
     void pid();
     void tid();
     void cpu();
+    void irq();
     void misc();
     void time_of_day();
     void time();
@@ -77,7 +78,7 @@ private:
     void branches(Field form);
 
     // The text for a number of some kind, which is made once.
-    enum class Memo : uint64_t { comm, symbol, binary, data_source };
+    enum class Memo : uint64_t { comm, symbol, binary, data_source, irq };
     template <typename Make>
     std::string_view remembered(Memo kind, uint64_t number, const Make& make);
 

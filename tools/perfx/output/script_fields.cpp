@@ -19,6 +19,7 @@ constexpr auto fields = std::to_array<ScriptField>({
     {"pid", PERF_SAMPLE_TID, "", &T::pid},
     {"tid", PERF_SAMPLE_TID, "", &T::tid},
     {"cpu", PERF_SAMPLE_CPU, "--sample-cpu", &T::cpu},
+    {"irq", PERF_SAMPLE_CPU, "-I", &T::irq},
     {"misc", always, "", &T::misc},
     {"tod", PERF_SAMPLE_TIME, "-T", &T::time_of_day},
     {"time", PERF_SAMPLE_TIME, "-T", &T::time},

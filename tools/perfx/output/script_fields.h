@@ -16,6 +16,7 @@ enum class Field : size_t {
     pid,
     tid,
     cpu,
+    irq,
     misc,
     tod,
     time,

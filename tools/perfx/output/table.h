@@ -47,6 +47,8 @@ struct Document {
     std::vector<Table> tables;
     // The tables' columns, for a format that names them even when there is no table.
     std::vector<std::string> column_names;
+    // What a reader must know about how the samples were taken.
+    std::vector<std::string> notes;
     Losses losses;
     std::optional<Losses> baseline_losses;
     std::vector<SymbolProblem> symbol_problems;

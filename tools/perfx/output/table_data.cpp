@@ -147,7 +147,13 @@ void write_json(const Document& document, const Sink& sink) {
         out += &table == document.tables.data() ? "\n" : ",\n";
         append_json_table(table, out);
     }
-    out += "],\n \"losses\": " + json_losses(document.losses);
+    out += "]";
+    std::vector<std::string> notes;
+    for (const std::string& note : document.notes)
+        notes.push_back(json_text(note));
+    if (!notes.empty())
+        out += fmt::format(",\n \"notes\": [{}]", fmt::join(notes, ", "));
+    out += ",\n \"losses\": " + json_losses(document.losses);
     if (document.baseline_losses)
         out += ",\n \"baseline_losses\": " + json_losses(*document.baseline_losses);
     std::vector<std::string> problems;

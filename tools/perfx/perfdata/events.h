@@ -37,6 +37,11 @@ struct RecordedEvent {
     bool is_dummy() const {
         return attr.type == PERF_TYPE_SOFTWARE && attr.config == PERF_COUNT_SW_DUMMY;
     }
+    bool counts_page_faults() const {
+        return attr.type == PERF_TYPE_SOFTWARE && (attr.config == PERF_COUNT_SW_PAGE_FAULTS ||
+                                                   attr.config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
+                                                   attr.config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+    }
     // Its samples hold running totals, each of which stands for a sample of its own event.
     bool samples_totals() const {
         return has(PERF_SAMPLE_READ) && (attr.read_format & PERF_FORMAT_ID) != 0;

@@ -40,7 +40,7 @@ private:
     if (error == EACCES)
         hint = "only its owner may read a recording: run as that user, or have it chown'ed";
     else if (error == ENOENT && path == "perf.data")
-        hint = "make a recording with `perf record`, or name one with -i";
+        hint = "make a recording with `perfx record`, or name one with -i";
     throw Error(fmt::format("cannot open {}: {}", path, strerror(error)), hint);
 }
 
@@ -60,7 +60,7 @@ Input Input::open(const std::string& path, bool show_progress) {
             "name the recording itself with -i");
     if (isatty(fd.get()) != 0)
         throw Error(fmt::format("{} is a terminal, not a recording", name),
-                    "pipe `perf record -o -` into it, or name a file with -i");
+                    "pipe `perfx record -o -` into it, or name a file with -i");
     // Files in /proc and /sys claim to be empty.
     if (S_ISREG(status.st_mode) && status.st_size > 0)
         return {std::move(fd), name, static_cast<uint64_t>(status.st_size), status.st_mtime};

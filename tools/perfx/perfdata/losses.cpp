@@ -30,6 +30,9 @@ constexpr auto wordings = std::to_array<Wording>({
     {"throttles", "times that the kernel throttled sampling, which makes totals too low"},
     {"truncated_traces", "hardware trace buffers with gaps"},
     {"undecoded_trace_bytes", "bytes of hardware trace, which only Linux's own perf decodes"},
+    {"unresolved_physical_addresses", "samples whose physical address is unresolved"},
+    {"unread_shared_pages", "pages of shared mappings that the recorder's snapshot left out"},
+    {"unlisted_shared_pages", "pages that may be shared, and are too many to list"},
 });
 
 }  // namespace

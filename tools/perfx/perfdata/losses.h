@@ -25,6 +25,9 @@ enum class Loss {
     throttles,
     truncated_traces,
     undecoded_trace_bytes,
+    unresolved_physical_addresses,
+    unread_shared_pages,
+    unlisted_shared_pages,
 };
 
 // Its name in JSON.

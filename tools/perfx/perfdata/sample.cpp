@@ -132,7 +132,7 @@ SampleFit decode(Bytes body, const Attr& attr, Sample& sample) {
     read(PERF_SAMPLE_STREAM_ID, unused);
     if (has(PERF_SAMPLE_CPU)) {
         sample.cpu = in.template next<int32_t>();
-        in.template next<int32_t>();
+        sample.handler = in.template next<uint32_t>();
     }
     sample.period = has(PERF_SAMPLE_PERIOD) ? in.next() : attr.sample_period;
     if (has(PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW | PERF_SAMPLE_BRANCH_STACK |

@@ -56,6 +56,8 @@ struct Sample {
     int pid = -1;
     int tid = -1;
     int cpu = -1;
+    // PERF_IRQ_IN_HANDLER and the IRQ, from `record -I`.
+    uint32_t handler = 0;
     uint64_t ip = 0;
     uint64_t time = 0;
     uint64_t addr = 0;
@@ -128,7 +130,10 @@ inline SampleFit decode_sample(const Record& record, const RecordedEvent& event,
     }
     read(at.time, sample.time);
     read(at.addr, sample.addr);
-    read(at.cpu, sample.cpu);
+    if (at.cpu != 0) {
+        sample.cpu = load<int32_t>(bytes + at.cpu, false);
+        sample.handler = load<uint32_t>(bytes + at.cpu + 4, false);
+    }
     sample.period =
         at.period != 0 ? load<uint64_t>(bytes + at.period, false) : event.attr.sample_period;
     read(at.weight, sample.weight);

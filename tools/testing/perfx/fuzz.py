@@ -8,7 +8,7 @@ from pathlib import Path
 import perf_data
 
 # fuzz/recording.cpp picks a command by the input's size.
-COMMANDS = 9
+COMMANDS = 13
 LARGEST = 16384
 SHARED = Path(__file__).resolve().parents[4] / "shared"
 
@@ -20,6 +20,7 @@ def seeds():
             if kind:
                 recording.compress(kind)
             yield from (recording.file(), recording.pipe(), recording.file(finished=False))
+        yield perf_data.with_shared_pages(order).file()
     for path in sorted(SHARED.glob("recordings/*/*")):
         if path.read_bytes().startswith(b"PERFILE2"):
             yield path.read_bytes()[:LARGEST - COMMANDS]

@@ -30,6 +30,20 @@ class Event:
     backward: bool = False
 
 
+@dataclasses.dataclass
+class Seen:
+    """A shared mapping in a snapshot. A run is its address, physical address and pages."""
+
+    pid: int
+    start: int
+    size: int
+    path: str
+    inode: tuple
+    runs: list
+    offset: int = 0
+    command: str = "seen"
+
+
 class Zstd:
     """One stream, flushed after each piece as perf does."""
 
@@ -100,8 +114,10 @@ class Recording:
         self.side_band(3, self.pack("ii", pid, tid) + name_bytes(name), pid, tid, time, execs << 13)
 
     def mmap(self, pid, start, size, path, offset=0, time=None, protection=5, build_id=None,
-             shared=False):
-        file = bytes(24) if build_id is None else struct.pack("B3x20s", len(build_id), build_id)
+             shared=False, inode=(0, 0, 0, 0)):
+        """`inode` is the major and minor device, the number and the generation."""
+        file = (self.pack("IIQQ", *inode) if build_id is None
+                else struct.pack("B3x20s", len(build_id), build_id))
         self.side_band(10, self.pack("iiQQQ", pid, pid, start, size, offset) + file
                        + self.pack("II", protection, 2 - shared) + name_bytes(path), pid, pid, time,
                        (KERNEL if pid == -1 else USER) | (build_id is not None) << 14)
@@ -116,7 +132,7 @@ class Recording:
     def sample(self, ip=0x1000, pid=10, tid=None, time=None, event=0, mode=USER, cpu=0, period=1,
                addr=0, totals=(), chain=(), raw=bytes(4), branches=(), registers=(), simd=False,
                stack=b"", weight=0, weights=(0, 0), data_src=0, phys=0, cgroup=0, pages=(0, 0),
-               aux=b""):
+               aux=b"", irq=None):
         own = self.events[event]
         read = [len(totals)] if own.read_format & 8 else []
         for member, value in totals:
@@ -130,7 +146,8 @@ class Recording:
         parts = (
             (IDENTIFIER, [100 + event]), (IP, [ip]), (TID, self.pack("ii", pid, tid or pid)),
             (TIME, [self.tick(time)]), (ADDR, [addr]), (ID, [100 + event]), (STREAM_ID, [7]),
-            (CPU, self.pack("II", cpu, 0)), (PERIOD, [period]), (READ, read),
+            (CPU, self.pack("II", cpu, 0 if irq is None else 1 << 31 | irq)),
+            (PERIOD, [period]), (READ, read),
             (CALLCHAIN, [len(chain), *chain]), (RAW, self.pack("I", len(raw)) + raw),
             (BRANCH_STACK, self.words([len(branches)] + [9] * (own.branch_type >> 17 & 1)) + stacked
              + self.words([5] * len(branches) * (own.branch_type >> 19 & 1))),
@@ -147,6 +164,40 @@ class Recording:
         self.features[2] = self.features.get(2, b"") + self.record(
             0, self.pack("i", -1) + struct.pack("20sB3x", digest, len(digest))
             + padded(path.encode() + b"\0", 64), mode | 1 << 15)
+
+    def nodes(self, cpus, blocks=None, block_size=1 << 30):
+        """By node: its CPUs as text, and the numbers of its memory blocks, under 64."""
+        self.features[14] = self.pack("I", len(cpus)) + b"".join(
+            self.pack("IQQ", node, 0, 0) + self.string(text) for node, text in cpus.items())
+        if blocks:
+            self.features[22] = self.words([1, block_size, len(blocks)]) + b"".join(
+                self.words([node, 64, 64, sum(1 << block for block in own)])
+                for node, own in blocks.items())
+
+    def extras(self, page_size=4096, irq_method=None, irqs=None, areas=(), snapshot=None,
+               left_out=0):
+        """perfx's own section. An area is its kind, start and size."""
+        def text(value):
+            data = padded((value if isinstance(value, bytes) else value.encode()) + b"\0", 4)
+            return self.pack("I", len(data)) + data
+
+        def listed(items):
+            return self.pack("I", len(items)) + b"".join(items)
+
+        parts = {}
+        if irq_method:
+            parts[1] = text(irq_method) + listed(
+                [self.pack("I", irq) + text(name) for irq, name in irqs.items()])
+        if areas:
+            parts[2] = listed([self.pack("IQQ", *area) for area in areas])
+        if snapshot is not None:
+            parts[3] = self.words([left_out]) + listed([
+                self.pack("i", seen.pid) + text(seen.command)
+                + self.pack("QQQIIQ", seen.start, seen.size, seen.offset, *seen.inode[:3])
+                + text(seen.path) + listed([self.words(run) for run in seen.runs])
+                for seen in snapshot])
+        self.features[200] = b"PERFXEXT" + self.pack("III", 1, 1, page_size) + b"".join(
+            self.pack("IQ", part, len(data)) + data for part, data in parts.items())
 
     def tracepoints(self, *formats, strings=b""):
         """Each is a system and the text of a format file."""
@@ -219,7 +270,7 @@ class Recording:
         for number, section in self.all_features().items():
             if number == 1:
                 out += self.record(66, self.pack("II", len(padded(section)), 0)) + padded(section)
-            elif number != 2:
+            elif number not in (2, 200):
                 out += self.record(80, self.words([number]) + section)
         return out + b"".join(self.records)
 
@@ -258,4 +309,18 @@ def with_every_field(order="<", simd=False):
         payload = recording.pack("HBBiII", 77, 0, 0, 10, n, 4 << 16 | 16) + b"abc\0"
         recording.sample(event=1, raw=payload)
     recording.exit(11)
+    return recording
+
+
+def with_shared_pages(order="<"):
+    """Two processes on two nodes share four pages, and perfx's section has all its parts."""
+    recording = Recording(Event("mem-loads", USUAL | ADDR | WEIGHT | DATA_SRC | PHYS_ADDR, type=4),
+                          order=order)
+    recording.nodes({0: "0", 1: "1"}, {0: [0], 1: [1]})
+    for pid in (10, 20):
+        recording.mmap(pid, pid << 20, 0x4000, "/dev/shm/queue", shared=True, inode=(0, 24, 7, 1))
+        recording.sample(pid=pid, cpu=pid // 20, addr=(pid << 20) + 8, phys=0x50008, irq=34)
+    recording.extras(irq_method="kernel", irqs={34: "disk"}, areas=[(1, 2**64 - 2**44, 2**40)],
+                     snapshot=[Seen(10, 10 << 20, 0x4000, "/dev/shm/queue", (0, 24, 7),
+                                    [(10 << 20, 0x50000, 4)])])
     return recording
