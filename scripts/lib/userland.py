@@ -14,7 +14,7 @@ GUEST_PACKAGES = ("busybox-static", "util-linux-extra", "libaudit1", "libcap-ng0
 TOOL_PACKAGES = ("libfmt-dev", "libfmt9", "libtraceevent-dev", "libtraceevent1", "libpfm4-dev",
                  "libpfm4", "libelf-dev", "libelf1", "libdw-dev", "libdw1", "libiberty-dev",
                  "liblzma-dev", "liblzma5", "zlib1g-dev", "zlib1g", "libbz2-1.0", "libzstd-dev",
-                 "libzstd1", "libnuma-dev", "libnuma1", "libarchive-dev")
+                 "libzstd1", "libnuma-dev", "libnuma1")
 SELFTESTS = "tools/testing/selftests/perf_events"
 PERF_OPTIONS = ("NO_LIBPYTHON=1 NO_LIBPERL=1 NO_JVMTI=1 NO_LIBBPF=1 NO_LIBUNWIND=1 NO_LIBLLVM=1 "
                 "NO_SHELLCHECK=1 NO_RUST=1 NO_JEVENTS=1 WERROR=0").split()

@@ -9,8 +9,10 @@
 namespace perfx {
 namespace {
 
-SymbolSources with_recorded(SymbolSources sources, const Features& features,
+SymbolSources with_recorded(SymbolSources sources, const Recording& recording,
                             const History& history) {
+    const Features& features = recording.features;
+    sources.archive = recording.archive;
     sources.kernel_release = features.os_release;
     sources.architecture = features.architecture;
     sources.recorded_kallsyms = features.simpleperf_kallsyms;
@@ -38,7 +40,7 @@ Session::Session(const std::string& path, const SessionOptions& options)
     : options_(options),
       recording_(open_recording(path, options.read)),
       history_(recording_),
-      symbols_(with_recorded(options.symbols, recording_.features, history_)),
+      symbols_(with_recorded(options.symbols, recording_, history_)),
       slots_(history_.binaries().all().size() + 1) {
     drop_unusable_formats(recording_);
 }
@@ -55,7 +57,7 @@ std::vector<SymbolProblem> Session::symbol_problems() const {
     std::vector<SymbolProblem> problems = symbols_.problems();
     for (const Binary& binary : history_.binaries().all()) {
         if (slots_[binary.number].object != nullptr && options_.symbols.symfs.empty() &&
-            seems_replaced(binary, recording_.header.written))
+            !recording_.archive && seems_replaced(binary, recording_.header.written))
             problems.push_back(
                 {binary.long_name, "",
                  fmt::format(

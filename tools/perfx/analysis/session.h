@@ -38,6 +38,7 @@ public:
     std::optional<SourceLine> source_line(const Binary& binary, uint64_t place) const;
     // Of the binaries whose symbols were asked for.
     std::vector<SymbolProblem> symbol_problems() const;
+    std::vector<ArchiveMember> archive_members() const { return symbols_.archive_members(); }
 
 private:
     struct Slot {

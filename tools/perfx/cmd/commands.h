@@ -6,6 +6,7 @@
 
 namespace perfx {
 
+int cmd_archive(const Arguments& arguments);
 int cmd_buildid_list(const Arguments& arguments);
 int cmd_evlist(const Arguments& arguments);
 int cmd_list(const Arguments& arguments);

@@ -139,7 +139,9 @@ void check_magic(const Input& input) {
         {"\x1f\x8b", "it is compressed with gzip: pipe zcat's output into `-i -`"},
         {"\x28\xb5\x2f\xfd", "it is compressed with zstd: pipe zstdcat's output into `-i -`"},
         {"\3757zXZ", "it is compressed with xz: pipe xzcat's output into `-i -`"},
-        {"BZh", "it is compressed with bzip2: pipe bzcat's output into `-i -`"},
+        {"BZh",
+         "it is compressed with bzip2: if `perf archive` made it, run `perf archive --unpack`; "
+         "otherwise pipe bzcat's output into `-i -`"},
         {"\177ELF", "it is a program; -i takes what `perfx record` wrote"},
     });
     std::string_view hint = "-i takes what `perfx record`, perf or simpleperf wrote";

@@ -12,6 +12,7 @@
 
 #include "base/progress.h"
 #include "perfdata/header.h"
+#include "perfdata/tar_reader.h"
 
 namespace perfx {
 namespace {
@@ -82,7 +83,8 @@ Input Input::copy_of_pipe(int pipe, const std::string& name, bool show_progress)
         progress.advance(static_cast<uint64_t>(size));
         // Something else may never end.
         if (!checked && copy.size() >= magic_size) {
-            check_magic(copy);
+            if (!is_tar(copy))
+                check_magic(copy);
             checked = true;
         }
     }

@@ -21,6 +21,7 @@ public:
 
     // For messages.
     const std::string& name() const { return name_; }
+    const Fd& fd() const { return fd_; }
     uint64_t size() const { return size_; }
     // 0 for a copy.
     time_t written() const { return written_; }

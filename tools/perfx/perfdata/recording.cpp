@@ -21,26 +21,33 @@ std::string main_file_of(const std::string& path) {
 }
 
 // data.0, data.1 and so on, one for each of the recorder's threads.
-void add_thread_files(const std::string& main_file, Recording& recording, Losses& losses) {
-    const std::filesystem::path main(main_file);
-    std::map<uint64_t, std::string> paths;
+std::map<uint64_t, SharedInput> thread_files_beside(const std::filesystem::path& main) {
+    std::map<uint64_t, SharedInput> files;
     for (const std::string& name : list_directory(main.parent_path() / ".")) {
-        const auto number =
-            name.starts_with("data.") ? parse_unsigned(name.substr(5)) : std::nullopt;
+        if (!name.starts_with("data."))
+            continue;
+        const auto number = parse_unsigned(name.substr(5));
+        const std::filesystem::path path = main.parent_path() / name;
         std::error_code ignored;
-        if (number && std::filesystem::is_regular_file(main.parent_path() / name, ignored))
-            paths[*number] = main.parent_path() / name;
+        if (number && std::filesystem::is_regular_file(path, ignored))
+            files[*number] = std::make_shared<Input>(std::filesystem::file_size(path, ignored) == 0
+                                                         ? Input::temporary(path)
+                                                         : Input::open(path, false));
     }
-    if (paths.empty() || paths.rbegin()->first != paths.size() - 1)
+    return files;
+}
+
+void add_thread_files(const std::string& main_file, Recording& recording, Losses& losses) {
+    std::map<uint64_t, SharedInput>& files = recording.files.threads;
+    if (!recording.archive)
+        files = thread_files_beside(main_file);
+    if (files.empty() || files.rbegin()->first != files.size() - 1)
         losses.add(Loss::unfinished_recordings, 1,
                    "the recording is partial: it was made with --threads, and not all of its files "
                    "data.0, data.1, ... are beside it");
-    for (const auto& [number, path] : paths) {
-        std::error_code error;
-        if (std::filesystem::file_size(path, error) == 0)
-            continue;
-        const auto input = std::make_shared<Input>(Input::open(path, false));
-        recording.streams.push_back({input, 0, input->size(), recording.header.swapped});
+    for (const auto& [number, input] : files) {
+        if (input->size() != 0)
+            recording.streams.push_back({input, 0, input->size(), recording.header.swapped});
     }
 }
 
@@ -137,8 +144,12 @@ uint64_t Recording::chunk_bytes() const {
 
 Recording open_recording(const std::string& path, const ReadOptions& options) {
     const std::string main_file = main_file_of(path);
-    const auto input = std::make_shared<Input>(Input::open(main_file, options.show_progress));
     Recording recording;
+    recording.files.main = std::make_shared<Input>(Input::open(main_file, options.show_progress));
+    recording.archive = open_archive(*recording.files.main, options.show_progress);
+    if (recording.archive)
+        recording.files = recording.archive->recording;
+    const SharedInput input = recording.files.main;
     recording.name = path == "-" ? input->name() : path;
     Losses losses;
     const Header& header = recording.header = read_header(*input, losses);

@@ -2,6 +2,7 @@
 // A recording in any of its forms, after pass 1. It does not change, so threads can share it.
 #pragma once
 
+#include "perfdata/archive.h"
 #include "perfdata/features.h"
 #include "perfdata/header.h"
 #include "perfdata/scan.h"
@@ -18,6 +19,9 @@ struct ReadOptions {
 struct Recording {
     // For messages.
     std::string name;
+    RecordingFiles files;
+    // Null unless it came from one.
+    std::shared_ptr<const Archive> archive;
     Header header;
     EventSet events;
     Features features;
@@ -34,7 +38,7 @@ struct Recording {
     uint64_t chunk_bytes() const;
 };
 
-// `path` is a file, a pipe, "-", or a directory from `perf record --threads`.
+// `path` is a file, a pipe, "-", an archive, or a directory from `perf record --threads`.
 Recording open_recording(const std::string& path, const ReadOptions& options);
 
 }  // namespace perfx

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "symbols/build_id_cache.h"
 
-#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <fcntl.h>
@@ -93,19 +92,6 @@ bool shows_addresses(const std::string& kallsyms) {
     }
     start.resize(filled);
     return !Kallsyms(std::move(start)).empty();
-}
-
-void drop_old_module_lists(const std::string& entry) {
-    std::vector<std::pair<std::filesystem::file_time_type, std::string>> lists;
-    std::error_code error;
-    for (const std::string& name : list_directory(entry)) {
-        const std::string path = fmt::format("{}/{}", entry, name);
-        if (name.starts_with(module_list_prefix))
-            lists.emplace_back(std::filesystem::last_write_time(path, error), path);
-    }
-    std::sort(lists.rbegin(), lists.rend());
-    for (size_t i = most_module_lists; i < lists.size(); i++)
-        unlink(lists[i].second.c_str());
 }
 
 // False, with errno set, on failure.
@@ -230,7 +216,9 @@ void BuildIdCache::store_kallsyms(const BuildId& kernel) const {
         store_text(kernel, path, "kallsyms", *text);
     if (needs_modules) {
         store_text(kernel, path, modules, module_lines(*text));
-        drop_old_module_lists(entry);
+        const std::vector<std::string> lists = module_lists_in(entry);
+        for (size_t i = most_module_lists; i < lists.size(); i++)
+            unlink(lists[i].c_str());
     }
 }
 

@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <filesystem>
 #include <fmt/core.h>
 
+#include "base/file.h"
 #include "base/text.h"
 
 namespace perfx {
@@ -46,8 +48,28 @@ std::string cache_entry(std::string_view recorded_path, const BuildId& id) {
     return (entry.empty() ? "[unnamed]/" : entry) + id.substr(0, recorded_digits);
 }
 
+BuildId id_or_stand_in(const BuildId& id) {
+    return is_cacheable(id) ? id : BuildId(recorded_digits, '0');
+}
+
 std::string cache_link(const BuildId& id) {
     return fmt::format(".build-id/{}/{}", id.substr(0, 2), id.substr(2, recorded_digits - 2));
+}
+
+std::vector<std::string> module_lists_in(const std::string& directory) {
+    std::vector<std::pair<std::filesystem::file_time_type, std::string>> lists;
+    for (const std::string& name : list_directory(directory)) {
+        const std::string path = fmt::format("{}/{}", directory, name);
+        std::error_code error;
+        if (name.starts_with(module_list_prefix))
+            lists.emplace_back(std::filesystem::last_write_time(path, error), path);
+    }
+    std::sort(lists.rbegin(), lists.rend());
+    std::vector<std::string> paths;
+    paths.reserve(lists.size());
+    for (auto& [time, path] : lists)
+        paths.push_back(std::move(path));
+    return paths;
 }
 
 }  // namespace perfx

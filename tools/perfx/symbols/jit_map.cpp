@@ -10,14 +10,14 @@ namespace perfx {
 
 Loaded load_jit_map(const ObjectSpec& spec, const Locator& locator) {
     const std::string path = locator.rooted(spec.path);
-    const RegularFile file = open_regular(path);
+    const RegularFile file = locator.open_file(path);
     // Most anonymous memory has nothing to do with a JIT, so this is no fault.
     if (file.missing) {
         return failed(
             "anonymous memory has no names of its own",
             fmt::format("a JIT compiler can list its code in {}: try node "
                         "--perf-basic-prof, java -XX:+DumpPerfMapAtExit or python -X perf",
-                        path));
+                        spec.path));
     }
     constexpr const char* hint = "it should be readable, and have lines of \"START SIZE name\"";
     std::optional<std::string> content = read_whole(file);
@@ -38,6 +38,7 @@ Loaded load_jit_map(const ObjectSpec& spec, const Locator& locator) {
         return failed(path + " lists no symbols", hint);
     Loaded result;
     result.binary = std::make_unique<LoadedObject>(std::move(symbols), NameOwners{text});
+    result.binary->origin.text = text;
     return result;
 }
 

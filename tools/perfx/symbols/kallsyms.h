@@ -33,6 +33,7 @@ public:
     // Of a symbol in the kernel itself.
     std::optional<uint64_t> address_of(std::string_view name) const;
 
+    std::string_view text() const { return text_; }
     bool empty() const { return !has_addresses_; }
     // It has symbols, and kptr_restrict has zeroed their addresses.
     bool restricted() const { return has_lines_ && !has_addresses_; }

@@ -90,16 +90,22 @@ KernelLoader::List KernelLoader::recorded_list() {
     return recorded_.list;
 }
 
-KernelLoader::List KernelLoader::cached_list(const BuildId& id) {
-    const std::lock_guard lock(cached_mutex_);
-    const auto [entry, is_new] = cached_.try_emplace(id);
+KernelLoader::List KernelLoader::list_at(const std::string& path) {
+    const std::lock_guard lock(lists_mutex_);
+    const auto [entry, is_new] = lists_.try_emplace(path);
     if (is_new) {
-        for (const std::string& path : locator_.cached(id, "kallsyms")) {
-            if (List list = parse(read_whole(open_regular(path))); list && !list->empty())
-                return entry->second = list;
-        }
+        if (List list = parse(read_whole(locator_.open_file(path))); list && !list->empty())
+            entry->second = list;
     }
     return entry->second;
+}
+
+KernelLoader::List KernelLoader::first_list(const std::vector<std::string>& paths) {
+    for (const std::string& path : paths) {
+        if (List list = list_at(path))
+            return list;
+    }
+    return nullptr;
 }
 
 bool KernelLoader::is_running(const Identity& kernel) {
@@ -131,6 +137,15 @@ ElfPointer KernelLoader::given_vmlinux(const Identity& kernel, std::vector<Note>
                             "give --vmlinux the unstripped vmlinux of the recorded kernel"});
     }
     return found.file;
+}
+
+ElfPointer KernelLoader::archived_vmlinux(const Identity& kernel) const {
+    for (const std::string& path : locator_.archived(kernel.build_id, "elf")) {
+        if (ElfPointer file = locator_.open(path, kernel.build_id).file;
+            file && file->section_of_type(SHT_SYMTAB))
+            return file;
+    }
+    return nullptr;
 }
 
 ElfPointer KernelLoader::search_vmlinux(const Identity& kernel, const std::string& recorded_path) {
@@ -167,8 +182,11 @@ std::unique_ptr<LoadedObject> KernelLoader::from_vmlinux(const ElfPointer& file,
     const std::optional<Layout> layout = kernel_layout(file, kernel.anchor, kernel.anchor_address);
     if (!layout)
         return nullptr;
-    return std::make_unique<LoadedObject>(read_elf_symbols({file}, *layout), NameOwners{file},
-                                          SourceLines::of(file, *layout, locator_));
+    auto object =
+        std::make_unique<LoadedObject>(read_elf_symbols({file}, *layout), NameOwners{file},
+                                       SourceLines::of(file, *layout, locator_));
+    object->origin.file = file;
+    return object;
 }
 
 std::unique_ptr<LoadedObject> KernelLoader::from_list(const List& list, const Identity& kernel,
@@ -178,9 +196,11 @@ std::unique_ptr<LoadedObject> KernelLoader::from_list(const List& list, const Id
     if (symbols.empty())
         return nullptr;
     const auto layout = kernel_layout(vmlinux, kernel.anchor, kernel.anchor_address);
-    return std::make_unique<LoadedObject>(
+    auto object = std::make_unique<LoadedObject>(
         std::move(symbols), NameOwners{list},
         layout ? SourceLines::of(vmlinux, *layout, locator_) : nullptr);
+    object->origin = {.file = layout ? vmlinux : nullptr, .list = list};
+    return object;
 }
 
 Note KernelLoader::why_no_kernel(const Identity& kernel) {
@@ -216,7 +236,7 @@ Loaded KernelLoader::load_kernel(const ObjectSpec& spec) {
     };
     const auto use_live = [&] { return is_running(kernel) && use(from_list(live_list(), kernel)); };
 
-    const ElfPointer vmlinux = given_vmlinux(kernel, result.warnings);
+    ElfPointer vmlinux = given_vmlinux(kernel, result.warnings);
     if (use(from_list(given_, kernel, vmlinux)))
         return result;
     if (given_ && given_->restricted()) {
@@ -227,14 +247,23 @@ Loaded KernelLoader::load_kernel(const ObjectSpec& spec) {
                                    "give --kallsyms a whole copy of the recorded /proc/kallsyms"});
     }
 
+    // An archive has what was chosen on the recorded machine, which knew better than this one.
+    if (!vmlinux) {
+        const ElfPointer file = archived_vmlinux(kernel);
+        if (use(from_list(first_list(locator_.archived(kernel.build_id, "kallsyms")), kernel,
+                          file)))
+            return result;
+        vmlinux = file;
+    }
+
     // With no anchor to undo KASLR by, only a list from the recorded boot is right.
     if (!anchored && !vmlinux && (use(from_list(recorded_list(), kernel)) || use_live()))
         return result;
 
     // The cached list goes before the live one, which the kernel is slow to produce.
     if (use(from_vmlinux(vmlinux ? vmlinux : search_vmlinux(kernel, spec.path), kernel)) ||
-        use(from_list(cached_list(kernel.build_id), kernel)) || use_live() ||
-        use(from_list(recorded_list(), kernel))) {
+        use(from_list(first_list(locator_.cached(kernel.build_id, "kallsyms")), kernel)) ||
+        use_live() || use(from_list(recorded_list(), kernel))) {
         if (!anchored) {
             result.warnings.push_back(
                 {"the recording does not say where the kernel was, so KASLR may make its names "

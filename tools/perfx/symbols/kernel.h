@@ -43,11 +43,16 @@ private:
     Identity identity(const ObjectSpec& kernel) const;
     // Each gives null if there is no such list.
     List live_list();
-    List cached_list(const BuildId& id);
+    List list_at(const std::string& path);
+    List first_list(const std::vector<std::string>& paths);
     List recorded_list();
+
+    // Those that BuildIdCache made, newest first, and then the kernel's own.
+    std::vector<std::string> cached_module_lists(const BuildId& kernel) const;
 
     bool is_running(const Identity& kernel);
     ElfPointer search_vmlinux(const Identity& kernel, const std::string& recorded_path);
+    ElfPointer archived_vmlinux(const Identity& kernel) const;
     ElfPointer given_vmlinux(const Identity& kernel, std::vector<Note>& warnings) const;
     std::unique_ptr<LoadedObject> from_vmlinux(const ElfPointer& file,
                                                const Identity& kernel) const;
@@ -62,8 +67,9 @@ private:
     List given_;
     LazyList live_;
     LazyList recorded_;
-    std::mutex cached_mutex_;
-    std::map<BuildId, List> cached_;
+    std::mutex lists_mutex_;
+    // By path.
+    std::map<std::string, List> lists_;
 };
 
 }  // namespace perfx

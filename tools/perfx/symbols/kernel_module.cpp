@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <fmt/core.h>
 
+#include "symbols/cache_layout.h"
 #include "symbols/elf_symbols.h"
 #include "symbols/kernel.h"
 
@@ -26,7 +27,9 @@ std::unique_ptr<LoadedObject> module_from_list(const std::shared_ptr<const Kalls
     const Kallsyms::Module* listed = list ? list->module(name) : nullptr;
     if (!listed || (base != 0 && listed->first_code - base >= page))
         return nullptr;
-    return std::make_unique<LoadedObject>(listed->symbols, NameOwners{list});
+    auto object = std::make_unique<LoadedObject>(listed->symbols, NameOwners{list});
+    object->origin.list = list;
+    return object;
 }
 
 }  // namespace
@@ -57,10 +60,24 @@ std::unique_ptr<LoadedObject> KernelLoader::from_module_file(const ObjectSpec& s
         }
         std::vector<Symbol> symbols =
             read_elf_symbols({found.file}, Layout::of_module(*found.file, spec.anchor_address));
-        if (found.file->header().e_type == ET_REL && !symbols.empty())
-            return std::make_unique<LoadedObject>(std::move(symbols), NameOwners{found.file});
+        if (found.file->header().e_type != ET_REL || symbols.empty())
+            continue;
+        auto object = std::make_unique<LoadedObject>(std::move(symbols), NameOwners{found.file});
+        object->origin.file = found.file;
+        return object;
     }
     return nullptr;
+}
+
+std::vector<std::string> KernelLoader::cached_module_lists(const BuildId& kernel) const {
+    const std::vector<std::string> whole = locator_.cached(kernel, "kallsyms");
+    std::vector<std::string> paths;
+    for (const std::string& path : whole) {
+        for (std::string& list : module_lists_in(path.substr(0, path.rfind('/'))))
+            paths.push_back(std::move(list));
+    }
+    paths.insert(paths.end(), whole.begin(), whole.end());
+    return paths;
 }
 
 Loaded KernelLoader::load_module(const ObjectSpec& spec) {
@@ -77,6 +94,10 @@ Loaded KernelLoader::load_module(const ObjectSpec& spec) {
 
     Loaded result;
     result.binary = module_from_list(given_, name, base);
+    for (const std::string& path : locator_.archived(kernel.build_id, module_list_prefix)) {
+        if (!result.binary)
+            result.binary = module_from_list(list_at(path), name, base);
+    }
     // A list goes before the file, as only a list has the addresses of the module's data.
     const bool running = !result.binary && is_running(kernel);
     const BuildId loaded_id = running ? running_.module_build_id(name) : "";
@@ -90,8 +111,12 @@ Loaded KernelLoader::load_module(const ObjectSpec& spec) {
     if (!result.binary)
         result.binary = from_module_file(spec, failure);
     // The cache's list may be older than a rebuilt module that took the same address.
-    if (!result.binary && !rebuilt)
-        result.binary = module_from_list(of_this_boot(cached_list(kernel.build_id)), name, base);
+    if (!result.binary && !rebuilt) {
+        for (const std::string& path : cached_module_lists(kernel.build_id)) {
+            if (!result.binary)
+                result.binary = module_from_list(of_this_boot(list_at(path)), name, base);
+        }
+    }
     if (result.binary)
         return result;
 

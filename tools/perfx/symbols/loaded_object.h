@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "symbols/elf_file.h"
 #include "symbols/source_lines.h"
 #include "symbols/symbol_table.h"
 #include "symbols/symbols.h"
@@ -13,6 +14,17 @@ namespace perfx {
 
 // Whatever the names of symbols point into.
 using NameOwners = std::vector<std::shared_ptr<const void>>;
+
+class Kallsyms;
+
+// The files that an object was read from. Any may be null.
+struct Origin {
+    ElfPointer file = {};
+    ElfPointer debug = {};
+    std::shared_ptr<const Kallsyms> list = {};
+    // A JIT compiler's map.
+    std::shared_ptr<const std::string> text = {};
+};
 
 // The one kind of Object, whatever its symbols were read from.
 class LoadedObject final : public Object {
@@ -25,6 +37,8 @@ public:
     std::optional<SourceLine> source_line(uint64_t place) const override {
         return lines_ ? lines_->find(place) : std::nullopt;
     }
+
+    Origin origin;
 
 private:
     SymbolTable table_;

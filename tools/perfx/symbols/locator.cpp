@@ -3,10 +3,12 @@
 
 #include <algorithm>
 #include <elfutils/libdwelf.h>
+#include <fcntl.h>
 #include <filesystem>
 #include <fmt/core.h>
 #include <zlib.h>
 
+#include "perfdata/archive.h"
 #include "symbols/cache_layout.h"
 
 namespace perfx {
@@ -31,6 +33,16 @@ std::string directory_of(const std::string& path) {
     return std::filesystem::path(path).parent_path();
 }
 
+// Equal for any two ids that same_build_id() takes as one.
+BuildId id_key(std::string_view id) {
+    id = id.substr(0, 40);
+    return BuildId(id.substr(0, id.find_last_not_of('0') + 1));
+}
+
+std::string_view last_part(std::string_view name) {
+    return name.substr(name.rfind('/') + 1);
+}
+
 uint32_t checksum(Bytes bytes) {
     return static_cast<uint32_t>(
         crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
@@ -38,24 +50,60 @@ uint32_t checksum(Bytes bytes) {
 
 }  // namespace
 
+std::string normalized_from_root(std::string_view path) {
+    return (std::filesystem::path("/") / path).lexically_normal();
+}
+
 Locator::Locator(const SymbolSources& sources)
-    : symfs_(sources.symfs), architecture_(sources.architecture) {
+    : symfs_(sources.symfs), architecture_(sources.architecture), archive_(sources.archive) {
     caches_.push_back(sources.build_id_directory.empty() ? default_cache()
                                                          : sources.build_id_directory);
-    if (has_symfs())
-        caches_.push_back(rooted("/.debug"));
+    if (!symfs_.empty())
+        caches_.push_back(symfs_.substr(0, symfs_.find_last_not_of('/') + 1) + "/.debug");
+    if (!archive_)
+        return;
+    for (const auto& [name, file] : archive_->files) {
+        if (name.starts_with(archive_cache))
+            archived_.emplace(id_key(last_part(name.substr(0, name.rfind('/')))), name);
+    }
 }
 
 std::string Locator::rooted(std::string_view path) const {
     if (!has_symfs())
         return std::string(path);
-    // Normalized from the root, ".." cannot climb out.
-    return symfs_.substr(0, symfs_.find_last_not_of('/') + 1) +
-           (std::filesystem::path("/") / path).lexically_normal().string();
+    const std::string normal = normalized_from_root(path);
+    if (const std::string name = std::string(archive_symfs) + normal;
+        archive_ && (symfs_.empty() || archive_->files.contains(name)))
+        return fmt::format("{}:{}", archive_->name, name);
+    return symfs_.substr(0, symfs_.find_last_not_of('/') + 1) + normal;
+}
+
+std::vector<std::string> Locator::archived(const BuildId& id, std::string_view kind) const {
+    std::vector<std::string> paths;
+    const auto [first, end] = archived_.equal_range(id_key(id_or_stand_in(id)));
+    for (auto each = first; each != end; ++each) {
+        if (last_part(each->second).starts_with(kind))
+            paths.push_back(fmt::format("{}:{}", archive_->name, each->second));
+    }
+    return paths;
+}
+
+RegularFile Locator::open_file(const std::string& path) const {
+    if (!archive_ || !path.starts_with(archive_->name + ':'))
+        return open_regular(path);
+    const auto found = archive_->files.find(path.substr(archive_->name.size() + 1));
+    if (found == archive_->files.end())
+        return {.fd = {}, .size = 0, .failure = "does not exist", .missing = true};
+    const Input& file = *found->second;
+    Fd fd(file.size() == 0 ? -1 : fcntl(file.fd().get(), F_DUPFD_CLOEXEC, 0));
+    const char* failure = fd ? "" : file.size() == 0 ? "is empty" : "cannot be opened";
+    return {.fd = std::move(fd), .size = file.size(), .failure = failure};
 }
 
 std::vector<std::string> Locator::cached(const BuildId& id, std::string_view kind) const {
     std::vector<std::string> paths;
+    if (is_cacheable(id))
+        paths = archived(id, kind);
     for (const std::string& name : id_names(id)) {
         for (const std::string& cache : caches_) {
             const std::string entry = fmt::format("{}/.build-id/{}", cache, name);
@@ -86,7 +134,7 @@ Found Locator::open(const std::string& path, const BuildId& id, bool maybe_compr
     const auto refuse = [&](std::string_view why, bool missing = false) {
         return Found{nullptr, fmt::format("{} {}", path, why), missing};
     };
-    const RegularFile regular = open_regular(path);
+    const RegularFile regular = open_file(path);
     if (!regular.fd)
         return refuse(regular.failure, regular.missing);
     ElfPointer file = ElfFile::map(regular, path, maybe_compressed);
@@ -142,11 +190,11 @@ ElfPointer Locator::shared_debug_file(const ElfFile& debug, std::string_view nam
                                       const BuildId& id) const {
     std::vector<std::string> paths = by_build_id(id);
     std::error_code error;
-    paths.push_back(name.starts_with('/')
-                        ? rooted(name)
-                        : fmt::format("{}/{}",
-                                      directory_of(std::filesystem::canonical(debug.path(), error)),
-                                      name));
+    const std::string real = std::filesystem::canonical(debug.path(), error);
+    if (name.starts_with('/'))
+        paths.push_back(rooted(name));
+    else if (!error)
+        paths.push_back(fmt::format("{}/{}", directory_of(real), name));
     for (const std::string& path : paths) {
         if (ElfPointer file = open(path, id).file)
             return file;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,14 +24,19 @@ class Locator {
 public:
     explicit Locator(const SymbolSources& sources);
 
-    bool has_symfs() const { return !symfs_.empty(); }
-    // Where a path of the recorded machine is on this one.
+    // Then what this machine has at a recorded path means nothing. An archive serves as one.
+    bool has_symfs() const { return !symfs_.empty() || archive_; }
+    // Where a path of the recorded machine is on this one. A path in an archive is
+    // "ARCHIVE:NAME", which only this class can open.
     std::string rooted(std::string_view path) const;
     // Where perf's caches would keep `kind` ("elf", "debug", "vdso" or "kallsyms") for `id`.
     std::vector<std::string> cached(const BuildId& id, std::string_view kind) const;
+    // Those of the archive's files for `id` whose kind starts with `kind`.
+    std::vector<std::string> archived(const BuildId& id, std::string_view kind) const;
     // Every path that is named after `id`.
     std::vector<std::string> by_build_id(const BuildId& id, std::string_view kind = "elf") const;
 
+    RegularFile open_file(const std::string& path) const;
     // The file must have the build id `id`, or with none, suit the recorded architecture.
     Found open(const std::string& path, const BuildId& id, bool maybe_compressed = false) const;
 
@@ -44,6 +50,12 @@ private:
     std::string symfs_;
     std::string architecture_;
     std::vector<std::string> caches_;
+    std::shared_ptr<const Archive> archive_;
+    // The names in the archive's cache, by the id that their directory is named after.
+    std::multimap<BuildId, std::string_view> archived_;
 };
+
+// With no "." or "..", and a slash first. So it cannot climb out of what is put before it.
+std::string normalized_from_root(std::string_view path);
 
 }  // namespace perfx

@@ -45,6 +45,7 @@ Loaded read_program(const ElfPointer& runtime, const std::string& path, const Lo
     const ElfPointer& dwarf = debug && debug->has_line_table() ? debug : runtime;
     result.binary = std::make_unique<LoadedObject>(std::move(symbols), std::move(owners),
                                                    SourceLines::of(dwarf, layout, locator));
+    result.binary->origin = {.file = runtime, .debug = debug};
     return result;
 }
 
@@ -101,7 +102,9 @@ Loaded load_file(const ObjectSpec& spec, const Locator& locator) {
 
 Loaded load_vdso(const ObjectSpec& spec, const SymbolSources& sources, const Locator& locator) {
     const Found cached =
-        first_runtime(locator.by_build_id(spec.build_id, "vdso"), spec.build_id, locator);
+        first_runtime(spec.build_id.empty() ? locator.archived(spec.build_id, "vdso")
+                                            : locator.by_build_id(spec.build_id, "vdso"),
+                      spec.build_id, locator);
     if (cached.file)
         return read_program(cached.file, spec.path, locator);
 
@@ -118,7 +121,7 @@ Loaded load_vdso(const ObjectSpec& spec, const SymbolSources& sources, const Loc
                                       : same_build_id(own->build_id(), spec.build_id)))
         return read_program(own, spec.path, locator);
     return failed("the recorded vdso is not known to be this kernel's, and is not in the cache",
-                  "run `perf archive` on the recorded machine, and unpack the result in ~/.debug");
+                  "run `perfx archive` on the recorded machine, and give -i the result");
 }
 
 }  // namespace perfx

@@ -62,7 +62,20 @@ RegularFile open_regular(const std::string& path) {
 std::optional<std::string> read_whole(const RegularFile& file) {
     if (!file.fd || file.size > largest_text)
         return std::nullopt;
-    return read_all(file.fd.get(), file.size);
+    // An archive's file is shared between its readers, and so is the offset.
+    std::string text(file.size, '\0');
+    size_t filled = 0;
+    while (filled < text.size()) {
+        const ssize_t size = TEMP_FAILURE_RETRY(pread(
+            file.fd.get(), text.data() + filled, text.size() - filled, static_cast<off_t>(filled)));
+        if (size < 0)
+            return std::nullopt;
+        if (size == 0)
+            break;
+        filled += static_cast<size_t>(size);
+    }
+    text.resize(filled);
+    return text;
 }
 
 std::optional<std::string> read_trusted(const std::string& path, size_t expected_size) {

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "base/error.h"
+#include "symbols/archive_layout.h"
 #include "symbols/jit_map.h"
 #include "symbols/kernel.h"
 #include "symbols/program.h"
@@ -84,6 +85,17 @@ public:
         return sorted;
     }
 
+    std::vector<ArchiveMember> archive_members() const {
+        ArchiveLayout layout(locator_, sources_.kernel_build_id);
+        for (const auto& [key, entry] : entries_) {
+            if (entry.loaded.binary) {
+                layout.add(std::get<0>(key), std::get<1>(key), std::get<2>(key),
+                           entry.loaded.binary->origin);
+            }
+        }
+        return layout.finish();
+    }
+
 private:
     using Key = std::tuple<ObjectSpec::Kind, std::string, BuildId, std::string, uint64_t>;
 
@@ -143,6 +155,10 @@ const Object& SymbolStore::load(const ObjectSpec& spec) {
 
 std::vector<SymbolProblem> SymbolStore::problems() const {
     return impl_->problems();
+}
+
+std::vector<ArchiveMember> SymbolStore::archive_members() const {
+    return impl_->archive_members();
 }
 
 }  // namespace perfx

@@ -13,6 +13,9 @@
 
 namespace perfx {
 
+struct Archive;
+struct ArchiveMember;
+
 // Lives as long as its SymbolStore, so its address can stand for it.
 struct Symbol {
     // In the terms of Object::find(). `end` is the first byte beyond it.
@@ -82,6 +85,8 @@ struct SymbolSources {
     uint64_t kernel_anchor_address = 0;
     // The text of its /proc/kallsyms, which simpleperf records.
     std::string recorded_kallsyms;
+    // What the recording came packed with, or null.
+    std::shared_ptr<const Archive> archive;
 };
 
 // Why a binary has no symbols, or why those that it has may be wrong.
@@ -106,6 +111,8 @@ public:
 
     // Sorted, so that they do not depend on the order of loading.
     std::vector<SymbolProblem> problems() const;
+    // The files that were read, as an archive holds them. No thread may be loading.
+    std::vector<ArchiveMember> archive_members() const;
 
 private:
     class Impl;

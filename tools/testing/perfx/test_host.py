@@ -89,7 +89,7 @@ def test_a_signal_to_the_whole_group_lets_the_workload_clean_up(perfx):
 
 @pytest.mark.parametrize("command,least", [("stat", 40), ("report", 60), ("script", 40),
                                            ("evlist", 10), ("buildid-list", 8), ("mem", 15),
-                                           ("mem report", 60)])
+                                           ("mem report", 60), ("archive", 10)])
 def test_the_manual_has_every_option(command, least, perfx):
     help_text = subprocess.check_output([perfx, *command.split(), "--help"], text=True)
     pages = [command, "recordings"] if command != "stat" else [command]

@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <cerrno>
+#include <cstring>
+#include <fcntl.h>
+#include <filesystem>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "analysis/needed_binaries.h"
+#include "base/parallel.h"
+#include "base/pending_file.h"
+#include "base/text.h"
+#include "cmd/commands.h"
+#include "cmd/reading.h"
+
+namespace perfx {
+namespace {
+
+// A file, which appears once it is whole, or a stream.
+class Destination {
+public:
+    Destination(const std::string& path, const RecordingFiles& recording) : path_(path) {
+        struct stat status {};
+        const bool is_stdout = path == "-";
+        const bool exists =
+            (is_stdout ? fstat(STDOUT_FILENO, &status) : stat(path_.c_str(), &status)) == 0;
+        if (exists)
+            refuse_if_part_of(recording, status);
+
+        std::error_code error;
+        if (is_stdout)
+            stream_ = Fd(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
+        else if (exists && !S_ISREG(status.st_mode))
+            stream_ = Fd(open(path_.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY));
+        else  // Through a symbolic link, it is the target that is replaced.
+            file_.emplace(exists ? std::filesystem::canonical(path_, error).string() : path_);
+        check(fd() >= 0);
+        if (isatty(fd()) != 0)
+            throw UsageError("an archive is not for a terminal", "name a file with -o");
+        struct stat out {};
+        is_stdout_ = exists && fstat(STDOUT_FILENO, &out) == 0 && is_same_file(out, status);
+    }
+
+    bool is_stdout() const { return is_stdout_; }
+    void write(std::string_view bytes) const { check(write_all(fd(), bytes)); }
+    // The recording may well be deleted next, so the archive has to be on the disk.
+    void finish() { check(!file_ || (fsync(fd()) == 0 && file_->commit())); }
+
+private:
+    static bool is_same_file(const struct stat& a, const struct stat& b) {
+        return a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+    }
+
+    void refuse_if_part_of(const RecordingFiles& recording, const struct stat& existing) const {
+        const auto refuse_if = [&](const Input& input) {
+            struct stat status {};
+            if (fstat(input.fd().get(), &status) == 0 && is_same_file(status, existing))
+                throw UsageError(fmt::format("{} is the recording itself", path_),
+                                 "give -o another name");
+        };
+        refuse_if(*recording.main);
+        for (const auto& [number, file] : recording.threads)
+            refuse_if(*file);
+    }
+
+    int fd() const { return file_ ? file_->fd().get() : stream_.get(); }
+
+    void check(bool succeeded) const {
+        if (succeeded)
+            return;
+        const char* cause = strerror(errno);
+        throw Error(fmt::format("cannot write {}: {}", path_ == "-" ? "to stdout" : path_, cause),
+                    "give -o a file in a directory that you can write, and that has room");
+    }
+
+    const std::string& path_;
+    Fd stream_;
+    std::optional<PendingFile> file_;
+    bool is_stdout_ = false;
+};
+
+std::string default_name(const std::string& input) {
+    if (input == "-")
+        return "perf.data.tar.zst";
+    const std::string stem = input.substr(0, input.find_last_not_of('/') + 1);
+    return stem.ends_with(".tar.zst") ? stem : stem + ".tar.zst";
+}
+
+std::vector<Option> only(std::vector<Option> options, std::string_view names) {
+    const auto kept = split(names, " ");
+    std::erase_if(options,
+                  [&](const Option& each) { return !std::ranges::count(kept, each.name); });
+    return options;
+}
+
+}  // namespace
+
+int cmd_archive(const Arguments& arguments) {
+    using Text = const std::string&;
+    Reading reading;
+    std::optional<std::string> named;
+    bool lists_files = false;
+    // clang-format off
+    const std::vector<Option> own = {
+        {'o', "output", "FILE", "the archive, or - for stdout; by default RECORDING.tar.zst",
+         [&](Text t) { named = t; }},
+        {'v', "verbose", "", "list the files", [&](Text) { lists_files = true; }},
+        {0, "all", "", "accepted for perf's sake; the recording is always packed", [](Text) {}},
+    };
+    // clang-format on
+    const Arguments operands = parse_options(
+        {"archive", "[RECORDING]", false, "--unpack"},
+        joined({only(reading.input_options(), "input force strict jobs"), own,
+                only(reading.symbol_options(), "vmlinux kallsyms symfs buildid-dir")}),
+        arguments);
+    if (operands.size() + (reading.input.empty() ? 0 : 1) > 1)
+        throw UsageError("an archive holds one recording", "to name the archive, give -o");
+    if (named && named->empty())
+        throw UsageError("-o is empty", "give it a file's name");
+    if (!operands.empty())
+        reading.input = operands[0];
+    reading.finish({});
+    reading.may_page = false;
+    reading.verbose = true;
+
+    const Session session(reading.input, reading.session);
+    const std::string name = named.value_or(default_name(reading.input));
+    if (!named && name == reading.input)
+        throw UsageError(fmt::format("{} has an archive's name already", name),
+                         "to pack it again, name the result with -o");
+    Destination destination(name, session.recording().files);
+
+    NeededBinaries needed = find_needed_binaries(session);
+    parallel_for(needed.binaries.size(), reading.session.read.jobs,
+                 [&](size_t i, unsigned) { session.symbol_at(*needed.binaries[i], 0); });
+    const std::vector<ArchiveMember> members = session.archive_members();
+
+    Output output = reading.make_output();
+    needed.losses.forget(Loss::undecoded_trace_bytes);
+    reading.warn_of(needed.losses, output);
+    reading.warn_of_symbols(session.symbol_problems(), output);
+    const uint64_t size = write_archive(
+        session.recording().files, members,
+        [&](std::string_view bytes) { destination.write(bytes); },
+        reading.session.read.show_progress);
+    destination.finish();
+
+    std::string text;
+    size_t files = 0;
+    for (const ArchiveMember& member : members) {
+        files += member.link_target.empty() ? 1 : 0;
+        if (lists_files && member.link_target.empty())
+            text += fmt::format("{:>12}  {}\n", member.content.size(), printable(member.name));
+    }
+    text += fmt::format("{}: the recording and {} file{} of symbols, in {:.1f} MB\n",
+                        name == "-" ? "stdout" : printable(name), files, files == 1 ? "" : "s",
+                        static_cast<double>(size) / 1e6);
+    if (destination.is_stdout())
+        write_all(STDERR_FILENO, text);
+    else
+        output.write(text);
+    reading.check_strictly();
+    return 0;
+}
+
+}  // namespace perfx
