@@ -90,11 +90,13 @@ TEST_F(Cache, KeepsEveryPathInside) {
 }
 
 TEST_F(Cache, ReplacesAHardLinkAndLeavesItsOriginal) {
+    build("other", std::string(40, 'b'));
+    const std::string entry = "cache/old/" + id;
+    const std::string as_perf_does = "rm -rf cache; mkdir -p cache/.build-id/aa " + entry +
+                                     "; cp program installed; " + "ln installed " + entry +
+                                     "/elf; ln -s ../../old/" + id + " " + entry_link;
     for (const bool overwritten : {false, true}) {
-        build("other", std::string(40, 'b'));
-        const std::string entry = "cache/old/" + id;
-        run("rm -rf cache; mkdir -p cache/.build-id/aa " + entry + "; cp program installed; " +
-            "ln installed " + entry + "/elf; ln -s ../../old/" + id + " " + entry_link);
+        run(as_perf_does);
         if (overwritten)
             run("cat other >installed; rm installed; cp other installed");
         EXPECT_FALSE(cache.has(id));
