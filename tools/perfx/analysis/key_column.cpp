@@ -6,15 +6,21 @@
 namespace perfx {
 namespace {
 
-// Orders most values without a look at them: a text by its start, and a count by itself.
-uint64_t rough_rank(const Value& value) {
+using RoughRank = std::pair<uint64_t, uint64_t>;
+
+// Orders most values without a look at them: a count by itself, and a text by its start, which
+// is long enough for a user's address.
+RoughRank rough_rank(const Value& value) {
     if (const auto* count = std::get_if<uint64_t>(&value))
-        return *count;
+        return {*count, 0};
     const auto* text = std::get_if<std::string>(&value);
-    uint64_t rank = 0;
-    for (size_t i = 0; text != nullptr && i < sizeof(rank); i++)
-        rank = rank << 8 | (i < text->size() ? static_cast<uint8_t>((*text)[i]) : 0);
-    return rank;
+    const auto word_at = [&](size_t first) {
+        uint64_t word = 0;
+        for (size_t i = first; text != nullptr && i < first + sizeof(word); i++)
+            word = word << 8 | (i < text->size() ? static_cast<uint8_t>((*text)[i]) : 0);
+        return word;
+    };
+    return {word_at(0), word_at(8)};
 }
 
 }  // namespace
@@ -49,12 +55,12 @@ std::vector<Cell> KeyColumn::name_and_sort(std::span<uint32_t> numbers, unsigned
             used.push_back(number);
     }
     std::vector<Cell> cells(used.size());
-    std::vector<std::pair<uint64_t, uint32_t>> order(used.size());
+    std::vector<std::pair<RoughRank, uint32_t>> order(used.size());
     const bool largest_first = key_.is(SortKey::largest_first);
     parallel_in_batches(used.size(), jobs, [&](size_t i) {
         cells[i] = key_.cell(naming_, words_[used[i]]);
-        const uint64_t rank = rough_rank(cells[i].value);
-        order[i] = {largest_first ? ~rank : rank, i};
+        const RoughRank rank = rough_rank(cells[i].value);
+        order[i] = {largest_first ? RoughRank(~rank.first, ~rank.second) : rank, i};
     });
     std::sort(order.begin(), order.end(), [&](const auto& left, const auto& right) {
         if (left.first != right.first)

@@ -17,6 +17,8 @@ public:
 
     // `words` has the key's word count.
     uint32_t number_of(const uint64_t* words);
+    // Frees what number_of() needs, which may not be called again.
+    void close() { successors_ = KeyTable(1); }
 
     // Names only these numbers, and replaces each with a place in the result, which is sorted.
     std::vector<Cell> name_and_sort(std::span<uint32_t> numbers, unsigned jobs) const;

@@ -6,11 +6,14 @@
 #include "analysis/event_labels.h"
 #include "analysis/frame_labels.h"
 #include "analysis/key_column.h"
+#include "base/parallel.h"
 
 namespace perfx {
 namespace {
 
 constexpr uint32_t none = UINT32_MAX;
+// Enough entries or rows to be worth starting threads for.
+constexpr size_t many = 8192;
 
 // An entry of Counts::table.
 struct Entry {
@@ -34,25 +37,66 @@ public:
           with_callers_(query.callers_have_rows()) {
         for (const SortKey* key : query.keys()) {
             columns_.emplace_back(*key, naming_);
+            first_words_.push_back(first_frame_word_);
             first_frame_word_ += key->word_count;
         }
         numbers_.resize(columns_.size());
+        packed_.resize((columns_.size() + 1) / 2);
         last_rows_.resize(with_callers_ ? counts.frames.size() : 0, {none, none});
         frame_numbers_.resize(with_callers_ ? counts.frames.size() * columns_.size() : 0, none);
     }
 
+    void add_all(std::span<const Entry> entries) {
+        sums_.reserve(entries.size());
+        row_numbers_.reserve(entries.size() * columns_.size());
+        for (size_t first = 0; first < entries.size(); first += many) {
+            const auto batch = entries.subspan(first, std::min(many, entries.size() - first));
+            const std::vector<uint32_t> numbers =
+                number_columns(batch, batch.size() == many ? session_.options().read.jobs : 1);
+            for (size_t at = 0; at < batch.size(); at++) {
+                for (size_t i = 0; i < columns_.size(); i++)
+                    numbers_[i] = numbers[i * batch.size() + at];
+                add(batch[at]);
+            }
+        }
+        // Naming takes the most memory, so this makes room for it.
+        rows_ = {};
+        last_rows_ = decltype(last_rows_)();
+        frame_numbers_ = decltype(frame_numbers_)();
+        for (KeyColumn& column : columns_)
+            column.close();
+    }
+
+    // Only a call graph needs the entries again.
     void fill(EventProfile& profile, const std::vector<Entry>& entries, const FrameLabels& labels) {
-        for (const Entry& entry : entries)
-            add(entry);
         const std::vector<uint32_t> shown = name_and_sort(profile);
         if (query_.call_graph)
             profile.call_graphs = gather_chains(entries, shown, labels, profile.whole);
     }
 
 private:
+    // Each column's numbers for all the entries, one column after another.
+    std::vector<uint32_t> number_columns(std::span<const Entry> entries, unsigned jobs) {
+        std::vector<uint32_t> numbers(columns_.size() * entries.size());
+        parallel_for(columns_.size(), jobs, [&](size_t i, unsigned) {
+            for (size_t at = 0; at < entries.size(); at++)
+                numbers[i * entries.size() + at] =
+                    columns_[i].number_of(&entries[at].key[first_words_[i]]);
+        });
+        return numbers;
+    }
+
+    // `numbers_`, two to a word.
+    KeyTable::Key packed_numbers() {
+        std::ranges::fill(packed_, 0);
+        for (size_t i = 0; i < numbers_.size(); i++)
+            packed_[i / 2] |= uint64_t{numbers_[i]} << (i % 2 * 32);
+        return packed_;
+    }
+
     // The row with `numbers_`.
     uint32_t current_row() {
-        const auto [row, is_new] = rows_[numbers_];
+        const auto [row, is_new] = rows_[packed_numbers()];
         if (is_new) {
             sums_.emplace_back();
             last_entry_.push_back(none);
@@ -65,7 +109,7 @@ private:
     uint32_t current_context() {
         for (size_t i = 0; i < columns_.size(); i++)
             numbers_[i] = columns_[i].key().is(SortKey::of_code) ? 0 : numbers_[i];
-        return contexts_[numbers_].number;
+        return contexts_[packed_numbers()].number;
     }
 
     uint32_t caller_row(uint64_t frame, uint32_t context) {
@@ -101,12 +145,8 @@ private:
             credits_.push_back({row, entry_count_, static_cast<uint32_t>(first_frame)});
     }
 
+    // `numbers_` must be the entry's.
     void add(const Entry& entry) {
-        const uint64_t* words = &entry.key[0] + 1;
-        for (size_t i = 0; i < columns_.size(); i++) {
-            numbers_[i] = columns_[i].number_of(words);
-            words += columns_[i].key().word_count;
-        }
         if ((entry.key[0] & only_callers_flag) == 0) {
             const uint32_t row = current_row();
             for (size_t i = 0; i < counts_.sum_count; i++)
@@ -152,6 +192,7 @@ private:
 
     // Returns which rows are shown, in their order.
     std::vector<uint32_t> name_and_sort(EventProfile& profile) {
+        const unsigned jobs = session_.options().read.jobs;
         std::vector<uint32_t> rows;
         for (uint32_t row = 0; row < sums_.size(); row++) {
             if (percent_of(sums_[row][sum::children_period], profile.whole) >= query_.percent_limit)
@@ -160,9 +201,10 @@ private:
         profile.keys.resize(columns_.size());
         for (size_t i = 0; i < columns_.size(); i++) {
             KeyCells& cells = profile.keys[i];
+            cells.of_row.reserve(rows.size());
             for (const uint32_t row : rows)
                 cells.of_row.push_back(row_numbers_[row * columns_.size() + i]);
-            cells.distinct = columns_[i].name_and_sort(cells.of_row, session_.options().read.jobs);
+            cells.distinct = columns_[i].name_and_sort(cells.of_row, jobs);
         }
 
         std::vector<Ranked> order(rows.size());
@@ -175,8 +217,9 @@ private:
                                    [&](const Ranked& row) { return items[row.index]; });
             return sorted;
         };
-        for (KeyCells& cells : profile.keys)
-            cells.of_row = in_order(cells.of_row);
+        parallel_for(profile.keys.size(), rows.size() < many ? 1 : jobs, [&](size_t i, unsigned) {
+            profile.keys[i].of_row = in_order(profile.keys[i].of_row);
+        });
         rows = in_order(rows);
         profile.rows.reserve(rows.size());
         for (const uint32_t row : rows)
@@ -230,9 +273,12 @@ private:
     const Naming naming_;
     const bool with_callers_;
     std::vector<KeyColumn> columns_;
+    // In an entry's key.
+    std::vector<size_t> first_words_;
     size_t first_frame_word_ = 1;
 
-    std::vector<uint64_t> numbers_;
+    std::vector<uint32_t> numbers_;
+    std::vector<uint64_t> packed_;
     // For each frame, its number in each column.
     std::vector<uint32_t> frame_numbers_;
     // For each frame, the context that it was last in, and its row there.
@@ -251,7 +297,7 @@ private:
 
 Profile make_profile(const Session& session, const Query& query) {
     const Recording& recording = session.recording();
-    const Counts counts = count_samples(session, query);
+    Counts counts = count_samples(session, query);
     const FrameLabels labels =
         query.call_graph ? label_frames(counts.frames, session, query.call_graph->with_source_lines)
                          : FrameLabels();
@@ -263,6 +309,7 @@ Profile make_profile(const Session& session, const Query& query) {
     Profile profile;
     profile.losses = recording.scan.losses;
     profile.losses.add_all(counts.losses);
+    std::map<uint32_t, RowMaker> makers;
     for (const RecordedEvent& event : recording.events.all()) {
         const EventTotals& totals = counts.totals[event.index];
         if (totals.samples == 0)
@@ -271,7 +318,16 @@ Profile make_profile(const Session& session, const Query& query) {
         own.event = label_of(event, recording.features);
         own.totals = totals;
         own.whole = query.relative ? totals.picked_period : totals.period;
-        RowMaker(session, query, counts).fill(own, entries[event.index], labels);
+        makers.try_emplace(event.index, session, query, counts)
+            .first->second.add_all(entries[event.index]);
+    }
+    if (!query.call_graph) {
+        entries = decltype(entries)(entries.size());
+        counts.table = KeyTable(0);
+    }
+    for (EventProfile& own : profile.events) {
+        const auto next = makers.extract(makers.begin());
+        next.mapped().fill(own, entries[next.key()], labels);
     }
     return profile;
 }

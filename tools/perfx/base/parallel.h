@@ -19,8 +19,8 @@ void parallel_for(size_t count, unsigned jobs, const ParallelWork& work);
 void parallel_in_batches(size_t count, unsigned jobs,
                          const std::function<void(size_t index)>& work);
 
-// As parallel_for(), and `consume` then sees each index, in order and one at a time. Few are
-// ever produced and not yet consumed.
+// As parallel_for(), and `consume` then sees each index, in order and one at a time. An index is
+// not begun until the one that is twice `jobs` before it has been consumed.
 void parallel_in_order(size_t count, unsigned jobs, const ParallelWork& produce,
                        const std::function<void(size_t index)>& consume);
 

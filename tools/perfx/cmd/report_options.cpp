@@ -113,6 +113,7 @@ ReportOptions::ReportOptions(Command command, const Arguments& arguments) {
     }
     reading.finish(operands);
     refuse_clashes();
+    style.jobs = reading.session.read.jobs;
 }
 
 void ReportOptions::refuse_clashes() const {

@@ -88,6 +88,8 @@ struct TextStyle {
     std::string separator;
     // For the first columns, in place of their own.
     std::vector<size_t> widths;
+    // The text does not depend on it.
+    unsigned jobs = 1;
 };
 
 void write_text(const Table& table, const TextStyle& style, const Sink& sink);

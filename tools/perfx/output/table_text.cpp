@@ -2,8 +2,10 @@
 // A table in the layout of `perf report --stdio`.
 #include <fmt/core.h>
 
+#include "base/parallel.h"
 #include "base/text.h"
 #include "output/call_graph_text.h"
+#include "output/line_buffer.h"
 #include "output/table.h"
 
 namespace perfx {
@@ -30,15 +32,22 @@ size_t width_of(std::string_view text) {
         std::ranges::count_if(text, [](char c) { return (c & 0xc0) != 0x80; }));
 }
 
+std::string_view separator_of(const TextStyle& style) {
+    return style.separator.empty() ? std::string_view("  ") : style.separator;
+}
+
 class ColumnText {
 public:
     ColumnText(const Column& column, const TextStyle& style, size_t chosen_width)
         : column_(column),
           style_(style),
           width_(std::max(column.least_width, column.heading.size())) {
+        cells_.reserve(column.cells.distinct.size());
         for (const Cell& cell : column.cells.distinct) {
-            texts_.push_back(safe(cell.text, chosen_width));
-            width_ = std::max(width_, width_of(texts_.back()));
+            const std::string text = safe(cell.text, chosen_width);
+            cells_.push_back({texts_.size(), text.size(), width_of(text)});
+            texts_ += text;
+            width_ = std::max(width_, cells_.back().width);
         }
         if (column.kind != Kind::percent && !column.numbers.empty()) {
             // With a sign, either end can be the longest.
@@ -64,29 +73,46 @@ public:
                                          : fmt::format("{:>{}}", column_.heading, width_);
     }
 
-    // Rows must come in order.
-    void append(size_t row, bool is_last, std::string& out) {
+    // A column can have a million cells, and rows take them in no order.
+    void prefetch(size_t row) const {
+        const std::vector<uint32_t>& of_row = column_.cells.of_row;
+        if (row + 16 < of_row.size()) {
+            __builtin_prefetch(&cells_[of_row[row + 16]]);
+            __builtin_prefetch(texts_.data() + cells_[of_row[row + 8]].start);
+        }
+    }
+
+    // `last_text` is empty, or what the call for the row before left there.
+    void append(size_t row, bool is_last, std::string& last_text, LineBuffer& out) const {
         if (column_.kind == Kind::key) {
-            const std::string& text = texts_[column_.cells.of_row[row]];
-            out += text;
-            out.append(is_last ? 0 : width_ - std::min(width_, width_of(text)), ' ');
+            prefetch(row);
+            const CellText& cell = cells_[column_.cells.of_row[row]];
+            out << std::string_view(texts_.data() + cell.start, cell.size);
+            out.right("", is_last ? 0 : width_ - std::min(width_, cell.width));
             return;
         }
         const Number& number = column_.numbers[row];
         // The many rows at the end of a table mostly have the same figures.
-        if (row == 0 || number != column_.numbers[row - 1])
-            last_text_ = number_text(column_.kind, number);
-        const std::string& text = last_text_;
+        if (last_text.empty() || number != column_.numbers[row - 1])
+            last_text = number_text(column_.kind, number);
+        const std::string& text = last_text;
         const size_t padding = width_ - std::min(width_, text.size());
         const bool to_left = !style_.separator.empty();
-        out.append(to_left ? 0 : padding, ' ');
+        out.right("", to_left ? 0 : padding);
         const auto* percent =
             column_.kind == Kind::percent ? std::get_if<double>(&number) : nullptr;
-        out += percent != nullptr && style_.color ? colored(text, *percent) : text;
-        out.append(to_left && !is_last ? padding : 0, ' ');
+        out << (percent != nullptr && style_.color ? colored(text, *percent) : text);
+        out.right("", to_left && !is_last ? padding : 0);
     }
 
 private:
+    struct CellText {
+        // In `texts_`.
+        size_t start;
+        size_t size;
+        size_t width;
+    };
+
     // As in perf, a separator inside a name becomes a dot.
     std::string safe(std::string_view name, size_t chosen_width) const {
         std::string text = printable(name);
@@ -105,9 +131,43 @@ private:
     const Column& column_;
     const TextStyle& style_;
     size_t width_;
-    std::vector<std::string> texts_;
-    std::string last_text_;
+    std::vector<CellText> cells_;
+    std::string texts_;
 };
+
+void append_rows(const std::vector<ColumnText>& columns, const TextStyle& style, size_t first,
+                 size_t end, LineBuffer& out) {
+    const std::string_view separator = separator_of(style);
+    std::vector<std::string> last_texts(columns.size());
+    for (size_t row = first; row < end; row++) {
+        for (size_t i = 0; i < columns.size(); i++) {
+            if (i > 0 || style.separator.empty())
+                out << separator;
+            columns[i].append(row, i + 1 == columns.size(), last_texts[i], out);
+        }
+        out << '\n';
+    }
+}
+
+void write_rows(const std::vector<ColumnText>& columns, const TextStyle& style, size_t count,
+                const Sink& sink) {
+    constexpr size_t batch_bytes = size_t{1} << 17;
+    size_t width = 1;
+    for (const ColumnText& column : columns)
+        width += column.width();
+    const size_t batch = batch_bytes / width + 1;
+    // No more than this many are ever written and not yet passed on.
+    std::vector<LineBuffer> texts(2 * size_t{style.jobs});
+    parallel_in_order((count + batch - 1) / batch, style.jobs,
+                      [&](size_t i, unsigned) {
+                          LineBuffer text = std::move(texts[i % texts.size()]);
+                          text.clear();
+                          append_rows(columns, style, i * batch, std::min(count, (i + 1) * batch),
+                                      text);
+                          texts[i % texts.size()] = std::move(text);
+                      },
+                      [&](size_t i) { sink(texts[i % texts.size()].view()); });
+}
 
 }  // namespace
 
@@ -119,7 +179,7 @@ void write_text(const Table& table, const TextStyle& style, const Sink& sink) {
                 column, style,
                 columns.size() < style.widths.size() ? style.widths[columns.size()] : 0);
     }
-    const std::string separator = style.separator.empty() ? "  " : style.separator;
+    const std::string separator(separator_of(style));
     BufferedText out(sink);
     if (!style.quiet) {
         for (const std::string& line : table.caption)
@@ -132,19 +192,19 @@ void write_text(const Table& table, const TextStyle& style, const Sink& sink) {
         out += "#\n" + headings + "\n" + (style.separator.empty() ? dots + "\n#\n" : "");
     }
 
-    std::optional<CallGraphText> graphs;
-    if (table.call_graphs)
-        graphs.emplace(table, style);
-    for (size_t row = 0; row < table.row_count; row++) {
-        for (ColumnText& column : columns) {
-            if (&column != columns.data() || style.separator.empty())
-                out += separator;
-            column.append(row, &column == &columns.back(), out);
+    if (table.call_graphs) {
+        CallGraphText graphs(table, style);
+        LineBuffer line;
+        for (size_t row = 0; row < table.row_count; row++) {
+            line.clear();
+            append_rows(columns, style, row, row + 1, line);
+            out += line.view();
+            graphs.append(row, out);
+            out.flush_if_full();
         }
-        out += '\n';
-        if (graphs)
-            graphs->append(row, out);
-        out.flush_if_full();
+    } else {
+        out.flush();
+        write_rows(columns, style, table.row_count, sink);
     }
     out += "\n\n";
     out.flush();
