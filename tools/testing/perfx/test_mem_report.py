@@ -88,7 +88,8 @@ def test_a_writer_and_a_reader_meet_across_events():
         for row in found["tables"][0]["rows"]]
     text = squeezed(run("mem", "rep", "--shared", data=recording.file()).out)
     assert f"# 64 pages of {QUEUE} [POSIX shm], in 2 processes" in text
-    assert f"{physical(5):#018x} 20 p20 {BASES[20] + 5 * PAGE:#018x} 3 sampled 0x5000 {QUEUE}" in text
+    address = BASES[20] + 5 * PAGE
+    assert f"{physical(5):#018x} 20 p20 {address:#018x} 3 sampled 0x5000 {QUEUE}" in text
 
 
 @pytest.mark.parametrize("snapshot,left_out,rest", [
@@ -123,8 +124,8 @@ def test_the_snapshot_places_samples_that_lack_a_mapping_or_a_physical_address()
     recording.sample(pid=20, addr=0x9000, phys=0x9000)
     recording.extras(snapshot=[seen(10, [1]), seen(20, [1])])
     found = mem("--shared", data=recording.file())
-    assert [(row["pid"], row["evidence"], row["samples"]) for row in found["tables"][0]["rows"]] == [
-        (10, "sampled", 1), (20, "mapped", 1)]
+    assert [(row["pid"], row["evidence"], row["samples"])
+            for row in found["tables"][0]["rows"]] == [(10, "sampled", 1), (20, "mapped", 1)]
     assert found["tables"][0]["unmapped_samples"] == 1
     assert found["losses"] == {"unresolved_physical_addresses": 1}
 
@@ -270,8 +271,9 @@ def test_abbreviations_keep_their_meaning(word, key):
 def test_numa():
     recording = Recording(LOADS)
     recording.nodes({0: "0-1,4", 2: "2-3"}, {0: [0, 1, 2], 2: [2, 3, 5]})
-    for cpu, address, weight in ((0, 8, 10), (4, 2 * GIB - 1, 30), (1, 3 * GIB, 200), (2, 5 * GIB, 7),
-                                 (3, 0, 5), (3, 4 * GIB, 1), (3, 2 * GIB, 1), (9, 8, 2)):
+    for cpu, address, weight in ((0, 8, 10), (4, 2 * GIB - 1, 30), (1, 3 * GIB, 200),
+                                 (2, 5 * GIB, 7), (3, 0, 5), (3, 4 * GIB, 1), (3, 2 * GIB, 1),
+                                 (9, 8, 2)):
         recording.sample(cpu=cpu, phys=address, weight=weight)
     [table] = mem("--numa", data=recording.file())["tables"]
     assert [tuple(row[name] for name in ("cpu_node", "phys_node", "locality", "samples", "weight1"))
@@ -484,6 +486,6 @@ def test_the_dump_is_perfs(options, perf, recorded):
     words = ("mem", "report", "-D", *options.split(), "-i", recorded[0])
     ours, theirs = (run(*words, **how).out.splitlines() for how in ({}, {"program": perf}))
     # Without -x, perf pads its first sample and no other. It names no PLT stub as perfx does.
-    ours, theirs = ([line for line in text[:1] + text[2:] if "/pair:main" in line or "/" not in line]
-                    for text in (ours, theirs))
+    ours, theirs = ([line for line in text[:1] + text[2:]
+                     if "/pair:main" in line or "/" not in line] for text in (ours, theirs))
     assert ours == theirs and len(ours) > 64

@@ -116,8 +116,8 @@ def test_names_stay_text():
     ("--time 5,1", 2, "--time cannot be"), ("--time 200%", 2, "--time cannot be"),
     ("--percent-limit x", 2, "from 0 to 100"), ("--format xml", 2, "text, csv or json"),
     ("-g bogus", 2, "does not know"), ("-b", 2, "not provided"), ("old.data", 2, "-i old.data"),
-    ("--jobs 0", 2, "from 1 to"), ("-g", 1, "record with -g"), ("--mem-mode", 1, "perfx mem record"),
-    ("--symfs /no/where", 1, "not a directory")])
+    ("--jobs 0", 2, "from 1 to"), ("-g", 1, "record with -g"),
+    ("--mem-mode", 1, "perfx mem record"), ("--symfs /no/where", 1, "not a directory")])
 def test_refusals(options, status, words, data):
     done = run("report", *options.split(), data=data, status=status)
     assert words in done.err and "hint: " in done.err and not done.out
