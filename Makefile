@@ -60,7 +60,7 @@ lint: deps ## run only the linters
 	@$(MAKE) --no-print-directory configure
 	@$(PYTHON) -m pytest tools/testing/perfx/test_lint.py
 
-bench: deps ## measure counting and reading, against upstream perf; B=reading picks one
+bench: deps ## measure counting, recording and reading, against upstream perf; B=reading picks one
 	@scripts/bench $(B)
 
 fuzz: deps ## feed damaged recordings to the commands under the sanitizers, for MINUTES=20

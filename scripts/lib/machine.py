@@ -22,6 +22,7 @@ from .arch import Arch
 from .steps import Failure, missing
 
 MAX_CPUS = 8
+MEMORY_MB = 1024
 KERNEL_COMPLAINT = re.compile(r"^(WARNING:|BUG:|Oops|Internal error:|Kernel panic|Call [Tt]race:"
                               r"|rcu: INFO:|INFO: task .* blocked).*", re.M)
 
@@ -33,6 +34,9 @@ class Guest:
     base: str = linux.BASES[0]
     cpus: int = 1
     share: Optional[Path] = None
+    # Each CPU is a NUMA node, with its part of the memory.
+    numa: bool = False
+    kernel_options: str = ""
 
 
 class _Port:
@@ -73,13 +77,16 @@ def _qemu_command(guest: Guest, image: Path, work: Path, ports: list[_Port],
     arch = guest.arch
     log = escaped(work / "console")
     command = [f"qemu-system-{arch.machine}", *arch.qemu.split(), "-nodefaults", "-no-reboot",
-               "-display", "none", "-nic", "none", "-m", "1G", "-smp", str(guest.cpus),
+               "-display", "none", "-nic", "none", "-m", str(MEMORY_MB), "-smp", str(guest.cpus),
                "-kernel", str(image), "-initrd", str(work / "initramfs"), "-append",
                f"console={arch.console} panic=-1 oops=panic printk.time=0 "
-               f"loglevel={5 if interactive else 7} {arch.kernel_options}",
+               f"loglevel={5 if interactive else 7} {arch.kernel_options} {guest.kernel_options}",
                "-chardev", f"stdio,id=console,signal=off,logfile={log}" if interactive
                else f"file,id=console,path={log}", "-serial", "chardev:console",
                "-device", "edu", "-device", "virtio-serial-pci,max_ports=3,vectors=2"]
+    for node in range(guest.cpus if guest.numa else 0):
+        command += ["-object", f"memory-backend-ram,id=node{node},size={MEMORY_MB // guest.cpus}M",
+                    "-numa", f"node,memdev=node{node},cpus={node}"]
     if arch.exact:
         # Skipping idle time would make a waiting shell spin the host's CPU.
         command += ["-icount", f"shift=0,sleep={'on' if interactive else 'off'}"]

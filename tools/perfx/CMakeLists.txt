@@ -66,8 +66,10 @@ target_link_libraries(sys PRIVATE ${TRACEEVENT_LIBRARY} ${PFM_LIBRARY} ${NUMA_LI
 target_link_libraries(symbols PRIVATE
   ${DW_LIBRARY} ${ELF_LIBRARY} ${IBERTY_LIBRARY} ${LZMA_LIBRARY} ${Z_LIBRARY})
 
+set_source_files_properties(cmd/version.cpp PROPERTIES
+  COMPILE_DEFINITIONS PERFX_VERSION="${PROJECT_VERSION}")
+
 add_executable(perfx cmd/main.cpp)
-target_compile_definitions(perfx PRIVATE PERFX_VERSION="${PROJECT_VERSION}")
 target_link_libraries(perfx cmd)
 
 # `make fuzz` builds this with Clang, and everything it links with the sanitizers.

@@ -9,7 +9,7 @@
 #include "analysis/metrics.h"
 #include "base/text.h"
 #include "cmd/commands.h"
-#include "cmd/stat_run.h"
+#include "cmd/run.h"
 #include "cmd/stat_target.h"
 #include "sys/plain_counters.h"
 
@@ -44,7 +44,7 @@ public:
 
     int run() {
         int status = 0;
-        StatRun run;
+        Run run;
         for (size_t i = 0; (i < options_.repeat || options_.repeat == 0) && run.stopped_by == 0;
              i++) {
             run = run_once();
@@ -63,7 +63,7 @@ public:
     }
 
 private:
-    StatRun run_once() {
+    Run run_once() {
         counters_.reset();
         if (options_.sync)
             sync();
@@ -74,7 +74,7 @@ private:
             workload.emplace(options_.command);
             if (options_.watches_workload()) {
                 target.threads = {workload->pid()};
-                target.start_on_exec = !options_.delay;
+                target.start_on_exec = !options_.timing.delay;
             }
         }
         counters_ = open_counters(target);
@@ -82,13 +82,13 @@ private:
         previous_counts_.clear();
         previous_end_ = {};
         previous_lost_ = 0;
-        const StatRun run = run_counters(
-            options_, *counters_, workload ? &*workload : nullptr, signals_,
+        const Run run = run_measured(
+            options_, options_.timing, *counters_, workload ? &*workload : nullptr, signals_,
             [&](nanoseconds now) { print_interval(read({.elapsed = now, .workload = {}}), now); });
 
         const std::vector<Count> counts = read(run);
         note_troubles(target, run, counts);
-        if (options_.interval) {
+        if (options_.timing.interval) {
             print_interval(counts, run.elapsed);
         } else if (run.stopped_by != 0 && report_.elapsed_seconds.size() > 0) {
             printer_.note("the interrupted run is left out of the mean");
@@ -139,7 +139,7 @@ private:
     }
 
     // The counters' totals, and those of the events that need no counter.
-    std::vector<Count> read(const StatRun& run) {
+    std::vector<Count> read(const Run& run) {
         std::vector<Count> counts = counters_->read();
         const auto& events = options_.list.events;
         for (size_t i = 0; i < events.size(); i++) {
@@ -170,7 +170,7 @@ private:
         return counts;
     }
 
-    void note_troubles(const Target& target, const StatRun& run, std::vector<Count> counts) {
+    void note_troubles(const Target& target, const Run& run, std::vector<Count> counts) {
         if (run.workload && run.workload->signal != 0 && run.stopped_by == 0 && !run.timed_out)
             printer_.note(
                 fmt::format("{}: {}", options_.command[0], strsignal(run.workload->signal)));
@@ -207,8 +207,8 @@ private:
     }
 
     // Of the runs since the last time.
-    void print_mean(const StatRun& last) {
-        if (options_.interval)
+    void print_mean(const Run& last) {
+        if (options_.timing.interval)
             return;
         report_.rows = std::exchange(average_, {}).rows();
         report_.runs = report_.elapsed_seconds.size();

@@ -11,6 +11,7 @@ int cmd_buildid_list(const Arguments& arguments);
 int cmd_evlist(const Arguments& arguments);
 int cmd_list(const Arguments& arguments);
 int cmd_mem(const Arguments& arguments);
+int cmd_record(const Arguments& arguments);
 int cmd_report(const Arguments& arguments);
 int cmd_script(const Arguments& arguments);
 int cmd_stat(const Arguments& arguments);

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/terminal.h"
+#include "cmd/version.h"
 
 namespace perfx {
 namespace {
@@ -26,6 +27,7 @@ constexpr auto commands = std::to_array<Command>({
     {"evlist", "show a recording's events", cmd_evlist},
     {"list", "show the events and the IRQs that can be counted", cmd_list},
     {"mem", "record memory accesses, and show what is hot, shared or remote", cmd_mem},
+    {"record", "sample a command, a process, whole CPUs or an interrupt handler", cmd_record},
     {"report", "show where a recording's samples fell, or what changed between two", cmd_report},
     {"script", "print a recording's samples in order of time", cmd_script},
     {"stat", "count events in a command, a process, whole CPUs or an interrupt handler", cmd_stat},
@@ -34,7 +36,7 @@ constexpr auto commands = std::to_array<Command>({
 // perf has these, and perfx leaves them to it.
 constexpr std::string_view only_in_perf =
     "annotate bench buildid-cache c2c config daemon data diff ftrace inject iostat "
-    "kallsyms kmem kvm kwork lock probe record sched test timechart top trace";
+    "kallsyms kmem kvm kwork lock probe sched test timechart top trace";
 
 std::string overview() {
     std::string text = "usage: perfx COMMAND [OPTION]...\n\n";
@@ -73,7 +75,7 @@ int run(Arguments arguments) {
         return 0;
     }
     if (name == "version" || name == "--version" || name == "-v") {
-        print("perfx version " PERFX_VERSION "\n");
+        print(fmt::format("perfx version {}\n", version()));
         return 0;
     }
 

@@ -112,9 +112,10 @@ Arguments parse_options(const Usage& usage, std::span<const Option> own_options,
         const auto found = code >= first_long_code
                                ? options.begin() + (code - first_long_code)
                                : std::ranges::find(options, code, &Option::letter);
-        // As in perf, an argument that may be left out can also be the next word.
-        if (is_optional(*found) && optarg == nullptr && argv[optind] != nullptr &&
-            argv[optind][0] != '-')
+        // As in perf, an argument that may be left out can also be the next word, unless that
+        // could start a command.
+        if (is_optional(*found) && !usage.runs_a_command && optarg == nullptr &&
+            argv[optind] != nullptr && argv[optind][0] != '-')
             optarg = argv[optind++];
         found->apply(optarg != nullptr ? optarg : "");
     }

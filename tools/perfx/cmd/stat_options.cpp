@@ -12,8 +12,8 @@
 #include "base/error.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "sys/event_parser.h"
-#include "sys/event_terms.h"
+#include "cmd/event_options.h"
+#include "cmd/reading.h"
 
 namespace perfx {
 namespace {
@@ -40,22 +40,6 @@ std::optional<std::chrono::milliseconds> milliseconds(std::string_view option, T
     return time.count() > 0 ? std::optional(time) : std::nullopt;
 }
 
-void add_ids(std::string_view option, Text text, std::vector<int>& ids) {
-    for (const int id : option_ids(option, text, 1))
-        ids.push_back(id);
-}
-
-std::optional<IrqBackend> backend_named(Text text) {
-    for (const IrqBackend backend : {IrqBackend::kernel, IrqBackend::tracepoint}) {
-        if (text == name_of(backend))
-            return backend;
-    }
-    if (text == "auto")
-        return std::nullopt;
-    throw UsageError(fmt::format("there is no backend \"{}\"", text),
-                     "choose auto, kernel or tracepoint");
-}
-
 std::string locale_thousands() {
     setlocale(LC_NUMERIC, "");
     // A dot would read as the decimal point, which is a dot here in every locale.
@@ -79,33 +63,13 @@ public:
 private:
     std::vector<Option> table() {
         // clang-format off
-        return {
-            {'e', "event", "EVENTS", "what to count; see `perfx list`",
-             [&](Text t) { add_events(t); }},
-            {0, "pfm-events", "EVENTS", "the same as -e, which takes libpfm4's names too",
-             [&](Text t) { add_events(t); }},
-            {0, "filter", "FILTER", "count only these hits of the last -e's tracepoints",
-             [&](Text t) { add_filter(t); }},
+        const std::vector<Option> of_events = {
             {'d', "detailed", "", "add cache events; up to three times",
              [&](Text) { detail_++; }},
             {'n', "null", "", "count nothing, and only time the command",
              [&](Text) { null_ = true; }},
-            {0, "all-user", "", "count in user space only",
-             [&](Text) { levels_ += "u"; }},
-            {0, "all-kernel", "", "count in the kernel only",
-             [&](Text) { levels_ += "k"; }},
-
-            {'a', "all-cpus", "", "count on every CPU",
-             [&](Text) { o_.all_cpus = true; }},
-            {'C', "cpu", "CPUS", "count on these CPUs, as in 0-3,8",
-             [&](Text t) { o_.cpus = option_cpus(t); }},
-            {'p', "pid", "PIDS", "count in these processes",
-             [&](Text t) { add_ids("--pid", t, o_.processes); }},
-            {'t', "tid", "TIDS", "count in these threads",
-             [&](Text t) { add_ids("--tid", t, o_.threads); }},
-            {'i', "no-inherit", "", "leave out child processes and new threads",
-             [&](Text) { o_.inherit = false; }},
-
+        };
+        const std::vector<Option> own = {
             {0, "irq", "IRQS", "count only in these IRQs' handlers: numbers, names, patterns, all",
              [&](Text t) { o_.irqs.push_back({t, false}); }},
             {'I', "", "IRQS", "the same as --irq (in perf, -I is --interval-print)",
@@ -113,7 +77,7 @@ private:
             {0, "per-irq", "", "show each IRQ by itself",
              [&](Text) { o_.per_irq = true; }},
             {0, "backend", "METHOD", "how to count in handlers: auto, kernel or tracepoint",
-             [&](Text t) { o_.backend = backend_named(t); }},
+             [&](Text t) { o_.set_backend(t); }},
             {0, "mmap-pages", "PAGES", "the tracepoint method's buffer on each CPU",
              [&](Text t) { o_.ring_pages = std::bit_ceil(option_number("--mmap-pages", t, 1, 1 << 20)); }},
 
@@ -122,13 +86,13 @@ private:
             {'S', "sync", "", "call sync() before each run",
              [&](Text) { o_.sync = true; }},
             {0, "interval-print", "MS", "print the counts of each interval",
-             [&](Text t) { o_.interval = milliseconds("--interval-print", t); }},
+             [&](Text t) { o_.timing.interval = milliseconds("--interval-print", t); }},
             {0, "interval-count", "N", "stop after N intervals",
-             [&](Text t) { o_.interval_count = option_number("--interval-count", t, 1, INT_MAX); }},
+             [&](Text t) { o_.timing.interval_count = option_number("--interval-count", t, 1, INT_MAX); }},
             {'D', "delay", "MS", "wait before counting",
-             [&](Text t) { o_.delay = milliseconds("--delay", t); }},
+             [&](Text t) { o_.timing.delay = milliseconds("--delay", t); }},
             {0, "timeout", "MS", "stop after this long",
-             [&](Text t) { o_.timeout = milliseconds("--timeout", t); }},
+             [&](Text t) { o_.timing.timeout = milliseconds("--timeout", t); }},
 
             {'A', "no-aggr", "", "show each CPU by itself",
              [&](Text) { o_.per_cpu = true; }},
@@ -154,24 +118,7 @@ private:
              [&](Text) { o_.verbose = true; }},
         };
         // clang-format on
-    }
-
-    void add_events(std::string_view text) {
-        last_option_start_ = o_.list.events.size();
-        parser_.parse(text, o_.list);
-    }
-
-    void add_filter(Text filter) {
-        const auto events = std::span(o_.list.events).subspan(last_option_start_);
-        if (events.empty() || events.back().attr.type != PERF_TYPE_TRACEPOINT)
-            throw UsageError("--filter has no tracepoint before it",
-                             "write -e irq:irq_handler_entry --filter 'irq == 30'");
-        for (Event& event : events) {
-            if (event.attr.type == PERF_TYPE_TRACEPOINT)
-                event.filter = event.filter.empty()
-                                   ? filter
-                                   : fmt::format("({}) && ({})", event.filter, filter);
-        }
+        return joined({events_.options(), of_events, o_.target_options(), own});
     }
 
     void set_format(StatFormat::Kind kind, Text separator) {
@@ -189,16 +136,7 @@ private:
         if (o_.watches_tasks() && !o_.irqs.empty())
             throw UsageError("an interrupt handler belongs to no process",
                              "drop -p and -t, or for perf's -I write --interval-print");
-        if (o_.watches_tasks() && o_.watches_cpus()) {
-            o_.notes.emplace_back("-p and -t override -a and -C, as in perf");
-            o_.all_cpus = false;
-            o_.cpus.reset();
-        }
-
-        if (o_.cpus)
-            o_.all_cpus = false;
-        else if (!o_.irqs.empty() || (o_.command.empty() && !o_.watches_tasks()))
-            o_.all_cpus = true;
+        o_.settle_target();
         if (o_.per_cpu && !o_.watches_cpus())
             throw UsageError("-A splits counts by CPU, so it needs whole CPUs", "add -a or -C");
     }
@@ -206,52 +144,42 @@ private:
     void check_timing_and_output() const {
         if (o_.repeat != 1 && o_.command.empty())
             throw UsageError("--repeat needs a command to repeat", "add one, such as `sleep 1`");
-        if (o_.interval_count && !o_.interval)
+        if (o_.timing.interval_count && !o_.timing.interval)
             throw UsageError("--interval-count needs an interval",
                              "give it with --interval-print; in perfx, -I names an IRQ");
         if (o_.output && o_.log_fd)
             throw UsageError("-o and --log-fd both name the output", "choose one");
-        if (levels_.find('u') != std::string::npos && levels_.find('k') != std::string::npos)
-            throw UsageError("--all-user and --all-kernel leave nothing to count", "choose one");
         if (null_ && !o_.irqs.empty())
             throw UsageError("--null counts nothing, not even interrupts", "use -e cpu-clock");
     }
 
     void add_default_events() {
-        add_events(o_.watches_cpus() ? "cpu-clock" : "task-clock");
+        events_.add(o_.watches_cpus() ? "cpu-clock" : "task-clock");
         if (o_.irqs.empty())
-            add_events("context-switches,cpu-migrations,page-faults");
-        add_events("cycles");
-        const auto cores = parser_.pmus().cores();
+            events_.add("context-switches,cpu-migrations,page-faults");
+        events_.add("cycles");
+        const auto cores = events_.pmus().cores();
         for (const char* stall : {"stalled-cycles-frontend", "stalled-cycles-backend"}) {
             if (!cores.empty() && cores[0]->alias(stall))
-                add_events(stall);
+                events_.add(stall);
         }
-        add_events("instructions,branches,branch-misses");
+        events_.add("instructions,branches,branch-misses");
     }
 
     void finish_events() {
         if (null_)
-            o_.list = {};
-        else if (o_.list.events.empty())
+            events_.clear();
+        else if (events_.empty())
             add_default_events();
         for (size_t i = 0; !null_ && i < std::min(detail_, detailed_events.size()); i++)
-            add_events(detailed_events[i]);
-
-        for (Event& event : o_.list.events) {
-            if (!levels_.empty()) {
-                event.levels_chosen = false;
-                apply_modifiers("", levels_, event);
-            }
-        }
+            events_.add(detailed_events[i]);
+        o_.list = events_.finish();
     }
 
     StatOptions o_;
-    EventParser parser_;
-    size_t last_option_start_ = 0;
+    EventOptions events_;
     size_t detail_ = 0;
     bool null_ = false;
-    std::string levels_;
 };
 
 }  // namespace

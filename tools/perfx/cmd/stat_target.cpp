@@ -8,71 +8,8 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "sys/sysfs.h"
-#include "sys/workload.h"
 
 namespace perfx {
-namespace {
-
-std::string names_of(const std::vector<std::string>& handlers) {
-    return handlers.empty() ? "none" : fmt::format("{}", fmt::join(handlers, ", "));
-}
-
-IrqBackend choose_backend(const StatOptions& options, int cpu) {
-    if (options.backend == IrqBackend::tracepoint)
-        return IrqBackend::tracepoint;
-    if (kernel_has_irq_events(cpu))
-        return IrqBackend::kernel;
-    if (options.backend)
-        throw Error("this kernel has no IRQ-bound events",
-                    "use --backend tracepoint, or boot one that has perfx's patches and "
-                    "CONFIG_PERF_IRQ_EVENTS");
-    return IrqBackend::tracepoint;
-}
-
-void drop_unmeasurable(IrqReport& report, int cpu, StatPrinter& printer) {
-    for (const int irq : unmeasurable_irqs(report.selection, cpu)) {
-        const std::string cause =
-            fmt::format("IRQ {} ({}) cannot be measured: it is an NMI, or has no hard handler", irq,
-                        names_of(report.handlers[irq]));
-        report.selection.numbers.erase(irq);
-        if (report.selection.numbers.empty() && !report.selection.all)
-            throw Error(cause, "choose another from `perfx list irq`");
-        printer.note(cause);
-    }
-}
-
-}  // namespace
-
-Target find_target(const StatOptions& options) {
-    Target target;
-    target.all_cpus = options.all_cpus;
-    target.inherit = options.inherit;
-    if (options.watches_cpus()) {
-        const std::set<int> online = online_cpus();
-        target.cpus = options.cpus.value_or(online);
-        for (const int cpu : target.cpus) {
-            if (!online.contains(cpu))
-                throw UsageError(fmt::format("CPU {} is offline or does not exist", cpu),
-                                 fmt::format("the online CPUs are {}", format_ranges(online)));
-        }
-    }
-
-    std::set<int> threads;
-    for (const int pid : options.processes) {
-        const auto own = threads_of(pid);
-        if (!is_process_alive(pid))
-            throw Error(fmt::format("no process {} is running", pid),
-                        "find its id with ps or pgrep");
-        threads.insert(own.begin(), own.end());
-    }
-    for (const int thread : options.threads) {
-        if (!is_alive(thread))
-            throw Error(fmt::format("there is no thread {}", thread), "find its id with ps -L");
-        threads.insert(thread);
-    }
-    target.threads.assign(threads.begin(), threads.end());
-    return target;
-}
 
 std::string describe_target(const StatOptions& options) {
     if (options.all_cpus)
@@ -88,12 +25,7 @@ std::string describe_target(const StatOptions& options) {
 
 IrqReport find_irqs(const StatOptions& options, const Target& target, const Interrupts& interrupts,
                     StatPrinter& printer) {
-    IrqReport report;
-    for (const auto& [number, irq] : interrupts.irqs)
-        report.handlers[number] = irq.handlers;
-    for (const auto& [text, short_form] : options.irqs)
-        select_irqs(text, short_form, interrupts, report.selection);
-
+    IrqReport report = select_handlers(options, interrupts, true);
     for (const auto& [text, short_form] : options.irqs) {
         const auto number = parse_unsigned(trim(text));
         if (short_form && number && *number <= max_range_value &&
@@ -101,17 +33,15 @@ IrqReport find_irqs(const StatOptions& options, const Target& target, const Inte
             printer.note(
                 fmt::format("-I {0} is IRQ {0} ({1}); for perf's interval write "
                             "--interval-print {0}, and to silence this write --irq {0}",
-                            *number, names_of(report.handlers[static_cast<int>(*number)])));
+                            *number, handler_names(report.handlers[static_cast<int>(*number)])));
     }
 
     // Only now, so that someone who meant an interval is told that first.
     for (const Event& event : options.list.events)
         check_irq_event(event);
 
-    const int cpu = *target.cpus.begin();
-    report.backend = choose_backend(options, cpu);
-    if (report.backend == IrqBackend::kernel)
-        drop_unmeasurable(report, cpu, printer);
+    for (const std::string& note : choose_irq_method(options, *target.cpus.begin(), report))
+        printer.note(note);
     report.threaded = threaded_irqs();
     std::erase_if(report.threaded, [&](int irq) { return !report.selection.contains(irq); });
     return report;
@@ -141,7 +71,7 @@ void note_irq_changes(IrqReport& report, StatPrinter& printer) {
         const auto& before = report.handlers[irq];
         if (const auto& after = now.irqs[irq].handlers; after != before)
             printer.note(fmt::format("the handlers of IRQ {} changed during the run, from {} to {}",
-                                     irq, names_of(before), names_of(after)));
+                                     irq, handler_names(before), handler_names(after)));
     }
     for (const auto& [number, irq] : now.irqs)
         report.handlers.try_emplace(number, irq.handlers);

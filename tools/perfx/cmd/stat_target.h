@@ -11,9 +11,6 @@
 
 namespace perfx {
 
-// The CPUs, or the threads of -p and -t. A workload's own thread is the caller's to add.
-Target find_target(const StatOptions& options);
-
 // As the report's heading has it.
 std::string describe_target(const StatOptions& options);
 

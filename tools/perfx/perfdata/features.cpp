@@ -93,9 +93,7 @@ void read_cpu_topology(In& section, Features& features) {
 void read_caches(In& section, Features& features) {
     expect_version_1(u32(section));
     features.caches = list_of(section, [](In& in) {
-        const uint32_t level = u32(in);
-        in.take(3 * sizeof(uint32_t));  // line size, sets and ways
-        return CpuCache{level, text(in), text(in), text(in)};
+        return CpuCache{u32(in), u32(in), u32(in), u32(in), text(in), text(in), text(in)};
     });
 }
 
@@ -260,8 +258,8 @@ Features parse_features(const std::map<uint64_t, std::string>& sections, bool sw
                    "parts of the PERFX section are from a later perfx, and were skipped");
     if (!features.extras.finished)
         losses.add(Loss::unfinished_recordings, 1,
-                   "the recording is partial: its recorder was killed, ran out of room or is "
-                   "still running");
+                   "the recording is partial: it was cut short, or its recorder was killed, ran "
+                   "out of room or is still running");
     return features;
 }
 

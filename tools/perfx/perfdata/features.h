@@ -16,6 +16,7 @@ namespace perfx {
 
 namespace feature {
 inline constexpr uint64_t tracing_data = 1;
+inline constexpr uint64_t build_ids = 2;
 inline constexpr uint64_t hostname = 3;
 inline constexpr uint64_t branch_stack = 15;
 inline constexpr uint64_t auxtrace = 18;
@@ -45,7 +46,7 @@ struct NumaNode {
 };
 
 struct CpuCache {
-    uint32_t level;
+    uint32_t level, line_size, sets, ways;
     std::string type, size, cpus;
 };
 

@@ -10,10 +10,7 @@
 namespace perfx {
 namespace {
 
-constexpr uint64_t magic = 0x32454c4946524550;  // "PERFILE2" on a little-endian machine
-constexpr uint64_t pipe_header_size = 16;
 constexpr uint64_t header_size_before_features = 72;
-constexpr uint64_t file_header_size = 104;
 constexpr uint64_t section_size = 16;
 // The kernel takes no attr that is larger than a page.
 constexpr uint64_t max_attr_size = 65536;
@@ -76,20 +73,62 @@ std::vector<uint64_t> feature_numbers(Bytes bitmap, bool swapped) {
     return has_host(narrow) && !has_host(wide) ? narrow : wide;
 }
 
-void read_features(const Input& input, const std::vector<uint64_t>& numbers, Header& header,
-                   Losses& losses) {
+// By feature.
+using SectionTable = std::map<uint64_t, Section>;
+
+SectionTable table_after_data(const Input& input, const std::vector<uint64_t>& numbers,
+                              const Header& header) {
+    SectionTable table;
     uint64_t entry = header.data_end;
-    uint64_t room = std::min(max_feature_bytes, input.size());
-    std::vector<uint64_t> outside;
     for (const uint64_t number : numbers) {
-        Section section = {UINT64_MAX, 0};
+        table[number] = {UINT64_MAX, 0};
         if (input.holds(entry, section_size)) {
             const std::string bytes = input.read(entry, section_size);
             ByteReader in(bytes_of(bytes), header.swapped);
-            section = read_section(in);
+            table[number] = read_section(in);
         }
         entry += section_size;
-        if (!input.holds(section.offset, section.size) || section.offset == 0) {
+    }
+    return table;
+}
+
+struct EarlyTable {
+    SectionTable sections;
+    bool is_superseded = false;
+};
+
+// Empty unless perfx wrote the file.
+EarlyTable read_early_table(const Input& input, bool swapped) {
+    constexpr uint64_t most_sections = 256;
+    const std::string bytes = input.read(
+        0, std::min(input.size(), file_header_size + early_table::size_for(most_sections)));
+    EarlyTable table;
+    if (bytes.size() < file_header_size + early_table::size_for(0))
+        return table;
+    ByteReader in(bytes_of(bytes).subspan(file_header_size), swapped);
+    if (text_of(in.take(early_table::magic.size())) != early_table::magic)
+        return table;
+    table.is_superseded = (in.read<uint32_t>() & early_table::superseded) != 0;
+    for (auto left = in.read<uint32_t>(); left > 0 && in.rest().size() >= 8 + section_size;
+         left--) {
+        const auto number = in.read<uint64_t>();
+        table.sections[number] = read_section(in);
+    }
+    return table;
+}
+
+// `spares` stand in for the sections that are lost.
+void read_features(const Input& input, const SectionTable& table, const SectionTable& spares,
+                   Header& header, Losses& losses) {
+    const auto is_inside = [&](Section section) {
+        return section.offset != 0 && input.holds(section.offset, section.size);
+    };
+    uint64_t room = std::min(max_feature_bytes, input.size());
+    std::vector<uint64_t> outside;
+    for (auto [number, section] : table) {
+        if (!is_inside(section) && spares.contains(number))
+            section = spares.at(number);
+        if (!is_inside(section)) {
             outside.push_back(number);
         } else if (!is_read(number)) {
             header.features[number];
@@ -163,7 +202,7 @@ Header read_header(const Input& input, Losses& losses) {
         throw refuse("is cut short inside its header");
     Header header;
     header.written = input.written();
-    header.swapped = load<uint64_t>(bytes_of(bytes).data(), false) != magic;
+    header.swapped = load<uint64_t>(bytes_of(bytes).data(), false) != file_magic;
     ByteReader in(bytes_of(bytes).subspan(magic_size), header.swapped);
     const auto size = in.read<uint64_t>();
     header.data_end = input.size();
@@ -195,19 +234,29 @@ Header read_header(const Input& input, Losses& losses) {
             fmt::format("the events at offset {:#x} are unusable: {}", attrs.offset, error.what()));
     }
 
-    if (data.size == 0 && !starts_with_sections(input, header, features.size())) {
+    const EarlyTable early = read_early_table(input, header.swapped);
+    if (data.size == 0 && !starts_with_sections(input, header, features.size()) &&
+        early.sections.empty()) {
         losses.add(Loss::unfinished_recordings, 1,
                    "the recording is partial: its recorder was killed or is still running, so it "
                    "has no event names, build ids or topology");
     } else if (!input.holds(data.offset, data.size)) {
         const uint64_t present = input.size() - header.data_offset;
-        losses.add(Loss::missing_bytes, std::max<uint64_t>(data.size - present, 1),
-                   fmt::format("the file is cut short at offset {:#x}: {} of {} bytes of records "
-                               "are there, and no event names, build ids or topology",
-                               input.size(), present, data.size));
+        losses.add(
+            Loss::missing_bytes, std::max<uint64_t>(data.size - present, 1),
+            fmt::format(
+                "the file is cut short at offset {:#x}: {} of {} bytes of records "
+                "are there{}",
+                input.size(), present, data.size,
+                early.sections.empty() ? ", and no event names, build ids or topology" : ""));
+        read_features(input, early.sections, {}, header, losses);
     } else {
         header.data_end = data.offset + data.size;
-        read_features(input, features, header, losses);
+        // Until the end, perf's table is overwritten several times a second.
+        const bool only_early = !early.sections.empty() && !early.is_superseded;
+        read_features(input,
+                      only_early ? early.sections : table_after_data(input, features, header),
+                      early.sections, header, losses);
     }
     return header;
 }

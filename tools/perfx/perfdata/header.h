@@ -10,11 +10,27 @@
 
 namespace perfx {
 
+// "PERFILE2" on a little-endian machine.
+inline constexpr uint64_t file_magic = 0x32454c4946524550;
 inline constexpr size_t magic_size = 8;
+inline constexpr uint64_t pipe_header_size = 16;
+inline constexpr uint64_t file_header_size = 104;
 inline constexpr size_t max_events = size_t{1} << 16;
 inline constexpr size_t max_event_ids = size_t{1} << 24;
 // For all of a recording's sections together.
 inline constexpr uint64_t max_feature_bytes = uint64_t{256} << 20;
+
+// perfx's own table of sections, right after the header, which no kill or truncation can spoil:
+// the magic, a u32 of flags, a u32 count, and each section's number, offset and size as u64.
+namespace early_table {
+inline constexpr std::string_view magic = "PERFXTAB";
+// The recording was finished, so perf's table has more.
+inline constexpr uint32_t superseded = 1;
+
+inline constexpr uint64_t size_for(uint64_t sections) {
+    return magic.size() + 8 + 24 * sections;
+}
+}  // namespace early_table
 
 struct Header {
     bool swapped = false;

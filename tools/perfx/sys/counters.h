@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <set>
@@ -38,18 +39,28 @@ struct Target {
     bool start_on_exec = false;
 };
 
-// A set of open counters, by any method.
-class Counters {
+// Open events, as the loop that runs a workload sees them.
+class Measurement {
 public:
-    virtual ~Counters() = default;
+    virtual ~Measurement() = default;
 
     virtual void enable() = 0;
     virtual void disable() = 0;
-    virtual std::vector<Count> read() = 0;
+    // The workload, if there is one, runs too.
+    virtual void started() {}
 
-    // Call drain() whenever one of these is readable.
+    // Call drain() whenever one of these is readable, and at the latest after patience().
     virtual std::vector<int> wakeup_fds() const { return {}; }
+    virtual std::optional<std::chrono::nanoseconds> patience() const { return std::nullopt; }
     virtual void drain() {}
+    // It can take no more, so the run should end.
+    virtual bool is_full() const { return false; }
+};
+
+// A set of open counters, by any method.
+class Counters : public Measurement {
+public:
+    virtual std::vector<Count> read() = 0;
     virtual uint64_t lost_records() const { return 0; }
 };
 

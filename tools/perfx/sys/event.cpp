@@ -27,6 +27,14 @@ std::string describe(const Attr& attr) {
     FIELD(exclude_host);
     FIELD(exclude_guest);
     FIELD(precise_ip);
+    FIELD(freq);
+    FIELD(sample_period);
+    FIELD(sample_type);
+    FIELD(sample_max_stack);
+    FIELD(mmap_data);
+    FIELD(build_id);
+    FIELD(context_switch);
+    FIELD(use_clockid);
 #undef FIELD
     return text;
 }

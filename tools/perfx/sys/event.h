@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -15,12 +16,21 @@ enum class ToolEvent { none, duration, user_time, system_time };
 
 // One thing to count, on one PMU.
 struct Event {
+    // A recorder adds events of its own: one for the records of threads and mappings, and two
+    // that mark where interrupt handlers begin and end.
+    enum class Role { user, tracker, handler_edge };
+
     std::string name;
     Attr attr{};
     std::string unit;
     double scale = 1;
     std::string filter;
     ToolEvent tool = ToolEvent::none;
+    Role role = Role::user;
+    // "system:name", if it is one.
+    std::string tracepoint;
+    // The terms that matter only to sampling, such as period and call-graph.
+    std::map<std::string, std::string> settings;
 
     // Events with the same number are one figure, as are the boxes of an uncore unit.
     size_t row = 0;
@@ -35,6 +45,8 @@ struct Event {
     bool snapshot = false;
     // :P, as precise as the PMU allows.
     bool max_precise = false;
+    // :S, its samples hold its group's counts.
+    bool reads_group = false;
     // The user chose the privilege levels, or host and guest, so no fallback may change them.
     bool levels_chosen = false;
     bool guest_chosen = false;

@@ -233,6 +233,7 @@ EventParser::Events EventParser::tracepoints(const EventSyntax& syntax) {
         Event& event = events.emplace_back(make_event(is_glob(syntax.name) ? name : syntax.text,
                                                       PERF_TYPE_TRACEPOINT, tracefs().id(name)));
         event.row = events.size() - 1;
+        event.tracepoint = name;
         finish(syntax, nullptr, event);
     }
     return events;

@@ -14,8 +14,8 @@
 namespace perfx {
 namespace {
 
-// None of these changes a count. They are accepted so that perf's spellings work.
-constexpr auto inert_terms = std::to_array<std::string_view>(
+// None of these changes a count.
+constexpr auto sampling_terms = std::to_array<std::string_view>(
     {"period", "freq", "time", "call-graph", "stack-size", "max-stack", "nr", "branch_type",
      "overwrite", "no-overwrite", "metric-id", "percore"});
 
@@ -85,8 +85,9 @@ private:
     void apply_setting(const TermSyntax& term) {
         const auto format = pmu_.format(term.name);
         if (!format) {
-            if (std::count(inert_terms.begin(), inert_terms.end(), term.name) == 0)
+            if (std::ranges::count(sampling_terms, term.name) == 0)
                 refuse(term.name);
+            event_.settings[std::string(term.name)] = term.value.value_or("1");
             return;
         }
 
@@ -161,7 +162,9 @@ void apply_modifiers(std::string_view text, std::string_view letters, Event& eve
     event.max_precise |= has('P');
     attr.precise_ip = static_cast<uint64_t>(has('P') ? most_precise : precise);
 
-    // S matters only to sampling, and b only chooses how perf gets the same count.
+    event.reads_group |= has('S');
+
+    // b only chooses how perf gets the same count.
     if (has('R'))
         throw UsageError(point_at(text, letters, "retirement latency (R) is not provided"),
                          "run `perf stat --record-tpebs`");

@@ -35,17 +35,9 @@ public:
     KernelIrqCounters(Opener& opener, const Target& target, const std::vector<uint32_t>& sources,
                       size_t max_rows)
         : PlainCounters(opener, target, {.irq_source = sources[0]}), rows_(max_rows + 1) {
-        const perf_irq_select select{.size = sizeof(select),
-                                     .flags = 0,
-                                     .nr_sources = static_cast<uint32_t>(sources.size()),
-                                     .max_rows = static_cast<uint32_t>(max_rows),
-                                     .sources = reinterpret_cast<uintptr_t>(sources.data())};
         for (const OpenGroup& group : groups()) {
-            for (const Fd& fd : group.fds) {
-                if (ioctl(fd.get(), PERF_EVENT_IOC_IRQ_SELECT, &select) != 0)
-                    throw Error(fmt::format("cannot select the IRQs: {}", strerror(errno)),
-                                "if a driver was just unloaded, try again");
-            }
+            for (const Fd& fd : group.fds)
+                select_sources(fd, sources, max_rows);
         }
     }
 
@@ -109,10 +101,30 @@ std::set<int> unmeasurable_irqs(const IrqSelection& selection, int cpu) {
     return refused;
 }
 
-void check_irq_event(const Event& event) {
+std::vector<uint32_t> sources_of(const IrqSelection& selection) {
+    if (selection.all)
+        return {PERF_IRQ_ALL};
+    if (selection.numbers.size() > PERF_IRQ_MAX_ROWS)
+        throw UsageError(fmt::format("at most {} IRQs can be chosen", PERF_IRQ_MAX_ROWS),
+                         "use -I all");
+    return {selection.numbers.begin(), selection.numbers.end()};
+}
+
+void select_sources(const Fd& event, const std::vector<uint32_t>& sources, size_t max_rows) {
+    const perf_irq_select select{.size = sizeof(select),
+                                 .flags = 0,
+                                 .nr_sources = static_cast<uint32_t>(sources.size()),
+                                 .max_rows = static_cast<uint32_t>(max_rows),
+                                 .sources = reinterpret_cast<uintptr_t>(sources.data())};
+    if (ioctl(event.get(), PERF_EVENT_IOC_IRQ_SELECT, &select) != 0)
+        throw Error(fmt::format("cannot select the IRQs: {}", strerror(errno)),
+                    "if a driver was just unloaded, try again");
+}
+
+void check_irq_event(const Event& event, std::string_view participle) {
     const auto refuse = [&](std::string_view cause, std::string hint) {
         throw UsageError(
-            fmt::format("{} cannot be counted inside a handler: {}", event.name, cause),
+            fmt::format("{} cannot be {} inside a handler: {}", event.name, participle, cause),
             std::move(hint));
     };
     const Attr& attr = event.attr;
@@ -134,18 +146,11 @@ void check_irq_event(const Event& event) {
 std::unique_ptr<Counters> open_kernel_irq_counters(Opener& opener, const Target& target,
                                                    const IrqSelection& selection,
                                                    const Interrupts& interrupts) {
-    if (selection.all) {
-        constexpr size_t for_new_irqs = 256;
-        return std::make_unique<KernelIrqCounters>(
-            opener, target, std::vector<uint32_t>{PERF_IRQ_ALL},
-            std::min<size_t>(interrupts.irqs.size() + for_new_irqs, PERF_IRQ_MAX_ROWS));
-    }
-    if (selection.numbers.size() > PERF_IRQ_MAX_ROWS)
-        throw UsageError(fmt::format("at most {} IRQs can be chosen", PERF_IRQ_MAX_ROWS),
-                         "use -I all");
-    return std::make_unique<KernelIrqCounters>(
-        opener, target, std::vector<uint32_t>(selection.numbers.begin(), selection.numbers.end()),
-        selection.numbers.size());
+    constexpr size_t for_new_irqs = 256;
+    const size_t rows =
+        selection.all ? interrupts.irqs.size() + for_new_irqs : selection.numbers.size();
+    return std::make_unique<KernelIrqCounters>(opener, target, sources_of(selection),
+                                               std::min<size_t>(rows, PERF_IRQ_MAX_ROWS));
 }
 
 }  // namespace perfx

@@ -19,7 +19,11 @@ std::string_view name_of(IrqBackend backend);
 bool kernel_has_irq_events(int cpu);
 
 // Throws for an event that cannot count inside a handler, by either method.
-void check_irq_event(const Event& event);
+void check_irq_event(const Event& event, std::string_view participle = "counted");
+
+// For an IRQ-bound event: the first is opened, and then all are selected. `max_rows` may be 0.
+std::vector<uint32_t> sources_of(const IrqSelection& selection);
+void select_sources(const Fd& event, const std::vector<uint32_t>& sources, size_t max_rows);
 
 // With the kernel's IRQ-bound events.
 std::unique_ptr<Counters> open_kernel_irq_counters(Opener& opener, const Target& target,

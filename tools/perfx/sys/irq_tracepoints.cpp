@@ -8,11 +8,10 @@
 #include <deque>
 #include <fmt/core.h>
 #include <sys/ioctl.h>
-#include <traceevent/event-parse.h>
 #include <unistd.h>
 #include <utility>
 
-#include "base/ranges.h"
+#include "sys/handler_edges.h"
 #include "sys/irq_counters.h"
 #include "sys/irq_pairing.h"
 #include "sys/perf_fd.h"
@@ -23,84 +22,8 @@
 namespace perfx {
 namespace {
 
-constexpr const char* entry_name = "irq:irq_handler_entry";
-constexpr const char* exit_name = "irq:irq_handler_exit";
 // The two tracepoints lead each group.
 constexpr size_t helpers = 2;
-
-// Reads the two tracepoints' payloads by their formats.
-class EdgeDecoder {
-public:
-    explicit EdgeDecoder(const Tracefs& tracefs) {
-        tep_set_long_size(tep_.get(), sizeof(long));
-        const auto order = tep_is_bigendian() != 0 ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN;
-        tep_set_file_bigendian(tep_.get(), order);
-        tep_set_local_bigendian(tep_.get(), order);
-
-        tep_event* entry = parse(tracefs, entry_name);
-        entry_id_ = entry->id;
-        type_ = field(entry, "common_type");
-        entry_irq_ = field(entry, "irq");
-        handler_ = field(entry, "name");
-        exit_irq_ = field(parse(tracefs, exit_name), "irq");
-    }
-
-    void decode(Bytes payload, HandlerEdge& edge) const {
-        edge.entry = number(type_, payload) == static_cast<uint64_t>(entry_id_);
-        edge.irq = static_cast<int>(number(edge.entry ? entry_irq_ : exit_irq_, payload));
-        if (!edge.entry)
-            return;
-        // A string field holds its length above its offset.
-        const uint64_t location = number(handler_, payload);
-        ByteReader reader(payload);
-        reader.take(location & 0xffff);
-        const Bytes text = reader.take(location >> 16);
-        const auto* first = reinterpret_cast<const char*>(text.data());
-        edge.handler = {first, strnlen(first, text.size())};
-    }
-
-private:
-    tep_event* parse(const Tracefs& tracefs, const char* name) {
-        const std::string format = tracefs.format(name);
-        tep_event* event = nullptr;
-        tep_parse_format(tep_.get(), &event, format.data(), format.size(), "irq");
-        if (event == nullptr)
-            throw Error(fmt::format("libtraceevent cannot read the format of {}", name));
-        return event;
-    }
-
-    static tep_format_field* field(tep_event* event, const char* name) {
-        if (tep_format_field* found = tep_find_any_field(event, name))
-            return found;
-        throw Error(fmt::format("this kernel's {} has no field \"{}\"", event->name, name));
-    }
-
-    uint64_t number(const tep_format_field* field, Bytes payload) const {
-        ByteReader reader(payload);
-        reader.take(static_cast<size_t>(field->offset));
-        return tep_read_number(tep_.get(), reader.take(static_cast<size_t>(field->size)).data(),
-                               field->size);
-    }
-
-    std::unique_ptr<tep_handle, void (*)(tep_handle*)> tep_{tep_alloc(), tep_free};
-    int entry_id_ = 0;
-    tep_format_field* type_;
-    tep_format_field* entry_irq_;
-    tep_format_field* exit_irq_;
-    tep_format_field* handler_;
-};
-
-// Empty if the kernel would find it too long. Then the records are sorted out here.
-std::string filter_for(const IrqSelection& selection) {
-    constexpr size_t max_length = 4000;
-    std::string filter;
-    for (const auto& [first, last] : runs_of(selection.numbers)) {
-        filter += filter.empty() ? "" : " || ";
-        filter += first == last ? fmt::format("irq == {}", first)
-                                : fmt::format("(irq >= {} && irq <= {})", first, last);
-    }
-    return selection.all || filter.size() > max_length ? "" : filter;
-}
 
 // Some groups pass the kernel's check and yet never run, as when the NMI watchdog holds a counter.
 bool gets_on_the_pmu(const OpenGroup& group) {
@@ -194,12 +117,7 @@ private:
 
     OpenGroup open_helpers(const Opener& opener, int cpu, const Attr& first_member) const {
         OpenGroup group{.place = {.cpu = cpu}, .fds = {}, .events = {}};
-        for (const char* name : {entry_name, exit_name}) {
-            Event event;
-            event.name = name;
-            event.filter = filter_for(selection_);
-            event.attr.type = PERF_TYPE_TRACEPOINT;
-            event.attr.config = tracefs_.id(name);
+        for (Event event : edge_events(tracefs_, selection_)) {
             event.attr.sample_period = 1;
             event.attr.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_RAW;
             event.attr.pinned = first_member.pinned;
@@ -254,23 +172,15 @@ private:
     void map_rings(size_t chosen_pages) {
         constexpr size_t most_each = 4 << 20;
         constexpr size_t most_in_all = 256 << 20;
-        constexpr size_t fewest_pages = 8;
         const size_t bytes =
             std::min(most_each, most_in_all / std::max<size_t>(streams_.size(), 1));
-        size_t pages = chosen_pages > 0 ? chosen_pages
-                                        : std::bit_ceil(bytes / static_cast<size_t>(getpagesize()));
-        for (;; pages /= 2) {
-            try {
-                for (Stream& stream : streams_)
-                    stream.ring.emplace(stream.group.fds[0], pages);
-                break;
-            } catch (const Error&) {
-                if (chosen_pages > 0 || pages <= fewest_pages)
-                    throw;
-                for (Stream& stream : streams_)
-                    stream.ring.reset();
-            }
-        }
+        map_as_allowed(chosen_pages, std::bit_ceil(bytes / static_cast<size_t>(getpagesize())),
+                       [&](size_t pages) {
+                           for (Stream& stream : streams_)
+                               stream.ring.reset();
+                           for (Stream& stream : streams_)
+                               stream.ring.emplace(stream.group.fds[0], pages);
+                       });
         for (const Stream& stream : streams_)
             perf_control(stream.group.fds[1], PERF_EVENT_IOC_SET_OUTPUT,
                          static_cast<unsigned long>(stream.group.fds[0].get()));

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <ctime>
 #include <fmt/core.h>
 #include <linux/capability.h>
 #include <sys/prctl.h>
@@ -30,6 +31,10 @@ bool has_perf_capability() {
     // Only the first user namespace maps every id, and only its capabilities count.
     const auto map = read_text("/proc/self/uid_map");
     return (has(CAP_PERFMON) || has(CAP_SYS_ADMIN)) && (!map || map->ends_with(" 4294967295"));
+}
+
+const char* verb_for(const Event& event) {
+    return event.attr.sample_period != 0 ? "sample" : "count";
 }
 
 Error lower_paranoia(std::string_view what, int paranoid, int needed) {
@@ -68,8 +73,10 @@ Error explain_denial(int error, const Event& event, CounterPlace place,
     if (const int paranoid = privileges.paranoid.value_or(-1); !privileges.capable) {
         if ((needs_root || (event.attr.sample_type & PERF_SAMPLE_RAW) != 0) && paranoid > -1)
             return lower_paranoia("read tracepoint records", paranoid, -1);
-        if (place.cpu >= 0 && paranoid > 0)
+        if (place.thread < 0 && paranoid > 0)
             return lower_paranoia("count on whole CPUs", paranoid, 0);
+        if ((event.attr.sample_type & PERF_SAMPLE_PHYS_ADDR) != 0 && paranoid > 1)
+            return lower_paranoia("sample physical addresses", paranoid, 1);
         if (event.levels_chosen && event.attr.exclude_kernel == 0 && paranoid > 1)
             return lower_paranoia("count in the kernel", paranoid, 1);
         if (paranoid > 2)
@@ -85,16 +92,17 @@ Error explain_denial(int error, const Event& event, CounterPlace place,
                      : "run as root");
 }
 
-Error no_core_pmu(std::string_view event) {
-    return Error(fmt::format("cannot count {}: this machine has no CPU PMU, as is usual in a "
+Error no_core_pmu(std::string_view event, std::string_view verb) {
+    return Error(fmt::format("cannot {} {}: this machine has no CPU PMU, as is usual in a "
                              "virtual machine",
-                             event),
+                             verb, event),
                  "measure time with -e cpu-clock, or give the virtual machine a PMU");
 }
 
 Error explain_unsupported(int error, const Event& event) {
     const auto because = [&](std::string_view cause, std::string hint) {
-        return Error(fmt::format("cannot count {}: {}", event.name, cause), std::move(hint));
+        return Error(fmt::format("cannot {} {}: {}", verb_for(event), event.name, cause),
+                     std::move(hint));
     };
     const Attr& attr = event.attr;
 
@@ -109,11 +117,17 @@ Error explain_unsupported(int error, const Event& event) {
     const bool on_core = attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE ||
                          attr.type == PERF_TYPE_RAW;
     if (on_core && Pmus().cores().empty())
-        return no_core_pmu(event.name);
+        return no_core_pmu(event.name, verb_for(event));
+    if (error == EINVAL && attr.use_clockid != 0 && attr.clockid != CLOCK_MONOTONIC &&
+        attr.clockid != CLOCK_MONOTONIC_RAW)
+        return because("the kernel cannot read that clock when the event fires",
+                       "use -k monotonic");
     if (error != ENOENT && attr.precise_ip != 0)
         return because("the PMU is not that precise", "drop the p modifier");
     if (error != ENOENT && (event.levels_chosen || event.guest_chosen || attr.exclude_idle != 0))
         return because("the PMU rejects it, perhaps for its modifiers", "try without them");
+    if (error != ENOENT && attr.sample_period != 0)
+        return because("its PMU only counts, or not with these options", "try `perfx stat`");
     if (error == ENOENT || error == EOPNOTSUPP)
         return because("this machine's PMU has no such event", "see `perfx list`");
     return because(fmt::format("the PMU rejects it ({})", strerror(error)),

@@ -10,7 +10,7 @@
 
 namespace perfx {
 
-// Where an event counts: a thread on any CPU, or any thread on a CPU. The other one is -1.
+// Where an event counts: a thread, a CPU, or a thread while it is on a CPU. -1 is any.
 struct CounterPlace {
     int thread = -1;
     int cpu = -1;
@@ -32,6 +32,6 @@ Error explain_denial(int error, const Event& event, CounterPlace place,
 // For an errno which says that this machine cannot count the event.
 Error explain_unsupported(int error, const Event& event);
 
-Error no_core_pmu(std::string_view event);
+Error no_core_pmu(std::string_view event, std::string_view verb = "count");
 
 }  // namespace perfx

@@ -15,20 +15,20 @@ namespace {
 // Makes `event` ask for less, if that might get past `error`.
 bool relax(Event& event, int error, CounterPlace place) {
     Attr& attr = event.attr;
-    if (error == EACCES && place.cpu < 0 && !event.levels_chosen && attr.exclude_kernel == 0) {
+    if (error == EACCES && place.thread >= 0 && !event.levels_chosen && attr.exclude_kernel == 0) {
         attr.exclude_kernel = attr.exclude_hv = 1;
         const bool has_modifiers = event.name.find_first_of(":/") != std::string::npos &&
                                    attr.type != PERF_TYPE_TRACEPOINT;
         event.name += has_modifiers ? "u" : ":u";
         return true;
     }
-    if (error != EINVAL && error != EOPNOTSUPP)
-        return false;
-    if (event.max_precise && attr.precise_ip > 0) {
+    const bool is_rejected = error == EINVAL || error == EOPNOTSUPP;
+    // AMD hands precise events to IBS, and answers ENOENT if there is none.
+    if (event.max_precise && attr.precise_ip > 0 && (is_rejected || error == ENOENT)) {
         attr.precise_ip = attr.precise_ip - 1;
         return true;
     }
-    if (!event.guest_chosen && attr.exclude_guest != 0) {
+    if (is_rejected && !event.guest_chosen && attr.exclude_guest != 0) {
         attr.exclude_guest = 0;
         return true;
     }
@@ -58,7 +58,8 @@ Fd Opener::open_one(Event& event, CounterPlace place, int leader,
     int denial = 0;
     for (;;) {
         Attr attr = trial.attr;
-        attr.read_format = group_read_format;
+        if (!options.sampling)
+            attr.read_format = group_read_format;
         attr.inherit = options.inherit;
         attr.disabled = leader < 0;
         attr.enable_on_exec = leader < 0 && options.start_on_exec;
@@ -70,6 +71,8 @@ Fd Opener::open_one(Event& event, CounterPlace place, int leader,
                                    : perf_open(attr, place.thread, place.cpu, leader, 0);
         if (fd) {
             event = std::move(trial);
+            if (options.sampling)
+                event.attr = attr;
             set_filter(fd, event);
             return fd;
         }

@@ -26,6 +26,8 @@ struct OpenGroup {
 struct OpenOptions {
     bool inherit = false;
     bool start_on_exec = false;
+    // The events keep their own read_format, and end with the attrs that were opened.
+    bool sampling = false;
     // Bind the events to this interrupt source.
     std::optional<uint32_t> irq_source = {};
 };

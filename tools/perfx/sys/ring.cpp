@@ -47,4 +47,27 @@ void Ring::drain(const std::function<void(uint32_t type, Bytes body)>& on_record
     }
 }
 
+void Ring::take(std::string& records) {
+    const uint64_t head = std::atomic_ref(control_->data_head).load(std::memory_order_acquire);
+    const uint64_t tail = control_->data_tail, size = head - tail;
+    if (size == 0)
+        return;
+    const std::string_view first = text_of(data_).substr(tail % data_.size(), size);
+    records.append(first).append(text_of(data_).substr(0, size - first.size()));
+    std::atomic_ref(control_->data_tail).store(head, std::memory_order_release);
+}
+
+void map_as_allowed(size_t chosen, size_t wanted, const std::function<void(size_t pages)>& map) {
+    constexpr size_t fewest_pages = 8;
+    for (size_t pages = chosen > 0 ? chosen : wanted;; pages /= 2) {
+        try {
+            map(pages);
+            return;
+        } catch (const Error&) {
+            if (chosen > 0 || pages <= fewest_pages)
+                throw;
+        }
+    }
+}
+
 }  // namespace perfx

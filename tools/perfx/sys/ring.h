@@ -23,6 +23,9 @@ public:
     // Passes each waiting record's type and body, and gives its room back to the kernel.
     void drain(const std::function<void(uint32_t type, Bytes body)>& on_record);
 
+    // The same, by appending them all to `records`.
+    void take(std::string& records);
+
 private:
     perf_event_mmap_page* control_;
     size_t mapped_size_;
@@ -30,5 +33,8 @@ private:
     // Holds a record that wraps around the end.
     std::vector<std::byte> joined_;
 };
+
+// Calls `map` with `chosen` pages. If that is 0, tries `wanted`, and fewer while `map` throws.
+void map_as_allowed(size_t chosen, size_t wanted, const std::function<void(size_t pages)>& map);
 
 }  // namespace perfx

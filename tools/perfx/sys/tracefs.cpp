@@ -102,4 +102,17 @@ std::string Tracefs::format(std::string_view tracepoint) const {
     return read(tracepoint, "format") + "\n";
 }
 
+TracingFiles Tracefs::files_for(const std::set<std::string>& tracepoints) const {
+    // `start` is the space that read_text() takes away.
+    const auto whole = [&](std::string_view name, std::string_view start) {
+        const auto text = read_text(fmt::format("{}/{}", events_, name));
+        return text && !text->empty() ? fmt::format("{}{}\n", start, *text) : "";
+    };
+    TracingFiles files = {
+        whole("header_page", "\t"), whole("header_event", ""), whole("../printk_formats", ""), {}};
+    for (const std::string& name : tracepoints)
+        files.formats[name.substr(0, name.find(':'))].push_back(format(name));
+    return files;
+}
+
 }  // namespace perfx

@@ -3,12 +3,14 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "perfdata/tracing_writer.h"
 
 namespace perfx {
 
@@ -25,6 +27,8 @@ public:
                                       std::string_view name_pattern) const;
     uint64_t id(std::string_view tracepoint) const;
     std::string format(std::string_view tracepoint) const;
+    // What a reader needs to decode these tracepoints' records.
+    TracingFiles files_for(const std::set<std::string>& tracepoints) const;
 
 private:
     std::string read(std::string_view tracepoint, std::string_view file) const;

@@ -52,7 +52,8 @@ std::chrono::nanoseconds to_duration(const timeval& time) {
 
 }  // namespace
 
-Workload::Workload(const std::vector<std::string>& command) : program_(command.at(0)) {
+Workload::Workload(const std::vector<std::string>& command, bool keeps_off_stdout)
+    : program_(command.at(0)) {
     Pipe go = make_pipe();
     Pipe failure = make_pipe();
     pid_ = fork();
@@ -61,6 +62,8 @@ Workload::Workload(const std::vector<std::string>& command) : program_(command.a
                     "check the limit on processes with `ulimit -u`");
     if (pid_ == 0) {
         go.write_end = {};
+        if (keeps_off_stdout)
+            dup2(STDERR_FILENO, STDOUT_FILENO);
         run_child(go.read_end, failure.write_end, command);
     }
     go_ = std::move(go);

@@ -22,7 +22,8 @@ struct WorkloadEnd {
 // A command in a child process, which waits before its exec so that counters can be opened on it.
 class Workload {
 public:
-    explicit Workload(const std::vector<std::string>& command);
+    // With `keeps_off_stdout`, what it prints goes to stderr.
+    explicit Workload(const std::vector<std::string>& command, bool keeps_off_stdout = false);
     Workload(const Workload&) = delete;
     Workload& operator=(const Workload&) = delete;
     // Kills it if it has not ended.

@@ -29,6 +29,11 @@ def pool():
         executor.shutdown(cancel_futures=True)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_build_id_cache(tmp_path_factory):
+    os.environ["PERF_BUILDID_DIR"] = str(tmp_path_factory.mktemp("build-ids"))
+
+
 def pytest_configure():
     os.environ["LC_ALL"] = "C"
 

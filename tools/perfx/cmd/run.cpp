@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "cmd/stat_run.h"
+#include "cmd/run.h"
 
 #include <algorithm>
 #include <csignal>
@@ -23,45 +23,50 @@ bool passed(const Deadline& deadline) {
     return deadline && Clock::now() >= *deadline;
 }
 
-bool any_watched_alive(const StatOptions& options) {
+bool any_watched_alive(const TargetOptions& options) {
     return std::ranges::any_of(options.threads, is_alive) ||
            std::ranges::any_of(options.processes, is_process_alive);
 }
 
 class Runner {
 public:
-    Runner(const StatOptions& options, Counters& counters, Workload* workload, Signals& signals)
-        : options_(options), counters_(counters), workload_(workload), signals_(signals) {}
+    Runner(const TargetOptions& options, const Timing& timing, Measurement& measurement,
+           Workload* workload, Signals& signals)
+        : options_(options),
+          timing_(timing),
+          measurement_(measurement),
+          workload_(workload),
+          signals_(signals) {}
 
-    StatRun run(const std::function<void(std::chrono::nanoseconds)>& on_interval) {
-        if (options_.delay) {
+    Run run(const std::function<void(std::chrono::nanoseconds)>& on_interval) {
+        if (timing_.delay) {
             start_workload();
-            const Deadline end_of_delay = Clock::now() + *options_.delay;
+            const Deadline end_of_delay = Clock::now() + *timing_.delay;
             while (!over() && !passed(end_of_delay))
                 wait({end_of_delay});
         }
-        counters_.enable();
+        measurement_.enable();
         const Clock::time_point start = Clock::now();
-        if (!options_.delay)
+        if (!timing_.delay)
             start_workload();
 
-        const Deadline timeout =
-            options_.timeout ? Deadline(start + *options_.timeout) : Deadline();
-        Deadline tick = options_.interval ? Deadline(start + *options_.interval) : Deadline();
+        const Deadline timeout = timing_.timeout ? Deadline(start + *timing_.timeout) : Deadline();
+        Deadline tick = timing_.interval ? Deadline(start + *timing_.interval) : Deadline();
         for (size_t intervals = 0; !over(); wait({timeout, tick})) {
             const bool due = passed(tick);
             // The last interval is printed after the counters have stopped.
-            run_.timed_out = passed(timeout) || (due && ++intervals == options_.interval_count);
+            run_.timed_out = passed(timeout) || measurement_.is_full() ||
+                             (due && ++intervals == timing_.interval_count);
             if (run_.timed_out)
                 break;
             if (due) {
                 on_interval(Clock::now() - start);
                 while (passed(tick))
-                    *tick += *options_.interval;
+                    *tick += *timing_.interval;
             }
         }
         run_.elapsed = Clock::now() - start;
-        counters_.disable();
+        measurement_.disable();
         end_workload();
         return run_;
     }
@@ -70,6 +75,7 @@ private:
     void start_workload() {
         if (workload_ != nullptr)
             workload_->start();
+        measurement_.started();
     }
 
     // After a first signal the workload may finish in its own way. After a second, it may not.
@@ -80,9 +86,10 @@ private:
     }
 
     void wait(std::vector<Deadline> deadlines) {
-        std::optional<std::chrono::nanoseconds> timeout;
+        std::optional<std::chrono::nanoseconds> timeout = measurement_.patience();
         if (workload_ == nullptr && options_.watches_tasks())
-            timeout = watch_period;
+            timeout =
+                std::min<std::chrono::nanoseconds>(timeout.value_or(watch_period), watch_period);
         deadlines.push_back(terminate_at_);
         for (const Deadline& deadline : deadlines) {
             if (deadline)
@@ -90,7 +97,7 @@ private:
                     std::min(timeout.value_or(Clock::duration::max()), *deadline - Clock::now());
         }
 
-        const auto stop = signals_.wait(timeout, counters_.wakeup_fds());
+        const auto stop = signals_.wait(timeout, measurement_.wakeup_fds());
         if (stop && (stop->from_terminal || Clock::now() >= repeats_until_)) {
             stop_signals_++;
             run_.stopped_by = stop->number;
@@ -102,7 +109,7 @@ private:
             workload_->send(SIGTERM);
             terminate_at_.reset();
         }
-        counters_.drain();
+        measurement_.drain();
     }
 
     void end_workload() {
@@ -115,11 +122,12 @@ private:
         run_.workload = workload_->end();
     }
 
-    const StatOptions& options_;
-    Counters& counters_;
+    const TargetOptions& options_;
+    const Timing& timing_;
+    Measurement& measurement_;
     Workload* workload_;
     Signals& signals_;
-    StatRun run_;
+    Run run_;
     int stop_signals_ = 0;
     Clock::time_point repeats_until_;
     Deadline terminate_at_;
@@ -127,10 +135,10 @@ private:
 
 }  // namespace
 
-StatRun run_counters(const StatOptions& options, Counters& counters, Workload* workload,
-                     Signals& signals,
-                     const std::function<void(std::chrono::nanoseconds)>& on_interval) {
-    return Runner(options, counters, workload, signals).run(on_interval);
+Run run_measured(const TargetOptions& options, const Timing& timing, Measurement& measurement,
+                 Workload* workload, Signals& signals,
+                 const std::function<void(std::chrono::nanoseconds)>& on_interval) {
+    return Runner(options, timing, measurement, workload, signals).run(on_interval);
 }
 
 }  // namespace perfx

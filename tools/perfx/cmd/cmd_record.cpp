@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <cerrno>
+#include <csignal>
+#include <fmt/core.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include "base/ranges.h"
+#include "base/text.h"
+#include "cmd/commands.h"
+#include "cmd/recorder.h"
+#include "cmd/run.h"
+#include "cmd/terminal.h"
+#include "sys/sysfs.h"
+
+namespace perfx {
+namespace {
+
+void warn(std::string_view message, std::string_view hint = {}) {
+    write_all(STDERR_FILENO, complaint(message, hint));
+}
+
+void show_events(const EventList& list) {
+    for (const Event& event : list.events)
+        write_all(STDERR_FILENO,
+                  fmt::format("{}:\n{}", printable(event.name), describe(event.attr)));
+}
+
+void run_in_real_time(int priority) {
+    const sched_param parameters{.sched_priority = priority};
+    if (sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &parameters) != 0)
+        throw Error(
+            fmt::format("cannot get the real-time priority {}: {}", priority, strerror(errno)),
+            "run as root, or drop --realtime");
+}
+
+void warn_of_losses(const RecordTally& tally) {
+    if (tally.lost_records > 0)
+        warn(fmt::format("{} records were lost because a buffer was full, beside {} samples kept",
+                         tally.lost_records, tally.samples),
+             "raise --mmap-pages, or sample less often");
+    if (tally.lost_samples > 0)
+        warn(fmt::format("the PMU dropped {} samples", tally.lost_samples), "sample less often");
+    if (tally.throttles > 0)
+        warn(fmt::format("the kernel throttled sampling {} times, so the totals are too low",
+                         tally.throttles),
+             "sample less often, or raise the sysctl kernel.perf_event_max_sample_rate");
+}
+
+class RecordCommand {
+public:
+    explicit RecordCommand(RecordOptions options)
+        : options_(std::move(options)), target_(find_target(options_)), setup_(options_, target_) {}
+
+    int run() {
+        if (options_.dry_run) {
+            tell_notes();
+            return 0;
+        }
+        RecordOutput output(options_.output, options_.compression);
+        Signals signals;
+        std::optional<Workload> workload;
+        if (!options_.command.empty())
+            workload.emplace(options_.command, output.is_stdout());
+        // Only now, or the workload would inherit it. A failed write is then an errno.
+        signal(SIGPIPE, SIG_IGN);
+        signal(SIGXFSZ, SIG_IGN);
+        if (options_.watches_workload()) {
+            target_.threads = {workload->pid()};
+            target_.start_on_exec = true;
+        }
+
+        output.create();
+        setup_.open(target_);
+        tell_notes();
+        Recorder recorder(options_, setup_, output, workload ? workload->pid() : 0);
+        tell(recorder.take_warnings());
+        if (options_.realtime_priority)
+            run_in_real_time(*options_.realtime_priority);
+
+        const Run run =
+            run_measured(options_, {}, recorder, workload ? &*workload : nullptr, signals, {});
+        recorder.finish();
+        tell(recorder.take_warnings());
+        return conclude(run, recorder.tally(), output);
+    }
+
+private:
+    void tell_notes() {
+        if (options_.verbose)
+            show_events(setup_.list);
+        std::set<std::string> told;
+        for (const auto& notes : {options_.notes, setup_.notes}) {
+            for (const std::string& note : notes) {
+                if (!options_.quiet && told.insert(note).second)
+                    warn(note);
+            }
+        }
+    }
+
+    // One cause is told once, however many binaries it costs.
+    void tell(const std::vector<Error>& warnings) const {
+        std::set<std::string> hints;
+        for (const Error& warning : warnings) {
+            if (!options_.quiet && hints.insert(warning.hint()).second)
+                warn(warning.what(), warning.hint());
+        }
+    }
+
+    int conclude(const Run& run, const RecordTally& tally, const RecordOutput& output) const {
+        warn_of_losses(tally);
+        if (const auto& failure = output.failure())
+            throw Error(fmt::format("{}{}", failure->what(),
+                                    output.is_pipe() ? "" : "; it has all the records that fitted"),
+                        failure->hint());
+        if (const std::set<int> online = online_cpus(); online != online_at_start_)
+            warn(
+                fmt::format("the online CPUs changed from {} to {}, and only those that stayed "
+                            "online were sampled throughout",
+                            format_ranges(online_at_start_), format_ranges(online)));
+        if (run.timed_out && !options_.quiet)
+            warn("the recording has reached --max-size");
+        else if (run.workload && run.workload->signal != 0 && run.stopped_by == 0 && !run.timed_out)
+            warn(fmt::format("{}: {}", options_.command[0], strsignal(run.workload->signal)));
+        if (!options_.quiet)
+            write_all(STDERR_FILENO, summary(tally, output));
+
+        if (run.stopped_by != 0 && (!run.workload || run.workload->signal != 0))
+            Signals::die_by(run.stopped_by);
+        // If the recording was full, the signal that killed it was ours.
+        return run.workload && !(run.timed_out && run.workload->signal != 0) ? run.workload->status
+                                                                             : 0;
+    }
+
+    std::string summary(const RecordTally& tally, const RecordOutput& output) const {
+        std::string details = fmt::format("{} samples", tally.samples);
+        if (setup_.handlers)
+            details +=
+                fmt::format(" in handlers, by the {} method", name_of(setup_.handlers->backend));
+        if (tally.lost_records + tally.lost_samples > 0)
+            details += fmt::format(", {} lost", tally.lost_records + tally.lost_samples);
+        if (options_.compression > 0)
+            details += fmt::format(", compressed {:.1f} times", output.ratio());
+        return fmt::format("[ perfx record: Captured and wrote {:.3f} MB {} ({}) ]\n",
+                           static_cast<double>(output.size()) / (1 << 20), printable(output.name()),
+                           details);
+    }
+
+    const RecordOptions options_;
+    const std::set<int> online_at_start_ = online_cpus();
+    Target target_;
+    SamplingSetup setup_;
+};
+
+}  // namespace
+
+int record(RecordOptions options) {
+    raise_descriptor_limit();
+    return RecordCommand(std::move(options)).run();
+}
+
+int cmd_record(const Arguments& arguments) {
+    RecordOptions options;
+    EventOptions events;
+    options.finish(parse_options(record_usage("record"), options.table(events), arguments), events);
+    return record(std::move(options));
+}
+
+}  // namespace perfx

@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "cmd/mem_record.h"
+
+#include <climits>
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "cmd/reading.h"
+#include "cmd/record_options.h"
+#include "sys/mem_events.h"
+
+namespace perfx {
+namespace {
+
+using Text = const std::string&;
+
+class MemRecord {
+public:
+    RecordOptions parse(const Arguments& arguments) {
+        Arguments command = parse_options(record_usage("mem record"), table(), arguments);
+        options_.sampling.fields |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_CPU;
+        if (events_.empty() || is_typed_)
+            choose_events();
+        else
+            options_.sampling.fields |= PERF_SAMPLE_WEIGHT;
+        options_.finish(std::move(command), events_);
+        return std::move(options_);
+    }
+
+private:
+    // As in perf, -e, -p and -t mean here what they mean to `mem`.
+    std::vector<Option> table() {
+        std::vector<Option> of_record = options_.table(events_);
+        const auto of = [&](std::string_view name) {
+            return std::ranges::find(of_record, name, &Option::name);
+        };
+        of("pid")->letter = of("tid")->letter = 0;
+        of("phys-data")->letter = 'p';
+        of("all-kernel")->letter = 'K';
+        of("all-user")->letter = 'U';
+        of_record.erase(of("event"));
+        // clang-format off
+        const std::vector<Option> own = {
+            {'t', "type", "load,store", "the accesses to sample; the default is both",
+             [&](Text t) { set_types(t); }},
+            {0, "ldlat", "CYCLES", "sample only loads that take at least this long",
+             [&](Text t) { request_.least_latency = option_number("--ldlat", t, 0, INT_MAX); }},
+            {'e', "event", "EVENTS", "a memory event, any event, or list to show the former",
+             [&](Text t) { add_events(t); }},
+        };
+        // clang-format on
+        return joined({own, of_record});
+    }
+
+    void ask_for(bool loads, bool stores) {
+        const bool is_first = !std::exchange(is_typed_, true);
+        request_.loads = loads || (request_.loads && !is_first);
+        request_.stores = stores || (request_.stores && !is_first);
+    }
+
+    void set_types(Text text) {
+        const auto types = split(text, ",");
+        for (const std::string_view type :
+             types.empty() ? std::vector{std::string_view()} : types) {
+            const bool is_load = option_choice("--type", type, "load store") == 0;
+            ask_for(is_load, !is_load);
+        }
+    }
+
+    void add_events(Text text) {
+        if (text == "list") {
+            print(list_mem_events(events_.pmus()));
+            throw HelpShown();
+        }
+        const auto names = split(text, ",");
+        if (names.empty() || !std::ranges::all_of(names, [](std::string_view name) {
+                return mem_event_named(name).has_value();
+            })) {
+            events_.add(text);
+            return;
+        }
+        for (const std::string_view name : names)
+            ask_for(mem_event_named(name)->loads, mem_event_named(name)->stores);
+    }
+
+    void choose_events() {
+        request_.physical_addresses = options_.samples(PERF_SAMPLE_PHYS_ADDR);
+        if (const auto chosen = choose_mem_events(events_.pmus(), request_)) {
+            options_.sampling.fields |= PERF_SAMPLE_WEIGHT;
+            options_.notes.push_back(fmt::format("sampling with {}", chosen->hardware));
+            for (const std::string& event : chosen->events)
+                events_.add(event);
+            return;
+        }
+        const std::string cause = why_no_mem_events(events_.pmus());
+        if (is_typed_ || request_.least_latency)
+            throw Error(fmt::format("cannot sample {}: {}",
+                                    !request_.stores || !is_typed_ ? "loads"
+                                    : request_.loads               ? "loads and stores"
+                                                                   : "stores",
+                                    cause),
+                        "without -t and --ldlat, `perfx mem record` samples page faults instead");
+        options_.notes.push_back(fmt::format(
+            "sampling page faults, which are first touches and not heat, because {}", cause));
+        events_.add("minor-faults,major-faults");
+        if (!options_.sampling.period && !options_.sampling.frequency)
+            options_.sampling.period = 1;
+    }
+
+    RecordOptions options_;
+    EventOptions events_;
+    MemRequest request_;
+    bool is_typed_ = false;
+};
+
+}  // namespace
+
+int mem_record(const Arguments& arguments) {
+    return record(MemRecord().parse(arguments));
+}
+
+}  // namespace perfx

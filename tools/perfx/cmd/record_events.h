@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: GPL-2.0
+#pragma once
+
+#include "cmd/record_options.h"
+#include "sys/irq_sampling.h"
+#include "sys/samplers.h"
+
+namespace perfx {
+
+// The events of `record`, from the options to the open samplers, with perf's fallbacks.
+struct SamplingSetup {
+    // Throws for what cannot work, and opens nothing yet.
+    SamplingSetup(const RecordOptions& options, const Target& target);
+
+    void open(const Target& target);
+
+    EventList list;
+    // With -I.
+    std::optional<IrqReport> handlers;
+    // With -I on a stock kernel.
+    std::optional<HandlerWindows> windows;
+    std::optional<Samplers> samplers;
+    // What to tell the user.
+    std::vector<std::string> notes;
+
+private:
+    void choose_handlers(int cpu);
+    void configure(const Target& target);
+    bool fall_back_to_a_clock();
+    [[noreturn]] void refuse() const;
+
+    const RecordOptions& options_;
+    // As the user gave it, or after a fallback.
+    EventList chosen_;
+};
+
+}  // namespace perfx

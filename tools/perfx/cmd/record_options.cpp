@@ -1,0 +1,241 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "cmd/record_options.h"
+
+#include <array>
+#include <bit>
+#include <climits>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cmd/reading.h"
+
+namespace perfx {
+namespace {
+
+using Text = const std::string&;
+
+// perf has these, and perfx leaves them to it.
+constexpr std::string_view only_in_perf =
+    "-G -S -b -j -n -s -u --affinity --aio --all-cgroups --aux-sample --branch-any "
+    "--branch-filter --cgroup --control --debuginfod --intr-regs --kcore --mmap-flush "
+    "--namespaces --no-buffering --no-samples --num-thread-synthesize --off-cpu --overwrite "
+    "--proc-map-timeout --running-time --setup-filter --snapshot --stat --switch-max-files "
+    "--switch-output --switch-output-event --synth --tail-synthesize --threads "
+    "--timestamp-filename --uid --user-regs --vmlinux";
+
+// With B, K, M or G after it, as perf writes sizes.
+std::optional<uint64_t> parse_size(std::string_view text) {
+    const std::string lower = to_lower(trim(text));
+    const size_t digits = std::min(lower.size(), lower.find_first_not_of("0123456789"));
+    const std::string_view unit = std::string_view(lower).substr(digits);
+    const size_t power = unit.empty() ? unit.npos : std::string_view("bkmg").find(unit[0]);
+    const auto number = parse_unsigned(lower.substr(0, digits));
+    if (!number || power == unit.npos || *number > UINT64_MAX >> 10 * power ||
+        (unit.size() > 1 && (power == 0 || (unit.substr(1) != "b" && unit.substr(1) != "ib"))))
+        return std::nullopt;
+    return *number << 10 * power;
+}
+
+// After a comma perf has the size of a hardware trace's buffer.
+size_t parse_ring_pages(std::string_view text) {
+    constexpr uint64_t most = 1 << 20;
+    const std::string_view own = trim(text.substr(0, text.find(',')));
+    const auto page = static_cast<uint64_t>(getpagesize());
+    if (own.empty() && text.size() > 1)
+        return 0;
+    const auto bytes = parse_size(own);
+    const uint64_t pages =
+        bytes ? *bytes / page + (*bytes % page != 0 ? 1 : 0) : parse_unsigned(own).value_or(0);
+    if (pages == 0 || pages > most)
+        throw UsageError(fmt::format("--mmap-pages cannot be \"{}\"", text),
+                         fmt::format("give from 1 to {} pages, or a size such as 4M", most));
+    return std::bit_ceil(pages);
+}
+
+uint64_t parse_max_size(Text text) {
+    const auto size = parse_size(text);
+    if (!size || *size == 0)
+        throw UsageError(fmt::format("--max-size cannot be \"{}\"", text),
+                         "give a size with its unit, such as 500M");
+    return *size;
+}
+
+uint64_t parse_frequency(Text text) {
+    if (equal_ignoring_case(trim(text), "max"))
+        return max_frequency();
+    return option_number("--freq", text, 1, INT_MAX);
+}
+
+clockid_t parse_clock(Text text) {
+    constexpr auto clocks = std::to_array<std::pair<std::string_view, clockid_t>>({
+        {"monotonic", CLOCK_MONOTONIC},
+        {"mono", CLOCK_MONOTONIC},
+        {"monotonic_raw", CLOCK_MONOTONIC_RAW},
+        {"raw", CLOCK_MONOTONIC_RAW},
+        {"realtime", CLOCK_REALTIME},
+        {"real", CLOCK_REALTIME},
+        {"boottime", CLOCK_BOOTTIME},
+        {"boot", CLOCK_BOOTTIME},
+        {"tai", CLOCK_TAI},
+    });
+    std::string name = to_lower(trim(text));
+    name.erase(0, name.starts_with("clock_") ? 6 : 0);
+    for (const auto& [known, clock] : clocks) {
+        if (name == known || name == std::to_string(clock))
+            return clock;
+    }
+    throw UsageError(fmt::format("samples cannot be timed by the clock \"{}\"", text),
+                     "choose monotonic, monotonic_raw, realtime, boottime or tai");
+}
+
+std::vector<RecordOptions::Window> parse_windows(Text text) {
+    using std::chrono::milliseconds;
+    if (trim(text) == "-1")
+        throw UsageError("--delay -1 waits for --control, which is not provided",
+                         "give the delay in milliseconds, or run Linux's own `perf record`");
+    if (text.find('-') == std::string::npos) {
+        const milliseconds delay(option_number("--delay", text, 0, INT_MAX));
+        return std::vector<RecordOptions::Window>(delay.count() > 0 ? 1 : 0, {delay, {}});
+    }
+    std::vector<RecordOptions::Window> windows;
+    for (const std::string_view range : split(text, ",")) {
+        const auto ends = split(range, "-");
+        const auto from = ends.size() == 2 ? parse_unsigned(ends[0]) : std::nullopt;
+        const auto until = ends.size() == 2 ? parse_unsigned(ends[1]) : std::nullopt;
+        if (!from || !until || *until <= *from || *until > INT_MAX ||
+            (!windows.empty() && milliseconds(*from) < windows.back().until))
+            throw UsageError(fmt::format("--delay cannot be \"{}\"", text),
+                             "give milliseconds, or rising ranges of them such as 10-20,30-40");
+        windows.push_back({milliseconds(*from), milliseconds(*until)});
+    }
+    return windows;
+}
+
+void check_irq_argument(Text text) {
+    if (text.starts_with('-'))
+        throw UsageError(fmt::format("-I needs IRQs, and \"{}\" is an option", text),
+                         "in perfx, -I is --irq; for --intr-regs, run Linux's own `perf record`");
+}
+
+std::vector<Option> sample_options(SamplingOptions& s) {
+    const auto field = [&s](uint64_t bits) { return [&s, bits](Text) { s.fields |= bits; }; };
+    constexpr uint64_t data = PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
+    // With the virtual address and the CPU, a report can say whose page it is, and how far away.
+    constexpr uint64_t physical = data | PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CPU;
+    // clang-format off
+    return {
+        {'F', "freq", "HZ", "take this many samples a second, or max; the default is 4000",
+         [&](Text t) { s.frequency = parse_frequency(t); }},
+        {0, "strict-freq", "", "fail if the kernel's limit is lower",
+         [&](Text) { s.strict_frequency = true; }},
+        {'c', "count", "N", "take a sample every N events",
+         [&](Text t) { s.period = option_number("--count", t, 1, INT64_MAX); }},
+        {'g', "", "", "record call chains, by frame pointers", field(PERF_SAMPLE_CALLCHAIN)},
+        {0, "call-graph", "fp[,DEPTH]", "the same, with a limit on their depth",
+         [&](Text t) { s.most_frames = parse_call_graph(t); s.fields |= PERF_SAMPLE_CALLCHAIN; }},
+        {0, "kernel-callchains", "", "only their part in the kernel",
+         [&](Text) { s.user_frames = false; }},
+        {0, "user-callchains", "", "only their part in user space",
+         [&](Text) { s.kernel_frames = false; }},
+        {'d', "data", "", "record the data address, and where the data came from", field(data)},
+        {0, "phys-data", "", "also the physical address, and the pages of shared mappings", field(physical)},
+        {0, "phys-addr", "", "the same as --phys-data", field(physical)},
+        {0, "data-page-size", "", "record the size of the data's page", field(PERF_SAMPLE_DATA_PAGE_SIZE)},
+        {0, "code-page-size", "", "record the size of the code's page", field(PERF_SAMPLE_CODE_PAGE_SIZE)},
+        {'W', "weight", "", "record the latency", field(PERF_SAMPLE_WEIGHT)},
+        {0, "transaction", "", "record why a transaction aborted", field(PERF_SAMPLE_TRANSACTION)},
+        {'R', "raw-samples", "", "record the PMU's raw data", field(PERF_SAMPLE_RAW | PERF_SAMPLE_CPU)},
+        {0, "sample-cpu", "", "record the CPU", field(PERF_SAMPLE_CPU)},
+        {0, "sample-identifier", "", "record the event's id", field(PERF_SAMPLE_IDENTIFIER)},
+        {'P', "period", "", "record the period, even if it is fixed", field(PERF_SAMPLE_PERIOD)},
+        {'T', "timestamp", "", "record the time (the default)", field(PERF_SAMPLE_TIME)},
+        {'k', "clockid", "CLOCK", "time samples by this clock, such as monotonic",
+         [&](Text t) { s.clock = parse_clock(t); }},
+        {0, "switch-events", "", "record context switches",
+         [&](Text) { s.switch_events = true; }},
+    };
+    // clang-format on
+}
+
+}  // namespace
+
+std::vector<Option> RecordOptions::table(EventOptions& events) {
+    // clang-format off
+    const std::vector<Option> of_events = {
+        {0, "exclude-perf", "", "leave perfx's own hits out of the last -e's tracepoints",
+         [&](Text) { events.add_filter("--exclude-perf", fmt::format("common_pid != {}", getpid())); }},
+    };
+    const std::vector<Option> of_target = {
+        {0, "per-thread", "", "give each thread a buffer, not each CPU; implies -i",
+         [&](Text) { per_thread = true; }},
+        {0, "irq", "IRQS", "sample only in these IRQs' handlers: numbers, names, patterns, all",
+         [&](Text t) { irqs.push_back({t, false}); }},
+        {'I', "", "IRQS", "the same as --irq (in perf, -I is --intr-regs)",
+         [&](Text t) { check_irq_argument(t); irqs.push_back({t, true}); }},
+        {0, "backend", "METHOD", "how to choose those samples: auto, kernel or tracepoint",
+         [&](Text t) { set_backend(t); }},
+        {'D', "delay", "MS", "wait before sampling, or sample in ranges such as 10-20,30-40",
+         [&](Text t) { windows = parse_windows(t); }},
+    };
+    const std::vector<Option> of_output = {
+        {'o', "output", "FILE", "write to this file, or with - to stdout; the default is perf.data",
+         [&](Text t) { output = t; }},
+        {'z', "compression-level", "[N]", "compress with zstd, at a level from 1 (the default) to 22",
+         [&](Text t) { compression = t.empty() ? 1 : static_cast<int>(option_number("-z", t, 0, 22)); }},
+        {0, "max-size", "SIZE", "stop when the recording is this large, as in 500M",
+         [&](Text t) { max_size = parse_max_size(t); }},
+        {'m', "mmap-pages", "PAGES", "the kernel's buffer on each CPU, in pages or as in 4M",
+         [&](Text t) { ring_pages = parse_ring_pages(t); }},
+        {'r', "realtime", "PRIORITY", "empty the buffers at this SCHED_FIFO priority",
+         [&](Text t) { realtime_priority = option_number("--realtime", t, 1, 99); }},
+        {'N', "no-buildid-cache", "", "do not copy binaries to the build-id cache",
+         [&](Text) { copies_binaries = false; }},
+        {'B', "no-buildid", "", "also do not look which binaries were sampled",
+         [&](Text) { binaries = Binaries::none; copies_binaries = false; }},
+        {0, "buildid-all", "", "list and copy every mapped binary, sampled or not",
+         [&](Text) { binaries = Binaries::all; }},
+        {0, "buildid-mmap", "", "put build ids in the mmap records (the default)", [](Text) {}},
+        {0, "timestamp-boundary", "", "store the first and last sample's time (the default)", [](Text) {}},
+        {0, "no-bpf-event", "", "leave out BPF programs' code (the default)", [](Text) {}},
+        {0, "dry-run", "", "check the options, and record nothing",
+         [&](Text) { dry_run = true; }},
+        {'q', "quiet", "", "print only errors and losses",
+         [&](Text) { quiet = true; }},
+        {'v', "verbose", "", "show each event's encoding",
+         [&](Text) { verbose = true; }},
+    };
+    // clang-format on
+    return joined({events.options(), of_events, target_options(), of_target,
+                   sample_options(sampling), of_output});
+}
+
+void RecordOptions::finish(Arguments operands, EventOptions& events) {
+    command = std::move(operands);
+    if (irqs.empty() && backend)
+        throw UsageError("--backend needs IRQs", "add --irq all");
+    if (watches_tasks() && !irqs.empty())
+        throw UsageError("an interrupt handler belongs to no process", "drop -p and -t");
+    settle_target();
+    if (per_thread && watches_cpus())
+        throw UsageError("--per-thread needs threads, and not whole CPUs",
+                         "give a command, -p or -t, without -a, -C and -I");
+    // As in perf, -t means those threads alone.
+    inherit &= !per_thread && (threads.empty() || !processes.empty());
+    if (sampling.period && sampling.frequency)
+        throw UsageError("-c and -F both set the rate", "choose one");
+    if (!sampling.kernel_frames && !sampling.user_frames)
+        throw UsageError("--kernel-callchains and --user-callchains leave no frames", "choose one");
+    if (output.empty())
+        throw UsageError("the file name of -o is empty", "give a name, or - for stdout");
+
+    if (events.empty())
+        events.add(irqs.empty() ? "cycles:P" : "cycles");
+    list = events.finish();
+}
+
+Usage record_usage(std::string_view command) {
+    return {command, "[--] [COMMAND [ARGUMENT]...]", true, only_in_perf};
+}
+
+}  // namespace perfx

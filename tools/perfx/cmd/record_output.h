@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: GPL-2.0
+// Where a recording goes, and how its records get there.
+#pragma once
+
+#include "base/file.h"
+#include "perfdata/compress.h"
+#include "perfdata/writer.h"
+
+namespace perfx {
+
+// A file is written under another name until install(), so a failed start changes nothing.
+class RecordOutput {
+public:
+    // `name` may be "-". Opening a FIFO waits for its reader. `compression` may be 0.
+    RecordOutput(const std::string& name, int compression);
+    RecordOutput(const RecordOutput&) = delete;
+    RecordOutput& operator=(const RecordOutput&) = delete;
+    ~RecordOutput();
+
+    bool is_pipe() const { return path_.empty(); }
+    bool is_stdout() const { return is_stdout_; }
+    // For messages.
+    const std::string& name() const { return name_; }
+    // Reads the file, whatever has become of its name.
+    std::string own_path() const;
+
+    void create();
+    void begin(const std::vector<RecordedEvent>& events, const Sections& sections);
+    // Gives the file its name, and the one that had it ".old".
+    void install();
+
+    // These two keep a failure for failure(), and then do nothing.
+    void write(std::string_view records);
+    void finish(const Sections& sections);
+    const std::optional<Error>& failure() const { return failure_; }
+
+    uint64_t size() const { return writer_->size(); }
+    // The records' size over their compressed size.
+    double ratio() const;
+
+private:
+    Error cannot_write(int error) const;
+
+    std::string name_;
+    std::string path_;
+    std::string temporary_;
+    bool is_stdout_ = false;
+    Fd file_;
+    std::optional<Compressor> compressor_;
+    std::unique_ptr<RecordingWriter> writer_;
+    uint64_t unpacked_bytes_ = 0;
+    std::optional<Error> failure_;
+};
+
+}  // namespace perfx

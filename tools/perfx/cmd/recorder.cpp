@@ -1,0 +1,258 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "cmd/recorder.h"
+
+#include <cmath>
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+#include "analysis/build_id_list.h"
+#include "cmd/record_prologue.h"
+#include "sys/machine.h"
+#include "sys/processes.h"
+
+namespace perfx {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The buffers are looked at often after a new binary or shared mapping, since more tend to
+// follow and each can be reached only while its process lives.
+constexpr std::chrono::nanoseconds shortest_pause = 1ms, longest_pause = 40ms;
+// With the longest pause, a record waits for at most a fifth of a second.
+constexpr auto flush_period = 160ms;
+// Small enough to stay in the cache between the copy and the write.
+constexpr size_t flush_size = 256 << 10;
+
+// When the `edge`th start or end of a window is, if there is one.
+std::optional<std::chrono::milliseconds> time_of(const std::vector<RecordOptions::Window>& windows,
+                                                 size_t edge) {
+    if (edge / 2 >= windows.size())
+        return std::nullopt;
+    return edge % 2 == 0 ? windows[edge / 2].from : windows[edge / 2].until;
+}
+
+}  // namespace
+
+Recorder::Recorder(const RecordOptions& options, SamplingSetup& setup, RecordOutput& output,
+                   int workload)
+    : options_(options),
+      setup_(setup),
+      samplers_(*setup.samplers),
+      output_(output),
+      collector_(setup.list, samplers_, setup.windows ? &*setup.windows : nullptr,
+                 output.is_pipe() ? most_ids_in_a_pipe : SIZE_MAX,
+                 [this](const Record& record, std::span<char> bytes) { notice(record, bytes); }),
+      binaries_(options.copies_binaries),
+      features_(describe_recording(setup.list, collector_.events())),
+      tracing_data_(describe_tracepoints(setup.list)) {
+    if (options.samples(PERF_SAMPLE_PHYS_ADDR) && output.is_pipe())
+        warnings_.emplace_back("a pipe has no place for the pages of shared mappings",
+                               "for `mem report --shared`, record to a file");
+    else if (options.samples(PERF_SAMPLE_PHYS_ADDR) && !PageSnapshot::is_allowed())
+        warnings_.emplace_back("the pages of shared mappings are left out, as pagemap hides them",
+                               "for `mem report --shared`, record as root");
+    else if (options.samples(PERF_SAMPLE_PHYS_ADDR))
+        snapshot_.emplace();
+    if (options.sampling.clock)
+        describe_clock(*options.sampling.clock, features_);
+    if (options.compression > 0)
+        features_.compression = {static_cast<uint32_t>(options.compression), 0};
+    name_handlers();
+
+    describe_the_kernel();
+    samplers_.enable_tracker();
+    describe_processes(workload);
+    if (snapshot_)
+        snapshot_->start(features_.extras);
+    features_.extras.finished = false;
+    output_.begin(collector_.events(), sections());
+    flush();
+    if (output_.failure())
+        throw Error(*output_.failure());
+}
+
+void Recorder::describe_the_kernel() {
+    const bool with_data = options_.samples(PERF_SAMPLE_ADDR);
+    const bool is_sampled = std::ranges::any_of(
+        setup_.list.events, [](const Event& event) { return event.attr.exclude_kernel == 0; });
+    // Reading kallsyms takes longer than all the rest of the start.
+    const KernelLayout layout = is_sampled ? KernelLayout::now() : KernelLayout();
+    if (is_sampled && layout.image.start == 0)
+        warnings_.emplace_back(
+            "the kernel hides its addresses, so its functions will have no names",
+            "run as root, with the sysctl kernel.kptr_restrict below 2");
+    if (is_sampled && with_data)
+        features_.extras.kernel_areas = kernel_areas(layout);
+    records_ += describe_kernel(layout, {collector_.events()[0].attr.sample_type});
+}
+
+void Recorder::describe_processes(int workload) {
+    const ProcessDescriber describer = {
+        {collector_.events()[0].attr.sample_type},
+        options_.samples(PERF_SAMPLE_ADDR),
+        [this](const MmapRecord& map) { return notice_mapping(map, false); }};
+    if (options_.watches_workload()) {
+        // Until the kernel reports its new name. It is perf's, which scripts may look for.
+        records_ += make_comm({workload, workload, "perf-exec", false}, describer.origin);
+        return;
+    }
+
+    std::vector<int> named = options_.processes;
+    named.insert(named.end(), options_.threads.begin(), options_.threads.end());
+    std::set<int> pids;
+    for (const int id : options_.watches_tasks() ? named : all_processes())
+        pids.insert(options_.watches_tasks() ? process_of(id).value_or(id) : id);
+    size_t hidden = 0;
+    for (const int pid : pids)
+        hidden += describer.describe(pid, records_) ? 0 : 1;
+    if (hidden > 0)
+        warnings_.emplace_back(
+            fmt::format("processes whose mappings may not be read, and whose code will have no "
+                        "names: {}",
+                        hidden),
+            "run as root");
+}
+
+BuildId Recorder::notice_mapping(const MmapRecord& map, bool is_new) {
+    const size_t known = binaries_.count();
+    BuildId id = binaries_.identify(map, is_new);
+    const bool is_shared = snapshot_ && (map.flags & MAP_SHARED) != 0;
+    if (is_shared)
+        snapshot_->watch(map.pid);
+    if (is_shared || binaries_.count() > known)
+        pause_ = shortest_pause;
+    return id;
+}
+
+void Recorder::notice(const Record& record, std::span<char> bytes) {
+    if (record.type == PERF_RECORD_FORK) {
+        // It may have inherited a shared mapping.
+        if (const TaskRecord task = read_task(record); snapshot_ && task.pid == task.tid)
+            snapshot_->watch(task.pid);
+        return;
+    }
+    const MmapRecord map = read_mmap(record);
+    if (const BuildId id = notice_mapping(map, true); map.build_id.empty() && !id.empty())
+        set_build_id(bytes, id);
+}
+
+// Also at the end, for the IRQs that came into being meanwhile.
+void Recorder::name_handlers() {
+    if (!setup_.handlers)
+        return;
+    features_.extras.irq_method = name_of(setup_.handlers->backend);
+    for (const auto& [number, irq] : Interrupts::now().irqs) {
+        if (setup_.handlers->selection.contains(number) && !irq.handlers.empty())
+            features_.extras.irq_names.try_emplace(number, handler_names(irq.handlers));
+    }
+}
+
+Sections Recorder::sections() const {
+    Sections all = write_features(features_);
+    if (!tracing_data_.empty())
+        all[feature::tracing_data] = tracing_data_;
+    return all;
+}
+
+void Recorder::enable() {
+    start_ = flushed_ = Clock::now();
+    pause_ = shortest_pause;
+    is_running_ = true;
+    if (options_.windows.empty())
+        samplers_.enable();
+    follow_windows();
+}
+
+void Recorder::started() {
+    output_.install();
+}
+
+void Recorder::follow_windows() {
+    while (const auto time = time_of(options_.windows, edges_passed_)) {
+        if (Clock::now() < start_ + *time)
+            break;
+        if (edges_passed_++ % 2 == 0)
+            samplers_.enable();
+        else
+            samplers_.disable();
+    }
+}
+
+std::optional<std::chrono::nanoseconds> Recorder::patience() const {
+    const auto edge = is_running_ ? time_of(options_.windows, edges_passed_) : std::nullopt;
+    return edge ? std::min<std::chrono::nanoseconds>(pause_, start_ + *edge - Clock::now())
+                : pause_;
+}
+
+void Recorder::drain() {
+    pause_ = std::min(pause_ + pause_ / 4, longest_pause);
+    samplers_.acknowledge();
+    if (!is_running_)
+        return;
+    follow_windows();
+    collector_.collect(records_);
+    if (records_.size() >= flush_size || Clock::now() - flushed_ >= flush_period)
+        flush();
+}
+
+void Recorder::flush() {
+    flushed_ = Clock::now();
+    output_.write(records_);
+    records_.clear();
+}
+
+bool Recorder::is_full() const {
+    return output_.failure() || (options_.max_size && output_.size() >= *options_.max_size);
+}
+
+void Recorder::disable() {
+    is_running_ = false;
+    samplers_.disable();
+    samplers_.disable_tracker();
+    collector_.collect(records_);
+    collector_.add_unreported_losses(records_);
+    flush();
+    if (snapshot_)
+        snapshot_->finish(features_.extras);
+}
+
+BinaryKeeper::Listed Recorder::binaries_to_keep() {
+    using enum RecordOptions::Binaries;
+    if (options_.binaries == all)
+        return binaries_.mapped();
+    if (options_.binaries == none)
+        return {};
+    // A pipe cannot be read back.
+    if (output_.is_pipe())
+        return binaries_.unreachable();
+    try {
+        return list_build_ids(Session(output_.own_path(), {}), true).entries;
+    } catch (const Error& error) {
+        warnings_.emplace_back(
+            fmt::format("cannot tell which binaries were sampled: {}", error.what()),
+            "to copy them all, record with --buildid-all");
+        return {};
+    }
+}
+
+void Recorder::finish() {
+    const BinaryKeeper::Listed binaries = binaries_to_keep();
+    features_.build_ids = binaries_.header_entries(binaries);
+    if (tally().samples > 0)
+        features_.sample_times = {tally().first_time, tally().last_time};
+    if (features_.compression)
+        features_.compression->ratio = static_cast<uint32_t>(std::lround(output_.ratio()));
+    name_handlers();
+    features_.extras.finished = true;
+    output_.finish(sections());
+
+    for (Error& problem : binaries_.keep(binaries))
+        warnings_.push_back(std::move(problem));
+    if (const uint64_t pages = features_.extras.pages_left_out; pages > 0)
+        warnings_.emplace_back(
+            fmt::format("at least {} pages of shared mappings are past the snapshot's bounds",
+                        pages),
+            "`mem report --shared` shows such pages only if they were sampled");
+}
+
+}  // namespace perfx

@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-2.0
+#pragma once
+
+#include "cmd/record_binaries.h"
+#include "cmd/record_events.h"
+#include "cmd/record_output.h"
+#include "sys/collector.h"
+#include "sys/page_snapshot.h"
+
+namespace perfx {
+
+// Moves the records of open events to the output, and writes all that goes with them.
+class Recorder : public Measurement {
+public:
+    // Writes the header, and describes what is running. `workload` is its pid, or 0.
+    Recorder(const RecordOptions& options, SamplingSetup& setup, RecordOutput& output,
+             int workload);
+
+    void enable() override;
+    void started() override;
+    void disable() override;
+    std::vector<int> wakeup_fds() const override { return {samplers_.wakeup_fd()}; }
+    std::optional<std::chrono::nanoseconds> patience() const override;
+    void drain() override;
+    bool is_full() const override;
+
+    // After disable(): completes the header, and copies the sampled binaries.
+    void finish();
+
+    const RecordTally& tally() const { return collector_.tally(); }
+    // What the user should know, since the last call.
+    std::vector<Error> take_warnings() { return std::exchange(warnings_, {}); }
+
+private:
+    using Clock = std::chrono::steady_clock;
+
+    void describe_the_kernel();
+    void describe_processes(int workload);
+    BuildId notice_mapping(const MmapRecord& map, bool is_new);
+    void notice(const Record& record, std::span<char> bytes);
+    void name_handlers();
+    Sections sections() const;
+    void follow_windows();
+    void flush();
+    BinaryKeeper::Listed binaries_to_keep();
+
+    const RecordOptions& options_;
+    SamplingSetup& setup_;
+    Samplers& samplers_;
+    RecordOutput& output_;
+    Collector collector_;
+    BinaryKeeper binaries_;
+    std::optional<PageSnapshot> snapshot_;
+    Features features_;
+    std::string tracing_data_;
+    std::vector<Error> warnings_;
+
+    // Collected, and not yet written.
+    std::string records_;
+    Clock::time_point start_;
+    Clock::time_point flushed_;
+    std::chrono::nanoseconds pause_{};
+    // The starts and ends of the options' windows that have passed.
+    size_t edges_passed_ = 0;
+    bool is_running_ = false;
+};
+
+}  // namespace perfx

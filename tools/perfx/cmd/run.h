@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0
+// The loop in which `stat` and `record` wait.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <optional>
+
+#include "cmd/target.h"
+#include "sys/counters.h"
+#include "sys/signals.h"
+#include "sys/workload.h"
+
+namespace perfx {
+
+struct Timing {
+    std::optional<std::chrono::milliseconds> interval;
+    std::optional<size_t> interval_count;
+    std::optional<std::chrono::milliseconds> delay;
+    std::optional<std::chrono::milliseconds> timeout;
+};
+
+// How one stretch of measuring went.
+struct Run {
+    // Every counter was enabled for at least this long.
+    std::chrono::nanoseconds elapsed{};
+    std::optional<WorkloadEnd> workload;
+    // The signal by which the user stopped it, or 0.
+    int stopped_by = 0;
+    // We ended it: the time was up, or the measurement was full.
+    bool timed_out = false;
+};
+
+// Measures until the workload or the watched tasks end, a signal comes, or the time is up.
+// `workload` may be null. `on_interval` gets the time since measuring began.
+Run run_measured(const TargetOptions& options, const Timing& timing, Measurement& measurement,
+                 Workload* workload, Signals& signals,
+                 const std::function<void(std::chrono::nanoseconds)>& on_interval);
+
+}  // namespace perfx

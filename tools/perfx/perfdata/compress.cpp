@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "perfdata/compress.h"
+
+#include <fmt/core.h>
+#include <zstd.h>
+
+#include "perfdata/feature_writer.h"
+
+namespace perfx {
+namespace {
+
+// Even if it does not shrink, this much fits in one record.
+constexpr size_t largest_piece = 64000;
+static_assert(record_header_size + ZSTD_COMPRESSBOUND(largest_piece) <= max_record_size);
+static_assert(largest_piece <= most_unpacked);
+
+}  // namespace
+
+size_t whole_records_within(std::string_view records, size_t room) {
+    if (records.size() <= room)
+        return records.size();
+    for (size_t size = 0;;) {
+        const size_t next = size + record_at(bytes_of(records.substr(size)), false).size;
+        if (next > room)
+            return size;
+        size = next;
+    }
+}
+
+Compressor::Compressor(int level) : context_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
+    if (!context_)
+        throw std::bad_alloc();
+    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, level);
+}
+
+std::string_view Compressor::pack(std::string_view records) {
+    packed_.clear();
+    while (!records.empty()) {
+        size_t size = whole_records_within(records, largest_piece);
+        if (size == 0) {
+            size = record_at(bytes_of(records), false).size - largest_piece;
+            pack_piece(records.substr(0, largest_piece));
+            records.remove_prefix(largest_piece);
+        }
+        pack_piece(records.substr(0, size));
+        records.remove_prefix(size);
+    }
+    return packed_;
+}
+
+void Compressor::pack_piece(std::string_view piece) {
+    const size_t start = packed_.size();
+    packed_.resize(start + record_header_size + ZSTD_compressBound(piece.size()));
+    ZSTD_inBuffer in{piece.data(), piece.size(), 0};
+    ZSTD_outBuffer out{&packed_[start], packed_.size() - start, record_header_size};
+    if (const size_t left = ZSTD_compressStream2(context_.get(), &out, &in, ZSTD_e_flush))
+        throw Error(fmt::format("cannot compress the records: {}",
+                                ZSTD_isError(left) != 0 ? ZSTD_getErrorName(left) : "no room"),
+                    "record without -z");
+    const perf_event_header header{record_type::compressed, 0, static_cast<uint16_t>(out.pos)};
+    std::memcpy(&packed_[start], &header, sizeof(header));
+    packed_.resize(start + out.pos);
+}
+
+}  // namespace perfx

@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: GPL-2.0
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+struct ZSTD_CCtx_s;
+
+namespace perfx {
+
+// One zstd stream, in PERF_RECORD_COMPRESSED records. Each can be unpacked to its last byte
+// without the next, which perf needs and which makes a file whole wherever it ends.
+class Compressor {
+public:
+    explicit Compressor(int level);
+
+    // `records` are whole. The result lasts until the next call.
+    std::string_view pack(std::string_view records);
+
+private:
+    void pack_piece(std::string_view piece);
+
+    std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> context_;
+    std::string packed_;
+};
+
+// The size of as many of `records` as fit whole in `room` bytes.
+size_t whole_records_within(std::string_view records, size_t room);
+
+}  // namespace perfx

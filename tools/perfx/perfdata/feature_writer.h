@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: GPL-2.0
+#pragma once
+
+#include "perfdata/features.h"
+
+namespace perfx {
+
+// By number.
+using Sections = std::map<uint64_t, std::string>;
+
+// No compressed record unpacks to more. perf sets this much aside for each.
+inline constexpr uint32_t most_unpacked = 65536;
+
+// A section for each thing that `features` has, but for the tracepoints' formats.
+Sections write_features(const Features& features);
+
+// At the size that every perf since 6.3 takes, and that older ones do if config3 is 0.
+std::string write_attr(Attr attr);
+
+}  // namespace perfx

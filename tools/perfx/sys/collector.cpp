@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "sys/collector.h"
+
+#include <fmt/core.h>
+#include <linux/perf_irq.h>
+
+#include "perfdata/record_maker.h"
+#include "sys/sampling.h"
+
+namespace perfx {
+namespace {
+
+template <typename T>
+void store(std::span<char> bytes, size_t offset, T value) {
+    std::memcpy(bytes.subspan(offset, sizeof(value)).data(), &value, sizeof(value));
+}
+
+}  // namespace
+
+Collector::Collector(const EventList& list, Samplers& samplers, HandlerWindows* windows,
+                     size_t most_ids, Watcher watcher)
+    : samplers_(samplers),
+      windows_(windows),
+      watcher_(std::move(watcher)),
+      time_offset_(sample_time_offset(list.events[0].attr)),
+      reported_losses_(samplers.buffers().size()) {
+    for (size_t i = 0; i < list.events.size(); i++) {
+        RecordedEvent event = samplers.events()[i];
+        const bool is_hidden = list.events[i].role == Event::Role::handler_edge;
+        if (is_hidden || event.ids.size() > most_ids) {
+            if (list.events[i].reads_group)
+                throw Error(
+                    fmt::format("{} has more counters than a pipe can tell apart", event.name),
+                    "record to a file, or drop the S modifier");
+            // An edge can bring the news of a loss. The tracker's records are laid out alike.
+            const uint64_t listed = (is_hidden ? samplers.events().back() : event).ids.at(0);
+            for (const uint64_t id : event.ids)
+                listed_id_[id] = listed;
+            event.ids.resize(1);
+        }
+        if (!is_hidden)
+            events_.push_back(std::move(event));
+    }
+    if (!events_[0].has(PERF_SAMPLE_IDENTIFIER))
+        listed_id_.clear();
+}
+
+void Collector::collect(std::string& records) {
+    const size_t start = records.size();
+    for (size_t buffer = 0; buffer < samplers_.buffers().size(); buffer++) {
+        size_t kept = records.size();
+        samplers_.buffers()[buffer].ring->take(records);
+        for (size_t next = kept; next < records.size();) {
+            const Record record = record_at(bytes_of(records).subspan(next), false);
+            if (!record.is_whole())
+                throw Error("the kernel's ring buffer holds a record of impossible size");
+            if (take(buffer, record, {&records[next], record.size})) {
+                if (kept != next)
+                    std::memmove(&records[kept], &records[next], record.size);
+                kept += record.size;
+            }
+            next += record.size;
+        }
+        records.resize(kept);
+    }
+    if (records.size() > start)
+        records += make_record(record_type::finished_round, 0, {});
+}
+
+bool Collector::take(size_t buffer, const Record& record, std::span<char> bytes) {
+    if (record.type == PERF_RECORD_SAMPLE) [[likely]] {
+        if (windows_ != nullptr) {
+            const auto irq = windows_->place(buffer, record);
+            if (!irq)
+                return false;
+            // The time, perhaps an address, the CPU, and the word that a patched kernel fills.
+            store(bytes, time_offset_ + (events_[0].has(PERF_SAMPLE_ADDR) ? 20 : 12),
+                  PERF_IRQ_IN_HANDLER | static_cast<uint32_t>(*irq));
+        }
+        const auto time = load<uint64_t>(record.bytes.subspan(time_offset_, 8).data(), false);
+        tally_.samples++;
+        tally_.first_time = std::min(tally_.first_time, time);
+        tally_.last_time = std::max(tally_.last_time, time);
+    } else if (record.type == PERF_RECORD_MMAP2 || record.type == PERF_RECORD_FORK) {
+        watcher_(record, bytes);
+    } else if (record.type == PERF_RECORD_LOST) {
+        reported_losses_[buffer] += read_lost_count(record);
+        tally_.lost_records += read_lost_count(record);
+        if (windows_ != nullptr)
+            windows_->forget(buffer);
+    } else if (record.type == PERF_RECORD_LOST_SAMPLES) {
+        tally_.lost_samples += read_lost_count(record);
+    } else if (record.type == PERF_RECORD_THROTTLE) {
+        tally_.throttles++;
+    }
+    if (!listed_id_.empty())
+        rename(record, bytes);
+    return true;
+}
+
+void Collector::rename(const Record& record, std::span<char> bytes) const {
+    const size_t offset = record.type == PERF_RECORD_SAMPLE ? record_header_size : record.size - 8;
+    const auto found = listed_id_.find(load<uint64_t>(record.bytes.data() + offset, false));
+    if (found != listed_id_.end())
+        store(bytes, offset, found->second);
+}
+
+void Collector::add_unreported_losses(std::string& records) {
+    for (size_t i = 0; i < samplers_.buffers().size(); i++) {
+        const Samplers::Buffer& buffer = samplers_.buffers()[i];
+        const uint64_t lost = samplers_.lost_in(buffer);
+        if (lost <= reported_losses_[i])
+            continue;
+        const RecordedEvent& first = events_[0];
+        records += make_lost(lost - reported_losses_[i],
+                             {first.attr.sample_type, first.ids.empty() ? 0 : first.ids[0],
+                              buffer.cpu, tally_.last_time});
+        tally_.lost_records += lost - std::exchange(reported_losses_[i], lost);
+    }
+}
+
+}  // namespace perfx

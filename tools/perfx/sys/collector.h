@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0
+// Moves records out of the kernel's buffers, and keeps count of them on the way.
+#pragma once
+
+#include <functional>
+
+#include "sys/irq_sampling.h"
+#include "sys/samplers.h"
+
+namespace perfx {
+
+struct RecordTally {
+    uint64_t samples = 0;
+    uint64_t first_time = UINT64_MAX;
+    uint64_t last_time = 0;
+    // For want of room in a buffer.
+    uint64_t lost_records = 0;
+    // By the hardware.
+    uint64_t lost_samples = 0;
+    uint64_t throttles = 0;
+};
+
+class Collector {
+public:
+    // Sees each MMAP2 and FORK record, and may change it in place.
+    using Watcher = std::function<void(const Record& record, std::span<char> bytes)>;
+
+    // `windows` is null unless it chooses the samples. If an event has more than `most_ids`,
+    // records have one id for each event.
+    Collector(const EventList& list, Samplers& samplers, HandlerWindows* windows, size_t most_ids,
+              Watcher watcher);
+
+    // As the recording should describe them.
+    const std::vector<RecordedEvent>& events() const { return events_; }
+    const RecordTally& tally() const { return tally_; }
+
+    // Appends one round: all that the buffers hold.
+    void collect(std::string& records);
+    // The kernel reports a loss with the next record that fits, so never the last ones. Call this
+    // after the last round.
+    void add_unreported_losses(std::string& records);
+
+private:
+    bool take(size_t buffer, const Record& record, std::span<char> bytes);
+    void rename(const Record& record, std::span<char> bytes) const;
+
+    Samplers& samplers_;
+    HandlerWindows* windows_;
+    Watcher watcher_;
+    std::vector<RecordedEvent> events_;
+    // For ids that the recording does not list.
+    std::unordered_map<uint64_t, uint64_t> listed_id_;
+    size_t time_offset_;
+    std::vector<uint64_t> reported_losses_;
+    RecordTally tally_;
+};
+
+}  // namespace perfx

@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "sys/samplers.h"
+
+#include <array>
+#include <bit>
+#include <cerrno>
+#include <fmt/core.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "sys/irq_counters.h"
+#include "sys/perf_fd.h"
+#include "sys/sysfs.h"
+
+namespace perfx {
+namespace {
+
+using Role = Event::Role;
+
+std::vector<CounterPlace> places_of(Role role, const Target& target, bool per_thread) {
+    std::vector<CounterPlace> places;
+    // A process may map its code on one CPU and run it on another, so track on all.
+    const std::set<int> cpus = per_thread                                     ? std::set{-1}
+                               : target.cpus.empty() || role == Role::tracker ? online_cpus()
+                                                                              : target.cpus;
+    for (const int thread : target.threads.empty() ? std::vector{-1} : target.threads) {
+        for (const int cpu : cpus)
+            places.push_back({.thread = thread, .cpu = cpu});
+    }
+    return places;
+}
+
+uint64_t id_of(const Fd& event) {
+    uint64_t id = 0;
+    if (ioctl(event.get(), PERF_EVENT_IOC_ID, &id) != 0)
+        throw Error(fmt::format("cannot get an event's id: {}", strerror(errno)));
+    return id;
+}
+
+}  // namespace
+
+Samplers::Samplers(EventList& list, const Target& target, const SamplerOptions& options)
+    : list_(list), options_(options), start_on_exec_(target.start_on_exec) {
+    Opener opener(list);
+    opener.expect_descriptors(list.events.size() *
+                              places_of(Role::user, target, options.per_thread).size());
+    for (const EventGroup& group : list.groups)
+        open(opener, group, target);
+    unsupported_ = opener.unsupported();
+    if (!unsupported_.empty())
+        return;
+    if (groups_.empty())
+        throw Error(
+            "there is nothing to record: the threads have exited, or the events do not "
+            "exist on those CPUs",
+            "choose another target");
+
+    for (const Event& event : list.events)
+        events_.push_back({.attr = event.attr, .ids = {}, .name = event.name, .flat = {}});
+    std::map<int, Buffer*> by_place;
+    for (const OpenGroup& group : groups_) {
+        Buffer*& buffer = by_place[options.per_thread ? group.place.thread : group.place.cpu];
+        if (buffer == nullptr)
+            buffer = &buffers_.emplace_back(group.place.cpu, group.fds[0]);
+        buffer->groups.push_back(&group);
+        for (size_t i = 0; i < group.fds.size(); i++)
+            events_[group.events[i]].ids.push_back(id_of(group.fds[i]));
+    }
+    map_rings();
+    connect();
+}
+
+bool Samplers::starts_on_exec(Role role) const {
+    return start_on_exec_ && (role == Role::tracker || !options_.delayed);
+}
+
+void Samplers::open(Opener& opener, const EventGroup& group, const Target& target) {
+    const Event& leader = list_.events[group.members[0]];
+    OpenOptions how;
+    how.sampling = true;
+    how.start_on_exec = starts_on_exec(leader.role);
+    // The kernel lets no event be inherited whose samples hold a group's counts.
+    how.inherit =
+        target.inherit && !target.threads.empty() && !options_.per_thread && !leader.reads_group;
+    std::vector<uint32_t> sources;
+    if (options_.bound_to && leader.role == Role::user) {
+        sources = sources_of(*options_.bound_to);
+        how.irq_source = sources[0];
+    }
+    for (const CounterPlace place : places_of(leader.role, target, options_.per_thread)) {
+        for (OpenGroup& opened : opener.open(group, place, how)) {
+            for (size_t i = 0; sources.size() > 1 && i < opened.fds.size(); i++)
+                select_sources(opened.fds[i], sources, 0);
+            groups_.push_back(std::move(opened));
+        }
+    }
+}
+
+void Samplers::map_rings() {
+    constexpr size_t most_each = 2 << 20, least_each = 512 << 10, most_in_all = 64 << 20;
+    const size_t bytes = std::clamp(most_in_all / buffers_.size(), least_each, most_each);
+    map_as_allowed(options_.ring_pages, std::bit_floor(bytes / static_cast<size_t>(getpagesize())),
+                   [&](size_t pages) {
+                       for (Buffer& buffer : buffers_)
+                           buffer.ring.reset();
+                       for (Buffer& buffer : buffers_)
+                           buffer.ring.emplace(buffer.owner, pages);
+                   });
+}
+
+void Samplers::connect() {
+    wakeups_ = Fd(epoll_create1(EPOLL_CLOEXEC));
+    for (const Buffer& buffer : buffers_) {
+        // Once its thread has exited, the owner is readable for good. Only edges tell anything.
+        epoll_event interest{.events = EPOLLIN | EPOLLET, .data = {}};
+        if (!wakeups_ ||
+            epoll_ctl(wakeups_.get(), EPOLL_CTL_ADD, buffer.owner.get(), &interest) != 0) {
+            throw_if_out_of_descriptors(errno);
+            throw Error(fmt::format("cannot wait for samples: {}", strerror(errno)),
+                        "check that the kernel has CONFIG_EPOLL");
+        }
+        for (const OpenGroup* group : buffer.groups) {
+            for (size_t i = 0; i < group->fds.size(); i++) {
+                const int fd = group->fds[i].get();
+                if (fd != buffer.owner.get() &&
+                    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, buffer.owner.get()) != 0)
+                    throw Error(fmt::format("{} cannot share a buffer with the other events: {}",
+                                            list_.events[group->events[i]].name, strerror(errno)),
+                                "record it by itself");
+            }
+        }
+    }
+}
+
+void Samplers::acknowledge() const {
+    std::array<epoll_event, 64> ready;
+    while (epoll_wait(wakeups_.get(), ready.data(), ready.size(), 0) == std::ssize(ready)) {
+    }
+}
+
+void Samplers::control(Role role, unsigned long request) {
+    if (request == PERF_EVENT_IOC_ENABLE && starts_on_exec(role))
+        return;
+    for (const OpenGroup& group : groups_) {
+        if (list_.events[group.events[0]].role == role)
+            perf_control(group.fds[0], request);
+    }
+}
+
+void Samplers::enable_tracker() {
+    control(Role::tracker, PERF_EVENT_IOC_ENABLE);
+}
+
+void Samplers::enable() {
+    control(Role::handler_edge, PERF_EVENT_IOC_ENABLE);
+    control(Role::user, PERF_EVENT_IOC_ENABLE);
+}
+
+void Samplers::disable() {
+    control(Role::user, PERF_EVENT_IOC_DISABLE);
+    control(Role::handler_edge, PERF_EVENT_IOC_DISABLE);
+}
+
+void Samplers::disable_tracker() {
+    control(Role::tracker, PERF_EVENT_IOC_DISABLE);
+}
+
+uint64_t Samplers::lost_in(const Buffer& buffer) const {
+    uint64_t lost = 0;
+    for (const OpenGroup* group : buffer.groups) {
+        std::vector<uint64_t> words(1 + 3 * group->fds.size());
+        for (size_t i = 0; i < group->fds.size(); i++) {
+            const uint64_t format = list_.events[group->events[i]].attr.read_format;
+            const ssize_t size = (format & PERF_FORMAT_LOST) != 0
+                                     ? read(group->fds[i].get(), words.data(), words.size() * 8)
+                                     : 0;
+            // A group gives its size, and then each member's value, id and losses.
+            const size_t count = size > 0 ? static_cast<size_t>(size) / 8 : 0;
+            const size_t at = (format & PERF_FORMAT_GROUP) != 0 ? 3 * (i + 1) : count - 1;
+            lost += at < count ? words[at] : 0;
+        }
+    }
+    return lost;
+}
+
+}  // namespace perfx

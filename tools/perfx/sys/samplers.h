@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0
+#pragma once
+
+#include <deque>
+
+#include "perfdata/events.h"
+#include "sys/counters.h"
+#include "sys/interrupts.h"
+#include "sys/opener.h"
+#include "sys/ring.h"
+
+namespace perfx {
+
+struct SamplerOptions {
+    // 0 is as large as is allowed and useful.
+    size_t ring_pages = 0;
+    // One buffer for each thread, not for each CPU. Such events cannot be inherited.
+    bool per_thread = false;
+    // The user's events wait for enable(), even if the target starts on exec.
+    bool delayed = false;
+    // Bind the user's events to these, with the kernel's IRQ-bound events.
+    std::optional<IrqSelection> bound_to;
+};
+
+// Open sampling events, and the buffers that they share.
+class Samplers {
+public:
+    struct Buffer {
+        Buffer(int own_cpu, const Fd& own_event) : cpu(own_cpu), owner(own_event) {}
+
+        // -1 if it is a thread's.
+        int cpu;
+        const Fd& owner;
+        std::optional<Ring> ring;
+        std::vector<const OpenGroup*> groups;
+    };
+
+    // `list` is from configure_sampling(), and ends with the attrs that the kernel took.
+    Samplers(EventList& list, const Target& target, const SamplerOptions& options);
+
+    // Why, for each event that could not be opened anywhere. If there are any, nothing else works.
+    const std::map<size_t, Error>& unsupported() const { return unsupported_; }
+    // In the order of the list.
+    const std::vector<RecordedEvent>& events() const { return events_; }
+    std::deque<Buffer>& buffers() { return buffers_; }
+
+    // The tracker comes first and by itself, so that nothing escapes while what was already
+    // running is described.
+    void enable_tracker();
+    void enable();
+    void disable();
+    void disable_tracker();
+
+    // Readable when a buffer is half full. Call acknowledge() before draining.
+    int wakeup_fd() const { return wakeups_.get(); }
+    void acknowledge() const;
+
+    // The records that did not fit in `buffer` so far, or 0 if the kernel cannot say.
+    uint64_t lost_in(const Buffer& buffer) const;
+
+private:
+    void open(Opener& opener, const EventGroup& group, const Target& target);
+    void map_rings();
+    void connect();
+    void control(Event::Role role, unsigned long request);
+    bool starts_on_exec(Event::Role role) const;
+
+    EventList& list_;
+    const SamplerOptions options_;
+    const bool start_on_exec_;
+    std::vector<OpenGroup> groups_;
+    std::map<size_t, Error> unsupported_;
+    std::vector<RecordedEvent> events_;
+    std::deque<Buffer> buffers_;
+    Fd wakeups_;
+};
+
+}  // namespace perfx
