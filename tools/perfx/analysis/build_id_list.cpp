@@ -22,6 +22,8 @@ struct HitFinder {
             resolver.enter(sample);
             note(resolver.code(sample.ip, sample.cpu_mode()));
             resolver.for_each_frame(sample, SIZE_MAX, note);
+            if (sample.addr != 0)
+                note(resolver.anywhere(sample.addr, sample.cpu_mode()));
         });
     }
 

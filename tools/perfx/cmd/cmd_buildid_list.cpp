@@ -61,7 +61,7 @@ int cmd_buildid_list(const Arguments& arguments) {
     reading.warn_of(list.losses, output);
     if (list.entries.empty() && !only_sampled)
         output.warn("the recording has no build ids",
-                    "record with --buildid-mmap, which works with -z, in a pipe, and after a kill");
+                    "record with `perfx record`, or with perf's --buildid-mmap");
     write_list(list, reading, output);
     reading.check_strictly();
     return 0;

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cmd/commands.h"
+#include "cmd/mem_record.h"
 
 namespace perfx {
 namespace {
@@ -63,9 +64,16 @@ int cmd_mem(const Arguments& arguments) {
     if (rest.empty())
         throw UsageError("mem needs to be told to record or to report", hint);
 
+    const bool records = abbreviates(rest[0], "record");
+    if (records && !leading.for_report.empty())
+        throw UsageError(
+            fmt::format("{} is for `mem report`", split(leading.for_report[0], "=")[0]),
+            "put the options of `mem record` after that word");
     Arguments words = leading.for_both;
     words.insert(words.end(), leading.for_report.begin(), leading.for_report.end());
     words.insert(words.end(), rest.begin() + 1, rest.end());
+    if (records)
+        return mem_record(words);
     if (abbreviates(rest[0], "report"))
         return mem_report(words);
     throw UsageError(fmt::format("mem has no subcommand \"{}\"", rest[0]),

@@ -25,10 +25,10 @@ std::vector<std::string> own_command_line() {
 
 }  // namespace
 
-std::string describe_kernel(const KernelLayout& layout, const MadeOrigin& origin) {
+std::string describe_kernel(const KernelParts& layout, const MadeOrigin& origin) {
     const RunningKernel kernel;
     std::string records;
-    const auto add = [&](const KernelLayout::Part& part, uint64_t offset, const std::string& path,
+    const auto add = [&](const KernelParts::Part& part, uint64_t offset, const std::string& path,
                          BuildId id) {
         MmapRecord map{};
         map.pid = -1;
@@ -45,10 +45,10 @@ std::string describe_kernel(const KernelLayout& layout, const MadeOrigin& origin
         kernel.build_id());
 
     auto files = layout.modules.empty() ? std::map<std::string, std::string>() : module_files();
-    for (const KernelLayout::Part& module : layout.modules)
+    for (const KernelParts::Part& module : layout.modules)
         add(module, 0, files.try_emplace(module.name, "[" + module.name + "]").first->second,
             kernel.module_build_id(module.name));
-    for (const KernelLayout::Part& program : layout.bpf_programs)
+    for (const KernelParts::Part& program : layout.bpf_programs)
         records += make_ksymbol({program.start, static_cast<uint32_t>(program.size),
                                  PERF_RECORD_KSYMBOL_TYPE_BPF, 0, program.name},
                                 origin);

@@ -7,12 +7,12 @@
 #include "perfdata/feature_writer.h"
 #include "perfdata/record_maker.h"
 #include "sys/event.h"
-#include "sys/kernel_layout.h"
+#include "sys/kernel_parts.h"
 
 namespace perfx {
 
 // The image, the modules and the BPF programs.
-std::string describe_kernel(const KernelLayout& layout, const MadeOrigin& origin);
+std::string describe_kernel(const KernelParts& layout, const MadeOrigin& origin);
 
 struct ProcessDescriber {
     MadeOrigin origin;

@@ -76,7 +76,7 @@ void Recorder::describe_the_kernel() {
     const bool is_sampled = std::ranges::any_of(
         setup_.list.events, [](const Event& event) { return event.attr.exclude_kernel == 0; });
     // Reading kallsyms takes longer than all the rest of the start.
-    const KernelLayout layout = is_sampled ? KernelLayout::now() : KernelLayout();
+    const KernelParts layout = is_sampled ? KernelParts::now() : KernelParts();
     if (is_sampled && layout.image.start == 0)
         warnings_.emplace_back(
             "the kernel hides its addresses, so its functions will have no names",

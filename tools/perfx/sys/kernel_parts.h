@@ -9,7 +9,7 @@
 
 namespace perfx {
 
-struct KernelLayout {
+struct KernelParts {
     struct Part {
         std::string name;
         uint64_t start = 0;
@@ -22,14 +22,14 @@ struct KernelLayout {
     std::vector<Part> bpf_programs;
 
     // From the text of /proc/kallsyms and /proc/modules.
-    static KernelLayout parse(std::string_view kallsyms, std::string_view modules);
-    static KernelLayout now();
+    static KernelParts parse(std::string_view kallsyms, std::string_view modules);
+    static KernelParts now();
 };
 
 // The file of each module that is installed for the running kernel, by the module's name.
 std::map<std::string, std::string> module_files();
 
 // From /proc/kcore's headers, so none without that file or the right to open it.
-std::vector<KernelArea> kernel_areas(const KernelLayout& layout);
+std::vector<KernelArea> kernel_areas(const KernelParts& layout);
 
 }  // namespace perfx

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "sys/kernel_layout.h"
+#include "sys/kernel_parts.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -22,7 +22,7 @@ struct Outsider {
 };
 
 // The kernel says where a part starts. It ends, at the latest, where another's symbol is.
-void end_at_next(KernelLayout::Part& part, std::string_view owner,
+void end_at_next(KernelParts::Part& part, std::string_view owner,
                  const std::vector<Outsider>& outsiders) {
     auto next = std::ranges::upper_bound(outsiders, part.start, {}, &Outsider::address);
     while (next != outsiders.end() && next->owner == owner)
@@ -47,8 +47,8 @@ std::vector<ElfW(Phdr)> kcore_segments() {
 
 }  // namespace
 
-KernelLayout KernelLayout::parse(std::string_view kallsyms, std::string_view modules) {
-    KernelLayout layout;
+KernelParts KernelParts::parse(std::string_view kallsyms, std::string_view modules) {
+    KernelParts layout;
     uint64_t highest = 0;
     std::vector<Outsider> outsiders;
     // "ffffffffc0001000 t name\t[module]"
@@ -91,7 +91,7 @@ KernelLayout KernelLayout::parse(std::string_view kallsyms, std::string_view mod
     return layout;
 }
 
-KernelLayout KernelLayout::now() {
+KernelParts KernelParts::now() {
     return parse(read_text("/proc/kallsyms").value_or(""), read_text("/proc/modules").value_or(""));
 }
 
@@ -113,7 +113,7 @@ std::map<std::string, std::string> module_files() {
 
 // The kernel lists its image, the vmalloc area and the modules' area, and then each range of RAM
 // with its part of the page array. Only the image and RAM have a physical address.
-std::vector<KernelArea> kernel_areas(const KernelLayout& layout) {
+std::vector<KernelArea> kernel_areas(const KernelParts& layout) {
     using enum KernelArea::Kind;
     const uint64_t vmalloc_kb = memory_figure_kb("VmallocTotal");
     std::vector<KernelArea> areas;
