@@ -11,8 +11,8 @@ import subprocess
 import tarfile
 
 import pytest
-from perf_data import (ADDR, BRANCH_STACK, CALLCHAIN, CONTEXT_USER, KERNEL, USUAL, Event,
-                       Recording, Zstd)
+from perf_data import (ADDR, BRANCH_STACK, CALLCHAIN, CONTEXT_USER, DATA_SRC, KERNEL, USUAL,
+                       Event, Recording, Zstd)
 from reading import Program, lines, run, saved, tally
 
 BASE, TEXT, MODULE = 0x5500_0000_0000, 0xffff_ffff_9a00_0000, 0xffff_ffff_c010_0000
@@ -113,7 +113,8 @@ def test_the_default_name_and_the_mode(there):
 
 def test_what_is_packed_is_what_samples_lead_to(there):
     names = ["code", "caller", "branch", "data", "idle"]
-    recording = Recording(Event(fields=USUAL | CALLCHAIN | ADDR | BRANCH_STACK, branch_type=8))
+    recording = Recording(Event(fields=USUAL | CALLCHAIN | ADDR | DATA_SRC | BRANCH_STACK,
+                                branch_type=8))
     at = {}
     for i, name in enumerate(names):
         each = program(there, name)
@@ -121,7 +122,12 @@ def test_what_is_packed_is_what_samples_lead_to(there):
         at[name] = BASE + (i << 24) + each.symbols["data_table" if name == "data" else name]
     recording.sample(at["code"], addr=at["data"], chain=[CONTEXT_USER, at["code"], at["caller"]],
                      branches=[(at["branch"], at["code"], 0, 1)])
+    data = recording.file()
+    commands = ["mem report -s sym,symbol_daddr", "script -F brstacksym"]
+    before = [run(*command.split(), data=data).out for command in commands]
+    assert "data_table" in before[0] and "branch+0x0" in before[1]
     pack(there, recording)
+    assert [run(*command.split(), "-i", "a.tar.zst").out for command in commands] == before
     assert {name.split("/")[-3] for name in contents() if name.endswith("/elf")} == set(names[:4])
 
 
@@ -265,6 +271,24 @@ def test_a_recording_by_perf(there, perf, home, options):
     shutil.rmtree(home / ".debug", ignore_errors=True)
     assert lines("ip,sym,dso", "-i", "a.tar.zst") == before
     assert any(name.endswith("/vdso") for name in contents())
+
+
+@needs_root
+def test_a_program_in_its_own_mount_namespace(there, perf, home):
+    host = Program(there / "busy", BUSY.format("of_the_host"))
+    inner = Program(there / "inner", BUSY.format("of_the_container"))
+    data = there / "perf.data"
+    run("record", "-e", "cpu-clock", "-o", data, "unshare", "-m", "sh", "-c",
+        f"mount --bind {inner.path} {host.path} && exec {host.path}")
+    inner.path.unlink()
+    before = tally("sym", "-i", data)
+    assert "of_the_container" in before and "of_the_host" not in before
+    assert "of_the_container" in run("report", "--stdio", "-i", data, program=perf).out
+
+    run("archive", data, "-o", "a.tar.zst")
+    shutil.rmtree(home / ".debug")
+    assert "of_the_container" not in tally("sym", "-i", data)
+    assert tally("sym", "-i", "a.tar.zst") == before
 
 
 @pytest.mark.parametrize("form", [tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
