@@ -23,6 +23,9 @@ ALIKE = ("stock", "patched", "series")
 # Mainline has these features by default, and no longer these options.
 GONE_IN_MAINLINE = ("CONFIG_PROC_SYSCTL=y", "CONFIG_ARM64_USE_LSE_ATOMICS=y")
 NOT_IN_THE_IMAGE = ("Documentation/", "tools/", "MAINTAINERS")
+# A module fits one kernel only, so each image has its own in its built-in initramfs. The guest's
+# root file system is unpacked over that. This list, among the objects, says what goes in.
+BUILT_IN_FILES = "initramfs.list"
 
 
 @dataclass(frozen=True)
@@ -98,6 +101,21 @@ class Workspace:
             raise Failure(f"the kernel's configuration did not take {', '.join(lost)}",
                           "add what they depend on to scripts/config/")
 
+    def make_image(self, step: Step) -> None:
+        """The kernel, with its modules in /lib/modules."""
+        listing = self.objects / BUILT_IN_FILES
+        lines = ["dir /dev 755 0 0", "nod /dev/console 600 0 0 c 5 1", "dir /lib 755 0 0",
+                 "dir /lib/modules 755 0 0"]
+        # Modules are linked against the kernel's objects, and the initramfs is one of them.
+        if not listing.exists():
+            listing.write_text("")
+        self.make(step, "vmlinux_o", "modules")
+        for module in (self.objects / "modules.order").read_text().split():
+            path = Path(module).with_suffix(".ko")
+            lines.append(f"file /lib/modules/{path.name} {path} 644 0 0")
+        _replace(listing, "".join(f"{line}\n" for line in lines).encode())
+        self.make(step, Path(self.arch.image).name)
+
 
 def _replace(path: Path, content: bytes) -> None:
     """Never write in place: the file may be a hard link to the source."""
@@ -111,7 +129,8 @@ def options(arch: Arch, flavour: str, series: Sequence[Patch]) -> list[str]:
     fragments = ["common", arch.name] + ["debug"] * (flavour == "debug")
     text = "".join((cache.REPO / f"scripts/config/{name}.config").read_text() for name in fragments)
     return (re.findall(r"^(?:# )?CONFIG_.*", text, re.M)
-            + [f"CONFIG_{symbol}=y" for patch in series for symbol in patch.configs])
+            + [f"CONFIG_{option}" if "=" in option else f"CONFIG_{option}=y"
+               for patch in series for option in patch.configs])
 
 
 def code_overlay(source: Path, series: Sequence[Patch]) -> dict[str, bytes]:
@@ -122,7 +141,7 @@ def code_overlay(source: Path, series: Sequence[Patch]) -> dict[str, bytes]:
 def image(source: Path, arch: Arch, flavour: str) -> Path:
     series = [patch for patch in patches.series() if flavour != "stock" or patch.test_aid]
     overlay = code_overlay(source, series)
-    config = options(arch, flavour, series)
+    config = [*options(arch, flavour, series), f'CONFIG_INITRAMFS_SOURCE="{BUILT_IN_FILES}"']
     compiler = output([f"{arch.cross_compile}gcc", "--version"])
     key = cache.key(source.name, compiler, *config, *overlay, *overlay.values())
 
@@ -131,7 +150,7 @@ def image(source: Path, arch: Arch, flavour: str) -> Path:
         with workspace.opened(f"building the {flavour} {arch.name} kernel") as step:
             workspace.lay(overlay)
             workspace.configure(step, config)
-            workspace.make(step, Path(arch.image).name)
+            workspace.make_image(step)
             for product in (arch.image, "System.map", ".config"):
                 shutil.copy(workspace.objects / product, into)
 

@@ -4,7 +4,7 @@
 A patch file is a commit message, a line "---", tags, and the edits to files that Linux has:
 
     New-file: PATH    the patch brings this file, which the repository keeps at the same path
-    Config: SYMBOL    the guest kernels turn this option on
+    Config: SYMBOL    the guest kernels turn this option on; with SYMBOL=m, they load it at boot
     Test-aid: yes     the patch stands in for hardware, so the stock guest kernel has it too
 """
 

@@ -4,11 +4,15 @@
 from lib import machine
 from lib.arch import ARCHES
 
+# arm64's page of contiguous PMDs is too large to be allocated after boot.
+ARM64_HUGE_PAGE = "hugepagesz=32M hugepages=1"
+
 
 def run(name, script):
     arch, *words = name.split("-")
     flavour = next((word for word in words if word in ("stock", "debug")), "patched")
+    options = [ARM64_HUGE_PAGE] * (arch == "arm64")
+    options += ["irqchip.gicv3_pseudo_nmi=0"] * ("nonmi" in words)
     guest = machine.Guest(ARCHES[arch], flavour, cpus=2 if "2cpu" in words else 1,
-                          numa="numa" in words,
-                          kernel_options="irqchip.gicv3_pseudo_nmi=0" * ("nonmi" in words))
+                          numa="numa" in words, kernel_options=" ".join(options))
     return machine.capture(guest, script, timeout=1200)

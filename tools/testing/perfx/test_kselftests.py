@@ -13,21 +13,28 @@ from lib.cache import REPO
 from lib.userland import SELFTESTS
 
 PROGRAMS = sorted((REPO / SELFTESTS).glob("*.c"))
-TESTS = [f"{fixture}.{name}" for path in PROGRAMS for fixture, name
-         in re.findall(r"^TEST_F(?:_TIMEOUT)?\((\w+), (\w+)", path.read_text(), re.M)]
+TESTS_OF = {path.stem: [f"{fixture}.{name}" for fixture, name in re.findall(
+    r"^TEST_F(?:_TIMEOUT)?\((\w+), (\w+)", path.read_text(), re.M)] for path in PROGRAMS}
+TESTS = [name for names in TESTS_OF.values() for name in names]
 GUESTS = {"patched": ["arm64", "arm64-2cpu", "x86_64-2cpu"],
           "debug": ["arm64-debug", "arm64-debug-2cpu", "x86_64-debug-2cpu"],
           "stock": ["arm64-stock", "x86_64-stock"]}
+# Where Linux without the series gives 0. That they fail there shows that they can.
+UNRESOLVED_BY_STOCK = {
+    "user.the_zero_page", "user.prot_none_keeps_its_frame", "physgen.a_module", "physgen.vmalloc",
+    "physgen.a_huge_vmap", "physgen.a_pfn_mapping", "physgen.in_a_kernel_thread",
+    "physgen.in_an_nmi"}
+UNRESOLVED_BY_STOCK_ARM64 = {"physgen.the_kernel_image", "physgen.a_tagged_address"}
 
 
-def run_all(guest):
+def run_all(guest, programs=tuple(TESTS_OF)):
     """Each test's outcome and output."""
-    text = guests.run(guest, "".join(f"{path.stem} 2>&1\n" for path in PROGRAMS)).stdout
+    text = guests.run(guest, "".join(f"{name} 2>&1\n" for name in programs)).stdout
     results = {}
     for output, verdict, name, skip in re.findall(
             r"(.*?)^(ok|not ok) \d+ (\S+)( # SKIP)?", text, re.M | re.S):
         results[name] = ("fail" if verdict != "ok" else "skip" if skip else "pass", output)
-    assert sorted(results) == sorted(TESTS), text
+    assert sorted(results) == sorted(test for name in programs for test in TESTS_OF[name]), text
     return results
 
 
@@ -46,11 +53,27 @@ def test_passes(results, flavour, name):
 
 
 @pytest.mark.parametrize("guest", ["x86_64-2cpu", "x86_64-debug-2cpu"])
-def test_x86_skips_only_for_what_qemu_lacks(results, guest):
+def test_x86_skips_only_for_what_it_lacks(results, guest):
     for name, (outcome, output) in results[guest].result().items():
-        assert outcome != "skip" or re.search("no PMU|no exact counter|no NMI|IPIs", output), name
+        if "contiguous" not in name:
+            assert outcome != "skip" or re.search("no PMU|no exact counter|no NMI has|IPIs|no tags",
+                                                  output), name
 
 
 @pytest.mark.parametrize("guest", GUESTS["stock"])
-def test_all_skip_without_the_feature(results, guest):
-    assert {outcome for outcome, _ in results[guest].result().values()} == {"skip"}
+def test_irq_tests_skip_without_the_feature(results, guest):
+    assert {outcome for name, (outcome, _) in results[guest].result().items()
+            if name not in TESTS_OF["phys_addr"]} == {"skip"}
+
+
+@pytest.mark.parametrize("guest", GUESTS["stock"])
+def test_physical_addresses_are_missing_without_the_walk(results, guest):
+    failed = {name for name, (outcome, _) in results[guest].result().items() if outcome == "fail"}
+    more = UNRESOLVED_BY_STOCK_ARM64 if guest.startswith("arm64") else set()
+    assert failed == UNRESOLVED_BY_STOCK | more
+
+
+def test_sampling_in_handlers_is_refused_without_nmis():
+    outcomes = run_all("arm64-nonmi", ["irq_sample"])
+    for name, (outcome, output) in outcomes.items():
+        assert outcome == ("skip" if name.startswith("pmu.") else "pass"), output

@@ -25,6 +25,8 @@
 #include "../kselftest_harness.h"
 
 #define PARANOID	"/proc/sys/kernel/perf_event_paranoid"
+#define MAX_RATE	"/proc/sys/kernel/perf_event_max_sample_rate"
+#define MAX_PERCENT	"/proc/sys/kernel/perf_cpu_time_max_percent"
 #define NOBODY		65534
 
 /* The helpers end the test if something fails that it does not set out to check. */
@@ -155,6 +157,29 @@ static inline struct perf_event_mmap_page *map_event(int fd, int pages)
 
 	MUST(base != MAP_FAILED);
 	return base;
+}
+
+struct limits {
+	char rate[16], percent[16];
+};
+
+static inline void set_limits(struct limits limits)
+{
+	/* The rate cannot be set while this is 0. */
+	write_text(MAX_PERCENT, "25");
+	write_text(MAX_RATE, limits.rate);
+	write_text(MAX_PERCENT, limits.percent);
+}
+
+/* The kernel lowers the rate for good if NMIs are slow. Stop that, and return the old limits. */
+static inline struct limits lift_limits(void)
+{
+	struct limits old;
+
+	snprintf(old.rate, sizeof(old.rate), "%.15s", read_line(MAX_RATE));
+	snprintf(old.percent, sizeof(old.percent), "%.15s", read_line(MAX_PERCENT));
+	set_limits((struct limits) { "100000", "0" });
+	return old;
 }
 
 struct record {

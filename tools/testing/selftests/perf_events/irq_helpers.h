@@ -136,7 +136,11 @@ static inline bool counts_exactly(void)
 /* The one interrupt that is an NMI and yet has an IRQ number, or -1. */
 static inline int nmi_irq(void)
 {
-	return strstr(read_line("/proc/cmdline"), "pseudo_nmi=1") ? find_irq("arm-pmu") : -1;
+	const char *options = read_line("/proc/cmdline");
+
+	if (!strstr(options, "pseudo_nmi=1") || strstr(options, "pseudo_nmi=0"))
+		return -1;
+	return find_irq("arm-pmu");
 }
 
 /* Why IRQ-bound events cannot be tested here, or NULL. */

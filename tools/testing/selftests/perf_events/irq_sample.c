@@ -10,9 +10,6 @@
 
 #include "irq_helpers.h"
 
-#define MAX_RATE	"/proc/sys/kernel/perf_event_max_sample_rate"
-#define MAX_PERCENT	"/proc/sys/kernel/perf_cpu_time_max_percent"
-
 #define COUNT		100
 #define RING_PAGES	(1 + 128)
 /* A prime, so that overflows do not keep step with the interrupts. */
@@ -262,7 +259,8 @@ TEST_F(hits, side_band_records_are_not_filtered)
 	write_text("/proc/self/comm", "renamed");
 	do {
 		ASSERT_TRUE(next_record(ring, &record));
-	} while (record.header.type != PERF_RECORD_COMM || strcmp((char *)&record.words[1], "renamed"));
+	} while (record.header.type != PERF_RECORD_COMM ||
+		 strcmp((char *)&record.words[1], "renamed"));
 }
 
 TEST_F(hits, sample_read_gives_the_calls_that_have_returned)
@@ -322,16 +320,8 @@ TEST_F(hits, dropped_ones_send_no_signal_and_use_no_limit)
 
 FIXTURE(pmu) {
 	struct irqgen gen;
-	char rate[16], percent[16];
+	struct limits limits;
 };
-
-/* The kernel lowers the rate for good if samples are slow, as in an emulator. */
-static void set_limits(const char *rate, const char *percent)
-{
-	write_text(MAX_PERCENT, "25");
-	write_text(MAX_RATE, rate);
-	write_text(MAX_PERCENT, percent);
-}
 
 FIXTURE_SETUP(pmu)
 {
@@ -341,14 +331,12 @@ FIXTURE_SETUP(pmu)
 		SKIP(return, "no exact counter, or no NMIs");
 
 	irqgen_open(&self->gen);
-	snprintf(self->rate, sizeof(self->rate), "%.15s", read_line(MAX_RATE));
-	snprintf(self->percent, sizeof(self->percent), "%.15s", read_line(MAX_PERCENT));
-	set_limits("100000", "0");
+	self->limits = lift_limits();
 }
 
 FIXTURE_TEARDOWN(pmu)
 {
-	set_limits(self->rate, self->percent);
+	set_limits(self->limits);
 	close(self->gen.fd);
 }
 
@@ -487,9 +475,9 @@ TEST_F(pmu, dropped_overflows_throttle)
 	int throttled = 0, unthrottled = 0;
 	struct record record;
 
-	set_limits("2000", "0");
+	set_limits((struct limits) { "2000", "0" });
 	spin_ms(50);
-	set_limits("100000", "0");
+	lift_limits();
 	spin_ms(20);
 	while (next_record(ring, &record)) {
 		ASSERT_NE(PERF_RECORD_SAMPLE, record.header.type);

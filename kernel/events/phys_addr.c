@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * PERF_SAMPLE_PHYS_ADDR, from the page tables alone.
+ *
+ * A sample can interrupt anything, including the code that is changing the
+ * very entries it needs. So the walk takes no lock, never waits or retries,
+ * and does not look at the page: it needs no reference, and no struct page.
+ * That also rules out ptep_get_lockless(), which on arm64 spins until a whole
+ * contiguous block is consistent, and pte_offset_map(), which clears bad entries.
+ *
+ * An architecture can use this if
+ *  - an entry is one word, and its tables are in the direct map;
+ *  - each entry of a contiguous block has its own PFN, and no leaf is above PUD level;
+ *  - disabling interrupts keeps the loaded mm's tables, as for fast GUP;
+ *  - a kernel table is emptied and unhooked before it is freed;
+ *  - init_mm maps all that lies above the start of vmalloc or module space.
+ */
+
+#include <linux/kasan.h>
+#include <linux/mm.h>
+#include <linux/pgtable.h>
+#include <linux/ptrace.h>
+#include <linux/sched.h>
+#include <linux/uaccess.h>
+
+#include <asm/tlb.h>
+
+#include "phys_addr.h"
+
+/**
+ * struct phys_walk - the entry that a walk has got to
+ * @unstable:	its tables can be freed at any moment
+ * @slot:	where the entry is in its table, or NULL before the first
+ * @copy:	where the walk has put it
+ * @value:	what it was
+ */
+struct phys_walk {
+	bool			unstable;
+	const unsigned long	*slot;
+	const void		*copy;
+	unsigned long		value;
+};
+
+/*
+ * Nothing holds off the freeing of a kernel table: for a huge vmap, arm64 frees
+ * one with no IPI and no grace period. So @slot may be in a page that is
+ * somebody else's by now, or is not mapped. It was still a table if the entry
+ * above leads to it after the load, and until that is known the value must not
+ * be followed: it could point at a device.
+ */
+static bool phys_walk_load_unstable(struct phys_walk *walk, const unsigned long *slot)
+{
+	unsigned long value, above;
+
+	if (copy_from_kernel_nofault(&value, slot, sizeof(value)))
+		return false;
+
+	if (walk->slot) {
+		/* Pairs with the TLB flush between unhooking a table and freeing it. */
+		smp_rmb();
+		if (copy_from_kernel_nofault(&above, walk->slot, sizeof(above)) ||
+		    above != walk->value)
+			return false;
+	}
+
+	walk->value = value;
+	return true;
+}
+
+/* Go down a level, and load the entry at @slot into @copy. */
+static __always_inline bool phys_walk_load(struct phys_walk *walk, void *copy, const void *slot)
+{
+	/* For a folded level, p*d_offset_lockless() hands back our copy of the one above. */
+	if (slot != walk->copy) {
+		if (!walk->unstable)
+			walk->value = READ_ONCE(*(const unsigned long *)slot);
+		else if (!phys_walk_load_unstable(walk, slot))
+			return false;
+		walk->slot = slot;
+	}
+
+	memcpy(copy, &walk->value, sizeof(walk->value));
+	walk->copy = copy;
+	return true;
+}
+
+/*
+ * "Present" takes in PROT_NONE and NUMA-hinting entries, which keep their PFN,
+ * and leaves out swap and migration entries, which have none.
+ */
+static u64 phys_walk(struct mm_struct *mm, unsigned long addr)
+{
+	struct phys_walk walk = { .unstable = mm == &init_mm };
+	pgd_t *pgdp, pgd;
+	p4d_t *p4dp, p4d;
+	pud_t *pudp, pud;
+	pmd_t pmd;
+	pte_t pte;
+
+	BUILD_BUG_ON(sizeof(pte) != sizeof(walk.value));
+	lockdep_assert_irqs_disabled();
+
+	pgdp = pgd_offset(mm, addr);
+	if (!phys_walk_load(&walk, &pgd, pgdp) || !pgd_present(pgd))
+		return 0;
+
+	p4dp = p4d_offset_lockless(pgdp, pgd, addr);
+	if (!phys_walk_load(&walk, &p4d, p4dp) || !p4d_present(p4d))
+		return 0;
+
+	pudp = pud_offset_lockless(p4dp, p4d, addr);
+	if (!phys_walk_load(&walk, &pud, pudp) || !pud_present(pud))
+		return 0;
+	if (pud_leaf(pud))
+		return PFN_PHYS(pud_pfn(pud)) + (addr & ~PUD_MASK);
+
+	if (!phys_walk_load(&walk, &pmd, pmd_offset_lockless(pudp, pud, addr)) || !pmd_present(pmd))
+		return 0;
+	if (pmd_leaf(pmd))
+		return PFN_PHYS(pmd_pfn(pmd)) + (addr & ~PMD_MASK);
+
+	if (!phys_walk_load(&walk, &pte, pte_offset_kernel(&pmd, addr)) || !pte_present(pte))
+		return 0;
+
+	return PFN_PHYS(pte_pfn(pte)) + offset_in_page(addr);
+}
+
+static u64 phys_addr_user(unsigned long addr)
+{
+	struct mm_struct *mm = current->mm;
+
+	/*
+	 * A lazy mm is not this thread's. And while x86 has another mm loaded,
+	 * the IPI that precedes the freeing of this one's tables may pass us by.
+	 */
+	if (!mm || !nmi_uaccess_okay())
+		return 0;
+
+	return phys_walk(mm, addr);
+}
+
+static u64 phys_addr_kernel(unsigned long addr, struct pt_regs *regs)
+{
+	/* A walk ignores the top bits, so it must not see a non-canonical address. */
+	if (addr < VMALLOC_START && addr < MODULES_VADDR)
+		return virt_addr_valid((void *)addr) ? __pa(addr) : 0;
+
+	/* A program can fault on any address it likes, and must not learn its translation. */
+	if (user_mode(regs))
+		return 0;
+
+	return phys_walk(&init_mm, addr);
+}
+
+/**
+ * perf_walk_phys_addr - translate a sample's data address
+ * @virt:	the address, in the kernel or the current task, with or without a tag
+ * @regs:	the sample's registers
+ *
+ * Context: Any, including NMI.
+ * Return: What @virt was mapped to at some time during the call, or 0.
+ */
+u64 perf_walk_phys_addr(unsigned long virt, struct pt_regs *regs)
+{
+	unsigned long user;
+
+	if (!virt)
+		return 0;
+
+	guard(irqsave)();
+
+	/* For user addresses only: x86 would mangle a kernel one, and arm64 leave its tag. */
+	user = untagged_addr(virt);
+	if (user < TASK_SIZE)
+		return phys_addr_user(user);
+
+	return phys_addr_kernel((unsigned long)kasan_reset_tag((void *)virt), regs);
+}
