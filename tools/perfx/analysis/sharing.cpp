@@ -38,6 +38,7 @@ struct View {
     // The address of offset 0.
     uint64_t origin;
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): it takes the 0 that <=> is compared with for one
     auto operator<=>(const View&) const = default;
 };
 

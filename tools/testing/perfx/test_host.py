@@ -89,12 +89,13 @@ def test_a_signal_to_the_whole_group_lets_the_workload_clean_up(perfx):
 
 @pytest.mark.parametrize("command,least", [("stat", 40), ("report", 60), ("script", 40),
                                            ("evlist", 10), ("buildid-list", 8), ("mem", 15),
-                                           ("mem report", 60), ("archive", 10)])
+                                           ("mem report", 60), ("archive", 10), ("record", 70),
+                                           ("mem record", 70)])
 def test_the_manual_has_every_option(command, least, perfx):
     help_text = subprocess.check_output([perfx, *command.split(), "--help"], text=True)
-    pages = [command, "recordings"] if command != "stat" else [command]
-    if command.startswith("mem"):
-        pages = ["mem", "report", "recordings"]
+    pages = {"stat": ["stat"], "record": ["record"], "mem record": ["mem", "record"],
+             "mem": ["mem"], "mem report": ["mem", "report", "recordings"]
+             }.get(command, [command, "recordings"])
     manual = "-h --help " + "".join(
         (REPO / f"Documentation/tools/perfx/perfx-{page}.rst").read_text() for page in pages)
     for word in " ".join(re.findall(r"^\w.*:\n((?:  .*\n)+)", help_text, re.M)).split():

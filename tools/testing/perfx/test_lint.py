@@ -115,6 +115,7 @@ def test_rst(name):
 
 
 def test_every_source_file_has_a_licence():
-    exempt = ("COPYING", "README.md", "MAINTAINERS", ".gitignore", "patches/")
+    exempt = ("COPYING", "README.md", "MAINTAINERS", ".gitignore", "patches/",
+              "tools/testing/perfx/versions/")
     assert not [name for name in FILES if not name.startswith(exempt)
                 and "SPDX-License-Identifier: GPL-2.0" not in (REPO / name).read_text()[:200]]

@@ -27,3 +27,26 @@ between() {
 as_nobody() {
 	su nobody -c "PATH=$PATH; $1"
 }
+
+# rows KEYS [OPTION]...: perf.data's rows as "samples,key...", the most samples first
+rows() {
+	keys=$1
+	shift
+	perfx report --no-children -g none -F "sample,$keys" -s "$keys" -t , "$@" |
+		grep -v -e '^#' -e '^$' | tr -d ' '
+}
+
+# watch KIND: record physgen's writes to its word in that kind of memory, and describe them
+watch() {
+	read -r _ virtual physical <<-END
+		$(physgen "$1")
+	END
+	perfx record -q -e "mem:$virtual/8:w" --phys-addr physgen "$1" 5 >/dev/null
+	perfx script -F phys_addr | while read -r sampled; do
+		case $((0x$sampled)) in
+		0) echo "$1 unresolved" ;;
+		$((physical))) echo "$1 right" ;;
+		*) echo "$1 wrong" ;;
+		esac
+	done | uniq -c
+}
