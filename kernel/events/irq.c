@@ -324,7 +324,8 @@ irqreturn_t perf_irq_call(unsigned int irq, void *dev_id, struct irqaction *acti
 /*
  * Did an overflow of @event land where its count is kept? This runs on the
  * event's CPU, and from an NMI it can find a hook half done: so it does not
- * follow ->open, and the samples have the same edges as the counts.
+ * follow ->open. That is set across both reads of the counter, so samples
+ * take in a little more of the hooks than counts do.
  */
 bool perf_irq_in_handler(struct perf_event *event)
 {

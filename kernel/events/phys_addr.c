@@ -28,42 +28,51 @@
 #include "phys_addr.h"
 
 /**
- * struct phys_walk - the entry that a walk has got to
+ * struct phys_walk - the entries that a walk has gone through
  * @unstable:	its tables can be freed at any moment
- * @slot:	where the entry is in its table, or NULL before the first
- * @copy:	where the walk has put it
- * @value:	what it was
+ * @copy:	where the walk has put the last entry
+ * @value:	what that was
+ * @depth:	how many entries @path has; only an unstable walk keeps them
+ * @path:	where each entry is, and what it was
  */
 struct phys_walk {
 	bool			unstable;
-	const unsigned long	*slot;
 	const void		*copy;
 	unsigned long		value;
+	unsigned int		depth;
+	struct {
+		const unsigned long	*slot;
+		unsigned long		value;
+	} path[CONFIG_PGTABLE_LEVELS];
 };
 
 /*
  * Nothing holds off the freeing of a kernel table: for a huge vmap, arm64 frees
  * one with no IPI and no grace period. So @slot may be in a page that is
- * somebody else's by now, or is not mapped. It was still a table if the entry
- * above leads to it after the load, and until that is known the value must not
- * be followed: it could point at a device.
+ * somebody else's by now, or is not mapped, and its value must not be followed
+ * until the entries above are seen to still lead to it: it could point at a
+ * device. That takes all of them, as the one right above may be in a freed
+ * table too. It misses only a table that is freed and hooked in again at the
+ * same place between the two looks.
  */
 static bool phys_walk_load_unstable(struct phys_walk *walk, const unsigned long *slot)
 {
-	unsigned long value, above;
+	unsigned int level = walk->depth;
+	unsigned long above;
 
-	if (copy_from_kernel_nofault(&value, slot, sizeof(value)))
+	if (copy_from_kernel_nofault(&walk->value, slot, sizeof(*slot)))
 		return false;
 
-	if (walk->slot) {
+	while (level--) {
 		/* Pairs with the TLB flush between unhooking a table and freeing it. */
 		smp_rmb();
-		if (copy_from_kernel_nofault(&above, walk->slot, sizeof(above)) ||
-		    above != walk->value)
+		if (copy_from_kernel_nofault(&above, walk->path[level].slot, sizeof(above)) ||
+		    above != walk->path[level].value)
 			return false;
 	}
 
-	walk->value = value;
+	walk->path[walk->depth].slot = slot;
+	walk->path[walk->depth++].value = walk->value;
 	return true;
 }
 
@@ -76,7 +85,6 @@ static __always_inline bool phys_walk_load(struct phys_walk *walk, void *copy, c
 			walk->value = READ_ONCE(*(const unsigned long *)slot);
 		else if (!phys_walk_load_unstable(walk, slot))
 			return false;
-		walk->slot = slot;
 	}
 
 	memcpy(copy, &walk->value, sizeof(walk->value));

@@ -26,7 +26,8 @@
 
 /*
  * In a sample, the word after PERF_SAMPLE_CPU's cpu, which is 0 for other
- * events: this bit, and the source whose handler the sample landed in.
+ * events: this bit, and the source whose handler the sample landed in. So a
+ * kind is at most 127.
  */
 #define PERF_IRQ_IN_HANDLER		(1U << 31)
 

@@ -145,8 +145,8 @@ std::string event_text(const MemHardware& hardware, const MemEvent& event, const
         fmt::format(fmt::runtime(event.text), pmu.name,
                     event.loads ? latency_term(hardware, pmu, request.least_latency) : "",
                     request.physical_addresses ? hardware.physical_term : "");
-    if (const size_t first_term = text.find("/,"); first_term != std::string::npos)
-        text.erase(first_term + 1, 1);
+    if (const size_t first_term = text.find('/') + 1; text[first_term] == ',')
+        text.erase(first_term, 1);
     return text;
 }
 

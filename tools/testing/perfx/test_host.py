@@ -94,7 +94,7 @@ def test_a_signal_to_the_whole_group_lets_the_workload_clean_up(perfx):
 def test_the_manual_has_every_option(command, least, perfx):
     help_text = subprocess.check_output([perfx, *command.split(), "--help"], text=True)
     pages = {"stat": ["stat"], "record": ["record"], "mem record": ["mem", "record"],
-             "mem": ["mem"], "mem report": ["mem", "report", "recordings"]
+             "mem": (mem := ["mem", "report", "recordings"]), "mem report": mem
              }.get(command, [command, "recordings"])
     manual = "-h --help " + "".join(
         (REPO / f"Documentation/tools/perfx/perfx-{page}.rst").read_text() for page in pages)

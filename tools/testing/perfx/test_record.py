@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from lib.cache import BUILD
-from reading import Program, lines, report, run, squeezed, tally
+from reading import Program, lines, report, run, squeezed
 from recorder import (FAULTS, WORKLOAD, eventually, go_on, needs_root, record, recording,
                       samples_said, started)
 
@@ -25,8 +25,11 @@ def work(tmp_path_factory):
     return Program(tmp_path_factory.mktemp("work") / "work", WORKLOAD, "-pthread").path
 
 
-def touches(path, **options):
-    return tally("sym", "--no-children", "-i", path, **options).get("touch", 0)
+def touches(path=None, *filters, **options):
+    tables = report("-s", "sym", "--no-children", *["-i", path] * bool(path), *filters,
+                    **options)["tables"]
+    return sum(row["samples"] for table in tables[:1] for row in table["rows"]
+               if row["sym"] == "touch")
 
 
 def upstream(perf, directory, *arguments, **options):
@@ -60,7 +63,7 @@ def test_both_tools_find_every_sample(options, work, perf, tmp_path):
 def test_a_pipe(options, work, perf, tmp_path):
     done = record(tmp_path, *FAULTS, *options.split(), "-o", "-", work, "say", 1000)
     assert re.search(r"^\d+$", done.err, re.M), "the workload's stdout must not join the pipe"
-    assert tally("sym", data=done.stdout)["touch"] == 1000
+    assert touches(data=done.stdout) == 1000
     assert upstream_touches(perf, tmp_path, data=done.stdout) == 1000
     assert report(data=done.stdout)["losses"] == {}
     assert run("evlist", data=done.stdout).out.startswith("minor-faults\n")
@@ -123,7 +126,7 @@ def test_the_kernel_is_named_as_perf_names_it(perf, tmp_path):
 
 
 def test_a_filter_and_a_payload(perf, tmp_path):
-    record(tmp_path, "-e", "syscalls:sys_enter_write", "--filter", "count == 77", "sh", "-c",
+    record(tmp_path, "-e", "syscalls:sys_enter_read", "--filter", "count == 77", "sh", "-c",
            "dd if=/dev/zero of=/dev/null bs=77 count=5; dd if=/dev/zero of=/dev/null bs=78 count=5")
     ours = lines("trace", cwd=tmp_path)
     assert len(ours) == 5 and all(line.endswith("count: 0x0000004d") for line in ours)
@@ -163,7 +166,7 @@ def test_what_was_already_running_has_its_names(option, expected, work, perf, tm
             target.stdout.readline()
             go_on(recorder)
             assert recorder.wait(60) == 0
-    assert tally("comm,sym", cwd=tmp_path)[name, "touch"] == expected
+    assert touches(tmp_path / "perf.data", "--comms", name) == expected
     assert upstream_touches(perf, tmp_path) == expected
 
 
@@ -245,14 +248,14 @@ def test_every_lost_sample_is_counted(after, work, tmp_path):
 @pytest.mark.parametrize("options", ["", "-z"])
 def test_a_killed_recorder_leaves_all_but_the_last_moment(options, work, perf, tmp_path):
     path = tmp_path / "perf.data"
-    with recording(tmp_path, *FAULTS, "-e", "syscalls:sys_enter_write", *options.split(), work, 500,
+    with recording(tmp_path, *FAULTS, "-e", "syscalls:sys_enter_read", *options.split(), work, 500,
                    "say", "wait") as recorder:
         recorder.stdout.readline()
         eventually(lambda: path.exists() and touches(path) == 500 and "fd:" in run(
             "script", "-i", path).out)
         recorder.kill()
     assert report("-i", path)["losses"] == {"unfinished_recordings": 1}
-    assert run("evlist", "-i", path).out.split()[:2] == ["minor-faults", "syscalls:sys_enter_write"]
+    assert run("evlist", "-i", path).out.split()[:2] == ["minor-faults", "syscalls:sys_enter_read"]
     assert "node0 cpu list" in run("report", "--header-only", "-I", "-i", path).out
     assert upstream_touches(perf, tmp_path) == 500
 
@@ -267,7 +270,7 @@ def test_a_kill_between_any_two_writes_loses_only_the_last(work, tmp_path):
         if done.returncode == 0 or not (tmp_path / "cut").exists():
             continue
         result = report("-i", tmp_path / "cut", "-s", "sym")
-        assert result["tables"][0]["event"] == "minor-faults"
+        assert run("evlist", "-i", tmp_path / "cut").out == "minor-faults\n"
         assert result["losses"].pop("damaged_bytes", 0) < 1000
         assert set(result["losses"]) <= {"unfinished_recordings"}
         counts.append(touches(tmp_path / "cut"))
@@ -276,13 +279,14 @@ def test_a_kill_between_any_two_writes_loses_only_the_last(work, tmp_path):
 
 
 def test_a_truncated_copy_keeps_its_names_and_formats(work, tmp_path):
-    record(tmp_path, "-e", "syscalls:sys_enter_write", work, *["say"] * 200)
+    record(tmp_path, "-e", "syscalls:sys_enter_read", "--filter", "count == 1", "dd",
+           "if=/dev/zero", "of=/dev/null", "bs=1", "count=200")
     data = (tmp_path / "perf.data").read_bytes()
     offset, size = struct.unpack_from("QQ", data, 40)
     (tmp_path / "half").write_bytes(data[:offset + size // 2])
     payloads = lines("event,trace", "-i", tmp_path / "half")
     assert 70 < len(payloads) < 100
-    assert all(line.startswith("syscalls:sys_enter_write: fd: 0x00000001") for line in payloads)
+    assert all(line.startswith("syscalls:sys_enter_read: fd: 0x00000000") for line in payloads)
 
 
 @pytest.mark.parametrize("options", ["", "-z"])
