@@ -13,8 +13,9 @@ using F = const Features&;
 
 constexpr size_t written_attr_size = 136;
 
+// perf works out where the CPU topology ends from its own padding, not from the lengths.
 Out& text(Out& out, std::string_view value) {
-    return out.counted(value, 8);
+    return out.counted(value, 64);
 }
 
 void text_if_any(Out& out, std::string_view value) {

@@ -27,7 +27,7 @@ TOUCH(data) TOUCH(bss) TOUCH(heap) TOUCH(stack) TOUCH(anonymous) TOUCH(file) TOU
 int main(int, char** words) {
     char deep[1 << 18];
     const int fd = open(words[1], O_RDWR | O_CREAT, 0600), id = shmget(IPC_PRIVATE, 1 << 16, 0600);
-    if (ftruncate(fd, 1 << 16)) return 1;
+    if (ftruncate(fd, 1 << 16) || pwrite(fd, "x", 1, 8192) != 1) return 1;
     data(in_data), bss(in_bss), heap(malloc(1 << 16)), stack(deep);
     anonymous(mmap(0, 1 << 16, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
     file(mmap(0, 1 << 16, 3, MAP_SHARED, fd, 0));

@@ -100,7 +100,8 @@ def test_the_header_describes_the_machine_as_perf_does(perf, tmp_path):
                   r"| L\d|memory nodes| +\d+ \[|clock|group")
         kept = [re.sub(r"free = \d+", "", line) for line in text.splitlines()
                 if re.match(f"# ({stable})", line)]
-        return sorted(kept + re.findall(r"\w+ = \d+", re.search("pmu mappings.*", text)[0]))
+        # perf lists a "cpu" whether or not there is one.
+        return sorted(kept + re.findall(r" (?!cpu )\w+ = \d+", re.search("pmu mappings.*", text)[0]))
 
     options = ("-e", "{cs,faults}", "-k", "mono", "-o", "perf.data", "true")
     run("record", "--no-bpf-event", *options, program=perf, cwd=tmp_path)
