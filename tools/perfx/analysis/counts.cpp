@@ -100,8 +100,9 @@ private:
     void count(const Sample& sample) {
         if (!filter_.is_in_scope(sample.cpu, sample.time))
             return;
-        const uint64_t period =
-            query_.by_weight ? std::max<uint64_t>(sample.weight, 1) : sample.period;
+        const uint64_t period = query_.by_weight && has_latencies(*sample.event)
+                                    ? std::max<uint64_t>(sample.weight, 1)
+                                    : sample.period;
         const unsigned mode = sample.cpu_mode();
         const Thread& thread = resolver_.enter(sample);
         const bool is_of_thread = filter_.picks_thread(thread),

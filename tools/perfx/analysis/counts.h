@@ -7,6 +7,11 @@
 
 namespace perfx {
 
+// Page faults and watchpoints have only addresses, whatever fields were asked for.
+inline bool has_latencies(const RecordedEvent& event) {
+    return event.attr.type != PERF_TYPE_SOFTWARE && event.attr.type != PERF_TYPE_BREAKPOINT;
+}
+
 struct EventTotals {
     // What the selection counts as 100%.
     uint64_t samples = 0;

@@ -128,7 +128,8 @@ private:
             return;
         const View view = view_in_snapshot(seen);
         extents_.emplace(view, seen.start, seen.start + seen.size);
-        if (extras_.pages_left_out == 0)
+        snapshot_views_.insert(view);
+        if (seen.is_whole)
             fully_seen_.insert(view);
         for (const SharedMapping::Run& run : seen.runs) {
             const uint64_t into = run.address - seen.start;
@@ -152,7 +153,8 @@ private:
         const std::vector<RecordedEvent>& events = session_.recording().events.all();
         counts.table.for_each([&](KeyTable::Key key, const uint64_t* sums) {
             const bool is_kernels = key[2] >> 63 != 0;
-            if (is_kernels || !events[key[0]].has(PERF_SAMPLE_ADDR))
+            const bool has_no_address = key[2] == 0 && key[4] == 0;
+            if (is_kernels || has_no_address || !events[key[0]].has(PERF_SAMPLE_ADDR))
                 return;
             touches.push_back(
                 {static_cast<int>(key[1]), key[2],
@@ -205,7 +207,11 @@ private:
 
     void infer() {
         for (const auto& [view, start, end] : extents_) {
-            if (files_[view.file].offsets_agree && !fully_seen_.contains(view))
+            // After mremap(), the mapping's record has an address that it has left.
+            const auto own = fully_seen_.lower_bound({view.pid, view.file, 0});
+            const bool has_moved = own != fully_seen_.end() && own->pid == view.pid &&
+                                   own->file == view.file && !snapshot_views_.contains(view);
+            if (files_[view.file].offsets_agree && !fully_seen_.contains(view) && !has_moved)
                 add(view, Evidence::inferred, start, end - start, std::nullopt, 0);
         }
     }
@@ -271,6 +277,7 @@ private:
     FileNumbers files_;
     // The addresses that each view is known to have covered.
     std::set<std::tuple<View, uint64_t, uint64_t>> extents_;
+    std::set<View> snapshot_views_;
     // Views of which the snapshot has every page that they touched, as far as samples tell.
     std::set<View> fully_seen_;
     std::vector<SnapshotRun> runs_;

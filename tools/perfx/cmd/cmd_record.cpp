@@ -75,8 +75,8 @@ public:
         tell_notes();
         Recorder recorder(options_, setup_, output, workload ? workload->pid() : 0);
         tell(recorder.take_warnings());
-        if (options_.realtime_priority)
-            run_in_real_time(*options_.realtime_priority);
+        if (options_.realtime_priority > 0)
+            run_in_real_time(options_.realtime_priority);
 
         const Run run =
             run_measured(options_, {}, recorder, workload ? &*workload : nullptr, signals, {});

@@ -194,6 +194,10 @@ private:
         if (!style.quiet)
             output_.write(fmt::format("#\n# Total Lost Samples: {}\n#\n",
                                       document.losses.count(Loss::lost_samples)));
+        // A recorder that was killed has not said which of them were samples.
+        if (const uint64_t records = document.losses.count(Loss::lost_records);
+            !style.quiet && records > 0 && document.losses.count(Loss::lost_samples) == 0)
+            output_.write(fmt::format("# Lost records, which may be samples: {}\n#\n", records));
         for (const std::string& note : style.quiet ? std::vector<std::string>() : document.notes)
             output_.write("# " + printable(note) + "\n#\n");
         for (const Table& table : document.tables)

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/counts.h"
 #include "analysis/selection.h"
 #include "base/text.h"
 
@@ -41,9 +42,7 @@ bool is_of_page_faults(const Recording& recording) {
 }
 
 bool has_only_addresses(const Recording& recording) {
-    return all_sampling_events(recording, [](const RecordedEvent& event) {
-        return event.attr.type == PERF_TYPE_SOFTWARE || event.attr.type == PERF_TYPE_BREAKPOINT;
-    });
+    return all_sampling_events(recording, std::not_fn(has_latencies));
 }
 
 void require_physical_addresses(const Recording& recording) {

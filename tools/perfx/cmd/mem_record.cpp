@@ -18,6 +18,9 @@ class MemRecord {
 public:
     RecordOptions parse(const Arguments& arguments) {
         Arguments command = parse_options(record_usage("mem record"), table(), arguments);
+        // As in perf, options after "--" are those of `record`.
+        if (!command.empty() && command[0].starts_with('-'))
+            command = parse_options(record_usage("record"), options_.table(events_), command);
         options_.sampling.fields |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_CPU;
         if (events_.empty() || is_typed_)
             choose_events();

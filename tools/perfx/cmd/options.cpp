@@ -60,6 +60,10 @@ std::string help_text(const Usage& usage, std::span<const Option> options) {
         if (names.back().starts_with(typed))
             completions.push_back(names.back());
     }
+    if (typed.starts_with("--no-") && std::ranges::count(names, "--" + typed.substr(5)) > 0)
+        throw UsageError(
+            fmt::format("{} has no option {}", usage.command, typed),
+            fmt::format("leave out --{}, which is off unless it is given", typed.substr(5)));
     if (completions.size() > 1)
         throw UsageError(fmt::format("{} is ambiguous", typed),
                          fmt::format("write {}", join_with(completions, "or")));

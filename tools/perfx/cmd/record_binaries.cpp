@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #include "symbols/build_id_cache.h"
@@ -43,6 +44,16 @@ bool has_inode(const Fd& file, uint64_t inode) {
     return file && fstat(file.get(), &status) == 0 && status.st_ino == inode;
 }
 
+// Nobody unmounts a root file system from under its processes.
+bool is_on_a_root(const struct stat& file, int pid) {
+    return std::ranges::any_of(std::array{std::string("/"), fmt::format("/proc/{}/root/", pid)},
+                               [&](const std::string& path) {
+                                   struct stat root {};
+                                   return stat(path.c_str(), &root) == 0 &&
+                                          root.st_dev == file.st_dev;
+                               });
+}
+
 // The events need most descriptors, and reading /proc needs some.
 size_t descriptors_to_spare() {
     constexpr rlim_t most = 4096;
@@ -77,6 +88,25 @@ BuildId BinaryKeeper::read_id(const MmapRecord& map) {
     return id;
 }
 
+// An open file keeps its file system from being unmounted, which a copy in memory does not.
+Fd BinaryKeeper::without_its_mount(Fd file, int pid) {
+    // More would keep the recorder from its buffers for too long.
+    constexpr off_t largest = 32 << 20;
+    struct stat status {};
+    if (!file || fstat(file.get(), &status) != 0 || is_on_a_root(status, pid) ||
+        status.st_size > std::min(largest, may_copy_))
+        return file;
+    Fd copy(memfd_create("binary", MFD_CLOEXEC));
+    off_t done = 0;
+    while (copy && sendfile(copy.get(), file.get(), &done,
+                            static_cast<size_t>(status.st_size - done)) > 0) {
+    }
+    if (done != status.st_size)
+        return file;
+    may_copy_ -= done;
+    return copy;
+}
+
 BuildId BinaryKeeper::identify(const MmapRecord& map, bool is_new) {
     // A 32-bit process has another vdso than ours.
     if (map.path == vdso_path)
@@ -90,12 +120,18 @@ BuildId BinaryKeeper::identify(const MmapRecord& map, bool is_new) {
     Known& known = known_[id];
     if (known.is_safe)
         return id;
-    known = {std::string(map.path), map.pid, map.start, map.size, {}, !copies_};
+    known = {std::string(map.path),
+             map.pid,
+             map.start,
+             map.size,
+             {},
+             !copies_ || BuildIdCache().has(id)};
     if (!known.is_safe && !is_new)
         known.is_safe = has_id(open_regular(known.path).fd, id);
     if (!known.is_safe && may_hold_ > 0) {
         known.held = open_mapped(map.pid, map.start, map.size, known.path,
                                  [&](const Fd& file) { return has_id(file, id); });
+        known.held = without_its_mount(std::move(known.held), map.pid);
         known.is_safe = static_cast<bool>(known.held);
         may_hold_ -= known.is_safe ? 1 : 0;
     }

@@ -45,10 +45,12 @@ private:
     };
 
     BuildId read_id(const MmapRecord& map);
+    Fd without_its_mount(Fd file, int pid);
     std::optional<Error> keep_file(const std::string& path, const BuildId& id);
 
     bool copies_;
     size_t may_hold_;
+    off_t may_copy_ = 512 << 20;
     BuildId vdso_;
     std::map<BuildId, Known> known_;
     // By device and inode, for the mappings that come without an id.

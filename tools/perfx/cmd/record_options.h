@@ -32,7 +32,8 @@ struct RecordOptions : TargetOptions {
     bool per_thread = false;
     // Empty means all the time.
     std::vector<Window> windows;
-    std::optional<int> realtime_priority;
+    // 0 is none.
+    int realtime_priority = 0;
 
     std::string output = "perf.data";
     // 0 is none.

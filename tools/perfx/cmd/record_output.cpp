@@ -26,6 +26,23 @@ std::string behind_links(std::filesystem::path path) {
     return path;
 }
 
+// Why rename() would refuse to move or replace it, or 0.
+int why_stuck(const std::filesystem::path& path) {
+    struct statx file {};
+    struct stat directory {};
+    if (statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS, &file) != 0 ||
+        stat((path.parent_path() / ".").c_str(), &directory) != 0)
+        return 0;
+    const uid_t self = geteuid();
+    const bool is_guarded = (directory.st_mode & S_ISVTX) != 0 && self != 0 &&
+                            self != file.stx_uid && self != directory.st_uid;
+    if (is_guarded || (file.stx_attributes & (STATX_ATTR_IMMUTABLE | STATX_ATTR_APPEND)) != 0)
+        return EPERM;
+    if (S_ISDIR(file.stx_mode))
+        return EISDIR;
+    return (file.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0 ? EBUSY : 0;
+}
+
 }  // namespace
 
 RecordOutput::RecordOutput(const std::string& name, int compression) : name_(name) {
@@ -61,6 +78,8 @@ RecordOutput::RecordOutput(const std::string& name, int compression) : name_(nam
 RecordOutput::~RecordOutput() {
     if (!temporary_.empty())
         unlink(temporary_.c_str());
+    if (is_in_place_)
+        std::ignore = ftruncate(file_.get(), 0);
 }
 
 std::string RecordOutput::own_path() const {
@@ -76,16 +95,43 @@ Error RecordOutput::cannot_write(int error) const {
                            : "name another file with -o");
 }
 
+Error RecordOutput::cannot_keep(int error) const {
+    return Error(fmt::format("cannot keep {} as {}.old: {}", name_, path_, strerror(error)),
+                 "move it away, or name another file with -o");
+}
+
 void RecordOutput::create() {
-    if (!is_pipe()) {
+    if (!is_pipe())
+        create_file();
+    writer_ = is_pipe() ? pipe_writer(file_.get()) : file_writer(file_.get());
+}
+
+// What install() would find out only after the command has started is checked here.
+void RecordOutput::create_file() {
+    struct stat status {};
+    const bool exists = stat(path_.c_str(), &status) == 0, keeps_old = exists && status.st_size > 0;
+    int error = why_stuck(path_);
+    if (error == 0 && keeps_old)
+        error = why_stuck(path_ + ".old");
+    if (error == 0) {
         // Its mode is 0600.
         std::string temporary = std::filesystem::path(path_).parent_path() / ".perfx-XXXXXX";
         file_ = Fd(mkostemp(temporary.data(), O_CLOEXEC));
-        if (!file_)
-            throw cannot_write(errno);
-        temporary_ = temporary;
+        if (file_) {
+            temporary_ = temporary;
+            return;
+        }
+        error = errno;
     }
-    writer_ = is_pipe() ? pipe_writer(file_.get()) : file_writer(file_.get());
+    if (keeps_old && error != ENOSPC && error != EMFILE)
+        throw cannot_keep(error);
+    if (!exists || keeps_old || status.st_uid != geteuid())
+        throw cannot_write(error);
+    // An empty file was put there for us, where no other can take its place.
+    file_ = Fd(open(path_.c_str(), O_RDWR | O_CLOEXEC));
+    if (!file_ || fchmod(file_.get(), S_IRUSR | S_IWUSR) != 0)
+        throw cannot_write(errno);
+    is_in_place_ = true;
 }
 
 void RecordOutput::begin(const std::vector<RecordedEvent>& events, const Sections& sections) {
@@ -94,15 +140,14 @@ void RecordOutput::begin(const std::vector<RecordedEvent>& events, const Section
 }
 
 void RecordOutput::install() {
-    if (is_pipe())
+    if (is_pipe() || std::exchange(is_in_place_, false))
         return;
     const std::string old = path_ + ".old";
     struct stat status {};
     // An empty file is no recording, and must not push one out.
     const bool keeps_old = stat(path_.c_str(), &status) == 0 && status.st_size > 0;
     if (keeps_old && rename(path_.c_str(), old.c_str()) != 0)
-        throw Error(fmt::format("cannot keep {} as {}: {}", name_, old, strerror(errno)),
-                    "move it away, or name another file with -o");
+        throw cannot_keep(errno);
     if (rename(temporary_.c_str(), path_.c_str()) != 0) {
         const int error = errno;
         if (keeps_old)

@@ -39,12 +39,16 @@ public:
     double ratio() const;
 
 private:
+    void create_file();
     Error cannot_write(int error) const;
+    Error cannot_keep(int error) const;
 
     std::string name_;
     std::string path_;
     std::string temporary_;
     bool is_stdout_ = false;
+    // Until install(): the file has its name already, and a failed start must empty it again.
+    bool is_in_place_ = false;
     Fd file_;
     std::optional<Compressor> compressor_;
     std::unique_ptr<RecordingWriter> writer_;

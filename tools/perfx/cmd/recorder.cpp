@@ -102,15 +102,14 @@ void Recorder::describe_processes(int workload) {
     std::set<int> pids;
     for (const int id : options_.watches_tasks() ? named : all_processes())
         pids.insert(options_.watches_tasks() ? process_of(id).value_or(id) : id);
-    size_t hidden = 0;
-    for (const int pid : pids)
-        hidden += describer.describe(pid, records_) ? 0 : 1;
-    if (hidden > 0)
+    std::erase_if(pids, [&](int pid) { return describer.describe(pid, records_); });
+    if (!pids.empty())
         warnings_.emplace_back(
-            fmt::format("processes whose mappings may not be read, and whose code will have no "
-                        "names: {}",
-                        hidden),
-            "run as root");
+            fmt::format(
+                "the mappings of process {}{} may not be read, so that code will have no names",
+                *pids.begin(), pids.size() > 1 ? fmt::format(" and {} more", pids.size() - 1) : ""),
+            geteuid() != 0 ? "run as root"
+                           : "that takes CAP_SYS_PTRACE, and a security policy that allows it");
 }
 
 BuildId Recorder::notice_mapping(const MmapRecord& map, bool is_new) {

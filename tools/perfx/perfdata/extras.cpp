@@ -11,6 +11,7 @@ namespace {
 constexpr std::string_view magic = "PERFXEXT";
 constexpr uint32_t version = 1;
 constexpr uint32_t finished_flag = 1;
+constexpr uint32_t whole_flag = 1;
 constexpr size_t text_alignment = 4;
 
 enum Part : uint32_t { irqs = 1, kernel_areas = 2, snapshot = 3 };
@@ -37,10 +38,12 @@ void read_snapshot(ByteReader& in, Extras& extras) {
     extras.has_snapshot = true;
     extras.pages_left_out = in.read<uint64_t>();
     for (auto left = in.read<uint32_t>(); left > 0; left--) {
-        SharedMapping mapping{in.read<int32_t>(),  read_counted(in),    in.read<uint64_t>(),
-                              in.read<uint64_t>(), in.read<uint64_t>(), in.read<uint32_t>(),
-                              in.read<uint32_t>(), in.read<uint64_t>(), read_counted(in),
-                              {}};
+        SharedMapping mapping{in.read<int32_t>(),  read_counted(in),
+                              in.read<uint64_t>(), in.read<uint64_t>(),
+                              in.read<uint64_t>(), in.read<uint32_t>(),
+                              in.read<uint32_t>(), in.read<uint64_t>(),
+                              read_counted(in),    {}};
+        mapping.is_whole = (in.read<uint32_t>() & whole_flag) != 0;
         for (auto runs = in.read<uint32_t>(); runs > 0; runs--)
             mapping.runs.push_back({in.read<uint64_t>(), in.read<uint64_t>(), in.read<uint64_t>()});
         extras.shared_mappings.push_back(std::move(mapping));
@@ -70,7 +73,9 @@ std::string snapshot_part(const Extras& extras) {
         out.put(mapping.pid).counted(mapping.command, text_alignment);
         out.u64(mapping.start).u64(mapping.size).u64(mapping.offset);
         out.u32(mapping.major).u32(mapping.minor).u64(mapping.inode);
-        out.counted(mapping.path, text_alignment).u32(mapping.runs.size());
+        out.counted(mapping.path, text_alignment)
+            .u32(mapping.is_whole ? whole_flag : 0)
+            .u32(mapping.runs.size());
         for (const SharedMapping::Run& run : mapping.runs)
             out.u64(run.address).u64(run.physical).u64(run.pages);
     }

@@ -29,6 +29,8 @@ struct SharedMapping {
     std::string path;
     // By address. Each page is where it was last seen.
     std::vector<Run> runs;
+    // All of it was read, and it had stopped gaining pages.
+    bool is_whole = false;
 };
 
 // A part of the kernel's address space that no mmap record describes.

@@ -96,6 +96,11 @@ std::string make_lost(uint64_t count, const MadeOrigin& origin) {
     return with_origin(PERF_RECORD_LOST, 0, body, origin);
 }
 
+std::string make_lost_samples(uint64_t count, const MadeOrigin& origin) {
+    ByteWriter body;
+    return with_origin(PERF_RECORD_LOST_SAMPLES, 0, body.u64(count), origin);
+}
+
 std::string make_build_id(const BuildIdRecord& entry, uint32_t type) {
     constexpr uint16_t has_size = 1 << 15;
     constexpr int32_t of_the_host = -1;

@@ -27,6 +27,7 @@ std::string make_comm(const CommRecord& comm, const MadeOrigin& origin);
 std::string make_fork(const TaskRecord& task, const MadeOrigin& origin);
 std::string make_ksymbol(const KsymbolRecord& code, const MadeOrigin& origin);
 std::string make_lost(uint64_t count, const MadeOrigin& origin);
+std::string make_lost_samples(uint64_t count, const MadeOrigin& origin);
 // `type` is 0 in a header section.
 std::string make_build_id(const BuildIdRecord& entry, uint32_t type);
 

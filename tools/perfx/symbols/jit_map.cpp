@@ -3,13 +3,35 @@
 
 #include <fmt/core.h>
 
+#include "base/file.h"
+#include "base/text.h"
 #include "symbols/regular_file.h"
 #include "symbols/text_lines.h"
 
 namespace perfx {
 
+namespace {
+
+// A process in a container writes its map to its own /tmp, under the id that it has there.
+std::string in_its_container(std::string_view path) {
+    const size_t first = path.rfind('-') + 1;
+    const std::string_view pid = path.substr(first, path.rfind('.') - first);
+    const std::string status = read_text(fmt::format("/proc/{}/status", pid)).value_or("");
+    for (const std::string_view line : split(status, "\n")) {
+        if (line.starts_with("NSpid:"))
+            return fmt::format("/proc/{}/root/tmp/perf-{}.map", pid, split(line, "\t ").back());
+    }
+    return std::string(path);
+}
+
+}  // namespace
+
 Loaded load_jit_map(const ObjectSpec& spec, const Locator& locator) {
-    const std::string path = locator.rooted(spec.path);
+    std::string path = locator.rooted(spec.path);
+    if (!locator.has_symfs() && locator.open_file(path).missing) {
+        if (std::string inner = in_its_container(path); locator.open_file(inner).fd)
+            path = std::move(inner);
+    }
     const RegularFile file = locator.open_file(path);
     // Most anonymous memory has nothing to do with a JIT, so this is no fault.
     if (file.missing) {

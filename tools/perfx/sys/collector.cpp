@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 #include <linux/perf_irq.h>
+#include <numeric>
 
 #include "perfdata/record_maker.h"
 #include "sys/sampling.h"
@@ -106,9 +107,12 @@ void Collector::rename(const Record& record, std::span<char> bytes) const {
 }
 
 void Collector::add_unreported_losses(std::string& records) {
+    std::vector<uint64_t> of_event(samplers_.events().size());
     for (size_t i = 0; i < samplers_.buffers().size(); i++) {
         const Samplers::Buffer& buffer = samplers_.buffers()[i];
-        const uint64_t lost = samplers_.lost_in(buffer);
+        const std::vector<uint64_t> own = samplers_.lost_in(buffer);
+        std::ranges::transform(of_event, own, of_event.begin(), std::plus());
+        const uint64_t lost = std::accumulate(own.begin(), own.end(), uint64_t{0});
         if (lost <= reported_losses_[i])
             continue;
         const RecordedEvent& first = events_[0];
@@ -116,6 +120,12 @@ void Collector::add_unreported_losses(std::string& records) {
                              {first.attr.sample_type, first.ids.empty() ? 0 : first.ids[0],
                               buffer.cpu, tally_.last_time});
         tally_.lost_records += lost - std::exchange(reported_losses_[i], lost);
+    }
+    // These are what a report shows as lost samples. The user's events come first in both lists.
+    for (size_t i = 0; i < events_.size() && !events_[i].is_dummy(); i++) {
+        if (of_event[i] > 0)
+            records += make_lost_samples(of_event[i], {events_[i].attr.sample_type,
+                                                       events_[i].ids.at(0), 0, tally_.last_time});
     }
 }
 

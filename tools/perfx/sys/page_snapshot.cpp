@@ -56,14 +56,15 @@ void PageSnapshot::watch(int pid) {
 
 void PageSnapshot::start(Extras& so_far) {
     read_all();
-    copy_to(so_far);
+    copy_to(so_far, std::chrono::steady_clock::now());
     thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
 }
 
 void PageSnapshot::finish(Extras& extras) {
     thread_ = {};
+    const auto last_round = std::chrono::steady_clock::now();
     read_all();
-    copy_to(extras);
+    copy_to(extras, last_round);
 }
 
 // Often while pages keep coming, seldom once they do not, and in a fiftieth of one CPU's time
@@ -149,20 +150,31 @@ bool PageSnapshot::read_mapping(const Fd& pagemap, const MmapRecord& map,
 
     entries_.resize(pages);
     bool found = false;
-    for (size_t i = read_entries(pagemap, map.start, entries_); i-- > 0;) {
+    const size_t count = read_entries(pagemap, map.start, entries_);
+    for (size_t i = 0; i < count; i++) {
         if (const uint64_t frame = frame_of(entries_[i]))
             found |= std::exchange(mapping.frames[i], frame) != frame;
     }
+    const auto now = std::chrono::steady_clock::now();
+    if (found || mapping.changed == decltype(now)())
+        mapping.changed = now;
+    if (count == pages)
+        mapping.read = now;
     return found;
 }
 
-void PageSnapshot::copy_to(Extras& extras) const {
+void PageSnapshot::copy_to(Extras& extras, std::chrono::steady_clock::time_point last_round) const {
+    // A process that had just mapped it may have gone on to fill it, and exited unseen.
+    constexpr auto settling_time = 100ms;
     extras.has_snapshot = true;
     extras.shared_mappings.clear();
     extras.pages_left_out = 0;
     for (const auto& [key, mapping] : mappings_) {
         SharedMapping copy = mapping.known;
-        extras.pages_left_out += copy.size / page_size() - mapping.frames.size();
+        const uint64_t left_out = copy.size / page_size() - mapping.frames.size();
+        extras.pages_left_out += left_out;
+        copy.is_whole = left_out == 0 && (mapping.read >= last_round ||
+                                          mapping.read - mapping.changed >= settling_time);
         for (size_t i = 0; i < mapping.frames.size(); i++) {
             const uint64_t frame = mapping.frames[i];
             if (frame == 0)
@@ -171,7 +183,7 @@ void PageSnapshot::copy_to(Extras& extras) const {
                 copy.runs.push_back({copy.start + i * page_size(), frame * page_size(), 0});
             copy.runs.back().pages++;
         }
-        if (!copy.runs.empty())
+        if (!copy.runs.empty() || copy.is_whole)
             extras.shared_mappings.push_back(std::move(copy));
     }
 }

@@ -35,6 +35,8 @@ private:
         SharedMapping known;
         // For each page, its frame's number, or 0 if it was never present.
         std::vector<uint64_t> frames;
+        // When it was first seen or last gained a page, and when it was last read.
+        std::chrono::steady_clock::time_point changed, read;
     };
     // The process, the start, the offset, the device and the inode.
     using Key = std::tuple<int, uint64_t, uint64_t, uint32_t, uint32_t, uint64_t>;
@@ -44,7 +46,8 @@ private:
     bool read_all();
     bool read_process(int pid);
     bool read_mapping(const Fd& pagemap, const MmapRecord& map, const std::string& command);
-    void copy_to(Extras& extras) const;
+    // Mappings that were read since `last_round` have nothing more to come.
+    void copy_to(Extras& extras, std::chrono::steady_clock::time_point last_round) const;
 
     std::mutex mutex_;
     std::condition_variable_any news_;

@@ -166,8 +166,8 @@ void Samplers::disable_tracker() {
     control(Role::tracker, PERF_EVENT_IOC_DISABLE);
 }
 
-uint64_t Samplers::lost_in(const Buffer& buffer) const {
-    uint64_t lost = 0;
+std::vector<uint64_t> Samplers::lost_in(const Buffer& buffer) const {
+    std::vector<uint64_t> lost(list_.events.size());
     for (const OpenGroup* group : buffer.groups) {
         std::vector<uint64_t> words(1 + 3 * group->fds.size());
         for (size_t i = 0; i < group->fds.size(); i++) {
@@ -178,7 +178,7 @@ uint64_t Samplers::lost_in(const Buffer& buffer) const {
             // A group gives its size, and then each member's value, id and losses.
             const size_t count = size > 0 ? static_cast<size_t>(size) / 8 : 0;
             const size_t at = (format & PERF_FORMAT_GROUP) != 0 ? 3 * (i + 1) : count - 1;
-            lost += at < count ? words[at] : 0;
+            lost[group->events[i]] += at < count ? words[at] : 0;
         }
     }
     return lost;

@@ -55,8 +55,9 @@ public:
     int wakeup_fd() const { return wakeups_.get(); }
     void acknowledge() const;
 
-    // The records that did not fit in `buffer` so far, or 0 if the kernel cannot say.
-    uint64_t lost_in(const Buffer& buffer) const;
+    // For each event, the records that did not fit in `buffer` so far, or 0 if the kernel cannot
+    // say.
+    std::vector<uint64_t> lost_in(const Buffer& buffer) const;
 
 private:
     void open(Opener& opener, const EventGroup& group, const Target& target);

@@ -126,6 +126,11 @@ private:
             notes_.insert(
                 "page-faults fires before the page exists, so it has no physical "
                 "address; minor-faults and major-faults do");
+        if ((fields_ & PERF_SAMPLE_PHYS_ADDR) != 0 && event.is_clock())
+            notes_.insert(
+                fmt::format("{} has no data address, and so no physical one; "
+                            "`perfx mem record` picks events that do",
+                            event.name));
     }
 
     // An event's own terms win over the options.

@@ -41,6 +41,7 @@ class Seen:
     inode: tuple
     runs: list
     offset: int = 0
+    is_whole: bool = True
     command: str = "seen"
 
 
@@ -194,7 +195,8 @@ class Recording:
             parts[3] = self.words([left_out]) + listed([
                 self.pack("i", seen.pid) + text(seen.command)
                 + self.pack("QQQIIQ", seen.start, seen.size, seen.offset, *seen.inode[:3])
-                + text(seen.path) + listed([self.words(run) for run in seen.runs])
+                + text(seen.path) + self.pack("I", seen.is_whole)
+                + listed([self.words(run) for run in seen.runs])
                 for seen in snapshot])
         self.features[200] = b"PERFXEXT" + self.pack("III", 1, 1, page_size) + b"".join(
             self.pack("IQ", part, len(data)) + data for part, data in parts.items())

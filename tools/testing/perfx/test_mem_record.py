@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
-"""From `mem record` to `mem report` on this machine. The truth is what pagemap told the workload."""
+"""From `mem record` to `mem report` on this machine. The truth is the workload's pagemap."""
 
 import collections
 import json
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -132,3 +133,23 @@ def test_a_fault_before_its_page_is_unresolved(sharer, tmp_path):
     samples = {row["phys_page"]: row["samples"] for row in result["tables"][0]["rows"]}
     assert samples[None] == result["losses"]["unresolved_physical_addresses"] >= 128
     assert not [page for page in samples if page and int(page, 16) == 0]
+
+
+def test_a_process_that_maps_and_never_touches_shares_nothing(tmp_path):
+    script = ("import mmap, os, time; big = mmap.mmap(-1, 2 << 30); small = mmap.mmap(-1, 8 << 12);"
+              "os.fork() or small.write(bytes(8 << 12)); time.sleep(2)")
+    run("mem", "-p", "record", *FAULTS, sys.executable, "-S", "-c", script, cwd=tmp_path)
+    assert sum(row["samples"] for row in table(tmp_path, "-s", "data_kind")["rows"]
+               if row["data_kind"] == "shared anonymous") == 8
+    assert table(tmp_path, "--shared")["rows"] == []
+
+
+def test_options_after_two_dashes_are_those_of_record(tmp_path):
+    run("mem", "record", *FAULTS, "--", "-a", "-o", "all", "true", cwd=tmp_path)
+    assert "dummy" in run("evlist", "-i", "all", cwd=tmp_path).out
+
+
+def test_a_fault_stands_for_its_period(sharer, tmp_path):
+    run("mem", "record", "-e", "minor-faults", "-c", 8, sharer, "write", 0, cwd=tmp_path)
+    result = table(tmp_path)
+    assert result["period"] == 8 * result["samples"] > 0

@@ -42,9 +42,10 @@ def touch(recording, pid, pages, **options):
                          phys=physical(page) + pid, **options)
 
 
-def seen(pid, pages):
+def seen(pid, pages, is_whole=True):
     return Seen(pid, BASES[pid], 64 * PAGE, QUEUE, INODE,
-                [(BASES[pid] + page * PAGE, physical(page), 1) for page in pages])
+                [(BASES[pid] + page * PAGE, physical(page), 1) for page in pages],
+                is_whole=is_whole)
 
 
 def shared(recording, *arguments):
@@ -99,7 +100,8 @@ def test_a_reader_faults_on_one_page_in_sixteen(snapshot, left_out, rest):
     recording = two_processes()
     touch(recording, 10, range(64))
     touch(recording, 20, range(0, 64, 16))
-    recording.extras(snapshot=[seen(20, snapshot)] if snapshot else [], left_out=left_out)
+    recording.extras(snapshot=[seen(20, snapshot, not left_out)] if snapshot else [],
+                     left_out=left_out)
     assert shared(recording) == (each(10, range(64), "sampled") | each(20, range(64), rest)
                                  | each(20, range(0, 64, 16), "sampled"))
     assert mem("--shared", data=recording.file())["losses"] == (

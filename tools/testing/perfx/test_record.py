@@ -225,7 +225,7 @@ def test_cycles_fall_back_to_a_clock(tmp_path):
 
 
 @pytest.mark.parametrize("after", [0, 50])
-def test_every_lost_sample_is_counted(after, work, tmp_path):
+def test_every_lost_sample_is_counted(after, work, perf, tmp_path):
     """The recorder is stopped while the buffer fills. With no sample after that, the kernel never
     reports the loss in the buffer."""
     with recording(tmp_path, *FAULTS, "-m", "1", "--per-thread", work, 1, "say", "wait", 5000,
@@ -241,7 +241,10 @@ def test_every_lost_sample_is_counted(after, work, tmp_path):
         eventually(lambda: after or ") Z " in Path(f"/proc/{pid}/stat").read_text())
         recorder.send_signal(signal.SIGCONT)
         said = int(re.search(r"(\d+) records were lost", recorder.communicate(timeout=60)[1])[1])
-    assert report(cwd=tmp_path)["losses"] == {"lost_records": said}
+    assert report(cwd=tmp_path)["losses"] == {"lost_records": said, "lost_samples": said}
+    for tool in perf, BUILD / "perfx":
+        assert f"Total Lost Samples: {said}\n" in run("report", "--stdio", "-i", "perf.data",
+                                                      program=tool, cwd=tmp_path).out
     # Starting and exiting make a few hundred records of their own.
     assert 5001 + after <= said + touches(tmp_path / "perf.data") <= 5500 + after
 
@@ -420,3 +423,56 @@ def test_the_build_id_is_in_the_mmap_record(work, tmp_path):
         for arguments in (work,), ("-p", target.stdout.readline().strip(), "true"):
             data = record(tmp_path, "-e", "cs", "-o", "-", *arguments).stdout
             assert f"{build_id} {work}" in run("buildid-list", data=data).out
+
+
+def test_a_file_system_can_be_unmounted_and_its_binary_keeps_its_names(work, tmp_path):
+    (tmp_path / "mounted").mkdir()
+    cache = {"env": {"PERF_BUILDID_DIR": str(tmp_path / "cache")}}
+    with recording(tmp_path, *FAULTS, "unshare", "-m", "sh", "-c",
+                   f"mount -t tmpfs none mounted && cp {work} mounted/copy && "
+                   "mounted/copy 100 say wait && umount mounted", **cache) as recorder:
+        recorder.stdout.readline()
+        eventually(lambda: (tmp_path / "perf.data").exists()
+                   and "mounted/copy" in run("buildid-list", cwd=tmp_path).out)
+        go_on(recorder)
+        assert recorder.wait(60) == 0, recorder.stderr.read()
+    assert touches(tmp_path / "perf.data", **cache) == 100
+
+
+def test_the_command_does_not_start_if_the_old_file_cannot_be_kept(tmp_path):
+    (tmp_path / "perf.data").write_text("new")
+    (tmp_path / "perf.data.old").mkdir()
+    done = run("-f", "-e", "trace=execve", BUILD / "perfx", "record", "-e", "cs", "/bin/true",
+               program="strace", cwd=tmp_path, status=1)
+    assert "cannot keep" in done.err and 'execve("/bin/true"' not in done.err
+
+
+def test_an_empty_file_that_cannot_be_replaced_is_written_in_place(work, tmp_path):
+    for name in "perf.data", "outside":
+        (tmp_path / name).touch()
+    run("-m", "sh", "-c", f"mount --bind outside perf.data; ! {BUILD}/perfx record -e cs nothing &&"
+        f" test ! -s outside && {BUILD}/perfx record {' '.join(FAULTS)} {work} 100",
+        program="unshare", cwd=tmp_path)
+    assert touches(tmp_path / "outside") == 100
+
+
+def test_a_jit_in_a_container_has_its_names(tmp_path):
+    jit = Program(tmp_path / "jit", """
+#include <cstdio>
+#include <cstring>
+#include <sys/mman.h>
+extern "C" __attribute__((noinline)) void store(char* at) { *at = 1; }
+int main() {
+    char* code = (char*)mmap(0, 8192, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memcpy(code, (void*)store, 64);
+    __builtin___clear_cache(code, code + 64);
+    FILE* map = fopen("/tmp/perf-1.map", "w");
+    fprintf(map, "%lx 40 touch\\n", (long)code), fclose(map);
+    ((void (*)(char*))code)(code + 4096);
+    puts("ready"), fflush(stdout), getchar();
+}""").path
+    with recording(tmp_path, *FAULTS, "unshare", "-mpf", "sh", "-c",
+                   f"exec 3<{jit}; mount -t tmpfs none /tmp; exec /proc/self/fd/3") as recorder:
+        recorder.stdout.readline()
+        eventually(lambda: (tmp_path / "perf.data").exists() and touches(tmp_path / "perf.data"))
+        assert touches(tmp_path / "perf.data") == 1
