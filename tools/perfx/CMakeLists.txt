@@ -37,7 +37,7 @@ endif()
 # Each layer's headers are reachable only through an include directory of its own, which it
 # hands on to the layers after it. So including from a later layer does not compile.
 set(previous fmt::fmt)
-foreach(layer base perfdata sys symbols analysis output cmd)
+foreach(layer base perfdata sys spe symbols analysis output cmd)
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   set(tests ${sources})
   list(FILTER tests INCLUDE REGEX "_test\\.cpp$")

@@ -2,15 +2,15 @@
 #include "analysis/build_id_list.h"
 
 #include "analysis/resolver.h"
+#include "analysis/sample_reader.h"
 #include "base/parallel.h"
-#include "perfdata/chunk_reader.h"
 
 namespace perfx {
 namespace {
 
 struct HitFinder {
     explicit HitFinder(const Session& session)
-        : reader(session.recording()),
+        : reader(session),
           resolver(session, false),
           is_hit(session.history().binaries().all().size() + 1) {}
 
@@ -27,7 +27,7 @@ struct HitFinder {
         });
     }
 
-    ChunkReader reader;
+    SampleReader reader;
     Resolver resolver;
     std::vector<bool> is_hit;
 };

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/counts.h"
 
+#include "analysis/sample_reader.h"
 #include "analysis/tracepoints.h"
 #include "base/parallel.h"
-#include "perfdata/chunk_reader.h"
 
 namespace perfx {
 namespace {
@@ -66,7 +66,7 @@ public:
           raw_frames_(query.any_key_is(SortKey::raw_address)),
           shared_(shared),
           topology_(session.topology()),
-          reader_(session.recording()),
+          reader_(session),
           resolver_(session, with_symbols_),
           filter_(query.selection, session),
           tracepoints_(session),
@@ -201,7 +201,7 @@ private:
         raw_frames_;
     SharedNumbers& shared_;
     const Topology& topology_;
-    ChunkReader reader_;
+    SampleReader reader_;
     Resolver resolver_;
     Filter filter_;
     TracepointPrinter tracepoints_;

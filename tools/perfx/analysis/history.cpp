@@ -192,6 +192,13 @@ Thread History::thread(int pid, int tid, Moment moment) const {
     return thread;
 }
 
+Thread History::with_id(int tid, Moment moment) const {
+    Thread thread = {-1, tid, Moment(), end_of_time};
+    if (const State* state = state_at(tid, moment, thread))
+        thread.pid = state->task->pid;
+    return thread;
+}
+
 const std::string* History::cgroup_path(uint64_t id) const {
     const auto found = cgroups_.find(id);
     return found == cgroups_.end() ? nullptr : &found->second;

@@ -43,6 +43,8 @@ public:
     History(const History&) = delete;
 
     Thread thread(int pid, int tid, Moment moment) const;
+    // For a sample that does not name its process. It has only the ids, and when they hold.
+    Thread with_id(int tid, Moment moment) const;
     std::string name_of(Comm comm) const;
     static Comm unnamed(int tid);
 

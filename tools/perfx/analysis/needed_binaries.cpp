@@ -2,15 +2,15 @@
 #include "analysis/needed_binaries.h"
 
 #include "analysis/resolver.h"
+#include "analysis/sample_reader.h"
 #include "base/parallel.h"
-#include "perfdata/chunk_reader.h"
 
 namespace perfx {
 namespace {
 
 struct NeedFinder {
     explicit NeedFinder(const Session& session)
-        : reader(session.recording()),
+        : reader(session),
           resolver(session, false),
           is_needed(session.history().binaries().all().size() + 1) {}
 
@@ -32,7 +32,7 @@ struct NeedFinder {
         });
     }
 
-    ChunkReader reader;
+    SampleReader reader;
     Resolver resolver;
     std::vector<bool> is_needed;
 };
@@ -54,10 +54,10 @@ NeededBinaries find_needed_binaries(const Session& session) {
     for (const auto& finder : finders)
         needed.losses.add_all(finder->reader.losses());
 
-    // perf can decode traces and unwind stacks, and so reach any code.
+    // perf can decode other traces than SPE and unwind stacks, and so reach any code.
     const auto& events = recording.events.all();
     const bool hides_addresses =
-        recording.scan.record_counts.contains(record_type::auxtrace) ||
+        (!recording.scan.traces.empty() && !session.spe()) ||
         std::ranges::any_of(events, [](const auto& e) { return e.has(PERF_SAMPLE_STACK_USER); });
     // A tracepoint's fields can be printed as the kernel's functions.
     const bool has_tracepoints = std::ranges::any_of(

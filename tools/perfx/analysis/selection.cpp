@@ -27,9 +27,9 @@ std::string_view without_parameters(std::string_view name) {
 
 bool records_field(const Recording& recording, uint64_t fields) {
     const auto& events = recording.events.all();
-    const bool only_dummies = std::ranges::all_of(events, &RecordedEvent::is_dummy);
+    const bool any_samples = std::ranges::any_of(events, &RecordedEvent::takes_samples);
     return std::ranges::any_of(events, [&](const RecordedEvent& event) {
-        return (only_dummies || !event.is_dummy()) && event.has(fields);
+        return (!any_samples || event.takes_samples()) && event.has(fields);
     });
 }
 

@@ -39,6 +39,7 @@ bool seems_replaced(const Binary& binary, time_t recorded) {
 Session::Session(const std::string& path, const SessionOptions& options)
     : options_(options),
       recording_(open_recording(path, options.read)),
+      spe_(SpeTrace::open(recording_, options.itrace, options.read.jobs)),
       history_(recording_),
       symbols_(with_recorded(options.symbols, recording_, history_)),
       slots_(history_.binaries().all().size() + 1) {

@@ -7,6 +7,7 @@
 
 #include "analysis/history.h"
 #include "analysis/topology.h"
+#include "spe/trace.h"
 
 namespace perfx {
 
@@ -14,6 +15,7 @@ struct SessionOptions {
     ReadOptions read;
     // What the user chose. The recording supplies the rest.
     SymbolSources symbols;
+    Itrace itrace;
     bool demangle = true;
     bool full_source_paths = false;
 };
@@ -24,6 +26,7 @@ public:
 
     const SessionOptions& options() const { return options_; }
     const Recording& recording() const { return recording_; }
+    const std::optional<SpeTrace>& spe() const { return spe_; }
     const History& history() const { return history_; }
     const Topology& topology() const { return topology_; }
 
@@ -54,6 +57,7 @@ private:
 
     const SessionOptions options_;
     Recording recording_;
+    const std::optional<SpeTrace> spe_;
     const History history_;
     const Topology topology_{recording_.features};
     mutable SymbolStore symbols_;

@@ -89,6 +89,16 @@ Cell irq_cell(N naming, W words) {
     return {irq_label(word, features), irq ? Value(uint64_t{*irq}) : Value()};
 }
 
+// With its name, if it has the same one on every CPU.
+Cell raw_source_cell(N naming, W words) {
+    const auto& trace = naming.session.spe();
+    if (words[0] == 0 || !trace)
+        return {"N/A", {}};
+    const uint64_t number = words[0] - 1;
+    const std::string_view name = trace->name_of_source(number);
+    return {name.empty() ? std::to_string(number) : fmt::format("{} ({})", number, name), number};
+}
+
 template <uint64_t bits>
 void source_words(P point, Out out) {
     out[0] = point.sample.data_src & bits;
@@ -158,6 +168,12 @@ constexpr auto keys = std::to_array<SortKey>({
     {"p_stage_cyc", "Retire Latency", 0, weights, in_all, 1,
      field_words<&Sample::stage_latency>, number_cell},
 
+    {"issue_lat", "Issue Latency", 0, PERF_SAMPLE_WEIGHT_TYPE, largest_first | of_trace, 1,
+     field_words<&Sample::issue_latency>, number_cell},
+    {"xlat_lat", "Translation Latency", 0, PERF_SAMPLE_WEIGHT_TYPE, largest_first | of_trace, 1,
+     field_words<&Sample::translation_latency>, number_cell},
+    {"raw_source", "Data Source", 0, source, of_trace, 1,
+     field_words<&Sample::raw_source>, raw_source_cell},
     {"symbol_daddr", "Data Symbol", 22, addr, of_data, 3, data_words, data_cell},
     {"symbol_iaddr", "Code Symbol", 22, ip, of_instruction, 2, instruction_words, symbol_offset_cell},
     {"dso_daddr", "Data Object", 0, addr, of_data | merged_by_name, 1, data_object_words, binary_cell},
@@ -218,7 +234,8 @@ constexpr std::string_view perf_later_keys =
     "phys_daddr data_page_size blocked tid=pid ";
 // They come last, so they take no abbreviation from perf's.
 constexpr std::string_view own_keys =
-    "symbol_paddr=phys_daddr phys_page phys_line phys_node cpu_node locality data_kind irq handler";
+    "symbol_paddr=phys_daddr phys_page phys_line phys_node cpu_node locality data_kind irq handler "
+    "issue_lat xlat_lat translation_lat=xlat_lat raw_source data_source=raw_source";
 
 }  // namespace
 

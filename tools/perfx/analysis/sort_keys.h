@@ -78,6 +78,8 @@ struct SortKey {
         raw_address = 1 << 7,
         // Its last word is 0 if, and only if, the physical address is unresolved.
         physical = 1 << 8,
+        // Only SPE records have it.
+        of_trace = 1 << 9,
     };
 
     std::string_view name;

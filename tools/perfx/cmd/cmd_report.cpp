@@ -113,7 +113,8 @@ private:
                                          ? " that the filters pick"
                                          : ""));
         for (const Term& term : query.by_weight ? std::vector<Term>() : query.order) {
-            if (term.key != nullptr && !records_field(recording, term.key->fields))
+            if (term.key != nullptr && (!records_field(recording, term.key->fields) ||
+                                        (term.key->is(SortKey::of_trace) && !session.spe())))
                 output_.warn(fmt::format("the samples in {} lack what the sort key {} needs",
                                          recording.name, term.name));
         }

@@ -17,7 +17,7 @@ constexpr std::string_view only_in_perf =
     "--deltatime "
     "--demangle-kernel --dlarg --dlfilter --dump-unsorted-raw-trace --gen-script --graph-function "
     "--guest-code --guestkallsyms --guestmodules --guestmount --guestvmlinux --inline --insn-trace "
-    "--itrace --Latency --list --list-dlfilters --max-blocks --per-event-dump --script "
+    "--Latency --list --list-dlfilters --max-blocks --per-event-dump --script "
     "--show-bpf-events --show-kernel-path --show-namespace-events --show-text-poke-events "
     "--stitch-lbr --stop-bt --xed";
 
@@ -76,6 +76,8 @@ int cmd_script(const Arguments& arguments) {
                 reading.symbol_options(), reading.header_options()}),
         arguments));
 
+    if (options.script.dump)
+        reading.session.itrace = Itrace::nothing();
     Output output = reading.make_output();
     const Session session(reading.input, reading.session);
     const Recording& recording = session.recording();

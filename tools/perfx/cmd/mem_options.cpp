@@ -15,9 +15,10 @@ using Text = const std::string&;
 template <typename Test>
 bool all_sampling_events(const Recording& recording, const Test& test) {
     const std::vector<RecordedEvent>& events = recording.events.all();
-    return !std::ranges::all_of(events, &RecordedEvent::is_dummy) &&
-           std::ranges::all_of(
-               events, [&](const RecordedEvent& event) { return event.is_dummy() || test(event); });
+    return std::ranges::any_of(events, &RecordedEvent::takes_samples) &&
+           std::ranges::all_of(events, [&](const RecordedEvent& event) {
+               return !event.takes_samples() || test(event);
+           });
 }
 
 void check_numa(const Recording& recording) {

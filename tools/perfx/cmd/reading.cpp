@@ -112,8 +112,10 @@ std::vector<Option> Reading::symbol_options() {
          [&](Text) { session.full_source_paths = true; }},
         {0, "no-inline", "", "accepted for perf's sake; inlined calls are not frames",
          [](Text) {}},
+        {0, "itrace", "[LETTERS]", "the events to make of Arm SPE data, as in M or fmt; see the manual",
+         [&](Text t) { session.itrace = Itrace::parse(t); has_chosen_itrace_ = true; without_traces_ = false; }},
         {0, "no-itrace", "", "leave out hardware traces without a warning",
-         [&](Text) { without_traces_ = true; }},
+         [&](Text) { session.itrace = Itrace::nothing(); has_chosen_itrace_ = without_traces_ = true; }},
         {0, "max-stack", "N", "use only the innermost N frames of a call chain",
          [&](Text t) { most_frames = option_number("--max-stack", t, 0, INT_MAX); }},
         {0, "ns", "", "show times to the nanosecond",
@@ -193,8 +195,9 @@ void Reading::write_data(const Document& document, Output& output,
 
 Losses Reading::counted(Losses losses) const {
     if (without_traces_) {
-        losses.forget(Loss::undecoded_trace_bytes);
-        losses.forget(Loss::truncated_traces);
+        for (const Loss loss : {Loss::undecoded_trace_bytes, Loss::truncated_traces,
+                                Loss::partial_traces, Loss::collided_traces})
+            losses.forget(loss);
     }
     return losses;
 }

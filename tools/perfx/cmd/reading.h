@@ -25,6 +25,12 @@ struct Reading {
     // Call it with what parse_options() returns.
     void finish(const Arguments& operands);
 
+    // After that: what to make of SPE data, unless the user has said.
+    void prefer(const Itrace& itrace) {
+        if (!has_chosen_itrace_)
+            session.itrace = itrace;
+    }
+
     Output make_output() const { return {may_page, strict_}; }
     // In CSV or JSON.
     void write_data(const Document& document, Output& output,
@@ -53,6 +59,7 @@ struct Reading {
 
 private:
     bool strict_ = false;
+    bool has_chosen_itrace_ = false;
     bool without_traces_ = false;
     bool has_losses_ = false;
 };

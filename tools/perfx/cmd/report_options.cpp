@@ -17,7 +17,7 @@ constexpr std::string_view only_in_perf =
     "-b -H -m -M -p -T -x --addr2line --asm-raw --branch-history --branch-stack --demangle-kernel "
     "--disable-order --disassembler-style --exclude-other --group --group-sort-idx --gtk "
     "--hierarchy "
-    "--ignore-callees --ignore-vmlinux --inline --itrace --mmaps --modules --objdump --parent "
+    "--ignore-callees --ignore-vmlinux --inline --mmaps --modules --objdump --parent "
     "--percent-type --prefix --prefix-strip --pretty --raw-trace --samples --show-ref-call-graph "
     "--socket-filter --source --stitch-lbr --tasks --threads --total-cycles --tui --type-profile";
 
@@ -113,6 +113,10 @@ ReportOptions::ReportOptions(Command command, const Arguments& arguments) {
     }
     reading.finish(operands);
     refuse_clashes();
+    if (dump)
+        reading.session.itrace = Itrace::nothing();
+    if (mem)
+        reading.prefer(shows(View::accesses) ? Itrace::accesses() : Itrace::memory_only());
     style.jobs = reading.session.read.jobs;
 }
 

@@ -4,9 +4,9 @@
 #include <fmt/core.h>
 
 #include "analysis/data_source.h"
+#include "analysis/sample_reader.h"
 #include "base/text.h"
 #include "output/time_order.h"
-#include "perfdata/chunk_reader.h"
 
 namespace perfx {
 namespace {
@@ -16,7 +16,7 @@ public:
     DumpWorker(const Session& session, const AccessDump& dump)
         : session_(session),
           dump_(dump),
-          reader_(session.recording()),
+          reader_(session),
           resolver_(session, true),
           filter_(dump.selection, session) {}
 
@@ -67,7 +67,7 @@ private:
 
     const Session& session_;
     const AccessDump& dump_;
-    ChunkReader reader_;
+    SampleReader reader_;
     Resolver resolver_;
     Filter filter_;
     std::map<std::pair<const Binary*, const Symbol*>, std::string> names_;

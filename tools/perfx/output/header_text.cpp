@@ -97,7 +97,7 @@ private:
     }
 
     void events() {
-        for (const RecordedEvent& event : recording_.events.all())
+        for (const RecordedEvent& event : recording_.events.recorded())
             line(
                 "event : name = {}, , {}{}", label_of(event, f_),
                 event.ids.empty() ? "" : fmt::format("id = {{ {} }}, ", fmt::join(event.ids, ", ")),
@@ -242,7 +242,7 @@ std::string header_text(const Recording& recording, bool in_full) {
 }
 
 std::vector<std::string> grouped_event_names(const Recording& recording) {
-    const std::vector<RecordedEvent>& events = recording.events.all();
+    const auto events = recording.events.recorded();
     std::map<size_t, const RecordedGroup*> by_leader;
     for (const RecordedGroup& group : recording.features.groups)
         by_leader[group.leader] = &group;

@@ -3,10 +3,10 @@
 
 #include <fmt/core.h>
 
+#include "analysis/sample_reader.h"
 #include "base/text.h"
 #include "output/record_text.h"
 #include "output/time_order.h"
-#include "perfdata/chunk_reader.h"
 
 namespace perfx {
 namespace {
@@ -31,19 +31,26 @@ public:
           recording_(session.recording()),
           script_(script),
           needs_code_(script.selection.needs_code()),
-          reader_(recording_),
+          reader_(session),
           resolver_(session, script.style.shows_symbols() || script.selection.needs_symbols()),
           filter_(script.selection, session),
           text_(session, script.style, resolver_) {}
 
     void format(const Chunk& chunk, TimedText& out) {
+        if (chunk.is_trace())
+            return reader_.for_each_sample(chunk, [&](const Sample& sample) {
+                if (const Thread* thread = if_selected(sample))
+                    text_.append(sample, *thread, out.text);
+                out.end_piece(sample.time);
+            });
+
         // A record with no time stays beside the one before it.
         uint64_t time = chunk.earliest;
         const bool only_samples = !script_.dump && script_.other_records.empty();
-        reader_.for_each_record(chunk, [&](const Record& record, uint64_t offset) {
+        reader_.records().for_each_record(chunk, [&](const Record& record, uint64_t offset) {
             if (record.type == PERF_RECORD_SAMPLE) {
                 bool is_dumped = !script_.dump;
-                reader_.for_each_sample_in(record, offset, [&](const Sample& sample) {
+                reader_.records().for_each_sample_in(record, offset, [&](const Sample& sample) {
                     time = std::max(sample.time, sample.moment.time);
                     if (const Thread* thread = if_selected(sample)) {
                         if (!std::exchange(is_dumped, true))
@@ -60,7 +67,7 @@ public:
         });
     }
 
-    const Losses& losses() const { return reader_.losses(); }
+    Losses losses() const { return reader_.losses(); }
 
 private:
     const Thread* if_selected(const Sample& sample) {
@@ -101,6 +108,9 @@ private:
         if (script_.dump) {
             dump_bytes(chunk, record, offset, origin.cpu, origin.time, out);
             out << record_summary(record);
+            if (record.type == record_type::auxtrace && session_.spe())
+                out << spe_dump(bytes_of(recording_.streams[chunk.stream].input->read(
+                    offset + record.size, record.length - record.size)));
             return;
         }
         if (!script_.other_records.contains(record.type))
@@ -131,7 +141,7 @@ private:
     const Script& script_;
     const bool needs_code_;
     const bool records_cpu_ = records_field(recording_, PERF_SAMPLE_CPU);
-    ChunkReader reader_;
+    SampleReader reader_;
     Resolver resolver_;
     Filter filter_;
     SampleText text_;

@@ -41,7 +41,7 @@ public:
     Table build(const Recording& recording) {
         std::vector<std::string> events;
         for (const RecordedEvent& event : recording.events.all()) {
-            if (!event.is_dummy())
+            if (event.takes_samples())
                 events.push_back(label_of(event, recording.features));
         }
         table_.event = fmt::format("{}", fmt::join(events, ","));

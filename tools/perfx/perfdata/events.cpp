@@ -50,7 +50,7 @@ FlatLayout flat_layout(const RecordedEvent& event) {
 std::optional<EventSet::Uniform> common_layout(const std::vector<RecordedEvent>& events) {
     std::optional<EventSet::Uniform> common;
     for (const RecordedEvent& event : events) {
-        if (event.is_dummy())
+        if (event.is_dummy() || event.is_decoded())
             continue;
         EventSet::Uniform own = {record_header_size + size_of_fields(event, UINT64_MAX), {}};
         if (event.has(PERF_SAMPLE_TIME))
@@ -83,10 +83,11 @@ EventSet::EventSet(std::vector<RecordedEvent> events) : events_(std::move(events
 
     // Recorders see to it that every event has its id in the same place.
     const RecordedEvent& first = events_.front();
-    if (events_.size() > 1 && first.has(PERF_SAMPLE_IDENTIFIER)) {
+    const bool has_several = events_.size() > 1 && !events_[1].is_decoded();
+    if (has_several && first.has(PERF_SAMPLE_IDENTIFIER)) {
         sample_id_offset_ = record_header_size;
         origin_id_offset_ = 8;
-    } else if (events_.size() > 1 && first.has(PERF_SAMPLE_ID)) {
+    } else if (has_several && first.has(PERF_SAMPLE_ID)) {
         sample_id_offset_ = record_header_size + size_of_fields(first, before_id);
         origin_id_offset_ = size_of_fields(first, origin_from_id);
     }

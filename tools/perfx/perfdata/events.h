@@ -24,6 +24,9 @@ struct FlatLayout {
 };
 
 struct RecordedEvent {
+    // An event that writes a trace takes no samples. Those of decoded events come from its trace.
+    enum class Origin { sampled, trace, decoded };
+
     Attr attr{};
     std::vector<uint64_t> ids;
     // Empty if the recording has none.
@@ -31,12 +34,15 @@ struct RecordedEvent {
     // EventSet sets these two.
     uint32_t index = 0;
     FlatLayout flat;
+    Origin origin = Origin::sampled;
 
     bool has(uint64_t sample_fields) const { return (attr.sample_type & sample_fields) != 0; }
     // It takes no samples, and only collects the other records.
     bool is_dummy() const {
         return attr.type == PERF_TYPE_SOFTWARE && attr.config == PERF_COUNT_SW_DUMMY;
     }
+    bool takes_samples() const { return !is_dummy() && origin != Origin::trace; }
+    bool is_decoded() const { return origin == Origin::decoded; }
     bool counts_page_faults() const {
         return attr.type == PERF_TYPE_SOFTWARE && (attr.config == PERF_COUNT_SW_PAGE_FAULTS ||
                                                    attr.config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
@@ -74,6 +80,10 @@ public:
     EventSet& operator=(EventSet&&) = default;
 
     const std::vector<RecordedEvent>& all() const { return events_; }
+    // Without the decoded ones, which come last.
+    std::span<const RecordedEvent> recorded() const {
+        return {events_.begin(), std::ranges::find_if(events_, &RecordedEvent::is_decoded)};
+    }
     void rename(size_t index, std::string name) { events_.at(index).name = std::move(name); }
 
     const RecordedEvent* with_id(uint64_t id) const {

@@ -54,6 +54,9 @@ struct Extras {
 
     std::vector<KernelArea> kernel_areas;
 
+    // Of an SPE recording: each CPU's MIDR, which says what its data sources mean.
+    std::map<uint32_t, uint64_t> midrs;
+
     bool has_snapshot = false;
     std::vector<SharedMapping> shared_mappings;
     // Pages of shared mappings that the snapshot's bounds left unread.

@@ -114,6 +114,15 @@ void finish_index(Recording& recording) {
         if (chunk.has_untimed_samples || chunk.earliest == UINT64_MAX)
             chunk.earliest = std::min(chunk.earliest, chunk.latest);
     }
+    for (TraceBuffer& trace : scan.traces) {
+        const auto later = std::ranges::upper_bound(
+            scan.chunks, std::pair(trace.stream, trace.offset), {},
+            [](const Chunk& chunk) { return std::pair(chunk.stream, chunk.offset + 1); });
+        if (!recording.events.is_timed())
+            trace.time = 0;
+        else if (later != scan.chunks.begin())
+            trace.time = std::max(trace.time, later[-1].latest);
+    }
     std::ranges::stable_sort(scan.backward_totals, {}, &TimedTotal::order);
     std::ranges::stable_sort(scan.deferred_chains, {}, &DeferredChain::cookie);
 

@@ -67,6 +67,10 @@ struct Sample {
     // The second and third of PERF_SAMPLE_WEIGHT_STRUCT.
     uint16_t instruction_latency = 0;
     uint16_t stage_latency = 0;
+    // Only from SPE. The source is the packet's number plus one, or 0 if there is none.
+    uint16_t issue_latency = 0;
+    uint16_t translation_latency = 0;
+    uint32_t raw_source = 0;
     uint64_t data_src = unknown_data_src;
     uint64_t transaction = 0;
     uint64_t phys_addr = 0;

@@ -24,7 +24,7 @@ struct Segment {
 
 bool is_kept(uint32_t type) {
     using namespace record_type;
-    constexpr std::array<uint32_t, 16> types = {PERF_RECORD_MMAP,
+    constexpr std::array<uint32_t, 18> types = {PERF_RECORD_MMAP,
                                                 PERF_RECORD_MMAP2,
                                                 PERF_RECORD_COMM,
                                                 PERF_RECORD_FORK,
@@ -35,7 +35,9 @@ bool is_kept(uint32_t type) {
                                                 event_type,
                                                 tracing_data,
                                                 build_id,
+                                                auxtrace_info,
                                                 event_update,
+                                                time_conv,
                                                 feature,
                                                 simpleperf_kallsyms,
                                                 simpleperf_event_id,
@@ -75,6 +77,8 @@ private:
         if (verdict == Verdict::cut_short && record.is_compressed())
             segment_.scan.remnants.push_back(
                 {offset, std::min<size_t>(record.size, stream_.end - offset)});
+        if (verdict == Verdict::cut_short && take_cut_trace(offset, record))
+            return stream_.end;
         if (verdict == Verdict::bad || verdict == Verdict::cut_short)
             return skip(offset, offset + 1, verdict == Verdict::cut_short);
         if (verdict == Verdict::good && record.type == PERF_RECORD_SAMPLE && events_.uniform()) {
@@ -90,6 +94,35 @@ private:
         }
         take(offset, record, verdict == Verdict::good);
         return next;
+    }
+
+    // A trace is worth reading as far as it goes.
+    bool take_cut_trace(uint64_t offset, Record record) {
+        if (record.type != record_type::auxtrace || record.size < shape_of(record_type::auxtrace)->fixed_size ||
+            record.size >= stream_.end - offset)
+            return false;
+        const std::string header = stream_.input->read(offset, record.size);
+        if (framing_.find_records(offset + 1, stream_.end))
+            return false;
+        const uint64_t missing = record.length - (stream_.end - offset);
+        record.bytes = bytes_of(header);
+        record.length -= missing;
+        take_trace(offset, record,
+                   segment_.scan.chunks.empty() ? 0 : segment_.scan.chunks.back().latest);
+        segment_.scan.losses.add(
+            Loss::truncated_traces, 1,
+            fmt::format("{} is cut short inside the trace at offset {:#x}: {} bytes are missing",
+                        stream_.input->name(), offset, missing));
+        return true;
+    }
+
+    void take_trace(uint64_t offset, const Record& record, uint64_t time) {
+        ByteReader in = record.body();
+        in.take(3 * sizeof(uint64_t));
+        const uint64_t size = record.length - record.size;
+        segment_.scan.traces.push_back({number_, in.read<uint32_t>(), in.read<int32_t>(),
+                                        in.read<int32_t>(), offset + record.size, size, time});
+        segment_.scan.losses.add(Loss::undecoded_trace_bytes, size);
     }
 
     bool is_followed_by_a_type(uint64_t offset, const Record& record) {
@@ -261,13 +294,14 @@ private:
         else if (record.type == record_type::callchain_deferred)
             scan.deferred_chains.push_back(
                 {record.body().read<uint64_t>(), number_, record.size, offset});
+        else if (record.type == record_type::auxtrace)
+            take_trace(offset, record, chunk.latest);
         else
             count_reported_loss(record, scan.losses);
     }
 
     static void count_reported_loss(const Record& record, Losses& losses) {
         constexpr uint16_t dropped_by_bpf_filter = 1 << 15;
-        constexpr uint64_t gaps = PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL;
         if (record.type == PERF_RECORD_LOST)
             losses.add(Loss::lost_records, read_lost_count(record));
         else if (record.type == PERF_RECORD_LOST_SAMPLES &&
@@ -275,11 +309,15 @@ private:
             losses.add(Loss::lost_samples, read_lost_count(record));
         else if (record.type == PERF_RECORD_THROTTLE)
             losses.add(Loss::throttles);
-        else if (record.type == PERF_RECORD_AUX &&
-                 (load<uint64_t>(&record.bytes[24], record.swapped) & gaps) != 0)
-            losses.add(Loss::truncated_traces);
-        else if (record.type == record_type::auxtrace)
-            losses.add(Loss::undecoded_trace_bytes, record.length - record.size);
+        else if (record.type == PERF_RECORD_AUX)
+            count_trace_flags(load<uint64_t>(&record.bytes[24], record.swapped), losses);
+    }
+
+    static void count_trace_flags(uint64_t flags, Losses& losses) {
+        const auto count = [&](uint64_t any) { return (flags & any) != 0 ? 1U : 0; };
+        losses.add(Loss::truncated_traces, count(PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL));
+        losses.add(Loss::partial_traces, count(PERF_AUX_FLAG_PARTIAL));
+        losses.add(Loss::collided_traces, count(PERF_AUX_FLAG_COLLISION));
     }
 
     const Stream& stream_;
@@ -308,6 +346,7 @@ void Scan::append(Scan&& later) {
     move_to_end(backward_totals, later.backward_totals);
     move_to_end(remnants, later.remnants);
     move_to_end(kept, later.kept);
+    move_to_end(traces, later.traces);
     move_to_end(deferred_chains, later.deferred_chains);
     for (const auto& [type, count] : later.record_counts)
         record_counts[type] += count;
@@ -329,9 +368,15 @@ Scan scan(const Stream& stream, uint32_t stream_number, uint64_t until, const Ev
         return walks[worker] ? *walks[worker]
                              : walks[worker].emplace(stream, stream_number, events);
     };
+    // A guess would nearly always fall inside a trace, and the walk leaps over those anyway.
+    std::atomic<bool> has_traces = false;
     parallel_for(segments.size(), jobs, [&](size_t i, unsigned worker) {
+        if (has_traces && i > 0)
+            return;
         segments[i] = i == 0 ? walk_of(worker).from(stream.begin, start_of(1))
                              : walk_of(worker).guessing(start_of(i), start_of(i + 1));
+        if (!segments[i].scan.traces.empty())
+            has_traces = true;
         progress.advance(start_of(i + 1) - start_of(i));
     });
 

@@ -40,7 +40,14 @@ inline CounterKey counter_key(const RecordedEvent& event, uint64_t id, int tid) 
 }
 
 // Whole records, end to end, that fit in a Window. Only the last one's bulk data can lie outside.
+// Or a piece of a hardware trace, which its decoder has added.
 struct Chunk {
+    static constexpr uint32_t no_trace = UINT32_MAX;
+
+    bool is_trace() const { return trace != no_trace; }
+
+    // In Scan::traces.
+    uint32_t trace = no_trace;
     uint32_t stream = 0;
     uint32_t size = 0;
     uint64_t offset = 0;
@@ -54,6 +61,19 @@ struct Chunk {
     bool follows_gap = false;
     // scan() leaves each counter's last total in the chunk, and Recording the one before it.
     std::map<CounterKey, uint64_t> totals;
+};
+
+// The bulk data of an AUXTRACE record.
+struct TraceBuffer {
+    uint32_t stream;
+    // The ring that it came from, which is a CPU's or a thread's. The other is -1.
+    uint32_t queue;
+    int tid;
+    int cpu;
+    uint64_t offset;
+    uint64_t size;
+    // Recording sets it to the latest time of the records before it.
+    uint64_t time;
 };
 
 // A copy of a record that is needed before pass 2.
@@ -89,6 +109,7 @@ struct Remnant {
 struct Scan {
     std::vector<Chunk> chunks;
     std::vector<KeptRecord> kept;
+    std::vector<TraceBuffer> traces;
     std::vector<DeferredChain> deferred_chains;
     std::vector<TimedTotal> backward_totals;
     std::vector<Remnant> remnants;

@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0
+// Pass 2, for one thread: the samples in a chunk, whether they were recorded or traced.
+#pragma once
+
+#include <memory>
+
+#include "analysis/spe_samples.h"
+#include "perfdata/chunk_reader.h"
+
+namespace perfx {
+
+class SampleReader {
+public:
+    explicit SampleReader(const Session& session)
+        : records_(session.recording()),
+          spe_(session.spe() ? std::make_unique<SpeSamples>(session, *session.spe()) : nullptr) {}
+
+    // Calls `visit(sample)`. An SPE record gives a sample for each event that it is of.
+    template <typename Visit>
+    void for_each_sample(const Chunk& chunk, const Visit& visit) {
+        if (!chunk.is_trace())
+            return records_.for_each_sample(chunk, visit);
+        for_each_traced(chunk, [&](Sample& sample, unsigned events) {
+            for (events >>= std::countr_zero(events); events != 0; events >>= 1, sample.event++) {
+                if ((events & 1) != 0)
+                    visit(std::as_const(sample));
+            }
+        });
+    }
+
+    // For a chunk of a trace; see SpeSamples::for_each().
+    template <typename Visit>
+    void for_each_traced(const Chunk& chunk, const Visit& visit) {
+        spe_->for_each(chunk, losses_, visit);
+    }
+
+    // For any other chunk.
+    ChunkReader& records() { return records_; }
+
+    Losses losses() const {
+        Losses all = records_.losses();
+        all.add_all(losses_);
+        return all;
+    }
+
+private:
+    ChunkReader records_;
+    std::unique_ptr<SpeSamples> spe_;
+    Losses losses_;
+};
+
+}  // namespace perfx
