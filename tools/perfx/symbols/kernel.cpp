@@ -184,7 +184,7 @@ std::unique_ptr<LoadedObject> KernelLoader::from_vmlinux(const ElfPointer& file,
         return nullptr;
     auto object =
         std::make_unique<LoadedObject>(read_elf_symbols({file}, *layout), NameOwners{file},
-                                       SourceLines::of(file, *layout, locator_));
+                                       DebugInfo::of(file, *layout, locator_));
     object->origin.file = file;
     return object;
 }
@@ -198,7 +198,7 @@ std::unique_ptr<LoadedObject> KernelLoader::from_list(const List& list, const Id
     const auto layout = kernel_layout(vmlinux, kernel.anchor, kernel.anchor_address);
     auto object = std::make_unique<LoadedObject>(
         std::move(symbols), NameOwners{list},
-        layout ? SourceLines::of(vmlinux, *layout, locator_) : nullptr);
+        layout ? DebugInfo::of(vmlinux, *layout, locator_) : nullptr);
     object->origin = {.file = layout ? vmlinux : nullptr, .list = list};
     return object;
 }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "symbols/elf_file.h"
-#include "symbols/source_lines.h"
+#include "symbols/debug_info.h"
 #include "symbols/symbol_table.h"
 #include "symbols/symbols.h"
 
@@ -30,12 +30,21 @@ struct Origin {
 class LoadedObject final : public Object {
 public:
     LoadedObject(std::vector<Symbol> symbols, NameOwners owners,
-                 std::unique_ptr<SourceLines> lines = nullptr)
-        : table_(std::move(symbols)), owners_(std::move(owners)), lines_(std::move(lines)) {}
+                 std::unique_ptr<DebugInfo> dwarf = nullptr)
+        : table_(std::move(symbols)), owners_(std::move(owners)), dwarf_(std::move(dwarf)) {}
 
     const Symbol* find(uint64_t place) const override { return table_.find(place); }
     std::optional<SourceLine> source_line(uint64_t place) const override {
-        return lines_ ? lines_->find(place) : std::nullopt;
+        return dwarf_ ? dwarf_->source_line(place) : std::nullopt;
+    }
+    std::optional<DataField> field_of_variable(const Symbol& variable, uint64_t offset) const override {
+        return dwarf_ ? dwarf_->field_of_variable(variable.start, offset) : std::nullopt;
+    }
+    std::optional<uint64_t> size_of_type(const std::string& name) const override {
+        return dwarf_ ? dwarf_->size_of_type(name) : std::nullopt;
+    }
+    std::optional<DataField> field_of_type(const std::string& name, uint64_t offset) const override {
+        return dwarf_ ? dwarf_->field_of_type(name, offset) : std::nullopt;
     }
 
     Origin origin;
@@ -43,7 +52,7 @@ public:
 private:
     SymbolTable table_;
     NameOwners owners_;
-    std::unique_ptr<SourceLines> lines_;
+    std::unique_ptr<DebugInfo> dwarf_;
 };
 
 struct Note {

@@ -44,7 +44,7 @@ Loaded read_program(const ElfPointer& runtime, const std::string& path, const Lo
     owners.push_back(add_plt_symbols(*runtime, layout, symbols));
     const ElfPointer& dwarf = debug && debug->has_line_table() ? debug : runtime;
     result.binary = std::make_unique<LoadedObject>(std::move(symbols), std::move(owners),
-                                                   SourceLines::of(dwarf, layout, locator));
+                                                   DebugInfo::of(dwarf, layout, locator));
     result.binary->origin = {.file = runtime, .debug = debug};
     return result;
 }

@@ -30,6 +30,17 @@ struct SourceLine {
     unsigned line;
 };
 
+// The innermost member or element that holds a byte of some data.
+struct DataField {
+    // What follows the data's name in C, as in ".slots[2].count". Empty for a scalar.
+    std::string path;
+    // Of the whole data, and of the field.
+    std::string outer_type;
+    std::string type;
+    // The bytes of the field that come before that one.
+    uint64_t offset = 0;
+};
+
 // The symbols of one binary. Any thread may call any method.
 class Object {
 public:
@@ -41,6 +52,11 @@ public:
     // the address, less the mapping's start, plus the mapping's file offset.
     virtual const Symbol* find(uint64_t place) const = 0;
     virtual std::optional<SourceLine> source_line(uint64_t place) const = 0;
+
+    // These need DWARF. `variable` is from find(), and a type's name has its namespaces.
+    virtual std::optional<DataField> field_of_variable(const Symbol& variable, uint64_t offset) const = 0;
+    virtual std::optional<uint64_t> size_of_type(const std::string& name) const = 0;
+    virtual std::optional<DataField> field_of_type(const std::string& name, uint64_t offset) const = 0;
 };
 
 // A symbol that the recording itself names.

@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: GPL-2.0
+// Whether those who contend for a cache line want the same data in it.
+#pragma once
+
+#include <span>
+
+#include "analysis/contention.h"
+
+namespace perfx {
+
+// Samples that speak for each kind of sharing.
+struct SharingEvidence {
+    uint64_t for_false = 0;
+    uint64_t for_true = 0;
+
+    void add(const SharingEvidence& other) {
+        for_false += other.for_false;
+        for_true += other.for_true;
+    }
+    // "false", "true", "both" or "unknown".
+    std::string_view verdict() const;
+};
+
+struct LineVerdict {
+    SharingEvidence whole;
+    // By offset.
+    std::vector<SharingEvidence> of_offset;
+    // As a clause.
+    std::string reason;
+};
+
+// `units` has, for each offset, where its datum starts: the field if that is known, or itself.
+LineVerdict judge_line(std::span<const LineAccess> accesses, std::span<const uint8_t> units);
+
+}  // namespace perfx

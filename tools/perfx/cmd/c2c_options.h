@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: GPL-2.0
+// The command line of `c2c report`.
+#pragma once
+
+#include "cmd/reading.h"
+#include "output/c2c_text.h"
+
+namespace perfx {
+
+struct ContentionOptions {
+    explicit ContentionOptions(const Arguments& arguments);
+
+    Reading reading;
+    // Null leaves it to the data.
+    const HitMeasure* measure = nullptr;
+    std::optional<Coalescing> coalescing;
+    uint64_t line_size = 64;
+    // As in perf.
+    double percent_limit = 0.1;
+    std::vector<SegmentType> types;
+    std::optional<std::string> baseline;
+    ContentionStyle style;
+};
+
+}  // namespace perfx

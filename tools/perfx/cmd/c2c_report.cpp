@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <fmt/core.h>
+
+#include "cmd/c2c_options.h"
+#include "cmd/commands.h"
+#include "output/c2c_baseline.h"
+#include "output/c2c_data.h"
+#include "output/header_text.h"
+
+namespace perfx {
+namespace {
+
+struct Advice {
+    std::string message, hint;
+};
+
+Advice why_nothing_ranks(const ContentionReport& report, bool is_filtered) {
+    const AccessCounts& counts = report.totals.counts;
+    const std::string& name = report.session.recording().name;
+    const std::string_view picked = is_filtered ? " that the filters pick" : "";
+    if (report.hits() > 0)
+        return {fmt::format("none of the {} in {} has an address", report.measure.words, name),
+                "record with `perfx c2c record`"};
+    if (const HitMeasure* other = measure_that_suits(counts))
+        return {fmt::format("{} has no {}{}, but it has {} {}", name, report.measure.words, picked,
+                            counts.sum(other->kinds), other->words),
+                fmt::format("leave out -d, or give -d {}", other->name)};
+    if (counts.sum(tally::accesses) == 0)
+        return {fmt::format("{} has no loads or stores{}", name, picked),
+                "they come from PEBS, IBS or Arm SPE, with `perfx c2c record`; page faults and "
+                "watchpoints do not say where data was"};
+    if (counts.of[tally::loads] == 0)
+        return {fmt::format("{} has no loads{}, and only loads show contention", name, picked),
+                "`perfx c2c record` samples both loads and stores"};
+    if (counts.of[tally::with_snoop] == 0)
+        return {fmt::format("lines cannot be ranked: none of the {} loads in {} says whether "
+                            "another core had the data",
+                            counts.of[tally::loads], name),
+                "either none did, or the core reports neither HITM nor peer hits, or its data "
+                "sources are unknown; `perfx mem report -s phys_line,tid` ranks lines by latency"};
+    return {fmt::format("no contention was sampled: none of the {} loads in {}{} is a HITM or a "
+                        "peer hit",
+                        counts.of[tally::loads], name, picked),
+            "if you expected some, record for longer, or with a lower --ldlat"};
+}
+
+void check_fields(const Recording& recording) {
+    const bool has_address = records_field(recording, PERF_SAMPLE_ADDR | PERF_SAMPLE_PHYS_ADDR);
+    if (!has_address || !records_field(recording, PERF_SAMPLE_DATA_SRC))
+        throw Error(fmt::format("the samples in {} have no data {}", recording.name,
+                                has_address ? "sources" : "addresses"),
+                    "record with `perfx c2c record`");
+}
+
+// One recording, up to the choice of a measure.
+struct Survey {
+    Survey(const Session& its_session, const ContentionOptions& options, bool is_baseline)
+        : session(its_session),
+          namer(session, options.types, is_baseline),
+          finder(session, options.reading.selection, options.line_size) {}
+
+    const HitMeasure* suitable_measure() const {
+        return measure_that_suits(finder.totals().counts);
+    }
+
+    const Session& session;
+    DataNamer namer;
+    const ContentionFinder finder;
+};
+
+class ContentionCommand {
+public:
+    explicit ContentionCommand(const Arguments& arguments)
+        : options_(arguments), reading_(options_.reading), output_(reading_.make_output()) {}
+
+    void run() {
+        const Session session(reading_.input, reading_.session);
+        reading_.warn_of(session.recording().scan.losses, output_);
+        if (reading_.show_header && (is(Reading::Format::text) || reading_.header_only))
+            output_.write(header_text(session.recording(), reading_.header_in_full));
+        if (!reading_.header_only) {
+            check_fields(session.recording());
+            Survey survey(session, options_, false);
+            if (options_.baseline)
+                compare_with(*options_.baseline, survey);
+            else
+                show(survey);
+        }
+        reading_.check_strictly();
+    }
+
+private:
+    bool is(Reading::Format format) const { return reading_.format == format; }
+
+    // With no hits of its own, a run is measured as the one that it is compared with.
+    const HitMeasure& measure_for(const Survey& survey, const Survey& other) const {
+        for (const HitMeasure* measure :
+             {options_.measure, survey.suitable_measure(), other.suitable_measure()}) {
+            if (measure != nullptr)
+                return *measure;
+        }
+        const std::string& machine = survey.session.recording().features.architecture;
+        return machine == "aarch64" || machine == "arm64" ? hit_measures.back()
+                                                          : hit_measures.front();
+    }
+
+    ContentionReport report_on(Survey& survey, const HitMeasure& measure, double percent_limit) {
+        ContentionReport report = {survey.session, survey.finder.totals(), measure,
+                                   options_.line_size, options_.coalescing.value_or(Coalescing())};
+        report.add_lines(survey.finder.rank(measure, percent_limit), survey.namer);
+        return report;
+    }
+
+    void explain_emptiness(const ContentionReport& report, std::vector<std::string>& notes) {
+        const Selection& selection = reading_.selection;
+        const Advice advice = why_nothing_ranks(report, selection.picks() || selection.narrows());
+        output_.warn(advice.message, advice.hint);
+        if (is(Reading::Format::json))
+            notes.push_back(advice.message);
+    }
+
+    std::vector<std::string> notes_on(const ContentionReport& report) {
+        std::vector<std::string> notes;
+        if (report.line_count == 0) {
+            explain_emptiness(report, notes);
+            return notes;
+        }
+        if (report.totals.with_physical == 0)
+            notes.emplace_back(
+                "There are no physical addresses, so lines are told apart by mapping and offset.");
+        if (report.totals.counts.sum(tally::writes) == 0)
+            notes.emplace_back("No store was sampled, so false sharing cannot be told from true.");
+        if (reading_.selection.picks() || reading_.selection.narrows())
+            notes.emplace_back("Sharing is judged only by the samples that the filters pick.");
+        if (report.lines.empty() && !options_.style.only_summary)
+            notes.push_back(fmt::format("No line has {}% of the {}. --show-all lists every line.",
+                                        options_.percent_limit, report.measure.words));
+        return notes;
+    }
+
+    void show(Survey& survey) {
+        const ContentionStyle& style = options_.style;
+        constexpr double no_line_reaches = 101;
+        const ContentionReport report =
+            report_on(survey, measure_for(survey, survey),
+                      style.only_summary ? no_line_reaches : options_.percent_limit);
+        Document ending;
+        ending.losses = reading_.counted(report.totals.losses);
+        reading_.warn_of(ending.losses, output_);
+        ending.notes = notes_on(report);
+
+        BufferedText out(sink_);
+        if (is(Reading::Format::text)) {
+            write_contention_text(report, ending.notes, style, sink_);
+        } else if (is(Reading::Format::json)) {
+            append_contention_json(report, style.with_source, out);
+        } else {
+            for (const std::string& note : ending.notes)
+                output_.warn(note);
+            const ContentionRows rows = style.only_summary    ? ContentionRows::summary
+                                        : options_.coalescing ? ContentionRows::code
+                                                              : ContentionRows::lines;
+            reading_.write_data(contention_list(report, rows, style.with_source), output_);
+        }
+        // Binaries are read only as their names are written.
+        ending.symbol_problems = survey.session.symbol_problems();
+        finish(ending, out);
+    }
+
+    void compare_with(const std::string& path, Survey& survey) {
+        const Session earlier(path, reading_.session);
+        check_fields(earlier.recording());
+        Survey baseline(earlier, options_, true);
+        for (const Error& failure : baseline.namer.failures())
+            output_.warn(fmt::format("in the baseline: {}", failure.what()), failure.hint());
+        // Data under the limit in one run may be over it in the other.
+        const ContentionReport before = report_on(baseline, measure_for(baseline, survey), 0);
+        ContentionReport now = report_on(survey, measure_for(survey, baseline), 0);
+        Document both = compare_contention(before, now, options_.percent_limit);
+        both.losses = reading_.counted(now.totals.losses);
+        both.baseline_losses = reading_.counted(before.totals.losses);
+        reading_.warn_of(both.losses, output_);
+        reading_.warn_of(*both.baseline_losses, output_, "in the baseline");
+        // A run that could not have shown contention must not pass for one that has none.
+        for (const ContentionReport* side : {&before, &std::as_const(now)}) {
+            const AccessCounts& counts = side->totals.counts;
+            if (side->line_count == 0 &&
+                (counts.of[tally::with_snoop] == 0 || before.line_count + now.line_count == 0))
+                explain_emptiness(*side, both.notes);
+        }
+
+        BufferedText out(sink_);
+        if (is(Reading::Format::text)) {
+            write_text(both.tables[0], {}, sink_);
+        } else if (is(Reading::Format::json)) {
+            std::erase_if(now.lines, [&](const DetailedLine& line) {
+                return percent_of(AccessSums(line.accesses, now.measure).hits, now.hits()) <
+                       options_.percent_limit;
+            });
+            append_contention_json(now, options_.style.with_source, out);
+            out += ",\n \"comparison\":\n";
+            append_json_table(both.tables[0], out);
+        } else {
+            reading_.write_data(both, output_);
+        }
+        for (const Session* session : {&survey.session, &earlier}) {
+            for (const SymbolProblem& problem : session->symbol_problems())
+                both.symbol_problems.push_back(problem);
+        }
+        finish(both, out);
+    }
+
+    void finish(const Document& ending, BufferedText& json) {
+        if (is(Reading::Format::json)) {
+            append_json_ending(ending, json);
+            json.flush();
+        }
+        reading_.warn_of_symbols(ending.symbol_problems, output_);
+    }
+
+    ContentionOptions options_;
+    Reading& reading_;
+    Output output_;
+    const Sink sink_ = [this](std::string_view text) { output_.write(text); };
+};
+
+}  // namespace
+
+int c2c_report(const Arguments& arguments) {
+    ContentionCommand(arguments).run();
+    return 0;
+}
+
+}  // namespace perfx

@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "symbols/elf_file.h"
+#include "symbols/layout.h"
+#include "symbols/locator.h"
+#include "symbols/symbols.h"
+
+namespace perfx {
+
+// The DWARF of one file, untouched until the first question. Any thread may ask.
+class DebugInfo {
+public:
+    // Null if `file` has no line table.
+    static std::unique_ptr<DebugInfo> of(const ElfPointer& file, const Layout& layout,
+                                           const Locator& locator);
+
+    DebugInfo(ElfPointer file, Layout layout, const Locator& locator);
+    ~DebugInfo();
+
+    // As in Object.
+    std::optional<SourceLine> source_line(uint64_t place);
+    std::optional<DataField> field_of_variable(uint64_t start, uint64_t offset);
+    std::optional<uint64_t> size_of_type(const std::string& name);
+    std::optional<DataField> field_of_type(const std::string& name, uint64_t offset);
+
+private:
+    class Reader;
+
+    Reader& reader();
+
+    ElfPointer file_;
+    Layout layout_;
+    const Locator& locator_;
+    // libdw fills its caches as it is asked.
+    std::mutex mutex_;
+    std::unique_ptr<Reader> reader_;
+};
+
+}  // namespace perfx

@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "symbols/type_layout.h"
+
+#include <dwarf.h>
+#include <fmt/core.h>
+
+namespace perfx {
+namespace {
+
+constexpr unsigned most_depth = 64;
+constexpr size_t most_steps = 100'000;
+
+std::optional<uint64_t> number_of(Dwarf_Die die, unsigned name) {
+    Dwarf_Attribute attribute;
+    Dwarf_Word value = 0;
+    if (dwarf_formudata(dwarf_attr_integrate(&die, name, &attribute), &value) != 0)
+        return std::nullopt;
+    return value;
+}
+
+std::optional<Dwarf_Die> referred_by(Dwarf_Die die, unsigned name) {
+    Dwarf_Attribute attribute;
+    Dwarf_Die target;
+    if (dwarf_formref_die(dwarf_attr_integrate(&die, name, &attribute), &target) == nullptr)
+        return std::nullopt;
+    return target;
+}
+
+std::string name_of(Dwarf_Die die) {
+    const char* name = dwarf_diename(&die);
+    return name != nullptr ? name : "";
+}
+
+// Nothing for a virtual base, whose place only the running program knows.
+std::optional<uint64_t> start_of(Dwarf_Die member) {
+    Dwarf_Attribute attribute;
+    if (dwarf_attr(&member, DW_AT_data_member_location, &attribute) == nullptr)
+        return 0;
+    if (const auto constant = number_of(member, DW_AT_data_member_location))
+        return constant;
+    Dwarf_Op* steps = nullptr;
+    size_t count = 0;
+    if (dwarf_getlocation(&attribute, &steps, &count) != 0 || count != 1 ||
+        steps->atom != DW_OP_plus_uconst)
+        return std::nullopt;
+    return steps->number;
+}
+
+// Outermost first. 0 is unknown.
+std::vector<uint64_t> dimensions_of(Dwarf_Die array) {
+    std::vector<uint64_t> counts;
+    Dwarf_Die range;
+    for (int end = dwarf_child(&array, &range); end == 0 && counts.size() < most_depth;
+         end = dwarf_siblingof(&range, &range)) {
+        const auto last = number_of(range, DW_AT_upper_bound);
+        counts.push_back(number_of(range, DW_AT_count).value_or(last ? *last + 1 : 0));
+    }
+    return counts;
+}
+
+std::string type_name(const std::optional<Dwarf_Die>& type, unsigned depth = 0) {
+    if (!type || depth > most_depth)
+        return "void";
+    Dwarf_Die die = *type;
+    if (const auto defined = referred_by(die, DW_AT_signature))
+        return type_name(defined, depth + 1);
+    if (std::string name = name_of(die); !name.empty())
+        return name;
+    const int tag = dwarf_tag(&die);
+    if (is_record_tag(tag) || tag == DW_TAG_enumeration_type)
+        return "(unnamed)";
+    if (tag == DW_TAG_subroutine_type)
+        return "function";
+    std::string name = type_name(type_die_of(die), depth + 1);
+    if (tag == DW_TAG_array_type) {
+        for (const uint64_t count : dimensions_of(die))
+            name += count != 0 ? fmt::format("[{}]", count) : "[]";
+    }
+    return name + (tag == DW_TAG_pointer_type ? "*" : tag == DW_TAG_reference_type ? "&" : "");
+}
+
+}  // namespace
+
+bool is_record_tag(int tag) {
+    return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
+}
+
+std::optional<Dwarf_Die> type_die_of(Dwarf_Die die) {
+    return referred_by(die, DW_AT_type);
+}
+
+std::optional<Dwarf_Die> TypeLayout::peeled(Dwarf_Die type) const {
+    if (dwarf_peel_type(&type, &type) != 0)
+        return std::nullopt;
+    if (const auto in_type_unit = referred_by(type, DW_AT_signature))
+        return in_type_unit;
+    if (is_record_tag(dwarf_tag(&type)) && dwarf_hasattr(&type, DW_AT_declaration))
+        return definer_(name_of(type));
+    return type;
+}
+
+std::optional<uint64_t> TypeLayout::size_of(Dwarf_Die type, unsigned depth) const {
+    const auto plain = peeled(type);
+    if (!plain || depth > most_depth)
+        return std::nullopt;
+    Dwarf_Die die = *plain;
+    if (dwarf_tag(&die) != DW_TAG_array_type) {
+        Dwarf_Word size = 0;
+        return dwarf_aggregate_size(&die, &size) == 0 ? std::optional(size) : std::nullopt;
+    }
+    const auto element = type_die_of(die);
+    uint64_t size = element ? size_of(*element, depth + 1).value_or(0) : 0;
+    for (const uint64_t count : dimensions_of(die))
+        size *= count;
+    return size;
+}
+
+std::optional<DataField> TypeLayout::field_at(Dwarf_Die type, uint64_t offset) {
+    steps_left_ = most_steps;
+    auto field = descend(type, offset, 0);
+    if (field)
+        field->outer_type = type_name(type);
+    return field;
+}
+
+std::optional<DataField> TypeLayout::descend(Dwarf_Die type, uint64_t offset, unsigned depth) {
+    const auto plain = peeled(type);
+    if (!plain || depth > most_depth)
+        return std::nullopt;
+    Dwarf_Die die = *plain;
+    const int tag = dwarf_tag(&die);
+    if (tag == DW_TAG_array_type)
+        return in_array(die, offset, depth + 1);
+    // The inside of a std::atomic is the library's business.
+    const bool is_record = is_record_tag(tag) && !name_of(die).starts_with("atomic<");
+    if (auto field = is_record ? in_record(die, offset, depth + 1) : std::nullopt)
+        return field;
+    if (offset >= size_of(die).value_or(0))
+        return std::nullopt;
+    return is_record ? DataField{fmt::format("+{:#x}", offset), "", "", 0}
+                     : DataField{"", "", type_name(type), offset};
+}
+
+std::optional<DataField> TypeLayout::in_array(Dwarf_Die array, uint64_t offset, unsigned depth) {
+    const auto element = type_die_of(array);
+    const uint64_t size = element ? size_of(*element).value_or(0) : 0;
+    const std::vector<uint64_t> counts = dimensions_of(array);
+    if (!element || size == 0 || counts.empty())
+        return std::nullopt;
+    uint64_t index = offset / size;
+    std::string path;
+    for (size_t i = counts.size() - 1; i > 0; i--) {
+        if (counts[i] == 0)
+            return std::nullopt;
+        path.insert(0, fmt::format("[{}]", index % counts[i]));
+        index /= counts[i];
+    }
+    if (counts[0] != 0 && index >= counts[0])
+        return std::nullopt;
+    auto field = descend(*element, offset % size, depth);
+    if (field)
+        field->path = fmt::format("[{}]{}{}", index, path, field->path);
+    return field;
+}
+
+bool TypeLayout::bits_touch(Dwarf_Die member, uint64_t offset) const {
+    const uint64_t width = number_of(member, DW_AT_bit_size).value_or(0);
+    uint64_t first =
+        number_of(member, DW_AT_data_bit_offset).value_or(8 * start_of(member).value_or(0));
+    // Before DWARF 4, it counts from the most significant bit of the word that holds it.
+    if (const auto from_top = number_of(member, DW_AT_bit_offset)) {
+        const auto type = type_die_of(member);
+        const uint64_t word =
+            number_of(member, DW_AT_byte_size).value_or(type ? size_of(*type).value_or(0) : 0);
+        first += big_endian_ ? *from_top : 8 * word - *from_top - width;
+    }
+    return width > 0 && first / 8 <= offset && offset <= (first + width - 1) / 8;
+}
+
+std::optional<DataField> TypeLayout::in_member(Dwarf_Die member, uint64_t offset, unsigned depth) {
+    const auto start = start_of(member);
+    const auto type = type_die_of(member);
+    auto field =
+        start && type && *start <= offset ? descend(*type, offset - *start, depth) : std::nullopt;
+    const std::string name = name_of(member);
+    // A base, an unnamed member and the inside of a std::array are not written in the source.
+    if (field && !name.empty() && name != "_M_elems" && name != "__elems_")
+        field->path.insert(0, "." + name);
+    // Its padding may be the next member's place.
+    else if (field && field->path.starts_with('+'))
+        return std::nullopt;
+    return field;
+}
+
+std::optional<DataField> TypeLayout::in_record(Dwarf_Die record, uint64_t offset, unsigned depth) {
+    const bool is_union = dwarf_tag(&record) == DW_TAG_union_type;
+    std::optional<DataField> best;
+    std::string bits;
+    // Padding comes last, and in a union a member that starts at the offset comes first.
+    const auto merit = [&](const DataField& field) {
+        return field.type.empty() ? 0 : is_union && field.offset == 0 ? 2 : 1;
+    };
+    Dwarf_Die member;
+    for (int end = dwarf_child(&record, &member); end == 0 && steps_left_ > 0;
+         end = dwarf_siblingof(&member, &member)) {
+        steps_left_--;
+        const int tag = dwarf_tag(&member);
+        if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
+            dwarf_hasattr(&member, DW_AT_declaration))
+            continue;
+        if (dwarf_hasattr(&member, DW_AT_bit_size)) {
+            if (bits_touch(member, offset))
+                bits.append(bits.empty() ? "." : "|").append(name_of(member));
+            continue;
+        }
+        auto field = in_member(member, offset, depth);
+        // In a struct the later one wins, as an array of no length can mark a place.
+        if (field && (!best || merit(*field) + (is_union ? 0 : 1) > merit(*best)))
+            best = std::move(field);
+    }
+    if (!bits.empty() && (!best || !is_union))
+        return DataField{bits, "", "bit-field", 0};
+    // Which member was meant is unknown, and so is where it starts.
+    if (best && is_union)
+        best->offset = 0;
+    return best;
+}
+
+}  // namespace perfx
