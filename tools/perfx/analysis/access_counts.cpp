@@ -40,9 +40,8 @@ struct Level {
 };
 
 Kind level_of_load(const Level& level, bool is_from_a_cache) {
-    const bool is_ram =
-        level.is(PERF_MEM_LVL_LOC_RAM | PERF_MEM_LVL_REM_RAM1 | PERF_MEM_LVL_REM_RAM2,
-                 PERF_MEM_LVLNUM_RAM);
+    const bool is_ram = level.is(
+        PERF_MEM_LVL_LOC_RAM | PERF_MEM_LVL_REM_RAM1 | PERF_MEM_LVL_REM_RAM2, PERF_MEM_LVLNUM_RAM);
     if (level.is(PERF_MEM_LVL_UNC, number_uncached) || level.is(PERF_MEM_LVL_IO, number_io))
         return uncached;
     if (level.is_remote()) {

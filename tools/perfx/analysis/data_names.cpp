@@ -71,7 +71,8 @@ DataNamer::DataNamer(const Session& session, const std::vector<SegmentType>& typ
 DataNamer::Segment DataNamer::find_segment(const SegmentType& type, bool is_baseline) {
     const std::deque<Binary>& binaries = session_.history().binaries().all();
     // A heap can be recorded as any other anonymous memory.
-    if (type.mapping != object_name_of(DataKind::heap) && std::ranges::none_of(binaries, [&](const Binary& one) { return is_meant(type, one); })) {
+    if (type.mapping != object_name_of(DataKind::heap) &&
+        std::ranges::none_of(binaries, [&](const Binary& one) { return is_meant(type, one); })) {
         std::vector<std::string> names;
         for (const Binary& binary : binaries)
             names.insert(names.end(), {binary.long_name, binary.short_name});

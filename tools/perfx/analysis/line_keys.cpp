@@ -47,8 +47,8 @@ std::optional<uint32_t> MappedLines::file_of(const Mapping& mapping) {
         return entry->second;
     const auto file = files_.find(mapping.inode, mapping.binary->long_name);
     // With no inode, only these have paths that tell one from another.
-    const bool is_named = mapping.kind == DataKind::posix_shm ||
-                          mapping.kind == DataKind::shared_file;
+    const bool is_named =
+        mapping.kind == DataKind::posix_shm || mapping.kind == DataKind::shared_file;
     if (file && (files_[*file].offsets_agree || is_named))
         entry->second = file;
     return entry->second;

@@ -7,14 +7,23 @@
 namespace perfx {
 namespace {
 
-// The lesser kind must have one part in this many to be named.
-constexpr uint64_t minor_part = 10;
-// Fewer writes than one part in this many are strays, such as those that set a struct up.
+// The lesser kind must have this share to be named.
+constexpr double minor_percent = 25;
+// Fewer than one in this many of a party's writes are strays, such as those that set a struct up.
 constexpr uint64_t stray_part = 100;
 
 struct Uses {
-    uint64_t writes = 0;
     uint64_t all = 0;
+    uint64_t writes = 0;
+    uint64_t hits = 0;
+    // Of a datum: all the writes to the line, by those who write this.
+    uint64_t writes_of_writers = 0;
+
+    void add(const LineAccess& access) {
+        all += access.samples;
+        writes += access.is(tally::writes) ? access.samples : 0;
+        hits += access.is(tally::contended) ? access.samples : 0;
+    }
 };
 
 bool is_private(const LineAccess& access) {
@@ -33,20 +42,29 @@ public:
           by_cpu_(std::ranges::all_of(accesses, [](const LineAccess& access) {
               return access.cpu >= 0 && (access.tid <= 0 || is_kernel_memory(access.data_place()));
           })) {
-        for (const LineAccess& access : accesses) {
-            for (const int64_t party : {party_of(access), everyone}) {
-                for (const int unit : {int{units[access.offset]}, whole_line}) {
-                    Uses& uses = uses_[{group_of(access), party, unit}];
-                    uses.all += access.samples;
-                    uses.writes += access.is(tally::writes) ? access.samples : 0;
+        for (const LineAccess& access : accesses)
+            at_offset_[{group_of(access), party_of(access), access.offset}].add(access);
+        for (const auto& [who, own] : at_offset_) {
+            for (const int64_t party : {who.party, everyone}) {
+                for (const int unit : {int{units[who.place]}, whole_line}) {
+                    Uses& uses = in_unit_[{who.group, party, unit}];
+                    uses.all += own.all;
+                    uses.writes += own.writes;
                 }
             }
+        }
+        for (auto& [who, own] : in_unit_) {
+            const uint64_t writes = in_unit_.at({who.group, who.party, whole_line}).writes;
+            if (who.party == everyone || own.writes * stray_part < writes)
+                continue;
+            own.writes_of_writers = writes;
+            in_unit_.at({who.group, everyone, who.place}).writes_of_writers += writes;
         }
     }
 
     LineVerdict verdict() const {
         LineVerdict result = weigh(&Judge::by_contention);
-        if (result.whole.for_false + result.whole.for_true == 0)
+        if (!result.whole.false_percent())
             result = weigh(&Judge::by_writes);
         result.reason = reason(result.whole.verdict());
         return result;
@@ -56,45 +74,53 @@ private:
     static constexpr int64_t everyone = INT64_MIN;
     static constexpr int whole_line = -1;
 
+    struct Who {
+        int group;
+        int64_t party;
+        int place;
+
+        bool operator<(const Who& other) const {
+            return std::tie(group, party, place) < std::tie(other.group, other.party, other.place);
+        }
+    };
+
     int group_of(const LineAccess& access) const { return by_process_ ? access.pid : 0; }
     int64_t party_of(const LineAccess& access) const {
         // Each CPU has its own thread 0.
         return by_cpu_ || access.tid <= 0 ? -2 - int64_t{access.cpu} : access.tid;
     }
 
-    Uses of_others(const LineAccess& access, int unit) const {
-        const Uses& all = uses_.at({group_of(access), everyone, unit});
-        const Uses& own = uses_.at({group_of(access), party_of(access), unit});
-        return {all.writes - own.writes, all.all - own.all};
+    double of_others(const Who& who, int unit, uint64_t Uses::*count) const {
+        return static_cast<double>(in_unit_.at({who.group, everyone, unit}).*count -
+                                   in_unit_.at({who.group, who.party, unit}).*count);
     }
 
-    // A contended load was needed if another party writes the very datum that it wants.
-    SharingEvidence by_contention(const LineAccess& access) const {
-        if (!access.is(tally::contended | tally::writes))
+    // Some other party's write took the line away, each as often as it writes. If that party
+    // never writes the datum that the load wants, padding would have spared the load.
+    SharingEvidence by_contention(const Who& who, const Uses& own) const {
+        const double all = of_others(who, whole_line, &Uses::writes);
+        if (all == 0)
             return {};
-        const uint64_t here = of_others(access, units_[access.offset]).writes;
-        const uint64_t anywhere = of_others(access, whole_line).writes;
-        if (here > 0 && here * stray_part >= anywhere)
-            return {0, access.samples};
-        // A write that nobody is seen to read proves little: loads that hit are seldom sampled.
-        return {anywhere > 0 && access.is(tally::contended) ? access.samples : 0, 0};
+        const double needed = of_others(who, units_[who.place], &Uses::writes_of_writers) / all;
+        const auto hits = static_cast<double>(own.hits);
+        return {hits * (1 - needed), hits * needed};
     }
 
     // For a line whose contended loads are all its only writer's.
-    SharingEvidence by_writes(const LineAccess& access) const {
-        if (!access.is(tally::writes) || of_others(access, whole_line).all == 0)
+    SharingEvidence by_writes(const Who& who, const Uses& own) const {
+        if (of_others(who, whole_line, &Uses::all) == 0)
             return {};
-        return of_others(access, units_[access.offset]).all > 0
-                   ? SharingEvidence{0, access.samples}
-                   : SharingEvidence{access.samples, 0};
+        const auto writes = static_cast<double>(own.writes);
+        return of_others(who, units_[who.place], &Uses::all) > 0 ? SharingEvidence{0, writes}
+                                                                 : SharingEvidence{writes, 0};
     }
 
-    LineVerdict weigh(SharingEvidence (Judge::*evidence_of)(const LineAccess&) const) const {
+    LineVerdict weigh(SharingEvidence (Judge::*evidence_of)(const Who&, const Uses&) const) const {
         LineVerdict result = {{}, std::vector<SharingEvidence>(units_.size()), ""};
-        for (const LineAccess& access : accesses_) {
-            const SharingEvidence evidence = (this->*evidence_of)(access);
+        for (const auto& [who, own] : at_offset_) {
+            const SharingEvidence evidence = (this->*evidence_of)(who, own);
             result.whole.add(evidence);
-            result.of_offset[access.offset].add(evidence);
+            result.of_offset[who.place].add(evidence);
         }
         return result;
     }
@@ -121,18 +147,21 @@ private:
     const std::span<const LineAccess> accesses_;
     const std::span<const uint8_t> units_;
     const bool by_process_, by_cpu_;
-    std::map<std::tuple<int, int64_t, int>, Uses> uses_;
+    std::map<Who, Uses> at_offset_, in_unit_;
 };
 
 }  // namespace
 
+std::optional<double> SharingEvidence::false_percent() const {
+    const double all = for_false + for_true;
+    return all > 0 ? std::optional(100 * for_false / all) : std::nullopt;
+}
+
 std::string_view SharingEvidence::verdict() const {
-    const uint64_t all = for_false + for_true;
-    if (all == 0)
+    const auto percent = false_percent();
+    if (!percent)
         return "unknown";
-    if (std::min(for_false, for_true) * minor_part >= all)
-        return "both";
-    return for_false > for_true ? "false" : "true";
+    return *percent < minor_percent ? "true" : *percent > 100 - minor_percent ? "false" : "both";
 }
 
 LineVerdict judge_line(std::span<const LineAccess> accesses, std::span<const uint8_t> units) {

@@ -8,10 +8,10 @@
 
 namespace perfx {
 
-// Samples that speak for each kind of sharing.
+// Samples that speak for each kind of sharing. One can be split between the two.
 struct SharingEvidence {
-    uint64_t for_false = 0;
-    uint64_t for_true = 0;
+    double for_false = 0;
+    double for_true = 0;
 
     void add(const SharingEvidence& other) {
         for_false += other.for_false;
@@ -19,6 +19,7 @@ struct SharingEvidence {
     }
     // "false", "true", "both" or "unknown".
     std::string_view verdict() const;
+    std::optional<double> false_percent() const;
 };
 
 struct LineVerdict {

@@ -8,6 +8,7 @@ namespace perfx {
 
 int cmd_archive(const Arguments& arguments);
 int cmd_buildid_list(const Arguments& arguments);
+int cmd_c2c(const Arguments& arguments);
 int cmd_evlist(const Arguments& arguments);
 int cmd_list(const Arguments& arguments);
 int cmd_mem(const Arguments& arguments);
@@ -16,7 +17,9 @@ int cmd_report(const Arguments& arguments);
 int cmd_script(const Arguments& arguments);
 int cmd_stat(const Arguments& arguments);
 
-// It takes the options that came before `report` too.
+// These take the options that came before their second word too.
+int c2c_record(const Arguments& arguments);
+int c2c_report(const Arguments& arguments);
 int mem_report(const Arguments& arguments);
 
 }  // namespace perfx

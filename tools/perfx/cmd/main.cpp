@@ -24,6 +24,7 @@ struct Command {
 constexpr auto commands = std::to_array<Command>({
     {"archive", "pack a recording with its symbols, for another machine", cmd_archive},
     {"buildid-list", "show the build ids of a recording's binaries", cmd_buildid_list},
+    {"c2c", "find the cache lines that cores contend for, and any false sharing", cmd_c2c},
     {"evlist", "show a recording's events", cmd_evlist},
     {"list", "show the events and the IRQs that can be counted", cmd_list},
     {"mem", "record memory accesses, and show what is hot, shared or remote", cmd_mem},
@@ -35,7 +36,7 @@ constexpr auto commands = std::to_array<Command>({
 
 // perf has these, and perfx leaves them to it.
 constexpr std::string_view only_in_perf =
-    "annotate bench buildid-cache c2c config daemon data diff ftrace inject iostat "
+    "annotate bench buildid-cache config daemon data diff ftrace inject iostat "
     "kallsyms kmem kvm kwork lock probe sched test timechart top trace";
 
 std::string overview() {

@@ -47,8 +47,9 @@ Document side_of(const ContentionReport& report, const HitsByName& names) {
     table.event = "contention";
     table.whole = report.hits();
     const auto& counts = report.totals.counts.of;
-    table.totals = {
-        {"hits", report.hits()}, {"loads", counts[tally::loads]}, {"stores", counts[tally::stores]}};
+    table.totals = {{"hits", report.hits()},
+                    {"loads", counts[tally::loads]},
+                    {"stores", counts[tally::stores]}};
     table.columns = {{"hits", std::string(report.measure.heading), Kind::count, 0, true, {}, {}},
                      {"hit_cycles", "Cycles", Kind::count, 0, true, {}, {}},
                      {"data", "Data", Kind::key, 0, true, {}, {}}};

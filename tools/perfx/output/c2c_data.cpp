@@ -91,9 +91,9 @@ public:
         add_verdict(line.verdict.whole, members);
         add_sums(sums, members);
         for (unsigned kind = tally::local_hitm; kind <= tally::remote_peer; kind++)
-            members.emplace_back(
-                std::array{"lcl_hitm", "rmt_hitm", "lcl_peer", "rmt_peer"}[kind - tally::local_hitm],
-                Value(sums.counts.of[kind]));
+            members.emplace_back(std::array{"lcl_hitm", "rmt_hitm", "lcl_peer",
+                                            "rmt_peer"}[kind - tally::local_hitm],
+                                 Value(sums.counts.of[kind]));
         add_parties(line.accesses, members);
         Texts variables, fields;
         const auto add_once = [](const std::string& text, Texts& texts) {
@@ -174,8 +174,7 @@ private:
 
     static void add_verdict(const SharingEvidence& evidence, Members& members) {
         members.insert(members.end(), {{"sharing", Value(std::string(evidence.verdict()))},
-                                       {"false_samples", Value(evidence.for_false)},
-                                       {"true_samples", Value(evidence.for_true)}});
+                                       {"false_share", real_value(evidence.false_percent())}});
     }
 
     static void add_sums(const AccessSums& sums, Members& members) {

@@ -161,9 +161,12 @@ private:
     void write_details(size_t index) {
         const DetailedLine& line = report_.lines[index];
         const std::string_view verdict = line.verdict.whole.verdict();
-        out_ += fmt::format("\nLine {}: {} sharing: {}\n", index,
-                            verdict == "both" ? "both false and true" : verdict,
-                            line.verdict.reason);
+        out_ +=
+            fmt::format("\nLine {}: {} sharing: {}\n", index,
+                        verdict == "both" ? "both false and true" : verdict, line.verdict.reason);
+        if (const double percent = line.verdict.whole.false_percent().value_or(0);
+            percent >= 0.5 && percent < 99.5)
+            fact("Sharing", fmt::format("{:.0f}% false, {:.0f}% true", percent, 100 - percent));
         const DataName& name = *line.name;
         std::string where = name.mapping.empty() ? "[unknown]" : name.mapping;
         if (const auto offset = line.mapping_offset())
@@ -261,9 +264,8 @@ private:
             // Writes cause the hits, so a row of either kind can lead.
             const uint64_t writes = sums.counts.sum(tally::writes);
             const bool has_hits = sums.hits > 0;
-            ranks.push_back({{~(sums.hits + writes), has_hits ? 0U : 1U,
-                              ~sums.counts.of[tally::records]},
-                             i});
+            ranks.push_back(
+                {{~(sums.hits + writes), has_hits ? 0U : 1U, ~sums.counts.of[tally::records]}, i});
         }
         std::sort(ranks.begin(), ranks.end());
         // Half of the room is kept for the rows with hits, however many writes there are.
@@ -309,9 +311,9 @@ private:
         }
         table.write(false, out_);
         if (chosen.size() < rows.size())
-            out_ += fmt::format("# Not shown: {}, with {} {}.\n",
-                                counted(rows.size() - chosen.size(), "row"), hits_left,
-                                measure_.words);
+            out_ +=
+                fmt::format("# Not shown: {}, with {} {}.\n",
+                            counted(rows.size() - chosen.size(), "row"), hits_left, measure_.words);
     }
 
     void add_code(const LineAccess& access, RowWriter& table) {
@@ -320,9 +322,9 @@ private:
             return;
         const CodeName& name = code_names_.of(access);
         if (by.iaddr)
-            table.text("Symbol", fmt::format("[{}] {}{}{:#x}", mode_letter(access.mode),
-                                             cut(name.symbol), name.symbol.empty() ? "" : "+",
-                                             name.offset));
+            table.text("Symbol",
+                       fmt::format("[{}] {}{}{:#x}", mode_letter(access.mode), cut(name.symbol),
+                                   name.symbol.empty() ? "" : "+", name.offset));
         table.text("Object", name.binary.empty() ? "[unknown]" : name.binary);
         if (by.iaddr)
             table.text("Source:Line", name.source);

@@ -97,4 +97,10 @@ void write_text(const Table& table, const TextStyle& style, const Sink& sink);
 void write_csv(const Document& document, std::string_view separator, const Sink& sink);
 void write_json(const Document& document, const Sink& sink);
 
+// The parts of that, for a command whose JSON is more than tables.
+std::string json_value(const Value& value);
+void append_json_table(const Table& table, BufferedText& out);
+// All of a document but its tables, as the last members of an open object.
+void append_json_ending(const Document& document, BufferedText& out);
+
 }  // namespace perfx

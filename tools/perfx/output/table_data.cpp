@@ -73,6 +73,12 @@ std::string json_chains(const Table& table, size_t row) {
     return fmt::format(", \"callchains\": [{}]", fmt::join(chains, ", "));
 }
 
+}  // namespace
+
+std::string json_value(const Value& value) {
+    return value_text(value, "null", json_text);
+}
+
 void append_json_table(const Table& table, BufferedText& out) {
     out += "  {\"event\": " + json_text(table.event);
     for (const auto& [name, total] : table.totals)
@@ -93,8 +99,6 @@ void append_json_table(const Table& table, BufferedText& out) {
     }
     out += "]}";
 }
-
-}  // namespace
 
 Document list_document(
     const std::vector<std::string>& column_names,
@@ -148,6 +152,11 @@ void write_json(const Document& document, const Sink& sink) {
         append_json_table(table, out);
     }
     out += "]";
+    append_json_ending(document, out);
+    out.flush();
+}
+
+void append_json_ending(const Document& document, BufferedText& out) {
     std::vector<std::string> notes;
     for (const std::string& note : document.notes)
         notes.push_back(json_text(note));
@@ -163,7 +172,6 @@ void write_json(const Document& document, const Sink& sink) {
             problem.build_id.empty() ? "null" : json_text(problem.build_id),
             json_text(problem.message)));
     out += fmt::format(",\n \"symbol_problems\": [{}]}}\n", fmt::join(problems, ","));
-    out.flush();
 }
 
 }  // namespace perfx

@@ -17,7 +17,7 @@ class DebugInfo {
 public:
     // Null if `file` has no line table.
     static std::unique_ptr<DebugInfo> of(const ElfPointer& file, const Layout& layout,
-                                           const Locator& locator);
+                                         const Locator& locator);
 
     DebugInfo(ElfPointer file, Layout layout, const Locator& locator);
     ~DebugInfo();

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "symbols/elf_file.h"
 #include "symbols/debug_info.h"
+#include "symbols/elf_file.h"
 #include "symbols/symbol_table.h"
 #include "symbols/symbols.h"
 
@@ -37,13 +37,15 @@ public:
     std::optional<SourceLine> source_line(uint64_t place) const override {
         return dwarf_ ? dwarf_->source_line(place) : std::nullopt;
     }
-    std::optional<DataField> field_of_variable(const Symbol& variable, uint64_t offset) const override {
+    std::optional<DataField> field_of_variable(const Symbol& variable,
+                                               uint64_t offset) const override {
         return dwarf_ ? dwarf_->field_of_variable(variable.start, offset) : std::nullopt;
     }
     std::optional<uint64_t> size_of_type(const std::string& name) const override {
         return dwarf_ ? dwarf_->size_of_type(name) : std::nullopt;
     }
-    std::optional<DataField> field_of_type(const std::string& name, uint64_t offset) const override {
+    std::optional<DataField> field_of_type(const std::string& name,
+                                           uint64_t offset) const override {
         return dwarf_ ? dwarf_->field_of_type(name, offset) : std::nullopt;
     }
 

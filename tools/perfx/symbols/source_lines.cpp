@@ -38,8 +38,7 @@ SourceLines::SourceLines(Dwarf* dwarf, const ElfFile& file) {
         Dwarf_Addr start = 0;
         Dwarf_Addr end = 0;
         // The DIE of a unit of unknown version is blank.
-        for (ptrdiff_t at = 0;
-             die.cu && (at = dwarf_ranges(&die, at, &base, &start, &end)) > 0;) {
+        for (ptrdiff_t at = 0; die.cu && (at = dwarf_ranges(&die, at, &base, &start, &end)) > 0;) {
             if (start < end && (start != 0 || code_at_zero))
                 ranges_.push_back({start, end, end, die});
         }

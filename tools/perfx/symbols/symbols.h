@@ -54,9 +54,11 @@ public:
     virtual std::optional<SourceLine> source_line(uint64_t place) const = 0;
 
     // These need DWARF. `variable` is from find(), and a type's name has its namespaces.
-    virtual std::optional<DataField> field_of_variable(const Symbol& variable, uint64_t offset) const = 0;
+    virtual std::optional<DataField> field_of_variable(const Symbol& variable,
+                                                       uint64_t offset) const = 0;
     virtual std::optional<uint64_t> size_of_type(const std::string& name) const = 0;
-    virtual std::optional<DataField> field_of_type(const std::string& name, uint64_t offset) const = 0;
+    virtual std::optional<DataField> field_of_type(const std::string& name,
+                                                   uint64_t offset) const = 0;
 };
 
 // A symbol that the recording itself names.
