@@ -4,11 +4,11 @@
 #include <bit>
 #include <cstring>
 
+#include "analysis/sample_reader.h"
 #include "analysis/sort_keys.h"
 #include "base/key_table.h"
 #include "base/parallel.h"
 #include "base/progress.h"
-#include "perfdata/chunk_reader.h"
 
 namespace perfx {
 namespace {
@@ -50,7 +50,7 @@ private:
 class AccessWalker {
 public:
     explicit AccessWalker(const Scope& scope)
-        : reader(scope.session.recording()),
+        : reader(scope.session),
           resolver_(scope.session, scope.selection.needs_symbols()),
           filter_(scope.selection, scope.session),
           mapped_(scope.files, scope.line_size),
@@ -60,7 +60,7 @@ public:
 
     bool picks(const Sample& sample) { return !filters_ || passes_filter(sample); }
 
-    ChunkReader reader;
+    SampleReader reader;
 
 protected:
     static bool has_physical(const Sample& sample) { return is_resolved(sample.phys_addr); }

@@ -112,6 +112,7 @@ ContentionOptions::ContentionOptions(const Arguments& arguments) {
     if (baseline && style.only_summary)
         throw UsageError("--stats cannot be compared with a baseline",
                          "--baseline alone shows the totals of both runs");
+    reading.session.itrace = Itrace::memory_only();
 }
 
 }  // namespace perfx
