@@ -29,9 +29,14 @@ class Arch:
         return "" if self.native else f"{self.triplet}-"
 
 
+# What an SPE data source means depends on the core. The guest kernels have no errata workarounds
+# or branch-history mitigation, so the name changes no instruction count.
+NEOVERSE_N1 = "0x410fd0c0"
+
 ARCHES = {arch.name: arch for arch in (
     Arch(name="arm64", machine="aarch64", debian="arm64", image="arch/arm64/boot/Image",
-         console="ttyAMA0", qemu="-M virt,gic-version=3 -cpu max,pauth-impdef=on -rtc clock=vm",
+         console="ttyAMA0",
+         qemu=f"-M virt,gic-version=3 -cpu max,pauth-impdef=on,midr={NEOVERSE_N1} -rtc clock=vm",
          kernel_options="irqchip.gicv3_pseudo_nmi=1", exact=True),
     Arch(name="x86_64", machine="x86_64", debian="amd64", image="arch/x86/boot/bzImage",
          console="ttyS0", qemu="-M q35 -cpu EPYC",

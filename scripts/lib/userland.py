@@ -15,6 +15,9 @@ TOOL_PACKAGES = ("libfmt-dev", "libfmt9", "libtraceevent-dev", "libtraceevent1",
                  "libpfm4", "libelf-dev", "libelf1", "libdw-dev", "libdw1", "libiberty-dev",
                  "liblzma-dev", "liblzma5", "zlib1g-dev", "zlib1g", "libbz2-1.0", "libzstd-dev",
                  "libzstd1", "libnuma-dev", "libnuma1")
+WORKLOADS = "tools/testing/guest"
+# Reports name their functions, variables and fields. Their like functions must not be merged.
+WITH_DWARF = {"falseshare": ["-g", "-fno-ipa-icf"]}
 SELFTESTS = "tools/testing/selftests/perf_events"
 PERF_OPTIONS = ("NO_LIBPYTHON=1 NO_LIBPERL=1 NO_JVMTI=1 NO_LIBBPF=1 NO_LIBUNWIND=1 NO_LIBLLVM=1 "
                 "NO_SHELLCHECK=1 NO_RUST=1 NO_JEVENTS=1 WERROR=0").split()
@@ -45,17 +48,19 @@ def tool(arch: Arch) -> Path:
 
 def test_programs(source: Path, arch: Arch) -> list[Path]:
     """The workloads and the kselftests. The harness comes from @source."""
-    programs = sorted([*REPO.glob("tools/testing/guest/*.c"), *REPO.glob(f"{SELFTESTS}/*.c")])
+    directories = (WORKLOADS, f"{WORKLOADS}/{arch.name}", SELFTESTS)
+    programs = sorted(path for name in directories for path in REPO.glob(f"{name}/*.c"))
     inputs = programs + sorted([*REPO.glob(f"{SELFTESTS}/*.h"), *REPO.glob("include/uapi/*/*.h")])
     compiler = [f"{arch.cross_compile}gcc", "-O2", "-Wall", "-Werror", "-D_GNU_SOURCE=", "-pthread"]
 
     def build(into: Path) -> None:
         with Step(f"building the {arch.name} test programs") as step:
             for program in programs:
-                step.run([*compiler, "-s", f"-I{REPO}/include/uapi", f"-iquote{source / SELFTESTS}",
-                          program, "-o", into / program.stem])
+                step.run([*compiler, *WITH_DWARF.get(program.stem, ["-s"]),
+                          f"-ffile-prefix-map={REPO}/=", f"-I{REPO}/include/uapi",
+                          f"-iquote{source / SELFTESTS}", program, "-o", into / program.stem])
 
-    key = cache.key(source.name, *compiler, output([compiler[0], "--version"]),
+    key = cache.key(source.name, *compiler, repr(WITH_DWARF), output([compiler[0], "--version"]),
                     *(path.name for path in inputs), *(path.read_bytes() for path in inputs))
     return sorted(cache.entry("programs", f"{arch.name}-{key}", build).iterdir())
 
