@@ -34,7 +34,22 @@ void run_in_real_time(int priority) {
             "run as root, or drop --realtime");
 }
 
+void warn_of_gaps(const RecordTally& tally) {
+    const auto of_all = [&](uint64_t count, std::string_view what, std::string_view hint) {
+        if (count > 0)
+            warn(fmt::format("{} of {} trace buffers {}", count, tally.trace_buffers, what), hint);
+    };
+    of_all(tally.truncated, "were truncated, and sampling paused until they were read",
+           "raise the second number of --mmap-pages, as in -m ,64M, or sample less often with -c");
+    of_all(tally.partial, "end in a partial record", "sample less often with -c");
+    of_all(tally.collided,
+           "had collisions: samples were dropped while an earlier one was under way, which "
+           "hides what follows slow operations",
+           "sample less often with -c");
+}
+
 void warn_of_losses(const RecordTally& tally) {
+    warn_of_gaps(tally);
     if (tally.lost_records > 0)
         warn(fmt::format("{} records were lost because a buffer was full, beside {} samples kept",
                          tally.lost_records, tally.samples),
@@ -134,6 +149,19 @@ private:
 
     std::string summary(const RecordTally& tally, const RecordOutput& output) const {
         std::string details = fmt::format("{} samples", tally.samples);
+        if (setup_.is_traced()) {
+            const bool has_others = std::ranges::any_of(setup_.list.events, [](const Event& event) {
+                return event.role == Event::Role::user && !event.spe;
+            });
+            details = fmt::format("{}{} bytes of Arm SPE trace",
+                                  has_others ? details + " and " : "", tally.trace_bytes);
+        }
+        for (const auto& [count, what] :
+             {std::pair(tally.truncated, "truncated"), std::pair(tally.partial, "partial"),
+              std::pair(tally.collided, "collided")}) {
+            if (count > 0)
+                details += fmt::format(", {} {}", count, what);
+        }
         if (setup_.handlers)
             details +=
                 fmt::format(" in handlers, by the {} method", name_of(setup_.handlers->backend));

@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include "sys/spe_event.h"
+
 namespace perfx {
 namespace {
 
@@ -31,7 +33,12 @@ SamplingSetup::SamplingSetup(const RecordOptions& options, const Target& target)
     : options_(options), chosen_(options.list) {
     if (!options.irqs.empty())
         choose_handlers(*target.cpus.begin());
+    check_traces(chosen_, options.sampling);
     configure(target);
+}
+
+bool SamplingSetup::is_traced() const {
+    return std::ranges::any_of(chosen_.events, &Event::spe);
 }
 
 void SamplingSetup::choose_handlers(int cpu) {
@@ -54,20 +61,24 @@ void SamplingSetup::configure(const Target& target) {
     // The first event can do the tracking if it is on wherever and whenever the workload runs.
     const Event& first = list.events[0];
     const bool own_tracker = !options_.watches_workload() || !options_.windows.empty() ||
-                             first.aux || (first.cpus && Pmus().cores().size() > 1) ||
+                             is_traced() || (first.cpus && Pmus().cores().size() > 1) ||
                              first.reads_group;
-    for (std::string& note : configure_sampling(list, options_.sampling, target, own_tracker))
+    SamplingOptions sampling = options_.sampling;
+    // A CPU's trace need not say whose its records are. The switches on that CPU do.
+    if (is_traced() && !options_.per_thread) {
+        sampling.fields |= PERF_SAMPLE_CPU;
+        sampling.switch_events = true;
+    }
+    for (std::string& note : configure_sampling(list, sampling, target, own_tracker))
         notes.push_back(std::move(note));
 }
 
 void SamplingSetup::open(const Target& target) {
-    for (const Event& event : list.events) {
-        if (event.aux)
-            throw Error(
-                fmt::format("{} writes a hardware trace, which perfx cannot record", event.name),
-                "run Linux's own `perf record`");
-    }
-    SamplerOptions how = {options_.ring_pages, options_.per_thread, !options_.windows.empty(), {}};
+    SamplerOptions how = {options_.ring_pages,
+                          options_.trace_pages,
+                          options_.per_thread,
+                          !options_.windows.empty(),
+                          {}};
     if (handlers && handlers->backend == IrqBackend::kernel)
         how.bound_to = handlers->selection;
     while (!samplers.emplace(list, target, how).unsupported().empty()) {

@@ -13,6 +13,8 @@ struct SamplingSetup {
     SamplingSetup(const RecordOptions& options, const Target& target);
 
     void open(const Target& target);
+    // With Arm SPE.
+    bool is_traced() const;
 
     EventList list;
     // With -I.

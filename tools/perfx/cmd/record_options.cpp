@@ -37,20 +37,31 @@ std::optional<uint64_t> parse_size(std::string_view text) {
     return *number << 10 * power;
 }
 
-// After a comma perf has the size of a hardware trace's buffer.
-size_t parse_ring_pages(std::string_view text) {
+// `number` is one of the two in `text`.
+size_t parse_pages(std::string_view number, std::string_view text) {
     constexpr uint64_t most = 1 << 20;
-    const std::string_view own = trim(text.substr(0, text.find(',')));
     const auto page = static_cast<uint64_t>(getpagesize());
-    if (own.empty() && text.size() > 1)
-        return 0;
-    const auto bytes = parse_size(own);
-    const uint64_t pages =
-        bytes ? *bytes / page + (*bytes % page != 0 ? 1 : 0) : parse_unsigned(own).value_or(0);
+    const auto bytes = parse_size(number);
+    const uint64_t pages = bytes ? *bytes / page + (*bytes % page != 0 ? 1 : 0)
+                                 : parse_unsigned(trim(number)).value_or(0);
     if (pages == 0 || pages > most)
         throw UsageError(fmt::format("--mmap-pages cannot be \"{}\"", text),
-                         fmt::format("give from 1 to {} pages, or a size such as 4M", most));
+                         fmt::format("give from 1 to {} pages, or a size such as 4M, and after a "
+                                     "comma the same for a trace",
+                                     most));
     return std::bit_ceil(pages);
+}
+
+void set_buffer_sizes(std::string_view text, RecordOptions& options) {
+    // The driver takes no fewer.
+    constexpr size_t fewest_trace_pages = 2;
+    const size_t comma = std::min(text.find(','), text.size());
+    const std::string_view own = trim(text.substr(0, comma));
+    const std::string_view trace = trim(text.substr(std::min(comma + 1, text.size())));
+    if (!own.empty() || trace.empty())
+        options.ring_pages = parse_pages(own, text);
+    if (!trace.empty())
+        options.trace_pages = std::max(parse_pages(trace, text), fewest_trace_pages);
 }
 
 uint64_t parse_max_size(Text text) {
@@ -190,8 +201,8 @@ std::vector<Option> RecordOptions::table(EventOptions& events) {
          [&](Text t) { compression = t.empty() ? 1 : static_cast<int>(option_number("-z", t, 0, 22)); }},
         {0, "max-size", "SIZE", "stop when the recording is this large, as in 500M",
          [&](Text t) { max_size = parse_max_size(t); }},
-        {'m', "mmap-pages", "PAGES", "the kernel's buffer on each CPU, in pages or as in 4M",
-         [&](Text t) { ring_pages = parse_ring_pages(t); }},
+        {'m', "mmap-pages", "PAGES[,TRACE]", "each CPU's buffer, and its trace's, in pages or as in 4M",
+         [&](Text t) { set_buffer_sizes(t, *this); }},
         {'r', "realtime", "PRIORITY", "empty the buffers at this SCHED_FIFO priority",
          [&](Text t) { realtime_priority = static_cast<int>(option_number("--realtime", t, 0, 99)); }},
         {'N', "no-buildid-cache", "", "do not copy binaries to the build-id cache",

@@ -29,6 +29,7 @@ struct RecordOptions : TargetOptions {
     EventList list;
     SamplingOptions sampling;
     size_t ring_pages = 0;
+    size_t trace_pages = 0;
     bool per_thread = false;
     // Empty means all the time.
     std::vector<Window> windows;

@@ -45,13 +45,14 @@ Recorder::Recorder(const RecordOptions& options, SamplingSetup& setup, RecordOut
       binaries_(options.copies_binaries),
       features_(describe_recording(setup.list, collector_.events())),
       tracing_data_(describe_tracepoints(setup.list)) {
-    if (options.samples(PERF_SAMPLE_PHYS_ADDR) && output.is_pipe())
+    const bool is_physical = any_samples(setup.list, PERF_SAMPLE_PHYS_ADDR);
+    if (is_physical && output.is_pipe())
         warnings_.emplace_back("a pipe has no place for the pages of shared mappings",
                                "for `mem report --shared`, record to a file");
-    else if (options.samples(PERF_SAMPLE_PHYS_ADDR) && !PageSnapshot::is_allowed())
+    else if (is_physical && !PageSnapshot::is_allowed())
         warnings_.emplace_back("the pages of shared mappings are left out, as pagemap hides them",
                                "for `mem report --shared`, record as root");
-    else if (options.samples(PERF_SAMPLE_PHYS_ADDR))
+    else if (is_physical)
         snapshot_.emplace();
     if (options.sampling.clock)
         describe_clock(*options.sampling.clock, features_);
@@ -59,6 +60,8 @@ Recorder::Recorder(const RecordOptions& options, SamplingSetup& setup, RecordOut
         features_.compression = {static_cast<uint32_t>(options.compression), 0};
     name_handlers();
 
+    if (collector_.trace_count() > 0)
+        describe_the_trace();
     describe_the_kernel();
     samplers_.enable_tracker();
     describe_processes(workload);
@@ -71,8 +74,31 @@ Recorder::Recorder(const RecordOptions& options, SamplingSetup& setup, RecordOut
         throw Error(*output_.failure());
 }
 
+void Recorder::describe_the_trace() {
+    const Samplers::Buffer& first = samplers_.buffers()[0];
+    if (const auto scale = first.ring ? first.ring->counter_scale() : std::nullopt)
+        records_ += make_time_conv(*scale);
+    else
+        warnings_.emplace_back(
+            "the kernel does not say how the trace's timestamps relate to its own clock, so "
+            "records may get the wrong thread or mapping",
+            "use a kernel with CONFIG_ARM_PMUV3, whose timer needs no workaround");
+    records_ += make_spe_info(setup_.list.events[first.groups[0]->events[0]].attr.type,
+                              !options_.per_thread);
+
+    features_.extras.midrs = read_midrs();
+    std::set<uint64_t> cores;
+    for (const auto& [cpu, midr] : features_.extras.midrs)
+        cores.insert(midr);
+    if (cores.size() > 1 && output_.is_pipe())
+        warnings_.emplace_back(
+            "this machine's cores differ and a pipe names only the first, so the others' data "
+            "sources may be misread",
+            "record to a file");
+}
+
 void Recorder::describe_the_kernel() {
-    const bool with_data = options_.samples(PERF_SAMPLE_ADDR);
+    const bool with_data = any_samples(setup_.list, PERF_SAMPLE_ADDR);
     const bool is_sampled = std::ranges::any_of(
         setup_.list.events, [](const Event& event) { return event.attr.exclude_kernel == 0; });
     // Reading kallsyms takes longer than all the rest of the start.
@@ -89,7 +115,7 @@ void Recorder::describe_the_kernel() {
 void Recorder::describe_processes(int workload) {
     const ProcessDescriber describer = {
         {collector_.events()[0].attr.sample_type},
-        options_.samples(PERF_SAMPLE_ADDR),
+        any_samples(setup_.list, PERF_SAMPLE_ADDR),
         [this](const MmapRecord& map) { return notice_mapping(map, false); }};
     if (options_.watches_workload()) {
         // Until the kernel reports its new name. It is perf's, which scripts may look for.
@@ -150,6 +176,8 @@ Sections Recorder::sections() const {
     Sections all = write_features(features_);
     if (!tracing_data_.empty())
         all[feature::tracing_data] = tracing_data_;
+    if (collector_.trace_count() > 0)
+        all[feature::auxtrace] = write_trace_index();
     return all;
 }
 
@@ -189,9 +217,19 @@ void Recorder::drain() {
     if (!is_running_)
         return;
     follow_windows();
-    collector_.collect(records_);
+    collect();
     if (records_.size() >= flush_size || Clock::now() - flushed_ >= flush_period)
         flush();
+}
+
+void Recorder::collect() {
+    collector_.collect(records_);
+    for (size_t i = 0; i < collector_.trace_count(); i++) {
+        collector_.collect_trace(i, records_);
+        // Each can be megabytes, on hundreds of CPUs.
+        if (records_.size() >= flush_size)
+            flush();
+    }
 }
 
 void Recorder::flush() {
@@ -208,7 +246,7 @@ void Recorder::disable() {
     is_running_ = false;
     samplers_.disable();
     samplers_.disable_tracker();
-    collector_.collect(records_);
+    collect();
     collector_.add_unreported_losses(records_);
     flush();
     if (snapshot_)

@@ -34,6 +34,7 @@ public:
 private:
     using Clock = std::chrono::steady_clock;
 
+    void describe_the_trace();
     void describe_the_kernel();
     void describe_processes(int workload);
     BuildId notice_mapping(const MmapRecord& map, bool is_new);
@@ -41,6 +42,7 @@ private:
     void name_handlers();
     Sections sections() const;
     void follow_windows();
+    void collect();
     void flush();
     BinaryKeeper::Listed binaries_to_keep();
 

@@ -14,13 +14,25 @@ constexpr size_t largest_piece = 64000;
 static_assert(record_header_size + ZSTD_COMPRESSBOUND(largest_piece) <= max_record_size);
 static_assert(largest_piece <= most_unpacked);
 
+// Of the records before the first piece of a trace.
+size_t size_before_trace(std::string_view records) {
+    size_t size = 0;
+    while (size < records.size()) {
+        const Record record = record_at(bytes_of(records.substr(size)), false);
+        if (record.type == record_type::auxtrace)
+            break;
+        size += record.size;
+    }
+    return size;
+}
+
 }  // namespace
 
 size_t whole_records_within(std::string_view records, size_t room) {
     if (records.size() <= room)
         return records.size();
     for (size_t size = 0;;) {
-        const size_t next = size + record_at(bytes_of(records.substr(size)), false).size;
+        const size_t next = size + record_at(bytes_of(records.substr(size)), false).length;
         if (next > room)
             return size;
         size = next;
@@ -36,6 +48,18 @@ Compressor::Compressor(int level) : context_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
 std::string_view Compressor::pack(std::string_view records) {
     packed_.clear();
     while (!records.empty()) {
+        const size_t size = size_before_trace(records);
+        pack_all(records.substr(0, size));
+        records.remove_prefix(size);
+        const size_t trace = records.empty() ? 0 : record_at(bytes_of(records), false).length;
+        packed_ += records.substr(0, trace);
+        records.remove_prefix(trace);
+    }
+    return packed_;
+}
+
+void Compressor::pack_all(std::string_view records) {
+    while (!records.empty()) {
         size_t size = whole_records_within(records, largest_piece);
         if (size == 0) {
             size = record_at(bytes_of(records), false).size - largest_piece;
@@ -45,7 +69,6 @@ std::string_view Compressor::pack(std::string_view records) {
         pack_piece(records.substr(0, size));
         records.remove_prefix(size);
     }
-    return packed_;
 }
 
 void Compressor::pack_piece(std::string_view piece) {

@@ -10,7 +10,8 @@ struct ZSTD_CCtx_s;
 namespace perfx {
 
 // One zstd stream, in PERF_RECORD_COMPRESSED records. Each can be unpacked to its last byte
-// without the next, which perf needs and which makes a file whole wherever it ends.
+// without the next, which perf needs and which makes a file whole wherever it ends. A hardware
+// trace stays as it is between them, since perf reads that straight from the file.
 class Compressor {
 public:
     explicit Compressor(int level);
@@ -19,13 +20,14 @@ public:
     std::string_view pack(std::string_view records);
 
 private:
+    void pack_all(std::string_view records);
     void pack_piece(std::string_view piece);
 
     std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> context_;
     std::string packed_;
 };
 
-// The size of as many of `records` as fit whole in `room` bytes.
+// The size of as many of `records` as fit whole in `room` bytes, with their bulk data.
 size_t whole_records_within(std::string_view records, size_t room);
 
 }  // namespace perfx

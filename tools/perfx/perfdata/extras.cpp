@@ -14,7 +14,7 @@ constexpr uint32_t finished_flag = 1;
 constexpr uint32_t whole_flag = 1;
 constexpr size_t text_alignment = 4;
 
-enum Part : uint32_t { irqs = 1, kernel_areas = 2, snapshot = 3 };
+enum Part : uint32_t { irqs = 1, kernel_areas = 2, snapshot = 3, midrs = 4 };
 
 std::string read_counted(ByteReader& in) {
     return std::string(text_before_nul(in.take(in.read<uint32_t>())));
@@ -50,6 +50,13 @@ void read_snapshot(ByteReader& in, Extras& extras) {
     }
 }
 
+void read_midrs(ByteReader& in, Extras& extras) {
+    for (auto left = in.read<uint32_t>(); left > 0; left--) {
+        const auto cpu = in.read<uint32_t>();
+        extras.midrs[cpu] = in.read<uint64_t>();
+    }
+}
+
 std::string irqs_part(const Extras& extras) {
     ByteWriter out;
     out.counted(extras.irq_method, text_alignment).u32(extras.irq_names.size());
@@ -82,6 +89,14 @@ std::string snapshot_part(const Extras& extras) {
     return out.take();
 }
 
+std::string midrs_part(const Extras& extras) {
+    ByteWriter out;
+    out.u32(extras.midrs.size());
+    for (const auto& [cpu, midr] : extras.midrs)
+        out.u32(cpu).u64(midr);
+    return out.take();
+}
+
 }  // namespace
 
 bool starts_as_extras(Bytes section) {
@@ -108,6 +123,8 @@ Extras read_extras(ByteReader& section) {
             read_kernel_areas(in, extras);
         else if (part == Part::snapshot)
             read_snapshot(in, extras);
+        else if (part == Part::midrs)
+            read_midrs(in, extras);
         else
             extras.unknown_parts++;
     }
@@ -126,6 +143,8 @@ std::string write_extras(const Extras& extras) {
         add(Part::kernel_areas, kernel_areas_part(extras));
     if (extras.has_snapshot)
         add(Part::snapshot, snapshot_part(extras));
+    if (!extras.midrs.empty())
+        add(Part::midrs, midrs_part(extras));
     return out.take();
 }
 

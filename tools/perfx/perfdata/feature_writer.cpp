@@ -171,6 +171,10 @@ std::string write_attr(Attr attr) {
     return ByteWriter().put(attr).take().substr(0, written_attr_size);
 }
 
+std::string write_trace_index() {
+    return ByteWriter().u64(0).take();
+}
+
 Sections write_features(const Features& features) {
     Sections sections;
     for (const Kind& kind : kinds) {

@@ -14,6 +14,10 @@ inline constexpr uint32_t most_unpacked = 65536;
 // A section for each thing that `features` has, but for the tracepoints' formats.
 Sections write_features(const Features& features);
 
+// Says that there is a hardware trace. It lists none of the pieces, so perf takes them as they
+// come, and it is as true of a recording that was cut short.
+std::string write_trace_index();
+
 // At the size that every perf since 6.3 takes, and that older ones do if config3 is 0.
 std::string write_attr(Attr attr);
 

@@ -23,7 +23,8 @@ std::string as_records(uint64_t number, const std::string& section) {
                bulk;
     }
     // The mappings have the build ids, and perf gives up at a section that it does not know.
-    if (number == feature::build_ids || number == feature::extras)
+    // It takes the index of a trace only from a file.
+    if (number == feature::build_ids || number == feature::extras || number == feature::auxtrace)
         return {};
     const std::string body = aligned(ByteWriter().u64(number).raw(section).take());
     return record_header_size + body.size() <= max_record_size

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "perfdata/record_maker.h"
 
+#include <array>
 #include <sys/mman.h>
 
 #include "base/text.h"
@@ -99,6 +100,35 @@ std::string make_lost(uint64_t count, const MadeOrigin& origin) {
 std::string make_lost_samples(uint64_t count, const MadeOrigin& origin) {
     ByteWriter body;
     return with_origin(PERF_RECORD_LOST_SAMPLES, 0, body.u64(count), origin);
+}
+
+std::string make_time_conv(const CounterScale& scale) {
+    ByteWriter body;
+    body.u64(scale.shift).u64(scale.multiplier).u64(scale.zero).u64(scale.cycles).u64(scale.mask);
+    body.put(std::array<bool, word>{true, scale.is_short});
+    return make_record(record_type::time_conv, 0, body.bytes());
+}
+
+std::string make_spe_info(uint32_t pmu_type, bool per_cpu) {
+    constexpr uint32_t arm_spe = 4;
+    return make_record(record_type::auxtrace_info, 0,
+                       ByteWriter().u32(arm_spe).u32(0).u64(pmu_type).u64(per_cpu ? 1 : 0).bytes());
+}
+
+void append_trace(const TraceOrigin& origin, std::span<const std::string_view> parts,
+                  std::string& records) {
+    size_t size = 0;
+    for (const std::string_view part : parts)
+        size += part.size();
+    const size_t padding = -size % word;
+    // Nothing uses the reference of an SPE trace.
+    ByteWriter body;
+    body.u64(size + padding).u64(origin.offset).u64(0);
+    body.u32(origin.index).put(origin.tid).put(origin.cpu).u32(0);
+    records += make_record(record_type::auxtrace, 0, body.bytes());
+    for (const std::string_view part : parts)
+        records += part;
+    records.append(padding, '\0');
 }
 
 std::string make_build_id(const BuildIdRecord& entry, uint32_t type) {

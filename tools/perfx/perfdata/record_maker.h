@@ -17,6 +17,24 @@ struct MadeOrigin {
     uint64_t time = 0;
 };
 
+// Turns the hardware's counter into the records' time, as <linux/perf_event.h> describes.
+struct CounterScale {
+    uint64_t shift, multiplier, zero;
+    // These two matter only if the counter is short.
+    uint64_t cycles, mask;
+    bool is_short;
+};
+
+// Where a piece of a hardware trace came from.
+struct TraceOrigin {
+    // Of its buffer, counting from 0.
+    uint32_t index;
+    int tid;
+    int cpu;
+    // In all that the buffer has held.
+    uint64_t offset;
+};
+
 // The header, and then `body`.
 std::string make_record(uint32_t type, uint16_t misc, std::string_view body);
 
@@ -30,6 +48,13 @@ std::string make_lost(uint64_t count, const MadeOrigin& origin);
 std::string make_lost_samples(uint64_t count, const MadeOrigin& origin);
 // `type` is 0 in a header section.
 std::string make_build_id(const BuildIdRecord& entry, uint32_t type);
+
+std::string make_time_conv(const CounterScale& scale);
+// In the first layout, which every perf reads.
+std::string make_spe_info(uint32_t pmu_type, bool per_cpu);
+// An AUXTRACE record, with `parts` as its bulk data.
+void append_trace(const TraceOrigin& origin, std::span<const std::string_view> parts,
+                  std::string& records);
 
 // Puts `id` in place of the inode in an MMAP2 record.
 void set_build_id(std::span<char> mmap2, const BuildId& id);

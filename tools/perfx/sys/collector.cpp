@@ -24,7 +24,9 @@ Collector::Collector(const EventList& list, Samplers& samplers, HandlerWindows* 
       windows_(windows),
       watcher_(std::move(watcher)),
       time_offset_(sample_time_offset(list.events[0].attr)),
-      reported_losses_(samplers.buffers().size()) {
+      reported_losses_(samplers.buffers().size()),
+      traces_(static_cast<size_t>(
+          std::ranges::count(samplers.buffers(), true, &Samplers::Buffer::has_trace))) {
     for (size_t i = 0; i < list.events.size(); i++) {
         RecordedEvent event = samplers.events()[i];
         const bool is_hidden = list.events[i].role == Event::Role::handler_edge;
@@ -64,8 +66,43 @@ void Collector::collect(std::string& records) {
         }
         records.resize(kept);
     }
-    if (records.size() > start)
+    // A round's end promises that nothing older follows. The hardware holds a trace back for as
+    // long as it likes, and perf would meet it only after its threads and mappings are gone.
+    if (records.size() > start && traces_.empty())
         records += make_record(record_type::finished_round, 0, {});
+}
+
+void Collector::collect_trace(size_t index, std::string& records) {
+    Samplers::Buffer& buffer = samplers_.buffers()[index];
+    TraceState& state = traces_[index];
+    if (!buffer.trace)
+        return;
+    // Some kernels stop the hardware and leave the event enabled, so that enabling does nothing.
+    if (state == TraceState::stopped) {
+        samplers_.stop_trace(buffer);
+        state = TraceState::restarted;
+    }
+    if (const TraceRing::Unread unread = buffer.trace->unread(); unread.size() > 0) {
+        append_trace({static_cast<uint32_t>(index), buffer.thread, buffer.cpu, unread.offset},
+                     unread.parts, records);
+        buffer.trace->release(unread);
+        tally_.trace_bytes += unread.size();
+    }
+    // Every time from now on: those kernels can disable it much later, and with no record.
+    if (state == TraceState::restarted)
+        samplers_.resume_trace(buffer);
+}
+
+void Collector::count_trace(size_t buffer, const Record& record) {
+    constexpr size_t flags_offset = record_header_size + 16;
+    const auto flags = load<uint64_t>(record.bytes.subspan(flags_offset, 8).data(), false);
+    tally_.trace_buffers++;
+    tally_.partial += (flags & PERF_AUX_FLAG_PARTIAL) != 0 ? 1 : 0;
+    tally_.collided += (flags & PERF_AUX_FLAG_COLLISION) != 0 ? 1 : 0;
+    if ((flags & PERF_AUX_FLAG_TRUNCATED) != 0) {
+        tally_.truncated++;
+        traces_.at(buffer) = TraceState::stopped;
+    }
 }
 
 bool Collector::take(size_t buffer, const Record& record, std::span<char> bytes) {
@@ -89,6 +126,11 @@ bool Collector::take(size_t buffer, const Record& record, std::span<char> bytes)
         tally_.lost_records += read_lost_count(record);
         if (windows_ != nullptr)
             windows_->forget(buffer);
+        // The news of a truncation may be among them.
+        if (buffer < traces_.size())
+            traces_[buffer] = TraceState::stopped;
+    } else if (record.type == PERF_RECORD_AUX) {
+        count_trace(buffer, record);
     } else if (record.type == PERF_RECORD_LOST_SAMPLES) {
         tally_.lost_samples += read_lost_count(record);
     } else if (record.type == PERF_RECORD_THROTTLE) {

@@ -18,6 +18,14 @@ struct RecordTally {
     // By the hardware.
     uint64_t lost_samples = 0;
     uint64_t throttles = 0;
+
+    uint64_t trace_bytes = 0;
+    // The stretches of trace that the kernel reported, and those of them after which the hardware
+    // stopped, that end in the middle of a record, and during which samples collided.
+    uint64_t trace_buffers = 0;
+    uint64_t truncated = 0;
+    uint64_t partial = 0;
+    uint64_t collided = 0;
 };
 
 class Collector {
@@ -36,11 +44,18 @@ public:
 
     // Appends one round: all that the buffers hold.
     void collect(std::string& records);
+    // The buffers that have a trace are numbered from 0 up to this.
+    size_t trace_count() const { return traces_.size(); }
+    // After collect(): appends what one of them holds, and restarts its hardware if that stopped.
+    void collect_trace(size_t index, std::string& records);
     // The kernel reports a loss with the next record that fits, so never the last ones. Call this
     // after the last round.
     void add_unreported_losses(std::string& records);
 
 private:
+    enum class TraceState { running, stopped, restarted };
+
+    void count_trace(size_t buffer, const Record& record);
     bool take(size_t buffer, const Record& record, std::span<char> bytes);
     void rename(const Record& record, std::span<char> bytes) const;
 
@@ -52,6 +67,7 @@ private:
     std::unordered_map<uint64_t, uint64_t> listed_id_;
     size_t time_offset_;
     std::vector<uint64_t> reported_losses_;
+    std::vector<TraceState> traces_;
     RecordTally tally_;
 };
 

@@ -41,6 +41,8 @@ struct Event {
     bool uncore = false;
     // It writes a hardware trace.
     bool aux = false;
+    // That trace is Arm SPE's, the one kind that can be recorded.
+    bool spe = false;
     // The value is a level, not a count that grows.
     bool snapshot = false;
     // :P, as precise as the PMU allows.
@@ -50,6 +52,8 @@ struct Event {
     // The user chose the privilege levels, or host and guest, so no fallback may change them.
     bool levels_chosen = false;
     bool guest_chosen = false;
+    // The bits of the config that the user's terms gave, even as 0.
+    uint64_t chosen_config = 0;
 
     bool is_software(perf_sw_ids id) const {
         return attr.type == PERF_TYPE_SOFTWARE && attr.config == id && tool == ToolEvent::none;

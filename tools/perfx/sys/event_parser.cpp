@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "sys/event_names.h"
 #include "sys/event_terms.h"
+#include "sys/mem_events.h"
 #include "sys/open_errors.h"
 #include "sys/vendor_events.h"
 
@@ -34,6 +35,7 @@ void place_on(const Pmu& pmu, Event& event) {
     event.cpus = pmu.cpus;
     event.uncore = pmu.uncore;
     event.aux = pmu.writes_aux();
+    event.spe = pmu.is_spe();
     if (pmu.core || pmu.uncore)
         event.hardware = pmu.name;
 }
@@ -204,7 +206,7 @@ EventParser::Events EventParser::on_pmus(const EventSyntax& syntax,
     std::optional<UsageError> first_error;
     for (const Pmu* pmu : pmus) {
         Event event = make_event(syntax.text, pmu->type, 0);
-        const bool own_row = pmu->core && pmus.size() > 1;
+        const bool own_row = (pmu->core || pmu->is_spe()) && pmus.size() > 1;
         if (own_row)
             event.name = name_is_alias ? name_on(*pmu, syntax)
                                        : pmu->name + event.name.substr(syntax.name.size());
@@ -284,6 +286,10 @@ void EventParser::refuse(const EventSyntax& syntax) {
     }
     if (syntax.terms && syntax.name == "cpu" && pmus_.cores().empty())
         throw no_core_pmu(syntax.text);
+    if (syntax.terms && syntax.name.starts_with("arm_spe") &&
+        std::ranges::none_of(pmus_.all(), &Pmu::is_spe))
+        throw Error(fmt::format("cannot use {}: {}", syntax.text, why_no_spe()),
+                    "`perfx mem record` samples with what this machine has");
     if (syntax.terms)
         throw Error(point_at(text_, syntax.name,
                              fmt::format("this machine has no PMU named \"{}\"", syntax.name)),

@@ -102,6 +102,7 @@ private:
                 point_at(text_, term.value.value_or(term.name), "this value is too big"),
                 fmt::format("the most that {} takes is {:#x}", term.name, format->max_value()));
         format->store(*value, event_.attr);
+        event_.chosen_config |= format->word == &Attr::config ? format->mask : 0;
         parameters_.erase(std::string(term.name));
     }
 

@@ -30,6 +30,10 @@ std::string_view value_of(std::string_view text, std::string_view label) {
     return {};
 }
 
+std::string midr_text(int cpu) {
+    return system_file(fmt::format("cpu/cpu{}/regs/identification/midr_el1", cpu));
+}
+
 void describe_cpu_model(int first_cpu, Features& features) {
     const std::string all = read_text("/proc/cpuinfo").value_or("");
     const std::string_view info = std::string_view(all).substr(0, all.find("\n\n"));
@@ -38,7 +42,7 @@ void describe_cpu_model(int first_cpu, Features& features) {
         features.cpu_description = value_of(info, "cpu");
     features.cpu_id =
         value_of(info, "cpu family").empty()
-            ? system_file(fmt::format("cpu/cpu{}/regs/identification/midr_el1", first_cpu))
+            ? midr_text(first_cpu)
             : fmt::format("{},{},{},{}", value_of(info, "vendor_id"), value_of(info, "cpu family"),
                           value_of(info, "model"), value_of(info, "stepping"));
 }
@@ -223,6 +227,15 @@ Features describe_machine(const Pmus& pmus) {
     features.memory = memory_topology(features.numa_nodes);
     describe_pmus(pmus, features);
     return features;
+}
+
+std::map<uint32_t, uint64_t> read_midrs() {
+    std::map<uint32_t, uint64_t> midrs;
+    for (const int cpu : online_cpus()) {
+        if (const auto midr = parse_decimal_or_hex(midr_text(cpu)))
+            midrs[static_cast<uint32_t>(cpu)] = *midr;
+    }
+    return midrs;
 }
 
 void describe_clock(clockid_t clock, Features& features) {

@@ -12,6 +12,9 @@ namespace perfx {
 // Its names, CPUs, caches, nodes, memory and PMUs. What cannot be read is left out.
 Features describe_machine(const Pmus& pmus);
 
+// Each online CPU's main ID register, which names its core. Empty but on arm64.
+std::map<uint32_t, uint64_t> read_midrs();
+
 // Ties `clock` to the time of day.
 void describe_clock(clockid_t clock, Features& features);
 

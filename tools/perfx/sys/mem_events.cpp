@@ -66,7 +66,7 @@ constexpr auto table = std::to_array<MemHardware>({
      {{{"ldlat-loads", true, false, "{0}/mem-loads/", "mem-loads"},
        {"ldlat-stores", false, true, "{0}/mem-stores/", "mem-stores"}}}},
     {"Arm SPE",
-     [](const Pmu& pmu) { return pmu.name.starts_with("arm_spe_"); },
+     [](const Pmu& pmu) { return pmu.is_spe(); },
      {.term = "min_latency", .preset = 30},
      ",pa_enable=1",
      {{{"spe-ldst", true, true, "{0}/ts_enable=1{2},load_filter=1,store_filter=1{1}/"},
@@ -154,6 +154,8 @@ std::string sysfs_text(std::string_view relative) {
     return read_text(sysfs_path(relative)).value_or("");
 }
 
+}  // namespace
+
 std::string why_no_spe() {
     const auto devices = list_directory(sysfs_path("bus/platform/devices"));
     // ACPI names it "arm,spe-v1", and device trees "spe-pmu" or "pmu-spe".
@@ -172,8 +174,6 @@ std::string why_no_spe() {
     return "the SPE driver did not start: KPTI may be on (boot with kpti=off), or the firmware "
            "keeps SPE for itself (see dmesg)";
 }
-
-}  // namespace
 
 std::optional<MemEvents> choose_mem_events(const Pmus& pmus, const MemRequest& request) {
     const std::optional<Sampler> sampler = find_sampler(pmus);

@@ -114,6 +114,10 @@ Error explain_unsupported(int error, const Event& event) {
     if (error == EBUSY)
         return because("another user has the PMU to itself", "stop the other profiler");
 
+    if (event.spe && error == EOPNOTSUPP)
+        return because("this core's SPE lacks one of those filters, or the modifier I",
+                       "leave some out; event_filter takes only the events that it can filter by");
+
     const bool on_core = attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE ||
                          attr.type == PERF_TYPE_RAW;
     if (on_core && Pmus().cores().empty())

@@ -62,8 +62,8 @@ void PmuFormat::store(uint64_t value, Attr& attr) const {
 
 bool Pmu::writes_aux() const {
     // sysfs does not tell, but the drivers are few.
-    return name == "intel_pt" || name == "intel_bts" || name == "cs_etm" ||
-           name.starts_with("arm_spe") || name.starts_with("hisi_ptt");
+    return name == "intel_pt" || name == "intel_bts" || name == "cs_etm" || is_spe() ||
+           name.starts_with("hisi_ptt");
 }
 
 std::vector<std::string> Pmu::format_names() const {

@@ -42,6 +42,7 @@ struct Pmu {
     std::optional<std::set<int>> cpus;
 
     bool writes_aux() const;
+    bool is_spe() const { return name.starts_with("arm_spe_"); }
     std::vector<std::string> format_names() const;
     // "config" to "config3" are formats of every PMU.
     std::optional<PmuFormat> format(std::string_view term) const;

@@ -57,6 +57,21 @@ void Ring::take(std::string& records) {
     std::atomic_ref(control_->data_tail).store(head, std::memory_order_release);
 }
 
+std::optional<CounterScale> Ring::counter_scale() const {
+    const volatile perf_event_mmap_page& page = *control_;
+    // The lock is odd during an update, and differs after one.
+    for (;;) {
+        const uint32_t lock = std::atomic_ref(control_->lock).load(std::memory_order_acquire);
+        const CounterScale scale = {page.time_shift, page.time_mult,
+                                    page.time_zero,  page.time_cycles,
+                                    page.time_mask,  page.cap_user_time_short != 0};
+        const bool is_given = page.cap_user_time_zero != 0;
+        std::atomic_thread_fence(std::memory_order_acquire);
+        if (lock % 2 == 0 && lock == page.lock)
+            return is_given ? std::optional(scale) : std::nullopt;
+    }
+}
+
 void map_as_allowed(size_t chosen, size_t wanted, const std::function<void(size_t pages)>& map) {
     constexpr size_t fewest_pages = 8;
     for (size_t pages = chosen > 0 ? chosen : wanted;; pages /= 2) {

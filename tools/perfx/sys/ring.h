@@ -4,10 +4,12 @@
 #include <cstddef>
 #include <functional>
 #include <linux/perf_event.h>
+#include <optional>
 #include <vector>
 
 #include "base/bytes.h"
 #include "base/file.h"
+#include "perfdata/record_maker.h"
 
 namespace perfx {
 
@@ -25,6 +27,10 @@ public:
 
     // The same, by appending them all to `records`.
     void take(std::string& records);
+
+    perf_event_mmap_page& control() { return *control_; }
+    // Nothing if the records' clock does not follow the hardware's counter.
+    std::optional<CounterScale> counter_scale() const;
 
 private:
     perf_event_mmap_page* control_;

@@ -58,17 +58,32 @@ Samplers::Samplers(EventList& list, const Target& target, const SamplerOptions& 
 
     for (const Event& event : list.events)
         events_.push_back({.attr = event.attr, .ids = {}, .name = event.name, .flat = {}});
-    std::map<int, Buffer*> by_place;
     for (const OpenGroup& group : groups_) {
-        Buffer*& buffer = by_place[options.per_thread ? group.place.thread : group.place.cpu];
-        if (buffer == nullptr)
-            buffer = &buffers_.emplace_back(group.place.cpu, group.fds[0]);
-        buffer->groups.push_back(&group);
         for (size_t i = 0; i < group.fds.size(); i++)
             events_[group.events[i]].ids.push_back(id_of(group.fds[i]));
     }
+    assign_buffers();
     map_rings();
     connect();
+}
+
+// Only an event that writes a trace can map room for one, so those come first and own the buffers.
+// That room serves one PMU, and a thread that meets several has a buffer for each.
+void Samplers::assign_buffers() {
+    std::map<int, Buffer*> by_place;
+    std::map<std::pair<int, size_t>, Buffer*> by_trace;
+    for (const bool traces : {true, false}) {
+        for (const OpenGroup& group : groups_) {
+            if (list_.events[group.events[0]].aux != traces)
+                continue;
+            const int place = options_.per_thread ? group.place.thread : group.place.cpu;
+            Buffer*& buffer = traces ? by_trace[{place, group.events[0]}] : by_place[place];
+            if (buffer == nullptr)
+                buffer = &buffers_.emplace_back(group, traces);
+            buffer->groups.push_back(&group);
+            by_place.try_emplace(place, buffer);
+        }
+    }
 }
 
 bool Samplers::starts_on_exec(Role role) const {
@@ -99,14 +114,30 @@ void Samplers::open(Opener& opener, const EventGroup& group, const Target& targe
 
 void Samplers::map_rings() {
     constexpr size_t most_each = 2 << 20, least_each = 512 << 10, most_in_all = 64 << 20;
+    constexpr size_t trace_bytes = 4 << 20;
     const size_t bytes = std::clamp(most_in_all / buffers_.size(), least_each, most_each);
-    map_as_allowed(options_.ring_pages, std::bit_floor(bytes / static_cast<size_t>(getpagesize())),
-                   [&](size_t pages) {
-                       for (Buffer& buffer : buffers_)
-                           buffer.ring.reset();
-                       for (Buffer& buffer : buffers_)
-                           buffer.ring.emplace(buffer.owner, pages);
-                   });
+    const auto page = static_cast<size_t>(getpagesize());
+    const size_t wanted = std::bit_floor(bytes / page), wanted_for_trace = trace_bytes / page;
+    const auto map = [&](size_t pages, size_t trace_pages) {
+        for (Buffer& buffer : buffers_) {
+            buffer.trace.reset();
+            buffer.ring.reset();
+        }
+        for (Buffer& buffer : buffers_) {
+            Ring& ring = buffer.ring.emplace(buffer.owner, pages);
+            if (buffer.has_trace)
+                buffer.trace.emplace(buffer.owner, ring, trace_pages);
+        }
+    };
+    // They share one allowance of locked memory, so those that the user left open shrink together.
+    if (options_.ring_pages > 0 && buffers_[0].has_trace)
+        map_as_allowed(options_.trace_pages, wanted_for_trace,
+                       [&](size_t pages) { map(options_.ring_pages, pages); });
+    else
+        map_as_allowed(options_.ring_pages, wanted, [&](size_t pages) {
+            map(pages, options_.trace_pages > 0 ? options_.trace_pages
+                                                : pages * (wanted_for_trace / wanted));
+        });
 }
 
 void Samplers::connect() {
@@ -153,17 +184,34 @@ void Samplers::enable_tracker() {
 }
 
 void Samplers::enable() {
+    is_enabled_ = true;
     control(Role::handler_edge, PERF_EVENT_IOC_ENABLE);
     control(Role::user, PERF_EVENT_IOC_ENABLE);
 }
 
 void Samplers::disable() {
+    is_enabled_ = false;
     control(Role::user, PERF_EVENT_IOC_DISABLE);
     control(Role::handler_edge, PERF_EVENT_IOC_DISABLE);
 }
 
 void Samplers::disable_tracker() {
     control(Role::tracker, PERF_EVENT_IOC_DISABLE);
+}
+
+void Samplers::control_trace(const Buffer& buffer, unsigned long request) {
+    for (const OpenGroup* group : buffer.groups) {
+        if (is_enabled_ && list_.events[group->events[0]].aux)
+            perf_control(group->fds[0], request);
+    }
+}
+
+void Samplers::stop_trace(const Buffer& buffer) {
+    control_trace(buffer, PERF_EVENT_IOC_DISABLE);
+}
+
+void Samplers::resume_trace(const Buffer& buffer) {
+    control_trace(buffer, PERF_EVENT_IOC_ENABLE);
 }
 
 std::vector<uint64_t> Samplers::lost_in(const Buffer& buffer) const {

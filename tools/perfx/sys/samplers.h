@@ -7,13 +7,14 @@
 #include "sys/counters.h"
 #include "sys/interrupts.h"
 #include "sys/opener.h"
-#include "sys/ring.h"
+#include "sys/trace_ring.h"
 
 namespace perfx {
 
 struct SamplerOptions {
     // 0 is as large as is allowed and useful.
     size_t ring_pages = 0;
+    size_t trace_pages = 0;
     // One buffer for each thread, not for each CPU. Such events cannot be inherited.
     bool per_thread = false;
     // The user's events wait for enable(), even if the target starts on exec.
@@ -26,12 +27,20 @@ struct SamplerOptions {
 class Samplers {
 public:
     struct Buffer {
-        Buffer(int own_cpu, const Fd& own_event) : cpu(own_cpu), owner(own_event) {}
+        Buffer(const OpenGroup& first, bool is_traced)
+            : cpu(first.place.cpu),
+              thread(first.place.thread),
+              has_trace(is_traced),
+              owner(first.fds[0]) {}
 
         // -1 if it is a thread's.
         int cpu;
+        // The owner's, or -1 if that watches a whole CPU.
+        int thread;
+        bool has_trace;
         const Fd& owner;
         std::optional<Ring> ring;
+        std::optional<TraceRing> trace;
         std::vector<const OpenGroup*> groups;
     };
 
@@ -42,6 +51,7 @@ public:
     const std::map<size_t, Error>& unsupported() const { return unsupported_; }
     // In the order of the list.
     const std::vector<RecordedEvent>& events() const { return events_; }
+    // Those with a trace come first.
     std::deque<Buffer>& buffers() { return buffers_; }
 
     // The tracker comes first and by itself, so that nothing escapes while what was already
@@ -50,6 +60,9 @@ public:
     void enable();
     void disable();
     void disable_tracker();
+    // For the events that write one buffer's trace. They do nothing while the others are disabled.
+    void stop_trace(const Buffer& buffer);
+    void resume_trace(const Buffer& buffer);
 
     // Readable when a buffer is half full. Call acknowledge() before draining.
     int wakeup_fd() const { return wakeups_.get(); }
@@ -61,7 +74,9 @@ public:
 
 private:
     void open(Opener& opener, const EventGroup& group, const Target& target);
+    void assign_buffers();
     void map_rings();
+    void control_trace(const Buffer& buffer, unsigned long request);
     void connect();
     void control(Event::Role role, unsigned long request);
     bool starts_on_exec(Event::Role role) const;
@@ -69,6 +84,7 @@ private:
     EventList& list_;
     const SamplerOptions options_;
     const bool start_on_exec_;
+    bool is_enabled_ = false;
     std::vector<OpenGroup> groups_;
     std::map<size_t, Error> unsupported_;
     std::vector<RecordedEvent> events_;

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "sys/perf_fd.h"
+#include "sys/spe_event.h"
 
 namespace perfx {
 namespace {
@@ -117,6 +118,10 @@ private:
                 throw UsageError(fmt::format("the term {} is not provided", term),
                                  "run Linux's own `perf record`");
         }
+        if (event.spe) {
+            set_trace(event);
+            return;
+        }
         if (event.attr.type == PERF_TYPE_TRACEPOINT)
             event.attr.sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_CPU;
         set_rate(event);
@@ -131,6 +136,14 @@ private:
                 fmt::format("{} has no data address, and so no physical one; "
                             "`perfx mem record` picks events that do",
                             event.name));
+    }
+
+    void set_trace(Event& event) {
+        const auto period = setting(event, "period", INT64_MAX);
+        if (options_.frequency && !period)
+            notes_.insert("-F does not apply to Arm SPE; its term period sets its interval");
+        for (std::string& note : configure_spe(event, period ? period : options_.period))
+            notes_.insert(std::move(note));
     }
 
     // An event's own terms win over the options.
@@ -207,7 +220,7 @@ private:
 
     void track(Attr& attr) const {
         attr.task = attr.comm = attr.comm_exec = attr.mmap = attr.mmap2 = 1;
-        attr.mmap_data = (fields_ & PERF_SAMPLE_ADDR) != 0;
+        attr.mmap_data = any_samples(list_, PERF_SAMPLE_ADDR);
         attr.context_switch = options_.switch_events;
         attr.ksymbol = kernel_takes([](Attr& trial) { trial.ksymbol = 1; });
         attr.build_id = kernel_takes([](Attr& trial) { trial.build_id = 1; });
@@ -244,6 +257,11 @@ uint16_t parse_call_graph(std::string_view mode) {
 std::vector<std::string> configure_sampling(EventList& list, const SamplingOptions& options,
                                             const Target& target, bool own_tracker) {
     return Configurer(list, options, target).configure(own_tracker);
+}
+
+bool any_samples(const EventList& list, uint64_t field) {
+    return std::ranges::any_of(
+        list.events, [&](const Event& event) { return (event.attr.sample_type & field) != 0; });
 }
 
 size_t sample_time_offset(const Attr& attr) {

@@ -39,6 +39,9 @@ uint16_t parse_call_graph(std::string_view mode);
 std::vector<std::string> configure_sampling(EventList& list, const SamplingOptions& options,
                                             const Target& target, bool own_tracker);
 
+// Whether some event has that PERF_SAMPLE_* field.
+bool any_samples(const EventList& list, uint64_t field);
+
 // Where a sample's time is, in every event that configure_sampling() has set.
 size_t sample_time_offset(const Attr& attr);
 

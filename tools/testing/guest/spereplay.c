@@ -39,7 +39,7 @@ static unsigned int settings[SETTINGS] = {
 	[MIN_INTERVAL] = 1024, [ALIGNMENT] = 64, [RECORD_SIZE] = 128
 };
 
-static void usage(void)
+static void explain(void)
 {
 	errx(2, "usage:\n"
 	     "  spereplay add [--min-interval N] [--alignment N] [--record-size N] [CPU]...\n"
@@ -47,7 +47,7 @@ static void usage(void)
 	     "  spereplay play [--chunk BYTES] [--collide N] [--partial N] FILE");
 }
 
-static unsigned int number(const char *text, unsigned int most)
+static unsigned int parse(const char *text, unsigned int most)
 {
 	char *end;
 	unsigned long value = strtoul(text, &end, 0);
@@ -58,7 +58,7 @@ static unsigned int number(const char *text, unsigned int most)
 	return value;
 }
 
-static void add(int device, char **cpus)
+static void add_pmu(int device, char **cpus)
 {
 	struct arm_spe_replay_pmu pmu = {
 		.cpus = *cpus ? 0 : UINT64_MAX >> (64 - sysconf(_SC_NPROCESSORS_CONF)),
@@ -68,7 +68,7 @@ static void add(int device, char **cpus)
 	};
 
 	for (; *cpus; cpus++)
-		pmu.cpus |= 1ULL << number(*cpus, 63);
+		pmu.cpus |= 1ULL << parse(*cpus, 63);
 
 	if (!ioctl(device, ARM_SPE_REPLAY_IOC_ADD, &pmu))
 		printf("arm_spe_%u\n", pmu.index);
@@ -164,8 +164,8 @@ int main(int argc, char **argv)
 
 	while ((setting = getopt_long(argc, argv, "", options, NULL)) >= 0) {
 		if (setting >= SETTINGS)
-			usage();
-		settings[setting] = number(optarg, UINT32_MAX);
+			explain();
+		settings[setting] = parse(optarg, UINT32_MAX);
 	}
 	argc -= optind;
 	argv += optind;
@@ -175,13 +175,13 @@ int main(int argc, char **argv)
 		err(1, "/dev/arm_spe_replay");
 
 	if (argc >= 1 && !strcmp(argv[0], "add"))
-		add(device, argv + 1);
+		add_pmu(device, argv + 1);
 	else if (argc == 1 && !strcmp(argv[0], "show"))
 		show(device);
 	else if (argc == 2 && !strcmp(argv[0], "play"))
 		play(device, argv[1]);
 	else
-		usage();
+		explain();
 
 	return 0;
 }

@@ -33,20 +33,19 @@
 #define LINE		64
 #define MOST_WORKERS	4
 #define FRAME_MASK	((1ULL << 55) - 1)
-#define __aligned(n)	__attribute__((__aligned__(n)))
 
 struct statistics {
-	long requests;
+	_Alignas(LINE) long requests;
 	long replies;
 	long errors;
 	long retries;
-} __aligned(LINE);
+};
 
 struct padded_statistics {
-	long requests __aligned(LINE);
-	long replies __aligned(LINE);
-	long errors __aligned(LINE);
-	long retries __aligned(LINE);
+	_Alignas(LINE) long requests;
+	_Alignas(LINE) long replies;
+	_Alignas(LINE) long errors;
+	_Alignas(LINE) long retries;
 };
 
 static struct statistics statistics;

@@ -50,3 +50,9 @@ watch() {
 		esac
 	done | uniq -c
 }
+
+# with_spe [ARGUMENT]...: `spereplay add`, whose PMUs last until the case ends
+with_spe() {
+	trap 'rmmod arm_spe_replay && insmod /lib/modules/arm_spe_replay.ko' EXIT
+	spereplay add "$@" >/dev/null
+}
