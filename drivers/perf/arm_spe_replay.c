@@ -71,7 +71,7 @@ static const struct arm_spe_replay_pmu *model_of(const struct pmu *pmu)
 
 static bool has_cpu(const struct pmu *pmu, int cpu)
 {
-	return cpu < BITS_PER_TYPE(u64) && (model_of(pmu)->cpus & BIT_ULL(cpu));
+	return cpu < BITS_PER_LONG_LONG && (model_of(pmu)->cpus & BIT_ULL(cpu));
 }
 
 /* Without @data, the bytes are PAD packets. */

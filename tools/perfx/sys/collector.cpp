@@ -20,7 +20,8 @@ void store(std::span<char> bytes, size_t offset, T value) {
 
 Collector::Collector(const EventList& list, Samplers& samplers, HandlerWindows* windows,
                      size_t most_ids, Watcher watcher)
-    : samplers_(samplers),
+    : list_(list),
+      samplers_(samplers),
       windows_(windows),
       watcher_(std::move(watcher)),
       time_offset_(sample_time_offset(list.events[0].attr)),
@@ -165,7 +166,8 @@ void Collector::add_unreported_losses(std::string& records) {
     }
     // These are what a report shows as lost samples. The user's events come first in both lists.
     for (size_t i = 0; i < events_.size() && !events_[i].is_dummy(); i++) {
-        if (of_event[i] > 0)
+        // A trace's event loses only its news of buffers. Its samples are in the trace.
+        if (of_event[i] > 0 && !list_.events[i].aux)
             records += make_lost_samples(of_event[i], {events_[i].attr.sample_type,
                                                        events_[i].ids.at(0), 0, tally_.last_time});
     }

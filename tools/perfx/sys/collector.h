@@ -59,6 +59,7 @@ private:
     bool take(size_t buffer, const Record& record, std::span<char> bytes);
     void rename(const Record& record, std::span<char> bytes) const;
 
+    const EventList& list_;
     Samplers& samplers_;
     HandlerWindows* windows_;
     Watcher watcher_;

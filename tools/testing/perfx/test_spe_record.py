@@ -141,7 +141,7 @@ def boot(directory, flavour, one_pmu, two_pmus):
     (directory / "noise").write_bytes(NOISE)
 
     def steps(commands):
-        return "".join(f"out=/tmp/out/{name}; ({command}) >$out.said 2>&1\n"
+        return "".join(f"out=/tmp/out/{name}; ({command}; true) >$out.said 2>&1\n"
                        for name, command in commands.items())
 
     done = machine.capture(
