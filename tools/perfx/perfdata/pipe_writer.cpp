@@ -26,7 +26,11 @@ std::string as_records(uint64_t number, const std::string& section) {
     // It takes the index of a trace only from a file.
     if (number == feature::build_ids || number == feature::extras || number == feature::auxtrace)
         return {};
-    const std::string body = aligned(ByteWriter().u64(number).raw(section).take());
+    // perf takes any bytes after a topology that has no dies, as on arm64, for the list of them.
+    constexpr uint64_t cpu_topology = 13;
+    std::string body = ByteWriter().u64(number).raw(section).take();
+    if (number != cpu_topology)
+        body = aligned(std::move(body));
     return record_header_size + body.size() <= max_record_size
                ? make_record(record_type::feature, 0, body)
                : "";

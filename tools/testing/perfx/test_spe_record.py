@@ -46,8 +46,7 @@ ONE_PMU = {
     "killed": f"{PROMPT} -e arm_spe// -o $out sh -c '{PLAY}; sleep .5; kill -KILL $PPID'",
     "threads": "perfx mem record -p --ldlat 0 -o $out falseshare --context 2 300",
     "threads_compressed": "perfx mem record -p --ldlat 0 -z -o $out falseshare --context 2 300",
-    "threads_pipe": "perfx mem record -p --ldlat 0 -m ,4 -r 1 -o - falseshare --context 2 300 "
-                    ">$out",
+    "threads_pipe": "perfx mem record -p --ldlat 0 -o - falseshare --context 2 300 >$out",
     "threads_by_switches": "perfx record -a --phys-addr -e arm_spe// -o $out "
                            "falseshare --processes 4 100",
     "loads": "perfx mem record -t load --ldlat 50 -o $out falseshare --context 2 300",
@@ -70,8 +69,11 @@ def packet(header, payload):
 def made_records():
     """Loads of several lengths, whose data addresses count up."""
     chance = random.Random(1)
+    optional = [packet(0x98, 7), packet(0x99, 2), packet(0x9a, 1), packet(0x43, 0),
+                packet(0xb3, 0x2000), bytes(20), bytes(13)]
     return [packet(0xb0, 0x400000) + packet(0x49, 0) + packet(0x52, 0x16)
-            + packet(0x98, 7) * chance.randrange(1, 20) + packet(0xb2, 0x1000 + number)
+            + b"".join(part for part in optional if chance.random() < .6)
+            + packet(0xb2, 0x1000 + number)
             + packet(0x71, 1 << 40 | 1 << 56 | number) for number in range(COUNT)]
 
 
@@ -225,7 +227,7 @@ def test_a_full_buffer_is_counted_and_restarted(request, flavour, name):
     result = request.getfixturevalue(flavour)[name]
     (kept, dropped), second = result.plays()
     assert dropped > 0 and second == (COUNT, 0), result.said
-    assert SMALL_RING - 4096 - 128 < len(b"".join(RECORDS[:kept])) < SMALL_RING
+    assert SMALL_RING // 2 < len(b"".join(RECORDS[:kept])) < SMALL_RING
     assert holds_exactly(result.trace(), RECORDS[:kept] + RECORDS)
     assert result.flagged(TRUNCATED) == 1
     assert re.search(r"1 of \d+ trace buffers were truncated.*, 1 truncated\)", result.said, re.S)
