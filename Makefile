@@ -49,7 +49,7 @@ configure: tool-deps
 unit-tests: configure
 	@cmake --build $(O)/objects --parallel $(JOBS) --target perfx unit_tests
 
-demo: guest-deps ## boot the patched kernel in QEMU and show interrupt handlers and shared pages
+demo: guest-deps ## boot the patched kernel in QEMU and show handlers, shared pages and false sharing
 	@scripts/demo
 
 test: deps ## run the linters, the unit tests, and the tests on this machine and in the guests

@@ -27,7 +27,10 @@ PROMPT = "taskset 1 perfx record -N -r 1 -m ,4"
 PLAY = "spereplay play /tmp/records"
 # While the recorder is stopped the ring overflows. The second play must find it running again.
 OVERFLOW = f"sh -c 'kill -STOP $PPID; {PLAY}; kill -CONT $PPID; sleep .3; {PLAY}'"
+ATTACH = ("falseshare --stop {} 4 300 & until grep -q stopped /proc/$!/status; do :; done; "
+          "perfx record --phys-addr -e arm_spe// -o $out -p $! {} sh -c \"kill -CONT $!; sleep 1\"")
 ONE_PMU = {
+    "formats": "cd /sys/bus/event_source/devices/arm_spe_0; grep . format/* caps/* cpumask",
     "wraps": f"{PROMPT} -e arm_spe// -o $out {PLAY}",
     "wraps_cpu_wide": f"{PROMPT} -a -e arm_spe_0// -o $out {PLAY}",
     "wraps_per_thread": f"{PROMPT} --per-thread -e arm_spe// -o $out {PLAY}",
@@ -46,9 +49,12 @@ ONE_PMU = {
     "killed": f"{PROMPT} -e arm_spe// -o $out sh -c '{PLAY}; sleep .5; kill -KILL $PPID'",
     "threads": "perfx mem record -p --ldlat 0 -o $out falseshare --context 2 300",
     "threads_compressed": "perfx mem record -p --ldlat 0 -z -o $out falseshare --context 2 300",
-    "threads_pipe": "perfx mem record -p --ldlat 0 -o - falseshare --context 2 300 >$out",
+    "threads_pipe": "perfx mem record -p --ldlat 0 -o - sh -c "
+                    "'for i in 1 2; do falseshare --context 2 300; sleep .2; done' >$out",
+    "attached": ATTACH.format("--context", ""),
+    "attached_per_thread": ATTACH.format("", "--per-thread --sample-cpu"),
     "threads_by_switches": "perfx record -a --phys-addr -e arm_spe// -o $out "
-                           "falseshare --processes 4 100",
+                           "falseshare --processes 4 300",
     "loads": "perfx mem record -t load --ldlat 50 -o $out falseshare --context 2 300",
     "stores": "perfx mem record -t store -o $out falseshare --context 2 300",
     "mixed": "perfx record -e minor-faults/period=1/ -e arm_spe// -o $out "
@@ -204,6 +210,17 @@ def test_bytes_without_padding_are_the_same_to_the_last(patched):
         offset += len(data)
 
 
+def test_the_replay_pmu_has_the_real_drivers_files(patched, source):
+    driver = (source / "drivers/perf/arm_spe_pmu.c").read_text()
+    fields = re.findall(r"FLD_(\w+)_CFG\s+(\w+).*\n.*_LO\s+(\d+)\n.*_HI\s+(\d+)", driver)
+    files = dict(line.split(":", 1) for line in patched["formats"].said.split())
+    assert files.pop("cpumask") == "0-1"
+    for name in re.findall(r"\tSPE_CAP_EXT_ATTR_ENTRY\((\w+)", driver):
+        del files[f"caps/{name}"]
+    assert files == {f"format/{name}": f"{word}:{low}" + f"-{high}" * (high != low)
+                     for name, word, low, high in fields}
+
+
 def test_a_piece_says_whose_it_is(patched):
     def owners(name):
         return {(index, thread > 0, cpu) for _, index, thread, cpu, _ in patched[name].pieces()}
@@ -258,14 +275,14 @@ def test_an_unfinished_recording_has_whole_pieces(patched, name, least, reader):
 
 
 @pytest.mark.parametrize("name", ["threads", "threads_compressed", "threads_pipe",
-                                  "threads_by_switches", "two"])
+                                  "threads_by_switches", "attached", "attached_per_thread", "two"])
 def test_each_access_has_its_thread_code_and_addresses(patched, name, reader):
     # Only a file's binaries are copied, so the pipe has its symbols from the other recordings.
     rows = script(reader, patched[name], "comm,pid,tid,cpu,ip,sym,phys_addr")
     assert collections.Counter((comm, task, int(cpu[1:-1]), symbol, int(physical, 16))
                                for comm, task, cpu, _, symbol, physical in rows) == {
-        ("falseshare", f"{w.pid}/{w.tid}", w.cpu, FUNCTIONS[w.field], w.physical):
-            200 if name == "threads_by_switches" else 600 for w in patched[name].workers()}
+        ("falseshare", f"{w.pid}/{w.tid}", -1 if "per_thread" in name else w.cpu,
+         FUNCTIONS[w.field], w.physical): 600 for w in patched[name].workers()}
 
 
 def test_the_filters_arrive(patched, reader):

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * falseshare [--padded] [--processes] [--context] WORKERS ROUNDS: up to four
- * threads or processes, dealt out over the CPUs, each increment their own field
- * of one struct. The fields share a cache line, unless they are padded.
+ * falseshare [--padded] [--processes] [--context] [--stop] WORKERS ROUNDS: up to
+ * four threads or processes, dealt out over the CPUs, each increment their own
+ * field of one struct. The fields share a cache line, unless they are padded.
+ * With --stop they wait for SIGCONT, so that a recorder can attach to them.
  *
  * QEMU has neither SPE nor caches, so each worker describes its own loads and
  * stores to the replay PMU. The code, the addresses, the thread and the time
@@ -20,6 +21,7 @@
 #include <linux/arm_spe_replay.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -99,7 +101,7 @@ static struct model {
 	pthread_barrier_t start;
 } *model;
 
-static int device, padded, processes, context, workers, cpus;
+static int device, padded, processes, context, stop, workers, cpus;
 static long rounds;
 
 static const struct outcome *look_up(struct worker *worker, bool is_store)
@@ -248,11 +250,11 @@ static void *work(void *argument)
 	/* Only a write gives the field its final page. */
 	__atomic_store_n(worker->field, 0, __ATOMIC_SEQ_CST);
 	worker->physical = physical_address(worker->field);
+
+	pthread_barrier_wait(&model->start);
 	/* If nobody profiles, the setup stays zero, and no access passes the filters. */
 	if (ioctl(device, ARM_SPE_REPLAY_IOC_SETUP, &worker->setup) && errno != ENODATA)
 		err(1, "cannot read the event's filters");
-
-	pthread_barrier_wait(&model->start);
 	for (long i = 0; i < rounds; i++) {
 		worker->count(worker);
 		if (workers > cpus)
@@ -289,6 +291,7 @@ static void parse(int argc, char **argv)
 		{ "padded", no_argument, &padded, 1 },
 		{ "processes", no_argument, &processes, 1 },
 		{ "context", no_argument, &context, 1 },
+		{ "stop", no_argument, &stop, 1 },
 		{ }
 	};
 	int last;
@@ -302,7 +305,7 @@ static void parse(int argc, char **argv)
 		rounds = atol(argv[optind + 1]);
 	}
 	if (workers < 1 || workers > MOST_WORKERS || rounds < 1)
-		errx(2, "usage: falseshare [--padded] [--processes] [--context] 1-4 ROUNDS");
+		errx(2, "usage: falseshare [--padded] [--processes] [--context] [--stop] 1-4 ROUNDS");
 }
 
 static void run(struct worker *all)
@@ -312,7 +315,7 @@ static void run(struct worker *all)
 
 	pthread_barrierattr_init(&between_processes);
 	pthread_barrierattr_setpshared(&between_processes, PTHREAD_PROCESS_SHARED);
-	pthread_barrier_init(&model->start, &between_processes, workers);
+	pthread_barrier_init(&model->start, &between_processes, workers + 1);
 
 	for (int i = 0; i < workers; i++) {
 		all[i].cpu = i % cpus;
@@ -325,6 +328,10 @@ static void run(struct worker *all)
 			exit(0);
 		}
 	}
+	if (stop)
+		raise(SIGSTOP);
+	pthread_barrier_wait(&model->start);
+
 	for (int i = 0; i < workers; i++) {
 		if (processes ? wait(&status) < 0 || status : pthread_join(all[i].thread, NULL))
 			errx(1, "a worker failed");
