@@ -55,11 +55,9 @@ void name_offsets(DetailedLine& line, const HitMeasure& measure, DataNamer& name
 }
 
 void judge(DetailedLine& line) {
-    std::vector<uint8_t> units(line.names.size());
-    for (size_t offset = 0; offset < units.size(); offset++) {
-        const DataName* name = line.names[offset];
-        units[offset] = offset - std::min(offset, name != nullptr ? name->offset_in_field : 0);
-    }
+    std::array<uint8_t, 256> units{};
+    for (const auto& [offset, name] : line.names)
+        units[offset] = offset - std::min<uint64_t>(offset, name->offset_in_field);
     line.verdict = judge_line(line.accesses, units);
 }
 
@@ -111,8 +109,8 @@ std::optional<uint64_t> DetailedLine::mapping_offset() const {
 
 std::vector<std::string> DetailedLine::owners() const {
     std::vector<std::string> found;
-    for (const DataName* one : names) {
-        if (one != nullptr && !one->owner().empty() && std::ranges::count(found, one->owner()) == 0)
+    for (const auto& [offset, one] : names) {
+        if (!one->owner().empty() && std::ranges::count(found, one->owner()) == 0)
             found.push_back(one->owner());
     }
     return found;
@@ -137,7 +135,6 @@ void ContentionReport::add_lines(RankedLines ranked, DataNamer& namer) {
         if (found.physical)
             line.node = session.topology().node_of_memory(*found.physical);
         line.accesses = std::move(found.accesses);
-        line.names.resize(line_size);
     }
     const unsigned jobs = session.options().read.jobs;
     parallel_for(lines.size(), jobs, [&](size_t i, unsigned) {
@@ -155,7 +152,7 @@ void ContentionReport::add_lines(RankedLines ranked, DataNamer& namer) {
 std::vector<std::string> ContentionReport::event_names() const {
     std::vector<std::string> names;
     for (const RecordedEvent& event : session.recording().events.all()) {
-        if (!event.is_dummy() && event.has(PERF_SAMPLE_DATA_SRC) &&
+        if (event.takes_samples() && event.has(PERF_SAMPLE_DATA_SRC) &&
             std::ranges::count(names, event.name) == 0)
             names.push_back(event.name);
     }

@@ -36,8 +36,8 @@ struct DetailedLine {
     std::optional<uint32_t> node;
     // By offset, and then by what is coalesced.
     std::vector<LineAccess> accesses;
-    // By offset. Null where nothing was sampled.
-    std::vector<const DataName*> names;
+    // For each offset that was sampled.
+    std::map<uint8_t, const DataName*> names;
     // The access that stands for the line, and its name.
     LineAccess chief;
     const DataName* name;

@@ -2,7 +2,6 @@
 #include "analysis/line_verdict.h"
 
 #include <fmt/core.h>
-#include <map>
 
 namespace perfx {
 namespace {
@@ -116,7 +115,7 @@ private:
     }
 
     LineVerdict weigh(SharingEvidence (Judge::*evidence_of)(const Who&, const Uses&) const) const {
-        LineVerdict result = {{}, std::vector<SharingEvidence>(units_.size()), ""};
+        LineVerdict result;
         for (const auto& [who, own] : at_offset_) {
             const SharingEvidence evidence = (this->*evidence_of)(who, own);
             result.whole.add(evidence);

@@ -2,6 +2,7 @@
 // Whether those who contend for a cache line want the same data in it.
 #pragma once
 
+#include <map>
 #include <span>
 
 #include "analysis/contention.h"
@@ -24,8 +25,8 @@ struct SharingEvidence {
 
 struct LineVerdict {
     SharingEvidence whole;
-    // By offset.
-    std::vector<SharingEvidence> of_offset;
+    // For each offset that was sampled.
+    std::map<uint8_t, SharingEvidence> of_offset;
     // As a clause.
     std::string reason;
 };

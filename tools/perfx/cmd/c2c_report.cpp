@@ -160,7 +160,7 @@ private:
             const ContentionRows rows = style.only_summary    ? ContentionRows::summary
                                         : options_.coalescing ? ContentionRows::code
                                                               : ContentionRows::lines;
-            reading_.write_data(contention_list(report, rows, style.with_source), output_);
+            write_contention_csv(report, rows, style.with_source, sink_);
         }
         // Binaries are read only as their names are written.
         ending.symbol_problems = survey.session.symbol_problems();
@@ -180,7 +180,7 @@ private:
         both.losses = reading_.counted(now.totals.losses);
         both.baseline_losses = reading_.counted(before.totals.losses);
         reading_.warn_of(both.losses, output_);
-        reading_.warn_of(*both.baseline_losses, output_, "in the baseline");
+        reading_.warn_of(before.totals.losses, output_, "in the baseline");
         // A run that could not have shown contention must not pass for one that has none.
         for (const ContentionReport* side : {&before, &std::as_const(now)}) {
             const AccessCounts& counts = side->totals.counts;

@@ -24,12 +24,12 @@ HitsByName hits_by_name(const ContentionReport& report) {
     for (const DetailedLine& line : report.lines) {
         for (const LineAccesses run : line.by_offset()) {
             const uint8_t offset = run[0].offset;
-            const DataName& name = *line.names[offset];
+            const DataName& name = *line.names.at(offset);
             const AccessSums sums(run, report.measure);
             DataHits& data = all[name.owner().empty() ? place_text(name, offset) : name.owner()];
             data.hits += sums.hits;
             data.weight += sums.hit_weight;
-            data.evidence.add(line.verdict.of_offset[offset]);
+            data.evidence.add(line.verdict.of_offset.at(offset));
         }
     }
     std::erase_if(all, [](const auto& entry) { return entry.second.hits == 0; });

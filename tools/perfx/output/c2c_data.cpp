@@ -33,6 +33,7 @@ Value id_value(int id) {
 
 Texts json_texts(const Texts& texts) {
     Texts quoted;
+    quoted.reserve(texts.size());
     for (const std::string& text : texts)
         quoted.push_back(json_text(text));
     return quoted;
@@ -52,12 +53,15 @@ void append_json(const Members& members, std::string& out) {
     }
 }
 
-Value csv_value(const Member& member) {
+std::string csv_cell(const Member& member) {
     if (const auto* numbers = std::get_if<std::set<int>>(&member.second))
-        return text_value(format_ranges(*numbers));
+        return csv_text(format_ranges(*numbers), ",");
     if (const auto* texts = std::get_if<Texts>(&member.second))
-        return text_value(fmt::to_string(fmt::join(*texts, ";")));
-    return std::get<Value>(member.second);
+        return csv_text(fmt::to_string(fmt::join(*texts, ";")), ",");
+    const Value& value = std::get<Value>(member.second);
+    if (const auto* text = std::get_if<std::string>(&value))
+        return csv_text(*text, ",");
+    return value.index() == 0 ? "" : json_value(value);
 }
 
 class ContentionData {
@@ -100,11 +104,9 @@ public:
             if (!text.empty() && std::ranges::count(texts, text) == 0)
                 texts.push_back(text);
         };
-        for (const DataName* one : line.names) {
-            if (one != nullptr) {
-                add_once(one->variable, variables);
-                add_once(one->field, fields);
-            }
+        for (const auto& [offset, one] : line.names) {
+            add_once(one->variable, variables);
+            add_once(one->field, fields);
         }
         members.emplace_back("variables", variables);
         members.emplace_back("fields", fields);
@@ -114,15 +116,15 @@ public:
     Members of_offset(const DetailedLine& line, LineAccesses run) const {
         Members members;
         add_field(line, run[0].offset, members);
-        add_verdict(line.verdict.of_offset[run[0].offset], members);
+        add_verdict(line.verdict.of_offset.at(run[0].offset), members);
         add_sums({run, report_.measure}, members);
         add_parties(run, members);
         return members;
     }
 
-    void add_field(const DetailedLine& line, uint64_t offset, Members& members) const {
-        const DataName& name = *line.names[offset];
-        members.insert(members.end(), {{"offset", Value(offset)},
+    void add_field(const DetailedLine& line, uint8_t offset, Members& members) const {
+        const DataName& name = *line.names.at(offset);
+        members.insert(members.end(), {{"offset", Value(uint64_t{offset})},
                                        {"variable", text_value(name.variable)},
                                        {"field", text_value(name.field)},
                                        {"field_type", text_value(name.field_type)}});
@@ -251,7 +253,8 @@ void append_contention_json(const ContentionReport& report, bool with_source, Bu
     out += ']';
 }
 
-Document contention_list(const ContentionReport& report, ContentionRows rows, bool with_source) {
+void write_contention_csv(const ContentionReport& report, ContentionRows rows, bool with_source,
+                          const Sink& sink) {
     ContentionData data(report, with_source);
     const auto members_of = [&](const DetailedLine& line, uint64_t index, LineAccesses run) {
         if (rows == ContentionRows::lines)
@@ -263,18 +266,24 @@ Document contention_list(const ContentionReport& report, ContentionRows rows, bo
         data.add_code(run, members);
         return members;
     };
-    std::vector<std::vector<Value>> values;
+    BufferedText out(sink);
     const auto add = [&](const Members& members) {
-        std::ranges::transform(members, std::back_inserter(values.emplace_back()), csv_value);
+        for (const Member& member : members)
+            out.append(csv_cell(member)) += ',';
+        out.back() = '\n';
+        out.flush_if_full();
     };
 
     // The heading is there even with no line, so it comes from a blank one.
     const DataName no_name;
     DetailedLine blank{};
     blank.accesses.emplace_back().tid = -1;
-    blank.names = {blank.name = &no_name};
+    blank.name = blank.names[0] = &no_name;
     const Members heading =
         rows == ContentionRows::summary ? data.summary() : members_of(blank, 0, blank.accesses);
+    for (const Member& member : heading)
+        out.append(member.first) += ',';
+    out.back() = '\n';
     if (rows == ContentionRows::summary)
         add(heading);
     for (size_t i = 0; i < report.lines.size() && rows != ContentionRows::summary; i++) {
@@ -284,10 +293,7 @@ Document contention_list(const ContentionReport& report, ContentionRows rows, bo
                                           : std::vector{LineAccesses(line.accesses)})
             add(members_of(line, i, run));
     }
-    Texts names;
-    for (const Member& member : heading)
-        names.emplace_back(member.first);
-    return list_document(names, {{std::string(report.measure.name), std::move(values)}});
+    out.flush();
 }
 
 }  // namespace perfx

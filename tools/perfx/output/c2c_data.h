@@ -12,7 +12,8 @@ void append_contention_json(const ContentionReport& report, bool with_source, Bu
 
 enum class ContentionRows { summary, lines, code };
 
-// For CSV, which has no room for one list inside another.
-Document contention_list(const ContentionReport& report, ContentionRows rows, bool with_source);
+// CSV has no room for one list inside another.
+void write_contention_csv(const ContentionReport& report, ContentionRows rows, bool with_source,
+                          const Sink& sink);
 
 }  // namespace perfx

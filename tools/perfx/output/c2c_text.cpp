@@ -190,8 +190,8 @@ private:
 
     static std::string owners_text(const DetailedLine& line) {
         std::vector<std::string> texts;
-        for (const DataName* name : line.names) {
-            if (name == nullptr || name->owner().empty())
+        for (const auto& [offset, name] : line.names) {
+            if (name->owner().empty())
                 continue;
             const std::string text = name->variable.empty() || name->type.empty()
                                          ? name->owner()
@@ -239,7 +239,7 @@ private:
         for (const LineAccesses run : line.by_offset()) {
             const AccessSums sums(run, measure_);
             const AccessParties parties(run, topology_);
-            const std::string_view verdict = line.verdict.of_offset[run[0].offset].verdict();
+            const std::string_view verdict = line.verdict.of_offset.at(run[0].offset).verdict();
             table.start_row();
             table.text("Offset", fmt::format("{:#04x}", run[0].offset));
             table.count(measure_.heading, sums.hits);
@@ -249,7 +249,7 @@ private:
             table.text("Writers", or_dash(list(parties.writers)));
             table.text("CPUs", list(parties.cpus));
             table.text("Nodes", list(parties.nodes));
-            table.text("Field", line.names[run[0].offset]->field);
+            table.text("Field", line.names.at(run[0].offset)->field);
         }
         table.write(false, out_);
     }
