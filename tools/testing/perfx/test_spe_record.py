@@ -52,7 +52,7 @@ ONE_PMU = {
     "threads_pipe": "perfx mem record -p --ldlat 0 -o - sh -c "
                     "'for i in 1 2; do falseshare --context 2 300; sleep .2; done' >$out",
     "attached": ATTACH.format("--context", ""),
-    "attached_per_thread": ATTACH.format("", "--per-thread --sample-cpu"),
+    "attached_per_thread": ATTACH.format("", "--per-thread"),
     "threads_by_switches": "perfx record -a --phys-addr -e arm_spe// -o $out "
                            "falseshare --processes 4 300",
     "loads": "perfx mem record -t load --ldlat 50 -o $out falseshare --context 2 300",
@@ -278,11 +278,12 @@ def test_an_unfinished_recording_has_whole_pieces(patched, name, least, reader):
                                   "threads_by_switches", "attached", "attached_per_thread", "two"])
 def test_each_access_has_its_thread_code_and_addresses(patched, name, reader):
     # Only a file's binaries are copied, so the pipe has its symbols from the other recordings.
-    rows = script(reader, patched[name], "comm,pid,tid,cpu,ip,sym,phys_addr")
-    assert collections.Counter((comm, task, int(cpu[1:-1]), symbol, int(physical, 16))
-                               for comm, task, cpu, _, symbol, physical in rows) == {
-        ("falseshare", f"{w.pid}/{w.tid}", -1 if "per_thread" in name else w.cpu,
-         FUNCTIONS[w.field], w.physical): 600 for w in patched[name].workers()}
+    has_cpu = "per_thread" not in name
+    rows = script(reader, patched[name], "comm,pid,tid,ip,sym,phys_addr" + ",cpu" * has_cpu)
+    assert collections.Counter((comm, task, *cpu, symbol, int(physical, 16))
+                               for comm, task, *cpu, _, symbol, physical in rows) == {
+        ("falseshare", f"{w.pid}/{w.tid}", *[f"[{w.cpu:03}]"] * has_cpu, FUNCTIONS[w.field],
+         w.physical): 600 for w in patched[name].workers()}
 
 
 def test_the_filters_arrive(patched, reader):
