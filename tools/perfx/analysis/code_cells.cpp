@@ -5,6 +5,8 @@
 #include <charconv>
 #include <fmt/core.h>
 
+#include "base/digits.h"
+
 namespace perfx {
 namespace {
 
@@ -33,12 +35,12 @@ std::string hex(uint64_t value, size_t least_digits = 0) {
         .append(digits.data(), size);
 }
 
+char letter_in(uint64_t word) {
+    return (word & is_shared_flag) != 0 ? 's' : mode_letter(word & PERF_RECORD_MISC_CPUMODE_MASK);
+}
+
 std::string with_mode(uint64_t word, std::string_view text) {
-    return std::string("[?] ")
-        .replace(
-            1, 1, 1,
-            (word & is_shared_flag) != 0 ? 's' : mode_letter(word & PERF_RECORD_MISC_CPUMODE_MASK))
-        .append(text);
+    return std::string{'[', letter_in(word), ']', ' '}.append(text);
 }
 
 std::string short_name(const Binary* binary, bool comparable) {
@@ -109,6 +111,20 @@ std::string source_text(const Session& session, const Binary* binary, uint64_t p
 }
 
 }  // namespace
+
+void BareAddress::write_text(char* out) const {
+    if (mode != 0)
+        out = std::ranges::copy(std::array{'[', mode, ']', ' '}, out).out;
+    *out++ = '0';
+    *out++ = 'x';
+    write_16_hex_digits(value, out);
+}
+
+Cell BareAddress::cell() const {
+    std::string text(text_size(), ' ');
+    write_text(text.data());
+    return {std::move(text), hex(value)};
+}
 
 Cell plain_address_cell(uint64_t address) {
     return {hex(address, 16), hex(address)};
@@ -210,6 +226,31 @@ Cell data_cell(const Naming& naming, const KeyWords& words) {
     if (binary != nullptr && !binary->spec)
         return named_cell(words[0], fmt::format("{}+{:#x}", binary->short_name, words[1]), 0);
     return unresolved_cell(naming, words[0], words[1]);
+}
+
+std::optional<BareAddress> bare_data(const Naming& naming, const uint64_t* words) {
+    const Binary* binary = binary_in(naming, words[0]);
+    if (binary != nullptr && naming.session.symbol_at(*binary, words[1]) != nullptr)
+        return std::nullopt;
+    return BareAddress{words[2], letter_in(words[0])};
+}
+
+void variable_words(const Point& point, uint64_t* out) {
+    data_object_words(point, out);
+    out[1] = reinterpret_cast<uintptr_t>(point.data.symbol);
+}
+
+Cell variable_cell(const Naming& naming, const KeyWords& words) {
+    const auto* symbol = std::bit_cast<const Symbol*>(static_cast<uintptr_t>(words[1]));
+    Cell object = binary_cell(naming, words);
+    if (symbol == nullptr)
+        return object;
+    const std::string name = fmt::format("{} ({})", name_of(naming, *symbol), object.text);
+    return {name, name};
+}
+
+std::optional<BareAddress> bare_physical_address(const Naming&, const uint64_t* words) {
+    return words[1] != 0 ? std::optional(BareAddress{words[1], letter_in(words[0])}) : std::nullopt;
 }
 
 void physical_address_words(const Point& point, uint64_t* out) {

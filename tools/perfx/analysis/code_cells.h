@@ -28,9 +28,15 @@ Cell source_file_cell(const Naming& naming, const KeyWords& words);
 void data_words(const Point& point, uint64_t* out);
 void cache_line_words(const Point& point, uint64_t* out);
 Cell data_cell(const Naming& naming, const KeyWords& words);
+std::optional<BareAddress> bare_data(const Naming& naming, const uint64_t* words);
+
+// The variable as a whole, or else the data object.
+void variable_words(const Point& point, uint64_t* out);
+Cell variable_cell(const Naming& naming, const KeyWords& words);
 
 void physical_address_words(const Point& point, uint64_t* out);
 Cell physical_address_cell(const Naming& naming, const KeyWords& words);
+std::optional<BareAddress> bare_physical_address(const Naming& naming, const uint64_t* words);
 
 // The name of code in a call graph.
 std::string frame_label(const Place& frame, const Session& session, bool with_source_line);

@@ -50,15 +50,18 @@ size_t sums_needed(const Query& query) {
 
 class Counter final : TextNumbers {
 public:
-    Counter(const Session& session, const Query& query, SharedNumbers& shared)
+    Counter(const Session& session, const Query& query, bool split, SharedNumbers& shared)
         : query_(query),
           keys_(query.keys()),
           sum_count_(sums_needed(query)),
           with_symbols_(query.any_key_is(SortKey::of_symbol) || query.selection.needs_symbols() ||
-                        query.call_graph),
+                        query.any_key_is(SortKey::of_variable) || query.call_graph),
           with_code_(with_symbols_ || query.any_key_is(SortKey::of_code) ||
                      query.selection.needs_code()),
           with_data_(query.any_key_is(SortKey::of_data)),
+          with_variables_(query.any_key_is(SortKey::of_variable)),
+          with_physical_(query.any_key_is(SortKey::physical)),
+          is_split_(split),
           picks_frames_(query.callers_have_rows()),
           with_frames_(query.call_graph || picks_frames_),
           exact_frames_(query.any_key_is(SortKey::of_instruction) ||
@@ -72,32 +75,89 @@ public:
           tracepoints_(session),
           table_(sum_count_),
           totals_(session.recording().events.all().size()),
+          first_traced_(session.spe() ? session.spe()->first_event() : 0),
+          traced_totals_(session.spe() ? size_t{1} << (totals_.size() - first_traced_) : 0),
+          group_words_(1 + keys_.size() * max_key_words),
           pending_(batch_words + 2 + keys_.size() * max_key_words + sum::count +
-                   (with_frames_ ? max_record_size / 4 : 0)) {}
+                   (with_frames_ ? max_record_size / 4 : 0)) {
+        for (const SortKey* key : keys_)
+            (key->bare != nullptr        ? address_keys_
+             : key->is(SortKey::of_code) ? code_keys_
+                                         : rest_keys_)
+                .push_back(key);
+        for (size_t i = first_traced_; i < query.leaves_out_event.size() && session.spe(); i++)
+            traced_left_out_ |= query.leaves_out_event[i] ? 1U << (i - first_traced_) : 0;
+    }
 
-    [[gnu::flatten]] void count(const Chunk& chunk) {
-        reader_.for_each_sample(chunk, [&](const Sample& sample) { count(sample); });
+    void count(const Chunk& chunk) {
+        if (chunk.is_trace())
+            count_traced(chunk);
+        else
+            count_recorded(chunk);
         flush();
     }
 
     void add_to(Counts& counts) {
-        if (counts.table.size() == 0)
+        if (is_split_) {
+            table_.close();
+            counts.parts.push_back(
+                {std::move(table_), std::move(code_groups_), std::move(rest_groups_)});
+        } else if (counts.table.size() == 0) {
             counts.table = std::move(table_);
-        else
+        } else {
             counts.table.add_all(table_);
-        counts.losses.add_all(reader_.losses());
-        for (size_t i = 0; i < totals_.size(); i++) {
-            EventTotals& sum = counts.totals[i];
-            sum.samples += totals_[i].samples;
-            sum.period += totals_[i].period;
-            sum.picked_samples += totals_[i].picked_samples;
-            sum.picked_period += totals_[i].picked_period;
-            sum.unresolved_samples += totals_[i].unresolved_samples;
         }
+        counts.losses.add_all(reader_.losses());
+        counts.losses.add(Loss::unresolved_physical_addresses, unresolved_addresses_);
+        for (size_t i = 0; i < totals_.size(); i++)
+            counts.totals[i] += totals_[i];
+        for (unsigned set = 1; set < traced_totals_.size(); set++)
+            traced_choice(set).for_each(
+                [&](uint32_t event) { counts.totals[event] += traced_totals_[set]; });
     }
 
 private:
-    void count(const Sample& sample) {
+    EventChoice traced_choice(unsigned set) const {
+        const int first = std::countr_zero(set);
+        return EventChoice::of(first_traced_ + static_cast<uint32_t>(first), set >> first);
+    }
+
+    [[gnu::flatten, gnu::noinline]] void count_recorded(const Chunk& chunk) {
+        const bool leaves_some_out = !query_.leaves_out_event.empty();
+        reader_.records().for_each_sample(chunk, [&](const Sample& sample) {
+            const uint32_t event = sample.event->index;
+            if (!leaves_some_out || !query_.leaves_out_event[event])
+                count(sample, {event}, totals_[event]);
+        });
+    }
+
+    [[gnu::flatten, gnu::noinline]] void count_traced(const Chunk& chunk) {
+        reader_.for_each_traced(chunk, [&](const Sample& sample, unsigned set) {
+            if ((set &= ~traced_left_out_) != 0)
+                count(sample, traced_choice(set), traced_totals_[set]);
+        });
+    }
+
+    static uint64_t* write_words(const std::vector<const SortKey*>& keys, const Point& point,
+                                 uint64_t* out) {
+        for (const SortKey* key : keys) {
+            key->words(point, out);
+            out += key->word_count;
+        }
+        return out;
+    }
+
+    [[gnu::noinline]] uint64_t* write_split(const Point& point, EventChoice events, uint64_t* out) {
+        uint64_t* const words = group_words_.data();
+        const uint32_t code = code_groups_[{words, write_words(code_keys_, point, words)}].number;
+        words[0] = events.word;
+        const uint32_t rest =
+            rest_groups_[{words, write_words(rest_keys_, point, words + 1)}].number;
+        *out = SplitCounts::groups_word(code, rest);
+        return write_words(address_keys_, point, out + 1);
+    }
+
+    void count(const Sample& sample, EventChoice events, EventTotals& totals) {
         if (!filter_.is_in_scope(sample.cpu, sample.time))
             return;
         const uint64_t period = query_.by_weight && has_latencies(*sample.event)
@@ -112,7 +172,6 @@ private:
                                : Place();
         if (only_resolved && code.symbol == nullptr)
             return;
-        EventTotals& totals = totals_[sample.event->index];
         totals.samples++;
         totals.period += period;
         const bool is_picked = is_of_thread && filter_.picks_code(code);
@@ -120,15 +179,15 @@ private:
             return;
 
         if (with_data_)
-            data_ = resolver_.anywhere(sample.addr, mode);
+            locate_data(sample);
+        if (with_physical_ && is_picked && !is_resolved(sample.phys_addr) &&
+            sample.event->has(PERF_SAMPLE_PHYS_ADDR))
+            unresolved_addresses_++;
         const Point point = {query_.key_options, sample, thread, code, data_, &topology_, this};
         uint64_t* const entry = pending_.data() + pending_size_;
         uint64_t* end = entry + 1;
-        *end++ = sample.event->index | (is_picked ? 0 : only_callers_flag);
-        for (const SortKey* key : keys_) {
-            key->words(point, end);
-            end += key->word_count;
-        }
+        *end = events.word | (is_picked ? 0 : only_callers_flag);
+        end = is_split_ ? write_split(point, events, end) : write_words(keys_, point, end + 1);
         if (with_frames_ && !add_frames(sample, end) && !is_picked)
             return;
         totals.picked_samples++;
@@ -148,6 +207,12 @@ private:
         pending_size_ = static_cast<size_t>(end + sum_count_ - pending_.data());
         if (pending_size_ >= batch_words)
             flush();
+    }
+
+    [[gnu::noinline]] void locate_data(const Sample& sample) {
+        data_ = resolver_.anywhere(sample.addr, sample.cpu_mode());
+        if (with_variables_)
+            data_ = resolver_.named(data_);
     }
 
     void flush() { table_.add_all({pending_.data(), std::exchange(pending_size_, 0)}); }
@@ -197,8 +262,8 @@ private:
     const Query& query_;
     const std::vector<const SortKey*> keys_;
     const size_t sum_count_;
-    const bool with_symbols_, with_code_, with_data_, picks_frames_, with_frames_, exact_frames_,
-        raw_frames_;
+    const bool with_symbols_, with_code_, with_data_, with_variables_, with_physical_, is_split_,
+        picks_frames_, with_frames_, exact_frames_, raw_frames_;
     SharedNumbers& shared_;
     const Topology& topology_;
     SampleReader reader_;
@@ -208,6 +273,14 @@ private:
 
     KeyTable table_;
     std::vector<EventTotals> totals_;
+    const uint32_t first_traced_;
+    // By the set of events, so that a record is added up once.
+    std::vector<EventTotals> traced_totals_;
+    unsigned traced_left_out_ = 0;
+    uint64_t unresolved_addresses_ = 0;
+    std::vector<const SortKey*> code_keys_, rest_keys_, address_keys_;
+    KeyNumbers code_groups_, rest_groups_;
+    std::vector<uint64_t> group_words_;
     KeyTable frames_{2};
     std::unordered_map<std::string, uint64_t> texts_;
 
@@ -218,27 +291,9 @@ private:
     std::string text_;
 };
 
-// From the keys, so that the loop over the samples pays nothing for it.
-uint64_t count_unresolved(const Counts& counts, const Query& query, const EventSet& events) {
-    size_t word = 0;
-    for (const SortKey* sort_key : query.keys()) {
-        word += sort_key->word_count;
-        if (!sort_key->is(SortKey::physical))
-            continue;
-        uint64_t samples = 0;
-        counts.table.for_each([&](KeyTable::Key key, const uint64_t* sums) {
-            if (key[word] == 0 && (key[0] & only_callers_flag) == 0 &&
-                events.all()[key[0]].has(PERF_SAMPLE_PHYS_ADDR))
-                samples += sums[sum::samples];
-        });
-        return samples;
-    }
-    return 0;
-}
-
 }  // namespace
 
-Counts count_samples(const Session& session, const Query& query) {
+Counts count_samples(const Session& session, const Query& query, bool split) {
     const Recording& recording = session.recording();
     const ReadOptions& options = session.options().read;
     Counts counts = {KeyTable(sums_needed(query)),
@@ -251,13 +306,13 @@ Counts count_samples(const Session& session, const Query& query) {
     SharedNumbers shared(counts);
     // The first is made here, so that a bad selection is refused even with no samples.
     std::vector<std::unique_ptr<Counter>> counters(options.jobs);
-    counters[0] = std::make_unique<Counter>(session, query, shared);
+    counters[0] = std::make_unique<Counter>(session, query, split, shared);
 
     Progress progress(options.show_progress, "counting", recording.chunk_bytes());
     const std::vector<Chunk>& chunks = recording.scan.chunks;
     parallel_for(chunks.size(), options.jobs, [&](size_t i, unsigned worker) {
         if (!counters[worker])
-            counters[worker] = std::make_unique<Counter>(session, query, shared);
+            counters[worker] = std::make_unique<Counter>(session, query, split, shared);
         counters[worker]->count(chunks[i]);
         progress.advance(chunks[i].size);
     });
@@ -266,8 +321,6 @@ Counts count_samples(const Session& session, const Query& query) {
             counter->add_to(counts);
         counter.reset();
     }
-    counts.losses.add(Loss::unresolved_physical_addresses,
-                      count_unresolved(counts, query, recording.events));
     return counts;
 }
 

@@ -38,6 +38,10 @@ Cell physical_range_cell(const Naming&, const KeyWords& words) {
                          : plain_address_cell(words[0] & ~resolved_flag);
 }
 
+std::optional<BareAddress> bare_physical_range(const Naming&, const uint64_t* words) {
+    return words[0] != 0 ? std::optional(BareAddress{words[0] & ~resolved_flag, 0}) : std::nullopt;
+}
+
 void memory_node_words(const Point& point, uint64_t* out) {
     out[0] = memory_node_word(point);
 }

@@ -10,6 +10,7 @@ namespace perfx {
 void physical_page_words(const Point& point, uint64_t* out);
 void physical_line_words(const Point& point, uint64_t* out);
 Cell physical_range_cell(const Naming& naming, const KeyWords& words);
+std::optional<BareAddress> bare_physical_range(const Naming& naming, const uint64_t* words);
 
 // These share their cell.
 void memory_node_words(const Point& point, uint64_t* out);

@@ -3,6 +3,7 @@
 
 #include <bit>
 
+#include "analysis/address_rows.h"
 #include "analysis/event_labels.h"
 #include "analysis/frame_labels.h"
 #include "analysis/key_column.h"
@@ -221,6 +222,7 @@ private:
             profile.keys[i].of_row = in_order(profile.keys[i].of_row);
         });
         rows = in_order(rows);
+        profile.row_count = rows.size();
         profile.rows.reserve(rows.size());
         for (const uint32_t row : rows)
             profile.rows.push_back(sums_[row]);
@@ -293,42 +295,51 @@ private:
     std::vector<Credit> credits_;
 };
 
-}  // namespace
-
-Profile make_profile(const Session& session, const Query& query) {
-    const Recording& recording = session.recording();
-    Counts counts = count_samples(session, query);
+void fill_rows(const Session& session, const Query& query, Counts& counts,
+               const std::map<uint32_t, EventProfile*>& events) {
     const FrameLabels labels =
         query.call_graph ? label_frames(counts.frames, session, query.call_graph->with_source_lines)
                          : FrameLabels();
     std::vector<std::vector<Entry>> entries(counts.totals.size());
     counts.table.for_each([&](KeyTable::Key key, const uint64_t* sums) {
-        entries[key[0] & ~only_callers_flag].push_back({key, sums});
+        EventChoice{key[0]}.for_each([&](uint32_t event) {
+            entries[event].push_back({key, sums});
+        });
     });
 
-    Profile profile;
-    profile.losses = recording.scan.losses;
-    profile.losses.add_all(counts.losses);
     std::map<uint32_t, RowMaker> makers;
-    for (const RecordedEvent& event : recording.events.all()) {
-        const EventTotals& totals = counts.totals[event.index];
-        if (totals.samples == 0)
-            continue;
-        EventProfile& own = profile.events.emplace_back();
-        own.event = label_of(event, recording.features);
-        own.totals = totals;
-        own.whole = query.relative ? totals.picked_period : totals.period;
-        makers.try_emplace(event.index, session, query, counts)
-            .first->second.add_all(entries[event.index]);
-    }
+    for (const auto& [event, profile] : events)
+        makers.try_emplace(event, session, query, counts).first->second.add_all(entries[event]);
     if (!query.call_graph) {
         entries = decltype(entries)(entries.size());
         counts.table = KeyTable(0);
     }
-    for (EventProfile& own : profile.events) {
-        const auto next = makers.extract(makers.begin());
-        next.mapped().fill(own, entries[next.key()], labels);
+    for (const auto& [event, profile] : events)
+        makers.extract(event).mapped().fill(*profile, entries[event], labels);
+}
+
+}  // namespace
+
+Profile make_profile(const Session& session, const Query& query) {
+    const Recording& recording = session.recording();
+    const bool by_address = suits_address_rows(query);
+    Counts counts = count_samples(session, query, by_address);
+
+    Profile profile;
+    profile.losses = recording.scan.losses;
+    profile.losses.add_all(counts.losses);
+    profile.events.reserve(counts.totals.size());
+    std::map<uint32_t, EventProfile*> events;
+    for (const RecordedEvent& event : recording.events.all()) {
+        const EventTotals& totals = counts.totals[event.index];
+        if (totals.samples == 0)
+            continue;
+        EventProfile& own = *(events[event.index] = &profile.events.emplace_back());
+        own.event = label_of(event, recording.features);
+        own.totals = totals;
+        own.whole = query.relative ? totals.picked_period : totals.period;
     }
+    (by_address ? fill_address_rows : fill_rows)(session, query, counts, events);
     return profile;
 }
 

@@ -12,7 +12,24 @@ struct KeyCells {
     std::vector<Cell> distinct;
     std::vector<uint32_t> of_row;
 
+    // Only in a RowBlock. An entry of `of_row` with this flag is a place here.
+    static constexpr uint32_t bare_flag = 1U << 31;
+    std::vector<BareAddress> bare = {};
+
     const Cell& operator[](size_t row) const { return distinct[of_row[row]]; }
+    const BareAddress* bare_in(size_t row) const {
+        return (of_row[row] & bare_flag) != 0 ? &bare[of_row[row] ^ bare_flag] : nullptr;
+    }
+    void set_bare(size_t row, BareAddress address) {
+        of_row[row] = bare_flag | static_cast<uint32_t>(bare.size());
+        bare.push_back(address);
+    }
+};
+
+// Some rows of a table that is too large to be held whole. Their cells are numbers in the table's.
+struct RowBlock {
+    std::vector<Sums> rows;
+    std::vector<KeyCells> keys;
 };
 
 struct CallGraphs {
@@ -32,6 +49,11 @@ struct EventProfile {
     // In the order of Query::keys().
     std::vector<KeyCells> keys;
     std::shared_ptr<const CallGraphs> call_graphs;
+
+    size_t row_count = 0;
+    // If it is set, any thread can get rows from it. `rows` then has only the largest sums, and
+    // `keys` the distinct cells and an example of a bare address.
+    std::function<void(size_t first, size_t end, RowBlock& block)> make_rows;
 };
 
 struct Profile {

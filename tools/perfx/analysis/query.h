@@ -32,6 +32,10 @@ struct Query {
     // 100% is what the selection picks.
     bool relative = false;
     double percent_limit = 0;
+    // Of each table. Only a report by data address obeys it.
+    size_t most_rows = SIZE_MAX;
+    // By the event's index, or empty.
+    std::vector<bool> leaves_out_event;
 
     // Each sample also counts toward its callers' `children` sums.
     bool children = false;

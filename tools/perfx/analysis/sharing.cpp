@@ -154,7 +154,8 @@ private:
         counts.table.for_each([&](KeyTable::Key key, const uint64_t* sums) {
             const bool is_kernels = key[2] >> 63 != 0;
             const bool has_no_address = key[2] == 0 && key[4] == 0;
-            if (is_kernels || has_no_address || !events[key[0]].has(PERF_SAMPLE_ADDR))
+            if (is_kernels || has_no_address ||
+                !events[EventChoice{key[0]}.first()].has(PERF_SAMPLE_ADDR))
                 return;
             touches.push_back(
                 {static_cast<int>(key[1]), key[2],

@@ -174,18 +174,19 @@ constexpr auto keys = std::to_array<SortKey>({
      field_words<&Sample::translation_latency>, number_cell},
     {"raw_source", "Data Source", 0, source, of_trace, 1,
      field_words<&Sample::raw_source>, raw_source_cell},
-    {"symbol_daddr", "Data Symbol", 22, addr, of_data, 3, data_words, data_cell},
+    {"symbol_daddr", "Data Symbol", 22, addr, of_data, 3, data_words, data_cell, bare_data},
     {"symbol_iaddr", "Code Symbol", 22, ip, of_instruction, 2, instruction_words, symbol_offset_cell},
     {"dso_daddr", "Data Object", 0, addr, of_data | merged_by_name, 1, data_object_words, binary_cell},
+    {"variable", "Variable", 0, addr, of_variable | merged_by_name, 2, variable_words, variable_cell},
     {"data_kind", "Data Kind", 0, addr, of_data, 1,
      [](P p, Out out) { out[0] = static_cast<uint64_t>(p.data.kind); }, data_kind_cell},
-    {"dcacheline", "Data Cacheline", 22, addr, of_data, 3, cache_line_words, data_cell},
+    {"dcacheline", "Data Cacheline", 22, addr, of_data, 3, cache_line_words, data_cell, bare_data},
     {"phys_daddr", "Data Physical Address", 22, phys, physical | raw_address, 2,
-     physical_address_words, physical_address_cell},
+     physical_address_words, physical_address_cell, bare_physical_address},
     {"phys_line", "Physical Line", 18, phys, physical | raw_address, 1,
-     physical_line_words, physical_range_cell},
+     physical_line_words, physical_range_cell, bare_physical_range},
     {"phys_page", "Physical Page", 18, phys, physical | raw_address, 1,
-     physical_page_words, physical_range_cell},
+     physical_page_words, physical_range_cell, bare_physical_range},
     {"phys_node", "Memory Node", 0, phys, physical, 1, memory_node_words, node_cell},
     {"locality", "Locality", 0, phys, physical, 1, locality_words, locality_cell},
     {"data_page_size", "Data Page Size", 22, PERF_SAMPLE_DATA_PAGE_SIZE, 0, 1,
@@ -235,7 +236,7 @@ constexpr std::string_view perf_later_keys =
 // They come last, so they take no abbreviation from perf's.
 constexpr std::string_view own_keys =
     "symbol_paddr=phys_daddr phys_page phys_line phys_node cpu_node locality data_kind irq handler "
-    "issue_lat xlat_lat translation_lat=xlat_lat raw_source data_source=raw_source";
+    "issue_lat xlat_lat translation_lat=xlat_lat raw_source data_source=raw_source variable";
 
 }  // namespace
 

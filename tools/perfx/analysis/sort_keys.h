@@ -21,6 +21,17 @@ struct Cell {
     std::pair<uint32_t, uint64_t> identity = {};
 };
 
+// A cell that is only an address. There can be millions, so they have no texts until written.
+struct BareAddress {
+    uint64_t value;
+    // As in "[k] 0xffff...", or 0 for the number alone.
+    char mode;
+
+    size_t text_size() const { return mode != 0 ? 22 : 18; }
+    void write_text(char* out) const;
+    Cell cell() const;
+};
+
 inline constexpr std::string_view unresolved_text = "[unresolved]";
 
 struct KeyOptions {
@@ -76,10 +87,12 @@ struct SortKey {
         summed = 1 << 6,
         // It means nothing in another recording.
         raw_address = 1 << 7,
-        // Its last word is 0 if, and only if, the physical address is unresolved.
+        // It goes by the physical address.
         physical = 1 << 8,
         // Only SPE records have it.
         of_trace = 1 << 9,
+        // It reads the data's symbol too.
+        of_variable = 1 << 10 | of_data,
     };
 
     std::string_view name;
@@ -93,6 +106,8 @@ struct SortKey {
     void (*words)(const Point& point, uint64_t* out);
     // Runs once for each distinct key.
     Cell (*cell)(const Naming& naming, const KeyWords& words);
+    // Only for a key whose last word is a data address: its cell, unless that has a name.
+    std::optional<BareAddress> (*bare)(const Naming& naming, const uint64_t* words) = nullptr;
 
     bool is(Traits trait) const { return (traits & trait) == trait; }
 };

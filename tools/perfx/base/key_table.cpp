@@ -25,7 +25,7 @@ uint64_t* KeyTable::add(Key key, uint32_t hash, size_t slot) {
     // While the table is small enough for a cache, collisions cost more than room does.
     constexpr size_t small = size_t{1} << 16;
     if (++size_ * (slots_.size() < small ? 8 : 2) > slots_.size()) {
-        std::vector<Slot> wider(slots_.size() * 2);
+        LargeVector<Slot> wider(slots_.size() * 2);
         const size_t mask = wider.size() - 1;
         for (const Slot& old : slots_) {
             if (old.entry == 0)

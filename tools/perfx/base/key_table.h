@@ -5,6 +5,8 @@
 #include <span>
 #include <vector>
 
+#include "base/large_vector.h"
+
 namespace perfx {
 
 // A hash table from a run of integers to a few integers. A key's length is known only when the
@@ -33,6 +35,8 @@ public:
     void add_all(const KeyTable& other) { add_all(other.words_); }
 
     size_t size() const { return size_; }
+    // Frees what only adding and looking up need.
+    void close() { slots_ = LargeVector<Slot>(); }
 
 private:
     static constexpr size_t first_slots = 64;
@@ -81,8 +85,8 @@ private:
     uint64_t seed_;
     size_t value_words_;
     size_t size_ = 0;
-    std::vector<Slot> slots_;
-    std::vector<uint64_t> words_;
+    LargeVector<Slot> slots_;
+    LargeVector<uint64_t> words_;
 };
 
 // Numbers keys from 0, in the order in which they first come.
@@ -99,6 +103,12 @@ public:
         if (is_new)
             successor = table_.size();
         return {static_cast<uint32_t>(successor - 1), is_new};
+    }
+    size_t size() const { return table_.size(); }
+    // Calls `visit(key)`, in the order of the numbers.
+    template <typename Visit>
+    void for_each(const Visit& visit) const {
+        table_.for_each([&](KeyTable::Key key, const uint64_t*) { visit(key); });
     }
 
 private:

@@ -10,9 +10,12 @@
 #include "output/script.h"
 #include "output/sharing_table.h"
 #include "output/statistics.h"
+#include "output/summary_table.h"
 
 namespace perfx {
 namespace {
+
+constexpr size_t top_rows = 10;
 
 class Report {
 public:
@@ -40,14 +43,19 @@ private:
             return show_statistics(session);
         if (options_.shows(MemOptions::View::dump))
             return dump_accesses(session);
-        Document document = options_.shows(MemOptions::View::shared) ? shared_pages(session)
-                            : options_.baseline                      ? comparison(session)
-                                                                     : profile(session);
-        document.notes = notes_on(session.recording());
+        if (options_.mem)
+            options_.mem->with_raw_source = session.spe() && !session.spe()->knows_its_cores();
+        Document document = options_.shows(MemOptions::View::shared)    ? shared_pages(session)
+                            : options_.shows(MemOptions::View::summary) ? summary(session)
+                            : options_.is_overview()                    ? overview(session)
+                            : options_.baseline                         ? comparison(session)
+                                                                        : profile(session);
+        document.notes = notes_on(session);
         show(document);
     }
 
-    std::vector<std::string> notes_on(const Recording& recording) const {
+    std::vector<std::string> notes_on(const Session& session) const {
+        const Recording& recording = session.recording();
         const Extras& extras = recording.features.extras;
         std::vector<std::string> notes;
         if (!extras.irq_method.empty())
@@ -60,18 +68,46 @@ private:
             notes.emplace_back(
                 "There is no pagemap snapshot, so pages that no sample hit are missing. "
                 "`perfx mem -p record` takes one, as root.");
+        if (options_.mem && options_.mem->with_raw_source)
+            notes.emplace_back(
+                "This core's data sources are unknown, so they are shown as numbers, "
+                "and levels come from the records' events.");
+        if (options_.is_overview())
+            notes.push_back(
+                fmt::format("Each table shows its first {} rows; --stdio shows all.", top_rows));
         return notes;
+    }
+
+    Document document_of(Table table, const Losses& losses) {
+        Document document;
+        for (const Column& column : document.tables.emplace_back(std::move(table)).columns)
+            document.column_names.push_back(column.name);
+        document.losses = reading_.counted(losses);
+        reading_.warn_of(document.losses, output_);
+        return document;
     }
 
     Document shared_pages(const Session& session) {
         options_.check(session.recording());
         const Sharing sharing = find_sharing(session, reading_.selection);
-        Document document;
-        for (const Column& column :
-             document.tables.emplace_back(sharing_table(sharing, session.recording())).columns)
-            document.column_names.push_back(column.name);
-        document.losses = reading_.counted(sharing.losses);
-        reading_.warn_of(document.losses, output_);
+        return document_of(sharing_table(sharing, session.recording()), sharing.losses);
+    }
+
+    Document summary(const Session& session) {
+        options_.check(session.recording());
+        const AccessSummary accesses = summarize_accesses(session, reading_.selection);
+        Document document = document_of(summary_table(accesses), accesses.losses);
+        document.symbol_problems = session.symbol_problems();
+        if (!options_.style.quiet)
+            reading_.warn_of_symbols(document.symbol_problems, output_);
+        return document;
+    }
+
+    Document overview(const Session& session) {
+        auto [query, layout] = options_.plan(session.recording());
+        query.most_rows = top_rows;
+        Document document = tabulate(session, query, layout, "");
+        document.tables.insert(document.tables.begin(), summary(session).tables.at(0));
         return document;
     }
 
@@ -190,9 +226,11 @@ private:
         }
         if (reading_.format != Reading::Format::text)
             return reading_.write_data(document, output_, style.separator);
-        if (!style.quiet && !reading_.show_header)
+        // The summary has no room to spare.
+        const bool is_brief = options_.shows(MemOptions::View::summary) || options_.is_overview();
+        if (!style.quiet && !reading_.show_header && !is_brief)
             output_.write("# To see the machine and the events, add --header.\n#\n");
-        if (!style.quiet)
+        if (!style.quiet && (!is_brief || document.losses.count(Loss::lost_samples) > 0))
             output_.write(fmt::format("#\n# Total Lost Samples: {}\n#\n",
                                       document.losses.count(Loss::lost_samples)));
         // A recorder that was killed has not said which of them were samples.

@@ -67,6 +67,8 @@ std::vector<Option> MemOptions::table() {
          }},
         {0, "data-page-size", "", "add the size of the data's page to the sort keys",
          [&](Text) { with_page_size = true; }},
+        {0, "summary", "", "fit latencies by level, and the costliest code and data, on one screen",
+         [&](Text) { set_view(View::summary); }},
         {0, "shared", "", "list the physical pages that several processes share",
          [&](Text) { set_view(View::shared); }},
         {0, "numa", "", "add up the accesses by the CPU's node and the memory's",
@@ -79,7 +81,8 @@ std::vector<Option> MemOptions::table() {
 
 void MemOptions::set_view(View wanted) {
     if (view != View::accesses && view != wanted)
-        throw UsageError("--shared, --numa and -D do not go together", "run one at a time");
+        throw UsageError("--summary, --shared, --numa and -D do not go together",
+                         "run one at a time");
     view = wanted;
 }
 

@@ -8,7 +8,7 @@
 namespace perfx {
 
 struct MemOptions {
-    enum class View { accesses, shared, numa, dump };
+    enum class View { accesses, summary, shared, numa, dump };
 
     // It refers to this object.
     std::vector<Option> table();
@@ -20,6 +20,8 @@ struct MemOptions {
 
     View view = View::accesses;
     bool with_page_size = false;
+    // For SPE from a core whose numbers have no names.
+    bool with_raw_source = false;
 
 private:
     void set_view(View wanted);

@@ -115,9 +115,18 @@ ReportOptions::ReportOptions(Command command, const Arguments& arguments) {
     refuse_clashes();
     if (dump)
         reading.session.itrace = Itrace::nothing();
-    if (mem)
+    if (shows(View::summary) || shows(View::shared))
+        reading.session.itrace = Itrace::memory_only();
+    else if (mem)
         reading.prefer(shows(View::accesses) ? Itrace::accesses() : Itrace::memory_only());
     style.jobs = reading.session.read.jobs;
+}
+
+bool ReportOptions::is_overview() const {
+    return shows(View::accesses) && isatty(STDOUT_FILENO) != 0 && reading.format == Format::text &&
+           !wants_every_row_ && !sort_ && !fields_ && !baseline && !wants_graph_.value_or(false) &&
+           query_.percent_limit == 0 && !style.quiet && style.separator.empty() &&
+           (reading.session.itrace.events & Itrace::memory_only().events) != 0;
 }
 
 void ReportOptions::refuse_clashes() const {
@@ -130,12 +139,14 @@ void ReportOptions::refuse_clashes() const {
     if (baseline && (statistics || dump || reading.header_only || wants_graph_ == true))
         throw UsageError("--baseline does not go with --stats, --header-only, -D or call graphs",
                          "leave one out; with --children, callers are compared");
-    if ((shows(View::shared) || shows(View::dump)) &&
+    if ((shows(View::summary) || shows(View::shared) || shows(View::dump)) &&
         (baseline || sort_ || fields_ || wants_graph_ == true || query_.percent_limit > 0))
         throw UsageError(
             fmt::format(
                 "{} has fixed rows, so it takes no -s, -F, -g, --percent-limit or --baseline",
-                shows(View::shared) ? "--shared" : "-D"),
+                shows(View::summary)  ? "--summary"
+                : shows(View::shared) ? "--shared"
+                                      : "-D"),
             "leave that out; `perfx mem report -s phys_page,tgid` takes them all");
     if (baseline == "-" && reading.input == "-")
         throw UsageError("stdin cannot be both the recording and the baseline",
@@ -204,8 +215,8 @@ std::vector<Option> ReportOptions::table() {
         {0, "no-children", "", "count it only where it fell",
          [&](Text) { children_ = false; }},
 
-        {0, "stdio", "", "print the report as text (default)",
-         [](Text) {}},
+        {0, "stdio", "", mem ? "print every row, also on a terminal" : "print the report as text (default)",
+         [&](Text) { wants_every_row_ = true; }},
         {0, "no-group", "", "one table for each event (always)",
          [](Text) {}},
         {0, "no-branch-stack", "", "count samples, not the branches in them (always)",
@@ -283,6 +294,7 @@ std::string ReportOptions::sort_order(const Recording& recording) const {
     const auto append = [&](std::string_view keys) {
         order.append(order.empty() || keys.empty() ? "" : ",").append(keys);
     };
+    append(mem && mem->with_raw_source && !is_replaced && !is_numa ? "raw_source" : "");
     append(without_plus(sort_));
     append(with_physical_address && !is_numa ? "phys_daddr" : "");
     append(mem && mem->with_page_size ? "data_page_size" : "");
@@ -307,7 +319,7 @@ void ReportOptions::plan_call_chains(const Recording& recording, Query& query) c
     query.children = children_ && has_chains && !query.by_weight;
     query.most_frames = reading.most_frames;
     // A program gets the chains only if it asks for them, and CSV has no room for them.
-    if (!has_chains || baseline || reading.format == Format::csv ||
+    if (!has_chains || baseline || is_overview() || reading.format == Format::csv ||
         !wants_graph_.value_or(reading.format == Format::text))
         return;
     CallGraphStyle& graph = query.call_graph.emplace(graph_);

@@ -26,6 +26,8 @@ struct ReportOptions {
     // Only for `mem report`.
     std::optional<MemOptions> mem;
 
+    // Plain `mem report` on a terminal: the summary, and the top of each table.
+    bool is_overview() const;
     bool shows(MemOptions::View view) const { return mem && mem->view == view; }
 
 private:
@@ -42,6 +44,7 @@ private:
     std::optional<std::string> sort_, fields_;
     bool show_samples_ = false, show_period_ = false, show_modes_ = false;
     bool children_ = true;
+    bool wants_every_row_ = false;
     CallGraphStyle graph_;
     std::optional<bool> wants_graph_, callers_first_;
     std::optional<double> least_in_graph_;

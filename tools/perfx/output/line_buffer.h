@@ -8,6 +8,8 @@
 #include <memory>
 #include <string_view>
 
+#include "base/digits.h"
+
 namespace perfx {
 
 // Text in columns, for output of millions of lines. A width is a minimum, as in printf.
@@ -35,20 +37,22 @@ public:
 
     template <typename Integer>
     LineBuffer& decimal(Integer value, size_t width = 0, char fill = ' ') {
-        return number<10>(value, width, fill);
-    }
-    LineBuffer& hex(uint64_t value, size_t width = 0, char fill = ' ') {
-        return number<16>(value, width, fill);
-    }
-
-private:
-    template <int base, typename Integer>
-    LineBuffer& number(Integer value, size_t width, char fill) {
         std::array<char, 24> digits;
-        const char* end = std::to_chars(digits.begin(), digits.end(), value, base).ptr;
+        const char* end = std::to_chars(digits.begin(), digits.end(), value).ptr;
         return right({digits.data(), end}, width, fill);
     }
+    LineBuffer& hex(uint64_t value, size_t width = 0, char fill = ' ') {
+        std::array<char, 16> digits;
+        write_16_hex_digits(value, digits.data());
+        const auto zeros = static_cast<size_t>(std::countl_zero(value | 1)) / 4;
+        return right({digits.data() + zeros, digits.size() - zeros}, width, fill);
+    }
 
+    // Spaces to write over. The caller then says with end_at() how many it has used.
+    char* blank(size_t size) { return static_cast<char*>(std::memset(extend(size), ' ', size)); }
+    void end_at(const char* end) { size_ = static_cast<size_t>(end - data_.get()); }
+
+private:
     char* extend(size_t size) {
         if (size > capacity_ - size_) [[unlikely]] {
             capacity_ = 2 * (size_ + size);

@@ -6,6 +6,20 @@
 namespace perfx {
 namespace {
 
+void set_numbers(const Figure& figure, const std::vector<Sums>& rows, uint64_t whole,
+                 Column& column) {
+    column.numbers.clear();
+    column.numbers.reserve(rows.size());
+    for (const Sums& sums : rows) {
+        if (figure.kind == Figure::Kind::total)
+            column.numbers.emplace_back(sums[figure.sum]);
+        else
+            column.numbers.emplace_back(figure.kind == Figure::Kind::share
+                                            ? percent_of(sums[figure.sum], whole)
+                                            : mean_of(sums, figure.sum));
+    }
+}
+
 Column figure_column(const Figure& figure, const EventProfile& profile, bool in_text) {
     Column column;
     column.name = figure.name;
@@ -17,14 +31,7 @@ Column figure_column(const Figure& figure, const EventProfile& profile, bool in_
                   : is_share ? Column::Kind::percent
                              : Column::Kind::mean;
     column.least_width = is_total ? 12 : 8;
-    column.numbers.reserve(profile.rows.size());
-    for (const Sums& sums : profile.rows) {
-        if (is_total)
-            column.numbers.emplace_back(sums[figure.sum]);
-        else
-            column.numbers.emplace_back(is_share ? percent_of(sums[figure.sum], profile.whole)
-                                                 : mean_of(sums, figure.sum));
-    }
+    set_numbers(figure, profile.rows, profile.whole, column);
     return column;
 }
 
@@ -51,6 +58,27 @@ Column key_column(const Term& term, EventProfile& profile, const Query& query) {
     if (key.is(SortKey::summed) && !query.key_options.comparable)
         column.cells = times_samples(column.cells, profile.rows);
     return column;
+}
+
+void make_rows_on_demand(Table& table, const EventProfile& profile, const Query& query) {
+    const std::vector<const SortKey*> keys = query.keys();
+    // For each column: its figure, or else its key's place.
+    std::vector<std::pair<const Figure*, size_t>> sources;
+    for (const Column& column : table.columns) {
+        const Term term = term_named(column.name, column.kind != Column::Kind::key);
+        sources.emplace_back(term.figure, std::ranges::find(keys, term.key) - keys.begin());
+    }
+    table.make_rows = [sources, make = profile.make_rows, whole = profile.whole](
+                          size_t first, size_t end, TableBlock& block) {
+        make(first, end, block.source);
+        block.columns.resize(sources.size());
+        for (size_t i = 0; i < sources.size(); i++) {
+            if (const auto [figure, key] = sources[i]; figure != nullptr)
+                set_numbers(*figure, block.source.rows, whole, block.columns[i]);
+            else
+                std::swap(block.columns[i].cells, block.source.keys[key]);
+        }
+    };
 }
 
 // As perf rounds it: 1999 is "1K".
@@ -107,7 +135,7 @@ void add_locality_totals(Table& table, const std::vector<Sums>& rows, uint64_t a
 Table report_table(EventProfile profile, const Query& query, const ReportLayout& layout) {
     Table table;
     table.event = profile.event;
-    table.row_count = profile.rows.size();
+    table.row_count = profile.row_count;
     table.whole = profile.whole;
     table.call_graphs = profile.call_graphs;
     for (const Term& term : layout.fields) {
@@ -128,6 +156,9 @@ Table report_table(EventProfile profile, const Query& query, const ReportLayout&
         if (std::ranges::count(layout.fields, figure.name, &Term::name) == 0)
             table.columns.push_back(figure_column(figure, profile, false));
     }
+
+    if (profile.make_rows)
+        make_rows_on_demand(table, profile, query);
 
     const EventTotals& totals = profile.totals;
     table.totals = {{"samples", totals.picked_samples}, {"period", totals.picked_period}};

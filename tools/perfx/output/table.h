@@ -27,6 +27,12 @@ struct Column {
     std::vector<Number> numbers;
 };
 
+// Some rows, in a place that one thread uses again and again.
+struct TableBlock {
+    std::vector<Column> columns;
+    RowBlock source;
+};
+
 struct Table {
     std::string event;
     // Figures about the whole table, by their names in JSON.
@@ -40,6 +46,17 @@ struct Table {
     uint64_t whole = 0;
     // Null if the rows have none.
     std::shared_ptr<const CallGraphs> call_graphs;
+    // If it is set, any thread can get rows from it. The columns then have only their distinct
+    // cells, and their widest number or address.
+    std::function<void(size_t first, size_t end, TableBlock& block)> make_rows;
+
+    // The columns that hold these rows, and where the first is in them.
+    std::pair<const Column*, size_t> rows(size_t first, size_t end, TableBlock& block) const {
+        if (!make_rows)
+            return {columns.data(), first};
+        make_rows(first, end, block);
+        return {block.columns.data(), 0};
+    }
 };
 
 // All that a command found.

@@ -36,14 +36,25 @@ public:
         }
     }
 
-    void append(size_t row, size_t index, std::string& out) const {
-        const Column& column = table_.columns[index];
-        if (column.kind == Column::Kind::key)
+    // Rows must come in their order.
+    void append(size_t row, size_t index, std::string& out) {
+        constexpr size_t block_size = 1024;
+        if (row >= end_) {
+            first_ = row;
+            end_ = std::min(row + block_size, table_.row_count);
+            std::tie(columns_, start_) = table_.rows(first_, end_, block_);
+        }
+        const Column& column = columns_[index];
+        row += start_ - first_;
+        if (table_.columns[index].kind != Column::Kind::key) {
+            const auto* real = std::get_if<double>(&column.numbers[row]);
+            out += real != nullptr ? fmt::format("{:.4f}", *real)
+                                   : value_text(column.numbers[row], nothing_, quote_);
+        } else if (const BareAddress* address = column.cells.bare_in(row)) {
+            out += value_text(address->cell().value, nothing_, quote_);
+        } else {
             out += cells_[index][column.cells.of_row[row]];
-        else if (const auto* real = std::get_if<double>(&column.numbers[row]))
-            out += fmt::format("{:.4f}", *real);
-        else
-            out += value_text(column.numbers[row], nothing_, quote_);
+        }
     }
 
 private:
@@ -51,6 +62,10 @@ private:
     std::string_view nothing_;
     Quote quote_;
     std::vector<std::vector<std::string>> cells_;
+    // The rows from `first_` to `end_` start at `start_` in `columns_`.
+    TableBlock block_;
+    const Column* columns_ = nullptr;
+    size_t first_ = 0, end_ = 0, start_ = 0;
 };
 
 std::string json_losses(const Losses& losses) {
@@ -87,7 +102,7 @@ void append_json_table(const Table& table, BufferedText& out) {
     std::vector<std::string> names;
     for (const Column& column : table.columns)
         names.push_back((names.empty() ? "{" : ", ") + json_text(column.name) + ": ");
-    const Values values(table, "null", json_text);
+    Values values(table, "null", json_text);
     for (size_t row = 0; row < table.row_count; row++) {
         out += row == 0 ? "\n   " : ",\n   ";
         for (size_t i = 0; i < names.size(); i++) {
@@ -129,7 +144,7 @@ void write_csv(const Document& document, std::string_view separator, const Sink&
         out.append(separator).append(quote(name));
     out += '\n';
     for (const Table& table : document.tables) {
-        const Values values(table, "", quote);
+        Values values(table, "", quote);
         const std::string event = quote(table.event);
         for (size_t row = 0; row < table.row_count; row++) {
             out += event;

@@ -38,8 +38,9 @@ std::string_view separator_of(const TextStyle& style) {
 
 class ColumnText {
 public:
-    ColumnText(const Column& column, const TextStyle& style, size_t chosen_width)
+    ColumnText(const Column& column, size_t index, const TextStyle& style, size_t chosen_width)
         : column_(column),
+          index_(index),
           style_(style),
           width_(std::max(column.least_width, column.heading.size())) {
         cells_.reserve(column.cells.distinct.size());
@@ -48,7 +49,10 @@ public:
             cells_.push_back({texts_.size(), text.size(), width_of(text)});
             texts_ += text;
             width_ = std::max(width_, cells_.back().width);
+            longest_ = std::max(longest_, text.size());
         }
+        for (const BareAddress& address : column.cells.bare)
+            width_ = std::max(width_, address.text_size());
         if (column.kind != Kind::percent && !column.numbers.empty()) {
             // With a sign, either end can be the longest.
             std::optional<Number> least, most;
@@ -73,39 +77,55 @@ public:
                                          : fmt::format("{:>{}}", column_.heading, width_);
     }
 
-    // A column can have a million cells, and rows take them in no order.
-    void prefetch(size_t row) const {
-        const std::vector<uint32_t>& of_row = column_.cells.of_row;
-        if (row + 16 < of_row.size()) {
-            __builtin_prefetch(&cells_[of_row[row + 16]]);
-            __builtin_prefetch(texts_.data() + cells_[of_row[row + 8]].start);
-        }
-    }
+    // The most bytes that write() can take.
+    size_t room() const { return width_ + std::max(longest_, longest_number); }
 
-    // `last_text` is empty, or what the call for the row before left there.
-    void append(size_t row, bool is_last, std::string& last_text, LineBuffer& out) const {
+    // What write() left there for the row before.
+    struct Last {
+        const Number* number = nullptr;
+        std::string text;
+        size_t padding = 0;
+    };
+
+    // Writes over spaces, and returns the end.
+    char* write(const Column* values, size_t row, bool is_last, Last& last, char* out) const {
+        const auto put = [&](std::string_view text, size_t padding) {
+            std::memcpy(out, text.data(), text.size());
+            return out + text.size() + (is_last ? 0 : padding);
+        };
         if (column_.kind == Kind::key) {
-            prefetch(row);
-            const CellText& cell = cells_[column_.cells.of_row[row]];
-            out << std::string_view(texts_.data() + cell.start, cell.size);
-            out.right("", is_last ? 0 : width_ - std::min(width_, cell.width));
-            return;
+            const KeyCells& cells = values[index_].cells;
+            if (const BareAddress* address = cells.bare_in(row)) {
+                if (style_.separator.empty() && address->text_size() <= width_) [[likely]] {
+                    address->write_text(out);
+                    return out + (is_last ? address->text_size() : width_);
+                }
+                const std::string text = safe(address->cell().text, width_);
+                return put(text, width_ - text.size());
+            }
+            const CellText& cell = cells_[cells.of_row[row]];
+            return put({texts_.data() + cell.start, cell.size},
+                       width_ - std::min(width_, cell.width));
         }
-        const Number& number = column_.numbers[row];
+
         // The many rows at the end of a table mostly have the same figures.
-        if (last_text.empty() || number != column_.numbers[row - 1])
-            last_text = number_text(column_.kind, number);
-        const std::string& text = last_text;
-        const size_t padding = width_ - std::min(width_, text.size());
+        const Number& number = values[index_].numbers[row];
+        if (last.number == nullptr || *last.number != number) {
+            last = {&number, number_text(column_.kind, number)};
+            last.padding = width_ - std::min(width_, last.text.size());
+            if (const auto* percent = std::get_if<double>(&number);
+                percent != nullptr && column_.kind == Kind::percent && style_.color)
+                last.text = colored(last.text, *percent);
+        }
         const bool to_left = !style_.separator.empty();
-        out.right("", to_left ? 0 : padding);
-        const auto* percent =
-            column_.kind == Kind::percent ? std::get_if<double>(&number) : nullptr;
-        out << (percent != nullptr && style_.color ? colored(text, *percent) : text);
-        out.right("", to_left && !is_last ? padding : 0);
+        out += to_left ? 0 : last.padding;
+        return put(last.text, to_left ? last.padding : 0);
     }
 
 private:
+    // In colour, as a percentage of the largest count.
+    static constexpr size_t longest_number = 64;
+
     struct CellText {
         // In `texts_`.
         size_t start;
@@ -129,28 +149,47 @@ private:
     }
 
     const Column& column_;
+    size_t index_;
     const TextStyle& style_;
     size_t width_;
+    size_t longest_ = 0;
     std::vector<CellText> cells_;
     std::string texts_;
 };
 
-void append_rows(const std::vector<ColumnText>& columns, const TextStyle& style, size_t first,
-                 size_t end, LineBuffer& out) {
-    const std::string_view separator = separator_of(style);
-    std::vector<std::string> last_texts(columns.size());
-    for (size_t row = first; row < end; row++) {
-        for (size_t i = 0; i < columns.size(); i++) {
-            if (i > 0 || style.separator.empty())
-                out << separator;
-            columns[i].append(row, i + 1 == columns.size(), last_texts[i], out);
+void append_rows(const Table& table, const std::vector<ColumnText>& columns, const TextStyle& style,
+                 size_t first, size_t end, TableBlock& block, LineBuffer& out) {
+    const auto [values, start] = table.rows(first, end, block);
+    // The usual one is spaces, which are there already.
+    const std::string_view separator = separator_of(style), written = style.separator;
+    size_t room = 1, usual = 1;
+    for (const ColumnText& column : columns) {
+        room += column.room() + separator.size();
+        usual += column.width() + separator.size();
+    }
+    std::vector<ColumnText::Last> lasts(columns.size());
+    for (size_t row = start; row < start + (end - first);) {
+        // One row of any length, and as many more as then fit.
+        const size_t size = room + (start + (end - first) - row - 1) * usual;
+        char* at = out.blank(size);
+        for (const char* const last_start = at + (size - room);
+             row < start + (end - first) && at <= last_start; row++) {
+            for (size_t i = 0; i < columns.size(); i++) {
+                if (written.empty())
+                    at += separator.size();
+                else if (i > 0)
+                    at = std::ranges::copy(written, at).out;
+                at = columns[i].write(values, row, i + 1 == columns.size(), lasts[i], at);
+            }
+            *at++ = '\n';
         }
-        out << '\n';
+        out.end_at(at);
     }
 }
 
-void write_rows(const std::vector<ColumnText>& columns, const TextStyle& style, size_t count,
+void write_rows(const Table& table, const std::vector<ColumnText>& columns, const TextStyle& style,
                 const Sink& sink) {
+    const size_t count = table.row_count;
     constexpr size_t batch_bytes = size_t{1} << 17;
     size_t width = 1;
     for (const ColumnText& column : columns)
@@ -158,12 +197,13 @@ void write_rows(const std::vector<ColumnText>& columns, const TextStyle& style, 
     const size_t batch = batch_bytes / width + 1;
     // No more than this many are ever written and not yet passed on.
     std::vector<LineBuffer> texts(2 * size_t{style.jobs});
+    std::vector<TableBlock> blocks(style.jobs);
     parallel_in_order((count + batch - 1) / batch, style.jobs,
-                      [&](size_t i, unsigned) {
+                      [&](size_t i, unsigned worker) {
                           LineBuffer text = std::move(texts[i % texts.size()]);
                           text.clear();
-                          append_rows(columns, style, i * batch, std::min(count, (i + 1) * batch),
-                                      text);
+                          append_rows(table, columns, style, i * batch,
+                                      std::min(count, (i + 1) * batch), blocks[worker], text);
                           texts[i % texts.size()] = std::move(text);
                       },
                       [&](size_t i) { sink(texts[i % texts.size()].view()); });
@@ -176,7 +216,7 @@ void write_text(const Table& table, const TextStyle& style, const Sink& sink) {
     for (const Column& column : table.columns) {
         if (column.in_text)
             columns.emplace_back(
-                column, style,
+                column, &column - table.columns.data(), style,
                 columns.size() < style.widths.size() ? style.widths[columns.size()] : 0);
     }
     const std::string separator(separator_of(style));
@@ -195,16 +235,17 @@ void write_text(const Table& table, const TextStyle& style, const Sink& sink) {
     if (table.call_graphs) {
         CallGraphText graphs(table, style);
         LineBuffer line;
+        TableBlock unused;
         for (size_t row = 0; row < table.row_count; row++) {
             line.clear();
-            append_rows(columns, style, row, row + 1, line);
+            append_rows(table, columns, style, row, row + 1, unused, line);
             out += line.view();
             graphs.append(row, out);
             out.flush_if_full();
         }
     } else {
         out.flush();
-        write_rows(columns, style, table.row_count, sink);
+        write_rows(table, columns, style, sink);
     }
     out += "\n\n";
     out.flush();

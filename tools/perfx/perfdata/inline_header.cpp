@@ -68,7 +68,8 @@ void add_record(const Recording& recording, const KeptRecord& kept, InlineHeader
         const auto what = in.read<uint64_t>(), id = in.read<uint64_t>();
         if (what == update_of_name)
             header.names_by_id[id] = text_before_nul(in.rest());
-    } else if (!record.is_from_kernel()) {
+    } else if (record.type == record_type::tracing_data ||
+               record.type >= record_type::first_of_simpleperf) {
         add_bulk(record, whole_body(recording, kept, record), header);
     }
 }

@@ -162,6 +162,13 @@ uint64_t SpeTrace::records_before(const Chunk& chunk) const {
     return records_before_.at({chunk.stream, chunk.offset});
 }
 
+bool SpeTrace::knows_its_cores() const {
+    return midrs_.empty() ? !spe_sources_of(usual_midr_).empty()
+                          : std::ranges::none_of(midrs_, [](const auto& cpu) {
+                                return spe_sources_of(cpu.second).empty();
+                            });
+}
+
 std::string_view SpeTrace::name_of_source(uint64_t number) const {
     const SpeSources sources =
         spe_sources_of(midrs_.empty() ? usual_midr_ : midrs_.begin()->second);

@@ -40,6 +40,8 @@ public:
     const ContextSwitches& switches() const { return switches_; }
     // -1 is any CPU.
     uint64_t midr_of(int cpu) const;
+    // Whether there is a table of data sources for each.
+    bool knows_its_cores() const;
     // Empty if it is unknown, or differs between the CPUs.
     std::string_view name_of_source(uint64_t number) const;
     // The index in the recording's events of the first that was added. The others follow it.

@@ -143,7 +143,9 @@ Found Locator::open(const std::string& path, const BuildId& id, bool maybe_compr
 
     if (id.empty()) {
         if (!file->runs_on(architecture_))
-            return refuse(fmt::format("is not for the recorded architecture, {}", architecture_));
+            return {nullptr,
+                    fmt::format("{} is not for the recorded architecture, {}", path, architecture_),
+                    false, std::move(file)};
     } else if (file->build_id().empty()) {
         return refuse(fmt::format("has no build id, and the recorded file had {}", id));
     } else if (!same_build_id(file->build_id(), id)) {

@@ -17,6 +17,8 @@ struct Found {
     // A clause that starts with the path.
     std::string failure;
     bool missing = false;
+    // What was refused only for its architecture.
+    ElfPointer foreign = nullptr;
 };
 
 // Knows where files may be, and refuses any that is not the recorded one.

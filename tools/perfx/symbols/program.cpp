@@ -61,7 +61,7 @@ Found first_runtime(const std::vector<std::string>& paths, const BuildId& id,
             found.failure =
                 path + " has only debug information, which does not say how it was mapped";
         if (refusal.failure.empty())
-            refusal = {nullptr, found.failure, found.missing};
+            refusal = {nullptr, found.failure, found.missing, found.foreign};
         else if (!found.missing && refusal.missing)
             refusal = {nullptr, refusal.failure + ", and " + found.failure};
     }
@@ -92,6 +92,20 @@ Loaded load_file(const ObjectSpec& spec, const Locator& locator) {
     const Found found = first_runtime(paths, spec.build_id, locator);
     if (found.file)
         return read_program(found.file, path, locator);
+    // An emulator maps such files. A directory such as x86_64-linux-gnu holds the same
+    // architecture on every machine, and the system's other paths do not.
+    const bool names_its_architecture = path.find("-linux-") != std::string::npos;
+    const bool is_of_the_system = path.starts_with("/usr/") || path.starts_with("/lib") ||
+                                  path.starts_with("/bin/") || path.starts_with("/sbin/");
+    if (found.foreign && found.foreign->has_code() &&
+        (names_its_architecture || !is_of_the_system)) {
+        Loaded loaded = read_program(found.foreign, path, locator);
+        if (!names_its_architecture)
+            loaded.warnings.push_back(
+                {found.failure + ", so its names may be wrong",
+                 "unless it ran in an emulator, give the recorded file with --symfs"});
+        return loaded;
+    }
     return failed(found.failure,
                   fmt::format("put the recorded file at DIR{}{} and give --symfs DIR{}",
                               path.starts_with('/') ? "" : "/", path,

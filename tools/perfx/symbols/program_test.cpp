@@ -271,8 +271,12 @@ TEST_F(Programs, NeedTheRecordedArchitectureIfThereIsNoBuildId) {
     sources.architecture = "aarch64";
     EXPECT_EQ(describe(load(path("p")), hidden), "hidden+0");
     sources.architecture = "x86_64";
-    EXPECT_EQ(describe(load(path("p")), hidden), "?");
-    EXPECT_THAT(problems(), HasSubstr("architecture"));
+    EXPECT_EQ(describe(load(path("p")), hidden), "hidden+0");
+    EXPECT_THAT(problems(), HasSubstr("architecture, x86_64, so its names may be wrong"));
+    sources.architecture = "s390x";
+    load("/bin/sh");
+    EXPECT_THAT(problems(), HasSubstr("/bin/sh is not for the recorded architecture, s390x"));
+    EXPECT_THAT(problems(), testing::Not(HasSubstr("s390x, so")));
 }
 
 TEST_F(Programs, StayInsideSymfs) {

@@ -1,0 +1,11 @@
+// SPDX-License-Identifier: GPL-2.0
+#pragma once
+
+#include "analysis/access_summary.h"
+#include "output/table.h"
+
+namespace perfx {
+
+Table summary_table(const AccessSummary& summary);
+
+}  // namespace perfx
