@@ -22,6 +22,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdalign.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -37,17 +38,17 @@
 #define FRAME_MASK	((1ULL << 55) - 1)
 
 struct statistics {
-	_Alignas(LINE) long requests;
+	alignas(LINE) long requests;
 	long replies;
 	long errors;
 	long retries;
 };
 
 struct padded_statistics {
-	_Alignas(LINE) long requests;
-	_Alignas(LINE) long replies;
-	_Alignas(LINE) long errors;
-	_Alignas(LINE) long retries;
+	alignas(LINE) long requests;
+	alignas(LINE) long replies;
+	alignas(LINE) long errors;
+	alignas(LINE) long retries;
 };
 
 static struct statistics statistics;
@@ -305,7 +306,8 @@ static void parse(int argc, char **argv)
 		rounds = atol(argv[optind + 1]);
 	}
 	if (workers < 1 || workers > MOST_WORKERS || rounds < 1)
-		errx(2, "usage: falseshare [--padded] [--processes] [--context] [--stop] 1-4 ROUNDS");
+		errx(2, "usage: falseshare [--padded] [--processes] [--context] [--stop] %s",
+		     "1-4 ROUNDS");
 }
 
 static void run(struct worker *all)
