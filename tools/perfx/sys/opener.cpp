@@ -22,6 +22,12 @@ bool relax(Event& event, int error, CounterPlace place) {
         event.name += has_modifiers ? "u" : ":u";
         return true;
     }
+    // Newer kernels want the kernel's frames left out too, even where it is not sampled.
+    if (error == EACCES && attr.exclude_kernel != 0 && attr.exclude_callchain_kernel == 0 &&
+        (attr.sample_type & PERF_SAMPLE_CALLCHAIN) != 0) {
+        attr.exclude_callchain_kernel = 1;
+        return true;
+    }
     const bool is_rejected = error == EINVAL || error == EOPNOTSUPP;
     // AMD hands precise events to IBS, and answers ENOENT if there is none.
     if (event.max_precise && attr.precise_ip > 0 && (is_rejected || error == ENOENT)) {
