@@ -41,7 +41,8 @@ watch() {
 	read -r _ virtual physical <<-END
 		$(physgen "$1")
 	END
-	perfx record -q -e "mem:$virtual/8:w" --phys-addr physgen "$1" 5 >/dev/null
+	# arm64 has no watchpoints on kernel addresses for a task.
+	perfx record -q -a -e "mem:$virtual/8:w" --phys-addr physgen "$1" 5 >/dev/null
 	perfx script -F phys_addr | while read -r sampled; do
 		case $((0x$sampled)) in
 		0) echo "$1 unresolved" ;;
