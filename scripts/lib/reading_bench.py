@@ -2,39 +2,19 @@
 """How fast the reading commands are beside upstream perf, and how much they recover."""
 
 import dataclasses
-import hashlib
 import re
 import statistics
 import subprocess
 import tempfile
-import time
 from pathlib import Path
-from typing import Sequence
 
-from . import cache, damage
+from . import damage
 from .cache import REPO
 from .steps import Failure, Step
+from .timing import (ROUNDS, SAMPLES, SHARED, Command, digest, generated, peak_mb, seconds, verdict,
+                     with_output)
 
-SHARED = REPO.parent / "shared"
-SAMPLES = 2_000_000
 DAMAGE_TRIALS = 100
-ROUNDS = 5
-Command = Sequence[str | Path]
-
-
-def _verdict(met: bool) -> str:
-    return "met" if met else "MISSED"
-
-
-def _generated(samples: int) -> Path:
-    generator = SHARED / "tools/make-recording"
-
-    def write(into: Path) -> None:
-        with Step(f"generating {samples} samples") as step:
-            step.run([generator, "pebs", into / "perf.data", "--samples", str(samples)])
-
-    return cache.entry("recordings", cache.key(generator.read_bytes(), str(samples)),
-                       write) / "perf.data"
 
 
 def _record_call_graphs(perf: Path, directory: Path) -> Path:
@@ -48,31 +28,10 @@ def _record_call_graphs(perf: Path, directory: Path) -> Path:
     return directory / "perf.data"
 
 
-def _seconds(command: Command) -> float:
-    start = time.perf_counter()
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    return time.perf_counter() - start
-
-
-def _peak_mb(command: Command) -> float:
-    done = subprocess.run(["time", "-f", "%M", *command], check=True, stdout=subprocess.DEVNULL,
-                          stderr=subprocess.PIPE)
-    return int(done.stderr.split()[-1]) / 1000
-
-
-def _digest(command: Command, exactly: bool = False) -> tuple[int, bytes]:
-    """Of the lines, in order but for spacing and comments. A report's ties can be in any order."""
-    count, in_order, in_any_order = 0, hashlib.sha256(), 0
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
-        for line in child.stdout or ():
-            line = line if exactly else b" ".join(line.split())
-            if line and (exactly or not line.startswith(b"#")):
-                count += 1
-                in_order.update(line + b"\n")
-                in_any_order += hash(line)
-    if child.returncode or not count:
-        raise Failure(f"`{' '.join(map(str, command))}` failed", "run it to see why")
-    return count, in_order.digest() if exactly or "script" in command else b"%d" % in_any_order
+def _digest(command: Command, exactly: bool = False) -> object:
+    """A report's ties can be in any order."""
+    return with_output(command,
+                       lambda lines: digest(lines, exactly or "script" in command, exactly))[0]
 
 
 @dataclasses.dataclass
@@ -93,10 +52,10 @@ class Race:
         ours, theirs = command(perfx, self.options), command(perf, self.options)
         if _digest([*ours, "--jobs", "1"], True) != _digest([*ours, "--jobs", "2"], True):
             raise Failure(f"`{self.options}` depends on --jobs", "compare the two")
-        rounds = [(_seconds(ours), _seconds(theirs)) for _ in range(ROUNDS)]
+        rounds = [(seconds(ours), seconds(theirs)) for _ in range(ROUNDS)]
         own, other = (statistics.median(times) for times in zip(*rounds))
         print(f"  {self.options:42}{own:8.3f}{other:8.2f}{other / own:8.1f}   "
-              f"{self.target}: {_verdict(other / own >= self.target)}")
+              f"{self.target}: {verdict(other / own >= self.target)}")
 
 
 def _heading(title: str) -> None:
@@ -105,16 +64,17 @@ def _heading(title: str) -> None:
 
 
 def _scale(perfx: Path, perf: Path) -> None:
-    commands: list[Command] = [[perfx, "report", "--stdio", "-s", "sym", "-i", _generated(samples)]
-                               for samples in (SAMPLES, 10 * SAMPLES)]
-    peaks = [_peak_mb(command) for command in commands]
-    rounds = [[_seconds(command) for command in commands] for _ in range(2 * ROUNDS + 1)]
+    commands: list[Command] = [
+        [perfx, "report", "--stdio", "-s", "sym", "-i", generated("pebs", samples)]
+        for samples in (SAMPLES, 10 * SAMPLES)]
+    peaks = [peak_mb(command) for command in commands]
+    rounds = [[seconds(command) for command in commands] for _ in range(2 * ROUNDS + 1)]
     small, large = (statistics.median(times) for times in zip(*rounds))
     print(f"\n`report -s sym` on ten times the samples\n\n  {large:.2f} s against {small:.3f} s, "
-          f"{large / small:.1f} times as long. Target: at most 11: {_verdict(large <= 11 * small)}")
+          f"{large / small:.1f} times as long. Target: at most 11: {verdict(large <= 11 * small)}")
     print(f"  Peak RSS {peaks[0]:.0f} and {peaks[1]:.0f} MB (perf, on the smaller: "
-          f"{_peak_mb([perf, *commands[0][1:]]):.0f}). "
-          f"Target: under 100: {_verdict(max(peaks) < 100)}")
+          f"{peak_mb([perf, *commands[0][1:]]):.0f}). "
+          f"Target: under 100: {verdict(max(peaks) < 100)}")
 
 
 def speed(perfx: Path, perf: Path) -> None:
@@ -130,7 +90,7 @@ def speed(perfx: Path, perf: Path) -> None:
     if not SHARED.is_dir():
         print(f"\nThe rest needs the generator in {SHARED}.")
         return
-    path = _generated(SAMPLES)
+    path = generated("pebs", SAMPLES)
     _heading(f"{SAMPLES} generated PEBS samples")
     for race in (Race("report --stdio -s sym", 10),
                  Race("report --stdio --mem-mode -s mem,sym,dso", 10), Race("script", 5)):
@@ -148,6 +108,6 @@ def recovery(perfx: Path, perf: Path) -> None:
           f"{len(paths)} real recordings\n")
     print(f"  perfx recovers {ours.recovered} of {ours.untouched} untouched samples, and prints "
           f"{ours.altered} altered ones. Target: 99%: "
-          f"{_verdict(ours.recovered >= 0.99 * ours.untouched)}")
+          f"{verdict(ours.recovered >= 0.99 * ours.untouched)}")
     theirs = damage.recovery(perf, paths, DAMAGE_TRIALS // 20)
     print(f"  perf recovers {theirs.recovered / theirs.untouched:.1%}, in fewer trials.")

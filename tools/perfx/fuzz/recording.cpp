@@ -25,6 +25,8 @@ constexpr auto runs = std::to_array<Run>({
     {cmd_report, "--format json --mem-mode -s +dcacheline,phys_daddr,weight -g folded", true},
     {cmd_report, "--format csv -s comm,symoff,symbol_daddr --time 10%-90% --baseline FILE", true},
     {mem_report, "-s +irq,phys_page,phys_line,locality --format json", true},
+    {mem_report, "--summary", true},
+    {mem_report, "-p -s +raw_source,issue_lat,variable --itrace=i3iMf", true},
     {mem_report, "--shared", true},
     {mem_report, "--numa --format csv", true},
     {mem_report, "-D -p", true},

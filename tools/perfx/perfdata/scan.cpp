@@ -98,7 +98,8 @@ private:
 
     // A trace is worth reading as far as it goes.
     bool take_cut_trace(uint64_t offset, Record record) {
-        if (record.type != record_type::auxtrace || record.size < shape_of(record_type::auxtrace)->fixed_size ||
+        if (record.type != record_type::auxtrace ||
+            record.size < shape_of(record_type::auxtrace)->fixed_size ||
             record.size >= stream_.end - offset)
             return false;
         const std::string header = stream_.input->read(offset, record.size);

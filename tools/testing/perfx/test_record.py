@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""`record` on this machine. Page faults are the event, because a program can make an exact number."""
+"""`record` on this machine. Page faults are the event, as a program can make an exact number."""
 
 import os
 import re
@@ -73,7 +73,8 @@ def test_a_pipe(options, work, perf, tmp_path):
 def attrs(tool, directory):
     """Without what perfx does differently on purpose, or adds."""
     text = run("evlist", "-v", "-i", "perf.data", program=tool, cwd=directory).out
-    first = dict(re.findall(r"([\w{} ,]+?): (\S+?)(?:, |$)", text.splitlines()[0].split(": ", 1)[1]))
+    fields = text.splitlines()[0].split(": ", 1)[1]
+    first = dict(re.findall(r"([\w{} ,]+?): (\S+?)(?:, |$)", fields))
     for name in "bpf_event", "build_id", "read_format":
         first.pop(name, None)
     return first
@@ -96,12 +97,13 @@ def test_the_attr_is_perfs(options, perf, tmp_path):
 def test_the_header_describes_the_machine_as_perf_does(perf, tmp_path):
     def header():
         text = upstream(perf, tmp_path, "report", "--header-only", "-I", "-i", "perf.data")
-        stable = (r"hostname|os release|arch|nrcpus|cpudesc|cpuid|total memory|sibling|CPU \d|node\d"
-                  r"| L\d|memory nodes| +\d+ \[|clock|group")
+        stable = (r"hostname|os release|arch|nrcpus|cpudesc|cpuid|total memory|sibling|CPU \d"
+                  r"|node\d| L\d|memory nodes| +\d+ \[|clock|group")
         kept = [re.sub(r"free = \d+", "", line) for line in text.splitlines()
                 if re.match(f"# ({stable})", line)]
         # perf lists a "cpu" whether or not there is one.
-        return sorted(kept + re.findall(r" (?!cpu )\w+ = \d+", re.search("pmu mappings.*", text)[0]))
+        pmus = re.search("pmu mappings.*", text)[0]
+        return sorted(kept + re.findall(r" (?!cpu )\w+ = \d+", pmus))
 
     options = ("-e", "{cs,faults}", "-k", "mono", "-o", "perf.data", "true")
     run("record", "--no-bpf-event", *options, program=perf, cwd=tmp_path)
@@ -395,7 +397,7 @@ def test_symbols_outlast_their_binary(fate, work, perf, tmp_path):
     with recording(tmp_path, *FAULTS, "./copy", 100, "say", "wait", **cache) as recorder:
         recorder.stdout.readline()
         if fate == "deleted while it runs":
-            eventually(lambda: (tmp_path / "perf.data").exists() and touches(tmp_path / "perf.data"))
+            eventually(lambda: (tmp_path / "perf.data").exists() and touches(cwd=tmp_path))
             (tmp_path / "copy").unlink()
         go_on(recorder)
         assert recorder.wait(60) == 0
@@ -414,7 +416,7 @@ def test_only_sampled_binaries_are_copied(work, tmp_path):
         record(tmp_path, "-e", "mem:0x1000:w", *options, work, env={"PERF_BUILDID_DIR": str(cache)})
         return bool(list(cache.rglob("work")))
 
-    assert [copied(), copied("--buildid-all"), copied("--buildid-all", "-N")] == [False, True, False]
+    assert not copied() and copied("--buildid-all") and not copied("--buildid-all", "-N")
 
 
 def test_the_build_id_is_in_the_mmap_record(work, tmp_path):
