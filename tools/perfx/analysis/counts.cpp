@@ -48,6 +48,14 @@ size_t sums_needed(const Query& query) {
     return plain ? sum::period + 1 : sum::children_samples;
 }
 
+bool needs_accesses(const Query& query) {
+    constexpr uint64_t of_an_access =
+        PERF_SAMPLE_ADDR | PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_WEIGHT_TYPE;
+    return query.by_weight || sums_needed(query) > sum::period + 1 ||
+           std::ranges::any_of(
+               query.keys(), [](const SortKey* key) { return (key->fields & of_an_access) != 0; });
+}
+
 class Counter final : TextNumbers {
 public:
     Counter(const Session& session, const Query& query, bool split, SharedNumbers& shared)
@@ -69,7 +77,7 @@ public:
           raw_frames_(query.any_key_is(SortKey::raw_address)),
           shared_(shared),
           topology_(session.topology()),
-          reader_(session),
+          reader_(session, needs_accesses(query)),
           resolver_(session, with_symbols_),
           filter_(query.selection, session),
           tracepoints_(session),

@@ -10,20 +10,6 @@
 namespace perfx {
 namespace {
 
-SymbolSources sources_of(const Session& session) {
-    SymbolSources sources = session.options().symbols;
-    const Recording& recording = session.recording();
-    sources.archive = recording.archive;
-    sources.kernel_release = recording.features.os_release;
-    sources.architecture = recording.features.architecture;
-    if (const auto& kernel = session.history().binaries().kernel().spec) {
-        sources.kernel_build_id = kernel->build_id;
-        sources.kernel_anchor = kernel->anchor;
-        sources.kernel_anchor_address = kernel->anchor_address;
-    }
-    return sources;
-}
-
 bool is_meant(const SegmentType& type, const Binary& binary) {
     const auto matches = [&](std::string_view name) {
         return name == type.mapping || without_deleted(name) == type.mapping ||
@@ -53,7 +39,7 @@ void set_field(const std::string& outer, const DataField& field, DataName& name)
 
 DataNamer::DataNamer(const Session& session, const std::vector<SegmentType>& types,
                      bool is_baseline)
-    : session_(session), store_(sources_of(session)) {
+    : session_(session), store_(session.symbol_sources()) {
     for (const SegmentType& type : types) {
         try {
             segments_.push_back(find_segment(type, is_baseline));

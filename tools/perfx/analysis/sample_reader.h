@@ -11,9 +11,11 @@ namespace perfx {
 
 class SampleReader {
 public:
-    explicit SampleReader(const Session& session)
+    // Without `with_accesses`, data addresses, sources and latencies may be left out.
+    explicit SampleReader(const Session& session, bool with_accesses = true)
         : records_(session.recording()),
-          spe_(session.spe() ? std::make_unique<SpeSamples>(session, *session.spe()) : nullptr) {}
+          spe_(session.spe() ? std::make_unique<SpeSamples>(session, *session.spe(), with_accesses)
+                             : nullptr) {}
 
     // Calls `visit(sample)`. An SPE record gives a sample for each event that it is of.
     template <typename Visit>

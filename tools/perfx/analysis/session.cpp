@@ -9,21 +9,6 @@
 namespace perfx {
 namespace {
 
-SymbolSources with_recorded(SymbolSources sources, const Recording& recording,
-                            const History& history) {
-    const Features& features = recording.features;
-    sources.archive = recording.archive;
-    sources.kernel_release = features.os_release;
-    sources.architecture = features.architecture;
-    sources.recorded_kallsyms = features.simpleperf_kallsyms;
-    if (const auto& kernel = history.binaries().kernel().spec) {
-        sources.kernel_build_id = kernel->build_id;
-        sources.kernel_anchor = kernel->anchor;
-        sources.kernel_anchor_address = kernel->anchor_address;
-    }
-    return sources;
-}
-
 // Neither sign is proof, as a file can be installed again unchanged.
 bool seems_replaced(const Binary& binary, time_t recorded) {
     struct stat status {};
@@ -41,9 +26,24 @@ Session::Session(const std::string& path, const SessionOptions& options)
       recording_(open_recording(path, options.read)),
       spe_(SpeTrace::open(recording_, options.itrace, options.read.jobs)),
       history_(recording_),
-      symbols_(with_recorded(options.symbols, recording_, history_)),
+      symbols_(symbol_sources()),
       slots_(history_.binaries().all().size() + 1) {
     drop_unusable_formats(recording_);
+}
+
+SymbolSources Session::symbol_sources() const {
+    SymbolSources sources = options_.symbols;
+    const Features& features = recording_.features;
+    sources.archive = recording_.archive;
+    sources.kernel_release = features.os_release;
+    sources.architecture = features.architecture;
+    sources.recorded_kallsyms = features.simpleperf_kallsyms;
+    if (const auto& kernel = history_.binaries().kernel().spec) {
+        sources.kernel_build_id = kernel->build_id;
+        sources.kernel_anchor = kernel->anchor;
+        sources.kernel_anchor_address = kernel->anchor_address;
+    }
+    return sources;
 }
 
 const Object& Session::load(const Binary& binary) const {

@@ -25,6 +25,8 @@ public:
     Session(const std::string& path, const SessionOptions& options);
 
     const SessionOptions& options() const { return options_; }
+    // The user's choices, with what the recording adds to them.
+    SymbolSources symbol_sources() const;
     const Recording& recording() const { return recording_; }
     const std::optional<SpeTrace>& spe() const { return spe_; }
     const History& history() const { return history_; }

@@ -3,9 +3,10 @@
 
 namespace perfx {
 
-SpeSamples::SpeSamples(const Session& session, const SpeTrace& trace)
+SpeSamples::SpeSamples(const Session& session, const SpeTrace& trace, bool with_accesses)
     : session_(session),
       trace_(trace),
+      with_accesses_(with_accesses),
       has_clock_(trace.clock().has_value()),
       clock_(trace.clock().value_or(CounterClock())),
       is_thinned_(trace.itrace().period > 1),

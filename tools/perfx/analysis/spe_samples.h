@@ -10,7 +10,8 @@ namespace perfx {
 
 class SpeSamples {
 public:
-    SpeSamples(const Session& session, const SpeTrace& trace);
+    // Without `with_accesses`, a sample says only who ran which code, and when.
+    SpeSamples(const Session& session, const SpeTrace& trace, bool with_accesses);
 
     // Calls `visit(sample, events)` for each record, where bit N of `events` says that it is a
     // sample of the Nth event from SpeTrace::first_event() on. The sample's own is the first.
@@ -64,6 +65,18 @@ private:
                           ? clock_.time_of(spe::word_at(record.timestamp))
                           : buffer_->time;
         sample.moment = {sample.time, position_ + decoder_.offset_of(record)};
+        if (with_accesses_)
+            fill_access(record);
+        if (shape.has(context))
+            take_thread(static_cast<int>(record.read(context)));
+        else if (sample.time - turn_.from >= turn_.until - turn_.from || !is_in_turn_) [[unlikely]]
+            take_turn();
+    }
+
+    void fill_access(const SpeRecord& record) {
+        using enum SpeShape::Field;
+        Sample& sample = sample_;
+        const SpeShape& shape = *record.shape;
         // A record has one or the other.
         sample.addr = canonical(record.read(virtual_address) | record.read(target));
         sample.phys_addr = record.read(physical_address) & spe::address_bits;
@@ -79,11 +92,6 @@ private:
         if (meaning.key != key) [[unlikely]]
             meaning = {key, data_source_of(record)};
         sample.data_src = meaning.data_src;
-
-        if (shape.has(context))
-            take_thread(static_cast<int>(record.read(context)));
-        else if (sample.time - turn_.from >= turn_.until - turn_.from || !is_in_turn_) [[unlikely]]
-            take_turn();
     }
 
     void take_thread(int tid) {
@@ -104,6 +112,7 @@ private:
 
     const Session& session_;
     const SpeTrace& trace_;
+    const bool with_accesses_;
     const bool has_clock_;
     const CounterClock clock_;
     const bool is_thinned_;

@@ -20,7 +20,8 @@ Lanes lanes_at(const std::byte* bytes) {
 }
 
 // Whether 64 bytes of a record differ from a pattern in any header.
-bool differs(const std::byte* record, const std::byte* headers, const std::byte* pattern) {
+[[gnu::always_inline]] inline bool differs(const std::byte* record, const std::byte* headers,
+                                           const std::byte* pattern) {
     const auto part = [&](size_t at) {
         return (lanes_at(record + at) & lanes_at(headers + at)) ^ lanes_at(pattern + at);
     };
