@@ -82,6 +82,8 @@ static void ring_store(struct replay_ring *ring, unsigned long at, const u8 *dat
 
 		page[offset_in_page(at)] = data ? data[i] : 0;
 	}
+	/* Before aux_head, which the core stores with no barrier. Pairs with the reader's. */
+	smp_wmb();
 }
 
 static void pad(struct perf_output_handle *handle, unsigned long size)
@@ -148,7 +150,10 @@ static int unit_write(struct replay_unit *unit, const u8 *data, size_t size, u32
 	if (!flags && unit->room - unit->used >= record_size)
 		return 0;
 
-	/* Here the hardware would interrupt. Until then, the reader sees nothing. */
+	/*
+	 * Here the hardware would interrupt. Until then, the reader sees nothing.
+	 * A real collision raises no interrupt, and shows only if one follows.
+	 */
 	if (flags & ARM_SPE_REPLAY_COLLISION)
 		perf_aux_output_flag(handle, PERF_AUX_FLAG_COLLISION);
 	if (flags & ARM_SPE_REPLAY_PARTIAL)
@@ -172,6 +177,7 @@ static int replay_event_init(struct perf_event *event)
 	if (attr->freq)
 		return -EINVAL;
 
+	/* Contexts are offered without CONFIG_PID_IN_CONTEXTIDR, so that tests can choose. */
 	denied = perf_allow_kernel();
 	event->hw.config = (attr->exclude_user ? 0 : ARM_SPE_REPLAY_USER) |
 			   (attr->exclude_kernel ? 0 : ARM_SPE_REPLAY_KERNEL) |

@@ -120,10 +120,14 @@ private:
     KeyTable latencies_{1};
 };
 
-// An SPE record is a sample of several events, and of `memory` if it is an access.
-bool is_of_accesses(const RecordedEvent& event) {
-    return event.is_decoded() ? event.name == "memory"
-                              : event.has(PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC);
+// Only the events that say most about accesses count: a page fault is none beside a load.
+int rank_of(const RecordedEvent& event) {
+    // An SPE record is a sample of several events, and of `memory` if it is an access.
+    if (event.is_decoded())
+        return event.name == "memory" ? 3 : 0;
+    if (!event.takes_samples() || !event.has(PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC))
+        return 0;
+    return has_latencies(event) && event.attr.type != PERF_TYPE_HARDWARE ? 2 : 1;
 }
 
 }  // namespace
@@ -151,8 +155,9 @@ AccessSummary summarize_accesses(const Session& session, const Selection& select
                    term_named("variable", false)};
     if (has_nodes)
         query.order.push_back(term_named("locality", false));
+    const int best = std::max(rank_of(std::ranges::max(events, {}, rank_of)), 1);
     for (const RecordedEvent& event : events)
-        query.leaves_out_event.push_back(!is_of_accesses(event));
+        query.leaves_out_event.push_back(rank_of(event) < best);
     const Counts counts = count_samples(session, query);
 
     // Of each key, in an entry.

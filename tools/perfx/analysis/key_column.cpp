@@ -59,7 +59,10 @@ std::vector<Cell> KeyColumn::name_and_sort(std::span<uint32_t> numbers, unsigned
     const bool largest_first = key_.is(SortKey::largest_first);
     parallel_in_batches(used.size(), jobs, [&](size_t i) {
         cells[i] = key_.cell(naming_, words_[used[i]]);
-        const RoughRank rank = rough_rank(cells[i].value);
+        const KeyWords& words = words_[used[i]];
+        const RoughRank rank = key_.bare != nullptr && !naming_.options.comparable
+                                   ? RoughRank(words[key_.word_count - 1], words[0])
+                                   : rough_rank(cells[i].value);
         order[i] = {largest_first ? RoughRank(~rank.first, ~rank.second) : rank, i};
     });
     std::sort(order.begin(), order.end(), [&](const auto& left, const auto& right) {

@@ -37,7 +37,7 @@ uint64_t SpeSamples::data_source_of(const SpeRecord& record) const {
     if (record.shape->operation_class != spe::memory_class)
         return 0;
     return spe_data_source(
-        sources_, (record.read(SpeShape::operation) & 1) != 0, record.read(SpeShape::events),
+        sources_, record.read(SpeShape::operation), record.read(SpeShape::events),
         sample_.raw_source != 0 ? std::optional(sample_.raw_source - 1) : std::nullopt);
 }
 

@@ -86,8 +86,8 @@ private:
         sample.raw_source =
             static_cast<uint32_t>(record.read(source) & 0xffff) + (shape.has(source) ? 1 : 0);
 
-        const uint64_t key = (record.read(events) & 0xffffff) << 32 | sample.raw_source << 3 |
-                             shape.operation_class << 1 | (record.read(operation) & 1);
+        const uint64_t key = (record.read(events) & 0xffffff) << 32 | sample.raw_source << 10 |
+                             shape.operation_class << 8 | record.read(operation);
         Meaning& meaning = meanings_[key * 0x9e3779b97f4a7c15 >> 54];
         if (meaning.key != key) [[unlikely]]
             meaning = {key, data_source_of(record)};

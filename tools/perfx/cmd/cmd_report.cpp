@@ -100,6 +100,9 @@ private:
         document.symbol_problems = session.symbol_problems();
         if (!options_.style.quiet)
             reading_.warn_of_symbols(document.symbol_problems, output_);
+        if (accesses.samples == 0 && !options_.style.quiet && !options_.is_overview())
+            output_.warn(
+                fmt::format("{} has no accesses that the options pick", session.recording().name));
         return document;
     }
 
@@ -107,7 +110,10 @@ private:
         auto [query, layout] = options_.plan(session.recording());
         query.most_rows = top_rows;
         Document document = tabulate(session, query, layout, "");
-        document.tables.insert(document.tables.begin(), summary(session).tables.at(0));
+        for (Table& table : document.tables)
+            make_narrow(table);
+        if (const Table brief = summary(session).tables.at(0); brief.row_count > 0)
+            document.tables.insert(document.tables.begin(), brief);
         return document;
     }
 
@@ -148,9 +154,12 @@ private:
                                      query.selection.picks() || query.selection.narrows()
                                          ? " that the filters pick"
                                          : ""));
-        for (const Term& term : query.by_weight ? std::vector<Term>() : query.order) {
-            if (term.key != nullptr && (!records_field(recording, term.key->fields) ||
-                                        (term.key->is(SortKey::of_trace) && !session.spe())))
+        // The memory keys are there by default, whether or not the hardware has them all.
+        for (const Term& term : query.order) {
+            if (term.key != nullptr &&
+                (term.key->is(SortKey::of_trace)
+                     ? !session.spe()
+                     : !query.by_weight && !records_field(recording, term.key->fields)))
                 output_.warn(fmt::format("the samples in {} lack what the sort key {} needs",
                                          recording.name, term.name));
         }

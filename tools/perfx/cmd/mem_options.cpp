@@ -56,7 +56,7 @@ void require_physical_addresses(const Recording& recording) {
 std::vector<Option> MemOptions::table() {
     // clang-format off
     return {
-        {'t', "type", "TYPES", "load, store or both (default); stores have no latency columns",
+        {'t', "type", "TYPES", "the columns for load, store or both (default); it picks no samples",
          [&](Text t) {
              const auto words = split(t, ",");
              if (words.empty())

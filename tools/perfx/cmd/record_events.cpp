@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "base/ranges.h"
 #include "sys/spe_event.h"
 
 namespace perfx {
@@ -65,7 +66,7 @@ void SamplingSetup::configure(const Target& target) {
                              first.reads_group;
     SamplingOptions sampling = options_.sampling;
     // A CPU's trace need not say whose its records are. The switches on that CPU do.
-    if (is_traced() && !options_.per_thread) {
+    if (is_traced() && (!options_.per_thread || sampling.switch_events)) {
         sampling.fields |= PERF_SAMPLE_CPU;
         sampling.switch_events = true;
     }
@@ -88,6 +89,15 @@ void SamplingSetup::open(const Target& target) {
     }
     if (windows)
         windows->set_events(samplers->events());
+    std::set<int> untraced;
+    for (const Samplers::Buffer& buffer : samplers->buffers()) {
+        if (is_traced() && !buffer.has_trace && buffer.cpu >= 0 &&
+            (target.cpus.empty() || target.cpus.contains(buffer.cpu)))
+            untraced.insert(buffer.cpu);
+    }
+    if (!untraced.empty())
+        notes.push_back(fmt::format("these CPUs have no such SPE PMU, and are not traced: {}",
+                                    format_ranges(untraced)));
 
     for (size_t i = 0; i < chosen_.events.size(); i++) {
         if (list.events[i].attr.exclude_kernel != chosen_.events[i].attr.exclude_kernel)

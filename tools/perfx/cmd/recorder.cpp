@@ -7,6 +7,7 @@
 
 #include "analysis/build_id_list.h"
 #include "cmd/record_prologue.h"
+#include "spe/erase.h"
 #include "sys/machine.h"
 #include "sys/processes.h"
 
@@ -150,6 +151,12 @@ BuildId Recorder::notice_mapping(const MmapRecord& map, bool is_new) {
 }
 
 void Recorder::notice(const Record& record, std::span<char> bytes) {
+    if (record.type == record_type::auxtrace) {
+        // perf gives up at one that is on no known CPU. The record names the thread anyway.
+        if (options_.per_thread)
+            erase_spe_contexts(std::as_writable_bytes(bytes.subspan(record.size)));
+        return;
+    }
     if (record.type == PERF_RECORD_FORK) {
         // It may have inherited a shared mapping.
         if (const TaskRecord task = read_task(record); snapshot_ && task.pid == task.tid)

@@ -115,7 +115,7 @@ ReportOptions::ReportOptions(Command command, const Arguments& arguments) {
     refuse_clashes();
     if (dump)
         reading.session.itrace = Itrace::nothing();
-    if (shows(View::summary) || shows(View::shared))
+    if (shows(View::shared))
         reading.session.itrace = Itrace::memory_only();
     else if (mem)
         reading.prefer(shows(View::accesses) ? Itrace::accesses() : Itrace::memory_only());
@@ -125,8 +125,7 @@ ReportOptions::ReportOptions(Command command, const Arguments& arguments) {
 bool ReportOptions::is_overview() const {
     return shows(View::accesses) && isatty(STDOUT_FILENO) != 0 && reading.format == Format::text &&
            !wants_every_row_ && !sort_ && !fields_ && !baseline && !wants_graph_.value_or(false) &&
-           query_.percent_limit == 0 && !style.quiet && style.separator.empty() &&
-           (reading.session.itrace.events & Itrace::memory_only().events) != 0;
+           query_.percent_limit == 0 && !style.quiet && style.separator.empty();
 }
 
 void ReportOptions::refuse_clashes() const {

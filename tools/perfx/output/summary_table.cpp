@@ -10,8 +10,7 @@ using Row = AccessSummary::Row;
 using Kind = Column::Kind;
 
 // So that a row fits a terminal. CSV and JSON have the whole name.
-std::string shortened(std::string name) {
-    constexpr size_t most = 44;
+std::string shortened(std::string name, size_t most) {
     if (name.size() <= most)
         return name;
     size_t size = most - 3;
@@ -21,6 +20,20 @@ std::string shortened(std::string name) {
 }
 
 }  // namespace
+
+void make_narrow(Table& table) {
+    for (Column& column : table.columns) {
+        std::vector<Cell>& cells = column.cells.distinct;
+        column.least_width = column.kind == Kind::percent ? column.least_width : 0;
+        if (column.kind == Kind::key && column.cells.bare.empty() &&
+            std::ranges::all_of(cells, [](const Cell& cell) {
+                return cell.text == "N/A" || cell.text == "No" || cell.text == "0";
+            }))
+            column.in_text = false;
+        for (Cell& cell : cells)
+            cell.text = shortened(cell.text, 32);
+    }
+}
 
 Table summary_table(const AccessSummary& summary) {
     Table table;
@@ -57,7 +70,7 @@ Table summary_table(const AccessSummary& summary) {
         KeyCells& cells = add(std::move(name), std::move(heading), Kind::key).cells;
         for (const Row& row : summary.rows) {
             cells.of_row.push_back(static_cast<uint32_t>(cells.distinct.size()));
-            cells.distinct.push_back({shortened(text(row)), text(row)});
+            cells.distinct.push_back({shortened(text(row), 44), text(row)});
         }
     };
 

@@ -8,4 +8,7 @@ namespace perfx {
 
 Table summary_table(const AccessSummary& summary);
 
+// For a table beside it: cuts long names, and hides the columns that say nothing.
+void make_narrow(Table& table);
+
 }  // namespace perfx

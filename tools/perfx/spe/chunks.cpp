@@ -73,14 +73,19 @@ private:
                    : buffer_.time;
     }
 
-    // A CPU's timestamps never go back. 0 if it takes long to find one.
+    // A CPU's timestamps never go back, but one may be damaged. 0 if it takes long to find any.
     uint64_t first_time(uint64_t offset) {
         for (const size_t size : {narrow, wide}) {
             const SpeBytes data = read(offset, size);
-            for (const size_t at : {data.skip_padding(0), data.next_record(0)}) {
-                if (const auto shape = data.shape_at(at))
-                    return time_of(data, at, *shape);
+            std::vector<uint64_t> times;
+            for (size_t at = data.skip_padding(0); at < data.bytes.size() && times.size() < 2;) {
+                const auto shape = data.shape_at(at);
+                if (shape)
+                    times.push_back(time_of(data, at, *shape));
+                at = shape ? data.skip_padding(at + shape->size) : data.next_record(at + 1);
             }
+            if (!times.empty())
+                return std::ranges::min(times);
         }
         return 0;
     }

@@ -12,7 +12,7 @@ namespace {
 constexpr std::string_view separators = " ,";
 // perf takes these and makes nothing of them for SPE.
 constexpr std::string_view without_effect = "exwpoIq";
-constexpr std::string_view only_in_perf = "cdglrsyAGLTZ";
+constexpr std::string_view only_in_perf = "dglsyAGLTZ";
 
 // "100i" after the letter i. Returns what follows.
 std::string_view take_period(std::string_view text, Itrace& itrace) {
@@ -36,7 +36,8 @@ Itrace Itrace::parse(std::string_view text) {
         return {};
     Itrace itrace = nothing();
     for (std::string_view rest = trim(text); !rest.empty();) {
-        const char letter = rest[0];
+        // Calls and returns are branches, which perf does not tell apart for SPE.
+        const char letter = rest[0] == 'c' || rest[0] == 'r' ? 'b' : rest[0];
         rest.remove_prefix(1);
         unsigned chosen = 0;
         for (size_t i = 0; i < spe_events.size(); i++)

@@ -123,9 +123,11 @@ SpeSources spe_sources_of(uint64_t midr) {
     return {};
 }
 
-uint64_t spe_data_source(SpeSources sources, bool is_store, uint64_t events,
+uint64_t spe_data_source(SpeSources sources, uint64_t operation, uint64_t events,
                          std::optional<uint64_t> source) {
+    const bool is_store = (operation & 1) != 0, is_atomic = (operation & 0xe6) == 0x06;
     uint64_t bits = is_store ? PERF_MEM_OP_STORE : PERF_MEM_OP_LOAD;
+    bits |= is_atomic ? uint64_t{PERF_MEM_LOCK_LOCKED} << PERF_MEM_LOCK_SHIFT : 0;
     const auto known = std::ranges::find(sources, source, &SpeSource::number);
     // These cores do not say where a store went.
     if (is_store && !sources.empty())

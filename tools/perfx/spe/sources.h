@@ -21,9 +21,9 @@ using SpeSources = std::span<const SpeSource>;
 // Empty for a core whose numbers we do not know.
 SpeSources spe_sources_of(uint64_t midr);
 
-// PERF_SAMPLE_DATA_SRC for an access, as perf gives it. Where `sources` does not say, the level
-// comes from the events packet.
-uint64_t spe_data_source(SpeSources sources, bool is_store, uint64_t events,
+// PERF_SAMPLE_DATA_SRC for an access, as perf gives it but that an atomic is locked. Where
+// `sources` does not say, the level comes from the events packet.
+uint64_t spe_data_source(SpeSources sources, uint64_t operation, uint64_t events,
                          std::optional<uint64_t> source);
 
 }  // namespace perfx

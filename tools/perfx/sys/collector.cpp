@@ -84,10 +84,16 @@ void Collector::collect_trace(size_t index, std::string& records) {
         state = TraceState::restarted;
     }
     if (const TraceRing::Unread unread = buffer.trace->unread(); unread.size() > 0) {
+        const size_t start = records.size();
         append_trace({static_cast<uint32_t>(index), buffer.thread, buffer.cpu, unread.offset},
                      unread.parts, records);
         buffer.trace->release(unread);
         tally_.trace_bytes += unread.size();
+        watcher_(record_at(bytes_of(records).subspan(start), false),
+                 std::span(records).subspan(start));
+        // A full buffer can stop the hardware with no record, or with one that was lost.
+        if (unread.is_nearly_all)
+            state = TraceState::stopped;
     }
     // Every time from now on: those kernels can disable it much later, and with no record.
     if (state == TraceState::restarted)

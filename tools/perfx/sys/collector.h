@@ -30,7 +30,7 @@ struct RecordTally {
 
 class Collector {
 public:
-    // Sees each MMAP2 and FORK record, and may change it in place.
+    // Sees each MMAP2, FORK and AUXTRACE record, and may change it in place.
     using Watcher = std::function<void(const Record& record, std::span<char> bytes)>;
 
     // `windows` is null unless it chooses the samples. If an event has more than `most_ids`,

@@ -169,7 +169,10 @@ Error Opener::does_not_fit(const EventGroup& group) const {
 
 std::map<size_t, Error> Opener::unsupported() const {
     auto nowhere = refused_;
-    std::erase_if(nowhere, [&](const auto& entry) { return opened_.contains(entry.first); });
+    // A trace's PMU lists its CPUs, so a refusal on one of them means that it is taken.
+    std::erase_if(nowhere, [&](const auto& entry) {
+        return opened_.contains(entry.first) && !list_.events[entry.first].aux;
+    });
     return nowhere;
 }
 

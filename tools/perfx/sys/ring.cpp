@@ -73,7 +73,7 @@ std::optional<CounterScale> Ring::counter_scale() const {
 }
 
 void map_as_allowed(size_t chosen, size_t wanted, const std::function<void(size_t pages)>& map) {
-    constexpr size_t fewest_pages = 8;
+    const size_t fewest_pages = std::max((32 << 10) / getpagesize(), 1);
     for (size_t pages = chosen > 0 ? chosen : wanted;; pages /= 2) {
         try {
             map(pages);

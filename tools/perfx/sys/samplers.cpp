@@ -50,7 +50,9 @@ Samplers::Samplers(EventList& list, const Target& target, const SamplerOptions& 
     unsupported_ = opener.unsupported();
     if (!unsupported_.empty())
         return;
-    if (groups_.empty())
+    if (std::ranges::none_of(groups_, [&](const OpenGroup& group) {
+            return list.events[group.events[0]].role == Role::user;
+        }))
         throw Error(
             "there is nothing to record: the threads have exited, or the events do not "
             "exist on those CPUs",
@@ -129,15 +131,25 @@ void Samplers::map_rings() {
                 buffer.trace.emplace(buffer.owner, ring, trace_pages);
         }
     };
-    // They share one allowance of locked memory, so those that the user left open shrink together.
-    if (options_.ring_pages > 0 && buffers_[0].has_trace)
-        map_as_allowed(options_.trace_pages, wanted_for_trace,
-                       [&](size_t pages) { map(options_.ring_pages, pages); });
-    else
-        map_as_allowed(options_.ring_pages, wanted, [&](size_t pages) {
-            map(pages, options_.trace_pages > 0 ? options_.trace_pages
-                                                : pages * (wanted_for_trace / wanted));
-        });
+    if (std::ranges::none_of(buffers_, &Buffer::has_trace))
+        return map_as_allowed(options_.ring_pages, wanted, [&](size_t pages) { map(pages, 0); });
+
+    // They share one allowance of locked memory. Of those that the user left open, the larger
+    // shrinks. The records name the trace's threads, so they are worth as much as it is.
+    size_t pages = options_.ring_pages > 0 ? options_.ring_pages : wanted;
+    size_t trace_pages = options_.trace_pages > 0 ? options_.trace_pages : wanted_for_trace;
+    for (;;) {
+        try {
+            return map(pages, trace_pages);
+        } catch (const Error&) {
+            const bool ring_may_shrink = options_.ring_pages == 0 && pages > 1;
+            const bool trace_may_shrink = options_.trace_pages == 0 && trace_pages > 2;
+            if (!ring_may_shrink && !trace_may_shrink)
+                throw;
+            (ring_may_shrink && (!trace_may_shrink || pages >= trace_pages) ? pages
+                                                                            : trace_pages) /= 2;
+        }
+    }
 }
 
 void Samplers::connect() {

@@ -36,7 +36,9 @@ TraceRing::Unread TraceRing::unread() const {
     if (size > size_)
         throw Error("the kernel's trace buffer claims to hold more than its size");
     const std::string_view all(data_, size_), first = all.substr(tail % size_, size);
-    return {tail, {first, all.substr(0, size - first.size())}};
+    // The hardware stops at a page's boundary, a record or more short of it.
+    const size_t least_room = std::min(2 * static_cast<size_t>(getpagesize()), size_ / 4);
+    return {tail, {first, all.substr(0, size - first.size())}, size_ - size < least_room};
 }
 
 void TraceRing::release(const Unread& read) {

@@ -15,6 +15,7 @@ public:
         // In the whole trace.
         uint64_t offset;
         std::array<std::string_view, 2> parts;
+        bool is_nearly_all;
 
         size_t size() const { return parts[0].size() + parts[1].size(); }
     };

@@ -11,7 +11,7 @@ import subprocess
 
 import pytest
 from lib.cache import BUILD
-from perf_data import ADDR, DATA_SRC, PHYS_ADDR, WEIGHT
+from perf_data import ADDR, DATA_SRC, PHYS_ADDR, WEIGHT, Event
 from reading import SHARED, lines, needs_shared, report, run, saved, squeezed, tally
 from spe_data import (AMPERE, BRANCH, HIP12, L1, L1_MISS, LLC, LLC_MISS, LOAD, N1, OTHER, REMOTE,
                       STORE, TLB, TLB_MISS, UNKNOWN, SpeRecording, in_any_shape, packets,
@@ -318,6 +318,30 @@ def test_the_summary():
         ("code", "0x1000"): (201, 101, 181, 199), ("data", "[heap]"): (201, 101, 181, 199)}
 
 
+def test_the_summary_leaves_out_page_faults_beside_the_trace():
+    recording = with_threads().trace(record())
+    recording.events += (Event("page-faults", recording.events[0].fields | ADDR, type=1, config=2),)
+    recording.sample(event=1, addr=0x2000)
+    assert len(report("--itrace=M", data=recording.file())["tables"]) == 2
+    assert summary(data=recording.file())[0]["samples"] == 1
+
+
+def test_atomics_on_neighbouring_words_are_false_sharing():
+    recording = with_threads()
+    for cpu, tid in enumerate((10, 11)):
+        recording.trace(record(tid=tid, virt=0x2000 + 8 * cpu, source=9).replace(
+            LOAD, b"\x49\x06") * 200, cpu)
+    result = json.loads(run("c2c", "report", "--format", "json", data=recording.file()).out)
+    assert [line["sharing"] for line in result["lines"]] == ["false"]
+
+
+@pytest.mark.parametrize("fields", ["phys_line", "phys_line,weight1"])
+def test_addresses_are_in_order_of_their_numbers(fields):
+    data = with_threads().trace(record(phys=0x100000) + record(phys=0x80000)).file()
+    [table] = report("--itrace=M", "-F", fields, data=data)["tables"]
+    assert [row["phys_line"] for row in table["rows"]] == ["0x80000", "0x100000"]
+
+
 def on_a_terminal(*arguments):
     ours, theirs = pty.openpty()
     with subprocess.Popen([BUILD / "perfx", *map(str, arguments), "--no-pager"], stdout=theirs,
@@ -332,13 +356,14 @@ def test_a_terminal_gets_the_summary_and_the_top_rows(tmp_path):
     path = saved(tmp_path, recording.file())
 
     def tables(text):
-        return [[row for row in squeezed(table)[1:] if row[0] != "#"]
+        return [[row.split()[:3] for row in squeezed(table)[1:] if row[0] != "#"]
                 for table in text.split("# Samples:")[1:]]
 
     piped, shown = run("mem", "report", "-i", path).out, on_a_terminal("mem", "report", "-i", path)
     brief = run("mem", "report", "--summary", "-i", path).out
     assert len(tables(piped)) == 8 and min(map(len, tables(piped))) > 10
     assert tables(shown) == [rows[:10] for rows in tables(piped)]
+    assert "Blocked" in piped and "Blocked" not in shown
     assert brief in shown and len(brief.rstrip().splitlines()) <= 24
     assert on_a_terminal("mem", "report", "--stdio", "-i", path) == piped
 

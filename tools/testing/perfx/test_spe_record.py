@@ -52,7 +52,7 @@ ONE_PMU = {
     "threads_pipe": "perfx mem record -p --ldlat 0 -o - sh -c "
                     "'for i in 1 2; do falseshare --context 2 300; sleep .2; done' >$out",
     "attached": ATTACH.format("--context", ""),
-    "attached_per_thread": ATTACH.format("", "--per-thread"),
+    "attached_per_thread": ATTACH.format("--context", "--per-thread"),
     "threads_by_switches": "perfx record -a --phys-addr -e arm_spe// -o $out "
                            "falseshare --processes 4 300",
     "loads": "perfx mem record -t load --ldlat 50 -o $out falseshare --context 2 300",
@@ -64,6 +64,8 @@ HOP = "sh -c 'taskset -p 1 $$; taskset -p 2 $$; exec spereplay play /tmp/records
 TWO_PMUS = {
     "two": "perfx mem record -p --ldlat 0 -o $out falseshare --context 2 300",
     "two_per_thread": f"taskset 1 perfx record -N --per-thread -e arm_spe// -o $out {HOP}",
+    "one_of_two": f"perfx record -N -e arm_spe_1// -o $out taskset 2 {PLAY}",
+    "none_of_two": "perfx record -N -C 0 -e arm_spe_1// -o $out true",
     "two_but_one_cpu": f"perfx record -N -C 1 -e arm_spe// -o $out taskset 2 {PLAY}",
 }
 
@@ -326,3 +328,8 @@ def test_the_second_pmu_alone_is_read(request, flavour, name, reader):
     result = request.getfixturevalue(flavour)[name]
     assert holds_exactly(result.trace(), RECORDS)
     assert numbers_read(reader, result) == list(range(COUNT))
+
+
+def test_cpus_with_no_trace_are_named(patched):
+    assert "are not traced: 0\n" in patched["one_of_two"].said
+    assert "there is nothing to record" in patched["none_of_two"].said

@@ -1,0 +1,32 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Every recording that a release wrote opens, whole, in every later one.
+
+The files in versions/ were made in the arm64 guest by the commands below. Never replace one.
+"""
+
+import json
+from pathlib import Path
+
+from reading import lines, report, run
+
+STORED = Path(__file__).parent / "versions"
+
+
+def json_of(*arguments):
+    return json.loads(run(*arguments, "--strict", "--format", "json").out)
+
+
+def test_version_1_in_handlers():
+    """record -z -I irqgen --phys-addr -c 1000000 sh -c 'sharer read 200; irqgen 10 2000000'"""
+    path = STORED / "1-handlers.data"
+    [table] = report("--strict", "-s", "irq", "-i", path)["tables"]
+    assert [(row["handler"], row["samples"]) for row in table["rows"]] == [("irqgen", 40)]
+    [table] = json_of("mem", "report", "--shared", "-i", path)["tables"]
+    assert table["pages"] == 64 and [row["evidence"] for row in table["rows"]] == ["mapped"] * 128
+
+
+def test_version_1_of_spe():
+    """c2c record falseshare 2 50"""
+    path = STORED / "1-spe.data"
+    assert len(lines("tid,addr", "--strict", "--itrace=M", "-i", path)) == SPE_RECORDS
+    assert json_of("c2c", "report", "-i", path)["lines"][0]["sharing"] == "false"
