@@ -6,6 +6,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "output/c2c_fields.h"
+#include "output/escape.h"
 
 namespace perfx {
 namespace {
@@ -65,15 +66,6 @@ private:
     Table table_;
     size_t next_ = 0;
 };
-
-std::string shortened(std::string text, size_t width) {
-    if (text.size() <= width)
-        return text;
-    for (width -= 3; width > 0 && (text[width] & 0xc0) == 0x80;)
-        width--;
-    text.resize(width);
-    return text + "...";
-}
 
 std::string counted(uint64_t count, std::string_view noun) {
     return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");

@@ -32,4 +32,13 @@ std::string json_text(std::string_view text) {
     return quoted(printable(text), "\"\\", '\\');
 }
 
+std::string shortened(std::string text, size_t size) {
+    if (text.size() <= size)
+        return text;
+    for (size -= 3; size > 0 && (text[size] & 0xc0) == 0x80;)
+        size--;
+    text.resize(size);
+    return text + "...";
+}
+
 }  // namespace perfx

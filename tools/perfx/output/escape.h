@@ -13,4 +13,7 @@ std::string csv_text(std::string_view text, std::string_view separator);
 // With its quotes.
 std::string json_text(std::string_view text);
 
+// To at most `size` bytes with "..." at the end, and never inside a character.
+std::string shortened(std::string text, size_t size);
+
 }  // namespace perfx

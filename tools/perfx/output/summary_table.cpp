@@ -3,21 +3,13 @@
 
 #include <fmt/format.h>
 
+#include "output/escape.h"
+
 namespace perfx {
 namespace {
 
 using Row = AccessSummary::Row;
 using Kind = Column::Kind;
-
-// So that a row fits a terminal. CSV and JSON have the whole name.
-std::string shortened(std::string name, size_t most) {
-    if (name.size() <= most)
-        return name;
-    size_t size = most - 3;
-    while (size > 0 && (name[size] & 0xc0) == 0x80)
-        size--;
-    return name.substr(0, size) + "...";
-}
 
 }  // namespace
 

@@ -28,5 +28,5 @@ def test_version_1_in_handlers():
 def test_version_1_of_spe():
     """c2c record falseshare 2 50"""
     path = STORED / "1-spe.data"
-    assert len(lines("tid,addr", "--strict", "--itrace=M", "-i", path)) == SPE_RECORDS
+    assert len(lines("tid,addr", "--strict", "--itrace=M", "-i", path)) == 50 + 49 + 50 + 50
     assert json_of("c2c", "report", "-i", path)["lines"][0]["sharing"] == "false"
