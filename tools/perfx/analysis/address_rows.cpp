@@ -129,6 +129,7 @@ private:
             const SortKey& key = *sorted_.keys[groups.columns[i]];
             KeyColumn column(key, naming_);
             std::vector<uint32_t> places;
+            places.reserve(keys.size());
             for (const uint64_t*& words : keys)
                 places.push_back(column.number_of(std::exchange(words, words + key.word_count)));
             sorted_.cells[groups.columns[i]] = column.name_and_sort(places, jobs_);
@@ -264,7 +265,7 @@ private:
             const SortKey& key = *sorted_.keys[column];
             if (const auto bare = key.bare(naming_, words)) {
                 out[0] = bare->value;
-                out[1] = static_cast<uint64_t>(bare->mode);
+                out[1] = static_cast<unsigned char>(bare->mode);
             } else {
                 named->push_back({words, out + 1});
             }

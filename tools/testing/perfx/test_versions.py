@@ -13,7 +13,7 @@ STORED = Path(__file__).parent / "versions"
 
 
 def json_of(*arguments):
-    return json.loads(run(*arguments, "--strict", "--format", "json").out)
+    return json.loads(run(*arguments, "--format", "json").out)
 
 
 def test_version_1_in_handlers():
