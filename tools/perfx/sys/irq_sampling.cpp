@@ -62,8 +62,13 @@ bool overflows_are_ordinary_irqs(const Event& event) {
             rest = rest.subspan(record.size);
             if (record.type != PERF_RECORD_SAMPLE)
                 continue;
-            samples += record.body().read<uint64_t>() == own_id ? 1 : 0;
-            enclosed += windows.place(0, record) ? 1 : 0;
+            // Not by place(): the sample is of the code that the PMU's handler interrupted.
+            if (record.body().read<uint64_t>() != own_id) {
+                windows.place(0, record);
+                continue;
+            }
+            samples++;
+            enclosed += windows.has_open_handler(0) ? 1 : 0;
         }
     }
     return 2 * enclosed > samples;

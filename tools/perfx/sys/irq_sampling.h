@@ -29,6 +29,7 @@ public:
 
     // Takes each of a buffer's samples in turn. Returns the IRQ if the sample is one to keep.
     std::optional<int> place(size_t buffer, const Record& record);
+    bool has_open_handler(size_t buffer) { return !open_[buffer].empty(); }
     // An exit may have been among the lost records.
     void forget(size_t buffer) { open_.erase(buffer); }
 
