@@ -73,6 +73,14 @@ def test_each_event_has_its_records(mixed):
         "tables": [], "losses": {}, "symbol_problems": []}
 
 
+def test_records_of_different_events_share_a_row():
+    data = with_threads().trace(record(events=L1) + record(events=L1 | TLB) + record(events=TLB)
+                                + record(events=TLB, virt=0x3000)).file()
+    assert {table["event"]: [row["samples"] for row in table["rows"]] for table in report(
+        "--itrace=ftM", "-s", "symbol_daddr", data=data)["tables"]} == {
+        "l1d-access": [2], "tlb-access": [2, 1], "memory": [3, 1]}
+
+
 def test_the_output_does_not_depend_on_the_jobs(mixed):
     for command in "mem report -p", "script", "mem report --summary":
         outputs = {run(*command.split(), "--jobs", jobs, data=mixed[0].file()).out
