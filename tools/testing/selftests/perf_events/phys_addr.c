@@ -431,7 +431,8 @@ static void check_word(struct __test_metadata *_metadata, int gen, __u32 kind)
 		ASSERT_EQ(word.virt, sample.addr);
 		ASSERT_EQ(word.phys, sample.phys);
 	}
-	EXPECT_EQ(3, samples);
+	/* arm64 traps before the store, and again if an interrupt comes before it is stepped. */
+	EXPECT_LE(3, samples);
 }
 
 TEST_F(physgen, the_kernel_image)
