@@ -124,7 +124,7 @@ static long dmagen_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 	if (err)
 		return err;
 	err = -ENODEV;
-	if (pdev->driver)
+	if (pdev->driver && !strcmp(pdev->driver->name, "irqgen"))
 		err = dmagen_map(pdev, run.maps) ?: dmagen_inject(pdev, run.faults);
 	device_unlock(&pdev->dev);
 	if (err)

@@ -85,10 +85,11 @@ static noinline void irqgen_run_part(u32 loops, bool in_thread)
 		if (in_thread)
 			cond_resched();
 	}
-	if (in_thread && (parts & IRQGEN_MIGRATE) && num_online_cpus() > 1) {
-		int cpu = cpumask_any_but(cpu_online_mask, raw_smp_processor_id());
+	if (in_thread && (parts & IRQGEN_MIGRATE)) {
+		unsigned int cpu = cpumask_any_but(cpu_online_mask, raw_smp_processor_id());
 
-		set_cpus_allowed_ptr(current, cpumask_of(cpu));
+		if (cpu < nr_cpu_ids)
+			set_cpus_allowed_ptr(current, cpumask_of(cpu));
 	}
 	if (in_thread && (irqgen.setup.flags & IRQGEN_INNER_THREAD))
 		handle_nested_irq(irqgen.setup.thread_irq);
@@ -186,7 +187,11 @@ static int irqgen_raise(struct irqgen_raise *raise)
 	if (max3(raise->loops, raise->shared_loops, raise->nested_loops) > IRQGEN_MAX_LOOPS ||
 	    max(raise->softirq_loops, raise->thread_loops) > IRQGEN_MAX_LOOPS)
 		return -ERANGE;
+	if (raise->reserved || raise->parts >= 2 * IRQGEN_MIGRATE)
+		return -EINVAL;
 
+	/* A raise that timed out has left its parts behind. */
+	atomic_set(&irqgen_parts_left, 0);
 	irqgen.raise = *raise;
 	irqgen.has_extras = parts || irqgen.setup.nested_irq;
 	start = ktime_get_ns();

@@ -4,6 +4,7 @@
  * testing PERF_SAMPLE_PHYS_ADDR.
  */
 
+#include <linux/cpu.h>
 #include <linux/file.h>
 #include <linux/io.h>
 #include <linux/miscdevice.h>
@@ -332,7 +333,12 @@ static int physgen_sample_in(struct physgen_request *request, u32 context)
 	case PHYSGEN_IN_TASK:
 		return physgen_sample_here(request);
 	case PHYSGEN_IN_KTHREAD:
-		return work_on_cpu(event->cpu, physgen_sample_here, request);
+		cpus_read_lock();
+		err = -ENODEV;
+		if (cpu_online(event->cpu))
+			err = work_on_cpu(event->cpu, physgen_sample_here, request);
+		cpus_read_unlock();
+		return err;
 	case PHYSGEN_IN_NMI:
 		err = physgen_raise_nmis(request, event->cpu, jiffies + PHYSGEN_TIMEOUT);
 		return err ?: request->left ? -ETIMEDOUT : request->err;

@@ -449,6 +449,7 @@ void perf_irq_sched_out(struct perf_event *event)
 
 		perf_irq_charge(ie, now);
 		ie->start = now;
+		ie->call_whole = false;
 	}
 	perf_irq_publish(event);
 	perf_event_update_userpage(event);

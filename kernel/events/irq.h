@@ -23,6 +23,7 @@ static __always_inline bool is_irq_event(const struct perf_event *event)
 
 int perf_irq_check_open(const struct perf_event_attr *attr, int cpu, unsigned long flags);
 int perf_irq_bind(struct perf_event *event, u32 source);
+bool perf_irq_can_group(struct perf_event *event, struct pmu *pmu);
 void perf_irq_unbind(struct perf_event *event);
 
 void perf_irq_sched_out(struct perf_event *event);

@@ -67,22 +67,29 @@ static bool perf_irq_overflows_by_interrupt(struct perf_event *event)
 	return !IS_ENABLED(CONFIG_HAVE_PERF_EVENTS_NMI);
 }
 
-static bool perf_irq_can_sample(struct perf_event *event, const struct perf_irq_table *table)
+/* The kinds of source that @event can select, a bit for each. */
+static u8 perf_irq_possible_kinds(struct perf_event *event)
 {
+	/* Some PMUs make any event a sampling one, so the attr did not tell. */
+	if (!is_sampling_event(event))
+		return U8_MAX;
+
 	/* This also keeps out Intel's BTS, which writes samples without an overflow. */
 	if (event->attr.exclude_kernel)
-		return false;
+		return 0;
 
 	/* Hard handlers and vectors run with interrupts off. */
 	if (perf_irq_overflows_by_interrupt(event))
-		return !(table->kinds & ~PERF_IRQ_INTERRUPTIBLE);
+		return PERF_IRQ_INTERRUPTIBLE;
 
 #ifdef CONFIG_EVENT_TRACING
 	if (event->tp_event)
-		return true;
+		return U8_MAX;
 #endif
-	return event->attr.type == PERF_TYPE_BREAKPOINT ||
-	       event->pmu->task_ctx_nr == perf_hw_context;
+	if (event->attr.type == PERF_TYPE_BREAKPOINT || event->pmu->task_ctx_nr == perf_hw_context)
+		return U8_MAX;
+
+	return 0;
 }
 
 /*
@@ -93,8 +100,7 @@ static int perf_irq_prepare(struct perf_irq_event *ie, const struct perf_irq_tab
 {
 	int err;
 
-	/* Some PMUs make any event a sampling one, so the attr did not tell. */
-	if (is_sampling_event(ie->event) && !perf_irq_can_sample(ie->event, table))
+	if (table->kinds & ~ie->possible_kinds)
 		return -EOPNOTSUPP;
 
 	if (!IS_ENABLED(CONFIG_PERF_IRQ_SOURCES) || table->kinds == BIT(PERF_IRQ_KIND_HARD))
@@ -264,7 +270,7 @@ static int perf_irq_cost(struct perf_event *event, void __user *uarg)
 			    &trial.cost, sizeof(trial.cost));
 }
 
-/* Called without perf_event_context::mutex. A CPU event's context does not change. */
+/* Called without perf_event_context::mutex. See perf_irq_can_group() for why the context stays. */
 long perf_irq_ioctl(struct perf_event *event, unsigned int cmd, void __user *arg)
 {
 	switch (cmd) {
@@ -320,6 +326,7 @@ int perf_irq_bind(struct perf_event *event, u32 source)
 	ie = kzalloc_node(sizeof(*ie), GFP_KERNEL_ACCOUNT, cpu_to_node(event->cpu));
 	if (ie) {
 		ie->event = event;
+		ie->possible_kinds = perf_irq_possible_kinds(event);
 		err = perf_irq_prepare(ie, table);
 	}
 	if (err) {
@@ -343,6 +350,25 @@ int perf_irq_bind(struct perf_event *event, u32 source)
 	hlist_add_head_rcu(&ie->node, &per_cpu(perf_irq_cpu, event->cpu).events);
 
 	return 0;
+}
+
+/*
+ * Can @event join its group, if that puts the group on @pmu? An uncore PMU
+ * moves its groups to another CPU at hotplug, and the hooks rely on a bound
+ * event's staying on the one whose list it is on.
+ */
+bool perf_irq_can_group(struct perf_event *event, struct pmu *pmu)
+{
+	struct perf_event *sibling, *leader = event->group_leader;
+
+	if (pmu->task_ctx_nr != perf_invalid_context)
+		return true;
+
+	for_each_sibling_event(sibling, leader) {
+		if (sibling->irq)
+			return false;
+	}
+	return !event->irq && !leader->irq;
 }
 
 static void perf_irq_free_rcu(struct rcu_head *head)
@@ -369,7 +395,10 @@ void perf_irq_unbind(struct perf_event *event)
 	scoped_guard(mutex, &perf_irq_mutex)
 		hlist_del_rcu(&event->irq->node);
 
-	/* The key takes the hotplug lock, and munmap() can get here with mmap_lock. */
+	/*
+	 * The key takes the hotplug lock, and munmap() can get here with
+	 * mmap_lock. The work also waits for threaded handlers.
+	 */
 	INIT_WORK(&event->irq->release, perf_irq_release);
-	schedule_work(&event->irq->release);
+	queue_work(system_long_wq, &event->irq->release);
 }

@@ -81,6 +81,7 @@ void perf_irq_table_reset_max(struct perf_irq_table *table);
  * @restart:	the number of its last restart, among those of all events
  * @call_whole:	with detail: the open call has been counted from its beginning
  * @by_interrupt: its overflows come as ordinary interrupts
+ * @possible_kinds: a bit for each kind of source that it can select
  * @has_sources: it holds a reference from perf_irq_sources_get()
  * @suspended:	a stack of bits: did that level of nesting have an open row?
  * @release:	drops the static keys, outside the locks of whoever frees the event
@@ -102,6 +103,7 @@ struct perf_irq_event {
 	long			restart;
 	bool			call_whole;
 	bool			by_interrupt;
+	u8			possible_kinds;
 	int			has_sources;
 	u64			suspended;
 	struct work_struct	release;

@@ -27,6 +27,9 @@
 
 #include "phys_addr.h"
 
+/* Not CONFIG_PGTABLE_LEVELS: a folded level can be loaded too. */
+#define PHYS_WALK_LEVELS	5
+
 /**
  * struct phys_walk - the entries that a walk has gone through
  * @unstable:	its tables can be freed at any moment
@@ -43,7 +46,7 @@ struct phys_walk {
 	struct {
 		const unsigned long	*slot;
 		unsigned long		value;
-	} path[CONFIG_PGTABLE_LEVELS];
+	} path[PHYS_WALK_LEVELS];
 };
 
 /*
@@ -79,7 +82,10 @@ static bool phys_walk_load_unstable(struct phys_walk *walk, const unsigned long 
 /* Go down a level, and load the entry at @slot into @copy. */
 static __always_inline bool phys_walk_load(struct phys_walk *walk, void *copy, const void *slot)
 {
-	/* For a folded level, p*d_offset_lockless() hands back our copy of the one above. */
+	/*
+	 * For a folded level, p*d_offset_lockless() hands back our copy of the
+	 * one above or, on arm64, that one's slot.
+	 */
 	if (slot != walk->copy) {
 		if (!walk->unstable)
 			walk->value = READ_ONCE(*(const unsigned long *)slot);

@@ -58,7 +58,7 @@ struct irqgen_setup {
  * @parts:		in: IRQGEN_SOFTIRQ and what follows it above
  * @softirq_loops:	in: for the tasklet
  * @thread_loops:	in: for the thread
- * @reserved:		not used
+ * @reserved:		0
  */
 struct irqgen_raise {
 	__u32	count;

@@ -78,7 +78,7 @@ struct perf_irq_select {
  * struct perf_irq_row - one source's totals, for one event
  * @source:	the source, or PERF_IRQ_OTHER
  * @reserved:	0
- * @calls:	interrupts that began while the event was enabled
+ * @calls:	interrupts, or runs of a thread, that began while the event was enabled
  * @missed:	those of @calls that began while it was not on the PMU
  * @value:	what the event counted inside the source's handlers
  */

@@ -144,6 +144,19 @@ TEST_F(iommu, a_group_that_cannot_fit)
 	EXPECT_EQ(final_value(leader), 7);
 }
 
+TEST_F(iommu, disabled_siblings_need_no_counter)
+{
+	struct perf_event_attr disabled = transactions(0, ANY);
+	int leader = open_plain(transactions(0, ANY), 0, -1), i;
+
+	disabled.disabled = 1;
+	for (i = 0; i < counters[0]; i++)
+		ASSERT_LE(0, try_open(disabled, -1, 0, leader, 0));
+
+	traffic("burst", 0, DEVICE, 7);
+	EXPECT_EQ(final_value(leader), 7);
+}
+
 TEST_F(iommu, the_number_of_counters)
 {
 	int i;

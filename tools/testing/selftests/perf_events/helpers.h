@@ -28,10 +28,14 @@
 #define PARANOID	"/proc/sys/kernel/perf_event_paranoid"
 #define MAX_RATE	"/proc/sys/kernel/perf_event_max_sample_rate"
 #define MAX_PERCENT	"/proc/sys/kernel/perf_cpu_time_max_percent"
+#define CPU1_ONLINE	"/sys/devices/system/cpu/cpu1/online"
 #define NOBODY		65534
 #define MSEC		1000000ULL
 
-/* The helpers end the test if something fails that it does not set out to check. */
+/*
+ * The helpers end the test if something fails that it does not set out to check.
+ * So a fixture that changes the machine has to restore it in the parent.
+ */
 #define MUST(condition)								\
 	do {									\
 		if (!(condition)) {						\

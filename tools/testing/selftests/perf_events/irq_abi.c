@@ -20,7 +20,7 @@ FIXTURE_SETUP(abi)
 	snprintf(self->paranoid, sizeof(self->paranoid), "%.15s", read_line(PARANOID));
 }
 
-FIXTURE_TEARDOWN(abi)
+FIXTURE_TEARDOWN_PARENT(abi)
 {
 	write_text(PARANOID, self->paranoid);
 }
@@ -126,6 +126,28 @@ TEST_F(gen, refuses_uncore_and_aux_pmus)
 	EXPECT_EQ(0, open_error(named_pmu("irqgen_aux", 0), -1, 0, 0));
 	EXPECT_EQ(EOPNOTSUPP, bind_error(named_pmu("irqgen_uncore", 0), self->gen.irq));
 	EXPECT_EQ(EOPNOTSUPP, bind_error(named_pmu("irqgen_aux", 0), self->gen.irq));
+}
+
+/* Hotplug would move the group, and the bound event with it. */
+TEST_F(gen, refuses_a_group_with_an_uncore_event)
+{
+	struct perf_event_attr uncore;
+	int leader;
+
+	irqgen_setup(&self->gen, IRQGEN_PMUS);
+	uncore = named_pmu("irqgen_uncore", 0);
+
+	leader = open_plain(uncore, 0, -1);
+	EXPECT_EQ(-EOPNOTSUPP, try_open(CPU_CLOCK, self->gen.irq, 0, leader, PERF_FLAG_PID_IRQ));
+
+	leader = open_bound(CPU_CLOCK, self->gen.irq, 0, -1);
+	EXPECT_EQ(-EOPNOTSUPP, try_open(uncore, -1, 0, leader, 0));
+
+	leader = open_plain(CPU_CLOCK, 0, -1);
+	open_bound(CPU_CLOCK, self->gen.irq, 0, leader);
+	EXPECT_EQ(-EOPNOTSUPP, try_open(uncore, -1, 0, leader, 0));
+
+	EXPECT_LE(0, try_open(uncore, -1, 0, open_plain(CPU_CLOCK, 0, -1), 0));
 }
 
 TEST_F(gen, refuses_irqs_without_a_hard_handler)

@@ -10,7 +10,6 @@
 
 #include "irq_helpers.h"
 
-#define CPU1_ONLINE	"/sys/devices/system/cpu/cpu1/online"
 #define DRIVER		"/sys/bus/pci/drivers/irqgen"
 /* More than any PMU has counters. */
 #define MANY		33
@@ -167,10 +166,9 @@ FIXTURE_SETUP(smp)
 	irqgen_move(&self->gen, 1);
 }
 
-FIXTURE_TEARDOWN(smp)
+FIXTURE_TEARDOWN_PARENT(smp)
 {
 	write_text(CPU1_ONLINE, "1");
-	close(self->gen.fd);
 }
 
 TEST_F(smp, the_irq_moves)
@@ -221,6 +219,17 @@ TEST_F(smp, the_cpu_goes_offline)
 	elapsed = irqgen_raise(&self->gen, 7, LONG_LOOPS);
 	EXPECT_EQ(0, read_row(goes, irq).calls);
 	EXPECT_TRUE(plausible(read_value(stays), 7, elapsed));
+}
+
+/* Closing it would leave the sibling with a leader that has been freed. */
+TEST_F(smp, a_leader_that_lost_its_cpu_takes_no_sibling)
+{
+	int leader = open_plain(CPU_CLOCK, 1, -1);
+
+	write_text(CPU1_ONLINE, "0");
+	write_text(CPU1_ONLINE, "1");
+	EXPECT_EQ(-ENODEV, try_open(CPU_CLOCK, -1, 1, leader, 0));
+	EXPECT_EQ(-ENODEV, try_open(CPU_CLOCK, self->gen.irq, 1, leader, PERF_FLAG_PID_IRQ));
 }
 
 TEST_F_TIMEOUT(smp, everything_at_once_in_a_storm, 300)

@@ -334,10 +334,9 @@ FIXTURE_SETUP(pmu)
 	self->limits = lift_limits();
 }
 
-FIXTURE_TEARDOWN(pmu)
+FIXTURE_TEARDOWN_PARENT(pmu)
 {
 	set_limits(self->limits);
-	close(self->gen.fd);
 }
 
 /* As much work outside the handler as inside. */

@@ -10,6 +10,11 @@
 #define BOTH		(IRQGEN_SOFTIRQ | IRQGEN_THREAD)
 #define CALLS		10
 
+static bool has_threadirqs(void)
+{
+	return strstr(read_line("/proc/cmdline"), "threadirqs");
+}
+
 /* For every kind of source. */
 static int open_detail(struct perf_event_attr attr, int cpu, __u32 max_rows)
 {
@@ -113,7 +118,7 @@ static int slack_for(__u32 parts)
 	if (parts & IRQGEN_PREEMPT)
 		return 10000;
 	/* The way into an interrupt. With threadirqs, irqgen polls for its softirq on a timer. */
-	if ((parts & IRQGEN_INTERRUPT) || strstr(read_line("/proc/cmdline"), "threadirqs"))
+	if ((parts & IRQGEN_INTERRUPT) || has_threadirqs())
 		return 1000;
 	return 0;
 }
@@ -241,7 +246,7 @@ TEST_F(gen, a_call_follows_its_thread_to_another_cpu)
 
 TEST_F(gen, a_forced_thread_has_the_handler_s_work)
 {
-	bool forced = strstr(read_line("/proc/cmdline"), "threadirqs") ||
+	bool forced = has_threadirqs() ||
 		      strstr(read_line("/proc/sys/kernel/version"), "PREEMPT_RT");
 	int fd = open_detail(best_event(), 0, 0);
 	struct perf_irq_detail hard, thread;
@@ -523,6 +528,27 @@ TEST_F(gen, timing_the_hooks_changes_no_count)
 	EXPECT_EQ(read_value(fd) + read_row(fd, PERF_IRQ_ALL).calls, 0);
 	control(fd, PERF_EVENT_IOC_DISABLE);
 	EXPECT_EQ(ioctl_error(fd, PERF_EVENT_IOC_IRQ_COST, &cost), EAGAIN);
+}
+
+/* The timer's handler rotates the events, so they miss a part of those calls. */
+TEST_F(gen, a_call_cut_short_stays_out_of_the_histogram)
+{
+	int timer = find_irq("arch_timer"), fd = -1, i;
+	struct perf_irq_detail detail;
+	__u64 whole = 0;
+
+	if (!has_pmu() || timer < 0)
+		SKIP(return, "no PMU, or the timer is no IRQ");
+
+	/* More than any PMU has counters. */
+	for (i = 0; i < 33; i++)
+		fd = open_detail(INSTRUCTIONS, 0, 0);
+	spin_ms(400);
+
+	detail = read_detail(fd, timer, 0, 0);
+	for (i = 0; i < PERF_IRQ_BUCKETS; i++)
+		whole += detail.buckets[i];
+	EXPECT_LT(whole, detail.row.calls - detail.row.missed);
 }
 
 TEST_HARNESS_MAIN

@@ -129,8 +129,10 @@ FIXTURE_SETUP(overhead)
 	run_on(0);
 }
 
-FIXTURE_TEARDOWN(overhead)
+FIXTURE_TEARDOWN_PARENT(overhead)
 {
+	if (!access(CPU1_ONLINE, W_OK))
+		write_text(CPU1_ONLINE, "1");
 	if (self->limits.rate[0])
 		set_limits(self->limits);
 }

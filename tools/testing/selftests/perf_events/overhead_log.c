@@ -8,7 +8,6 @@
 #include "overhead_helpers.h"
 
 #define FAULTS		100
-#define CPU1_ONLINE	"/sys/devices/system/cpu/cpu1/online"
 
 struct profiler {
 	int				fd;

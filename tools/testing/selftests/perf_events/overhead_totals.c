@@ -81,7 +81,7 @@ TEST_F(overhead, samples_of_a_software_event)
 
 TEST_F(overhead, samples_of_a_tracepoint)
 {
-	check_samples(_metadata, sampling(tracepoint("mmap_lock/mmap_lock_released"), 1));
+	check_samples(_metadata, sampling(tracepoint("raw_syscalls/sys_enter"), 1));
 }
 
 TEST_F(overhead, samples_of_a_watchpoint)

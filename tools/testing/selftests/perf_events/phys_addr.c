@@ -156,7 +156,7 @@ FIXTURE_SETUP(user)
 		SKIP(return, "%s", missing_watchpoints());
 }
 
-FIXTURE_TEARDOWN(user)
+FIXTURE_TEARDOWN_PARENT(user)
 {
 	if (*self->setting.path)
 		write_text(self->setting.path, self->setting.before);
@@ -588,10 +588,9 @@ FIXTURE_SETUP(race)
 	self->limits = lift_limits();
 }
 
-FIXTURE_TEARDOWN(race)
+FIXTURE_TEARDOWN_PARENT(race)
 {
 	set_limits(self->limits);
-	close(self->race.gen);
 }
 
 static void *churn(void *arg)
