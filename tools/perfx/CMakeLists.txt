@@ -6,7 +6,8 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-add_compile_options(-Wall -Wextra -Werror -Wshadow)
+option(WERROR "Warnings are errors" ON)
+add_compile_options(-Wall -Wextra $<$<BOOL:${WERROR}>:-Werror> -Wshadow)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # It sees overlapping copies inside std::string where there are none (GCC bug 105651).
   add_compile_options(-Wno-restrict)
@@ -68,9 +69,13 @@ target_link_libraries(analysis PRIVATE ${TRACEEVENT_LIBRARY})
 target_include_directories(sys PUBLIC ../../include/uapi)
 target_link_libraries(sys PRIVATE
   ${TRACEEVENT_LIBRARY} ${PFM_LIBRARY} ${NUMA_LIBRARY} ${PCI_LIBRARY})
-target_link_libraries(output PRIVATE ${NCURSES_LIBRARY} ${TINFO_LIBRARY})
+target_link_libraries(output PRIVATE ${NCURSES_LIBRARY} ${TINFO_LIBRARY} ${Z_LIBRARY})
 target_link_libraries(symbols PRIVATE
   ${DW_LIBRARY} ${ELF_LIBRARY} ${IBERTY_LIBRARY} ${LZMA_LIBRARY} ${Z_LIBRARY})
+
+include(output/web/embed.cmake)
+embed_page_assets(${CMAKE_CURRENT_BINARY_DIR}/page_assets.cpp)
+target_sources(output PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page_assets.cpp)
 
 # Debian keeps its header with those of the architecture.
 set_source_files_properties(sys/pci.cpp PROPERTIES COMPILE_OPTIONS -idirafter${PCI_INCLUDE})
@@ -80,7 +85,13 @@ set_source_files_properties(cmd/version.cpp PROPERTIES
 add_executable(perfx cmd/main.cpp)
 target_link_libraries(perfx cmd)
 
-# `make fuzz` builds this with Clang, and everything it links with the sanitizers.
-add_executable(fuzz_recording EXCLUDE_FROM_ALL fuzz/recording.cpp)
-target_link_options(fuzz_recording PRIVATE -fsanitize=fuzzer)
-target_link_libraries(fuzz_recording cmd)
+# `make fuzz` builds these with Clang, and everything they link with the sanitizers.
+add_custom_target(fuzzers)
+file(GLOB harnesses CONFIGURE_DEPENDS fuzz/*.cpp)
+foreach(harness ${harnesses})
+  cmake_path(GET harness STEM name)
+  add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${harness})
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  target_link_libraries(fuzz_${name} cmd)
+  add_dependencies(fuzzers fuzz_${name})
+endforeach()

@@ -71,6 +71,10 @@ Kinds bit_if(bool condition, Kind kind) {
 
 }  // namespace
 
+bool is_remote(uint64_t data_source) {
+    return Level(data_source).is_remote();
+}
+
 Kinds kinds_of(uint64_t source) {
     if ((source & (PERF_MEM_OP_LOAD | PERF_MEM_OP_STORE)) == 0)
         return bit(records);

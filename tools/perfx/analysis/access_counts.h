@@ -54,6 +54,8 @@ inline constexpr Kinds peer = bit(local_peer) | bit(remote_peer);
 inline constexpr Kinds contended = hitm | peer;
 
 Kinds kinds_of(uint64_t data_source);
+// It was served by another node.
+bool is_remote(uint64_t data_source);
 }  // namespace tally
 
 struct AccessCounts {

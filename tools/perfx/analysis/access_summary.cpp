@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <numeric>
 
+#include "analysis/access_counts.h"
 #include "analysis/counts.h"
 #include "analysis/data_source.h"
 #include "analysis/key_column.h"
@@ -23,19 +24,13 @@ bool has(uint64_t source, uint64_t bits, int shift) {
     return (source >> shift & bits) != 0;
 }
 
-bool is_remote(uint64_t source) {
-    return has(source, 1, PERF_MEM_REMOTE_SHIFT) ||
-           has(source, PERF_MEM_LVL_REM_RAM1 | PERF_MEM_LVL_REM_RAM2 | PERF_MEM_LVL_REM_CCE2,
-               PERF_MEM_LVL_SHIFT);
-}
-
 Cell level_cell(const Naming& naming, const KeyWords& words) {
     const uint64_t source = words[0];
     std::string name = has(source, PERF_MEM_OP_STORE, PERF_MEM_OP_SHIFT)  ? "store"
                        : has(source, PERF_MEM_OP_LOAD, PERF_MEM_OP_SHIFT) ? "load"
                                                                           : "other";
     const std::string level = data_source::level(source);
-    if (is_remote(source) && !level.starts_with("Remote"))
+    if (tally::is_remote(source) && !level.starts_with("Remote"))
         name += ", remote";
     if (level != "N/A")
         name += ", " + level;
@@ -56,7 +51,7 @@ Cell tlb_cell(const Naming&, const KeyWords& words) {
 }
 
 Cell remote_cell(const Naming&, const KeyWords& words) {
-    const std::string name = is_remote(words[0]) ? "remote" : "local or cached";
+    const std::string name = tally::is_remote(words[0]) ? "remote" : "local or cached";
     return {name, name};
 }
 

@@ -204,7 +204,7 @@ private:
 
 template <typename Walker>
 [[gnu::flatten]] void walk(Walker& walker, const Chunk& chunk) {
-    walker.reader.for_each_sample(chunk, [&](const Sample& sample) {
+    walker.reader.for_each_access(chunk, [&](const Sample& sample) {
         if (walker.picks(sample))
             walker.take(sample);
     });

@@ -11,6 +11,10 @@
 
 namespace perfx {
 
+inline constexpr uint64_t usual_line_size = 64;
+// The least share of the hits that a line is shown for, as in perf.
+inline constexpr double usual_line_percent = 0.1;
+
 // Samples that agree in all of this.
 struct LineAccess {
     uint64_t ip;

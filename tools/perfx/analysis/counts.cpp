@@ -245,15 +245,18 @@ private:
     const uint64_t* find_frame(const Place& frame) {
         const uint64_t place = exact_frames_ || frame.symbol == nullptr ? frame.place : 0;
         const uint64_t address = raw_frames_ ? frame.address : 0;
-        const std::array<uint64_t, 4> key = {reinterpret_cast<uintptr_t>(frame.binary) + frame.mode,
-                                             reinterpret_cast<uintptr_t>(frame.symbol), place,
-                                             address};
+        const Mapping* mapping = raw_frames_ ? frame.mapping : nullptr;
+        // A mapping has only one binary.
+        const uintptr_t owner = mapping != nullptr ? reinterpret_cast<uintptr_t>(mapping)
+                                                   : reinterpret_cast<uintptr_t>(frame.binary);
+        const std::array<uint64_t, 4> key = {
+            owner + frame.mode, reinterpret_cast<uintptr_t>(frame.symbol), place, address};
         uint64_t* known = frames_[key];
         if (known[0] == 0) [[unlikely]] {
             const bool is_picked = filter_.picks_code(frame);
             known[0] =
                 1 + shared_.of_frame(
-                        key, {address, place, nullptr, frame.binary, frame.symbol, frame.mode},
+                        key, {address, place, mapping, frame.binary, frame.symbol, frame.mode},
                         is_picked);
             known[1] = is_picked ? 1 : 0;
         }

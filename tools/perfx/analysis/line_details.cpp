@@ -151,9 +151,10 @@ void ContentionReport::add_lines(RankedLines ranked, DataNamer& namer) {
 
 std::vector<std::string> ContentionReport::event_names() const {
     std::vector<std::string> names;
+    std::set<std::string_view> seen;
     for (const RecordedEvent& event : session.recording().events.all()) {
         if (event.takes_samples() && event.has(PERF_SAMPLE_DATA_SRC) &&
-            std::ranges::count(names, event.name) == 0)
+            seen.insert(event.name).second)
             names.push_back(event.name);
     }
     return names;

@@ -66,6 +66,7 @@ public:
         if (!result.whole.false_percent())
             result = weigh(&Judge::by_writes);
         result.reason = reason(result.whole.verdict());
+        result.by_cpu = by_cpu_;
         return result;
     }
 

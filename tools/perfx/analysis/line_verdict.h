@@ -29,6 +29,8 @@ struct LineVerdict {
     std::map<uint8_t, SharingEvidence> of_offset;
     // As a clause.
     std::string reason;
+    // Those who share the line are CPUs, and not threads.
+    bool by_cpu = false;
 };
 
 // `units` has, for each offset, where its datum starts: the field if that is known, or itself.

@@ -322,7 +322,10 @@ void fill_rows(const Session& session, const Query& query, Counts& counts,
 
 Profile make_profile(const Session& session, const Query& query) {
     const Recording& recording = session.recording();
-    const bool by_address = suits_address_rows(query);
+    // That way takes a pass over all the rows for each event.
+    constexpr size_t most_events = 256;
+    const bool by_address =
+        suits_address_rows(query) && recording.events.all().size() <= most_events;
     Counts counts = count_samples(session, query, by_address);
 
     Profile profile;

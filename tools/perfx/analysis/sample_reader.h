@@ -15,7 +15,8 @@ public:
     explicit SampleReader(const Session& session, bool with_accesses = true)
         : records_(session.recording()),
           spe_(session.spe() ? std::make_unique<SpeSamples>(session, *session.spe(), with_accesses)
-                             : nullptr) {}
+                             : nullptr),
+          traced_accesses_(session.spe() ? bit_of_accesses(*session.spe()) : 0) {}
 
     // Calls `visit(sample)`. An SPE record gives a sample for each event that it is of.
     template <typename Visit>
@@ -27,6 +28,17 @@ public:
                 if ((events & 1) != 0)
                     visit(std::as_const(sample));
             }
+        });
+    }
+
+    // The same, but an SPE record gives one sample if it is a load or a store, and otherwise none.
+    template <typename Visit>
+    void for_each_access(const Chunk& chunk, const Visit& visit) {
+        if (!chunk.is_trace())
+            return records_.for_each_sample(chunk, visit);
+        for_each_traced(chunk, [&](const Sample& sample, unsigned events) {
+            if ((events & traced_accesses_) != 0)
+                visit(sample);
         });
     }
 
@@ -46,8 +58,15 @@ public:
     }
 
 private:
+    // In a set of the events that were chosen. It is 0 if `memory` is not one.
+    static unsigned bit_of_accesses(const SpeTrace& trace) {
+        const unsigned chosen = trace.itrace().events, memory = Itrace::memory_only().events;
+        return (chosen & memory) != 0 ? 1U << std::popcount(chosen & (memory - 1)) : 0;
+    }
+
     ChunkReader records_;
     std::unique_ptr<SpeSamples> spe_;
+    unsigned traced_accesses_;
     Losses losses_;
 };
 

@@ -50,6 +50,8 @@ void throw_if_out_of_descriptors(int error, size_t needed) {
 }
 
 std::optional<std::string> read_text(const std::string& path) {
+    // Far more than the kernel's symbols or a process's mappings take. A device may never end.
+    constexpr size_t largest_text = size_t{256} << 20;
     const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
     if (!file) {
         throw_if_out_of_descriptors(errno);
@@ -57,7 +59,7 @@ std::optional<std::string> read_text(const std::string& path) {
     }
     std::string text;
     std::array<char, 16384> buffer;
-    for (;;) {
+    while (text.size() <= largest_text) {
         const ssize_t size = TEMP_FAILURE_RETRY(read(file.get(), buffer.data(), buffer.size()));
         if (size < 0)
             return std::nullopt;
@@ -65,6 +67,8 @@ std::optional<std::string> read_text(const std::string& path) {
             return std::string(trim(text));
         text.append(buffer.data(), static_cast<size_t>(size));
     }
+    errno = EFBIG;
+    return std::nullopt;
 }
 
 std::vector<std::string> list_directory(const std::string& path) {

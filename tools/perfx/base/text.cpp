@@ -12,8 +12,10 @@ namespace {
 
 constexpr size_t max_suggestions = 3;
 
-// Swapping two neighbours counts as one edit.
-size_t edit_distance(std::string_view a, std::string_view b) {
+// Swapping two neighbours counts as one edit. Any distance above `most` may stand for another.
+size_t edit_distance(std::string_view a, std::string_view b, size_t most) {
+    if (a.size() > b.size() + most || b.size() > a.size() + most)
+        return most + 1;
     std::vector<size_t> older(b.size() + 1), old(b.size() + 1), row(b.size() + 1);
     std::iota(row.begin(), row.end(), 0);
     for (size_t i = 1; i <= a.size(); i++) {
@@ -25,6 +27,8 @@ size_t edit_distance(std::string_view a, std::string_view b) {
             if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
                 row[j] = std::min(row[j], older[j - 2] + 1);
         }
+        if (std::ranges::min(row) > most)
+            return most + 1;
     }
     return row.back();
 }
@@ -120,8 +124,7 @@ std::vector<std::string> similar(std::string_view word,
     std::vector<std::pair<size_t, std::string>> ranked;
     for (const std::string& candidate : candidates) {
         const std::string lower = to_lower(candidate);
-        const bool comparable = typed.size() <= lower.size() + tolerance;
-        const size_t distance = comparable ? edit_distance(typed, lower) : tolerance + 1;
+        const size_t distance = edit_distance(typed, lower, tolerance);
         if (distance <= tolerance)
             ranked.emplace_back(distance, candidate);
         else if (typed.size() >= 3 && lower.find(typed) != std::string::npos)

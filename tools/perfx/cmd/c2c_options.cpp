@@ -65,7 +65,7 @@ SegmentType parse_segment_type(Text text) {
 std::vector<Option> shared_options(Reading& reading) {
     std::vector<Option> options =
         joined({reading.input_options(), reading.selection_options(0), reading.symbol_options(),
-                reading.header_options(), reading.format_options()});
+                reading.header_options(), reading.format_options(Reading::Format::html)});
     std::ranges::find(options, "comms", &Option::name)->letter = 0;
     std::erase_if(options, [](const Option& option) {
         return std::ranges::count(split("max-stack ns no-inline itrace no-itrace", " "),
@@ -112,6 +112,10 @@ ContentionOptions::ContentionOptions(const Arguments& arguments) {
     if (baseline && style.only_summary)
         throw UsageError("--stats cannot be compared with a baseline",
                          "--baseline alone shows the totals of both runs");
+    if (reading.format == Reading::Format::html && reading.header_only)
+        throw UsageError("--header-only is text, and does not go with --format html",
+                         "leave one out; the page names the machine");
+    reading.refuse_terminal();
     reading.session.itrace = Itrace::memory_only();
 }
 

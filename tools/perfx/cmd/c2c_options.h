@@ -14,9 +14,8 @@ struct ContentionOptions {
     // Null leaves it to the data.
     const HitMeasure* measure = nullptr;
     std::optional<Coalescing> coalescing;
-    uint64_t line_size = 64;
-    // As in perf.
-    double percent_limit = 0.1;
+    uint64_t line_size = usual_line_size;
+    double percent_limit = usual_line_percent;
     std::vector<SegmentType> types;
     std::optional<std::string> baseline;
     ContentionStyle style;

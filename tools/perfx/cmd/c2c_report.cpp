@@ -1,48 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <fmt/core.h>
 
+#include "cmd/c2c_notes.h"
 #include "cmd/c2c_options.h"
 #include "cmd/commands.h"
+#include "cmd/page_maker.h"
 #include "output/c2c_baseline.h"
 #include "output/c2c_data.h"
 #include "output/header_text.h"
 
 namespace perfx {
 namespace {
-
-struct Advice {
-    std::string message, hint;
-};
-
-Advice why_nothing_ranks(const ContentionReport& report, bool is_filtered) {
-    const AccessCounts& counts = report.totals.counts;
-    const std::string& name = report.session.recording().name;
-    const std::string_view picked = is_filtered ? " that the filters pick" : "";
-    if (report.hits() > 0)
-        return {fmt::format("none of the {} in {} has an address", report.measure.words, name),
-                "record with `perfx c2c record`"};
-    if (const HitMeasure* other = measure_that_suits(counts))
-        return {fmt::format("{} has no {}{}, but it has {} {}", name, report.measure.words, picked,
-                            counts.sum(other->kinds), other->words),
-                fmt::format("leave out -d, or give -d {}", other->name)};
-    if (counts.sum(tally::accesses) == 0)
-        return {fmt::format("{} has no loads or stores{}", name, picked),
-                "they come from PEBS, IBS or Arm SPE, with `perfx c2c record`; page faults and "
-                "watchpoints do not say where data was"};
-    if (counts.of[tally::loads] == 0)
-        return {fmt::format("{} has no loads{}, and only loads show contention", name, picked),
-                "`perfx c2c record` samples both loads and stores"};
-    if (counts.of[tally::with_snoop] == 0)
-        return {fmt::format("lines cannot be ranked: none of the {} loads in {} says whether "
-                            "another core had the data",
-                            counts.of[tally::loads], name),
-                "either none did, or the core reports neither HITM nor peer hits, or its data "
-                "sources are unknown; `perfx mem report -s phys_line,tid` ranks lines by latency"};
-    return {fmt::format("no contention was sampled: none of the {} loads in {}{} is a HITM or a "
-                        "peer hit",
-                        counts.of[tally::loads], name, picked),
-            "if you expected some, record for longer, or with a lower --ldlat"};
-}
 
 void check_fields(const Recording& recording) {
     const bool has_address = records_field(recording, PERF_SAMPLE_ADDR | PERF_SAMPLE_PHYS_ADDR);
@@ -99,9 +67,7 @@ private:
             if (measure != nullptr)
                 return *measure;
         }
-        const std::string& machine = survey.session.recording().features.architecture;
-        return machine == "aarch64" || machine == "arm64" ? hit_measures.back()
-                                                          : hit_measures.front();
+        return usual_measure(survey.session.recording());
     }
 
     ContentionReport report_on(Survey& survey, const HitMeasure& measure, double percent_limit) {
@@ -112,29 +78,19 @@ private:
     }
 
     void explain_emptiness(const ContentionReport& report, std::vector<std::string>& notes) {
-        const Selection& selection = reading_.selection;
-        const Advice advice = why_nothing_ranks(report, selection.picks() || selection.narrows());
+        const Advice advice = why_nothing_ranks(report, reading_.selection);
         output_.warn(advice.message, advice.hint);
         if (is(Reading::Format::json))
             notes.push_back(advice.message);
     }
 
     std::vector<std::string> notes_on(const ContentionReport& report) {
+        if (report.line_count > 0)
+            return contention_notes(
+                report, reading_.selection,
+                options_.style.only_summary ? std::nullopt : std::optional(options_.percent_limit));
         std::vector<std::string> notes;
-        if (report.line_count == 0) {
-            explain_emptiness(report, notes);
-            return notes;
-        }
-        if (report.totals.with_physical == 0)
-            notes.emplace_back(
-                "There are no physical addresses, so lines are told apart by mapping and offset.");
-        if (report.totals.counts.sum(tally::writes) == 0)
-            notes.emplace_back("No store was sampled, so false sharing cannot be told from true.");
-        if (reading_.selection.picks() || reading_.selection.narrows())
-            notes.emplace_back("Sharing is judged only by the samples that the filters pick.");
-        if (report.lines.empty() && !options_.style.only_summary)
-            notes.push_back(fmt::format("No line has {}% of the {}. --show-all lists every line.",
-                                        options_.percent_limit, report.measure.words));
+        explain_emptiness(report, notes);
         return notes;
     }
 
@@ -148,6 +104,8 @@ private:
         ending.losses = reading_.counted(report.totals.losses);
         reading_.warn_of(ending.losses, output_);
         ending.notes = notes_on(report);
+        if (is(Reading::Format::html))
+            return show_page(survey, report);
 
         BufferedText out(sink_);
         if (is(Reading::Format::text)) {
@@ -165,6 +123,18 @@ private:
         // Binaries are read only as their names are written.
         ending.symbol_problems = survey.session.symbol_problems();
         finish(ending, out);
+    }
+
+    void show_page(Survey& survey, const ContentionReport& report) {
+        PageMaker page("c2c report", survey.session, reading_);
+        page.add_contention(report, survey.namer, options_.style, options_.percent_limit);
+        if (!options_.style.only_summary) {
+            page.add_latencies(true);
+            page.add_heat_map();
+            page.add_flames({.style = {.by_weight = true}});
+        }
+        reading_.warn_of_symbols(survey.session.symbol_problems(), output_);
+        page.write({}, output_);
     }
 
     void compare_with(const std::string& path, Survey& survey) {
@@ -200,7 +170,7 @@ private:
             append_contention_json(now, options_.style.with_source, out);
             out += ",\n \"comparison\":\n";
             append_json_table(both.tables[0], out);
-        } else {
+        } else if (is(Reading::Format::csv)) {
             reading_.write_data(both, output_);
         }
         for (const Session* session : {&survey.session, &earlier}) {
@@ -208,6 +178,12 @@ private:
                 both.symbol_problems.push_back(problem);
         }
         finish(both, out);
+        if (is(Reading::Format::html)) {
+            PageMaker page("c2c report", survey.session, reading_);
+            page.add_fact("Baseline", earlier.recording().name);
+            page.add_tables("Comparison", both.tables);
+            page.write({}, output_);
+        }
     }
 
     void finish(const Document& ending, BufferedText& json) {

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cmd/commands.h"
+#include "cmd/listing.h"
 #include "sys/event_names.h"
 #include "sys/irq_threads.h"
 #include "sys/perf_fd.h"
@@ -22,6 +23,8 @@ struct Entry {
     // Patterns are matched against each.
     std::vector<std::string> names;
     std::string description = {};
+    // It shows how to write an event, and is not one.
+    bool is_form = false;
 };
 
 using Entries = std::vector<Entry>;
@@ -64,7 +67,8 @@ Entries pmu_entries() {
         for (const std::string& alias : pmu.alias_names())
             entries.push_back({{fmt::format("{}/{}/", pmu.name, alias)}});
         if (const auto terms = pmu.format_names(); !terms.empty())
-            entries.push_back({{fmt::format("{}/{}=N/", pmu.name, fmt::join(terms, "=N,"))}});
+            entries.push_back(
+                {{fmt::format("{}/{}=N/", pmu.name, fmt::join(terms, "=N,"))}, "", true});
     }
     return entries;
 }
@@ -135,19 +139,23 @@ constexpr auto categories = std::to_array<Category>({
     {"cache", "hwcache", "Hardware cache event", cache_entries},
     {"pmu", "pmu", "Kernel PMU event", pmu_entries},
     {"pfm", "vendor", "Vendor event", vendor_entries},
-    {"raw", "raw", "Raw hardware event", [] { return Entries{{{"rNNN"}}}; }},
+    {"raw", "raw", "Raw hardware event",
+     [] {
+         return Entries{{{"rNNN"}, "", true}};
+     }},
     {"breakpoint", "breakpoints", "Hardware breakpoint",
-     [] { return Entries{{{"mem:ADDRESS[/LENGTH][:ACCESS]"}}}; }},
+     [] {
+         return Entries{{{"mem:ADDRESS[/LENGTH][:ACCESS]"}, "", true}};
+     }},
     {"tracepoint", "tracepoints", "Tracepoint event", tracepoint_entries},
     {"irq", "irqs", "IRQ, for -I", irq_entries},
 });
 
-// A word without wildcards matches any name that holds it.
-bool wanted(const Entry& entry, const std::vector<std::string>& patterns) {
-    return std::ranges::any_of(patterns, [&](const std::string& pattern) {
-        const std::string glob = to_lower(is_glob(pattern) ? pattern : "*" + pattern + "*");
+bool wanted(const Entry& entry, const std::vector<std::string>& globs) {
+    return std::ranges::any_of(entry.names, [&](const std::string& name) {
+        const std::string lower = to_lower(name);
         return std::ranges::any_of(
-            entry.names, [&](const std::string& name) { return glob_match(glob, to_lower(name)); });
+            globs, [&](const std::string& glob) { return glob_match(glob, lower); });
     });
 }
 
@@ -159,6 +167,32 @@ std::string format_entry(const Category& category, const Entry& entry) {
 
 }  // namespace
 
+std::vector<std::string> listed_categories() {
+    std::vector<std::string> names;
+    names.reserve(categories.size());
+    for (const Category& category : categories)
+        names.emplace_back(category.name);
+    return names;
+}
+
+std::vector<std::string> listed_names(bool of_irqs) {
+    std::set<std::string> names;
+    if (of_irqs)
+        names = {"all", "softirq:all", "thread:all"};
+    for (const Category& category : categories) {
+        try {
+            for (const Entry& entry :
+                 (category.name == "irq") == of_irqs ? category.entries() : Entries()) {
+                if (!entry.is_form)
+                    names.insert(entry.names.begin(), entry.names.end());
+            }
+        } catch (const Error&) {
+            continue;
+        }
+    }
+    return {names.begin(), names.end()};
+}
+
 int cmd_list(const Arguments& arguments) {
     std::vector<std::string> patterns = parse_options(
         {"list", "[hw|sw|tool|cache|pmu|pfm|raw|breakpoint|tracepoint|irq|PATTERN]..."}, {},
@@ -169,6 +203,10 @@ int cmd_list(const Arguments& arguments) {
         if (std::erase(patterns, category.name) + std::erase(patterns, category.other_name) > 0)
             chosen.insert(category.name);
     }
+
+    // A word without wildcards matches any name that holds it.
+    for (std::string& pattern : patterns)
+        pattern = to_lower(is_glob(pattern) ? pattern : fmt::format("*{}*", pattern));
 
     std::string out, remarks;
     for (const Category& category : categories) {

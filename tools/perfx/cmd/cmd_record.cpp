@@ -137,7 +137,7 @@ private:
                             format_ranges(online_at_start_), format_ranges(online)));
         if (run.timed_out && !options_.quiet)
             warn("the recording has reached --max-size");
-        else if (run.workload && run.workload->signal != 0 && run.stopped_by == 0 && !run.timed_out)
+        else if (run.workload_was_killed())
             warn(fmt::format("{}: {}", options_.command[0], strsignal(run.workload->signal)));
         const std::optional<Cost>& cost = recorder.cost();
         if (cost && options_.max_cost && share_of(cost->totals) > 1.25 * *options_.max_cost)
@@ -150,11 +150,8 @@ private:
             write_all(STDERR_FILENO,
                       fmt::format("[ perfx record: profiling cost {} ]\n", cost_in_words(*cost)));
 
-        if (run.stopped_by != 0 && (!run.workload || run.workload->signal != 0))
-            Signals::die_by(run.stopped_by);
-        // If the recording was full, the signal that killed it was ours.
-        return run.workload && !(run.timed_out && run.workload->signal != 0) ? run.workload->status
-                                                                             : 0;
+        run.die_if_interrupted();
+        return run.exit_status();
     }
 
     std::string summary(const RecordTally& tally, const RecordOutput& output) const {

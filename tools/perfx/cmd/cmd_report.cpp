@@ -8,6 +8,7 @@
 #include "output/baseline.h"
 #include "output/cost_report.h"
 #include "output/header_text.h"
+#include "output/pprof.h"
 #include "output/script.h"
 #include "output/sharing_table.h"
 #include "output/statistics.h"
@@ -17,6 +18,8 @@ namespace perfx {
 namespace {
 
 constexpr size_t top_rows = 10;
+// pprof takes several kilobytes of memory for each.
+constexpr size_t most_exact_stacks = 100'000;
 
 class Report {
 public:
@@ -37,9 +40,15 @@ public:
     }
 
 private:
+    // A page's charts. They name code that its tables may not, so symbols are warned of after them.
+    bool has_views() const {
+        return reading_.format == Reading::Format::html && !options_.baseline && !options_.cost &&
+               !options_.statistics;
+    }
+
     void show_samples(const Session& session) {
         if (options_.cost)
-            return show_cost(session.recording());
+            return show_cost(session);
         if (options_.dump)
             dump(session);
         if (options_.dump || options_.statistics)
@@ -48,13 +57,15 @@ private:
             return dump_accesses(session);
         if (options_.mem)
             options_.mem->with_raw_source = session.spe() && !session.spe()->knows_its_cores();
+        if (reading_.format == Reading::Format::pprof)
+            return show_stacks(session);
         Document document = options_.shows(MemOptions::View::shared)    ? shared_pages(session)
                             : options_.shows(MemOptions::View::summary) ? summary(session)
                             : options_.is_overview()                    ? overview(session)
                             : options_.baseline                         ? comparison(session)
                                                                         : profile(session);
         document.notes = notes_on(session);
-        show(document);
+        show(session, document);
     }
 
     std::vector<std::string> notes_on(const Session& session) const {
@@ -101,7 +112,7 @@ private:
         const AccessSummary accesses = summarize_accesses(session, reading_.selection);
         Document document = document_of(summary_table(accesses), accesses.losses);
         document.symbol_problems = session.symbol_problems();
-        if (!options_.style.quiet)
+        if (!options_.style.quiet && !has_views())
             reading_.warn_of_symbols(document.symbol_problems, output_);
         if (accesses.samples == 0 && !options_.style.quiet && !options_.is_overview())
             output_.warn(
@@ -146,12 +157,19 @@ private:
         }
 
         reading_.warn_of(document.losses, output_, source);
+        warn_of_samples(session, query, picked, query.children || query.call_graph);
+        return document;
+    }
+
+    void warn_of_samples(const Session& session, const Query& query, uint64_t picked,
+                         bool shows_chains) {
         if (options_.style.quiet)
-            return document;
+            return;
         const Recording& recording = session.recording();
-        if (query.children || query.call_graph)
+        if (shows_chains)
             reading_.warn_of_unwinding(recording, output_);
-        reading_.warn_of_symbols(document.symbol_problems, output_);
+        if (!has_views())
+            reading_.warn_of_symbols(session.symbol_problems(), output_);
         if (picked == 0)
             output_.warn(fmt::format("{} has no samples{}", recording.name,
                                      query.selection.picks() || query.selection.narrows()
@@ -166,7 +184,6 @@ private:
                 output_.warn(fmt::format("the samples in {} lack what the sort key {} needs",
                                          recording.name, term.name));
         }
-        return document;
     }
 
     Document profile(const Session& session) {
@@ -212,6 +229,24 @@ private:
         return both;
     }
 
+    void show_stacks(const Session& session) {
+        Query query = options_.plan_stacks(session.recording());
+        // A profile has both the periods and the weights.
+        PprofStyle style = {query.order, std::exchange(query.by_weight, false), notes_on(session)};
+        Stacks stacks = gather_stacks(session, query, FrameDetail::instruction);
+        if (stacks.all.size() > most_exact_stacks) {
+            merge_by_source_line(session, stacks);
+            style.comments.emplace_back(
+                "To keep this profile small, one address stands for all of its source line, or "
+                "with no lines all of its function.");
+        }
+        reading_.warn_of(stacks.losses, output_);
+        warn_of_samples(session, query, stacks.all.size(), query.most_frames > 0);
+        for (const Advice& warning : output_.warnings())
+            style.comments.push_back("warning: " + warning.message);
+        write_pprof(session, stacks, style, sink_);
+    }
+
     void dump(const Session& session) {
         Script script;
         script.dump = true;
@@ -220,7 +255,8 @@ private:
         write_script(session, script, false, sink_);
     }
 
-    void show_cost(const Recording& recording) {
+    void show_cost(const Session& session) {
+        const Recording& recording = session.recording();
         const std::optional<Cost>& cost = recording.features.extras.cost;
         const Throttling throttling = find_throttling(recording);
         const uint64_t whole = cost ? cost->totals.cpu_time : 0;
@@ -232,7 +268,7 @@ private:
                                 ? fmt::format("about {:.0f}%", percent_of(throttling.time, whole))
                                 : "the time in which it lasted"),
                 "sample less often, or raise the sysctl kernel.perf_event_max_sample_rate");
-        show(cost_document(cost, reading_.counted(recording.scan.losses), throttling));
+        show(session, cost_document(cost, reading_.counted(recording.scan.losses), throttling));
     }
 
     void show_statistics(const Session& session) {
@@ -241,10 +277,37 @@ private:
         if (reading_.format == Reading::Format::text)
             output_.write(statistics_text(session.recording(), profile));
         else
-            show(statistics_document(session.recording(), profile));
+            show(session, statistics_document(session.recording(), profile));
     }
 
-    void show(const Document& document) {
+    void show_page(const Session& session, const Document& document) {
+        const bool is_summary = options_.shows(MemOptions::View::summary);
+        PageMaker page(options_.mem ? "mem report" : "report", session, reading_);
+        page.add_fact("Baseline", options_.baseline.value_or(""));
+        if (has_views()) {
+            const FlameOptions flames = options_.flame_options();
+            page.add_flames(flames);
+            page.add_latencies(!is_summary);
+            page.add_heat_map();
+            page.add_contention();
+            if (!options_.style.quiet && flames.most_frames > 0)
+                reading_.warn_of_unwinding(session.recording(), output_);
+            if (!options_.style.quiet)
+                reading_.warn_of_symbols(session.symbol_problems(), output_);
+        }
+        page.add_tables(options_.baseline                          ? "Comparison"
+                        : options_.cost                            ? "Cost of recording"
+                        : options_.statistics                      ? "Records"
+                        : is_summary                               ? "Summary"
+                        : options_.shows(MemOptions::View::shared) ? "Shared pages"
+                                                                   : "Samples",
+                        document.tables);
+        page.write(document.notes, output_);
+    }
+
+    void show(const Session& session, const Document& document) {
+        if (reading_.format == Reading::Format::html)
+            return show_page(session, document);
         const TextStyle& style = options_.style;
         // CSV has no room for them.
         if (reading_.format == Reading::Format::csv && !style.quiet) {

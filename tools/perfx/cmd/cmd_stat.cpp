@@ -88,17 +88,14 @@ public:
         for (size_t i = 0; (i < options_.repeat || options_.repeat == 0) && run.stopped_by == 0;
              i++) {
             run = run_once();
-            // If the time was up, the signal that killed it was ours.
-            if (run.workload && !(run.timed_out && run.workload->signal != 0) && status == 0)
-                status = run.workload->status;
+            status = status != 0 ? status : run.exit_status();
             if (options_.repeat == 0)
                 print_result(run);
         }
         if (options_.repeat != 0)
             print_result(run);
 
-        if (run.stopped_by != 0 && (!run.workload || run.workload->signal != 0))
-            Signals::die_by(run.stopped_by);
+        run.die_if_interrupted();
         return status;
     }
 
@@ -220,7 +217,7 @@ private:
     }
 
     void note_troubles(const Target& target, const Run& run, std::vector<Count> counts) {
-        if (run.workload && run.workload->signal != 0 && run.stopped_by == 0 && !run.timed_out)
+        if (run.workload_was_killed())
             printer_.note(
                 fmt::format("{}: {}", options_.command[0], strsignal(run.workload->signal)));
         // The tool's own figures run on whatever happens to a CPU.

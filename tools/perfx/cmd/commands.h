@@ -6,9 +6,20 @@
 
 namespace perfx {
 
+struct Command {
+    std::string_view name;
+    // Empty for one that is not for people.
+    std::string_view summary;
+    int (*run)(const Arguments&);
+};
+
+std::span<const Command> commands();
+
 int cmd_archive(const Arguments& arguments);
 int cmd_buildid_list(const Arguments& arguments);
 int cmd_c2c(const Arguments& arguments);
+int cmd_complete(const Arguments& arguments);
+int cmd_doctor(const Arguments& arguments);
 int cmd_evlist(const Arguments& arguments);
 int cmd_iommutop(const Arguments& arguments);
 int cmd_irqtop(const Arguments& arguments);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <fmt/core.h>
 #include <unistd.h>
@@ -9,32 +8,12 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cmd/commands.h"
+#include "cmd/option_table.h"
 #include "cmd/terminal.h"
 #include "cmd/version.h"
 
 namespace perfx {
 namespace {
-
-struct Command {
-    std::string_view name;
-    std::string_view summary;
-    int (*run)(const Arguments&);
-};
-
-constexpr auto commands = std::to_array<Command>({
-    {"archive", "pack a recording with its symbols, for another machine", cmd_archive},
-    {"buildid-list", "show the build ids of a recording's binaries", cmd_buildid_list},
-    {"c2c", "find the cache lines that cores contend for, and any false sharing", cmd_c2c},
-    {"evlist", "show a recording's events", cmd_evlist},
-    {"iommutop", "show which devices load the IOMMU, map DMA memory or fault", cmd_iommutop},
-    {"irqtop", "show what each interrupt handler, softirq and IRQ thread costs, live", cmd_irqtop},
-    {"list", "show the events and the IRQs that can be counted", cmd_list},
-    {"mem", "record memory accesses, and show what is hot, shared or remote", cmd_mem},
-    {"record", "sample a command, a process, whole CPUs or an interrupt handler", cmd_record},
-    {"report", "show where a recording's samples fell, or what changed between two", cmd_report},
-    {"script", "print a recording's samples in order of time", cmd_script},
-    {"stat", "count events in a command, a process, whole CPUs or an interrupt handler", cmd_stat},
-});
 
 // perf has these, and perfx leaves them to it.
 constexpr std::string_view only_in_perf =
@@ -43,8 +22,10 @@ constexpr std::string_view only_in_perf =
 
 std::string overview() {
     std::string text = "usage: perfx COMMAND [OPTION]...\n\n";
-    for (const Command& command : commands)
-        text += fmt::format("  {:<13} {}\n", command.name, command.summary);
+    for (const Command& command : commands()) {
+        if (!command.summary.empty())
+            text += fmt::format("  {:<13} {}\n", command.name, command.summary);
+    }
     return text + "\n`perfx COMMAND --help` shows a command's options.\n";
 }
 
@@ -60,6 +41,15 @@ void take_leading_options(Arguments& arguments) {
             return;
         }
         arguments.erase(arguments.begin());
+    }
+}
+
+int run_or_help(const Command& command, const Arguments& arguments) {
+    try {
+        return command.run(arguments);
+    } catch (const OptionTable& table) {
+        print(table.help_text());
+        return 0;
     }
 }
 
@@ -83,9 +73,9 @@ int run(Arguments arguments) {
     }
 
     std::vector<std::string> names;
-    for (const Command& command : commands) {
+    for (const Command& command : commands()) {
         if (command.name == name)
-            return command.run({arguments.begin() + 1, arguments.end()});
+            return run_or_help(command, {arguments.begin() + 1, arguments.end()});
         names.emplace_back(command.name);
     }
     if (std::ranges::count(split(only_in_perf, " "), name) > 0)

@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "cmd/option_table.h"
 
 namespace perfx {
 namespace {
@@ -22,19 +23,6 @@ constexpr int first_long_code = 256;
 
 bool is_optional(const Option& option) {
     return option.argument.starts_with('[');
-}
-
-std::string help_text(const Usage& usage, std::span<const Option> options) {
-    std::string text =
-        fmt::format("usage: perfx {} [OPTION]... {}\n\n", usage.command, usage.operands);
-    for (const Option& option : options) {
-        std::string form = option.letter != 0 ? fmt::format("-{}", option.letter) : "  ";
-        if (!option.name.empty())
-            form += fmt::format("{} --{}", option.letter != 0 ? "," : " ", option.name);
-        text +=
-            fmt::format("  {:<30} {}\n", fmt::format("{} {}", form, option.argument), option.help);
-    }
-    return text.append(usage.more_help);
 }
 
 [[noreturn]] void refuse(const Usage& usage, std::span<const Option> options, int code,
@@ -76,10 +64,8 @@ std::string help_text(const Usage& usage, std::span<const Option> options) {
 Arguments parse_options(const Usage& usage, std::span<const Option> own_options,
                         const Arguments& arguments) {
     std::vector<Option> options(own_options.begin(), own_options.end());
-    options.push_back({'h', "help", "", "show this help", [&](const std::string&) {
-                           print(help_text(usage, options));
-                           throw HelpShown();
-                       }});
+    options.push_back({'h', "help", "", "show this help",
+                       [&](const std::string&) { throw OptionTable(usage, options); }});
 
     std::string letters = usage.runs_a_command ? "+:" : ":";
     std::vector<option> long_forms;
@@ -139,8 +125,7 @@ size_t option_choice(std::string_view option, std::string_view text, std::string
     const auto words = split(choices, " ");
     const auto found = std::ranges::find(words, to_lower(trim(text)));
     if (found == words.end())
-        throw UsageError(fmt::format("{} cannot be \"{}\"", option, text),
-                         "choose " + join_with({words.begin(), words.end()}, "or"));
+        throw BadChoice(option, text, {words.begin(), words.end()});
     return static_cast<size_t>(found - words.begin());
 }
 

@@ -156,10 +156,15 @@ std::vector<Option> Reading::header_options() {
     };
 }
 
-std::vector<Option> Reading::format_options() {
+std::vector<Option> Reading::format_options(Format last) {
+    constexpr std::string_view all = "text csv json html pprof";
+    const std::string_view choices =
+        last == Format::pprof ? all : all.substr(0, all.find(last == Format::html ? " pprof" : " html"));
     return {
-        {0, "format", "FORMAT", "text, csv or json",
-         [&](Text t) { format = Format(option_choice("--format", t, "text csv json")); }},
+        {0, "format", "FORMAT", last == Format::pprof  ? "text, csv, json, html or pprof"
+                                : last == Format::html ? "text, csv, json or html"
+                                                       : "text, csv or json",
+         [this, choices](Text t) { format = Format(option_choice("--format", t, choices)); }},
     };
 }
 // clang-format on
@@ -182,6 +187,17 @@ void Reading::finish(const Arguments& operands) {
     else if (access(input.c_str(), F_OK) == 0)
         write_all(STDERR_FILENO,
                   complaint("warning: stdin is an empty pipe, so perf.data is read", ""));
+}
+
+void Reading::refuse_terminal() const {
+    if (isatty(STDOUT_FILENO) == 0)
+        return;
+    if (format == Format::pprof)
+        throw UsageError("--format pprof is binary, and stdout is a terminal",
+                         "add `> perf.pb.gz`, and then run `pprof -http=: perf.pb.gz`");
+    if (format == Format::html)
+        throw UsageError("--format html is for a browser, and stdout is a terminal",
+                         "add `> perf.html`, and then open that file");
 }
 
 void Reading::write_data(const Document& document, Output& output,

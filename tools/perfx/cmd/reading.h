@@ -10,7 +10,7 @@
 namespace perfx {
 
 struct Reading {
-    enum class Format { text, csv, json };
+    enum class Format { text, csv, json, html, pprof };
 
     Reading();
 
@@ -20,7 +20,8 @@ struct Reading {
     // `script` has another meaning for -d.
     std::vector<Option> selection_options(char letter_of_dsos);
     std::vector<Option> header_options();
-    std::vector<Option> format_options();
+    // The command has the formats up to this one.
+    std::vector<Option> format_options(Format last = Format::json);
 
     // Call it with what parse_options() returns.
     void finish(const Arguments& operands);
@@ -30,6 +31,9 @@ struct Reading {
         if (!has_chosen_itrace_)
             session.itrace = itrace;
     }
+
+    // Throws if the format is for files, and stdout is a terminal.
+    void refuse_terminal() const;
 
     Output make_output() const { return {may_page, strict_}; }
     // In CSV or JSON.

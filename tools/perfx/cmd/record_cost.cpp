@@ -49,10 +49,7 @@ void check_budget(const EventList& list) {
         if (event.aux)
             throw UsageError(fmt::format("--max-cost cannot change the interval of {}", event.name),
                              "choose it with -c, and see what it costs in the last line");
-        const bool is_software = attr.type == PERF_TYPE_SOFTWARE ||
-                                 attr.type == PERF_TYPE_TRACEPOINT ||
-                                 attr.type == PERF_TYPE_BREAKPOINT;
-        if (is_thinned(event) && is_software && !event.is_clock() && attr.freq == 0)
+        if (is_thinned(event) && !is_on_a_pmu(attr) && !event.is_clock() && attr.freq == 0)
             throw UsageError(fmt::format("--max-cost cannot thin {} while its period is fixed: its "
                                          "samples could not say what they stand for",
                                          event.name),
@@ -71,25 +68,32 @@ RecordCost::RecordCost(const RecordOptions& options, SamplingSetup& setup, Colle
     if (!limit_)
         return;
     std::vector<double> expected(samplers_.buffers().size());
-    for (size_t i = 0; const Collector::Stream& stream : collector_.streams()) {
+    thinned_.resize(expected.size());
+    for (size_t i = 0; Collector::Stream & stream : collector_.streams()) {
         const Event& event = list_.events[stream.event];
-        const double rate = event.is_clock() ? 1 / period_of_clock(event.attr)
-                            : event.attr.freq != 0
-                                ? static_cast<double>(event.attr.sample_freq) / 1e9
-                                : 0;
-        expected[stream.buffer] += is_thinned(event) ? rate * meter_.cost_of_a_sample(i) : 0;
+        if (is_thinned(event)) {
+            const double rate = event.is_clock() ? 1 / period_of_clock(event.attr)
+                                : event.attr.freq != 0
+                                    ? static_cast<double>(event.attr.sample_freq) / 1e9
+                                    : 0;
+            expected[stream.buffer] += rate * meter_.cost_of_a_sample(i);
+            thinned_[stream.buffer].push_back(&stream);
+        }
         i++;
     }
     for (size_t buffer = 0; buffer < expected.size(); buffer++) {
-        const double thinning = budgets_.emplace_back(*limit_, expected[buffer]).thinning();
-        for (Collector::Stream& stream : collector_.streams()) {
-            const Event& event = list_.events[stream.event];
-            if (stream.buffer != buffer || !is_thinned(event) || thinning == 1)
-                continue;
-            perf_set_period(*stream.fd, thinned_rate(event, thinning));
-            stream.period = event.is_clock() ? thinned_rate(event, thinning) : 0;
-        }
+        if (budgets_.emplace_back(*limit_, expected[buffer]).thinning() == 1)
+            continue;
+        for (Collector::Stream* stream : thinned_[buffer])
+            set_rate(*stream);
     }
+}
+
+void RecordCost::set_rate(Collector::Stream& stream) {
+    const Event& event = list_.events[stream.event];
+    const uint64_t rate = thinned_rate(event, budgets_[stream.buffer].thinning());
+    perf_set_period(*stream.fd, rate);
+    stream.period = event.is_clock() ? rate : 0;
 }
 
 // In the order of the collector's streams.
@@ -170,23 +174,18 @@ void RecordCost::keep_budget(const Cost& cost, std::string& records) {
 
 void RecordCost::thin(size_t buffer, std::string& records) {
     rate_changes_++;
-    for (Collector::Stream& stream : collector_.streams()) {
-        const Event& event = list_.events[stream.event];
-        if (stream.buffer != buffer || !is_thinned(event))
-            continue;
-        const uint64_t rate = thinned_rate(event, budgets_[buffer].thinning());
-        if (!event.is_clock()) {
-            perf_set_period(*stream.fd, rate);
+    for (Collector::Stream* stream : thinned_[buffer]) {
+        if (!list_.events[stream->event].is_clock()) {
+            set_rate(*stream);
             continue;
         }
         // A clock's samples go on claiming its first period, so the collector mends them. Only
         // while it is stopped is it certain which of them came before the change.
-        perf_control(*stream.fd, PERF_EVENT_IOC_DISABLE);
+        perf_control(*stream->fd, PERF_EVENT_IOC_DISABLE);
         collector_.collect_from(buffer, records);
-        perf_set_period(*stream.fd, rate);
-        stream.period = rate;
+        set_rate(*stream);
         if (samplers_.is_enabled())
-            perf_control(*stream.fd, PERF_EVENT_IOC_ENABLE);
+            perf_control(*stream->fd, PERF_EVENT_IOC_ENABLE);
     }
 }
 

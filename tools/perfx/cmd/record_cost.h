@@ -33,6 +33,7 @@ private:
     std::vector<Metered> metered(const std::optional<IrqReport>& handlers);
     void note_in_history(const CostTotals& totals);
     void keep_budget(const Cost& cost, std::string& records);
+    void set_rate(Collector::Stream& stream);
     void thin(size_t buffer, std::string& records);
 
     const EventList& list_;
@@ -42,6 +43,7 @@ private:
     CostMeter meter_;
     // By buffer.
     std::vector<Budget> budgets_;
+    std::vector<std::vector<Collector::Stream*>> thinned_;
     uint32_t rate_changes_ = 0;
     std::vector<CostTotals> history_;
     std::chrono::nanoseconds step_;

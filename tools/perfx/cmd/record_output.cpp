@@ -76,8 +76,6 @@ RecordOutput::RecordOutput(const std::string& name, int compression) : name_(nam
 }
 
 RecordOutput::~RecordOutput() {
-    if (!temporary_.empty())
-        unlink(temporary_.c_str());
     if (is_in_place_)
         std::ignore = ftruncate(file_.get(), 0);
 }
@@ -114,14 +112,12 @@ void RecordOutput::create_file() {
     if (error == 0 && keeps_old)
         error = why_stuck(path_ + ".old");
     if (error == 0) {
-        // Its mode is 0600.
-        std::string temporary = std::filesystem::path(path_).parent_path() / ".perfx-XXXXXX";
-        file_ = Fd(mkostemp(temporary.data(), O_CLOEXEC));
-        if (file_) {
-            temporary_ = temporary;
+        if (const Fd& fd = pending_.emplace(path_).fd())
+            file_ = Fd(fcntl(fd.get(), F_DUPFD_CLOEXEC, 0));
+        if (file_)
             return;
-        }
         error = errno;
+        pending_.reset();
     }
     if (keeps_old && error != ENOSPC && error != EMFILE)
         throw cannot_keep(error);
@@ -148,13 +144,13 @@ void RecordOutput::install() {
     const bool keeps_old = stat(path_.c_str(), &status) == 0 && status.st_size > 0;
     if (keeps_old && rename(path_.c_str(), old.c_str()) != 0)
         throw cannot_keep(errno);
-    if (rename(temporary_.c_str(), path_.c_str()) != 0) {
+    if (!pending_->commit()) {
         const int error = errno;
         if (keeps_old)
             rename(old.c_str(), path_.c_str());
         throw cannot_write(error);
     }
-    temporary_.clear();
+    pending_.reset();
 }
 
 void RecordOutput::write(std::string_view records) {

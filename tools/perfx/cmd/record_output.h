@@ -2,13 +2,13 @@
 // Where a recording goes, and how its records get there.
 #pragma once
 
-#include "base/file.h"
+#include "base/pending_file.h"
 #include "perfdata/compress.h"
 #include "perfdata/writer.h"
 
 namespace perfx {
 
-// A file is written under another name until install(), so a failed start changes nothing.
+// A file has no name until install(), so a start that fails or is killed changes nothing.
 class RecordOutput {
 public:
     // `name` may be "-". Opening a FIFO waits for its reader. `compression` may be 0.
@@ -45,7 +45,7 @@ private:
 
     std::string name_;
     std::string path_;
-    std::string temporary_;
+    std::optional<PendingFile> pending_;
     bool is_stdout_ = false;
     // Until install(): the file has its name already, and a failed start must empty it again.
     bool is_in_place_ = false;

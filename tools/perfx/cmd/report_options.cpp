@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "output/pprof.h"
 
 namespace perfx {
 namespace {
@@ -92,9 +93,9 @@ ReportOptions::ReportOptions(Command command, const Arguments& arguments) {
     const std::string keys = help_paragraph("Sort keys and fields", term_names());
     Arguments operands = parse_options(
         {mem ? "mem report" : "report", "[PART OF A SYMBOL]", false, only_in_perf, keys},
-        joined({reading.input_options(), own_table(), table(), reading.format_options(),
-                reading.selection_options('d'), reading.symbol_options(),
-                reading.header_options()}),
+        joined({reading.input_options(), own_table(), table(),
+                reading.format_options(Format::pprof), reading.selection_options('d'),
+                reading.symbol_options(), reading.header_options()}),
         arguments);
     // As in perf, but a recording's name there is more likely a slip.
     if (operands.size() == 1 && !operands[0].ends_with(".data") &&
@@ -105,6 +106,12 @@ ReportOptions::ReportOptions(Command command, const Arguments& arguments) {
     }
     reading.finish(operands);
     refuse_clashes();
+    if (reading.format == Format::pprof) {
+        refuse_clashes_with_pprof();
+        // pprof opens the source files.
+        reading.session.full_source_paths = true;
+    }
+    reading.refuse_terminal();
     if (dump)
         reading.session.itrace = Itrace::nothing();
     if (shows(View::shared))
@@ -146,6 +153,23 @@ void ReportOptions::refuse_clashes() const {
     if (baseline == "-" && reading.input == "-")
         throw UsageError("stdin cannot be both the recording and the baseline",
                          "name one as a file");
+}
+
+void ReportOptions::refuse_clashes_with_pprof() const {
+    if (baseline)
+        throw UsageError("--format pprof holds one recording, so it takes no --baseline",
+                         "write a profile of each, and run `pprof -diff_base OLD NEW`");
+    if (cost || statistics || shows(View::summary) || shows(View::shared))
+        throw UsageError(fmt::format("{} has no samples for --format pprof",
+                                     cost                   ? "--cost"
+                                     : statistics           ? "--stats"
+                                     : shows(View::summary) ? "--summary"
+                                                            : "--shared"),
+                         "use --format html, json or csv");
+    if (fields_ || least_in_graph_.value_or(0) > 0)
+        throw UsageError(
+            "--format pprof has every sample, so it takes no -F and no least percentage",
+            "-s adds labels, and pprof's -nodefraction leaves out what is small");
 }
 
 // Three letters mean one thing to `report` and another to `mem report`.
@@ -315,8 +339,9 @@ void ReportOptions::plan_call_chains(const Recording& recording, Query& query) c
                     "record with -g, or leave out -g here");
     query.children = children_ && has_chains && !query.by_weight;
     query.most_frames = reading.most_frames;
-    // A program gets the chains only if it asks for them, and CSV has no room for them.
-    if (!has_chains || baseline || is_overview() || reading.format == Format::csv ||
+    // A program gets the chains only if it asks for them, and only JSON has them under its rows.
+    const bool has_room = reading.format == Format::text || reading.format == Format::json;
+    if (!has_chains || baseline || is_overview() || !has_room ||
         !wants_graph_.value_or(reading.format == Format::text))
         return;
     CallGraphStyle& graph = query.call_graph.emplace(graph_);
@@ -354,13 +379,33 @@ std::pair<Query, ReportLayout> ReportOptions::plan(const Recording& recording) c
     add_terms(layout.fields, without_plus(fields_), true);
     add_terms(layout.fields, sorted);
     // The text has an IRQ's name beside its number, and a program gets a field for each.
-    if (reading.format != Format::text && std::ranges::count(layout.fields, "irq", &Term::name) > 0)
+    const bool is_data = reading.format == Format::csv || reading.format == Format::json;
+    if (is_data && std::ranges::count(layout.fields, "irq", &Term::name) > 0)
         add_terms(layout.fields, "handler", true);
     add_terms(query.order, sorted);
     add_terms(query.order, layout.fields);
     if (mem && query.any_key_is(SortKey::physical))
         require_physical_addresses(recording);
     return {std::move(query), std::move(layout)};
+}
+
+Query ReportOptions::plan_stacks(const Recording& recording) const {
+    Query query = plan(recording).first;
+    std::vector<Term> labels;
+    add_terms(labels, shows(View::numa) ? usual_sort_order(recording) : "", false);
+    add_terms(labels, without_plus(sort_), false);
+    add_terms(labels, with_physical_address ? "phys_daddr" : "", false);
+    add_terms(labels, mem && mem->with_page_size ? "data_page_size" : "", false);
+    add_terms(labels, mem && mem->with_raw_source ? "raw_source" : "", false);
+    query.order = pprof_labels(recording, labels);
+    query.most_frames = most_stack_frames();
+    return query;
+}
+
+FlameOptions ReportOptions::flame_options() const {
+    FlameStyle flames = {query_.by_weight, callers_first_.value_or(true)};
+    flames.least_percent = least_in_graph_.value_or(flames.least_percent);
+    return {flames, most_stack_frames()};
 }
 
 }  // namespace perfx

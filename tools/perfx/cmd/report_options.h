@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cmd/mem_options.h"
+#include "cmd/page_maker.h"
 #include "cmd/reading.h"
 #include "output/report_table.h"
 
@@ -16,6 +17,9 @@ struct ReportOptions {
     void check(const Recording& recording) const;
     // The defaults depend on what was recorded.
     std::pair<Query, ReportLayout> plan(const Recording& recording) const;
+    // For --format pprof. Its keys are the labels, and `by_weight` only picks what is shown first.
+    Query plan_stacks(const Recording& recording) const;
+    FlameOptions flame_options() const;
 
     Reading reading;
     TextStyle style;
@@ -35,6 +39,8 @@ private:
     std::vector<Option> table();
     std::vector<Option> own_table();
     void refuse_clashes() const;
+    void refuse_clashes_with_pprof() const;
+    size_t most_stack_frames() const { return wants_graph_ == false ? 0 : reading.most_frames; }
     void set_call_graph(const std::string& argument);
     void plan_call_chains(const Recording& recording, Query& query) const;
     std::string_view usual_sort_order(const Recording& recording) const;

@@ -29,6 +29,20 @@ struct Run {
     int stopped_by = 0;
     // We ended it: the time was up, or the measurement was full.
     bool timed_out = false;
+
+    // The workload's own, unless the signal that killed it was ours.
+    int exit_status() const {
+        return workload && !(timed_out && workload->signal != 0) ? workload->status : 0;
+    }
+    // A signal that neither we nor the user sent.
+    bool workload_was_killed() const {
+        return workload && workload->signal != 0 && stopped_by == 0 && !timed_out;
+    }
+    // So that a shell's loop stops too, unless the workload took the signal and lived.
+    void die_if_interrupted() const {
+        if (stopped_by != 0 && (!workload || workload->signal != 0))
+            Signals::die_by(stopped_by);
+    }
 };
 
 // Measures until the workload or the watched tasks end, a signal comes, or the time is up.

@@ -50,14 +50,10 @@ std::vector<Option> TargetOptions::target_options() {
 }
 
 void TargetOptions::set_backend(Text name) {
+    const size_t choice = option_choice("--backend", name, "auto kernel tracepoint");
     backend.reset();
-    for (const IrqBackend known : {IrqBackend::kernel, IrqBackend::tracepoint}) {
-        if (name == name_of(known))
-            backend = known;
-    }
-    if (!backend && name != "auto")
-        throw UsageError(fmt::format("there is no backend \"{}\"", name),
-                         "choose auto, kernel or tracepoint");
+    if (choice > 0)
+        backend = choice == 1 ? IrqBackend::kernel : IrqBackend::tracepoint;
 }
 
 void TargetOptions::settle_target() {

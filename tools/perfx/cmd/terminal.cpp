@@ -35,7 +35,8 @@ std::string complaint(std::string_view message, std::string_view hint) {
 }
 
 bool is_smart_terminal(int fd) {
-    return isatty(fd) != 0 && variable("TERM", "dumb") != "dumb";
+    const std::string_view name = variable("TERM", "");
+    return isatty(fd) != 0 && !name.empty() && name != "dumb";
 }
 
 Output::~Output() {
@@ -83,6 +84,7 @@ void Output::write(std::string_view text) {
 void Output::warn(std::string_view message, std::string_view hint) {
     if (!warned_.emplace(message).second)
         return;
+    given_.push_back({std::string(message), std::string(hint)});
     warnings_ += complaint("warning: " + printable(message), hint);
     if (!pager_ && !(may_page_ && is_smart_terminal(STDOUT_FILENO)))
         write_all(STDERR_FILENO, std::exchange(warnings_, {}));

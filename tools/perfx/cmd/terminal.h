@@ -7,8 +7,10 @@
 #include <string>
 #include <string_view>
 #include <sys/types.h>
+#include <vector>
 
 #include "base/file.h"
+#include "output/advice.h"
 
 namespace perfx {
 
@@ -31,6 +33,8 @@ public:
     void write(std::string_view text);
     // To stderr, and only once. With a pager it comes after that, which would hide it.
     void warn(std::string_view message, std::string_view hint = {});
+    // So far, for a format that keeps them with its data.
+    const std::vector<Advice>& warnings() const { return given_; }
 
 private:
     void start_pager();
@@ -38,6 +42,7 @@ private:
     bool may_page_;
     bool must_finish_;
     std::set<std::string> warned_;
+    std::vector<Advice> given_;
     std::optional<pid_t> pager_;
     Fd to_pager_;
     std::string warnings_;

@@ -1,15 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "cmd/top.h"
 
+#include <cerrno>
 #include <climits>
+#include <cstring>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "analysis/time_ranges.h"
+#include "base/pending_file.h"
 #include "base/text.h"
 #include "cmd/run.h"
 #include "cmd/terminal.h"
 #include "output/live_screen.h"
+#include "output/open_metrics.h"
 
 namespace perfx {
 namespace {
@@ -43,6 +48,34 @@ std::string find_column(const Table& table, Text wanted) {
                      did_you_mean(wanted, names, "choose from " + join_with(names, "and")));
 }
 
+Error cannot_write(Text path) {
+    return Error(fmt::format("cannot write {}: {}", path, strerror(errno)),
+                 "it is replaced by a rename, so its directory must be writable and have room");
+}
+
+// A collector that reads at any moment finds a whole file. It is another user's process.
+void replace_file(Text path, std::string_view text) {
+    const mode_t mask = umask(0);
+    umask(mask);
+    PendingFile file(path);
+    if (!file.fd() || fchmod(file.fd().get(), 0666 & ~mask) != 0 ||
+        !write_all(file.fd().get(), text) || !file.commit())
+        throw cannot_write(path);
+}
+
+void check_output(const TopOptions& options) {
+    if (options.format != Format::open_metrics)
+        throw UsageError("--output is for --format openmetrics",
+                         "redirect the other formats with >");
+    struct stat status {};
+    if (lstat(options.output.c_str(), &status) == 0 && !S_ISREG(status.st_mode))
+        throw UsageError(
+            fmt::format("{} is not a regular file, and would be replaced by one", options.output),
+            "name a file, or leave out --output to write to stdout");
+    if (!PendingFile(options.output).fd())
+        throw cannot_write(options.output);
+}
+
 // The source, with the screen's keys if there is a screen.
 class Top : public Measurement {
 public:
@@ -52,7 +85,7 @@ public:
         if (!choice_.order.empty())
             choice_.order = find_column(first.table, choice_.order);
         if (options.batch || options.format != Format::text || !options.command.empty() ||
-            isatty(STDIN_FILENO) == 0 || isatty(STDOUT_FILENO) == 0 || is_dumb())
+            isatty(STDIN_FILENO) == 0 || !is_smart_terminal(STDOUT_FILENO))
             return;
         first.table.caption.resize(1);
         first.table.caption.emplace_back("Measuring...");
@@ -98,19 +131,22 @@ public:
     }
 
 private:
-    static bool is_dumb() {
-        const char* name = getenv("TERM");
-        return name == nullptr || *name == '\0' || std::string_view(name) == "dumb";
-    }
-
     void write(const Frame& frame) {
         const std::vector<size_t> rows = choice_.rows(frame);
-        print(options_.format == Format::json  ? frame_as_json(frame, rows)
-              : options_.format == Format::csv ? frame_as_csv(frame, rows, last_time_ == 0)
-                                               : frame_as_text(frame, rows));
-        // CSV has no room for them. Those that go on are told once.
+        const Format format = options_.format;
+        const std::string text = format == Format::open_metrics ? metrics_.add(frame, rows)
+                                 : format == Format::json       ? frame_as_json(frame, rows)
+                                 : format == Format::csv
+                                     ? frame_as_csv(frame, rows, last_time_ == 0)
+                                     : frame_as_text(frame, rows);
+        if (options_.output.empty())
+            print(text);
+        else
+            replace_file(options_.output, text);
+        // These have no room for notes. Those that go on are told once.
         for (const std::string& note : frame.notes) {
-            if (options_.format == Format::csv && std::ranges::count(last_notes_, note) == 0)
+            if ((format == Format::csv || format == Format::open_metrics) &&
+                std::ranges::count(last_notes_, note) == 0)
                 write_all(STDERR_FILENO, complaint(note, ""));
         }
         last_notes_ = frame.notes;
@@ -120,6 +156,7 @@ private:
     RowChoice choice_;
     FrameSource& source_;
     std::optional<LiveScreen> screen_;
+    OpenMetrics metrics_;
     double last_time_ = 0;
     std::vector<std::string> last_notes_;
 };
@@ -135,8 +172,10 @@ std::vector<Option> TopOptions::table() {
          [&](Text t) { count = option_number("--iterations", t, 1, INT_MAX); }},
         {'b', "batch", "", "print each interval, in place of the live screen",
          [&](Text) { batch = true; }},
-        {0, "format", "FORMAT", "text, csv or json; the last two imply --batch",
-         [&](Text t) { format = static_cast<Format>(option_choice("--format", t, "text csv json")); }},
+        {0, "format", "FORMAT", "text, csv, json or openmetrics; all but text imply --batch",
+         [&](Text t) { format = static_cast<Format>(option_choice("--format", t, "text csv json openmetrics")); }},
+        {'o', "output", "FILE", "replace this file with each interval's OpenMetrics",
+         [&](Text t) { output = t; format = format == Format::text ? Format::open_metrics : format; }},
         {'s', "sort", "COLUMN", "order the rows by this column",
          [&](Text t) { choice.order = trim(t); }},
         {'r', "reverse", "", "reverse their order",
@@ -148,6 +187,8 @@ std::vector<Option> TopOptions::table() {
 }
 
 int run_top(const TopOptions& options, FrameSource& source) {
+    if (!options.output.empty())
+        check_output(options);
     Signals signals;
     std::optional<Workload> workload;
     if (!options.command.empty())
@@ -159,10 +200,8 @@ int run_top(const TopOptions& options, FrameSource& source) {
         top, workload ? &*workload : nullptr, signals,
         [&](std::chrono::nanoseconds now) { top.show(now); });
     top.finish(run);
-    if (run.stopped_by != 0 && (!run.workload || run.workload->signal != 0))
-        Signals::die_by(run.stopped_by);
-    // If the time was up, the signal that killed it was ours.
-    return run.workload && !(run.timed_out && run.workload->signal != 0) ? run.workload->status : 0;
+    run.die_if_interrupted();
+    return run.exit_status();
 }
 
 std::string as_note(std::string_view what, const Error& error) {

@@ -11,7 +11,7 @@
 namespace perfx {
 
 struct TopOptions {
-    enum class Format { text, csv, json };
+    enum class Format { text, csv, json, open_metrics };
 
     // It refers to this object.
     std::vector<Option> table();
@@ -21,6 +21,8 @@ struct TopOptions {
     std::optional<size_t> count;
     bool batch = false;
     Format format = Format::text;
+    // It is replaced by each interval's metrics.
+    std::string output;
     RowChoice choice;
 };
 

@@ -30,6 +30,8 @@ constexpr auto runs = std::to_array<Run>({
     {mem_report, "--shared", true},
     {mem_report, "--numa --format csv", true},
     {mem_report, "-D -p", true},
+    {mem_report, "--format html", true},
+    {cmd_report, "--format pprof -s phys_page", true},
     {c2c_report, "--show-all -N -c tid,iaddr --double-cl", true},
     {c2c_report, "--format json --baseline FILE", true},
     {c2c_report, "--format csv -c pid,dso -d peer", true},

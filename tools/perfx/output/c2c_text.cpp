@@ -3,90 +3,24 @@
 
 #include <fmt/format.h>
 
-#include "base/ranges.h"
 #include "base/text.h"
-#include "output/c2c_fields.h"
-#include "output/escape.h"
 
 namespace perfx {
 namespace {
 
-using Kind = Column::Kind;
-
-constexpr size_t most_code_rows = 16;
-constexpr size_t most_thread_names = 8;
-constexpr size_t list_width = 16;
-constexpr size_t symbol_width = 36;
-
-// A table that is filled row by row. The first row names the columns.
-class RowWriter {
-public:
-    void start_row() {
-        table_.row_count++;
-        next_ = 0;
-    }
-    void number(std::string_view heading, Kind kind, Number value) {
-        column(heading, kind).numbers.push_back(value);
-    }
-    void count(std::string_view heading, uint64_t value) { number(heading, Kind::count, value); }
-    void text(std::string_view heading, std::string value) {
-        KeyCells& cells = column(heading, Kind::key).cells;
-        cells.of_row.push_back(static_cast<uint32_t>(cells.distinct.size()));
-        cells.distinct.push_back({std::move(value), {}});
-    }
-
-    // Without the columns that say nothing, and without the spacing that a long table gets.
-    void write(bool color, std::string& out) {
-        std::erase_if(table_.columns, [](const Column& one) {
-            return one.kind == Kind::key
-                       ? std::ranges::all_of(one.cells.distinct, &std::string::empty, &Cell::text)
-                       : std::ranges::all_of(one.numbers,
-                                             [](const Number& each) { return each.index() == 0; });
-        });
-        TextStyle style;
-        style.color = color;
-        std::string all;
-        write_text(table_, style, [&](std::string_view piece) { all += piece; });
-        for (size_t at = 0; at < all.size(); at = all.find('\n', at) + 1) {
-            std::string_view line(all.data() + at, all.find('\n', at) - at);
-            line = line.substr(0, line.find_last_not_of(' ') + 1);
-            if (line.size() > 1)
-                out.append(line).push_back('\n');
-        }
-    }
-
-private:
-    Column& column(std::string_view heading, Kind kind) {
-        if (table_.row_count == 1)
-            table_.columns.push_back(
-                {"", std::string(heading), kind, kind == Kind::percent ? 8U : 0U, true, {}, {}});
-        return table_.columns[next_++];
-    }
-
-    Table table_;
-    size_t next_ = 0;
-};
-
-std::string counted(uint64_t count, std::string_view noun) {
-    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 class ContentionText {
 public:
     ContentionText(const ContentionReport& report, const ContentionStyle& style, const Sink& sink)
-        : report_(report),
-          measure_(report.measure),
-          topology_(report.session.topology()),
-          style_(style),
-          code_names_(report.session, style.with_source),
-          out_(sink) {}
+        : report_(report), style_(style), tables_(report, style), out_(sink) {}
 
     void write(const std::vector<std::string>& notes) {
         write_summary();
         for (const std::string& note : notes)
             out_ += "\n# " + printable(note) + "\n";
         if (!style_.only_summary && !report_.lines.empty()) {
-            write_line_table();
+            out_ += "\n";
+            banner("Shared Data Cache Line Table");
+            write_table(tables_.lines(), style_.color);
             out_ += "\n";
             banner("Shared Cache Line Distribution Pareto");
             for (size_t i = 0; i < report_.lines.size(); i++) {
@@ -116,266 +50,41 @@ private:
         std::string_view label = "Events";
         for (const std::string& event : report_.event_names())
             line(std::exchange(label, ""), printable(event));
-        line("Cachelines sort on", measure_.words);
-    }
-
-    void write_line_table() {
-        out_ += "\n";
-        banner("Shared Data Cache Line Table");
-        RowWriter table;
-        uint64_t shown_hits = 0;
-        for (size_t i = 0; i < report_.lines.size(); i++) {
-            const DetailedLine& line = report_.lines[i];
-            const AccessSums sums(line.accesses, measure_);
-            const AccessParties parties(line.accesses, topology_);
-            shown_hits += sums.hits;
-            table.start_row();
-            table.count("Index", i);
-            table.number("Share", Kind::percent, percent_of(sums.hits, report_.hits()));
-            table.count(measure_.heading, sums.hits);
-            if (measure_.kinds == tally::hitm || measure_.is_peer())
-                table.count("Remote", sums.counts.of[measure_.remote()]);
-            add_loads_and_stores(sums, table);
-            table.count("Pids", parties.pids.size());
-            table.count("Tids", parties.tids.size());
-            table.text("Sharing", std::string(line.verdict.whole.verdict()));
-            table.text("Physical Line", line.physical ? fmt::format("{:#x}", *line.physical) : "");
-            const std::vector<std::string> owners = line.owners();
-            table.text("Data", owners.empty() ? place_text(*line.name, line.chief.offset)
-                                              : cut(fmt::to_string(fmt::join(owners, ", "))));
-        }
-        table.write(style_.color, out_);
-        if (const uint64_t left = report_.line_count - report_.lines.size(); left > 0)
-            out_ += fmt::format("# Not shown: {}, with {} {}. --show-all lists every line.\n",
-                                counted(left, "line"), report_.hits() - shown_hits, measure_.words);
+        line("Cachelines sort on", report_.measure.words);
     }
 
     void write_details(size_t index) {
         const DetailedLine& line = report_.lines[index];
-        const std::string_view verdict = line.verdict.whole.verdict();
-        out_ +=
-            fmt::format("\nLine {}: {} sharing: {}\n", index,
-                        verdict == "both" ? "both false and true" : verdict, line.verdict.reason);
-        if (const double percent = line.verdict.whole.false_percent().value_or(0);
-            percent >= 0.5 && percent < 99.5)
-            fact("Sharing", fmt::format("{:.0f}% false, {:.0f}% true", percent, 100 - percent));
-        const DataName& name = *line.name;
-        std::string where = name.mapping.empty() ? "[unknown]" : name.mapping;
-        if (const auto offset = line.mapping_offset())
-            where += fmt::format("+{:#x}", *offset);
-        if (name.kind != DataKind::unknown)
-            where += fmt::format(" ({})", name_of(name.kind));
-        fact("Mapping", where);
-        fact(name.variable.empty() ? "Type" : "Variable", owners_text(line));
-        fact("Address", addresses_text(line));
-        fact("Threads", threads_text(line));
+        out_ += "\n" + tables_.title(index) + "\n";
+        for (const auto& [label, text] : tables_.facts(line)) {
+            if (!text.empty())
+                out_ += fmt::format("  {:<9} {}\n", label, printable(text));
+        }
         out_ += "\n";
-        write_offsets(line);
+        write_table(tables_.offsets(line), false);
         out_ += "\n";
-        write_code(line);
+        write_table(tables_.code(line), false);
     }
 
-    void fact(std::string_view label, std::string_view text) {
-        if (!text.empty())
-            out_ += fmt::format("  {:<9} {}\n", label, printable(text));
-    }
-
-    static std::string owners_text(const DetailedLine& line) {
-        std::vector<std::string> texts;
-        for (const auto& [offset, name] : line.names) {
-            if (name->owner().empty())
-                continue;
-            const std::string text = name->variable.empty() || name->type.empty()
-                                         ? name->owner()
-                                         : fmt::format("{} ({})", name->variable, name->type);
-            if (std::ranges::count(texts, text) == 0)
-                texts.push_back(text);
+    // Without the spacing that a long table gets.
+    void write_table(const ContentionTable& part, bool color) {
+        TextStyle style;
+        style.color = color;
+        std::string all;
+        write_text(part.table, style, [&](std::string_view piece) { all += piece; });
+        for (size_t at = 0; at < all.size(); at = all.find('\n', at) + 1) {
+            std::string_view line(all.data() + at, all.find('\n', at) - at);
+            line = line.substr(0, line.find_last_not_of(' ') + 1);
+            if (line.size() > 1)
+                out_.append(line).push_back('\n');
         }
-        return fmt::to_string(fmt::join(texts, ", "));
-    }
-
-    static std::string addresses_text(const DetailedLine& line) {
-        std::vector<std::string> parts;
-        if (const auto address = line.address()) {
-            const bool varies = std::ranges::any_of(line.accesses, [&](const LineAccess& access) {
-                return access.address != 0 && access.address - access.offset != address;
-            });
-            parts.push_back(fmt::format("{:#x}", *address) +
-                            (varies ? fmt::format(" in process {}", line.chief.pid) : ""));
-        }
-        if (line.physical)
-            parts.push_back(fmt::format("physical {:#x}", *line.physical) +
-                            (line.node ? fmt::format(" on node {}", *line.node) : ""));
-        return fmt::to_string(fmt::join(parts, ", "));
-    }
-
-    std::string threads_text(const DetailedLine& line) const {
-        std::map<std::pair<int, Comm>, std::set<int>> groups;
-        for (const LineAccess& access : line.accesses) {
-            if (access.tid >= 0)
-                groups[{access.pid, access.comm}].insert(access.tid);
-        }
-        std::vector<std::string> parts;
-        for (const auto& [who, tids] : groups) {
-            if (parts.size() == most_thread_names && !style_.shows_all) {
-                parts.push_back(fmt::format("and {} more", groups.size() - most_thread_names));
-                break;
-            }
-            parts.push_back(report_.session.history().name_of(who.second) + " " + list(tids));
-        }
-        return fmt::to_string(fmt::join(parts, ", "));
-    }
-
-    void write_offsets(const DetailedLine& line) {
-        RowWriter table;
-        for (const LineAccesses run : line.by_offset()) {
-            const AccessSums sums(run, measure_);
-            const AccessParties parties(run, topology_);
-            const std::string_view verdict = line.verdict.of_offset.at(run[0].offset).verdict();
-            table.start_row();
-            table.text("Offset", fmt::format("{:#04x}", run[0].offset));
-            table.count(measure_.heading, sums.hits);
-            add_loads_and_stores(sums, table);
-            table.text("Sharing", std::string(verdict == "unknown" ? "-" : verdict));
-            table.text("Readers", or_dash(list(parties.readers)));
-            table.text("Writers", or_dash(list(parties.writers)));
-            table.text("CPUs", list(parties.cpus));
-            table.text("Nodes", list(parties.nodes));
-            table.text("Field", line.names.at(run[0].offset)->field);
-        }
-        table.write(false, out_);
-    }
-
-    // The rows that matter most, in their own order.
-    std::vector<LineAccesses> chosen_rows(const std::vector<LineAccesses>& rows) const {
-        if (style_.shows_all || rows.size() <= most_code_rows)
-            return rows;
-        std::vector<std::pair<std::array<uint64_t, 3>, size_t>> ranks;
-        for (size_t i = 0; i < rows.size(); i++) {
-            const AccessSums sums(rows[i], measure_);
-            // Writes cause the hits, so a row of either kind can lead.
-            const uint64_t writes = sums.counts.sum(tally::writes);
-            const bool has_hits = sums.hits > 0;
-            ranks.push_back(
-                {{~(sums.hits + writes), has_hits ? 0U : 1U, ~sums.counts.of[tally::records]}, i});
-        }
-        std::sort(ranks.begin(), ranks.end());
-        // Half of the room is kept for the rows with hits, however many writes there are.
-        std::set<size_t> picked;
-        for (const auto& [rank, i] : ranks) {
-            if (rank[1] == 0 && picked.size() < most_code_rows / 2)
-                picked.insert(i);
-        }
-        for (size_t i = 0; picked.size() < most_code_rows; i++)
-            picked.insert(ranks[i].second);
-        std::vector<LineAccesses> chosen;
-        chosen.reserve(picked.size());
-        for (const size_t i : picked)
-            chosen.push_back(rows[i]);
-        return chosen;
-    }
-
-    void write_code(const DetailedLine& line) {
-        const Coalescing by = report_.coalescing;
-        const std::vector<LineAccesses> rows = line.by_code(by), chosen = chosen_rows(rows);
-        const AccessSums whole(line.accesses, measure_);
-        uint64_t hits_left = whole.hits;
-        RowWriter table;
-        for (const LineAccesses run : chosen) {
-            const LineAccess& first = run[0];
-            const AccessSums sums(run, measure_);
-            const auto cycles = sums.mean_hit_weight();
-            hits_left -= sums.hits;
-            table.start_row();
-            table.text("Offset", fmt::format("{:#04x}", first.offset));
-            table.count(measure_.heading, sums.hits);
-            add_loads_and_stores(sums, table);
-            table.number("Cycles", Kind::mean, cycles ? Number(*cycles) : Number());
-            if (by.pid || by.tid)
-                table.text("Pid", std::to_string(first.pid));
-            if (by.tid)
-                table.text("Tid", fmt::format("{}:{}", first.tid,
-                                              report_.session.history().name_of(first.comm)));
-            add_code(first, table);
-            if (style_.node_detail > 0)
-                table.text(style_.node_detail == 1 ? "Node{cpus %hits %stores}" : "Node{cpu list}",
-                           nodes_text(run, sums));
-        }
-        table.write(false, out_);
-        if (chosen.size() < rows.size())
-            out_ +=
-                fmt::format("# Not shown: {}, with {} {}.\n",
-                            counted(rows.size() - chosen.size(), "row"), hits_left, measure_.words);
-    }
-
-    void add_code(const LineAccess& access, RowWriter& table) {
-        const Coalescing by = report_.coalescing;
-        if (!by.iaddr && !by.dso)
-            return;
-        const CodeName& name = code_names_.of(access);
-        if (by.iaddr)
-            table.text("Symbol",
-                       fmt::format("[{}] {}{}{:#x}", mode_letter(access.mode), cut(name.symbol),
-                                   name.symbol.empty() ? "" : "+", name.offset));
-        table.text("Object", name.binary.empty() ? "[unknown]" : name.binary);
-        if (by.iaddr)
-            table.text("Source:Line", name.source);
-    }
-
-    std::string nodes_text(LineAccesses run, const AccessSums& whole) const {
-        std::map<uint32_t, std::vector<LineAccess>> by_node;
-        for (const LineAccess& access : run) {
-            if (const auto node = topology_.node_of_cpu(access.cpu))
-                by_node[*node].push_back(access);
-        }
-        const auto share = [](uint64_t part, uint64_t all) {
-            return all == 0 ? "n/a" : fmt::format("{:.1f}%", percent_of(part, all));
-        };
-        std::vector<std::string> parts;
-        for (const auto& [node, accesses] : by_node) {
-            const AccessSums sums(accesses, measure_);
-            const std::set<int> cpus = AccessParties(accesses, topology_).cpus;
-            parts.push_back(
-                style_.node_detail > 1
-                    ? fmt::format("{}{{{}}}", node, format_ranges(cpus))
-                    : fmt::format(
-                          "{}{{{} {} {}}}", node, cpus.size(), share(sums.hits, whole.hits),
-                          share(sums.counts.of[tally::stores], whole.counts.of[tally::stores])));
-        }
-        return fmt::to_string(fmt::join(parts, " "));
-    }
-
-    static void add_loads_and_stores(const AccessSums& sums, RowWriter& table) {
-        table.count("Loads", sums.counts.of[tally::loads]);
-        table.count("Stores", sums.counts.of[tally::stores]);
-    }
-
-    static std::string or_dash(const std::string& text) { return text.empty() ? "-" : text; }
-
-    std::string cut(const std::string& name) const {
-        return style_.full_symbols ? name : shortened(name, symbol_width);
-    }
-
-    // "1000-1003,1100 +7", where seven more do not fit.
-    std::string list(const std::set<int>& numbers) const {
-        std::string text;
-        size_t left = numbers.size();
-        for (const auto& [first, last] : runs_of(numbers)) {
-            const std::string run =
-                first == last ? std::to_string(first) : fmt::format("{}-{}", first, last);
-            if (!text.empty() && text.size() + run.size() >= list_width && !style_.shows_all)
-                return fmt::format("{} +{}", text, left);
-            text += (text.empty() ? "" : ",") + run;
-            left -= static_cast<size_t>(last - first) + 1;
-        }
-        return text;
+        if (!part.left_out.empty())
+            out_ += "# " + part.left_out + "\n";
     }
 
     const ContentionReport& report_;
-    const HitMeasure& measure_;
-    const Topology& topology_;
     const ContentionStyle& style_;
-    CodeNames code_names_;
+    ContentionTables tables_;
     BufferedText out_;
 };
 

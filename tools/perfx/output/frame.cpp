@@ -13,17 +13,6 @@ namespace {
 
 using Kind = Column::Kind;
 
-std::optional<double> as_double(const Number& number) {
-    return std::visit(
-        []<typename T>(const T& held) -> std::optional<double> {
-            if constexpr (std::is_same_v<T, std::monostate>)
-                return std::nullopt;
-            else
-                return static_cast<double>(held);
-        },
-        number);
-}
-
 const Cell& cell_of(const Column& column, size_t row) {
     return column.cells.distinct[column.cells.of_row[row]];
 }
@@ -56,6 +45,17 @@ bool matches(const Table& table, size_t row, const std::string& filter) {
 }
 
 }  // namespace
+
+std::optional<double> as_double(const Number& number) {
+    return std::visit(
+        []<typename T>(const T& held) -> std::optional<double> {
+            if constexpr (std::is_same_v<T, std::monostate>)
+                return std::nullopt;
+            else
+                return static_cast<double>(held);
+        },
+        number);
+}
 
 std::string json_object(const JsonMembers& members) {
     std::vector<std::string> texts;

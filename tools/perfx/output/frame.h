@@ -10,6 +10,22 @@ namespace perfx {
 using JsonMembers = std::vector<std::pair<std::string, std::string>>;
 std::string json_object(const JsonMembers& members);
 
+// A column, or one figure of the whole frame, as a monitoring system knows it.
+struct FrameMetric {
+    // Added up over the frames if it ends in _total.
+    std::string name;
+    std::string_view help;
+    std::string column = {};
+    // How many of the column's units make one of the metric's.
+    double per_unit = 1;
+    // Without a column.
+    std::optional<double> value = {};
+    // Beside the row's own.
+    std::pair<std::string, std::string> label = {};
+
+    bool is_total() const { return name.ends_with("_total"); }
+};
+
 struct Frame {
     // Since the start, and since the last frame.
     double time = 0;
@@ -27,6 +43,10 @@ struct Frame {
 
     JsonMembers summary;
     std::function<JsonMembers(size_t row)> more_of_row;
+
+    std::vector<FrameMetric> metrics;
+    // The columns that tell a metric's rows apart.
+    std::vector<std::string> label_columns;
 };
 
 // Which rows are shown, and in what order.
@@ -40,6 +60,8 @@ struct RowChoice {
     size_t order_column(const Frame& frame) const;
     std::vector<size_t> rows(const Frame& frame) const;
 };
+
+std::optional<double> as_double(const Number& number);
 
 // In a few characters: 1234, 56.7k, 890M.
 std::string brief_number(double value);

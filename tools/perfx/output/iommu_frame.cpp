@@ -193,6 +193,30 @@ JsonMembers more_of(const Row& row, bool has_faults) {
             {"first_faults", has_faults ? fmt::format("[{}]", fmt::join(faults, ", ")) : "null"}};
 }
 
+std::vector<FrameMetric> metrics_of(const IommuInterval& interval) {
+    // clang-format off
+    std::vector<FrameMetric> metrics = {
+        {"perfx_iommu_transactions_per_second", "Transactions in the last interval.", "transactions_per_s"},
+        {"perfx_iommu_iotlb_hits_per_second", "IOTLB hits in the last interval.", "iotlb_hits_per_s"},
+        {"perfx_iommu_iotlb_misses_per_second", "IOTLB misses in the last interval.", "iotlb_misses_per_s"},
+        {"perfx_iommu_walks_per_second", "Page table walks in the last interval.", "walks_per_s"},
+        {"perfx_iommu_remaps_per_second", "Remapped interrupts in the last interval.", "remaps_per_s"},
+        {"perfx_iommu_measured_ratio", "The share of the last interval that the device had a counter.", "measured_percent", 100},
+        {"perfx_iommu_dma_maps_per_second", "DMA mappings made in the last interval.", "dma_maps_per_s"},
+        {"perfx_iommu_dma_maps_total", "DMA mappings made since iommutop started.", "dma_maps"},
+        {"perfx_iommu_dma_unmaps_total", "DMA mappings ended since iommutop started.", "dma_unmaps"},
+        {"perfx_iommu_dma_mapped_bytes_total", "Bytes mapped since iommutop started.", "dma_bytes"},
+        {"perfx_iommu_faults_total", "I/O page faults since iommutop started.", "faults"},
+        {"perfx_iommu_interval_seconds", "The length of the last interval.", "", 1, interval.seconds},
+        {"perfx_iommu_lost_records_total", "Tracepoint records that are in no device's figures.", "", 1, interval.dma.lost},
+    };
+    for (const auto& [name, reading] : interval.counters)
+        metrics.push_back({"perfx_iommu_unfiltered_transactions_per_second",
+                           "All of an IOMMU's transactions in the last interval.", "", 1, reading.total, {"iommu", name}});
+    // clang-format on
+    return metrics;
+}
+
 }  // namespace
 
 Frame iommu_frame(IommuInterval interval) {
@@ -226,6 +250,8 @@ Frame iommu_frame(IommuInterval interval) {
     if (interval.dma.lost > 0)
         frame.notes.push_back(fmt::format(
             "Warning: {} tracepoint records were lost, and are in no row.", interval.dma.lost));
+    frame.metrics = metrics_of(interval);
+    frame.label_columns = {"device", "driver", "iommu"};
     std::ranges::move(interval.notes, std::back_inserter(frame.notes));
     frame.details = [rows](size_t row) { return details_of((*rows)[row]); };
     frame.more_of_row = [rows, has_faults = interval.has_faults](size_t row) {

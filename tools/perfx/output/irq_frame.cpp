@@ -279,6 +279,32 @@ std::vector<std::string> caption_of(const std::vector<Row>& rows, const IrqInter
     return lines;
 }
 
+std::vector<FrameMetric> metrics_of(const IrqInterval& interval) {
+    const auto& cost = interval.cost;
+    // clang-format off
+    std::vector<FrameMetric> metrics = {
+        {"perfx_irq_calls_total", "Calls since irqtop started.", "calls"},
+        {"perfx_irq_seconds_total", "Time in the handler since irqtop started.", "time_ns", 1e9},
+        {"perfx_irq_unmeasured_calls_total", "Calls that were not timed.", "unmeasured_calls"},
+        {"perfx_irq_calls_per_second", "Calls in the last interval.", "calls_per_s"},
+        {"perfx_irq_cpu_ratio", "The share of one CPU in the last interval.", "cpu_percent", 100},
+        {"perfx_irq_call_mean_seconds", "The mean call of the last interval.", "mean_ns", 1e9},
+        {"perfx_irq_call_p99_seconds", "The 99th percentile of the last interval's calls.", "p99_ns", 1e9},
+        {"perfx_irq_call_max_seconds", "The longest call of the last interval.", "max_ns", 1e9},
+        {"perfx_irq_wait_mean_seconds", "From a softirq's raise to its start, in the last interval.", "mean_wait_ns", 1e9},
+        {"perfx_irq_claimed_ratio", "The share of the last interval's calls that the handler claimed.", "claimed_percent", 100},
+        {"perfx_irq_interval_seconds", "The length of the last interval.", "", 1, interval.seconds, {"method", interval.method}},
+        {"perfx_irq_lost_records_total", "Records that did not fit in a buffer.", "", 1, interval.lost_records},
+        {"perfx_irq_own_cost_seconds_total", "CPU time that measuring took, partly estimated.", "", 1e9,
+         cost ? std::optional<double>(cost->kernel.total() + cost->tool) : std::nullopt},
+    };
+    for (const Event& event : std::span(interval.events).subspan(1))
+        metrics.push_back({"perfx_irq_events_per_call", "What an event counted in the mean call of the last interval.",
+                           event.name + "_per_call", 1, {}, {"event", event.name}});
+    // clang-format on
+    return metrics;
+}
+
 }  // namespace
 
 Frame irq_frame(IrqInterval given) {
@@ -320,6 +346,8 @@ Frame irq_frame(IrqInterval given) {
         {"cost", !cost ? "null"
                        : json_object({{"estimated_total_ns", std::to_string(cost->kernel.total())},
                                       {"tool_ns", std::to_string(cost->tool)}})}};
+    frame.metrics = metrics_of(*interval);
+    frame.label_columns = {"kind", "irq", "name"};
     // The rows point into the interval.
     frame.details = [interval, rows](size_t row) { return details_of((*rows)[row], *interval); };
     frame.more_of_row = [interval, rows](size_t row) { return more_of((*rows)[row]); };

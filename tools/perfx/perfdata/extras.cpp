@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "base/byte_writer.h"
+#include "perfdata/bounds.h"
 
 namespace perfx {
 namespace {
@@ -18,14 +19,14 @@ constexpr size_t text_alignment = 4;
 enum Part : uint32_t { irqs = 1, kernel_areas = 2, snapshot = 3, midrs = 4, cost = 5 };
 
 std::string read_counted(ByteReader& in) {
-    return std::string(text_before_nul(in.take(in.read<uint32_t>())));
+    return std::string(clipped(text_before_nul(in.take(in.read<uint32_t>()))));
 }
 
 void read_irqs(ByteReader& in, Extras& extras) {
     extras.irq_method = read_counted(in);
     for (auto left = in.read<uint32_t>(); left > 0; left--) {
         const auto irq = in.read<uint32_t>();
-        extras.irq_names[irq] = read_counted(in);
+        with_room(extras.irq_names)[irq] = read_counted(in);
     }
 }
 
@@ -47,14 +48,14 @@ void read_snapshot(ByteReader& in, Extras& extras) {
         mapping.is_whole = (in.read<uint32_t>() & whole_flag) != 0;
         for (auto runs = in.read<uint32_t>(); runs > 0; runs--)
             mapping.runs.push_back({in.read<uint64_t>(), in.read<uint64_t>(), in.read<uint64_t>()});
-        extras.shared_mappings.push_back(std::move(mapping));
+        with_room(extras.shared_mappings).push_back(std::move(mapping));
     }
 }
 
 void read_midrs(ByteReader& in, Extras& extras) {
     for (auto left = in.read<uint32_t>(); left > 0; left--) {
         const auto cpu = in.read<uint32_t>();
-        extras.midrs[cpu] = in.read<uint64_t>();
+        with_room(extras.midrs)[cpu] = in.read<uint64_t>();
     }
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <fmt/core.h>
 
+#include "perfdata/bounds.h"
 #include "perfdata/header.h"
 
 namespace perfx {
@@ -27,8 +28,10 @@ std::string text(In& in) {
 template <typename Read>
 auto list_of(In& in, uint64_t count, const Read& read) {
     std::vector<decltype(read(in))> items;
+    // A list of ids is no larger in memory than in the file.
+    constexpr bool is_of_numbers = std::is_integral_v<decltype(read(in))>;
     while (items.size() < count)
-        items.push_back(read(in));
+        (is_of_numbers ? items : with_room(items)).push_back(read(in));
     return items;
 }
 
@@ -52,7 +55,7 @@ void read_build_ids(In& in, Features& features) {
         const Record entry = record_at(in.rest(), in.swapped());
         if (!entry.is_whole())
             throw Error(fmt::format("an entry has the impossible size {}", entry.size));
-        ids.push_back(read_build_id(entry));
+        with_room(ids).push_back(read_build_id(entry));
         in.take(entry.size);
     }
     features.build_ids = std::move(ids);
@@ -108,7 +111,7 @@ MemoryTopology::Node read_memory_node(In& in) {
         if ((word & 1) == 0)
             continue;
         if (node.blocks.empty() || node.blocks.back().second + 1 != block)
-            node.blocks.emplace_back(block, block);
+            with_room(node.blocks).emplace_back(block, block);
         node.blocks.back().second = block;
     }
     return node;
@@ -131,14 +134,14 @@ void read_pmu_types(In& section, Features& features) {
 void read_pmu_capabilities(In& in, Features& features) {
     for (uint32_t left = u32(in); left > 0; left--) {
         NamedTexts capabilities = named_texts(in);
-        features.pmu_capabilities.emplace_back(text(in), std::move(capabilities));
+        with_room(features.pmu_capabilities).emplace_back(text(in), std::move(capabilities));
     }
 }
 
 void read_simpleperf_info(In& in, Features& features) {
     while (!in.rest().empty()) {
         const std::string_view key = in.text_to_nul();
-        features.simpleperf_info.emplace_back(key, in.text_to_nul());
+        with_room(features.simpleperf_info).emplace_back(key, in.text_to_nul());
     }
 }
 

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "perfdata/framing.h"
 
+#include <cerrno>
 #include <climits>
+#include <unistd.h>
 
 namespace perfx {
 namespace {
@@ -80,6 +82,22 @@ bool Framing::starts_a_run(uint64_t offset) {
     return true;
 }
 
+uint64_t Framing::end_of_zeros(uint64_t offset, uint64_t until) {
+    while (offset < std::min(until, end_)) {
+        const std::string_view bytes = text_of(window_.at(offset, 1));
+        // All are 0 if the first is, and each equals the next.
+        if (bytes[0] != '\0' || bytes.substr(1) != bytes.substr(0, bytes.size() - 1))
+            return offset + bytes.find_first_not_of('\0');
+        offset += bytes.size();
+        // A hole in a sparse file can be terabytes long, and need not be read.
+        const off_t data = lseek(input_.fd().get(), static_cast<off_t>(offset), SEEK_DATA);
+        if (data < 0 && errno == ENXIO)
+            return end_;
+        offset = std::max(offset, static_cast<uint64_t>(std::max<off_t>(data, 0)));
+    }
+    return std::min(offset, end_);
+}
+
 std::optional<uint64_t> Framing::find_records(uint64_t from, uint64_t until) {
     // Compressed records and a pipe's header sections have odd sizes, so any byte can start one.
     until = std::min(until, end_);
@@ -92,6 +110,11 @@ std::optional<uint64_t> Framing::find_records(uint64_t from, uint64_t until) {
             break;
         const auto type = load<uint32_t>(bytes.data(), swapped_);
         const auto size = load<uint16_t>(bytes.data() + 6, swapped_);
+        if (type == 0 && size == 0) {
+            // A type is not 0, but three of its bytes may be.
+            offset = std::max(offset, end_of_zeros(offset, until + sizeof(type)) - sizeof(type));
+            continue;
+        }
         if (type == PERF_RECORD_SAMPLE && starts_a_run(offset))
             return offset;
         if (!other && type != 0 && type <= last_likely_type && type != PERF_RECORD_SAMPLE &&
@@ -108,14 +131,7 @@ uint64_t Framing::zeroed_before(uint64_t offset, uint64_t length) {
     const uint64_t zeros = length - (before.find_last_not_of('\0') + 1);
     if (zeros == 0)
         return 0;
-    uint64_t run_end = offset;
-    while (run_end < end_) {
-        const std::string_view bytes = text_of(window_.at(run_end, 1));
-        const size_t other = bytes.find_first_not_of('\0');
-        run_end += std::min(other, bytes.size());
-        if (other != std::string_view::npos)
-            break;
-    }
+    const uint64_t run_end = end_of_zeros(offset, end_);
     // Records end in zeros too. Damage comes in whole sectors, so see whether these zeros
     // complete one: by the length of the run, or else by its place in the file.
     const uint64_t by_length = (offset - run_end) % sector_size, by_place = offset % sector_size;

@@ -22,7 +22,7 @@ public:
 
     // With no events yet, any sample is good.
     Framing(const Input& input, uint64_t end, bool swapped, const EventSet& events)
-        : window_(input, end), end_(end), swapped_(swapped), events_(events) {}
+        : input_(input), window_(input, end), end_(end), swapped_(swapped), events_(events) {}
 
     // The record and sample() stay valid until the next call of any method.
     Verdict judge(uint64_t offset, Record& record);
@@ -41,7 +41,10 @@ public:
 private:
     Verdict judge_content(const Record& record);
     bool starts_a_run(uint64_t offset);
+    // The first byte from `offset` on that is not 0, or else `until` or a place beyond it.
+    uint64_t end_of_zeros(uint64_t offset, uint64_t until);
 
+    const Input& input_;
     Window window_;
     uint64_t end_;
     bool swapped_;

@@ -157,7 +157,9 @@ bool starts_with_sections(const Input& input, const Header& header, size_t count
         return false;
     const std::string first = input.read(header.data_offset, 8);
     const auto offset = load<uint64_t>(bytes_of(first).data(), header.swapped);
-    return offset >= header.data_offset + count * section_size && offset <= input.size();
+    // A big-endian record's header reads as an offset of some gigabytes, which a file can have.
+    return offset >= header.data_offset + count * section_size &&
+           offset <= std::min(input.size(), header.data_offset + max_feature_bytes);
 }
 
 }  // namespace

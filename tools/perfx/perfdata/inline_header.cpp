@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "perfdata/bounds.h"
 
 namespace perfx {
 namespace {
@@ -122,15 +123,17 @@ void InlineHeader::complete(Features& parsed) {
         const auto format = parsed.tracing.formats.find(event.attr.config);
         const bool is_tracepoint = event.attr.type == PERF_TYPE_TRACEPOINT;
         if (!event.ids.empty() && names_by_id.contains(event.ids.front()))
-            event.name = names_by_id[event.ids.front()];
+            event.name = clipped(names_by_id[event.ids.front()]);
         else if (parsed.events.size() == events.size())
-            event.name = parsed.events[i].name;
+            event.name = clipped(parsed.events[i].name);
         else if (from_simpleperf.size() == events.size())
-            event.name = from_simpleperf[i];
+            event.name = clipped(from_simpleperf[i]);
         else if (is_tracepoint && format != parsed.tracing.formats.end())
-            event.name = format->second.system + ":" + format->second.name;
+            event.name = fmt::format("{}:{}", format->second.system, clipped(format->second.name));
         else if (is_tracepoint && names_by_config.contains(event.attr.config))
-            event.name = names_by_config[event.attr.config];
+            event.name = clipped(names_by_config[event.attr.config]);
+        else
+            event.name.resize(clipped(event.name).size());
     }
 }
 

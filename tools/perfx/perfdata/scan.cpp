@@ -12,7 +12,9 @@ namespace {
 
 // Each record's place follows only from the one before. To read in parallel all the same, each
 // segment guesses where its first record is, and is read again if the guess proves wrong.
-constexpr uint64_t segment_size = uint64_t{4} << 20;
+constexpr uint64_t usual_segment_size = uint64_t{4} << 20;
+// Each takes memory, even if it is a part of a hole.
+constexpr uint64_t most_segments = 16384;
 
 struct Segment {
     Scan scan;
@@ -359,6 +361,8 @@ void Scan::append(Scan&& later) {
 Scan scan(const Stream& stream, uint32_t stream_number, uint64_t until, const EventSet& events,
           unsigned jobs, Progress& progress) {
     until = std::min(until, stream.end);
+    const uint64_t segment_size =
+        std::max(usual_segment_size, (until - stream.begin) / most_segments);
     std::vector<Segment> segments((until - stream.begin + segment_size - 1) / segment_size);
     const auto start_of = [&](size_t i) {
         return std::min(stream.begin + i * segment_size, until);

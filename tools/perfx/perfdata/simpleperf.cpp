@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "perfdata/simpleperf.h"
 
+#include "perfdata/bounds.h"
+
 namespace perfx {
 namespace {
 
@@ -52,13 +54,14 @@ std::vector<SimpleperfFile> read_simpleperf_files(ByteReader& section) {
     std::vector<SimpleperfFile> files;
     while (!section.rest().empty()) {
         ByteReader in(section.take(section.read<uint32_t>()), section.swapped());
-        SimpleperfFile& file = files.emplace_back();
+        SimpleperfFile& file = with_room(files).emplace_back();
         file.path = in.text_to_nul();
         file.type = static_cast<SimpleperfFile::Type>(in.read<uint32_t>());
         file.code_address = in.read<uint64_t>();
         for (auto left = in.read<uint32_t>(); left > 0; left--)
-            file.symbols.push_back(
-                {in.read<uint64_t>(), in.read<uint32_t>(), std::string(in.text_to_nul())});
+            with_room(file.symbols)
+                .push_back(
+                    {in.read<uint64_t>(), in.read<uint32_t>(), std::string(in.text_to_nul())});
         if (file.type != SimpleperfFile::Type::dex && in.rest().size() >= 8)
             file.code_offset = in.read<uint64_t>();
     }
@@ -69,7 +72,7 @@ std::vector<SimpleperfFile> read_simpleperf_files2(ByteReader& section) {
     enum { path = 1, type, code_address, symbol, dex_part, elf_part, module_part };
     std::vector<SimpleperfFile> files;
     while (!section.rest().empty()) {
-        SimpleperfFile& file = files.emplace_back();
+        SimpleperfFile& file = with_room(files).emplace_back();
         const Bytes message = section.take(section.read<uint32_t>());
         for_each_field(message, [&](uint64_t field, uint64_t number, Bytes bytes) {
             if (field == path)
@@ -79,7 +82,7 @@ std::vector<SimpleperfFile> read_simpleperf_files2(ByteReader& section) {
             else if (field == code_address)
                 file.code_address = number;
             else if (field == symbol)
-                file.symbols.push_back(read_symbol2(bytes));
+                with_room(file.symbols).push_back(read_symbol2(bytes));
             else if (field == elf_part || field == module_part)
                 for_each_field(bytes, [&](uint64_t, uint64_t at, Bytes) { file.code_offset = at; });
         });

@@ -50,6 +50,13 @@ public:
         }
     }
 
+    // Passes up to `most` bytes without reading them, where that can be done.
+    uint64_t skip(uint64_t most) {
+        const uint64_t size = zstd_ ? 0 : std::min(most, input_.size() - offset_);
+        offset_ += size;
+        return size;
+    }
+
 private:
     Bytes take(Bytes stored, size_t most) {
         stored = stored.first(std::min(stored.size(), most));
@@ -149,7 +156,9 @@ public:
 
     // Appends it to `into`, if that is not null.
     void pass_content(uint64_t size, Input* into) {
-        for (uint64_t left = size; left > 0;) {
+        const uint64_t skipped = into ? 0 : unpacker_.skip(size);
+        progress_.advance(skipped);
+        for (uint64_t left = size - skipped; left > 0;) {
             const Bytes piece = next_piece(left);
             if (piece.empty())
                 throw cut_short(input_);

@@ -10,6 +10,8 @@ using Kind = SpePacket::Kind;
 
 // A zeroed block reads as padding, and would join the start of one record to the end of another.
 constexpr size_t most_padding_inside = 255;
+// Several times what any core writes. In damage, each byte can start a walk over this many.
+constexpr size_t most_packets = 64;
 
 std::optional<SpeShape::Field> field_of(const SpePacket& packet) {
     const auto nth = [&](SpeShape::Field first, unsigned count) {
@@ -59,10 +61,12 @@ bool is_convincing(const std::optional<SpeShape>& shape) {
 std::optional<SpeShape> SpeBytes::shape_at(size_t at) const {
     const Bytes record = bytes.subspan(at, std::min(bytes.size() - at, SpeShape::longest));
     SpeShape shape;
+    size_t packets = 0;
     for (size_t next = 0; next < record.size() && next - shape.head_size <= most_padding_inside;) {
         const SpePacket packet = read_spe_packet(record.subspan(next), offset + at + next);
         const size_t end = next + packet.size;
-        if (packet.kind == Kind::bad || !add_field(packet, end, shape))
+        packets += packet.kind != Kind::padding ? 1 : 0;
+        if (packet.kind == Kind::bad || packets > most_packets || !add_field(packet, end, shape))
             break;
         shape.is_described &= end <= SpeShape::longest_described &&
                               (packet.kind != Kind::padding || packet.size == 1);
@@ -103,9 +107,12 @@ size_t SpeBytes::next_record(size_t at) const {
             (at >= spe::timestamp_size && bytes[at - spe::timestamp_size] == spe::timestamp_header);
         if (!follows_an_end && bytes[at] != spe::pc_header)
             continue;
-        if (const size_t start = skip_padding(at);
-            start < bytes.size() && is_convincing(shape_at(start)))
+        const size_t start = skip_padding(at);
+        if (start < bytes.size() && is_convincing(shape_at(start)))
             return start;
+        // What alignment packets skip can look like ends, and each would walk this padding again.
+        if (start - at > most_padding_inside)
+            at = start - most_padding_inside;
     }
     return bytes.size();
 }

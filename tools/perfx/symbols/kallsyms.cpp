@@ -18,6 +18,8 @@ struct Line {
 
 // "ffffffffc0a01000 t ext4_read\t[ext4]"
 std::optional<Line> parse_line(std::string_view text) {
+    while (text.ends_with(' ') || text.ends_with('\t'))
+        text.remove_suffix(1);
     const std::optional<uint64_t> address = take_hex_field(text);
     if (!address || text.size() < 3 || text[1] != ' ')
         return std::nullopt;
@@ -47,6 +49,11 @@ uint64_t guessed_end(uint64_t start) {
     return end_of(start, page + (page - start % page) % page);
 }
 
+// Without lockdep it is empty, and has the address of some real variable.
+bool is_lock_key(std::string_view name) {
+    return name == "__key" || name.starts_with("__key.");
+}
+
 // The list has no sizes, so each symbol runs to the next. Of aliases perf keeps the last.
 void give_ends(std::vector<Symbol>& symbols, const std::vector<uint64_t>& foreign_starts) {
     // Further than any array reaches: what follows is another region, as after per-CPU offsets.
@@ -59,8 +66,11 @@ void give_ends(std::vector<Symbol>& symbols, const std::vector<uint64_t>& foreig
         Symbol symbol = symbols[i];
         const bool last = i + 1 == symbols.size();
         symbol.end = last ? UINT64_MAX : symbols[i + 1].start;
-        if (symbol.end == symbol.start)
+        if (symbol.end == symbol.start) {
+            if (!last && is_lock_key(symbols[i + 1].name))
+                symbols[i + 1] = symbol;
             continue;
+        }
         if (foreign != foreign_starts.end() && *foreign <= symbol.start)
             foreign = std::upper_bound(foreign, foreign_starts.end(), symbol.start);
         if (foreign != foreign_starts.end() && *foreign < symbol.end)

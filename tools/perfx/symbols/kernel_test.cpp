@@ -24,6 +24,7 @@ ffffffff81000180 t $x
 ffffffff81000200 T _etext
 ffffffff81100000 r table
 ffffffff81200000 D jiffies
+ffffffff81200000 b __key.15
 ffffffff81300000 B _end
 ffffffffc0000040 t pcm_write	[snd_pcm]
 ffffffffc0000000 t pcm_open	[snd_pcm]
@@ -94,6 +95,17 @@ TEST_F(Kernel, IsNamedFromKallsymsWhereverItWasLoaded) {
     EXPECT_EQ(in_kernel(moved_text + 0x100008), "table+8");
     EXPECT_EQ(in_kernel(moved_text + 0x200004), "jiffies+4");
     EXPECT_EQ(in_kernel(moved_text + 0x400000), "?");
+    EXPECT_EQ(notes(), "");
+}
+
+TEST_F(Kernel, IsNamedFromKallsymsCopiedOffATerminal) {
+    write("pasted",
+          "ffffffff81000000 T _text   \r\n"
+          "ffffffff81000100 T schedule\t\n"
+          "ffffffffc0000000 t ext4_read    [ext4]  \n");
+    sources.kallsyms = path("pasted");
+    EXPECT_EQ(in_kernel(moved_text + 0x101), "schedule+1");
+    EXPECT_EQ(in_module("[ext4]", module_base, 1), "ext4_read+1");
     EXPECT_EQ(notes(), "");
 }
 

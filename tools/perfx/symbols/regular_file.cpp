@@ -27,7 +27,8 @@ std::optional<std::string> read_all(int fd, size_t expected_size) {
     std::string text;
     text.reserve(expected_size);
     std::array<char, 65536> buffer;
-    while (text.size() <= largest_text) {
+    // What has no size to go by may never end, and its text takes thrice its room as it grows.
+    while (text.size() <= largest_text / 4) {
         const ssize_t size = TEMP_FAILURE_RETRY(read(fd, buffer.data(), buffer.size()));
         if (size < 0)
             return std::nullopt;

@@ -4,9 +4,13 @@
 #include <numeric>
 #include <queue>
 
+#include "perfdata/bounds.h"
+
 namespace perfx {
 
 SymbolTable::SymbolTable(std::vector<Symbol> symbols) : symbols_(std::move(symbols)) {
+    for (Symbol& symbol : symbols_)
+        symbol.name = clipped(symbol.name);
     flatten();
     add_node(0, bounds_.size());
     // find() compares a whole bucket's worth of bounds wherever it lands.

@@ -32,11 +32,6 @@ Attr software_event(perf_sw_ids id) {
     return attr;
 }
 
-bool is_on_a_pmu(const Attr& attr) {
-    return attr.type != PERF_TYPE_SOFTWARE && attr.type != PERF_TYPE_TRACEPOINT &&
-           attr.type != PERF_TYPE_BREAKPOINT;
-}
-
 double rotation_interval() {
     constexpr uint64_t usual_ms = 4;
     const Pmus pmus;
@@ -53,6 +48,11 @@ uint64_t nanoseconds_since(std::chrono::steady_clock::time_point start) {
 }
 
 }  // namespace
+
+bool is_on_a_pmu(const Attr& attr) {
+    return attr.type != PERF_TYPE_SOFTWARE && attr.type != PERF_TYPE_TRACEPOINT &&
+           attr.type != PERF_TYPE_BREAKPOINT;
+}
 
 uint64_t own_cpu_time() {
     timespec time{};

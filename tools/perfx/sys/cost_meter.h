@@ -11,6 +11,9 @@
 
 namespace perfx {
 
+// It needs a counter, where the others are the kernel's own doing.
+bool is_on_a_pmu(const Attr& attr);
+
 class CostMeter {
 public:
     // Calibrates, so call it before the events are enabled.

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "perfdata/header.h"
 #include "sys/event_names.h"
 #include "sys/event_terms.h"
 #include "sys/mem_events.h"
@@ -77,6 +78,11 @@ void EventParser::parse(std::string_view text, EventList& list) {
         for (const EventSyntax& syntax : group.events) {
             const size_t first_row = list.events.empty() ? 0 : list.events.back().row + 1;
             for (Event& event : resolve(syntax)) {
+                // Patterns multiply, and no recording can have more.
+                if (list.events.size() == max_events)
+                    throw UsageError(
+                        point_at(text, syntax.text, "this is past the limit on events"),
+                        fmt::format("choose at most {}", max_events));
                 event.row += first_row;
                 // perf's rule: modifiers let guests be counted, unless they have a u or a p.
                 if (!syntax.modifiers.empty())

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <cstring>
 #include <fmt/format.h>
+#include <utility>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -122,9 +123,15 @@ UsageError no_such_name(std::string_view name, const Interrupts& interrupts) {
 std::set<int> find_one(std::string_view item, bool maybe_interval, const Interrupts& interrupts) {
     // As pasted from /proc/interrupts.
     const std::string_view bare = item.ends_with(':') ? item.substr(0, item.size() - 1) : item;
-    auto numbers = parse_ranges(bare).value_or(std::set<int>{});
-    const bool numeric = !numbers.empty() || parse_unsigned(bare);
-    std::erase_if(numbers, [&](int number) { return !interrupts.irqs.contains(number); });
+    // Not through parse_ranges(), which would spell out each number of a wide range.
+    const auto first = parse_unsigned(trim(bare.substr(0, bare.find('-'))));
+    const auto last = parse_unsigned(trim(bare.substr(bare.find('-') + 1)));
+    const bool numeric = first && last && *first <= *last;
+    std::set<int> numbers;
+    for (const auto& [number, irq] : interrupts.irqs) {
+        if (numeric && std::cmp_less_equal(*first, number) && std::cmp_less_equal(number, *last))
+            numbers.insert(number);
+    }
 
     // A handler may be called "1-0048", as I2C devices are.
     auto named = find_by_name(bare, interrupts);

@@ -121,17 +121,28 @@ std::vector<NumaNode> numa_nodes(const std::set<int>& online) {
     return nodes;
 }
 
-using BlocksByNode = std::map<uint64_t, std::set<uint64_t>>;
+// The first and last of each run of blocks.
+using Runs = decltype(MemoryTopology::Node::blocks);
+using BlocksByNode = std::map<uint64_t, Runs>;
+
+void append_run(uint64_t first, uint64_t last, Runs& runs) {
+    if (runs.empty() || runs.back().second + 1 != first)
+        runs.emplace_back(first, last);
+    runs.back().second = last;
+}
 
 BlocksByNode listed_blocks(const std::vector<NumaNode>& nodes) {
     BlocksByNode blocks;
     for (const NumaNode& node : nodes) {
+        std::set<uint64_t> own;
         for (const std::string& name :
              list_directory(sysfs_path(fmt::format("devices/system/node/node{}", node.number)))) {
             if (const auto block =
                     name.starts_with("memory") ? parse_unsigned(name.substr(6)) : std::nullopt)
-                blocks[node.number].insert(*block);
+                own.insert(*block);
         }
+        for (const uint64_t block : own)
+            append_run(block, block, blocks[node.number]);
     }
     return blocks;
 }
@@ -141,46 +152,35 @@ BlocksByNode listed_blocks(const std::vector<NumaNode>& nodes) {
 BlocksByNode spanned_blocks(uint64_t block_size) {
     const std::string zones = read_text("/proc/zoneinfo").value_or("");
     const uint64_t pages = block_size / static_cast<uint64_t>(getpagesize());
-    std::map<uint64_t, std::set<uint64_t>> nodes_of_block;
+    // By block and node, how many more zones begin there than have just ended. A span is never
+    // spelt out, as it can be mostly a gap in the addresses.
+    std::map<uint64_t, std::map<uint64_t, int>> changes;
     uint64_t node = 0, spanned = 0;
     for (const std::string_view line : split(zones, "\n")) {
         const auto words = split(line, " ,");
         const uint64_t value = words.size() > 1 ? parse_unsigned(words[1]).value_or(0) : 0;
-        if (line.starts_with("Node "))
+        if (line.starts_with("Node ")) {
             node = value;
-        else if (line.starts_with("spanned "))
+        } else if (line.starts_with("spanned ")) {
             spanned = value;
-        for (uint64_t block = value / pages;
-             line.starts_with("start_pfn:") && block * pages < value + spanned; block++)
-            nodes_of_block[block].insert(node);
-    }
-    BlocksByNode blocks;
-    for (const auto& [block, nodes] : nodes_of_block) {
-        if (nodes.size() == 1)
-            blocks[*nodes.begin()].insert(block);
-    }
-    return blocks;
-}
-
-std::optional<MemoryTopology> memory_topology(const std::vector<NumaNode>& nodes) {
-    MemoryTopology memory{parse_unsigned(system_file("memory/block_size_bytes"), 16).value_or(0),
-                          {}};
-    BlocksByNode blocks = listed_blocks(nodes);
-    if ((memory.block_size == 0 || blocks.empty()) && nodes.size() > 1) {
-        memory.block_size = 16 << 20;
-        blocks = spanned_blocks(memory.block_size);
-    }
-    for (const auto& [number, own] : blocks) {
-        auto& runs = memory.nodes.emplace_back(MemoryTopology::Node{number, {}}).blocks;
-        for (const uint64_t block : own) {
-            if (runs.empty() || runs.back().second + 1 != block)
-                runs.emplace_back(block, block);
-            runs.back().second = block;
+        } else if (line.starts_with("start_pfn:") && value + spanned > value) {
+            changes[value / pages][node]++;
+            changes[(value + spanned - 1) / pages + 1][node]--;
         }
     }
-    if (memory.block_size == 0 || memory.nodes.empty())
-        return std::nullopt;
-    return memory;
+    BlocksByNode blocks;
+    std::map<uint64_t, int> open_zones;
+    uint64_t first = 0;
+    for (const auto& [block, by_node] : changes) {
+        if (open_zones.size() == 1)
+            append_run(first, block - 1, blocks[open_zones.begin()->first]);
+        first = block;
+        for (const auto& [owner, change] : by_node) {
+            if ((open_zones[owner] += change) == 0)
+                open_zones.erase(owner);
+        }
+    }
+    return blocks;
 }
 
 void describe_pmus(const Pmus& pmus, Features& features) {
@@ -204,6 +204,22 @@ uint64_t nanoseconds(int (*get)(clockid_t, timespec*), clockid_t clock) {
 }
 
 }  // namespace
+
+std::optional<MemoryTopology> memory_topology(const std::vector<NumaNode>& nodes) {
+    MemoryTopology memory{parse_unsigned(system_file("memory/block_size_bytes"), 16).value_or(0),
+                          {}};
+    BlocksByNode blocks = listed_blocks(nodes);
+    if ((memory.block_size == 0 || blocks.empty()) && nodes.size() > 1) {
+        memory.block_size = 16 << 20;
+        blocks = spanned_blocks(memory.block_size);
+    }
+    memory.nodes.reserve(blocks.size());
+    for (const auto& [number, runs] : blocks)
+        memory.nodes.push_back({number, runs});
+    if (memory.block_size == 0 || memory.nodes.empty())
+        return std::nullopt;
+    return memory;
+}
 
 Features describe_machine(const Pmus& pmus) {
     Features features;

@@ -12,6 +12,9 @@ namespace perfx {
 // Its names, CPUs, caches, nodes, memory and PMUs. What cannot be read is left out.
 Features describe_machine(const Pmus& pmus);
 
+// Which blocks of physical memory each of these nodes has, if that can be told.
+std::optional<MemoryTopology> memory_topology(const std::vector<NumaNode>& nodes);
+
 // Each online CPU's main ID register, which names its core. Empty but on arm64.
 std::map<uint32_t, uint64_t> read_midrs();
 

@@ -148,7 +148,9 @@ std::vector<OpenGroup> Opener::open(const EventGroup& group, CounterPlace place,
         return fits;
     };
 
-    if (!open_together(group.members)) {
+    // The kernel walks a group for each member that joins, and lets none this large be read.
+    constexpr size_t most_members = 4096;
+    if (group.members.size() > most_members || !open_together(group.members)) {
         if (!group.weak)
             throw does_not_fit(group);
         for (const size_t member : group.members)
@@ -158,10 +160,12 @@ std::vector<OpenGroup> Opener::open(const EventGroup& group, CounterPlace place,
 }
 
 Error Opener::does_not_fit(const EventGroup& group) const {
-    std::vector<std::string> names;
-    names.reserve(group.members.size());
-    for (const size_t member : group.members)
-        names.push_back(list_.events[member].name);
+    constexpr size_t most_names = 32;
+    std::vector<std::string> names(std::min(group.members.size(), most_names));
+    for (size_t i = 0; i < names.size(); i++)
+        names[i] = list_.events[group.members[i]].name;
+    if (group.members.size() > most_names)
+        names.emplace_back("...");
     return Error(fmt::format("the group {{{}}} does not fit on the PMU's counters at one time",
                              fmt::join(names, ",")),
                  "split it, or write {...}:W to let its events take turns");

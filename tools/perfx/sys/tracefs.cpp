@@ -61,6 +61,9 @@ Tracefs::Tracefs() {
     throw_if_out_of_descriptors(error);
     if (error == ENODEV)
         problem_.emplace("this kernel has no tracepoints", "build it with CONFIG_EVENT_TRACING");
+    else if (error == EPERM && geteuid() != 0)
+        problem_.emplace("no permission to mount tracefs, which has the tracepoints",
+                         "run as root");
     else
         problem_.emplace(
             fmt::format("tracefs is not mounted, and mounting it failed: {}", strerror(error)),

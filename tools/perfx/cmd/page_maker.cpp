@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "cmd/page_maker.h"
+
+#include "analysis/event_labels.h"
+#include "base/ranges.h"
+#include "cmd/c2c_notes.h"
+#include "output/page_contention.h"
+#include "output/page_memory.h"
+#include "output/page_tables.h"
+#include "output/summary_table.h"
+
+namespace perfx {
+namespace {
+
+constexpr std::string_view contention_id = "contention", contention_title = "Contended cache lines";
+
+// A page is passed on without the command that made it.
+std::string filters_in_words(const Selection& selection) {
+    std::vector<std::string> parts;
+    const auto add = [&](std::string_view option, std::string_view text) {
+        if (!text.empty())
+            parts.push_back(fmt::format("{} {}", option, text));
+    };
+    const auto joined_names = [](const Selection::Names& names) {
+        return fmt::to_string(fmt::join(names, " | "));
+    };
+    add("--comms", joined_names(selection.comms));
+    add("--pid", format_ranges(selection.pids));
+    add("--tid", format_ranges(selection.tids));
+    add("--cpu", format_ranges(selection.cpus));
+    add("--dsos", joined_names(selection.binaries));
+    add("--symbols", joined_names(selection.symbols));
+    add("--symbol-filter", selection.part_of_symbol);
+    add("--time", selection.time);
+    if (selection.only_resolved)
+        parts.emplace_back("--hide-unresolved");
+    return fmt::to_string(fmt::join(parts, "  "));
+}
+
+}  // namespace
+
+PageMaker::PageMaker(std::string_view command, const Session& session, const Reading& reading)
+    : session_(session), selection_(reading.selection) {
+    const Recording& recording = session.recording();
+    const Features& features = recording.features;
+    const Scan& scan = recording.scan;
+    page_.title = fmt::format("perfx {}: {}", command, recording.name);
+    add_fact("Recorded by", fmt::to_string(fmt::join(features.command_line, " ")));
+    add_fact("Host", features.hostname);
+    add_fact("Kernel", std::string(trim(features.os_release + " " + features.architecture)));
+    add_fact("CPU", features.cpu_description);
+    if (scan.first_sample_time < scan.last_sample_time)
+        add_fact(
+            "Duration",
+            fmt::format("{:.4g} s",
+                        static_cast<double>(scan.last_sample_time - scan.first_sample_time) / 1e9));
+    add_fact("Filters", filters_in_words(selection_));
+}
+
+void PageMaker::add_fact(std::string label, std::string text) {
+    page_.facts.emplace_back(std::move(label), std::move(text));
+}
+
+Json PageMaker::lacking(std::string_view what, std::string hint) const {
+    return missing_view(
+        {fmt::format("the samples in {} have no {}", session_.recording().name, what),
+         std::move(hint)});
+}
+
+Json PageMaker::none_picked(std::string_view what) const {
+    const bool is_filtered = selection_.picks() || selection_.narrows();
+    return missing_view({fmt::format("{} has no {}{}", session_.recording().name, what,
+                                     is_filtered ? " that the filters pick" : ""),
+                         is_filtered ? "widen the filters" : "record for longer"});
+}
+
+void PageMaker::add_tables(std::string_view title, const std::vector<Table>& tables) {
+    page_.sections.insert(
+        page_.sections.begin(),
+        {"tables",
+         title,
+         {tables.empty() ? note_view("There are no rows.") : tables_view(tables, leading_event_)}});
+}
+
+void PageMaker::add_flames(const FlameOptions& options) {
+    const Recording& recording = session_.recording();
+    Query query;
+    query.selection = selection_;
+    query.by_weight = options.style.by_weight;
+    query.most_frames = options.most_frames;
+    // The thread that an interrupt happened to find running says nothing about its handler.
+    query.order = {
+        term_named(recording.features.extras.irq_method.empty() ? "comm" : "irq", false)};
+    const Stacks stacks = gather_stacks(session_, query, FrameDetail::function);
+
+    Views& views = page_.sections.emplace_back(Page::Section{"flame", "Flame graph", {}}).views;
+    if (stacks.all.empty())
+        return views.push_back(none_picked("samples"));
+    leading_event_ = label_of(recording.events.all()[stacks.leading_event], recording.features);
+    if (!has(PERF_SAMPLE_CALLCHAIN))
+        views.push_back(lacking("call chains, so the graph shows only where they fell",
+                                session_.spe() ? "Arm SPE records none; another event with -g does"
+                                               : "record with -g"));
+    views.push_back(flames_view(session_, stacks, options.style));
+}
+
+void PageMaker::add_latencies(bool with_summary) {
+    Views& views =
+        page_.sections.emplace_back(Page::Section{"latency", "Latency by level", {}}).views;
+    const std::string hint = "record with `perfx mem record`, on a machine with PEBS, IBS or SPE";
+    if (!has(PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC))
+        return views.push_back(lacking("latencies or cache levels", hint));
+    const AccessSummary summary = summarize_accesses(session_, selection_);
+    if (summary.samples == 0)
+        return views.push_back(none_picked("memory accesses"));
+    views = latency_views(summary);
+    if (views.empty())
+        views.push_back(lacking("latencies of loads or stores", hint));
+    if (with_summary)
+        views.push_back(fold_view("Summary by level, node, code and data", false,
+                                  {table_view(summary_table(summary))}));
+}
+
+void PageMaker::add_heat_map() {
+    Views& views =
+        page_.sections.emplace_back(Page::Section{"heat", "Physical memory over time", {}}).views;
+    if (!has(PERF_SAMPLE_PHYS_ADDR))
+        return views.push_back(
+            lacking("physical addresses",
+                    "record with `perfx mem --phys-addr record`, which needs root or CAP_PERFMON"));
+    if (!has(PERF_SAMPLE_TIME))
+        return views.push_back(lacking("times", "record with -T"));
+    const HeatMap map = make_heat_map(session_, selection_);
+    if (!map.cells.empty())
+        views = heat_map_views(map, session_.topology());
+    else if (map.unresolved_samples == 0)
+        views.push_back(none_picked("memory accesses"));
+    else
+        views.push_back(missing_view(
+            {fmt::format("every physical address is unresolved, in {}",
+                         grouped(map.unresolved_samples, "sample")),
+             "perfx-mem(1) says which memory the kernel gives no physical address for"}));
+}
+
+void PageMaker::add_contention() {
+    if (!has(PERF_SAMPLE_ADDR | PERF_SAMPLE_PHYS_ADDR) || !has(PERF_SAMPLE_DATA_SRC))
+        return page_.sections.push_back(
+            {contention_id,
+             contention_title,
+             {lacking("data addresses with their sources", "record with `perfx c2c record`")}});
+    const ContentionFinder finder(session_, selection_, usual_line_size);
+    const HitMeasure* suitable = measure_that_suits(finder.totals().counts);
+    const HitMeasure& measure =
+        suitable != nullptr ? *suitable : usual_measure(session_.recording());
+    DataNamer namer(session_, {}, false);
+    ContentionReport report = {session_, finder.totals(), measure, usual_line_size, {}};
+    report.add_lines(finder.rank(measure, usual_line_percent), namer);
+    add_contention(report, namer, {}, usual_line_percent);
+    if (report.lines.size() < report.line_count)
+        page_.sections.back().views.push_back(
+            note_view("`perfx c2c report --format html` takes the options that choose lines."));
+}
+
+void PageMaker::add_contention(const ContentionReport& report, DataNamer& namer,
+                               const ContentionStyle& style, double percent_limit) {
+    Views views;
+    if (report.line_count == 0) {
+        views.push_back(missing_view(why_nothing_ranks(report, selection_)));
+    } else {
+        const auto limit = style.only_summary ? std::nullopt : std::optional(percent_limit);
+        std::ranges::transform(contention_notes(report, selection_, limit),
+                               std::back_inserter(views), note_view);
+    }
+    std::ranges::move(contention_views(report, namer, style), std::back_inserter(views));
+    page_.sections.push_back({contention_id, contention_title, std::move(views)});
+}
+
+void PageMaker::write(const std::vector<std::string>& notes, Output& output) {
+    page_.notes = notes;
+    page_.warnings = output.warnings();
+    write_page(page_, [&](std::string_view text) { output.write(text); });
+}
+
+}  // namespace perfx
