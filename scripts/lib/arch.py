@@ -15,10 +15,11 @@ class Arch:
     qemu: str
     kernel_options: str
     exact: bool  # QEMU counts instructions, and one of them takes one nanosecond
+    abi: str = "gnu"
 
     @property
     def triplet(self) -> str:
-        return f"{self.machine}-linux-gnu"
+        return f"{self.machine}-linux-{self.abi}"
 
     @property
     def native(self) -> bool:
@@ -43,3 +44,11 @@ ARCHES = {arch.name: arch for arch in (
          console="ttyS0", qemu="-M q35 -cpu EPYC -accel tcg,thread=single -device amd-iommu",
          kernel_options="tsc=reliable no_timer_check", exact=False),
 )}
+
+# The series is built for it, and never booted.
+ARM32 = Arch(name="arm", machine="arm", debian="armhf", image="arch/arm/boot/zImage", console="",
+             qemu="", kernel_options="", exact=False, abi="gnueabihf")
+
+
+def native() -> Arch:
+    return next(arch for arch in ARCHES.values() if arch.native)

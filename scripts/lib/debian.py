@@ -3,10 +3,12 @@
 
 import platform
 import re
+import shutil
 import tempfile
 from pathlib import Path
 from typing import Sequence
 
+from . import cache
 from .steps import Failure, Step, output
 
 
@@ -55,3 +57,17 @@ def unpack(step: Step, packages: Sequence[str], architecture: str, into: Path,
         step.run(["apt-get", *options, "download", *map(resolve, packages)], cwd=work / "debs")
         for package in sorted((work / "debs").glob("*.deb")):
             step.run(["dpkg-deb", "--extract", package, into])
+
+
+def program(package: str, pattern: str) -> Path:
+    """One program of a package that would bring a server or a whole toolchain if installed."""
+    architecture = output(["dpkg", "--print-architecture"]).strip()
+    name = Path(pattern).name
+
+    def download(into: Path) -> None:
+        with Step(f"downloading {name}") as step:
+            unpack(step, [package], architecture, into / "package")
+        shutil.move(next((into / "package").glob(pattern)), into)
+        shutil.rmtree(into / "package")
+
+    return cache.entry("downloads", cache.key(package, pattern, architecture), download) / name

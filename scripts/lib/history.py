@@ -15,20 +15,21 @@ from .steps import Failure, Step, output
 BASE_TAG = "perfx-base"
 
 
-def _identity() -> list[str]:
-    """Whoever runs this is the sender. Without a git identity, a placeholder stands in."""
+def identity() -> tuple[str, str]:
+    """The name and address of whoever runs this. Without a git identity, a placeholder."""
     def setting(name: str, default: str) -> str:
         found = subprocess.run(["git", "config", name], cwd=REPO, capture_output=True, text=True)
-        return f"{name}={found.stdout.strip() or default}"
+        return found.stdout.strip() or default
 
-    return ["-c", setting("user.name", "perfx"), "-c", setting("user.email", "perfx@example.org")]
+    return setting("user.name", "perfx"), setting("user.email", "perfx@example.org")
 
 
 def git_command(*arguments: str) -> list[str]:
     plain = ("commit.gpgSign=false", "core.hooksPath=/dev/null", "diff.noprefix=false",
              "diff.mnemonicPrefix=false", "color.ui=never", "gc.auto=0", "core.compression=1")
-    return ["git", *_identity(), *(word for setting in plain for word in ("-c", setting)),
-            *arguments]
+    name, address = identity()
+    settings = (f"user.name={name}", f"user.email={address}", *plain)
+    return ["git", *(word for setting in settings for word in ("-c", setting)), *arguments]
 
 
 def git(tree: Path, *arguments: str, stdin: str = "") -> str:
@@ -74,6 +75,11 @@ def fold_edits(tree: Path) -> None:
     git(tree, "rebase", "--quiet", "--interactive", "--autosquash", BASE_TAG)
 
 
+def without_indexes(diff: str) -> str:
+    """They would change with every edit of an earlier patch."""
+    return re.sub(r"^index \w+\.\.\w+.*\n", "", diff, flags=re.M)
+
+
 def read_series(tree: Path) -> list[Patch]:
     """A new file goes whole to the commit that adds it, whichever commits change it later."""
     def added(old: str, new: str) -> list[str]:
@@ -89,7 +95,7 @@ def read_series(tree: Path) -> list[Patch]:
         series.append(dataclasses.replace(
             Patch.parse(f"{number:04}-{slug}.patch", text + "\n---\n"),
             new_files=tuple(path for path in added(f"{commit}^", commit) if path in new_files),
-            diff=re.sub(r"^index \w+\.\.\w+.*\n", "", diff, flags=re.M)))
+            diff=without_indexes(diff)))
     return series
 
 

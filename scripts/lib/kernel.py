@@ -12,14 +12,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator, Mapping, Sequence
 
-from . import cache, patches
+from . import cache, patches, port
 from .arch import Arch
 from .patches import Patch
 from .steps import JOBS, Failure, Step, output
 
 FLAVOURS = ("patched", "stock", "debug", "rt")
 # The workspaces whose objects are mostly the same.
-ALIKE = ("stock", "patched", "series")
+ALIKE = ("stock", "patched")
 # Mainline has these features by default, and no longer these options.
 GONE_IN_MAINLINE = ("CONFIG_PROC_SYSCTL=y", "CONFIG_ARM64_USE_LSE_ATOMICS=y")
 NOT_IN_THE_IMAGE = ("Documentation/", "tools/", "MAINTAINERS")
@@ -125,14 +125,22 @@ def _replace(path: Path, content: bytes) -> None:
         path.write_bytes(content)
 
 
+def fragments(*names: str) -> list[str]:
+    """The options in those of these files in scripts/config that exist."""
+    paths = (cache.REPO / f"scripts/config/{name}.config" for name in names)
+    return re.findall(r"^(?:# )?CONFIG_.*",
+                      "".join(path.read_text() for path in paths if path.exists()), re.M)
+
+
+def options_of(arch: Arch, series: Sequence[Patch]) -> list[str]:
+    return [f"CONFIG_{option}" if "=" in option else f"CONFIG_{option}=y"
+            for patch in series for option in patch.configs_of(arch.name)]
+
+
 def options(arch: Arch, flavour: str, series: Sequence[Patch]) -> list[str]:
-    fragments = ["common", arch.name] + [flavour] * (flavour in ("debug", "rt"))
-    text = "".join((cache.REPO / f"scripts/config/{name}.config").read_text() for name in fragments)
     # PREEMPT_RT has no transparent huge pages.
-    lacks = "(?!CONFIG_TRANSPARENT_HUGEPAGE)" * (flavour == "rt")
-    return (re.findall(rf"^{lacks}(?:# )?CONFIG_.*", text, re.M)
-            + [f"CONFIG_{option}" if "=" in option else f"CONFIG_{option}=y"
-               for patch in series for option in patch.configs_of(arch.name)])
+    return [line for line in fragments("common", arch.name, flavour, f"{arch.name}-{flavour}")
+            if flavour != "rt" or "TRANSPARENT_HUGEPAGE" not in line] + options_of(arch, series)
 
 
 def code_overlay(source: Path, series: Sequence[Patch]) -> dict[str, bytes]:
@@ -141,7 +149,7 @@ def code_overlay(source: Path, series: Sequence[Patch]) -> dict[str, bytes]:
 
 
 def image(source: Path, arch: Arch, flavour: str) -> Path:
-    series = [patch for patch in patches.series() if flavour != "stock" or patch.test_aid]
+    series = [patch for patch in port.series_for(source) if flavour != "stock" or patch.test_aid]
     overlay = code_overlay(source, series)
     config = [*options(arch, flavour, series), f'CONFIG_INITRAMFS_SOURCE="{BUILT_IN_FILES}"']
     compiler = output([f"{arch.cross_compile}gcc", "--version"])

@@ -3,14 +3,27 @@
 
 import hashlib
 import os
+import re
 from pathlib import Path
 
 from . import cache, debian
 from .steps import Failure, Step
 
 BASES = ("6.12", "mainline")
+LTS = (6, 12)
 LTS_TARBALL = Path("/usr/src/linux-source-6.12.tar.xz")
 MAINLINE_SUITE = "trixie-backports"
+
+
+def check_tree(tree: Path) -> None:
+    if not (tree / "kernel/events/core.c").is_file():
+        raise Failure(f"LINUX={tree} is not a Linux source tree",
+                      "name the directory that holds the kernel's top Makefile")
+
+
+def version(tree: Path) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"^(?:VERSION|PATCHLEVEL) = (\d+)",
+                                     (tree / "Makefile").read_text(), re.M)))
 
 
 def _from_tarball(tarball: Path) -> Path:
@@ -24,9 +37,7 @@ def _from_tarball(tarball: Path) -> Path:
 
 def _from_directory(tree: Path) -> Path:
     """A copy, so that the user's tree is never written to. Hashing it all would take minutes."""
-    if not (tree / "kernel/events/core.c").is_file():
-        raise Failure(f"LINUX={tree} is not a Linux source tree",
-                      "name the directory that holds the kernel's top Makefile")
+    check_tree(tree)
     stamps = []
     for directory, subdirectories, files in os.walk(tree):
         subdirectories[:] = sorted(set(subdirectories) - {".git"})

@@ -5,11 +5,11 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from . import history, patches
+from . import history, patches, port
 
 
 def write(source: Path, directory: Path) -> list[Path]:
-    series = patches.series()
+    series = port.series_for(source)
     shutil.rmtree(directory, ignore_errors=True)
     with tempfile.TemporaryDirectory() as scratch:
         # The files that the series edits are all that git needs of Linux.

@@ -20,6 +20,7 @@ from .cache import REPO
 from .steps import Failure, output
 
 DIRECTORY = REPO / "patches"
+WRITTEN_FOR = "the latest Linux 6.12 LTS and for Linux 7.3"
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Patch:
     configs: tuple[str, ...]
     test_aid: bool
     diff: str
+    # On mainline only: see port.py.
+    port: str = ""
 
     @staticmethod
     def parse(name: str, text: str) -> "Patch":
@@ -60,17 +63,31 @@ class Patch:
 
     @property
     def edited_files(self) -> list[str]:
-        return re.findall(r"^diff --git a/(\S+) ", self.diff, re.M)
+        return re.findall(r"^diff --git a/(\S+) ", self.diff + self.port, re.M)
 
     def apply(self, tree: Path) -> None:
-        if self.diff:
-            try:
-                output(["git", "apply"], cwd=tree, stdin=self.diff,
-                       env={"GIT_CEILING_DIRECTORIES": str(tree.parent)})
-            except Failure as failure:
-                raise Failure(f"{self.name} does not apply to this Linux tree: {failure}",
-                              "the series is written for Linux 6.12 LTS") from None
-        copy_files(REPO, tree, self.new_files)
+        try:
+            apply_diff(tree, self.diff)
+            copy_files(REPO, tree, self.new_files)
+            apply_diff(tree, self.port)
+        except Failure as failure:
+            raise Failure(f"{self.name} does not apply to this Linux tree: {failure}",
+                          f"the series is written for {WRITTEN_FOR}") from None
+
+
+def apply_diff(tree: Path, diff: str, *options: str) -> None:
+    # Of three lines of context on each side, the outermost can differ.
+    if diff:
+        output(["git", "apply", "-C2", *options], cwd=tree, stdin=diff,
+               env={"GIT_CEILING_DIRECTORIES": str(tree.parent)})
+
+
+def fits(tree: Path, diff: str) -> bool:
+    try:
+        apply_diff(tree, diff, "--check")
+    except Failure:
+        return False
+    return True
 
 
 def series() -> list[Patch]:
@@ -86,7 +103,9 @@ def copy_files(origin: Path, tree: Path, paths: Sequence[str]) -> None:
 
 
 def edited_files(patches: Sequence[Patch]) -> list[str]:
-    return sorted({path for patch in patches for path in patch.edited_files})
+    """Those of Linux's own."""
+    return sorted({path for patch in patches for path in patch.edited_files}
+                  - {path for patch in patches for path in patch.new_files})
 
 
 def overlay(source: Path, patches: Sequence[Patch]) -> dict[str, bytes]:

@@ -3,8 +3,10 @@ import concurrent.futures
 import os
 
 import pytest
+from browser import Browser
 from lib import cache, linux, userland
 from lib.steps import JOBS
+from profiles import Pprof
 
 
 @pytest.fixture(scope="session")
@@ -20,6 +22,17 @@ def perfx():
 @pytest.fixture(scope="session")
 def perf(source):
     return userland.upstream_perf(source)
+
+
+@pytest.fixture(scope="session")
+def pprof(tmp_path_factory):
+    return Pprof(tmp_path_factory.mktemp("profiles"))
+
+
+@pytest.fixture(scope="session")
+def browser(tmp_path_factory):
+    with Browser(tmp_path_factory.mktemp("browser")) as one:
+        yield one
 
 
 @pytest.fixture(scope="session")

@@ -267,8 +267,8 @@ class Recording:
 
     def pipe(self):
         out = self.words([0x32454c4946524550, 16])
-        for i, event in enumerate(self.events):
-            out += self.record(64, self.attr(event) + self.words([100 + i]))
+        out += b"".join(self.record(64, self.attr(event) + self.words([100 + i]))
+                        for i, event in enumerate(self.events))
         for number, section in self.all_features().items():
             if number == 1:
                 out += self.record(66, self.pack("II", len(padded(section)), 0)) + padded(section)

@@ -92,7 +92,7 @@ def test_a_signal_to_the_whole_group_lets_the_workload_clean_up(perfx):
                                            ("mem report", 60), ("archive", 10), ("record", 70),
                                            ("mem record", 70), ("c2c", 3), ("c2c record", 70),
                                            ("c2c report", 45), ("iommutop", 10),
-                                           ("irqtop", 15)])
+                                           ("irqtop", 15), ("doctor", 2)])
 def test_the_manual_has_every_option(command, least, perfx):
     help_text = subprocess.check_output([perfx, *command.split(), "--help"], text=True)
     pages = {"stat": ["stat"], "record": ["record"], "mem record": ["mem", "record"],

@@ -43,8 +43,13 @@ def run_all(guest, programs=tuple(TESTS_OF)):
 
 
 @pytest.fixture(scope="module")
-def results(pool):
-    return {guest: pool.submit(run_all, guest) for names in GUESTS.values() for guest in names}
+def results(request, pool):
+    """Only for the guests that the chosen tests need, as each flavour is a kernel to build."""
+    chosen = [item.callspec.params for item in request.session.items
+              if item.module is request.module and "results" in item.fixturenames]
+    needed = {guest for params in chosen
+              for guest in GUESTS.get(params.get("flavour"), [params.get("guest")])}
+    return {guest: pool.submit(run_all, guest) for guest in sorted(needed)}
 
 
 @pytest.mark.parametrize("name", TESTS)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The linters and type checkers. Slow ones remember, by content, what has passed."""
 
+import json
 import re
 import subprocess
 import sys
@@ -45,15 +46,22 @@ def with_includes(name, seen):
     return seen
 
 
+def tidy_key(name):
+    """All that clang-tidy's verdict on a file depends on, wherever the checkout is."""
+    commands = json.loads((BUILD / "objects/compile_commands.json").read_text())
+    flags = [entry["command"].replace(str(REPO), "") for entry in commands
+             if entry["file"] == str(REPO / name)]
+    settings = [(REPO / path).read_text() for path in FILES if path.endswith(".clang-tidy")]
+    return cache.key(*flags, *settings, *with_includes(name, {}).values())
+
+
 def test_clang_tidy(pool):
-    common = [output(["clang-tidy", "--version"])] + [
-        (REPO / name).read_text() for name in FILES
-        if name.endswith((".clang-tidy", "CMakeLists.txt"))]
+    version = output(["clang-tidy", "--version"])
 
     def tidy(name):
         # The analyzer would spend its time inside the test frameworks' macros.
         checks = ["--checks=-clang-analyzer-*"] if name.endswith("_test.cpp") else []
-        cache.entry("lint", cache.key(*common, *with_includes(name, {}).values()),
+        cache.entry("lint", cache.key(version, tidy_key(name)),
                     lambda _: check("clang-tidy", "--quiet", "-p", BUILD / "objects", *checks,
                                     "--extra-arg=-Wno-unknown-warning-option", name))
 
@@ -104,7 +112,12 @@ def test_sparse_and_extra_warnings(source, arch):
 
 
 def test_shellcheck():
-    check("shellcheck", *files(".sh", "/bin/sh"))
+    check("shellcheck", *files((".sh", ".bash"), "/bin/sh"))
+
+
+def test_eslint():
+    # Only Debian's own Node.js looks there by itself.
+    check("env", "NODE_PATH=/usr/share/nodejs", "eslint", "--format=unix", *files(".js"))
 
 
 def test_flake8():
