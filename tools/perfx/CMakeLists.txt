@@ -39,6 +39,14 @@ if(TARGET GTest::gmock_main AND RAPIDCHECK_LIBRARY AND NOT CMAKE_CROSSCOMPILING)
   target_compile_options(unit_tests PRIVATE -O0)
 endif()
 
+# Lets `target` include "directory/name.h", and nothing from the directories beside that one.
+function(expose_headers target directory)
+  set(gate ${CMAKE_CURRENT_BINARY_DIR}/layers/${directory})
+  file(MAKE_DIRECTORY ${gate})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${directory} ${gate}/${directory} SYMBOLIC)
+  target_include_directories(${target} PUBLIC ${gate})
+endfunction()
+
 # Each layer's headers are reachable only through an include directory of its own, which it
 # hands on to the layers after it. So including from a later layer does not compile.
 set(previous fmt::fmt)
@@ -48,12 +56,8 @@ foreach(layer base perfdata sys spe symbols analysis output cmd)
   list(FILTER tests INCLUDE REGEX "_test\\.cpp$")
   list(FILTER sources EXCLUDE REGEX "(_test|/main)\\.cpp$")
 
-  set(gate ${CMAKE_CURRENT_BINARY_DIR}/layers/${layer})
-  file(MAKE_DIRECTORY ${gate})
-  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${layer} ${gate}/${layer} SYMBOLIC)
-
   add_library(${layer} STATIC ${sources})
-  target_include_directories(${layer} PUBLIC ${gate})
+  expose_headers(${layer} ${layer})
   target_link_libraries(${layer} PUBLIC ${previous})
   set(previous ${layer})
 
@@ -91,6 +95,7 @@ file(GLOB harnesses CONFIGURE_DEPENDS fuzz/*.cpp)
 foreach(harness ${harnesses})
   cmake_path(GET harness STEM name)
   add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${harness})
+  expose_headers(fuzz_${name} fuzz)
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   target_link_libraries(fuzz_${name} cmd)
   add_dependencies(fuzzers fuzz_${name})

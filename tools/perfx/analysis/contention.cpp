@@ -55,8 +55,7 @@ public:
           filter_(scope.selection, scope.session),
           mapped_(scope.files, scope.line_size),
           mask_(~(scope.line_size - 1)),
-          filters_(scope.selection.picks() || scope.selection.narrows()),
-          needs_code_(scope.selection.needs_code()) {}
+          filters_(scope.selection.filters()) {}
 
     bool picks(const Sample& sample) { return !filters_ || passes_filter(sample); }
 
@@ -101,16 +100,14 @@ protected:
 
 private:
     [[gnu::noinline]] bool passes_filter(const Sample& sample) {
-        return filter_.is_in_scope(sample.cpu, sample.time) &&
-               filter_.picks_thread(resolver_.enter(sample)) &&
-               (!needs_code_ || filter_.picks_code(resolver_.code(sample.ip, sample.cpu_mode())));
+        return filter_.picks_sample(sample, resolver_);
     }
 
     Resolver resolver_;
     Filter filter_;
     MappedLines mapped_;
     const uint64_t mask_;
-    const bool filters_, needs_code_;
+    const bool filters_;
 };
 
 class HitCounter : public AccessWalker {

@@ -109,14 +109,14 @@ private:
 class HeatCounter {
 public:
     HeatCounter(const Session& session, const Selection& selection)
-        : selection_(selection),
-          reader_(session),
+        : reader_(session),
           resolver_(session, selection.needs_symbols()),
           filter_(selection, session) {}
 
     void count(const Chunk& chunk) {
         reader_.for_each_access(chunk, [&](const Sample& sample) {
-            if (!sample.event->has(PERF_SAMPLE_PHYS_ADDR) || !picks(sample))
+            if (!sample.event->has(PERF_SAMPLE_PHYS_ADDR) ||
+                !filter_.picks_sample(sample, resolver_))
                 return;
             if (is_resolved(sample.phys_addr))
                 grid.add(sample.phys_addr, sample.time, 1, sample.weight);
@@ -129,18 +129,6 @@ public:
     uint64_t unresolved = 0;
 
 private:
-    bool picks(const Sample& sample) {
-        if (!filter_.is_in_scope(sample.cpu, sample.time))
-            return false;
-        if (!selection_.picks())
-            return true;
-        if (!filter_.picks_thread(resolver_.enter(sample)))
-            return false;
-        return !selection_.needs_code() ||
-               filter_.picks_code(resolver_.code(sample.ip, sample.cpu_mode()));
-    }
-
-    const Selection& selection_;
     SampleReader reader_;
     Resolver resolver_;
     Filter filter_;

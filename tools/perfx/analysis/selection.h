@@ -29,6 +29,7 @@ struct Selection {
     bool needs_code() const { return needs_symbols() || !binaries.empty(); }
     bool picks() const { return needs_code() || !comms.empty() || !pids.empty() || !tids.empty(); }
     bool narrows() const { return !cpus.empty() || !time.empty(); }
+    bool filters() const { return picks() || narrows(); }
 };
 
 // A Selection at work in one thread. It compares each name once.
@@ -40,6 +41,13 @@ public:
     bool is_in_scope(int cpu, uint64_t time) const { return !narrows_ || check_scope(cpu, time); }
     bool picks_thread(const Thread& thread) { return !picks_ || check_thread(thread); }
     bool picks_code(const Place& code) { return !picks_ || check_code(code); }
+    // All three, with no more resolving than they need.
+    bool picks_sample(const Sample& sample, Resolver& resolver) {
+        return is_in_scope(sample.cpu, sample.time) &&
+               (!picks_ || (check_thread(resolver.enter(sample)) &&
+                            (!selection_.needs_code() ||
+                             check_code(resolver.code(sample.ip, sample.cpu_mode())))));
+    }
 
 private:
     bool check_scope(int cpu, uint64_t time) const;

@@ -8,8 +8,7 @@ namespace perfx {
 Advice why_nothing_ranks(const ContentionReport& report, const Selection& selection) {
     const AccessCounts& counts = report.totals.counts;
     const std::string& name = report.session.recording().name;
-    const std::string_view picked =
-        selection.picks() || selection.narrows() ? " that the filters pick" : "";
+    const std::string_view picked = selection.filters() ? " that the filters pick" : "";
     if (report.hits() > 0)
         return {fmt::format("none of the {} in {} has an address", report.measure.words, name),
                 "record with `perfx c2c record`"};
@@ -45,7 +44,7 @@ std::vector<std::string> contention_notes(const ContentionReport& report,
             "There are no physical addresses, so lines are told apart by mapping and offset.");
     if (report.totals.counts.sum(tally::writes) == 0)
         notes.emplace_back("No store was sampled, so false sharing cannot be told from true.");
-    if (selection.picks() || selection.narrows())
+    if (selection.filters())
         notes.emplace_back("Sharing is judged only by the samples that the filters pick.");
     if (report.lines.empty() && percent_limit)
         notes.push_back(fmt::format("No line has {}% of the {}. --show-all lists every line.",

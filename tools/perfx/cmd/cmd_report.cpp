@@ -172,9 +172,7 @@ private:
             reading_.warn_of_symbols(session.symbol_problems(), output_);
         if (picked == 0)
             output_.warn(fmt::format("{} has no samples{}", recording.name,
-                                     query.selection.picks() || query.selection.narrows()
-                                         ? " that the filters pick"
-                                         : ""));
+                                     query.selection.filters() ? " that the filters pick" : ""));
         // The memory keys are there by default, whether or not the hardware has them all.
         for (const Term& term : query.order) {
             if (term.key != nullptr &&

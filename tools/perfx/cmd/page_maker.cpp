@@ -68,7 +68,7 @@ Json PageMaker::lacking(std::string_view what, std::string hint) const {
 }
 
 Json PageMaker::none_picked(std::string_view what) const {
-    const bool is_filtered = selection_.picks() || selection_.narrows();
+    const bool is_filtered = selection_.filters();
     return missing_view({fmt::format("{} has no {}{}", session_.recording().name, what,
                                      is_filtered ? " that the filters pick" : ""),
                          is_filtered ? "widen the filters" : "record for longer"});

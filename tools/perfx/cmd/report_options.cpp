@@ -147,7 +147,7 @@ void ReportOptions::refuse_clashes() const {
                                       : "-D"),
             "leave that out; `perfx mem report -s phys_page,tgid` takes them all");
     if (cost && (baseline || sort_ || fields_ || statistics || dump || wants_graph_ == true ||
-                 reading.selection.picks() || reading.selection.narrows()))
+                 reading.selection.filters()))
         throw UsageError("--cost is about the whole recording, and shows no samples",
                          "leave out the sort keys, the filters, --baseline, --stats and -D");
     if (baseline == "-" && reading.input == "-")

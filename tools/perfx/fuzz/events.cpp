@@ -1,20 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 // A libFuzzer target: every input is an argument of -e, on the machine that fuzz_seeds.py makes.
 #include <algorithm>
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include "base/text.h"
+#include "fuzz/require.h"
 #include "sys/event_parser.h"
 #include "sys/sampling.h"
 
 namespace perfx {
 namespace {
-
-void require(bool holds, const char* claim) {
-    if (!holds)
-        throw std::logic_error(fmt::format("it is false that {}", claim));
-}
 
 EventParser& parser_of_made_up_machine() {
     static EventParser parser = [] {

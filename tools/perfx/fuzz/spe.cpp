@@ -1,17 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 // A libFuzzer target: every input is an Arm SPE trace.
-#include <fmt/core.h>
-
+#include "fuzz/require.h"
 #include "spe/chunks.h"
 #include "spe/erase.h"
 
 namespace perfx {
 namespace {
-
-void require(bool holds, const char* claim) {
-    if (!holds)
-        throw std::logic_error(fmt::format("it is false that {}", claim));
-}
 
 struct Found {
     size_t at = 0;

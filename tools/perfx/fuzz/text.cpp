@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/ranges.h"
+#include "fuzz/require.h"
 #include "symbols/jit_map.h"
 #include "symbols/kallsyms.h"
 #include "symbols/running_kernel.h"
@@ -43,11 +44,6 @@ std::string redirected(const char* path) {
         return path;
     // The kernel's release is a part of that path.
     return root + (wanted.ends_with("/modules.dep") ? "/modules.dep" : path);
-}
-
-void require(bool holds, const char* claim) {
-    if (!holds)
-        throw std::logic_error(fmt::format("it is false that {}", claim));
 }
 
 std::string file(std::string_view name) {

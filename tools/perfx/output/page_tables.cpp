@@ -68,25 +68,20 @@ Shown shown_cell(const Cell& cell) {
     return shown;
 }
 
-std::string number_text(Kind kind, const Number& number) {
+std::string grouped_text(Kind kind, const Number& number) {
     if (const auto* count = std::get_if<uint64_t>(&number))
         return grouped(*count);
     if (const auto* change = std::get_if<int64_t>(&number)) {
         const auto bits = static_cast<uint64_t>(*change);
         return *change < 0 ? "-" + grouped(-bits) : (*change > 0 ? "+" : "") + grouped(bits);
     }
-    const auto* real = std::get_if<double>(&number);
-    if (real == nullptr)
-        return "N/A";
-    if (kind == Kind::mean)
-        return fmt::format("{:.1f}", *real);
-    return kind == Kind::percent ? fmt::format("{:.2f}%", *real) : fmt::format("{:+.1f}%", *real);
+    return std::string(trim(number_text(kind, number)));
 }
 
 Shown shown_number(Kind kind, const Number& number) {
     const std::optional<long double> value = number_in(number);
     return {value ? Shown::Rank::number : Shown::Rank::unknown, value.value_or(0), "",
-            number_text(kind, number)};
+            grouped_text(kind, number)};
 }
 
 // Its distinct texts in their order, and each row's place among those.

@@ -38,11 +38,7 @@ bool has_weights(const RecordedEvent& event) {
 }
 
 std::string_view unit_of_period(const RecordedEvent& event) {
-    const Attr& attr = event.attr;
-    const bool is_clock =
-        attr.type == PERF_TYPE_SOFTWARE &&
-        (attr.config == PERF_COUNT_SW_CPU_CLOCK || attr.config == PERF_COUNT_SW_TASK_CLOCK);
-    return is_clock ? "nanoseconds" : "count";
+    return is_clock(event.attr) ? "nanoseconds" : "count";
 }
 
 bool is_program(const Binary& binary) {

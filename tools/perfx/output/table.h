@@ -114,6 +114,9 @@ struct TextStyle {
     unsigned jobs = 1;
 };
 
+// As text shows it in a column of this kind, with a space before it.
+std::string number_text(Column::Kind kind, const Number& number);
+
 void write_text(const Table& table, const TextStyle& style, const Sink& sink);
 // One heading for all tables, with the event in the first column.
 void write_csv(const Document& document, std::string_view separator, const Sink& sink);

@@ -14,19 +14,6 @@ namespace {
 
 using Kind = Column::Kind;
 
-std::string number_text(Kind kind, const Number& number) {
-    if (const auto* count = std::get_if<uint64_t>(&number))
-        return fmt::format(" {}", *count);
-    if (const auto* change = std::get_if<int64_t>(&number))
-        return *change == 0 ? " 0" : fmt::format(" {:+}", *change);
-    const auto* real = std::get_if<double>(&number);
-    if (real == nullptr)
-        return " N/A";
-    if (kind == Kind::mean)
-        return fmt::format(" {:.1f}", *real);
-    return kind == Kind::percent ? fmt::format(" {:.2f}%", *real) : fmt::format(" {:+.1f}%", *real);
-}
-
 std::string_view separator_of(const TextStyle& style) {
     return style.separator.empty() ? std::string_view("  ") : style.separator;
 }
@@ -205,6 +192,19 @@ void write_rows(const Table& table, const std::vector<ColumnText>& columns, cons
 }
 
 }  // namespace
+
+std::string number_text(Kind kind, const Number& number) {
+    if (const auto* count = std::get_if<uint64_t>(&number))
+        return fmt::format(" {}", *count);
+    if (const auto* change = std::get_if<int64_t>(&number))
+        return *change == 0 ? " 0" : fmt::format(" {:+}", *change);
+    const auto* real = std::get_if<double>(&number);
+    if (real == nullptr)
+        return " N/A";
+    if (kind == Kind::mean)
+        return fmt::format(" {:.1f}", *real);
+    return kind == Kind::percent ? fmt::format(" {:.2f}%", *real) : fmt::format(" {:+.1f}%", *real);
+}
 
 void write_text(const Table& table, const TextStyle& style, const Sink& sink) {
     std::vector<ColumnText> columns;

@@ -16,6 +16,12 @@ struct Attr : perf_event_attr {
 };
 #endif
 
+// Its periods are nanoseconds.
+inline bool is_clock(const Attr& attr) {
+    return attr.type == PERF_TYPE_SOFTWARE &&
+           (attr.config == PERF_COUNT_SW_CPU_CLOCK || attr.config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
 // An attr of any size, which `bytes` may exceed. `size` stays as stored; fields beyond it are 0.
 Attr read_attr(Bytes bytes, bool swapped);
 

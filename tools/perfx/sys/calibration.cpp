@@ -40,11 +40,6 @@ double typical(std::vector<double> times) {
            static_cast<double>(std::ssize(times) - 2 * quarter);
 }
 
-bool is_clock(const Attr& attr) {
-    return attr.type == PERF_TYPE_SOFTWARE &&
-           (attr.config == PERF_COUNT_SW_CPU_CLOCK || attr.config == PERF_COUNT_SW_TASK_CLOCK);
-}
-
 Fd open_on_self(Attr attr, int leader) {
     attr.disabled = leader < 0;
     attr.inherit = attr.enable_on_exec = attr.pinned = attr.exclusive = 0;

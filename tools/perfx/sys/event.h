@@ -58,9 +58,7 @@ struct Event {
     bool is_software(perf_sw_ids id) const {
         return attr.type == PERF_TYPE_SOFTWARE && attr.config == id && tool == ToolEvent::none;
     }
-    bool is_clock() const {
-        return is_software(PERF_COUNT_SW_CPU_CLOCK) || is_software(PERF_COUNT_SW_TASK_CLOCK);
-    }
+    bool is_clock() const { return perfx::is_clock(attr) && tool == ToolEvent::none; }
     bool counts_on(int cpu) const { return cpu < 0 || uncore || !cpus || cpus->contains(cpu); }
 };
 
