@@ -16,17 +16,27 @@ DIAGNOSTIC = re.compile(r"^(?:\.\./|\./)*(\S+?):(\d+):(?:\d+:)? (?:warning|error
 X86_ONLY = ("arch/x86/", "drivers/iommu/amd/")
 
 
+def _function_at(lines: Sequence[bytes], line: int) -> tuple[int, int]:
+    """Its first and last line, with whatever stands between it and the function before."""
+    ends = [number for number, text in enumerate(lines, 1) if text == b"}"]
+    return (max((end for end in ends if end < line), default=0) + 1,
+            min((end for end in ends if end >= line), default=len(lines)))
+
+
 def complaints(log: str, source: Path, overlay: Mapping[str, bytes]) -> list[str]:
     """The diagnostics in @log about lines that the series wrote. Linux's own have plenty."""
-    def ours(path: str, line: int) -> bool:
+    def ours(path: str, line: int, message: str) -> bool:
         if path not in overlay or not (source / path).exists():
             return path in overlay
-        matcher = difflib.SequenceMatcher(None, (source / path).read_bytes().splitlines(),
-                                          overlay[path].splitlines())
-        return not any(block.b < line <= block.b + block.size
+        lines = overlay[path].splitlines()
+        # Sparse blames a whole function for its locks, and often names only its head.
+        first, last = _function_at(lines, line) if "context imbalance" in message else (line, line)
+        matcher = difflib.SequenceMatcher(None, (source / path).read_bytes().splitlines(), lines)
+        return not any(block.b < first and last <= block.b + block.size
                        for block in matcher.get_matching_blocks())
 
-    return [found[0] for found in DIAGNOSTIC.finditer(log) if ours(found[1], int(found[2]))]
+    return [found[0] for found in DIAGNOSTIC.finditer(log)
+            if ours(found[1], int(found[2]), found[0])]
 
 
 def _options(arch: Arch, series: Sequence[Patch]) -> list[str]:

@@ -123,3 +123,14 @@ def test_only_warnings_about_the_series_own_lines_count(tmp_path):
     lines = [f"../{place}:1: warning: odd" for place in
              ("old.c:2", "new.c:1", "old.c:1", "old.c:3", "other.c:2")]
     assert each_patch.complaints("\n".join(lines), tmp_path, overlay) == lines[:2]
+
+
+@pytest.mark.parametrize("body", ["\tlock();\n\tlock();\n\tunlock();\n", "\tlock();\n"])
+def test_unbalanced_locks_count_anywhere_in_a_function_that_the_series_changed(tmp_path, body):
+    text = "int f()\n{\n}\nint g()\n{\n%s}\nint h()\n{\n}\n"
+    (tmp_path / "old.c").write_text(text % "\tlock();\n\tunlock();\n")
+    heads = {"g": 4, "f": 1, "h": 7 + body.count("\n")}
+    lines = [f"../old.c:{line}:5: warning: context imbalance in '{name}' - wrong count at exit"
+             for name, line in heads.items()] + ["../old.c:4:5: warning: odd"]
+    overlay = {"old.c": (text % body).encode()}
+    assert each_patch.complaints("\n".join(lines), tmp_path, overlay) == lines[:1]
