@@ -53,14 +53,14 @@ def _code_of(patch: Patch) -> list[str]:
             if not path.startswith(kernel.NOT_IN_THE_IMAGE)]
 
 
-def _build(workspace: kernel.Workspace, title: str, patch: Patch, overlay: Mapping[str, bytes],
-           options: Sequence[str]) -> set[str]:
-    """Returns the files of @patch that were compiled."""
+def _build(workspace: kernel.Workspace, title: str, files: Sequence[str],
+           overlay: Mapping[str, bytes], options: Sequence[str]) -> set[str]:
+    """Returns those of @files that were compiled."""
     with workspace.opened(title) as step:
         workspace.lay(overlay)
         workspace.configure(step, options)
-        # What this configuration builds of the patch comes back.
-        objects = {path: workspace.objects / f"{path[:-1]}o" for path in _code_of(patch)
+        # What this configuration builds of them comes back.
+        objects = {path: workspace.objects / f"{path[:-1]}o" for path in files
                    if path.endswith(".c")}
         for stale in objects.values():
             stale.unlink(missing_ok=True)
@@ -72,11 +72,12 @@ def _build(workspace: kernel.Workspace, title: str, patch: Patch, overlay: Mappi
     if unchecked := [path for path in built if f"CHECK   ../{path}" not in log]:
         raise Failure(f"{title}: sparse did not read {', '.join(unchecked)}")
     if found := complaints(log, workspace.source, overlay):
-        raise Failure(f"{title}: {patch.name} is not clean:\n" + "\n".join(found))
+        raise Failure(f"{title} is not clean:\n" + "\n".join(found))
     return built
 
 
-def _check_one(workspace: kernel.Workspace, series: Sequence[Patch], state: str) -> set[str]:
+def _check_one(workspace: kernel.Workspace, series: Sequence[Patch], state: str,
+               compiled: set[str]) -> set[str]:
     """What has passed is remembered, so that a run goes on where the last one failed."""
     source, arch = workspace.source, workspace.arch
     title = f"{arch.name}, options {state}, patch {len(series)}"
@@ -84,9 +85,11 @@ def _check_one(workspace: kernel.Workspace, series: Sequence[Patch], state: str)
     options = _options(arch, series if state == "on" else [])
     checkers = [output([program, "--version"])
                 for program in (f"{arch.cross_compile}gcc", "sparse")]
+    # A patch can bring a file that only a later patch's option builds.
+    waiting = [path for patch in series[:-1] for path in _code_of(patch) if path not in compiled]
 
     def build(into: Path) -> None:
-        built = _build(workspace, title, series[-1], overlay, options)
+        built = _build(workspace, title, [*_code_of(series[-1]), *waiting], overlay, options)
         (into / "built").write_text("\n".join(built))
 
     key = cache.key(source.name, *checkers, *options, *overlay, *overlay.values())
@@ -100,9 +103,12 @@ def _check_on(arch: Arch, source: Path, series: Sequence[Patch]) -> set[str]:
     elsewhere = () if arch.name == "x86_64" else X86_ONLY
     counts = [count for count, patch in enumerate(series, 1)
               if any(not path.startswith(elsewhere) for path in _code_of(patch))]
+    compiled: set[str] = set()
     # Up and back down, which rebuilds the least.
-    return {path for state, order in (("on", counts), ("off", counts[::-1])) for count in order
-            for path in _check_one(workspace, series[:count], state)}
+    for state, order in (("on", counts), ("off", counts[::-1])):
+        for count in order:
+            compiled |= _check_one(workspace, series[:count], state, compiled)
+    return compiled
 
 
 def check(source: Path) -> None:
