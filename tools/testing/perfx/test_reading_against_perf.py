@@ -34,8 +34,9 @@ int main(int count, char** words) {
     wait(nullptr);
 }
 """
-# perf has no name for some of these, and for others the wrong one.
-PLT = r"(?<=[0-9a-f\]] )\S.*@plt(\+0x\w+)?"
+# perf has no name for some of these, and for others the wrong one. A name may hold spaces: it
+# starts after the last address or "[.]" before it.
+PLT = r"(?<=[0-9a-f\]] )((?!\b[0-9a-f]+ |\] ).)*?@plt(\+0x\w+)?"
 RECORDINGS = {
     "plain": "-e cpu-clock --sample-cpu",
     "chains": "-e cpu-clock -g",
@@ -63,6 +64,15 @@ def recorded(perf, tmp_path_factory):
         return path
 
     return record
+
+
+@pytest.mark.parametrize("line,name", [
+    ("sorter 15862 [001] 72.083055852: 250000 cpu-clock: 55d3096 {} (/work)",
+     "operator delete(void*, unsigned long)@plt+0x6"),
+    ("work 7 72.083055: 1 page-faults: 55d3090 {0} (/work) 55d3090 {0} (/work)", "fork@plt+0x0"),
+    ("\t    1096 {} (/work)", "offset_0x1090@plt+0x6"), ("0.31% 1 work work [.] {}", "wait@plt")])
+def test_only_the_name_of_a_stub_is_left_out(line, name):
+    assert re.sub(PLT, "stub", line.format(name)) == line.format("stub")
 
 
 def both(perf, path, command):
