@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "base/run_time.h"
 #include "sys/irq_counters.h"
 #include "sys/irq_threads.h"
 #include "sys/samplers.h"
@@ -65,9 +66,9 @@ bool overflows_are_ordinary_irqs(const Event& event) {
 
     size_t samples = 0, enclosed = 0;
     const uint64_t own_id = samplers.events()[0].ids.at(0);
-    const auto end = std::chrono::steady_clock::now() + 200ms;
     samplers.enable();
-    for (std::string taken; samples < enough && std::chrono::steady_clock::now() < end;) {
+    RunTime ran;
+    for (std::string taken; samples < enough && ran.total() < 200ms; ran.turn()) {
         taken.clear();
         samplers.buffers()[0].ring->take(taken);
         for (Bytes rest = bytes_of(taken); !rest.empty();) {
