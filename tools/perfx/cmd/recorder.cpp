@@ -84,7 +84,7 @@ void Recorder::meter(const Target& target) {
     if (!cost_.emplace(options_, setup_, collector_, metered).meter().has_gaps())
         return;
     const char* cause = "the calibration got too few samples";
-    const char* hint = "check that kernel.perf_event_max_sample_rate is 1000 or more";
+    const char* hint = "check that kernel.perf_event_max_sample_rate is 100 or more";
     if (options_.costs == RecordOptions::Costs::required || options_.max_cost)
         throw Error(fmt::format("cannot tell what profiling will cost: {}", cause), hint);
     warnings_.emplace_back(fmt::format("the cost will lack its estimate: {}", cause), hint);

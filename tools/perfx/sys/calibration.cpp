@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/run_time.h"
 #include "sys/overhead.h"
 #include "sys/perf_fd.h"
 #include "sys/ring.h"
@@ -22,7 +23,9 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr size_t trials = 48, fewest_trials = 8;
-constexpr auto patience = 30ms;
+// Of the time that the loop runs. The longer is for where samples come, but seldom: the kernel
+// lowers its limit on their rate by itself.
+constexpr auto patience = 30ms, longest_patience = 1000ms;
 // The first samples find the caches cold, and a frequency's period far from where it settles.
 constexpr size_t warm_up = 16;
 
@@ -74,13 +77,20 @@ private:
     void* page_ = MAP_FAILED;
 };
 
-// The times of the turns of a loop in which `ring` got `records` records.
-std::vector<double> time_turns(const Trigger& trigger, Ring& ring, size_t records) {
+struct Turns {
+    std::vector<double> times;
+    // Most had more records than were wanted: samples cost nearly their period, or are throttled.
+    bool are_crowded = false;
+};
+
+// The turns of a loop in which `ring` got `records` records.
+Turns time_turns(const Trigger& trigger, Ring& ring, size_t records) {
     const std::atomic_ref head(ring.control().data_head);
     std::vector<double> times;
     times.reserve(warm_up + trials);
-    const auto end = Clock::now() + patience;
-    for (auto last = Clock::now(); times.size() < warm_up + trials && last < end;) {
+    size_t crowded = 0;
+    bool is_silent = records > 0;
+    for (RunTime ran; times.size() < warm_up + trials && ran.total() < longest_patience;) {
         // The clock is read on both sides of the head, so a sample that moves it is inside.
         const auto start = Clock::now();
         const uint64_t before = head;
@@ -88,15 +98,37 @@ std::vector<double> time_turns(const Trigger& trigger, Ring& ring, size_t record
         for (int spin = 0; spin < 256; spin++)
             std::ignore = head.load(std::memory_order_relaxed);
         const bool has_moved = head != before;
-        last = Clock::now();
+        const auto end = Clock::now();
         size_t found = 0;
         if (head != ring.control().data_tail)
             ring.drain([&](uint32_t, Bytes) { found++; });
         if (found == records && has_moved == (records > 0))
-            times.push_back(since(start, last));
+            times.push_back(since(start, end));
+
+        crowded += found > records ? 1 : 0;
+        if (crowded > warm_up + times.size())
+            return {{}, true};
+        is_silent = is_silent && found == 0;
+        ran.turn(end);
+        if (ran.total() >= patience && (is_silent || times.size() >= 2 * fewest_trials))
+            break;
     }
     times.erase(times.begin(), times.begin() + std::min<long>(warm_up, std::ssize(times) / 2));
-    return times;
+    return {times};
+}
+
+// The times of turns with one sample, at a period that is long enough for there to be such turns.
+std::vector<double> time_samples(const Trigger& trigger, Ring& ring, const Fd& event,
+                                 uint64_t period) {
+    constexpr int most_slowdowns = 3;
+    perf_control(event, PERF_EVENT_IOC_ENABLE);
+    Turns turns = time_turns(trigger, ring, 1);
+    for (int slowdowns = 0; turns.are_crowded && slowdowns < most_slowdowns; slowdowns++) {
+        perf_set_period(event, period *= 4);
+        turns = time_turns(trigger, ring, 1);
+    }
+    perf_control(event, PERF_EVENT_IOC_DISABLE);
+    return turns.times;
 }
 
 perf_overhead_total sample_overhead(const Fd& event) {
@@ -164,10 +196,8 @@ std::optional<SampleCost> calibrate_samples(const Attr& stand_in,
     }
 
     const Trigger trigger(stand_in);
-    const std::vector<double> without = time_turns(trigger, *ring, 0);
-    perf_control(event, PERF_EVENT_IOC_ENABLE);
-    const std::vector<double> with = time_turns(trigger, *ring, 1);
-    perf_control(event, PERF_EVENT_IOC_DISABLE);
+    const std::vector<double> without = time_turns(trigger, *ring, 0).times;
+    const std::vector<double> with = time_samples(trigger, *ring, event, stand_in.sample_period);
     if (std::min(with.size(), without.size()) < fewest_trials)
         return std::nullopt;
 

@@ -19,7 +19,8 @@ struct SampleCost {
 // The event on which the samples of `attr` can be tried: one that fires at will, in the same way.
 Attr stand_in_for(const Attr& attr);
 
-// Takes a few milliseconds. `members` join its group. Nothing if it gave too few samples.
+// Takes a few milliseconds, unless samples are slow or the kernel allows few. `members` join its
+// group. Nothing if it gave too few samples.
 std::optional<SampleCost> calibrate_samples(const Attr& stand_in, const std::vector<Attr>& members);
 
 // Taking these events off their PMU and putting as many back as fit, without the timer's interrupt.
