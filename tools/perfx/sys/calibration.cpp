@@ -52,7 +52,7 @@ Fd open_on_self(Attr attr, int leader) {
 // Makes the stand-in fire, unless time alone does.
 class Trigger {
 public:
-    explicit Trigger(const Attr& attr) : is_watched_(attr.type == PERF_TYPE_BREAKPOINT) {
+    explicit Trigger(const Attr& attr) : type_(attr.type) {
         if (attr.type == PERF_TYPE_SOFTWARE && !is_clock(attr))
             page_ = mmap(nullptr, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     }
@@ -64,7 +64,7 @@ public:
     }
 
     void operator()() const {
-        if (is_watched_)
+        if (type_ == PERF_TYPE_BREAKPOINT)
             watched_word = 1;
         if (page_ != MAP_FAILED) {
             madvise(page_, 1, MADV_DONTNEED);
@@ -72,24 +72,28 @@ public:
         }
     }
 
+    // Other kinds need a counter or a debug register, and all may be taken.
+    bool is_sure() const { return type_ == PERF_TYPE_SOFTWARE; }
+
 private:
-    bool is_watched_;
+    uint32_t type_;
     void* page_ = MAP_FAILED;
 };
 
 struct Turns {
     std::vector<double> times;
-    // Most had more records than were wanted: samples cost nearly their period, or are throttled.
+    // Most had more samples than were wanted: a sample costs nearly its period.
     bool are_crowded = false;
 };
 
-// The turns of a loop in which `ring` got `records` records.
-Turns time_turns(const Trigger& trigger, Ring& ring, size_t records) {
+// The turns of a loop in which `ring` got `samples` samples. Other records do not count: under a
+// low limit on the rate, the kernel throttles the event at every sample and says so.
+Turns time_turns(const Trigger& trigger, Ring& ring, size_t samples) {
     const std::atomic_ref head(ring.control().data_head);
     std::vector<double> times;
     times.reserve(warm_up + trials);
     size_t crowded = 0;
-    bool is_silent = records > 0;
+    bool is_silent = samples > 0 && !trigger.is_sure();
     for (RunTime ran; times.size() < warm_up + trials && ran.total() < longest_patience;) {
         // The clock is read on both sides of the head, so a sample that moves it is inside.
         const auto start = Clock::now();
@@ -101,11 +105,11 @@ Turns time_turns(const Trigger& trigger, Ring& ring, size_t records) {
         const auto end = Clock::now();
         size_t found = 0;
         if (head != ring.control().data_tail)
-            ring.drain([&](uint32_t, Bytes) { found++; });
-        if (found == records && has_moved == (records > 0))
+            ring.drain([&](uint32_t type, Bytes) { found += type == PERF_RECORD_SAMPLE ? 1 : 0; });
+        if (found == samples && has_moved == (samples > 0))
             times.push_back(since(start, end));
 
-        crowded += found > records ? 1 : 0;
+        crowded += found > samples ? 1 : 0;
         if (crowded > warm_up + times.size())
             return {{}, true};
         is_silent = is_silent && found == 0;
