@@ -39,54 +39,66 @@ if(TARGET GTest::gmock_main AND RAPIDCHECK_LIBRARY AND NOT CMAKE_CROSSCOMPILING)
   target_compile_options(unit_tests PRIVATE -O0)
 endif()
 
-# Lets `target` include "directory/name.h", and nothing from the directories beside that one.
-function(expose_headers target directory)
-  set(gate ${CMAKE_CURRENT_BINARY_DIR}/layers/${directory})
-  file(MAKE_DIRECTORY ${gate})
-  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${directory} ${gate}/${directory} SYMBOLIC)
-  target_include_directories(${target} PUBLIC ${gate})
-endfunction()
+include(modules.cmake)
+include_directories(../../include/uapi)
 
-# Each layer's headers are reachable only through an include directory of its own, which it
-# hands on to the layers after it. So including from a later layer does not compile.
-set(previous fmt::fmt)
-foreach(layer base perfdata sys spe symbols analysis output cmd)
-  file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
-  set(tests ${sources})
-  list(FILTER tests INCLUDE REGEX "_test\\.cpp$")
-  list(FILTER sources EXCLUDE REGEX "(_test|/main)\\.cpp$")
+add_module(base LINKS Threads::Threads)
+add_module(model USES base)
+add_module(perfdata USES base model LINKS ${ZSTD_LIBRARY})
+add_module(spe USES base)
+add_module(symbols USES base model perfdata
+  LINKS ${DW_LIBRARY} ${ELF_LIBRARY} ${IBERTY_LIBRARY} ${LZMA_LIBRARY} ${Z_LIBRARY})
 
-  add_library(${layer} STATIC ${sources})
-  expose_headers(${layer} ${layer})
-  target_link_libraries(${layer} PUBLIC ${previous})
-  set(previous ${layer})
+# These two know nothing of recordings or kernels. The macros of ncurses would break other files.
+add_module(table USES base)
+add_module(screen USES base table LINKS ${NCURSES_LIBRARY} ${TINFO_LIBRARY} ALONE live_screen.cpp)
 
-  if(TARGET unit_tests)
-    target_sources(unit_tests PRIVATE ${tests})
-    target_link_libraries(unit_tests ${layer})
-  endif()
-endforeach()
+# The running kernel. It uses nothing of analysis/. libpfm4 has its own copy of the kernel's types.
+set(below_live base model perfdata)
+add_module(live/host USES ${below_live} LINKS ${PCI_LIBRARY})
+add_module(live/events USES ${below_live} live/host
+  LINKS ${TRACEEVENT_LIBRARY} ${PFM_LIBRARY} ALONE vendor_events.cpp)
+add_module(live/iommu USES ${below_live} live/host live/events)
+add_module(live/counting USES ${below_live} live/host live/events live/iommu)
+add_module(live/irq USES ${below_live} live/host live/events live/counting)
+add_module(live/cost USES ${below_live} live/host live/events live/counting)
+add_module(live/stat USES ${below_live} live/host live/counting)
+add_module(live/doctor
+  USES ${below_live} live/host live/events live/iommu live/counting live/irq live/cost)
+set(live live/host live/events live/iommu live/counting live/irq live/cost live/stat live/doctor)
 
-target_link_libraries(base PUBLIC Threads::Threads)
-target_link_libraries(perfdata PRIVATE ${ZSTD_LIBRARY})
-target_link_libraries(analysis PRIVATE ${TRACEEVENT_LIBRARY})
-target_include_directories(sys PUBLIC ../../include/uapi)
-target_link_libraries(sys PRIVATE
-  ${TRACEEVENT_LIBRARY} ${PFM_LIBRARY} ${NUMA_LIBRARY} ${PCI_LIBRARY})
-target_link_libraries(output PRIVATE ${NCURSES_LIBRARY} ${TINFO_LIBRARY} ${Z_LIBRARY})
-target_link_libraries(symbols PRIVATE
-  ${DW_LIBRARY} ${ELF_LIBRARY} ${IBERTY_LIBRARY} ${LZMA_LIBRARY} ${Z_LIBRARY})
+# Recordings. It uses nothing of live/.
+set(below_analysis base model perfdata spe symbols table)
+add_module(analysis/session USES base model perfdata spe symbols LINKS ${TRACEEVENT_LIBRARY})
+add_module(analysis/query USES ${below_analysis} analysis/session)
+add_module(analysis/memory USES ${below_analysis} analysis/session analysis/query)
+add_module(analysis/c2c USES ${below_analysis} analysis/session analysis/query analysis/memory)
+set(analysis analysis/session analysis/query analysis/memory analysis/c2c)
 
-include(output/web/embed.cmake)
+# At its end the recorder reads its own file, to learn which binaries were sampled.
+add_module(recorder
+  USES base model perfdata spe symbols live/host live/events live/counting live/irq live/cost
+       analysis/session analysis/query
+  LINKS ${NUMA_LIBRARY})
+
+set(results ${below_analysis} screen ${live} ${analysis})
+add_module(output/views USES ${results})
+add_module(output/perf_text USES ${results} output/views)
+add_module(output/export USES ${results} output/views LINKS ${Z_LIBRARY})
+
+add_module(cmd USES ${modules})
+check_that_every_source_is_built()
+
+include(output/export/web/embed.cmake)
 embed_page_assets(${CMAKE_CURRENT_BINARY_DIR}/page_assets.cpp)
-target_sources(output PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page_assets.cpp)
+target_sources(output_export PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page_assets.cpp)
 
-# Debian keeps its header with those of the architecture.
-set_source_files_properties(sys/pci.cpp PROPERTIES COMPILE_OPTIONS -idirafter${PCI_INCLUDE})
-set_source_files_properties(cmd/version.cpp PROPERTIES
-  COMPILE_DEFINITIONS PERFX_VERSION="${PROJECT_VERSION}")
+# Debian keeps libpci's header with those of the architecture.
+target_compile_options(live_host PRIVATE -idirafter${PCI_INCLUDE})
+target_compile_definitions(base PRIVATE PERFX_VERSION="${PROJECT_VERSION}")
 
 add_executable(perfx cmd/main.cpp)
+allow_includes(perfx ${modules})
 target_link_libraries(perfx cmd)
 
 # `make fuzz` builds these with Clang, and everything they link with the sanitizers.
@@ -95,7 +107,7 @@ file(GLOB harnesses CONFIGURE_DEPENDS fuzz/*.cpp)
 foreach(harness ${harnesses})
   cmake_path(GET harness STEM name)
   add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${harness})
-  expose_headers(fuzz_${name} fuzz)
+  allow_includes(fuzz_${name} fuzz ${modules})
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   target_link_libraries(fuzz_${name} cmd)
   add_dependencies(fuzzers fuzz_${name})

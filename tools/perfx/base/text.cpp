@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <fmt/core.h>
 #include <fmt/format.h>
 #include <fnmatch.h>
 #include <numeric>
@@ -92,6 +93,10 @@ std::string join_with(const std::vector<std::string>& items, std::string_view co
         return items.empty() ? "" : items[0];
     return fmt::format("{} {} {}", fmt::join(items.begin(), items.end() - 1, ", "), conjunction,
                        items.back());
+}
+
+std::string counted(uint64_t count, std::string_view noun) {
+    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 std::optional<uint64_t> parse_unsigned(std::string_view text, int base) {

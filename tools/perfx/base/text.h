@@ -19,6 +19,9 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 // "a", "a or b", "a, b or c".
 std::string join_with(const std::vector<std::string>& items, std::string_view conjunction);
 
+// "1 row", "2 rows".
+std::string counted(uint64_t count, std::string_view noun);
+
 // The whole of `text` as a number. A leading 0 does not mean octal.
 std::optional<uint64_t> parse_unsigned(std::string_view text, int base = 10);
 std::optional<uint64_t> parse_decimal_or_hex(std::string_view text);

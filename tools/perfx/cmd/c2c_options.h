@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cmd/reading.h"
-#include "output/c2c_text.h"
+#include "output/perf_text/c2c_text.h"
 
 namespace perfx {
 

@@ -6,8 +6,8 @@
 #include "cmd/mem_record.h"
 #include "cmd/reading.h"
 #include "cmd/record_options.h"
-#include "sys/mem_events.h"
-#include "sys/open_errors.h"
+#include "live/events/mem_events.h"
+#include "live/events/open_errors.h"
 
 namespace perfx {
 namespace {
@@ -17,11 +17,11 @@ using Text = const std::string&;
 // The options of `record`, which only note themselves in `words`. Long forms mean the same to
 // `mem record`, where some letters do not.
 std::vector<Option> forwarding_table(Arguments& words) {
-    RecordOptions unused;
+    RecordConfig unused;
     EventOptions events;
     std::vector<Option> options = joined(
         {{{'l', "ldlat", "CYCLES", "sample only loads that take at least this long", nullptr}},
-         unused.table(events)});
+         record_options(unused, events)});
     for (Option& option : options) {
         if (option.letter == 'k' || option.letter == 'u')
             option.letter = 0;

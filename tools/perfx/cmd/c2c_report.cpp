@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <fmt/core.h>
 
-#include "cmd/c2c_notes.h"
+#include "analysis/c2c/c2c_baseline.h"
+#include "analysis/c2c/c2c_notes.h"
 #include "cmd/c2c_options.h"
 #include "cmd/commands.h"
 #include "cmd/page_maker.h"
-#include "output/c2c_baseline.h"
-#include "output/c2c_data.h"
-#include "output/header_text.h"
+#include "output/export/c2c_data.h"
+#include "output/export/document_data.h"
+#include "output/perf_text/header_text.h"
+#include "output/perf_text/table_text.h"
 
 namespace perfx {
 namespace {
@@ -107,22 +109,21 @@ private:
         if (is(Reading::Format::html))
             return show_page(survey, report);
 
-        BufferedText out(sink_);
         if (is(Reading::Format::text)) {
             write_contention_text(report, ending.notes, style, sink_);
         } else if (is(Reading::Format::json)) {
-            append_contention_json(report, style.with_source, out);
+            write_contention_json(report, style.with_source, json_, json_text_);
         } else {
             for (const std::string& note : ending.notes)
                 output_.warn(note);
-            const ContentionRows rows = style.only_summary    ? ContentionRows::summary
-                                        : options_.coalescing ? ContentionRows::code
-                                                              : ContentionRows::lines;
-            write_contention_csv(report, rows, style.with_source, sink_);
+            const ContentionLevel level = style.only_summary    ? ContentionLevel::summary
+                                          : options_.coalescing ? ContentionLevel::code
+                                                                : ContentionLevel::lines;
+            write_contention_csv(report, level, style.with_source, sink_);
         }
         // Binaries are read only as their names are written.
         ending.symbol_problems = survey.session.symbol_problems();
-        finish(ending, out);
+        finish(ending);
     }
 
     void show_page(Survey& survey, const ContentionReport& report) {
@@ -146,7 +147,9 @@ private:
         // Data under the limit in one run may be over it in the other.
         const ContentionReport before = report_on(baseline, measure_for(baseline, survey), 0);
         ContentionReport now = report_on(survey, measure_for(survey, baseline), 0);
-        Document both = compare_contention(before, now, options_.percent_limit);
+        Document both;
+        both.tables = {compare_contention(before, now, options_.percent_limit)};
+        both.column_names = both.tables[0].column_names();
         both.losses = reading_.counted(now.totals.losses);
         both.baseline_losses = reading_.counted(before.totals.losses);
         reading_.warn_of(both.losses, output_);
@@ -159,7 +162,6 @@ private:
                 explain_emptiness(*side, both.notes);
         }
 
-        BufferedText out(sink_);
         if (is(Reading::Format::text)) {
             write_text(both.tables[0], {}, sink_);
         } else if (is(Reading::Format::json)) {
@@ -167,9 +169,8 @@ private:
                 return percent_of(AccessSums(line.accesses, now.measure).hits, now.hits()) <
                        options_.percent_limit;
             });
-            append_contention_json(now, options_.style.with_source, out);
-            out += ",\n \"comparison\":\n";
-            append_json_table(both.tables[0], out);
+            write_contention_json(now, options_.style.with_source, json_, json_text_);
+            write_json_table(both.tables[0], json_.new_line(1).name("comparison"), json_text_);
         } else if (is(Reading::Format::csv)) {
             reading_.write_data(both, output_);
         }
@@ -177,7 +178,7 @@ private:
             for (const SymbolProblem& problem : session->symbol_problems())
                 both.symbol_problems.push_back(problem);
         }
-        finish(both, out);
+        finish(both);
         if (is(Reading::Format::html)) {
             PageMaker page("c2c report", survey.session, reading_);
             page.add_fact("Baseline", earlier.recording().name);
@@ -186,11 +187,9 @@ private:
         }
     }
 
-    void finish(const Document& ending, BufferedText& json) {
-        if (is(Reading::Format::json)) {
-            append_json_ending(ending, json);
-            json.flush();
-        }
+    void finish(const Document& ending) {
+        if (is(Reading::Format::json))
+            write_json_ending(ending, json_, json_text_);
         reading_.warn_of_symbols(ending.symbol_problems, output_);
     }
 
@@ -198,6 +197,8 @@ private:
     Reading& reading_;
     Output output_;
     const Sink sink_ = [this](std::string_view text) { output_.write(text); };
+    BufferedText json_text_{sink_};
+    JsonWriter json_{json_text_};
 };
 
 }  // namespace

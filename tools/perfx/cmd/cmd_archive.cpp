@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "analysis/needed_binaries.h"
+#include "analysis/query/needed_binaries.h"
 #include "base/parallel.h"
 #include "base/pending_file.h"
 #include "base/text.h"

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <fmt/core.h>
 
-#include "analysis/build_id_list.h"
+#include "analysis/query/build_id_list.h"
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/reading.h"

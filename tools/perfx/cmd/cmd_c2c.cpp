@@ -8,7 +8,7 @@
 namespace perfx {
 namespace {
 
-constexpr std::string_view more_help = R"(
+constexpr std::string_view c2c_help = R"(
 `perfx c2c record --help` and `perfx c2c report --help` show the rest. The two words can be
 cut down to rec and rep.
 )";
@@ -20,8 +20,8 @@ int cmd_c2c(const Arguments& arguments) {
     const std::vector<Option> options = {{'v', "verbose", "", "say more", [&](const std::string&) {
                                               words.emplace_back("--verbose");
                                           }}};
-    const Arguments rest = parse_options({"c2c", "record|report [OPTION]...", true, {}, more_help},
-                                         options, arguments);
+    const Arguments rest =
+        parse_options({"c2c", "record|report [OPTION]...", true, {}, c2c_help}, options, arguments);
     const std::string hint = "write `perfx c2c record COMMAND`, and then `perfx c2c report`";
     if (rest.empty())
         throw UsageError("c2c needs to be told to record or to report", hint);

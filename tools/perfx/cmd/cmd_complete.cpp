@@ -9,13 +9,13 @@
 #include <algorithm>
 #include <fmt/core.h>
 
-#include "analysis/sort_keys.h"
+#include "analysis/query/sort_keys.h"
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/listing.h"
 #include "cmd/option_table.h"
-#include "output/script_fields.h"
-#include "sys/pci.h"
+#include "live/host/pci.h"
+#include "output/perf_text/script_fields.h"
 
 namespace perfx {
 namespace {

@@ -2,9 +2,9 @@
 #include <fmt/core.h>
 
 #include "base/error.h"
+#include "base/version.h"
 #include "cmd/commands.h"
-#include "cmd/version.h"
-#include "output/ability_report.h"
+#include "output/views/ability_report.h"
 
 namespace perfx {
 

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <fmt/format.h>
 
-#include "analysis/event_labels.h"
-#include "analysis/trace_formats.h"
+#include "analysis/session/event_labels.h"
+#include "analysis/session/trace_formats.h"
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/reading.h"
-#include "output/attr_text.h"
-#include "output/header_text.h"
+#include "output/perf_text/attr_text.h"
+#include "output/perf_text/header_text.h"
 
 namespace perfx {
 namespace {

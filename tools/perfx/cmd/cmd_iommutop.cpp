@@ -3,9 +3,9 @@
 
 #include "cmd/commands.h"
 #include "cmd/top.h"
-#include "output/iommu_frame.h"
-#include "sys/iommu_events.h"
-#include "sys/workload.h"
+#include "live/host/workload.h"
+#include "live/iommu/iommu_events.h"
+#include "output/views/iommu_table.h"
 
 namespace perfx {
 namespace {

@@ -5,19 +5,19 @@
 #include "cmd/commands.h"
 #include "cmd/event_options.h"
 #include "cmd/reading.h"
-#include "cmd/target.h"
+#include "cmd/target_options.h"
 #include "cmd/top.h"
-#include "output/irq_frame.h"
-#include "sys/cost_meter.h"
-#include "sys/sysfs.h"
-#include "sys/workload.h"
+#include "live/cost/cost_meter.h"
+#include "live/host/sysfs.h"
+#include "live/host/workload.h"
+#include "output/views/irq_table.h"
 
 namespace perfx {
 namespace {
 
 using Text = const std::string&;
 
-struct IrqTopOptions : TargetOptions {
+struct IrqTopOptions : TargetRequest {
     explicit IrqTopOptions(const Arguments& arguments) {
         EventOptions events;
         events.add("cpu-clock");
@@ -28,9 +28,8 @@ struct IrqTopOptions : TargetOptions {
             {'C', "cpu", "CPUS", "watch these CPUs, as in 0-3,8",
              [&](Text t) { cpus = option_cpus(t); }},
             {'I', "irq", "SOURCES", "watch only these, as in stat",
-             [&](Text t) { irqs.push_back({t, false}); }},
-            {0, "backend", "METHOD", "how to count in handlers: auto, kernel or tracepoint",
-             [&](Text t) { set_backend(t); }},
+             [&](Text t) { irqs.arguments.push_back({t, false}); }},
+            backend_option("how to count in handlers: auto, kernel or tracepoint", irqs),
             {0, "mmap-pages", "PAGES", "the tracepoint method's buffer on each CPU",
              [&](Text t) { ring_pages = std::bit_ceil(option_number("--mmap-pages", t, 1, 1 << 20)); }},
         };
@@ -46,6 +45,7 @@ struct IrqTopOptions : TargetOptions {
     }
 
     TopOptions top;
+    HandlerRequest irqs;
     EventList list;
     bool has_own_events = false;
     size_t ring_pages = 0;
@@ -60,17 +60,17 @@ public:
             if (!irq.label.empty())
                 labels_[number] = irq.label;
         }
-        report_ = select_handlers(options, interrupts, false);
+        choice_ = select_handlers(options.irqs, interrupts, false);
         try {
             if (options.irqs.empty())
-                report_.selection = usual_sources(interrupts);
-            notes_ = choose_irq_method(options, *target_.cpus.begin(), report_);
-            method_ = name_of(report_.backend);
+                choice_.selection = usual_sources(interrupts);
+            notes_ = choose_irq_method(options.irqs, *target_.cpus.begin(), choice_);
+            method_ = name_of(choice_.backend);
             open(interrupts);
         } catch (const UsageError&) {
             throw;
         } catch (const Error& error) {
-            if (options.backend || options.has_own_events || !options.irqs.empty())
+            if (options.irqs.backend || options.has_own_events || !options.irqs.empty())
                 throw;
             meter_.reset();
             counters_ = open_proc_counters(target_);
@@ -137,7 +137,7 @@ private:
     void open(const Interrupts& interrupts) {
         Opener opener(list_);
         counters_ =
-            open_irq_counters(report_.backend, opener, target_, report_.selection, interrupts,
+            open_irq_counters(choice_.backend, opener, target_, choice_.selection, interrupts,
                               {.ring_pages = options_.ring_pages, .detail = true, .room = room_});
         const std::map<size_t, Error> unsupported = opener.unsupported();
         if (!unsupported.empty() && (options_.has_own_events || unsupported.contains(0)))
@@ -185,7 +185,7 @@ private:
             devices_ = devices_of_irqs();
             nodes_ = nodes_of_cpus();
         }
-        interval.devices = devices_;
+        interval.diagnoses = diagnose_handlers(interval.rows, devices_, nodes_);
         interval.nodes = nodes_;
     }
 
@@ -203,7 +203,7 @@ private:
     const IrqTopOptions& options_;
     EventList list_;
     Target target_;
-    IrqReport report_;
+    HandlerChoice choice_;
     std::string method_;
     std::vector<Event> events_;
     std::vector<std::string> notes_;

@@ -9,12 +9,12 @@
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/listing.h"
-#include "sys/event_names.h"
-#include "sys/irq_threads.h"
-#include "sys/perf_fd.h"
-#include "sys/pmu.h"
-#include "sys/tracefs.h"
-#include "sys/vendor_events.h"
+#include "live/events/perf_fd.h"
+#include "live/events/pmu.h"
+#include "live/events/vendor_events.h"
+#include "live/host/tracefs.h"
+#include "live/irq/irq_threads.h"
+#include "model/event_names.h"
 
 namespace perfx {
 namespace {

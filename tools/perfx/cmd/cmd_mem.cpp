@@ -11,7 +11,7 @@ namespace {
 
 using Text = const std::string&;
 
-constexpr std::string_view more_help = R"(
+constexpr std::string_view mem_help = R"(
 `perfx mem record --help` and `perfx mem report --help` show the rest. The two words can be
 cut down to rec and rep.
 )";
@@ -58,7 +58,7 @@ bool abbreviates(std::string_view word, std::string_view name) {
 
 int cmd_mem(const Arguments& arguments) {
     LeadingOptions leading;
-    const Arguments rest = parse_options({"mem", "record|report [OPTION]...", true, {}, more_help},
+    const Arguments rest = parse_options({"mem", "record|report [OPTION]...", true, {}, mem_help},
                                          leading.table(), arguments);
     const std::string hint = "write `perfx mem record COMMAND`, and then `perfx mem report`";
     if (rest.empty())

@@ -8,11 +8,12 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "cmd/commands.h"
-#include "cmd/recorder.h"
-#include "cmd/run.h"
+#include "cmd/record_options.h"
 #include "cmd/terminal.h"
-#include "output/cost_report.h"
-#include "sys/sysfs.h"
+#include "live/counting/run.h"
+#include "live/host/sysfs.h"
+#include "output/views/cost_report.h"
+#include "recorder/recorder.h"
 
 namespace perfx {
 namespace {
@@ -65,23 +66,23 @@ void warn_of_losses(const RecordTally& tally) {
 
 class RecordCommand {
 public:
-    explicit RecordCommand(RecordOptions options)
-        : options_(std::move(options)), target_(find_target(options_)), setup_(options_, target_) {}
+    explicit RecordCommand(RecordConfig config)
+        : config_(std::move(config)), target_(find_target(config_)), setup_(config_, target_) {}
 
     int run() {
-        if (options_.dry_run) {
+        if (config_.dry_run) {
             tell_notes();
             return 0;
         }
-        RecordOutput output(options_.output, options_.compression);
+        RecordOutput output(config_.output, config_.compression);
         Signals signals;
         std::optional<Workload> workload;
-        if (!options_.command.empty())
-            workload.emplace(options_.command, output.is_stdout());
+        if (!config_.command.empty())
+            workload.emplace(config_.command, output.is_stdout());
         // Only now, or the workload would inherit it. A failed write is then an errno.
         signal(SIGPIPE, SIG_IGN);
         signal(SIGXFSZ, SIG_IGN);
-        if (options_.watches_workload()) {
+        if (config_.watches_workload()) {
             target_.threads = {workload->pid()};
             target_.start_on_exec = true;
         }
@@ -89,13 +90,13 @@ public:
         output.create();
         setup_.open(target_);
         tell_notes();
-        Recorder recorder(options_, setup_, output, target_, workload ? workload->pid() : 0);
+        Recorder recorder(config_, setup_, output, target_, workload ? workload->pid() : 0);
         tell(recorder.take_warnings());
-        if (options_.realtime_priority > 0)
-            run_in_real_time(options_.realtime_priority);
+        if (config_.realtime_priority > 0)
+            run_in_real_time(config_.realtime_priority);
 
         const Run run =
-            run_measured(options_, {}, recorder, workload ? &*workload : nullptr, signals, {});
+            run_measured(config_, {}, recorder, workload ? &*workload : nullptr, signals, {});
         recorder.finish();
         tell(recorder.take_warnings());
         return conclude(run, recorder, output);
@@ -103,12 +104,12 @@ public:
 
 private:
     void tell_notes() {
-        if (options_.verbose)
+        if (config_.verbose)
             show_events(setup_.list);
         std::set<std::string> told;
-        for (const auto& notes : {options_.notes, setup_.notes}) {
+        for (const auto& notes : {config_.notes, setup_.notes}) {
             for (const std::string& note : notes) {
-                if (!options_.quiet && told.insert(note).second)
+                if (!config_.quiet && told.insert(note).second)
                     warn(note);
             }
         }
@@ -118,7 +119,7 @@ private:
     void tell(const std::vector<Error>& warnings) const {
         std::set<std::string> hints;
         for (const Error& warning : warnings) {
-            if (!options_.quiet && hints.insert(warning.hint()).second)
+            if (!config_.quiet && hints.insert(warning.hint()).second)
                 warn(warning.what(), warning.hint());
         }
     }
@@ -135,18 +136,18 @@ private:
                 fmt::format("the online CPUs changed from {} to {}, and only those that stayed "
                             "online were sampled throughout",
                             format_ranges(online_at_start_), format_ranges(online)));
-        if (run.timed_out && !options_.quiet)
+        if (run.timed_out && !config_.quiet)
             warn("the recording has reached --max-size");
         else if (run.workload_was_killed())
-            warn(fmt::format("{}: {}", options_.command[0], strsignal(run.workload->signal)));
+            warn(fmt::format("{}: {}", config_.command[0], strsignal(run.workload->signal)));
         const std::optional<Cost>& cost = recorder.cost();
-        if (cost && options_.max_cost && share_of(cost->totals) > 1.25 * *options_.max_cost)
+        if (cost && config_.max_cost && share_of(cost->totals) > 1.25 * *config_.max_cost)
             warn("profiling cost more than --max-cost allows",
                  "a short run pays for its start, and a lower rate saves nothing on side-band "
                  "records; see `perfx report --cost`");
-        if (!options_.quiet)
+        if (!config_.quiet)
             write_all(STDERR_FILENO, summary(tally, output));
-        if (cost && (!options_.quiet || options_.costs == RecordOptions::Costs::required))
+        if (cost && (!config_.quiet || config_.costs == RecordConfig::Costs::required))
             write_all(STDERR_FILENO,
                       fmt::format("[ perfx record: profiling cost {} ]\n", cost_in_words(*cost)));
 
@@ -174,14 +175,14 @@ private:
                 fmt::format(" in handlers, by the {} method", name_of(setup_.handlers->backend));
         if (tally.lost_records + tally.lost_samples > 0)
             details += fmt::format(", {} lost", tally.lost_records + tally.lost_samples);
-        if (options_.compression > 0)
+        if (config_.compression > 0)
             details += fmt::format(", compressed {:.1f} times", output.ratio());
         return fmt::format("[ perfx record: Captured and wrote {:.3f} MB {} ({}) ]\n",
                            static_cast<double>(output.size()) / (1 << 20), printable(output.name()),
                            details);
     }
 
-    const RecordOptions options_;
+    const RecordConfig config_;
     const std::set<int> online_at_start_ = online_cpus();
     Target target_;
     SamplingSetup setup_;
@@ -189,16 +190,18 @@ private:
 
 }  // namespace
 
-int record(RecordOptions options) {
+int record(RecordConfig config) {
     raise_descriptor_limit();
-    return RecordCommand(std::move(options)).run();
+    return RecordCommand(std::move(config)).run();
 }
 
 int cmd_record(const Arguments& arguments) {
-    RecordOptions options;
+    RecordConfig config;
     EventOptions events;
-    options.finish(parse_options(record_usage("record"), options.table(events), arguments), events);
-    return record(std::move(options));
+    finish_record_options(
+        parse_options(record_usage("record"), record_options(config, events), arguments), events,
+        config);
+    return record(std::move(config));
 }
 
 }  // namespace perfx

@@ -1,18 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <fmt/core.h>
 
+#include "analysis/query/baseline.h"
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/report_options.h"
-#include "output/access_dump.h"
-#include "output/baseline.h"
-#include "output/cost_report.h"
-#include "output/header_text.h"
-#include "output/pprof.h"
-#include "output/script.h"
-#include "output/sharing_table.h"
-#include "output/statistics.h"
-#include "output/summary_table.h"
+#include "output/export/pprof.h"
+#include "output/perf_text/access_dump.h"
+#include "output/perf_text/header_text.h"
+#include "output/perf_text/script.h"
+#include "output/perf_text/statistics.h"
+#include "output/views/cost_report.h"
+#include "output/views/sharing_table.h"
+#include "output/views/summary_table.h"
 
 namespace perfx {
 namespace {
@@ -94,8 +94,8 @@ private:
 
     Document document_of(Table table, const Losses& losses) {
         Document document;
-        for (const Column& column : document.tables.emplace_back(std::move(table)).columns)
-            document.column_names.push_back(column.name);
+        document.column_names = table.column_names();
+        document.tables.push_back(std::move(table));
         document.losses = reading_.counted(losses);
         reading_.warn_of(document.losses, output_);
         return document;
@@ -148,8 +148,7 @@ private:
         Document document;
         document.losses = reading_.counted(profile.losses);
         document.symbol_problems = session.symbol_problems();
-        for (const Column& column : report_table({}, query, layout).columns)
-            document.column_names.push_back(column.name);
+        document.column_names = report_table({}, query, layout).column_names();
         uint64_t picked = 0;
         for (EventProfile& event : profile.events) {
             picked += event.totals.picked_samples;
@@ -219,7 +218,14 @@ private:
         };
         const Document now = side(session, "");
         const Document before = side(baseline, "in the baseline");
-        Document both = compare(before, now, report_table({}, query, layout), how);
+        const Table blank = report_table({}, query, layout);
+        Document both;
+        both.tables = compare_by_event(before.tables, now.tables, blank, how);
+        both.column_names = compare_tables(blank, blank, how).column_names();
+        both.losses = now.losses;
+        both.baseline_losses = before.losses;
+        both.symbol_problems = now.symbol_problems;
+        std::ranges::copy(before.symbol_problems, std::back_inserter(both.symbol_problems));
         if (!now.tables.empty() && !before.tables.empty() &&
             both.tables.size() == now.tables.size() + before.tables.size())
             output_.warn("the two recordings have no event in common",

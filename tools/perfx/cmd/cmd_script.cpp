@@ -4,15 +4,15 @@
 
 #include "cmd/commands.h"
 #include "cmd/reading.h"
-#include "output/header_text.h"
-#include "output/script.h"
+#include "output/perf_text/header_text.h"
+#include "output/perf_text/script.h"
 
 namespace perfx {
 namespace {
 
 using Text = const std::string&;
 
-constexpr std::string_view only_in_perf =
+constexpr std::string_view only_in_perf_script =
     "-d -g -l -L -s --addr-range --addr2line --call-ret-trace --call-trace --debug-mode "
     "--deltatime "
     "--demangle-kernel --dlarg --dlfilter --dump-unsorted-raw-trace --gen-script --graph-function "
@@ -71,7 +71,7 @@ int cmd_script(const Arguments& arguments) {
     ScriptOptions options;
     Reading& reading = options.reading;
     reading.finish(parse_options(
-        {"script", "", false, only_in_perf, fields_help()},
+        {"script", "", false, only_in_perf_script, fields_help()},
         joined({reading.input_options(), options.table(), reading.selection_options(0),
                 reading.symbol_options(), reading.header_options()}),
         arguments));

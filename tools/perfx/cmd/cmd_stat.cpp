@@ -6,15 +6,15 @@
 #include <unistd.h>
 #include <utility>
 
-#include "analysis/metrics.h"
 #include "base/text.h"
 #include "cmd/commands.h"
-#include "cmd/run.h"
 #include "cmd/stat_target.h"
-#include "output/cost_report.h"
-#include "output/histogram.h"
-#include "sys/cost_meter.h"
-#include "sys/plain_counters.h"
+#include "live/cost/cost_meter.h"
+#include "live/counting/plain_counters.h"
+#include "live/counting/run.h"
+#include "live/stat/metrics.h"
+#include "output/views/cost_report.h"
+#include "output/views/histogram.h"
 
 namespace perfx {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "sys/event_terms.h"
+#include "live/events/event_terms.h"
 
 namespace perfx {
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cmd/options.h"
-#include "sys/event_parser.h"
+#include "live/events/event_parser.h"
 
 namespace perfx {
 

@@ -7,10 +7,10 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "base/version.h"
 #include "cmd/commands.h"
 #include "cmd/option_table.h"
 #include "cmd/terminal.h"
-#include "cmd/version.h"
 
 namespace perfx {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <fmt/core.h>
 
-#include "analysis/counts.h"
-#include "analysis/selection.h"
+#include "analysis/query/counts.h"
+#include "analysis/session/selection.h"
 #include "base/text.h"
 
 namespace perfx {

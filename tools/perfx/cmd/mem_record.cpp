@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "cmd/reading.h"
 #include "cmd/record_options.h"
-#include "sys/mem_events.h"
+#include "live/events/mem_events.h"
 
 namespace perfx {
 namespace {
@@ -16,24 +16,25 @@ using Text = const std::string&;
 
 class MemRecord {
 public:
-    RecordOptions parse(const Arguments& arguments) {
+    RecordConfig parse(const Arguments& arguments) {
         Arguments command = parse_options(record_usage("mem record"), table(), arguments);
         // As in perf, options after "--" are those of `record`.
         if (!command.empty() && command[0].starts_with('-'))
-            command = parse_options(record_usage("record"), options_.table(events_), command);
-        options_.sampling.fields |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_CPU;
+            command =
+                parse_options(record_usage("record"), record_options(config_, events_), command);
+        config_.sampling.fields |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_CPU;
         if (events_.empty() || is_typed_)
             choose_events();
         else
-            options_.sampling.fields |= PERF_SAMPLE_WEIGHT;
-        options_.finish(std::move(command), events_);
-        return std::move(options_);
+            config_.sampling.fields |= PERF_SAMPLE_WEIGHT;
+        finish_record_options(std::move(command), events_, config_);
+        return std::move(config_);
     }
 
 private:
     // As in perf, -e, -p and -t mean here what they mean to `mem`.
     std::vector<Option> table() {
-        std::vector<Option> of_record = options_.table(events_);
+        std::vector<Option> of_record = record_options(config_, events_);
         const auto of = [&](std::string_view name) {
             return std::ranges::find(of_record, name, &Option::name);
         };
@@ -87,10 +88,10 @@ private:
     }
 
     void choose_events() {
-        request_.physical_addresses = options_.samples(PERF_SAMPLE_PHYS_ADDR);
+        request_.physical_addresses = config_.samples(PERF_SAMPLE_PHYS_ADDR);
         if (const auto chosen = choose_mem_events(events_.pmus(), request_)) {
-            options_.sampling.fields |= PERF_SAMPLE_WEIGHT;
-            options_.notes.push_back(fmt::format("sampling with {}", chosen->hardware));
+            config_.sampling.fields |= PERF_SAMPLE_WEIGHT;
+            config_.notes.push_back(fmt::format("sampling with {}", chosen->hardware));
             for (const std::string& event : chosen->events)
                 events_.add(event);
             return;
@@ -103,14 +104,14 @@ private:
                                                                    : "stores",
                                     cause),
                         "without -t and --ldlat, `perfx mem record` samples page faults instead");
-        options_.notes.push_back(fmt::format(
+        config_.notes.push_back(fmt::format(
             "sampling page faults, which are first touches and not heat, because {}", cause));
         events_.add("minor-faults,major-faults");
-        if (!options_.sampling.period && !options_.sampling.frequency)
-            options_.sampling.period = 1;
+        if (!config_.sampling.period && !config_.sampling.frequency)
+            config_.sampling.period = 1;
     }
 
-    RecordOptions options_;
+    RecordConfig config_;
     EventOptions events_;
     MemRequest request_;
     bool is_typed_ = false;

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "cmd/page_maker.h"
 
-#include "analysis/event_labels.h"
+#include "analysis/c2c/c2c_notes.h"
+#include "analysis/session/event_labels.h"
 #include "base/ranges.h"
-#include "cmd/c2c_notes.h"
-#include "output/page_contention.h"
-#include "output/page_memory.h"
-#include "output/page_tables.h"
-#include "output/summary_table.h"
+#include "output/export/page_contention.h"
+#include "output/export/page_memory.h"
+#include "output/export/page_tables.h"
+#include "output/views/summary_table.h"
 
 namespace perfx {
 namespace {

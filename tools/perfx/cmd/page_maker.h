@@ -3,8 +3,8 @@
 #pragma once
 
 #include "cmd/reading.h"
-#include "output/c2c_tables.h"
-#include "output/page_flames.h"
+#include "output/export/page_flames.h"
+#include "output/views/c2c_tables.h"
 
 namespace perfx {
 

@@ -11,6 +11,7 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "output/export/document_data.h"
 
 namespace perfx {
 namespace {

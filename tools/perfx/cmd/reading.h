@@ -2,10 +2,10 @@
 // What the commands that read a recording share: their options, and their warnings.
 #pragma once
 
-#include "analysis/selection.h"
+#include "analysis/session/selection.h"
 #include "cmd/options.h"
 #include "cmd/terminal.h"
-#include "output/table.h"
+#include "output/views/document.h"
 
 namespace perfx {
 

@@ -7,9 +7,10 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "analysis/time_ranges.h"
+#include "analysis/session/time_ranges.h"
 #include "base/text.h"
 #include "cmd/reading.h"
+#include "cmd/target_options.h"
 
 namespace perfx {
 namespace {
@@ -17,7 +18,7 @@ namespace {
 using Text = const std::string&;
 
 // perf has these, and perfx leaves them to it.
-constexpr std::string_view only_in_perf =
+constexpr std::string_view only_in_perf_record =
     "-G -S -b -j -n -s -u --affinity --aio --all-cgroups --aux-sample --branch-any "
     "--branch-filter --cgroup --control --debuginfod --intr-regs --kcore --mmap-flush "
     "--namespaces --no-buffering --no-samples --num-thread-synthesize --off-cpu --overwrite "
@@ -53,7 +54,7 @@ size_t parse_pages(std::string_view number, std::string_view text) {
     return std::bit_ceil(pages);
 }
 
-void set_buffer_sizes(std::string_view text, RecordOptions& options) {
+void set_buffer_sizes(std::string_view text, RecordConfig& options) {
     // The driver takes no fewer.
     constexpr size_t fewest_trace_pages = 2;
     const size_t comma = std::min(text.find(','), text.size());
@@ -110,16 +111,16 @@ clockid_t parse_clock(Text text) {
                      "choose monotonic, monotonic_raw, realtime, boottime or tai");
 }
 
-std::vector<RecordOptions::Window> parse_windows(Text text) {
+std::vector<RecordConfig::Window> parse_windows(Text text) {
     using std::chrono::milliseconds;
     if (trim(text) == "-1")
         throw UsageError("--delay -1 waits for --control, which is not provided",
                          "give the delay in milliseconds, or run Linux's own `perf record`");
     if (text.find('-') == std::string::npos) {
         const milliseconds delay(option_number("--delay", text, 0, INT_MAX));
-        return std::vector<RecordOptions::Window>(delay.count() > 0 ? 1 : 0, {delay, {}});
+        return std::vector<RecordConfig::Window>(delay.count() > 0 ? 1 : 0, {delay, {}});
     }
-    std::vector<RecordOptions::Window> windows;
+    std::vector<RecordConfig::Window> windows;
     for (const std::string_view range : split(text, ",")) {
         const auto ends = split(range, "-");
         const auto from = ends.size() == 2 ? parse_unsigned(ends[0]) : std::nullopt;
@@ -186,7 +187,7 @@ std::vector<Option> sample_options(SamplingOptions& s) {
 
 }  // namespace
 
-std::vector<Option> RecordOptions::table(EventOptions& events) {
+std::vector<Option> record_options(RecordConfig& config, EventOptions& events) {
     // clang-format off
     const std::vector<Option> of_events = {
         {0, "exclude-perf", "", "leave perfx's own hits out of the last -e's tracepoints",
@@ -194,92 +195,91 @@ std::vector<Option> RecordOptions::table(EventOptions& events) {
     };
     const std::vector<Option> of_target = {
         {0, "per-thread", "", "give each thread a buffer, not each CPU; implies -i",
-         [&](Text) { per_thread = true; }},
+         [&](Text) { config.per_thread = true; }},
         {0, "irq", "IRQS", "sample only in these: IRQs, all, softirq:NAME, thread:NAME, LOC",
-         [&](Text t) { irqs.push_back({t, false}); }},
+         [&](Text t) { config.irqs.arguments.push_back({t, false}); }},
         {'I', "", "IRQS", "the same as --irq (in perf, -I is --intr-regs)",
-         [&](Text t) { check_irq_argument(t); irqs.push_back({t, true}); }},
-        {0, "backend", "METHOD", "how to choose those samples: auto, kernel or tracepoint",
-         [&](Text t) { set_backend(t); }},
+         [&](Text t) { check_irq_argument(t); config.irqs.arguments.push_back({t, true}); }},
+        backend_option("how to choose those samples: auto, kernel or tracepoint", config.irqs),
         {'D', "delay", "MS", "wait before sampling, or sample in ranges such as 10-20,30-40",
-         [&](Text t) { windows = parse_windows(t); }},
+         [&](Text t) { config.windows = parse_windows(t); }},
     };
     const std::vector<Option> of_cost = {
         {0, "cost", "", "tell what profiling cost, even with -q, and fail if that cannot be told",
-         [&](Text) { costs = Costs::required; }},
+         [&](Text) { config.costs = RecordConfig::Costs::required; }},
         {0, "no-cost", "", "do not find out",
-         [&](Text) { costs = Costs::declined; }},
+         [&](Text) { config.costs = RecordConfig::Costs::declined; }},
         {0, "max-cost", "PERCENT", "with -a or -C: lower the rate to stay within this share of each CPU",
-         [&](Text t) { max_cost = parse_max_cost(t); }},
+         [&](Text t) { config.max_cost = parse_max_cost(t); }},
     };
     const std::vector<Option> of_output = {
         {'o', "output", "FILE", "write to this file, or with - to stdout; the default is perf.data",
-         [&](Text t) { output = t; }},
+         [&](Text t) { config.output = t; }},
         {'z', "compression-level", "[N]", "compress with zstd, at a level from 1 (the default) to 22",
-         [&](Text t) { compression = t.empty() ? 1 : static_cast<int>(option_number("-z", t, 0, 22)); }},
+         [&](Text t) { config.compression = t.empty() ? 1 : static_cast<int>(option_number("-z", t, 0, 22)); }},
         {0, "max-size", "SIZE", "stop when the recording is this large, as in 500M",
-         [&](Text t) { max_size = parse_max_size(t); }},
+         [&](Text t) { config.max_size = parse_max_size(t); }},
         {'m', "mmap-pages", "PAGES[,TRACE]", "each CPU's buffer, and its trace's, in pages or as in 4M",
-         [&](Text t) { set_buffer_sizes(t, *this); }},
+         [&](Text t) { set_buffer_sizes(t, config); }},
         {'r', "realtime", "PRIORITY", "empty the buffers at this SCHED_FIFO priority",
-         [&](Text t) { realtime_priority = static_cast<int>(option_number("--realtime", t, 0, 99)); }},
+         [&](Text t) { config.realtime_priority = static_cast<int>(option_number("--realtime", t, 0, 99)); }},
         {'N', "no-buildid-cache", "", "do not copy binaries to the build-id cache",
-         [&](Text) { copies_binaries = false; }},
+         [&](Text) { config.copies_binaries = false; }},
         {'B', "no-buildid", "", "also do not look which binaries were sampled",
-         [&](Text) { binaries = Binaries::none; copies_binaries = false; }},
+         [&](Text) { config.binaries = RecordConfig::Binaries::none; config.copies_binaries = false; }},
         {0, "buildid-all", "", "list and copy every mapped binary, sampled or not",
-         [&](Text) { binaries = Binaries::all; }},
+         [&](Text) { config.binaries = RecordConfig::Binaries::all; }},
         {0, "buildid-mmap", "", "put build ids in the mmap records (the default)", [](Text) {}},
         {0, "no-buildid-mmap", "", "accepted for perf's sake; they are always there", [](Text) {}},
         {0, "timestamp-boundary", "", "store the first and last sample's time (the default)", [](Text) {}},
         {0, "no-bpf-event", "", "leave out BPF programs' code (the default)", [](Text) {}},
         {0, "dry-run", "", "check the options, and record nothing",
-         [&](Text) { dry_run = true; }},
+         [&](Text) { config.dry_run = true; }},
         {'q', "quiet", "", "print only errors and losses",
-         [&](Text) { quiet = true; }},
+         [&](Text) { config.quiet = true; }},
         {'v', "verbose", "", "show each event's encoding",
-         [&](Text) { verbose = true; }},
+         [&](Text) { config.verbose = true; }},
     };
     // clang-format on
-    return joined({events.options(), of_events, target_options(), of_target,
-                   sample_options(sampling), of_cost, of_output});
+    return joined({events.options(), of_events, target_options(config), of_target,
+                   sample_options(config.sampling), of_cost, of_output});
 }
 
-void RecordOptions::finish(Arguments operands, EventOptions& events) {
-    command = std::move(operands);
-    if (irqs.empty() && backend)
+void finish_record_options(Arguments operands, EventOptions& events, RecordConfig& config) {
+    config.command = std::move(operands);
+    if (config.irqs.empty() && config.irqs.backend)
         throw UsageError("--backend needs IRQs", "add --irq all");
-    if (watches_tasks() && !irqs.empty())
+    if (config.watches_tasks() && !config.irqs.empty())
         throw UsageError("an interrupt handler belongs to no process", "drop -p and -t");
-    settle_target();
-    if (per_thread && watches_cpus())
+    settle_target(config, config.irqs, config.notes);
+    if (config.per_thread && config.watches_cpus())
         throw UsageError("--per-thread needs threads, and not whole CPUs",
                          "give a command, -p or -t, without -a, -C and -I");
     // As in perf, -t means those threads alone.
-    inherit &= !per_thread && (threads.empty() || !processes.empty());
-    if (sampling.period && sampling.frequency)
+    config.inherit &= !config.per_thread && (config.threads.empty() || !config.processes.empty());
+    if (config.sampling.period && config.sampling.frequency)
         throw UsageError("-c and -F both set the rate", "choose one");
-    if (!sampling.kernel_frames && !sampling.user_frames)
+    if (!config.sampling.kernel_frames && !config.sampling.user_frames)
         throw UsageError("--kernel-callchains and --user-callchains leave no frames", "choose one");
-    if (max_cost && costs == Costs::declined)
+    if (config.max_cost && config.costs == RecordConfig::Costs::declined)
         throw UsageError("--max-cost needs the cost, which --no-cost declines", "choose one");
-    if (max_cost && !watches_cpus())
+    if (config.max_cost && !config.watches_cpus())
         throw UsageError(
             "--max-cost is for whole CPUs: a new rate would not reach the events that threads "
             "and children have inherited",
             "add -a or -C, or choose a rate with -F and see what it costs");
     // The periods will change, so each sample must have its own.
-    sampling.fields |= max_cost ? PERF_SAMPLE_PERIOD : 0;
-    if (output.empty())
+    config.sampling.fields |= config.max_cost ? PERF_SAMPLE_PERIOD : 0;
+    if (config.output.empty())
         throw UsageError("the file name of -o is empty", "give a name, or - for stdout");
 
     if (events.empty())
-        events.add(irqs.empty() ? "cycles:P" : "cycles");
-    list = events.finish();
+        events.add(config.irqs.empty() ? "cycles:P" : "cycles");
+    config.list = events.finish();
 }
 
 Usage record_usage(std::string_view command) {
-    return {command, "[--] [COMMAND [ARGUMENT]...]", true, only_in_perf};
+    return {command, "[--] [COMMAND [ARGUMENT]...]", true, only_in_perf_record};
 }
 
 }  // namespace perfx

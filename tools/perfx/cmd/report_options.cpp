@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "output/pprof.h"
+#include "output/export/pprof.h"
 
 namespace perfx {
 namespace {
@@ -14,7 +14,7 @@ using Text = const std::string&;
 using Format = Reading::Format;
 using View = MemOptions::View;
 
-constexpr std::string_view only_in_perf =
+constexpr std::string_view only_in_perf_report =
     "-b -H -m -M -p -T -x --addr2line --asm-raw --branch-history --branch-stack --demangle-kernel "
     "--disable-order --disassembler-style --exclude-other --group --group-sort-idx --gtk "
     "--hierarchy "
@@ -92,7 +92,7 @@ ReportOptions::ReportOptions(Command command, const Arguments& arguments) {
     style.color = is_smart_terminal(STDOUT_FILENO) && getenv("NO_COLOR") == nullptr;
     const std::string keys = help_paragraph("Sort keys and fields", term_names());
     Arguments operands = parse_options(
-        {mem ? "mem report" : "report", "[PART OF A SYMBOL]", false, only_in_perf, keys},
+        {mem ? "mem report" : "report", "[PART OF A SYMBOL]", false, only_in_perf_report, keys},
         joined({reading.input_options(), own_table(), table(),
                 reading.format_options(Format::pprof), reading.selection_options('d'),
                 reading.symbol_options(), reading.header_options()}),

@@ -4,7 +4,8 @@
 #include "cmd/mem_options.h"
 #include "cmd/page_maker.h"
 #include "cmd/reading.h"
-#include "output/report_table.h"
+#include "output/perf_text/table_text.h"
+#include "output/views/report_table.h"
 
 namespace perfx {
 

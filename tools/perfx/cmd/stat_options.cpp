@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "cmd/event_options.h"
 #include "cmd/reading.h"
-#include "sys/iommu_events.h"
+#include "live/iommu/iommu_events.h"
 
 namespace perfx {
 namespace {
@@ -29,7 +29,7 @@ constexpr std::array detailed_events = {
 };
 
 // perf has these, and perfx leaves them to it.
-constexpr std::string_view only_in_perf =
+constexpr std::string_view only_in_perf_stat =
     "-b -G -M -T --bpf-counters --bpf-prog --cgroup --control --cputype --for-each-cgroup "
     "--hybrid-merge --interval-clear --iostat --metric-only --metrics --no-merge --per-cache "
     "--per-cluster --per-core --per-die --per-node --per-socket --per-thread --post --pre --quiet "
@@ -53,8 +53,8 @@ class Builder {
 public:
     StatOptions build(const Arguments& arguments) {
         o_.format.thousands = locale_thousands();
-        o_.command = parse_options({"stat", "[--] [COMMAND [ARGUMENT]...]", true, only_in_perf},
-                                   table(), arguments);
+        o_.command = parse_options(
+            {"stat", "[--] [COMMAND [ARGUMENT]...]", true, only_in_perf_stat}, table(), arguments);
         choose_target();
         check_timing_and_output();
         finish_events();
@@ -74,15 +74,14 @@ private:
             {0, "device", "ADDRESSES", "count the amd_iommu events for these PCI devices alone",
              [&](Text t) { add_devices(t); }},
             {0, "irq", "IRQS", "count only in these: IRQs, all, softirq:NAME, thread:NAME, LOC",
-             [&](Text t) { o_.irqs.push_back({t, false}); }},
+             [&](Text t) { o_.irqs.arguments.push_back({t, false}); }},
             {'I', "", "IRQS", "the same as --irq (in perf, -I is --interval-print)",
-             [&](Text t) { o_.irqs.push_back({t, true}); }},
+             [&](Text t) { o_.irqs.arguments.push_back({t, true}); }},
             {0, "per-irq", "", "show each IRQ by itself",
              [&](Text) { o_.per_irq = true; }},
             {0, "histogram", "", "end with how each handler's calls are spread",
              [&](Text) { o_.histogram = true; }},
-            {0, "backend", "METHOD", "how to count in handlers: auto, kernel or tracepoint",
-             [&](Text t) { o_.set_backend(t); }},
+            backend_option("how to count in handlers: auto, kernel or tracepoint", o_.irqs),
             {0, "mmap-pages", "PAGES", "the tracepoint method's buffer on each CPU",
              [&](Text t) { o_.ring_pages = std::bit_ceil(option_number("--mmap-pages", t, 1, 1 << 20)); }},
 
@@ -125,7 +124,7 @@ private:
              [&](Text) { o_.verbose = true; }},
         };
         // clang-format on
-        return joined({events_.options(), of_events, o_.target_options(), own});
+        return joined({events_.options(), of_events, target_options(o_), own});
     }
 
     void add_devices(Text text) {
@@ -145,13 +144,13 @@ private:
     }
 
     void choose_target() {
-        if (o_.irqs.empty() && (o_.per_irq || o_.histogram || o_.backend || o_.ring_pages > 0))
+        if (o_.irqs.empty() && (o_.per_irq || o_.histogram || o_.irqs.backend || o_.ring_pages > 0))
             throw UsageError("--per-irq, --histogram, --backend and --mmap-pages need IRQs",
                              "add --irq all");
         if (o_.watches_tasks() && !o_.irqs.empty())
             throw UsageError("an interrupt handler belongs to no process",
                              "drop -p and -t, or for perf's -I write --interval-print");
-        o_.settle_target();
+        settle_target(o_, o_.irqs, o_.notes);
         if (o_.per_cpu && !o_.watches_cpus())
             throw UsageError("-A splits counts by CPU, so it needs whole CPUs", "add -a or -C");
     }

@@ -5,16 +5,20 @@
 #include <string>
 #include <vector>
 
-#include "cmd/run.h"
-#include "output/stat_report.h"
-#include "sys/event.h"
+#include "cmd/target_options.h"
+#include "live/counting/run.h"
+#include "model/event.h"
+#include "output/views/stat_report.h"
 
 namespace perfx {
 
 // What the command line of `stat` asks for, checked against itself.
-struct StatOptions : TargetOptions {
+struct StatOptions : TargetRequest {
     EventList list;
+    // What the user should know about how the options were taken.
+    std::vector<std::string> notes;
 
+    HandlerRequest irqs;
     bool per_irq = false;
     bool histogram = false;
     size_t ring_pages = 0;

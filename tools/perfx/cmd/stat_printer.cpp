@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "output/perf_text/stat_text.h"
 
 namespace perfx {
 namespace {

@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "sys/irq_threads.h"
-#include "sys/sysfs.h"
+#include "live/host/sysfs.h"
+#include "live/irq/irq_threads.h"
 
 namespace perfx {
 
@@ -26,8 +26,8 @@ std::string describe_target(const StatOptions& options) {
 
 IrqReport find_irqs(const StatOptions& options, const Target& target, const Interrupts& interrupts,
                     StatPrinter& printer) {
-    IrqReport report = select_handlers(options, interrupts, true);
-    for (const auto& [text, short_form] : options.irqs) {
+    IrqReport report = {select_handlers(options.irqs, interrupts, true)};
+    for (const auto& [text, short_form] : options.irqs.arguments) {
         const auto number = parse_unsigned(trim(text));
         if (short_form && number && *number <= max_range_value &&
             interrupts.irqs.contains(static_cast<int>(*number)))
@@ -41,7 +41,7 @@ IrqReport find_irqs(const StatOptions& options, const Target& target, const Inte
     for (const Event& event : options.list.events)
         check_irq_event(event);
 
-    for (const std::string& note : choose_irq_method(options, *target.cpus.begin(), report))
+    for (const std::string& note : choose_irq_method(options.irqs, *target.cpus.begin(), report))
         printer.note(note);
     report.threaded = threaded_irqs();
     std::erase_if(report.threaded, [&](int irq) {

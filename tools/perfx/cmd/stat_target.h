@@ -7,7 +7,7 @@
 
 #include "cmd/stat_options.h"
 #include "cmd/stat_printer.h"
-#include "sys/counters.h"
+#include "live/counting/counters.h"
 
 namespace perfx {
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/file.h"
-#include "output/advice.h"
+#include "model/advice.h"
 
 namespace perfx {
 

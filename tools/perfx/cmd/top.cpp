@@ -8,19 +8,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "analysis/time_ranges.h"
+#include "analysis/session/time_ranges.h"
 #include "base/pending_file.h"
 #include "base/text.h"
-#include "cmd/run.h"
 #include "cmd/terminal.h"
-#include "output/live_screen.h"
-#include "output/open_metrics.h"
+#include "live/counting/run.h"
+#include "output/export/live_data.h"
+#include "output/export/open_metrics.h"
+#include "screen/live_screen.h"
 
 namespace perfx {
 namespace {
 
 using Text = const std::string&;
-using Format = TopOptions::Format;
+using TopFormat = TopOptions::Format;
 
 std::chrono::milliseconds parse_delay(Text text) {
     constexpr uint64_t least = 10, most = 86'400'000;
@@ -64,7 +65,7 @@ void replace_file(Text path, std::string_view text) {
 }
 
 void check_output(const TopOptions& options) {
-    if (options.format != Format::open_metrics)
+    if (options.format != TopFormat::open_metrics)
         throw UsageError("--output is for --format openmetrics",
                          "redirect the other formats with >");
     struct stat status {};
@@ -84,7 +85,7 @@ public:
         Frame first = source.empty_frame();
         if (!choice_.order.empty())
             choice_.order = find_column(first.table, choice_.order);
-        if (options.batch || options.format != Format::text || !options.command.empty() ||
+        if (options.batch || options.format != TopFormat::text || !options.command.empty() ||
             isatty(STDIN_FILENO) == 0 || !is_smart_terminal(STDOUT_FILENO))
             return;
         first.table.caption.resize(1);
@@ -133,10 +134,10 @@ public:
 private:
     void write(const Frame& frame) {
         const std::vector<size_t> rows = choice_.rows(frame);
-        const Format format = options_.format;
-        const std::string text = format == Format::open_metrics ? metrics_.add(frame, rows)
-                                 : format == Format::json       ? frame_as_json(frame, rows)
-                                 : format == Format::csv
+        const TopFormat format = options_.format;
+        const std::string text = format == TopFormat::open_metrics ? metrics_.add(frame, rows)
+                                 : format == TopFormat::json       ? frame_as_json(frame, rows)
+                                 : format == TopFormat::csv
                                      ? frame_as_csv(frame, rows, last_time_ == 0)
                                      : frame_as_text(frame, rows);
         if (options_.output.empty())
@@ -145,7 +146,7 @@ private:
             replace_file(options_.output, text);
         // These have no room for notes. Those that go on are told once.
         for (const std::string& note : frame.notes) {
-            if ((format == Format::csv || format == Format::open_metrics) &&
+            if ((format == TopFormat::csv || format == TopFormat::open_metrics) &&
                 std::ranges::count(last_notes_, note) == 0)
                 write_all(STDERR_FILENO, complaint(note, ""));
         }
@@ -173,9 +174,9 @@ std::vector<Option> TopOptions::table() {
         {'b', "batch", "", "print each interval, in place of the live screen",
          [&](Text) { batch = true; }},
         {0, "format", "FORMAT", "text, csv, json or openmetrics; all but text imply --batch",
-         [&](Text t) { format = static_cast<Format>(option_choice("--format", t, "text csv json openmetrics")); }},
+         [&](Text t) { format = static_cast<TopFormat>(option_choice("--format", t, "text csv json openmetrics")); }},
         {'o', "output", "FILE", "replace this file with each interval's OpenMetrics",
-         [&](Text t) { output = t; format = format == Format::text ? Format::open_metrics : format; }},
+         [&](Text t) { output = t; format = format == TopFormat::text ? TopFormat::open_metrics : format; }},
         {'s', "sort", "COLUMN", "order the rows by this column",
          [&](Text t) { choice.order = trim(t); }},
         {'r', "reverse", "", "reverse their order",
@@ -192,7 +193,7 @@ int run_top(const TopOptions& options, FrameSource& source) {
     Signals signals;
     std::optional<Workload> workload;
     if (!options.command.empty())
-        workload.emplace(options.command, options.format != Format::text);
+        workload.emplace(options.command, options.format != TopFormat::text);
     Top top(options, source);
     const Run run = run_measured(
         {},

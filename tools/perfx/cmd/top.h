@@ -4,9 +4,10 @@
 
 #include <chrono>
 
+#include "base/error.h"
 #include "cmd/options.h"
-#include "output/frame.h"
-#include "sys/counters.h"
+#include "live/counting/counters.h"
+#include "screen/live_table.h"
 
 namespace perfx {
 

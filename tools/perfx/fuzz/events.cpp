@@ -5,8 +5,8 @@
 
 #include "base/text.h"
 #include "fuzz/require.h"
-#include "sys/event_parser.h"
-#include "sys/sampling.h"
+#include "live/events/event_parser.h"
+#include "live/events/sampling.h"
 
 namespace perfx {
 namespace {

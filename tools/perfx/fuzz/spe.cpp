@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 // A libFuzzer target: every input is an Arm SPE trace.
+#include "analysis/session/spe_chunks.h"
 #include "fuzz/require.h"
-#include "spe/chunks.h"
 #include "spe/erase.h"
 
 namespace perfx {

@@ -166,7 +166,7 @@ std::shared_ptr<const Archive> open_archive(const Input& input, bool show_progre
 }
 
 uint64_t write_archive(const RecordingFiles& recording, const std::vector<ArchiveMember>& members,
-                       const std::function<void(std::string_view)>& sink, bool show_progress) {
+                       const Sink& sink, bool show_progress) {
     const auto too_much = [](const std::string& fault) {
         return Error(fmt::format("the archive would {}, and perfx would refuse to read it", fault),
                      "copy the recording and the build-id cache themselves");

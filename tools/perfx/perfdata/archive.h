@@ -12,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include "base/sink.h"
 #include "perfdata/input.h"
 
 namespace perfx {
@@ -52,6 +53,6 @@ struct ArchiveMember {
 
 // Returns the size. Throws rather than finish an archive that open_archive() would refuse.
 uint64_t write_archive(const RecordingFiles& recording, const std::vector<ArchiveMember>& members,
-                       const std::function<void(std::string_view)>& sink, bool show_progress);
+                       const Sink& sink, bool show_progress);
 
 }  // namespace perfx

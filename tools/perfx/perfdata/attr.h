@@ -1,26 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 #pragma once
 
-#include <linux/perf_event.h>
-
 #include "base/bytes.h"
+#include "model/attr.h"
 
 namespace perfx {
-
-#ifdef PERF_ATTR_SIZE_VER8
-using Attr = perf_event_attr;
-#else
-// The headers of Linux 6.2 and older stop before this field.
-struct Attr : perf_event_attr {
-    __u64 config3;
-};
-#endif
-
-// Its periods are nanoseconds.
-inline bool is_clock(const Attr& attr) {
-    return attr.type == PERF_TYPE_SOFTWARE &&
-           (attr.config == PERF_COUNT_SW_CPU_CLOCK || attr.config == PERF_COUNT_SW_TASK_CLOCK);
-}
 
 // An attr of any size, which `bytes` may exceed. `size` stays as stored; fields beyond it are 0.
 Attr read_attr(Bytes bytes, bool swapped);

@@ -10,7 +10,7 @@ namespace perfx {
 namespace {
 
 constexpr std::string_view magic = "PERFXEXT";
-constexpr uint32_t version = 1;
+constexpr uint32_t extras_version = 1;
 constexpr uint32_t finished_flag = 1;
 constexpr uint32_t whole_flag = 1;
 constexpr uint32_t measured_flag = 1;
@@ -142,7 +142,7 @@ bool starts_as_extras(Bytes section) {
 Extras read_extras(ByteReader& section) {
     if (text_of(section.take(magic.size())) != magic)
         throw Error("it does not start as perfx's do");
-    if (const auto found = section.read<uint32_t>(); found != version)
+    if (const auto found = section.read<uint32_t>(); found != extras_version)
         throw Error(fmt::format("it has the unknown version {}", found));
 
     Extras extras;
@@ -171,7 +171,10 @@ Extras read_extras(ByteReader& section) {
 
 std::string write_extras(const Extras& extras) {
     ByteWriter out;
-    out.raw(magic).u32(version).u32(extras.finished ? finished_flag : 0).u32(extras.page_size);
+    out.raw(magic)
+        .u32(extras_version)
+        .u32(extras.finished ? finished_flag : 0)
+        .u32(extras.page_size);
     const auto add = [&](Part part, const std::string& bytes) {
         out.put(part).u64(bytes.size()).raw(bytes);
     };

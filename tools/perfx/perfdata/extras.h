@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/bytes.h"
-#include "perfdata/cost.h"
+#include "model/cost.h"
 
 namespace perfx {
 

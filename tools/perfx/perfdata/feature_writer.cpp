@@ -14,13 +14,13 @@ using F = const Features&;
 constexpr size_t written_attr_size = 136;
 
 // perf works out where the CPU topology ends from its own padding, not from the lengths.
-Out& text(Out& out, std::string_view value) {
+Out& put_text(Out& out, std::string_view value) {
     return out.counted(value, 64);
 }
 
 void text_if_any(Out& out, std::string_view value) {
     if (!value.empty())
-        text(out, value);
+        put_text(out, value);
 }
 
 // Nothing at all for no items, which leaves a section out.
@@ -34,17 +34,18 @@ void list_if_any(Out& out, const Items& items, const Write& write) {
 }
 
 void texts(Out& out, const std::vector<std::string>& values) {
-    list_if_any(out, values, [&](const std::string& value) { text(out, value); });
+    list_if_any(out, values, [&](const std::string& value) { put_text(out, value); });
 }
 
-void named_texts(Out& out, const NamedTexts& pairs) {
-    list_if_any(out, pairs, [&](const auto& pair) { text(text(out, pair.first), pair.second); });
+void put_named_texts(Out& out, const NamedTexts& pairs) {
+    list_if_any(out, pairs,
+                [&](const auto& pair) { put_text(put_text(out, pair.first), pair.second); });
 }
 
 void write_events(Out& out, F features) {
     out.u32(features.events.size()).u32(written_attr_size);
     for (const RecordedEvent& event : features.events) {
-        text(out.raw(write_attr(event.attr)).u32(event.ids.size()), event.name);
+        put_text(out.raw(write_attr(event.attr)).u32(event.ids.size()), event.name);
         out.raw(text_of(std::as_bytes(std::span(event.ids))));
     }
 }
@@ -67,7 +68,7 @@ void write_caches(Out& out, F features) {
         out.u32(1);
     list_if_any(out, features.caches, [&](const CpuCache& cache) {
         out.u32(cache.level).u32(cache.line_size).u32(cache.sets).u32(cache.ways);
-        text(text(text(out, cache.type), cache.size), cache.cpus);
+        put_text(put_text(put_text(out, cache.type), cache.size), cache.cpus);
     });
 }
 
@@ -93,27 +94,27 @@ void write_capabilities(Out& out, F features, bool of_cpu) {
         return (pmu.first == "cpu") != of_cpu || pmu.second.empty();
     });
     if (of_cpu && !pmus.empty()) {
-        named_texts(out, pmus[0].second);
+        put_named_texts(out, pmus[0].second);
         return;
     }
     list_if_any(out, pmus, [&](const auto& pmu) {
-        named_texts(out, pmu.second);
-        text(out, pmu.first);
+        put_named_texts(out, pmu.second);
+        put_text(out, pmu.first);
     });
 }
 
-struct Kind {
+struct FeatureWriter {
     uint64_t number;
     void (*write)(Out&, F);
 };
 
 // clang-format off
-constexpr auto kinds = std::to_array<Kind>({
+constexpr auto feature_writers = std::to_array<FeatureWriter>({
     {feature::build_ids, [](Out& out, F f) {
          for (const BuildIdRecord& entry : f.build_ids)
              out.raw(make_build_id(entry, 0));
      }},
-    {feature::hostname, [](Out& out, F f) { text(out, f.hostname); }},
+    {feature::hostname, [](Out& out, F f) { put_text(out, f.hostname); }},
     {4, [](Out& out, F f) { text_if_any(out, f.os_release); }},
     {5, [](Out& out, F f) { text_if_any(out, f.perf_version); }},
     {6, [](Out& out, F f) { text_if_any(out, f.architecture); }},
@@ -126,15 +127,15 @@ constexpr auto kinds = std::to_array<Kind>({
     {13, write_cpu_topology},
     {14, [](Out& out, F f) {
          list_if_any(out, f.numa_nodes, [&](const NumaNode& node) {
-             text(out.u32(node.number).u64(node.total_kb).u64(node.free_kb), node.cpus);
+             put_text(out.u32(node.number).u64(node.total_kb).u64(node.free_kb), node.cpus);
          });
      }},
     {16, [](Out& out, F f) {
-         list_if_any(out, f.pmu_types, [&](const auto& pmu) { text(out.u32(pmu.second), pmu.first); });
+         list_if_any(out, f.pmu_types, [&](const auto& pmu) { put_text(out.u32(pmu.second), pmu.first); });
      }},
     {17, [](Out& out, F f) {
          list_if_any(out, f.groups, [&](const RecordedGroup& group) {
-             text(out, group.name.empty() ? "{anon_group}" : group.name).u32(group.leader).u32(group.size);
+             put_text(out, group.name.empty() ? "{anon_group}" : group.name).u32(group.leader).u32(group.size);
          });
      }},
     {20, write_caches},
@@ -157,7 +158,7 @@ constexpr auto kinds = std::to_array<Kind>({
          if (f.clock)
              out.u32(1).u32(f.clock->clock_id).u64(f.clock->wall_time).u64(f.clock->time);
      }},
-    {30, [](Out& out, F f) { named_texts(out, f.hybrid_cpus); }},
+    {30, [](Out& out, F f) { put_named_texts(out, f.hybrid_cpus); }},
     {31, [](Out& out, F f) { write_capabilities(out, f, false); }},
     {feature::extras, [](Out& out, F f) { out.raw(write_extras(f.extras)); }},
 });
@@ -177,7 +178,7 @@ std::string write_trace_index() {
 
 Sections write_features(const Features& features) {
     Sections sections;
-    for (const Kind& kind : kinds) {
+    for (const FeatureWriter& kind : feature_writers) {
         Out out;
         kind.write(out, features);
         if (out.size() > 0)

@@ -5,9 +5,9 @@
 #include <map>
 #include <set>
 
+#include "model/losses.h"
 #include "perfdata/events.h"
 #include "perfdata/extras.h"
-#include "perfdata/losses.h"
 #include "perfdata/records.h"
 #include "perfdata/simpleperf.h"
 #include "perfdata/tracing_data.h"

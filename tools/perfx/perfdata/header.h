@@ -4,9 +4,9 @@
 
 #include <map>
 
+#include "model/losses.h"
 #include "perfdata/events.h"
 #include "perfdata/input.h"
-#include "perfdata/losses.h"
 
 namespace perfx {
 

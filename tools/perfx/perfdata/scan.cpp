@@ -40,7 +40,7 @@ bool is_kept(uint32_t type) {
                                                 auxtrace_info,
                                                 event_update,
                                                 time_conv,
-                                                feature,
+                                                record_type::feature,
                                                 simpleperf_kallsyms,
                                                 simpleperf_event_id,
                                                 simpleperf_tracing_data};

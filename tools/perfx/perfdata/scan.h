@@ -5,9 +5,9 @@
 #include <map>
 
 #include "base/progress.h"
+#include "model/losses.h"
 #include "perfdata/events.h"
 #include "perfdata/input.h"
-#include "perfdata/losses.h"
 
 namespace perfx {
 

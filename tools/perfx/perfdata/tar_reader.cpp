@@ -23,9 +23,9 @@ Error damaged(const Input& input, std::string_view cause) {
 }
 
 // The tar stream, whether or not it is compressed.
-class Unpacker {
+class TarUnpacker {
 public:
-    explicit Unpacker(const Input& input) : input_(input), window_(input, input.size()) {
+    explicit TarUnpacker(const Input& input) : input_(input), window_(input, input.size()) {
         if (!text_of(window_.at(0, 4)).starts_with("\x28\xb5\x2f\xfd"))
             return;
         zstd_.reset(ZSTD_createDCtx());
@@ -103,7 +103,7 @@ std::optional<uint64_t> number_in(std::span<const char> field) {
     return number;
 }
 
-TarEntry::Kind kind_of(char type) {
+TarEntry::Kind entry_kind_of(char type) {
     switch (type) {
     case '\0':
     case tar_type::file:
@@ -143,7 +143,7 @@ public:
                        header.type == tar_type::pax_for_all) {
                 read_description(*size);
             } else {
-                TarEntry entry{kind_of(header.type), overrides.name.value_or(name_in(header)),
+                TarEntry entry{entry_kind_of(header.type), overrides.name.value_or(name_in(header)),
                                overrides.size.value_or(*size)};
                 if (overrides.is_sparse)
                     entry.kind = TarEntry::Kind::special;
@@ -239,7 +239,7 @@ private:
     }
 
     const Input& input_;
-    Unpacker unpacker_;
+    TarUnpacker unpacker_;
     uint64_t allowance_;
     Progress& progress_;
 };
@@ -252,7 +252,7 @@ bool is_tar(const Input& input) {
     if (start.size() < 8 || start == "PERFILE2" || start == "2ELIFREP")
         return false;
 
-    Unpacker unpacker(input);
+    TarUnpacker unpacker(input);
     std::string header;
     try {
         while (header.size() < tar_block && !unpacker.has_ended())

@@ -25,7 +25,7 @@ void put_number(std::span<char> field, uint64_t number) {
 
 }  // namespace
 
-TarWriter::TarWriter(std::function<void(std::string_view)> sink)
+TarWriter::TarWriter(Sink sink)
     : sink_(std::move(sink)),
       buffer_(ZSTD_CStreamOutSize(), '\0'),
       zstd_(ZSTD_createCCtx(), ZSTD_freeCCtx) {

@@ -7,6 +7,7 @@
 #include <zstd.h>
 
 #include "base/bytes.h"
+#include "base/sink.h"
 
 namespace perfx {
 
@@ -14,8 +15,7 @@ namespace perfx {
 // name's bytes as they are. Only their owner can read the files in it.
 class TarWriter {
 public:
-    // `sink` throws if it cannot write.
-    explicit TarWriter(std::function<void(std::string_view)> sink);
+    explicit TarWriter(Sink sink);
 
     // `size` bytes must follow.
     void start_file(std::string_view name, uint64_t size);
@@ -29,7 +29,7 @@ private:
     void fill_block();
     void compress(Bytes bytes, ZSTD_EndDirective directive);
 
-    std::function<void(std::string_view)> sink_;
+    Sink sink_;
     std::string buffer_;
     uint64_t written_ = 0;
     std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> zstd_;

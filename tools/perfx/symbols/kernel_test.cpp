@@ -9,10 +9,10 @@ namespace {
 
 using testing::HasSubstr;
 
-const std::string id(40, 'a');
-const std::string other_id(40, 'b');
-const std::string cache_entry = "cache/.build-id/aa/" + id.substr(2);
-constexpr uint64_t text = 0xffffffff81000000;
+const std::string vmlinux_id(40, 'a');
+const std::string other_vmlinux_id(40, 'b');
+const std::string kernel_cache_entry = "cache/.build-id/aa/" + vmlinux_id.substr(2);
+constexpr uint64_t text_start = 0xffffffff81000000;
 constexpr uint64_t moved_text = 0xffffffff9a200000;
 constexpr uint64_t module_base = 0xffffffffc0000000;
 
@@ -39,7 +39,7 @@ protected:
         write("host/proc/kallsyms", kallsyms);
         write("host/proc/sys/kernel/osrelease", "0.1-test\n");
         write("host/sys/kernel/notes", note('\xbb'));
-        sources.kernel_build_id = id;
+        sources.kernel_build_id = vmlinux_id;
         sources.kernel_anchor = "_text";
         sources.kernel_anchor_address = moved_text;
     }
@@ -113,8 +113,8 @@ TEST_F(Kernel, IsTheRunningOneOnlyOnEvidence) {
     const auto named = [&] { return in_kernel(sources.kernel_anchor_address) == "startup+0"; };
     sources.kernel_release = "0.1-test";
     EXPECT_FALSE(named());
-    EXPECT_THAT(notes(), HasSubstr(id));
-    sources.kernel_build_id = other_id;
+    EXPECT_THAT(notes(), HasSubstr(vmlinux_id));
+    sources.kernel_build_id = other_vmlinux_id;
     EXPECT_TRUE(named());
     run("rm host/sys/kernel/notes");
     EXPECT_FALSE(named());
@@ -127,7 +127,7 @@ TEST_F(Kernel, IsTheRunningOneOnlyOnEvidence) {
 
     sources.kernel_release = "";
     EXPECT_FALSE(named());
-    sources.kernel_anchor_address = text;
+    sources.kernel_anchor_address = text_start;
     EXPECT_TRUE(named());
     sources.kernel_release = "0.2";
     EXPECT_FALSE(named());
@@ -137,23 +137,23 @@ TEST_F(Kernel, IsNamedFromTheCacheOrTheRecording) {
     sources.recorded_kallsyms = kallsyms;
     EXPECT_EQ(in_kernel(moved_text), "startup+0");
     sources.recorded_kallsyms = "";
-    write(cache_entry + "/kallsyms", kallsyms);
+    write(kernel_cache_entry + "/kallsyms", kallsyms);
     EXPECT_EQ(in_kernel(moved_text), "startup+0");
     EXPECT_EQ(notes(), "");
     sources.kernel_anchor_address = 0;
-    EXPECT_EQ(in_kernel(text), "startup+0");
+    EXPECT_EQ(in_kernel(text_start), "startup+0");
     EXPECT_THAT(notes(), HasSubstr("KASLR"));
 }
 
 TEST_F(Kernel, SaysWhenAddressesAreHidden) {
     write("host/proc/kallsyms", "0000000000000000 T _text\n0000000000000000 T schedule\n");
-    sources.kernel_build_id = other_id;
+    sources.kernel_build_id = other_vmlinux_id;
     EXPECT_EQ(in_kernel(0), "none");
     EXPECT_THAT(notes(), HasSubstr("kptr_restrict"));
 }
 
 TEST_F(Kernel, IsNamedFromItsOwnVmlinuxOnly) {
-    build_vmlinux(id);
+    build_vmlinux(vmlinux_id);
     sources.vmlinux = path("vmlinux");
     const uint64_t slide = moved_text - 0x4ff000;
     const uint64_t function = address("vmlinux", "in_vmlinux") + slide;
@@ -162,9 +162,9 @@ TEST_F(Kernel, IsNamedFromItsOwnVmlinuxOnly) {
     EXPECT_EQ(loaded.binary->source_line(function).value_or(SourceLine{}).path, path("k.c"));
 
     write("root/boot/vmlinux-0.3", read("vmlinux"));
-    build_vmlinux(other_id);
+    build_vmlinux(other_vmlinux_id);
     EXPECT_EQ(in_kernel(function), "none");
-    EXPECT_THAT(notes(), HasSubstr("vmlinux has build id " + other_id));
+    EXPECT_THAT(notes(), HasSubstr("vmlinux has build id " + other_vmlinux_id));
 
     sources.vmlinux = "";
     sources.symfs = path("root");
@@ -184,7 +184,7 @@ TEST_F(Kernel, RefusesUnusableOptions) {
 }
 
 TEST_F(Kernel, NamesAModuleOnlyWhereItWasLoaded) {
-    sources.kernel_build_id = other_id;
+    sources.kernel_build_id = other_vmlinux_id;
     const std::string file = path("snd-pcm.ko.xz");
     EXPECT_EQ(in_module(file, module_base, 0x41), "pcm_write+1");
     EXPECT_EQ(in_module("[snd_pcm]", module_base, 0x20001), "pcm_state+1");
@@ -193,8 +193,8 @@ TEST_F(Kernel, NamesAModuleOnlyWhereItWasLoaded) {
     EXPECT_THAT(notes(), HasSubstr(file + " does not exist"));
 
     write("host/sys/module/snd_pcm/notes/.note.gnu.build-id", note('\xaa'));
-    EXPECT_EQ(in_module(file, module_base, 0, id), "pcm_open+0");
-    EXPECT_EQ(in_module(file, module_base, 0, other_id), "none");
+    EXPECT_EQ(in_module(file, module_base, 0, vmlinux_id), "pcm_open+0");
+    EXPECT_EQ(in_module(file, module_base, 0, other_vmlinux_id), "none");
 }
 
 TEST_F(Kernel, NamesAModuleFromItsFile) {
@@ -204,17 +204,18 @@ TEST_F(Kernel, NamesAModuleFromItsFile) {
         .section .text.unlikely, "ax"; .balign 16; cold: .skip 8
         .data; state: .skip 64
     )");
-    run("as m.s -o m.o && ld -r --build-id=0x" + id + " m.o -o m.ko && xz -k m.ko && gzip -k m.ko");
+    run("as m.s -o m.o && ld -r --build-id=0x" + vmlinux_id +
+        " m.o -o m.ko && xz -k m.ko && gzip -k m.ko");
     for (const char* file : {"m.ko", "m.ko.xz", "m.ko.gz"}) {
-        EXPECT_EQ(in_module(path(file), module_base, 19, id), "first+19") << file;
-        EXPECT_EQ(in_module(path(file), module_base, 33, id), "cold+1") << file;
-        EXPECT_EQ(in_module(path(file), module_base, 40, id), "?") << file;
-        EXPECT_EQ(in_module(path(file), module_base, 0, other_id), "none") << file;
+        EXPECT_EQ(in_module(path(file), module_base, 19, vmlinux_id), "first+19") << file;
+        EXPECT_EQ(in_module(path(file), module_base, 33, vmlinux_id), "cold+1") << file;
+        EXPECT_EQ(in_module(path(file), module_base, 40, vmlinux_id), "?") << file;
+        EXPECT_EQ(in_module(path(file), module_base, 0, other_vmlinux_id), "none") << file;
     }
     // Nothing shows that this machine's file is the recorded one.
     EXPECT_EQ(in_module(path("m.ko"), module_base, 0), "none");
-    write(cache_entry + "/elf", read("m.ko.xz"));
-    EXPECT_EQ(in_module("[m]", module_base, 0, id), "first+0");
+    write(kernel_cache_entry + "/elf", read("m.ko.xz"));
+    EXPECT_EQ(in_module("[m]", module_base, 0, vmlinux_id), "first+0");
 }
 
 }  // namespace

@@ -17,9 +17,9 @@ using testing::AllOf;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-const std::string id = "ab" + std::string(38, '1');
+const std::string program_id = "ab" + std::string(38, '1');
 const std::string other_id = "cd" + std::string(38, '2');
-const std::string cache_entry = "cache/.build-id/ab/" + id.substr(2);
+const std::string cache_entry = "cache/.build-id/ab/" + program_id.substr(2);
 
 constexpr const char* program = R"(struct pair { long a[700]; };
 struct pair left, right;
@@ -33,7 +33,7 @@ int main(void) { return hidden(left.a[0] + right.a[0] + filled[0]); }
 class Programs : public TestDirectory {
 protected:
     // The program above as "p". Without a C library it links quickly, and for any machine.
-    void build(const std::string& options = "", const std::string& build_id = "0x" + id,
+    void build(const std::string& options = "", const std::string& build_id = "0x" + program_id,
                const std::string& compiler = "gcc") {
         write("p.c", program);
         run(compiler + " -g -nostdlib -e main p.c -o p -Wl,--build-id=" + build_id + ' ' + options);
@@ -89,8 +89,8 @@ TEST_F(Programs, NameCodeAndDataInEveryLayout) {
              {arm64, "-pie"},
              {arm64, "-static -mbig-endian"}}) {
         SCOPED_TRACE(testing::Message() << compiler << ' ' << options);
-        build(options, "0x" + id, compiler);
-        const Object& object = load(path("p"), id);
+        build(options, "0x" + program_id, compiler);
+        const Object& object = load(path("p"), program_id);
         EXPECT_EQ(describe(object, hidden + 3), "hidden+3");
         EXPECT_EQ(describe(object, offset("p", "filled", ".data") + 9), "filled+9");
         // The mapping of .data continues into .bss, whose own offset means nothing.
@@ -201,12 +201,12 @@ TEST_F(Programs, FindDebugFiles) {
     split();
     run("mkdir -p root/bin && mv p root/bin");
     sources.symfs = path("root");
-    EXPECT_EQ(describe(load("/bin/p", id), hidden), "?");
+    EXPECT_EQ(describe(load("/bin/p", program_id), hidden), "?");
     EXPECT_THAT(problems(), HasSubstr("root/bin/p is stripped"));
 
     for (const std::string& place : std::vector<std::string>{
              "root/bin/p.dbg", "root/bin/.debug/p.dbg", "root/usr/lib/debug/bin/p.dbg",
-             "root/usr/lib/debug/.build-id/ab/" + id.substr(2) + ".debug",
+             "root/usr/lib/debug/.build-id/ab/" + program_id.substr(2) + ".debug",
              cache_entry + "/debug"}) {
         write(place, read("p.dbg"));
         const Object& object = load("/bin/p");
@@ -217,7 +217,7 @@ TEST_F(Programs, FindDebugFiles) {
     }
 
     write(cache_entry + "/debug", read("p.dbg"));
-    EXPECT_EQ(describe(load("/bin/gone", id), hidden), "?");
+    EXPECT_EQ(describe(load("/bin/gone", program_id), hidden), "?");
     EXPECT_THAT(problems(), HasSubstr("only debug information"));
 }
 
@@ -240,30 +240,31 @@ TEST_F(Programs, ReadMiniDebugInfo) {
     build();
     run("objcopy --only-keep-debug p mini && xz mini && strip p && "
         "objcopy --add-section .gnu_debugdata=mini.xz p");
-    EXPECT_EQ(describe(load(path("p"), id), hidden), "hidden+0");
+    EXPECT_EQ(describe(load(path("p"), program_id), hidden), "hidden+0");
 }
 
 TEST_F(Programs, NeverUseAnotherBuild) {
     build();
     const std::string recorded = read("p");
     build("", "0x" + other_id);
-    EXPECT_EQ(describe(load(path("p"), id), hidden), "?");
-    EXPECT_THAT(problems(), AllOf(HasSubstr(other_id), HasSubstr(id), HasSubstr("--symfs")));
+    EXPECT_EQ(describe(load(path("p"), program_id), hidden), "?");
+    EXPECT_THAT(problems(),
+                AllOf(HasSubstr(other_id), HasSubstr(program_id), HasSubstr("--symfs")));
 
     write(cache_entry + "/elf", read("p"));
-    EXPECT_EQ(describe(load(path("gone"), id), hidden), "?");
+    EXPECT_EQ(describe(load(path("gone"), program_id), hidden), "?");
     EXPECT_THAT(problems(), HasSubstr("/elf has build id " + other_id));
 
     write(cache_entry + "/elf", recorded);
-    EXPECT_EQ(describe(load(path("p"), id), hidden), "hidden+0");
+    EXPECT_EQ(describe(load(path("p"), program_id), hidden), "hidden+0");
     run("rm -r cache");
     write(cache_entry, recorded);
-    EXPECT_EQ(describe(load(path("p"), id), hidden), "hidden+0");
+    EXPECT_EQ(describe(load(path("p"), program_id), hidden), "hidden+0");
     EXPECT_EQ(problems(), "");
 
     run("rm -r cache");
     build("", "none");
-    EXPECT_EQ(describe(load(path("p"), id), hidden), "?");
+    EXPECT_EQ(describe(load(path("p"), program_id), hidden), "?");
 }
 
 TEST_F(Programs, NeedTheRecordedArchitectureIfThereIsNoBuildId) {
@@ -284,10 +285,10 @@ TEST_F(Programs, StayInsideSymfs) {
     sources.symfs = path("root");
     EXPECT_THROW(load("/p"), Error);
     run("mkdir root");
-    EXPECT_EQ(describe(load(path("p"), id), hidden), "?");
-    EXPECT_EQ(describe(load("/../p", id), hidden), "?");
+    EXPECT_EQ(describe(load(path("p"), program_id), hidden), "?");
+    EXPECT_EQ(describe(load("/../p", program_id), hidden), "?");
     write(cache_entry + "/elf", read("p"));
-    EXPECT_EQ(describe(load("/p", id), hidden), "hidden+0");
+    EXPECT_EQ(describe(load("/p", program_id), hidden), "hidden+0");
 }
 
 TEST_F(Programs, GiveTheLinesThatAddr2lineGives) {
@@ -317,11 +318,11 @@ TEST_F(Programs, GiveTheLinesThatAddr2lineGives) {
 TEST_F(Programs, AreReadOnceAndHoldNoDescriptor) {
     build();
     const size_t descriptors = list_directory("/proc/self/fd").size();
-    const Object& object = load(path("p"), id);
+    const Object& object = load(path("p"), program_id);
     EXPECT_TRUE(object.source_line(hidden));
     EXPECT_EQ(list_directory("/proc/self/fd").size(), descriptors);
     run("rm p");
-    EXPECT_EQ(&store->load(spec(path("p"), id)), &object);
+    EXPECT_EQ(&store->load(spec(path("p"), program_id)), &object);
 }
 
 TEST_F(Programs, MustBeRegularFiles) {
@@ -363,7 +364,7 @@ TEST_F(Programs, FallBackOnTheRecordedSymbols) {
     build();
     store = std::make_unique<SymbolStore>(sources);
     for (const char* name : {"p", "gone"}) {
-        ObjectSpec wanted = spec(path(name), id);
+        ObjectSpec wanted = spec(path(name), program_id);
         wanted.recorded = {{hidden + 8, 4, "second"}, {hidden, 0, "first"}};
         EXPECT_EQ(describe(store->load(wanted), hidden + 7), *name == 'p' ? "hidden+7" : "first+7");
     }
@@ -409,11 +410,11 @@ TEST_F(Programs, BorrowTheVdsoOnlyFromTheSameKernel) {
     EXPECT_EQ(name(""), "?");
     sources.kernel_release = run("uname -r");
     EXPECT_THAT(name(""), HasSubstr("_clock_getres+0"));
-    EXPECT_EQ(name(id), "?");
+    EXPECT_EQ(name(program_id), "?");
 
     build();
     write(cache_entry + "/vdso", read("p"));
-    EXPECT_EQ(describe(load("[vdso]", id, ObjectSpec::Kind::vdso), hidden), "hidden+0");
+    EXPECT_EQ(describe(load("[vdso]", program_id, ObjectSpec::Kind::vdso), hidden), "hidden+0");
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 namespace perfx {
 namespace {
 
-constexpr unsigned most_depth = 64;
+constexpr unsigned most_nesting = 64;
 constexpr size_t most_steps = 100'000;
 
 std::optional<uint64_t> number_of(Dwarf_Die die, unsigned name) {
@@ -50,7 +50,7 @@ std::optional<uint64_t> start_of(Dwarf_Die member) {
 std::vector<uint64_t> dimensions_of(Dwarf_Die array) {
     std::vector<uint64_t> counts;
     Dwarf_Die range;
-    for (int end = dwarf_child(&array, &range); end == 0 && counts.size() < most_depth;
+    for (int end = dwarf_child(&array, &range); end == 0 && counts.size() < most_nesting;
          end = dwarf_siblingof(&range, &range)) {
         const auto last = number_of(range, DW_AT_upper_bound);
         counts.push_back(number_of(range, DW_AT_count).value_or(last ? *last + 1 : 0));
@@ -59,7 +59,7 @@ std::vector<uint64_t> dimensions_of(Dwarf_Die array) {
 }
 
 std::string type_name(const std::optional<Dwarf_Die>& type, unsigned depth = 0) {
-    if (!type || depth > most_depth)
+    if (!type || depth > most_nesting)
         return "void";
     Dwarf_Die die = *type;
     if (const auto defined = referred_by(die, DW_AT_signature))
@@ -101,7 +101,7 @@ std::optional<Dwarf_Die> TypeLayout::peeled(Dwarf_Die type) const {
 
 std::optional<uint64_t> TypeLayout::size_of(Dwarf_Die type, unsigned depth) const {
     const auto plain = peeled(type);
-    if (!plain || depth > most_depth)
+    if (!plain || depth > most_nesting)
         return std::nullopt;
     Dwarf_Die die = *plain;
     if (dwarf_tag(&die) != DW_TAG_array_type) {
@@ -125,7 +125,7 @@ std::optional<DataField> TypeLayout::field_at(Dwarf_Die type, uint64_t offset) {
 
 std::optional<DataField> TypeLayout::descend(Dwarf_Die type, uint64_t offset, unsigned depth) {
     const auto plain = peeled(type);
-    if (!plain || depth > most_depth)
+    if (!plain || depth > most_nesting)
         return std::nullopt;
     Dwarf_Die die = *plain;
     const int tag = dwarf_tag(&die);

@@ -1,0 +1,345 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "analysis/c2c/contention.h"
+
+#include <bit>
+#include <cstring>
+
+#include "analysis/query/sort_keys.h"
+#include "analysis/session/sample_reader.h"
+#include "base/key_table.h"
+#include "base/parallel.h"
+#include "base/progress.h"
+
+namespace perfx {
+namespace {
+
+using Scope = ContentionFinder::Scope;
+
+// A recording has a few dozen data sources, so each is decoded about once.
+class SourceCounts {
+public:
+    tally::Kinds add(uint64_t source) {
+        Entry& entry = entries_[source * 0x9e3779b97f4a7c15 >> 54];
+        if (entry.source != source) [[unlikely]] {
+            evicted_.add(entry.kinds, entry.samples);
+            entry = {source, 0, tally::kinds_of(source)};
+        }
+        entry.samples++;
+        return entry.kinds;
+    }
+
+    AccessCounts counts() const {
+        AccessCounts all = evicted_;
+        for (const Entry& entry : entries_)
+            all.add(entry.kinds, entry.samples);
+        return all;
+    }
+
+private:
+    struct Entry {
+        uint64_t source = 0;
+        uint64_t samples = 0;
+        tally::Kinds kinds = tally::bit(tally::records);
+    };
+
+    std::array<Entry, 1024> entries_;
+    AccessCounts evicted_;
+};
+
+// What one thread of any pass has.
+class AccessWalker {
+public:
+    explicit AccessWalker(const Scope& scope)
+        : reader(scope.session),
+          resolver_(scope.session, scope.selection.needs_symbols()),
+          filter_(scope.selection, scope.session),
+          mapped_(scope.files, scope.line_size),
+          mask_(~(scope.line_size - 1)),
+          filters_(scope.selection.filters()) {}
+
+    bool picks(const Sample& sample) { return !filters_ || passes_filter(sample); }
+
+    SampleReader reader;
+
+protected:
+    static bool has_physical(const Sample& sample) { return is_resolved(sample.phys_addr); }
+    static bool is_access(const Sample& sample) {
+        return (sample.data_src & (PERF_MEM_OP_LOAD | PERF_MEM_OP_STORE)) != 0;
+    }
+
+    LineKey physical_key(const Sample& sample) const {
+        return {LineKey::physical, sample.phys_addr & mask_};
+    }
+    [[gnu::noinline]] LineKey mapped_key(const Sample& sample) {
+        resolver_.enter(sample);
+        return mapped_.key_of(sample.pid, resolver_.anywhere(sample.addr, sample.cpu_mode()));
+    }
+    LineKey key_of(const Sample& sample) {
+        return has_physical(sample) ? physical_key(sample) : mapped_key(sample);
+    }
+
+    LineAccess describe(const Sample& sample) {
+        LineAccess access;
+        // Its bytes are hashed, with the padding.
+        memset(&access, 0, sizeof(access));
+        access.comm = resolver_.enter(sample).comm;
+        const Place data = resolver_.anywhere(sample.addr, sample.cpu_mode());
+        access.ip = sample.ip;
+        access.address = sample.addr;
+        access.code = resolver_.code(sample.ip, sample.cpu_mode()).mapping;
+        access.data = data.mapping;
+        access.pid = sample.pid;
+        access.tid = sample.tid;
+        access.cpu = sample.cpu;
+        access.kinds = tally::kinds_of(sample.data_src);
+        access.offset = (sample.addr != 0 ? sample.addr : sample.phys_addr) & ~mask_;
+        access.mode = sample.cpu_mode();
+        access.data_kind = data.kind;
+        return access;
+    }
+
+private:
+    [[gnu::noinline]] bool passes_filter(const Sample& sample) {
+        return filter_.picks_sample(sample, resolver_);
+    }
+
+    Resolver resolver_;
+    Filter filter_;
+    MappedLines mapped_;
+    const uint64_t mask_;
+    const bool filters_;
+};
+
+class HitCounter : public AccessWalker {
+public:
+    using AccessWalker::AccessWalker;
+
+    void take(const Sample& sample) {
+        const tally::Kinds kinds = sources.add(sample.data_src);
+        if ((kinds & tally::accesses) == 0)
+            return;
+        if (!has_physical(sample)) {
+            if (sample.addr == 0) {
+                without_address++;
+                return;
+            }
+            only_virtual++;
+            unresolved += sample.event->has(PERF_SAMPLE_PHYS_ADDR) ? 1 : 0;
+        }
+        if ((kinds & tally::contended) != 0) [[unlikely]]
+            add_hit(sample, kinds);
+    }
+
+    SourceCounts sources;
+    KeyTable hits{4};
+    uint64_t only_virtual = 0, without_address = 0, unresolved = 0;
+
+private:
+    [[gnu::noinline]] void add_hit(const Sample& sample, tally::Kinds kinds) {
+        const LineKey key = key_of(sample);
+        uint64_t* counts = hits[std::array{key.owner, key.start}];
+        for (unsigned i = 0; i < 4; i++)
+            counts[i] += kinds >> (tally::local_hitm + i) & 1;
+    }
+};
+
+// Pairs the two keys of each sample of which either is a contended line's.
+class AliasFinder : public AccessWalker {
+public:
+    AliasFinder(const Scope& scope, const LineIndex& contended, bool any_is_mapped)
+        : AccessWalker(scope), contended_(contended), any_is_mapped_(any_is_mapped) {}
+
+    void take(const Sample& sample) {
+        if (!is_access(sample) || !has_physical(sample) || sample.addr == 0)
+            return;
+        const LineKey physical = physical_key(sample);
+        const bool is_contended = contended_.find(physical) != LineIndex::absent;
+        if (!is_contended && !any_is_mapped_)
+            return;
+        const LineKey mapped = mapped_key(sample);
+        if (is_contended || contended_.find(mapped) != LineIndex::absent)
+            pairs[std::array{mapped.owner, mapped.start, physical.start}];
+    }
+
+    KeyTable pairs{1};
+
+private:
+    const LineIndex& contended_;
+    const bool any_is_mapped_;
+};
+
+constexpr size_t access_words = offsetof(LineAccess, samples) / sizeof(uint64_t);
+
+class AccessGatherer : public AccessWalker {
+public:
+    AccessGatherer(const Scope& scope, const LineIndex& shown)
+        : AccessWalker(scope), shown_(shown) {}
+
+    void take(const Sample& sample) {
+        if (!is_access(sample) || (!has_physical(sample) && sample.addr == 0))
+            return;
+        if (const uint32_t line = shown_.find(key_of(sample)); line != LineIndex::absent)
+            [[unlikely]]
+            add(line, sample);
+    }
+
+    // From the line's number and a LineAccess's first words, to its last two.
+    KeyTable accesses{2};
+
+private:
+    [[gnu::noinline]] void add(uint32_t line, const Sample& sample) {
+        const LineAccess access = describe(sample);
+        std::array<uint64_t, 1 + access_words> key = {line};
+        memcpy(&key[1], &access, access_words * sizeof(uint64_t));
+        uint64_t* sums = accesses[key];
+        sums[0]++;
+        sums[1] += sample.weight;
+    }
+
+    const LineIndex& shown_;
+};
+
+template <typename Walker>
+[[gnu::flatten]] void walk(Walker& walker, const Chunk& chunk) {
+    walker.reader.for_each_access(chunk, [&](const Sample& sample) {
+        if (walker.picks(sample))
+            walker.take(sample);
+    });
+}
+
+// Returns the threads' walkers, of which there is at least one.
+template <typename Walker, typename... More>
+std::vector<std::unique_ptr<Walker>> run_pass(std::string_view activity, const Scope& scope,
+                                              const More&... more) {
+    const Recording& recording = scope.session.recording();
+    const ReadOptions& options = scope.session.options().read;
+    std::vector<std::unique_ptr<Walker>> walkers(options.jobs);
+    // The first is made here, so that a bad selection is refused even with no samples.
+    walkers[0] = std::make_unique<Walker>(scope, more...);
+    Progress progress(options.show_progress, activity, recording.chunk_bytes());
+    const std::vector<Chunk>& chunks = recording.scan.chunks;
+    parallel_for(chunks.size(), options.jobs, [&](size_t i, unsigned worker) {
+        if (!walkers[worker])
+            walkers[worker] = std::make_unique<Walker>(scope, more...);
+        walk(*walkers[worker], chunks[i]);
+        progress.advance(chunks[i].size);
+    });
+    std::erase(walkers, nullptr);
+    return walkers;
+}
+
+template <typename Walker>
+KeyTable merged(std::vector<std::unique_ptr<Walker>> walkers, KeyTable Walker::*table) {
+    KeyTable all = std::move(*walkers[0].*table);
+    for (size_t i = 1; i < walkers.size(); i++) {
+        all.add_all(*walkers[i].*table);
+        walkers[i].reset();
+    }
+    return all;
+}
+
+}  // namespace
+
+ContentionFinder::ContentionFinder(const Session& session, const Selection& selection,
+                                   uint64_t line_size)
+    : scope_{session, selection, line_size, shared_files_of(session.history())} {
+    auto counters = run_pass<HitCounter>("counting", scope_);
+    totals_.losses = session.recording().scan.losses;
+    uint64_t unresolved = 0;
+    for (const auto& counter : counters) {
+        totals_.counts.add_all(counter->sources.counts());
+        totals_.only_virtual += counter->only_virtual;
+        totals_.without_address += counter->without_address;
+        totals_.losses.add_all(counter->reader.losses());
+        unresolved += counter->unresolved;
+    }
+    totals_.with_physical =
+        totals_.counts.sum(tally::accesses) - totals_.only_virtual - totals_.without_address;
+    totals_.losses.add(Loss::unresolved_physical_addresses, unresolved);
+
+    const KeyTable hits = merged(std::move(counters), &HitCounter::hits);
+    hits_.reserve(hits.size());
+    hits.for_each([&](KeyTable::Key key, const uint64_t* counts) {
+        hits_.push_back({{key[0], key[1]}, {counts[0], counts[1], counts[2], counts[3]}});
+    });
+    if (totals_.with_physical > 0 && totals_.only_virtual > 0 && !hits_.empty())
+        find_aliases();
+    merge_hits();
+}
+
+void ContentionFinder::find_aliases() {
+    LineIndex contended(hits_.size());
+    bool any_is_mapped = false;
+    for (const Hits& line : hits_) {
+        contended.add(line.key, 0);
+        any_is_mapped |= line.key.owner != LineKey::physical;
+    }
+    merged(run_pass<AliasFinder>("matching addresses", scope_, contended, any_is_mapped),
+           &AliasFinder::pairs)
+        .for_each([&](KeyTable::Key pair, const uint64_t*) {
+            const LineKey mapped = {pair[0], pair[1]};
+            const auto [alias, is_new] =
+                aliases_.emplace(mapped, LineKey{LineKey::physical, pair[2]});
+            // Its page has moved, and nothing tells where it was at the time.
+            if (!is_new)
+                alias->second = mapped;
+        });
+    for (Hits& line : hits_) {
+        if (const auto alias = aliases_.find(line.key); alias != aliases_.end())
+            line.key = alias->second;
+    }
+}
+
+void ContentionFinder::merge_hits() {
+    std::sort(hits_.begin(), hits_.end(),
+              [](const Hits& a, const Hits& b) { return a.key < b.key; });
+    size_t kept = 0;
+    for (const Hits& line : hits_) {
+        if (kept == 0 || hits_[kept - 1].key != line.key) {
+            hits_[kept++] = line;
+            continue;
+        }
+        for (size_t i = 0; i < line.counts.size(); i++)
+            hits_[kept - 1].counts[i] += line.counts[i];
+    }
+    hits_.resize(kept);
+}
+
+RankedLines ContentionFinder::rank(const HitMeasure& measure, double percent_limit) const {
+    RankedLines result;
+    const uint64_t whole = totals_.counts.sum(measure.kinds);
+    std::vector<std::pair<uint64_t, LineKey>> chosen;
+    for (const Hits& line : hits_) {
+        uint64_t hits = 0;
+        for (unsigned i = 0; i < line.counts.size(); i++)
+            hits += line.counts[i] * (measure.kinds >> (tally::local_hitm + i) & 1);
+        result.line_count += hits > 0 ? 1 : 0;
+        if (hits > 0 && percent_of(hits, whole) >= percent_limit)
+            chosen.emplace_back(hits, line.key);
+    }
+    if (chosen.empty())
+        return result;
+    std::stable_sort(chosen.begin(), chosen.end(),
+                     [](const auto& a, const auto& b) { return a.first > b.first; });
+
+    LineIndex shown(chosen.size());
+    for (const auto& [hits, key] : chosen) {
+        shown.add(key, static_cast<uint32_t>(result.lines.size()));
+        result.lines.push_back(
+            {key.owner == LineKey::physical ? std::optional(key.start) : std::nullopt, hits, {}});
+    }
+    for (const auto& [mapped, physical] : aliases_) {
+        if (const uint32_t line = shown.find(physical); line != LineIndex::absent)
+            shown.add(mapped, line);
+    }
+    merged(run_pass<AccessGatherer>("gathering lines", scope_, shown), &AccessGatherer::accesses)
+        .for_each([&](KeyTable::Key key, const uint64_t* sums) {
+            LineAccess& access = result.lines[key[0]].accesses.emplace_back();
+            memcpy(&access, &key[1], access_words * sizeof(uint64_t));
+            access.samples = sums[0];
+            access.weight = sums[1];
+        });
+    return result;
+}
+
+}  // namespace perfx

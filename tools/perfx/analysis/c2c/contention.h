@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: GPL-2.0
+// The cache lines that loads had to fetch from another core, and every access to them.
+//
+// Few loads are contended, and few lines have many of those. So one pass counts only them, and
+// another gathers the accesses to just the lines that will be shown.
+#pragma once
+
+#include "analysis/c2c/line_keys.h"
+#include "analysis/memory/access_counts.h"
+#include "analysis/session/selection.h"
+
+namespace perfx {
+
+inline constexpr uint64_t usual_line_size = 64;
+// The least share of the hits that a line is shown for, as in perf.
+inline constexpr double usual_line_percent = 0.1;
+
+// Samples that agree in all of this.
+struct LineAccess {
+    uint64_t ip;
+    uint64_t address;
+    const Mapping* code;
+    const Mapping* data;
+    Comm comm;
+    int pid, tid, cpu;
+    tally::Kinds kinds;
+    uint8_t offset;
+    uint8_t mode;
+    DataKind data_kind;
+
+    uint64_t samples;
+    uint64_t weight;
+
+    bool is(tally::Kinds some) const { return (kinds & some) != 0; }
+    Place code_place() const { return place_in(code, ip); }
+    Place data_place() const { return place_in(data, address); }
+
+private:
+    Place place_in(const Mapping* mapping, uint64_t at) const {
+        if (mapping == nullptr)
+            return {at, at, nullptr, nullptr, nullptr, mode, data_kind};
+        return {at, mapping->place_of(at), mapping, mapping->binary, nullptr, mode, data_kind};
+    }
+};
+
+struct ContendedLine {
+    std::optional<uint64_t> physical;
+    uint64_t hits = 0;
+    // In no order.
+    std::vector<LineAccess> accesses;
+};
+
+struct ContentionTotals {
+    AccessCounts counts;
+    // Loads and stores, by the addresses that they have.
+    uint64_t with_physical = 0, only_virtual = 0, without_address = 0;
+    // Of the recording too.
+    Losses losses;
+};
+
+struct RankedLines {
+    // Most hits first.
+    std::vector<ContendedLine> lines;
+    // With those under the limit.
+    uint64_t line_count = 0;
+};
+
+class ContentionFinder {
+public:
+    // Makes the first pass.
+    ContentionFinder(const Session& session, const Selection& selection, uint64_t line_size);
+
+    const ContentionTotals& totals() const { return totals_; }
+    RankedLines rank(const HitMeasure& measure, double percent_limit) const;
+
+    // What each pass needs.
+    struct Scope {
+        const Session& session;
+        const Selection& selection;
+        uint64_t line_size;
+        FileNumbers files;
+    };
+
+private:
+    struct Hits {
+        LineKey key;
+        // From tally::local_hitm on.
+        std::array<uint64_t, 4> counts;
+    };
+
+    void find_aliases();
+    void merge_hits();
+
+    const Scope scope_;
+    ContentionTotals totals_;
+    // In order of their keys.
+    std::vector<Hits> hits_;
+    // The physical line of a mapped one, where other samples agree on it.
+    std::unordered_map<LineKey, LineKey, LineKeyHash> aliases_;
+};
+
+}  // namespace perfx

@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "analysis/c2c/data_names.h"
+
+#include <filesystem>
+#include <fmt/core.h>
+
+#include "analysis/memory/file_numbers.h"
+#include "base/text.h"
+
+namespace perfx {
+namespace {
+
+bool is_meant(const SegmentType& type, const Binary& binary) {
+    const auto matches = [&](std::string_view name) {
+        return name == type.mapping || without_deleted(name) == type.mapping ||
+               // "[heap]" is a name, and no set of letters.
+               (type.mapping.find_first_of("*?") != std::string::npos &&
+                glob_match(type.mapping, without_deleted(name)));
+    };
+    return matches(binary.long_name) || matches(binary.short_name);
+}
+
+// Without what the compiler adds to tell statics apart: a number, or LTO's suffix.
+std::string_view plain_name(std::string_view name) {
+    for (const std::string_view suffix : {".llvm.", ".lto_priv."})
+        name = name.substr(0, name.find(suffix));
+    const size_t dot = name.find_last_not_of("0123456789");
+    return dot != std::string_view::npos && dot > 0 && name[dot] == '.' ? name.substr(0, dot)
+                                                                        : name;
+}
+
+void set_field(const std::string& outer, const DataField& field, DataName& name) {
+    name.field = outer + field.path;
+    name.field_type = field.type;
+    name.offset_in_field = field.offset;
+}
+
+}  // namespace
+
+DataNamer::DataNamer(const Session& session, const std::vector<SegmentType>& types,
+                     bool is_baseline)
+    : session_(session), store_(session.symbol_sources()) {
+    for (const SegmentType& type : types) {
+        try {
+            segments_.push_back(find_segment(type, is_baseline));
+        } catch (const Error& error) {
+            if (!is_baseline)
+                throw;
+            failures_.push_back(error);
+        }
+    }
+    // So one that starts later takes over from an array before it.
+    std::ranges::stable_sort(segments_, std::greater(),
+                             [](const Segment& segment) { return segment.asked.start; });
+}
+
+DataNamer::Segment DataNamer::find_segment(const SegmentType& type, bool is_baseline) {
+    const std::deque<Binary>& binaries = session_.history().binaries().all();
+    // A heap can be recorded as any other anonymous memory.
+    if (type.mapping != object_name_of(DataKind::heap) &&
+        std::ranges::none_of(binaries, [&](const Binary& one) { return is_meant(type, one); })) {
+        std::vector<std::string> names;
+        for (const Binary& binary : binaries)
+            names.insert(names.end(), {binary.long_name, binary.short_name});
+        throw UsageError(
+            fmt::format("{} has no mapping \"{}\"", session_.recording().name, type.mapping),
+            did_you_mean(type.mapping, names, "without --type-of, each line names its mapping"));
+    }
+
+    // The kernel is the first binary, and the slowest to search.
+    for (size_t i = 1; i <= binaries.size() && (type.file.empty() || is_baseline); i++) {
+        const Binary& binary = binaries[i % binaries.size()];
+        if (!binary.spec ||
+            (!binary.is(ObjectSpec::Kind::file) && !binary.is(ObjectSpec::Kind::kernel)))
+            continue;
+        const Object& object = store_.load(*binary.spec);
+        if (const auto size = object.size_of_type(type.type))
+            return {type, &object, *size};
+    }
+    if (type.file.empty())
+        throw Error(fmt::format("no binary of {} has DWARF that defines \"{}\"",
+                                session_.recording().name, type.type),
+                    "build with -g, or name a program that has it: --type-of MAPPING=STRUCT@FILE");
+
+    if (!build_id_of_elf(type.file))
+        throw Error(fmt::format("cannot read {} as an ELF file", type.file),
+                    "after the @, name a program or library that was built with -g");
+    ObjectSpec spec;
+    spec.path = std::filesystem::absolute(type.file);
+    const Object& object =
+        (own_files_ ? *own_files_ : own_files_.emplace(SymbolSources())).load(spec);
+    if (const auto size = object.size_of_type(type.type))
+        return {type, &object, *size};
+    throw Error(fmt::format("{} has no DWARF that defines \"{}\"", type.file, type.type),
+                "build it with -g; compilers leave out a type that nothing uses");
+}
+
+bool DataNamer::name_in_segment(const Place& data, DataName& name) const {
+    const uint64_t place = name.mapping_offset.value_or(0);
+    for (const Segment& segment : segments_) {
+        const SegmentType& asked = segment.asked;
+        const bool is_its_heap = data.kind == DataKind::heap && asked.mapping == name.mapping;
+        if ((!is_its_heap && !is_meant(asked, *data.binary)) || place < asked.start)
+            continue;
+        const uint64_t offset = place - asked.start;
+        const bool repeats = asked.is_array && segment.size > 0;
+        const auto field =
+            segment.definer->field_of_type(asked.type, repeats ? offset % segment.size : offset);
+        if (!field)
+            continue;
+        name.type = asked.type;
+        set_field(repeats ? fmt::format("{}[{}]", asked.type, offset / segment.size) : asked.type,
+                  *field, name);
+        return true;
+    }
+    return false;
+}
+
+void DataNamer::name_variable(const Place& data, DataName& name) {
+    const Symbol* symbol = session_.symbol_at(*data.binary, data.place);
+    if (symbol == nullptr)
+        return;
+    const uint64_t offset = data.place - symbol->start;
+    name.variable = session_.name_of({symbol->start, symbol->end, plain_name(symbol->name)});
+    const auto& spec = data.binary->spec;
+    if (const auto field =
+            spec ? store_.load(*spec).field_of_variable(*symbol, offset) : std::nullopt) {
+        name.type = field->outer_type;
+        set_field(name.variable, *field, name);
+    } else {
+        name.field = fmt::format("{}+{:#x}", name.variable, offset);
+    }
+}
+
+const DataName& DataNamer::name_of(const Place& data) {
+    const auto [entry, is_new] = names_.try_emplace({data.mapping, data.address});
+    DataName& name = entry->second;
+    if (!is_new)
+        return name;
+    name.kind = data.kind;
+    if (data.mapping == nullptr || data.kind == DataKind::heap) {
+        if (data.kind != DataKind::unknown)
+            name.mapping = name.short_mapping = object_name_of(data.kind);
+    } else {
+        name.mapping = data.binary->long_name;
+        name.short_mapping = data.binary->short_name;
+    }
+    if (data.mapping == nullptr)
+        return name;
+    const bool has_file = data.mapping->is_shared || !data.binary->is_absolute;
+    name.mapping_offset =
+        data.address - data.mapping->start + (has_file ? data.mapping->file_offset : 0);
+    if (!name_in_segment(data, name))
+        name_variable(data, name);
+    return name;
+}
+
+std::string place_text(const DataName& name, uint64_t offset_in_line) {
+    if (!name.mapping_offset)
+        return name.mapping.empty() ? "[unknown]" : name.mapping;
+    const uint64_t offset = *name.mapping_offset;
+    return fmt::format("{}+{:#x}", name.short_mapping, offset - std::min(offset, offset_in_line));
+}
+
+}  // namespace perfx

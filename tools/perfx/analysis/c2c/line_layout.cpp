@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "analysis/c2c/line_layout.h"
+
+namespace perfx {
+namespace {
+
+using Kind = LinePart::Kind;
+
+Kind kind_of(const DataName& name) {
+    if (!name.field_type.empty())
+        return Kind::field;
+    if (!name.type.empty())
+        return Kind::padding;
+    return name.variable.empty() ? Kind::unknown : Kind::variable;
+}
+
+bool continues(const LinePart& part, const DataName& name) {
+    return part.kind == kind_of(name) && part.name->owner() == name.owner() &&
+           (part.kind != Kind::field || part.name->field == name.field);
+}
+
+}  // namespace
+
+std::vector<LinePart> layout_of(const DetailedLine& line, uint64_t line_size, DataNamer& namer) {
+    const std::optional<uint64_t> start = line.address();
+    if (!start)
+        return {{0, static_cast<unsigned>(line_size), Kind::unknown, line.name}};
+    std::vector<LinePart> parts;
+    LineAccess byte = line.chief;
+    for (unsigned offset = 0; offset < line_size; offset++) {
+        byte.address = *start + offset;
+        const DataName& name = namer.name_of(byte.data_place());
+        if (parts.empty() || !continues(parts.back(), name))
+            parts.push_back({offset, 0, kind_of(name), &name});
+        parts.back().size++;
+    }
+    return parts;
+}
+
+}  // namespace perfx

@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-2.0
+// Whether those who contend for a cache line want the same data in it.
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "analysis/c2c/contention.h"
+
+namespace perfx {
+
+// Samples that speak for each kind of sharing. One can be split between the two.
+struct SharingEvidence {
+    double for_false = 0;
+    double for_true = 0;
+
+    void add(const SharingEvidence& other) {
+        for_false += other.for_false;
+        for_true += other.for_true;
+    }
+    // "false", "true", "both" or "unknown".
+    std::string_view verdict() const;
+    std::optional<double> false_percent() const;
+};
+
+struct LineVerdict {
+    SharingEvidence whole;
+    // For each offset that was sampled.
+    std::map<uint8_t, SharingEvidence> of_offset;
+    // As a clause.
+    std::string reason;
+    // Those who share the line are CPUs, and not threads.
+    bool by_cpu = false;
+};
+
+// `units` has, for each offset, where its datum starts: the field if that is known, or itself.
+LineVerdict judge_line(std::span<const LineAccess> accesses, std::span<const uint8_t> units);
+
+}  // namespace perfx

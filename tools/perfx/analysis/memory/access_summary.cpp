@@ -1,0 +1,191 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "analysis/memory/access_summary.h"
+
+#include <fmt/format.h>
+#include <numeric>
+
+#include "analysis/memory/access_counts.h"
+#include "analysis/query/counts.h"
+#include "analysis/query/key_column.h"
+#include "analysis/session/data_source.h"
+
+namespace perfx {
+namespace {
+
+using Row = AccessSummary::Row;
+
+// A word for the data source, and one for SPE's own number.
+void access_words(const Point& point, uint64_t* out) {
+    out[0] = point.sample.data_src;
+    out[1] = point.sample.raw_source;
+}
+
+bool has(uint64_t source, uint64_t bits, int shift) {
+    return (source >> shift & bits) != 0;
+}
+
+Cell level_cell(const Naming& naming, const KeyWords& words) {
+    const uint64_t source = words[0];
+    std::string name = has(source, PERF_MEM_OP_STORE, PERF_MEM_OP_SHIFT)  ? "store"
+                       : has(source, PERF_MEM_OP_LOAD, PERF_MEM_OP_SHIFT) ? "load"
+                                                                          : "other";
+    const std::string level = data_source::level(source);
+    if (tally::is_remote(source) && !level.starts_with("Remote"))
+        name += ", remote";
+    if (level != "N/A")
+        name += ", " + level;
+    if (has(source, PERF_MEM_SNOOP_HITM, PERF_MEM_SNOOP_SHIFT))
+        name += ", HITM";
+    else if (has(source, PERF_MEM_SNOOPX_PEER, PERF_MEM_SNOOPX_SHIFT))
+        name += ", peer";
+    const auto& trace = naming.session.spe();
+    if (trace && words[1] != 0 && !trace->knows_its_cores())
+        name += fmt::format(", source {}", words[1] - 1);
+    return {name, name};
+}
+
+Cell tlb_cell(const Naming&, const KeyWords& words) {
+    const uint64_t source = words[0];
+    const std::string name = has(source, PERF_MEM_TLB_MISS, PERF_MEM_TLB_SHIFT) ? "miss" : "";
+    return {name, name};
+}
+
+Cell remote_cell(const Naming&, const KeyWords& words) {
+    const std::string name = tally::is_remote(words[0]) ? "remote" : "local or cached";
+    return {name, name};
+}
+
+constexpr SortKey key_with(Cell (*cell)(const Naming&, const KeyWords&)) {
+    return {"", "", 0, PERF_SAMPLE_DATA_SRC, SortKey::merged_by_name, 2, access_words, cell};
+}
+
+constexpr SortKey level_key = key_with(level_cell), tlb_key = key_with(tlb_cell),
+                  remote_key = key_with(remote_cell);
+
+// One way to divide the accesses.
+class Division {
+public:
+    // The key's words start at `word` in an entry.
+    Division(std::string_view group, const SortKey& key, size_t word, size_t most_rows,
+             const Naming& naming)
+        : group_(group), word_(word), most_rows_(most_rows), column_(key, naming) {}
+
+    void add(KeyTable::Key key, uint64_t latency, const uint64_t* sums) {
+        const uint32_t number = column_.number_of(&key[word_]);
+        if (number == rows_.size())
+            rows_.push_back({group_, {}});
+        rows_[number].samples += sums[sum::samples];
+        rows_[number].weight += sums[sum::period];
+        *latencies_[std::array<uint64_t, 2>{number, latency}] += sums[sum::samples];
+    }
+
+    void finish(bool keeps_the_rest, std::vector<Row>& out) {
+        std::vector<uint32_t> places(rows_.size()), order(rows_.size());
+        std::iota(places.begin(), places.end(), 0);
+        order = places;
+        const std::vector<Cell> cells = column_.name_and_sort(places, 1);
+        std::erase_if(order, [&](uint32_t row) { return cells[places[row]].text.empty(); });
+        std::ranges::sort(order, {},
+                          [&](uint32_t row) { return std::pair(~rows_[row].weight, places[row]); });
+
+        std::vector<std::optional<size_t>> shown(rows_.size());
+        for (size_t i = 0; i < order.size() && (i < most_rows_ || keeps_the_rest); i++) {
+            const Cell& cell = cells[places[order[i]]];
+            const auto* name = std::get_if<std::string>(&cell.value);
+            if (i < most_rows_)
+                out.push_back({group_, name != nullptr ? *name : cell.text});
+            else
+                out.back().name = "all others";
+            out.back().samples += rows_[order[i]].samples;
+            out.back().weight += rows_[order[i]].weight;
+            shown[order[i]] = out.size() - 1;
+        }
+        latencies_.for_each([&](KeyTable::Key key, const uint64_t* samples) {
+            if (const auto row = shown[key[0]])
+                out[*row].latencies[key[1]] += *samples;
+        });
+    }
+
+private:
+    std::string_view group_;
+    size_t word_;
+    size_t most_rows_;
+    KeyColumn column_;
+    std::vector<Row> rows_;
+    KeyTable latencies_{1};
+};
+
+// Only the events that say most about accesses count: a page fault is none beside a load.
+int rank_of(const RecordedEvent& event) {
+    // An SPE record is a sample of several events, and of `memory` if it is an access.
+    if (event.is_decoded())
+        return event.name == "memory" ? 3 : 0;
+    if (!event.takes_samples() || !event.has(PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC))
+        return 0;
+    return has_latencies(event) && event.attr.type != PERF_TYPE_HARDWARE ? 2 : 1;
+}
+
+}  // namespace
+
+uint64_t AccessSummary::Row::percentile(unsigned percent) const {
+    uint64_t seen = 0;
+    for (const auto& [latency, count] : latencies) {
+        if ((seen += count) * 100 >= samples * percent)
+            return latency;
+    }
+    return 0;
+}
+
+AccessSummary summarize_accesses(const Session& session, const Selection& selection) {
+    const Recording& recording = session.recording();
+    const std::vector<RecordedEvent>& events = recording.events.all();
+    const bool has_nodes = records_field(recording, PERF_SAMPLE_PHYS_ADDR) &&
+                           session.topology().places_memory() && session.topology().places_cpus();
+    Query query;
+    query.selection = selection;
+    query.by_weight = true;
+    query.order = {term_named("local_weight", false),
+                   {&level_key, nullptr, ""},
+                   term_named("sym", false),
+                   term_named("variable", false)};
+    if (has_nodes)
+        query.order.push_back(term_named("locality", false));
+    const int best = std::max(rank_of(std::ranges::max(events, {}, rank_of)), 1);
+    for (const RecordedEvent& event : events)
+        query.leaves_out_event.push_back(rank_of(event) < best);
+    const Counts counts = count_samples(session, query);
+
+    // Of each key, in an entry.
+    std::vector<size_t> words = {1};
+    for (const SortKey* key : query.keys())
+        words.push_back(words.back() + key->word_count);
+    const Naming naming = {query.key_options, session, counts.texts};
+    std::array divisions = {Division("level", level_key, words[1], 8, naming),
+                            Division("tlb", tlb_key, words[1], 1, naming),
+                            has_nodes ? Division("node", *query.order[4].key, words[4], 4, naming)
+                                      : Division("node", remote_key, words[1], 2, naming),
+                            Division("code", *query.order[2].key, words[2], 4, naming),
+                            Division("data", *query.order[3].key, words[3], 4, naming)};
+
+    AccessSummary summary;
+    counts.table.for_each([&](KeyTable::Key key, const uint64_t* sums) {
+        const uint64_t latency = key[words[0]], source = key[words[1]];
+        summary.samples += sums[sum::samples];
+        summary.weight += sums[sum::period];
+        summary.loads += has(source, PERF_MEM_OP_LOAD, PERF_MEM_OP_SHIFT) ? sums[sum::samples] : 0;
+        summary.stores +=
+            has(source, PERF_MEM_OP_STORE, PERF_MEM_OP_SHIFT) ? sums[sum::samples] : 0;
+        summary.has_latencies |= latency != 0;
+        for (Division& division : divisions)
+            division.add(key, latency, sums);
+    });
+    // Page faults and watchpoints say nothing of levels.
+    const size_t first = summary.loads + summary.stores > 0 ? 0 : has_nodes ? 2 : 3;
+    for (size_t i = first; i < divisions.size(); i++)
+        divisions[i].finish(i == 0, summary.rows);
+    summary.losses = recording.scan.losses;
+    summary.losses.add_all(counts.losses);
+    return summary;
+}
+
+}  // namespace perfx

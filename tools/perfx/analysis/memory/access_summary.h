@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: GPL-2.0
+// All of a recording's memory accesses in a few rows.
+#pragma once
+
+#include <map>
+
+#include "analysis/session/selection.h"
+#include "analysis/session/session.h"
+
+namespace perfx {
+
+struct AccessSummary {
+    struct Row {
+        // The nearest rank. There must be samples.
+        uint64_t percentile(unsigned percent) const;
+
+        // "level", "tlb", "node", "code" or "data". Each divides the same accesses in its own way.
+        std::string_view group;
+        std::string name;
+        uint64_t samples = 0;
+        uint64_t weight = 0;
+        // The samples of each latency.
+        std::map<uint64_t, uint64_t> latencies = {};
+    };
+
+    // In the order of the groups, and the heaviest first in each.
+    std::vector<Row> rows;
+    uint64_t loads = 0;
+    uint64_t stores = 0;
+    uint64_t samples = 0;
+    uint64_t weight = 0;
+    bool has_latencies = false;
+    Losses losses;
+};
+
+AccessSummary summarize_accesses(const Session& session, const Selection& selection);
+
+}  // namespace perfx

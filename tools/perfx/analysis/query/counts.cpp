@@ -1,0 +1,338 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "analysis/query/counts.h"
+
+#include "analysis/session/sample_reader.h"
+#include "analysis/session/tracepoints.h"
+#include "base/parallel.h"
+
+namespace perfx {
+namespace {
+
+constexpr size_t batch_words = 512;
+
+// The numbers that all threads agree on. Each asks once for each distinct thing.
+class SharedNumbers {
+public:
+    explicit SharedNumbers(Counts& counts) : counts_(counts) {}
+
+    uint64_t of_frame(KeyTable::Key key, const Place& frame, bool is_picked) {
+        const std::lock_guard lock(mutex_);
+        const auto [number, is_new] = frames_[key];
+        if (is_new) {
+            counts_.frames.push_back(frame);
+            counts_.frame_is_picked.push_back(is_picked);
+        }
+        return number;
+    }
+
+    uint64_t of_text(const std::string& text) {
+        const std::lock_guard lock(mutex_);
+        const auto [entry, is_new] = texts_.emplace(text, texts_.size());
+        if (is_new)
+            counts_.texts.push_back(text);
+        return entry->second;
+    }
+
+private:
+    std::mutex mutex_;
+    Counts& counts_;
+    KeyNumbers frames_;
+    std::unordered_map<std::string, uint64_t> texts_;
+};
+
+size_t sums_needed(const Query& query) {
+    const bool plain = std::ranges::all_of(query.order, [](const Term& term) {
+        return term.figure == nullptr || term.figure->sum <= sum::period ||
+               term.figure->sum >= sum::children_samples;
+    });
+    return plain ? sum::period + 1 : sum::children_samples;
+}
+
+bool needs_accesses(const Query& query) {
+    constexpr uint64_t of_an_access =
+        PERF_SAMPLE_ADDR | PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_WEIGHT_TYPE;
+    return query.by_weight || sums_needed(query) > sum::period + 1 ||
+           std::ranges::any_of(
+               query.keys(), [](const SortKey* key) { return (key->fields & of_an_access) != 0; });
+}
+
+class Counter final : TextNumbers {
+public:
+    Counter(const Session& session, const Query& query, bool split, SharedNumbers& shared)
+        : query_(query),
+          keys_(query.keys()),
+          sum_count_(sums_needed(query)),
+          with_symbols_(query.any_key_is(SortKey::of_symbol) || query.selection.needs_symbols() ||
+                        query.any_key_is(SortKey::of_variable) || query.call_graph),
+          with_code_(with_symbols_ || query.any_key_is(SortKey::of_code) ||
+                     query.selection.needs_code()),
+          with_data_(query.any_key_is(SortKey::of_data)),
+          with_variables_(query.any_key_is(SortKey::of_variable)),
+          with_physical_(query.any_key_is(SortKey::physical)),
+          is_split_(split),
+          picks_frames_(query.callers_have_rows()),
+          with_frames_(query.call_graph || picks_frames_),
+          exact_frames_(query.any_key_is(SortKey::of_instruction) ||
+                        (query.call_graph && query.call_graph->with_source_lines)),
+          raw_frames_(query.any_key_is(SortKey::raw_address)),
+          shared_(shared),
+          topology_(session.topology()),
+          reader_(session, needs_accesses(query)),
+          resolver_(session, with_symbols_),
+          filter_(query.selection, session),
+          tracepoints_(session),
+          table_(sum_count_),
+          totals_(session.recording().events.all().size()),
+          first_traced_(session.spe() ? session.spe()->first_event() : 0),
+          traced_totals_(session.spe() ? size_t{1} << (totals_.size() - first_traced_) : 0),
+          group_words_(1 + keys_.size() * max_key_words),
+          pending_(batch_words + 2 + keys_.size() * max_key_words + sum::count +
+                   (with_frames_ ? max_record_size / 4 : 0)) {
+        for (const SortKey* key : keys_)
+            (key->bare != nullptr        ? address_keys_
+             : key->is(SortKey::of_code) ? code_keys_
+                                         : rest_keys_)
+                .push_back(key);
+        for (size_t i = first_traced_; i < query.leaves_out_event.size() && session.spe(); i++)
+            traced_left_out_ |= query.leaves_out_event[i] ? 1U << (i - first_traced_) : 0;
+    }
+
+    void count(const Chunk& chunk) {
+        if (chunk.is_trace())
+            count_traced(chunk);
+        else
+            count_recorded(chunk);
+        flush();
+    }
+
+    void add_to(Counts& counts) {
+        if (is_split_) {
+            table_.close();
+            counts.parts.push_back(
+                {std::move(table_), std::move(code_groups_), std::move(rest_groups_)});
+        } else if (counts.table.size() == 0) {
+            counts.table = std::move(table_);
+        } else {
+            counts.table.add_all(table_);
+        }
+        counts.losses.add_all(reader_.losses());
+        counts.losses.add(Loss::unresolved_physical_addresses, unresolved_addresses_);
+        for (size_t i = 0; i < totals_.size(); i++)
+            counts.totals[i] += totals_[i];
+        for (unsigned set = 1; set < traced_totals_.size(); set++)
+            traced_choice(set).for_each(
+                [&](uint32_t event) { counts.totals[event] += traced_totals_[set]; });
+    }
+
+private:
+    EventChoice traced_choice(unsigned set) const {
+        const int first = std::countr_zero(set);
+        return EventChoice::of(first_traced_ + static_cast<uint32_t>(first), set >> first);
+    }
+
+    [[gnu::flatten, gnu::noinline]] void count_recorded(const Chunk& chunk) {
+        const bool leaves_some_out = !query_.leaves_out_event.empty();
+        reader_.records().for_each_sample(chunk, [&](const Sample& sample) {
+            const uint32_t event = sample.event->index;
+            if (!leaves_some_out || !query_.leaves_out_event[event])
+                count(sample, {event}, totals_[event]);
+        });
+    }
+
+    [[gnu::flatten, gnu::noinline]] void count_traced(const Chunk& chunk) {
+        reader_.for_each_traced(chunk, [&](const Sample& sample, unsigned set) {
+            if ((set &= ~traced_left_out_) != 0)
+                count(sample, traced_choice(set), traced_totals_[set]);
+        });
+    }
+
+    static uint64_t* write_words(const std::vector<const SortKey*>& keys, const Point& point,
+                                 uint64_t* out) {
+        for (const SortKey* key : keys) {
+            key->words(point, out);
+            out += key->word_count;
+        }
+        return out;
+    }
+
+    [[gnu::noinline]] uint64_t* write_split(const Point& point, EventChoice events, uint64_t* out) {
+        uint64_t* const words = group_words_.data();
+        const uint32_t code = code_groups_[{words, write_words(code_keys_, point, words)}].number;
+        words[0] = events.word;
+        const uint32_t rest =
+            rest_groups_[{words, write_words(rest_keys_, point, words + 1)}].number;
+        *out = SplitCounts::groups_word(code, rest);
+        return write_words(address_keys_, point, out + 1);
+    }
+
+    void count(const Sample& sample, EventChoice events, EventTotals& totals) {
+        if (!filter_.is_in_scope(sample.cpu, sample.time))
+            return;
+        const uint64_t period = query_.by_weight && has_latencies(*sample.event)
+                                    ? std::max<uint64_t>(sample.weight, 1)
+                                    : sample.period;
+        const unsigned mode = sample.cpu_mode();
+        const Thread& thread = resolver_.enter(sample);
+        const bool is_of_thread = filter_.picks_thread(thread),
+                   only_resolved = query_.selection.only_resolved;
+        const Place code = with_code_ && (is_of_thread || only_resolved)
+                               ? resolver_.code(sample.ip, mode)
+                               : Place();
+        if (only_resolved && code.symbol == nullptr)
+            return;
+        totals.samples++;
+        totals.period += period;
+        const bool is_picked = is_of_thread && filter_.picks_code(code);
+        if (!is_picked && !(is_of_thread && picks_frames_))
+            return;
+
+        if (with_data_)
+            locate_data(sample);
+        if (with_physical_ && is_picked && !is_resolved(sample.phys_addr) &&
+            sample.event->has(PERF_SAMPLE_PHYS_ADDR))
+            unresolved_addresses_++;
+        const Point point = {query_.key_options, sample, thread, code, data_, &topology_, this};
+        uint64_t* const entry = pending_.data() + pending_size_;
+        uint64_t* end = entry + 1;
+        *end = events.word | (is_picked ? 0 : only_callers_flag);
+        end = is_split_ ? write_split(point, events, end) : write_words(keys_, point, end + 1);
+        if (with_frames_ && !add_frames(sample, end) && !is_picked)
+            return;
+        totals.picked_samples++;
+        totals.picked_period += period;
+        totals.unresolved_samples += with_symbols_ && code.symbol == nullptr ? 1 : 0;
+
+        entry[0] = static_cast<uint64_t>(end - entry - 1);
+        end[sum::samples] = 1;
+        end[sum::period] = period;
+        if (sum_count_ > sum::period + 1) [[unlikely]] {
+            end[sum::system_period] = mode == PERF_RECORD_MISC_KERNEL ? period : 0;
+            end[sum::user_period] = mode == PERF_RECORD_MISC_USER ? period : 0;
+            end[sum::weight1] = sample.weight;
+            end[sum::weight2] = sample.instruction_latency;
+            end[sum::weight3] = sample.stage_latency;
+        }
+        pending_size_ = static_cast<size_t>(end + sum_count_ - pending_.data());
+        if (pending_size_ >= batch_words)
+            flush();
+    }
+
+    [[gnu::noinline]] void locate_data(const Sample& sample) {
+        data_ = resolver_.anywhere(sample.addr, sample.cpu_mode());
+        if (with_variables_)
+            data_ = resolver_.named(data_);
+    }
+
+    void flush() { table_.add_all({pending_.data(), std::exchange(pending_size_, 0)}); }
+
+    // Returns whether the selection picks any.
+    [[gnu::noinline]] bool add_frames(const Sample& sample, uint64_t*& end) {
+        uint64_t* next = end;
+        bool any_is_picked = false;
+        resolver_.for_each_frame(sample, query_.most_frames, [&](const Place& frame) {
+            if (frame.symbol == nullptr && query_.selection.only_resolved)
+                return;
+            const uint64_t* known = find_frame(frame);
+            *next++ = known[0] - 1;
+            any_is_picked |= known[1] != 0;
+        });
+        end = next;
+        return any_is_picked;
+    }
+
+    // Its number plus one, and whether it is picked. Frames that the query cannot tell apart get
+    // one number, so chains repeat more.
+    const uint64_t* find_frame(const Place& frame) {
+        const uint64_t place = exact_frames_ || frame.symbol == nullptr ? frame.place : 0;
+        const uint64_t address = raw_frames_ ? frame.address : 0;
+        const Mapping* mapping = raw_frames_ ? frame.mapping : nullptr;
+        // A mapping has only one binary.
+        const uintptr_t owner = mapping != nullptr ? reinterpret_cast<uintptr_t>(mapping)
+                                                   : reinterpret_cast<uintptr_t>(frame.binary);
+        const std::array<uint64_t, 4> key = {
+            owner + frame.mode, reinterpret_cast<uintptr_t>(frame.symbol), place, address};
+        uint64_t* known = frames_[key];
+        if (known[0] == 0) [[unlikely]] {
+            const bool is_picked = filter_.picks_code(frame);
+            known[0] =
+                1 + shared_.of_frame(
+                        key, {address, place, mapping, frame.binary, frame.symbol, frame.mode},
+                        is_picked);
+            known[1] = is_picked ? 1 : 0;
+        }
+        return known;
+    }
+
+    uint64_t of_tracepoint(const Sample& sample) override {
+        text_ =
+            sample.event->attr.type == PERF_TYPE_TRACEPOINT ? tracepoints_.text_of(sample) : "N/A";
+        const auto found = texts_.find(text_);
+        return found != texts_.end() ? found->second : texts_[text_] = shared_.of_text(text_);
+    }
+
+    const Query& query_;
+    const std::vector<const SortKey*> keys_;
+    const size_t sum_count_;
+    const bool with_symbols_, with_code_, with_data_, with_variables_, with_physical_, is_split_,
+        picks_frames_, with_frames_, exact_frames_, raw_frames_;
+    SharedNumbers& shared_;
+    const Topology& topology_;
+    SampleReader reader_;
+    Resolver resolver_;
+    Filter filter_;
+    TracepointPrinter tracepoints_;
+
+    KeyTable table_;
+    std::vector<EventTotals> totals_;
+    const uint32_t first_traced_;
+    // By the set of events, so that a record is added up once.
+    std::vector<EventTotals> traced_totals_;
+    unsigned traced_left_out_ = 0;
+    uint64_t unresolved_addresses_ = 0;
+    std::vector<const SortKey*> code_keys_, rest_keys_, address_keys_;
+    KeyNumbers code_groups_, rest_groups_;
+    std::vector<uint64_t> group_words_;
+    KeyTable frames_{2};
+    std::unordered_map<std::string, uint64_t> texts_;
+
+    // Entries for `table_`, with room for one more: a sample can have two records' frames.
+    std::vector<uint64_t> pending_;
+    size_t pending_size_ = 0;
+    Place data_;
+    std::string text_;
+};
+
+}  // namespace
+
+Counts count_samples(const Session& session, const Query& query, bool split) {
+    const Recording& recording = session.recording();
+    const ReadOptions& options = session.options().read;
+    Counts counts = {KeyTable(sums_needed(query)),
+                     sums_needed(query),
+                     {},
+                     {},
+                     {},
+                     std::vector<EventTotals>(recording.events.all().size()),
+                     {}};
+    SharedNumbers shared(counts);
+    // The first is made here, so that a bad selection is refused even with no samples.
+    std::vector<std::unique_ptr<Counter>> counters(options.jobs);
+    counters[0] = std::make_unique<Counter>(session, query, split, shared);
+
+    Progress progress(options.show_progress, "counting", recording.chunk_bytes());
+    const std::vector<Chunk>& chunks = recording.scan.chunks;
+    parallel_for(chunks.size(), options.jobs, [&](size_t i, unsigned worker) {
+        if (!counters[worker])
+            counters[worker] = std::make_unique<Counter>(session, query, split, shared);
+        counters[worker]->count(chunks[i]);
+        progress.advance(chunks[i].size);
+    });
+    for (auto& counter : counters) {
+        if (counter)
+            counter->add_to(counts);
+        counter.reset();
+    }
+    return counts;
+}
+
+}  // namespace perfx

@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0
+// Pass 2 of a report: samples become integer keys, and are added up under those.
+#pragma once
+
+#include "analysis/query/query.h"
+#include "base/key_table.h"
+
+namespace perfx {
+
+// Page faults and watchpoints have only addresses, whatever fields were asked for.
+inline bool has_latencies(const RecordedEvent& event) {
+    return event.attr.type != PERF_TYPE_SOFTWARE && event.attr.type != PERF_TYPE_BREAKPOINT;
+}
+
+struct EventTotals {
+    // What the selection counts as 100%.
+    uint64_t samples = 0;
+    uint64_t period = 0;
+    // Of those, what the rest of the selection picks.
+    uint64_t picked_samples = 0;
+    uint64_t picked_period = 0;
+    // Of those, what has no symbol, if symbols were looked up.
+    uint64_t unresolved_samples = 0;
+
+    EventTotals& operator+=(const EventTotals& more) {
+        samples += more.samples;
+        period += more.period;
+        picked_samples += more.picked_samples;
+        picked_period += more.picked_period;
+        unresolved_samples += more.unresolved_samples;
+        return *this;
+    }
+};
+
+// The events that a sample is of, in one word. Only an SPE record has more than the first.
+struct EventChoice {
+    static constexpr int others_shift = 33;
+
+    // Bit N of `set` stands for the Nth event from `first` on.
+    static EventChoice of(uint32_t first, unsigned set) {
+        return {first | uint64_t{set} >> 1 << others_shift};
+    }
+    uint32_t first() const { return static_cast<uint32_t>(word); }
+    uint64_t set() const { return word >> others_shift << 1 | 1; }
+    bool has(uint32_t event) const {
+        return event - first() < 32 && (set() >> (event - first()) & 1) != 0;
+    }
+    template <typename Visit>
+    void for_each(const Visit& visit) const {
+        for (uint64_t left = set(); left != 0; left &= left - 1)
+            visit(first() + static_cast<uint32_t>(std::countr_zero(left)));
+    }
+
+    uint64_t word;
+};
+
+// In an EventChoice: the sample counts only toward its callers.
+inline constexpr uint64_t only_callers_flag = uint64_t{1} << 32;
+
+// One thread's counts by data address. The other keys take few values, so they go in two groups,
+// and an entry has only the groups' numbers.
+struct SplitCounts {
+    static constexpr size_t first_address_word = 1;
+
+    static uint64_t groups_word(uint32_t code, uint32_t rest) {
+        return uint64_t{code} << 32 | rest;
+    }
+    static uint32_t code_group(uint64_t word) { return static_cast<uint32_t>(word >> 32); }
+    static uint32_t rest_group(uint64_t word) { return static_cast<uint32_t>(word); }
+
+    // A key is that word, and the words of each address key.
+    KeyTable table;
+    // The words of the keys that are `of_code`.
+    KeyNumbers code_groups;
+    // An EventChoice, and the words of the remaining keys.
+    KeyNumbers rest_groups;
+};
+
+struct Counts {
+    // A key is an EventChoice, each sort key's words, and then the numbers of the call
+    // chain's frames, innermost first. A value is the first `sum_count` of a row's sums.
+    KeyTable table;
+    size_t sum_count;
+    // Numbers depend on which thread came first, so nothing may be ordered by them.
+    std::vector<Place> frames;
+    std::vector<bool> frame_is_picked;
+    std::vector<std::string> texts;
+    // By the event's index.
+    std::vector<EventTotals> totals;
+    Losses losses;
+    // In place of `table`, if they were to be split.
+    std::vector<SplitCounts> parts = {};
+};
+
+Counts count_samples(const Session& session, const Query& query, bool split = false);
+
+}  // namespace perfx

@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: GPL-2.0
+#pragma once
+
+#include <span>
+
+#include "analysis/query/sort_keys.h"
+#include "base/key_table.h"
+
+namespace perfx {
+
+// Stands for a row, cell or entry that there is not, or not yet.
+inline constexpr uint32_t no_index = UINT32_MAX;
+
+// The distinct values of one sort key, under numbers.
+class KeyColumn {
+public:
+    KeyColumn(const SortKey& key, const Naming& naming) : key_(key), naming_(naming) {}
+
+    const SortKey& key() const { return key_; }
+
+    // `words` has the key's word count.
+    uint32_t number_of(const uint64_t* words);
+    // Frees what number_of() needs, which may not be called again.
+    void close() { successors_ = KeyTable(1); }
+
+    // Names only these numbers, and replaces each with a place in the result, which is sorted.
+    std::vector<Cell> name_and_sort(std::span<uint32_t> numbers, unsigned jobs) const;
+
+private:
+    const SortKey& key_;
+    const Naming& naming_;
+    KeyTable successors_{1};
+    std::vector<KeyWords> words_;
+    std::unordered_map<std::string, uint32_t> by_name_;
+};
+
+}  // namespace perfx

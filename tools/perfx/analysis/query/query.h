@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0
+// What a report asks of a recording.
+#pragma once
+
+#include "analysis/query/sort_keys.h"
+#include "analysis/session/selection.h"
+#include "table/call_graphs.h"
+
+namespace perfx {
+
+struct Query {
+    // Rows are grouped by the keys among these, and ordered by each in turn.
+    std::vector<Term> order;
+    KeyOptions key_options;
+    Selection selection;
+    // A sample stands for its weight, in place of its period.
+    bool by_weight = false;
+    // 100% is what the selection picks.
+    bool relative = false;
+    double percent_limit = 0;
+    // Each event's table ends after this many rows.
+    size_t most_rows = SIZE_MAX;
+    // By the event's index, or empty.
+    std::vector<bool> leaves_out_event;
+
+    // Each sample also counts toward its callers' `children` sums.
+    bool children = false;
+    std::optional<CallGraphStyle> call_graph;
+    size_t most_frames = SIZE_MAX;
+
+    std::vector<const SortKey*> keys() const {
+        std::vector<const SortKey*> found;
+        for (const Term& term : order) {
+            if (term.key != nullptr)
+                found.push_back(term.key);
+        }
+        return found;
+    }
+    // Then a filter on code picks rows, and a sample counts if any of its frames is picked.
+    bool callers_have_rows() const { return children && any_key_is(SortKey::of_code); }
+    bool any_key_is(SortKey::Traits trait) const {
+        return std::ranges::any_of(keys(), [&](const SortKey* key) { return key->is(trait); });
+    }
+};
+
+}  // namespace perfx

@@ -1,0 +1,288 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "analysis/query/sort_keys.h"
+
+#include <fmt/core.h>
+
+#include "analysis/query/code_cells.h"
+#include "analysis/query/memory_cells.h"
+#include "analysis/session/data_source.h"
+#include "analysis/session/irq_labels.h"
+#include "analysis/session/time_ranges.h"
+#include "base/text.h"
+#include "model/irq_sources.h"
+
+namespace perfx {
+namespace {
+
+using P = const Point&;
+using N = const Naming&;
+using W = const KeyWords&;
+using Out = uint64_t*;
+using enum SortKey::Traits;
+
+Cell text_cell(const std::string& text) {
+    return {text, text};
+}
+
+Cell number_cell(N, W words) {
+    return {std::to_string(words[0]), words[0]};
+}
+
+Cell page_size_cell(N, W words) {
+    return {page_size_name(words[0]), words[0] == 0 ? Value() : words[0]};
+}
+
+void task_words(int id, Comm comm, Out out) {
+    out[0] = static_cast<uint32_t>(id);
+    out[1] = static_cast<uint64_t>(comm);
+}
+
+Cell task_cell(N naming, W words) {
+    const auto id = static_cast<int32_t>(words[0]);
+    const std::string name = naming.session.history().name_of(Comm{words[1]});
+    if (naming.options.comparable)
+        return text_cell(name);
+    return {fmt::format("{:7}:{}", id, name), int64_t{id}, {0, words[1]}};
+}
+
+Cell cpu_cell(N, W words) {
+    const auto cpu = static_cast<int32_t>(words[0]);
+    return {fmt::format("{:03}", cpu), cpu < 0 ? Value() : int64_t{cpu}};
+}
+
+Cell socket_cell(N naming, W words) {
+    const auto& topology = naming.session.recording().features.cpu_topology;
+    if (!topology || words[0] >= topology->cpus.size())
+        return {"N/A", {}};
+    const int socket = topology->cpus[words[0]].socket;
+    return {fmt::format("{:6}", fmt::format("{:03}", socket)), int64_t{socket}};
+}
+
+void time_words(P point, Out out) {
+    const uint64_t time = point.sample.time - point.options.time_origin;
+    out[0] = time - time % point.options.time_quantum;
+}
+
+Cell time_cell(N naming, W words) {
+    return {format_time(words[0], naming.options.nanoseconds),
+            static_cast<double>(words[0]) / 1e9,
+            {0, words[0]}};
+}
+
+Cell cgroup_cell(N naming, W words) {
+    const std::string* path = naming.session.history().cgroup_path(words[0]);
+    return path != nullptr ? text_cell(*path) : Cell{"N/A", {}};
+}
+
+Cell handler_cell(N naming, W words) {
+    const auto irq = irq_of(static_cast<uint32_t>(words[0]));
+    const std::string* name = irq ? handler_of(*irq, naming.session.recording().features) : nullptr;
+    return name != nullptr ? text_cell(*name) : Cell{"N/A", {}};
+}
+
+Cell irq_cell(N naming, W words) {
+    const auto word = static_cast<uint32_t>(words[0]);
+    const Features& features = naming.session.recording().features;
+    const auto irq = irq_of(word);
+    // The next boot may number the IRQs differently.
+    if (irq && naming.options.comparable && handler_of(*irq, features) != nullptr)
+        return handler_cell(naming, words);
+    if (irq && kind_of(static_cast<int>(*irq)) != SourceKind::irq)
+        return {irq_label(word, features), spelling_of(static_cast<int>(*irq))};
+    return {irq_label(word, features), irq ? Value(uint64_t{*irq}) : Value()};
+}
+
+// With its name, if it has the same one on every CPU.
+Cell raw_source_cell(N naming, W words) {
+    const auto& trace = naming.session.spe();
+    if (words[0] == 0 || !trace)
+        return {"N/A", {}};
+    const uint64_t number = words[0] - 1;
+    const std::string_view name = trace->name_of_source(number);
+    return {name.empty() ? std::to_string(number) : fmt::format("{} ({})", number, name), number};
+}
+
+template <uint64_t bits>
+void source_words(P point, Out out) {
+    out[0] = point.sample.data_src & bits;
+}
+
+template <std::string (*describe)(uint64_t)>
+Cell source_cell(N, W words) {
+    return text_cell(describe(words[0]));
+}
+
+template <auto field>
+void field_words(P point, Out out) {
+    out[0] = static_cast<uint64_t>(point.sample.*field);
+}
+
+constexpr uint64_t ip = PERF_SAMPLE_IP, tid = PERF_SAMPLE_TID, addr = PERF_SAMPLE_ADDR;
+constexpr uint64_t source = PERF_SAMPLE_DATA_SRC, weights = PERF_SAMPLE_WEIGHT_STRUCT;
+constexpr uint64_t phys = PERF_SAMPLE_PHYS_ADDR;
+constexpr unsigned in_all = largest_first | summed;
+namespace ds = data_source;
+
+// clang-format off
+constexpr auto keys = std::to_array<SortKey>({
+    {"pid", "    Pid:Command", 0, tid, 0, 2,
+     [](P p, Out out) { task_words(p.thread.tid, p.thread.last_comm, out); }, task_cell},
+    {"tgid", "   Tgid:Command", 0, tid, 0, 2,
+     [](P p, Out out) { task_words(p.thread.pid, p.thread.last_comm_of_leader, out); }, task_cell},
+    {"comm", "Command", 0, tid, 0, 1,
+     [](P p, Out out) { out[0] = static_cast<uint64_t>(p.thread.comm); },
+     [](N n, W w) { return text_cell(n.session.history().name_of(Comm{w[0]})); }},
+    {"dso", "Shared Object", 0, ip, of_code, 1,
+     [](P p, Out out) { binary_words(p.code, out); }, binary_cell},
+    {"symbol", "Symbol", 0, ip, of_symbol, 2, symbol_words, symbol_cell},
+    {"symoff", "Symbol Offset", 0, ip, of_instruction, 2, instruction_words, symbol_offset_cell},
+    {"srcline", "Source:Line", 0, ip, of_instruction | merged_by_name, 2,
+     instruction_words, source_line_cell},
+    {"srcfile", "Source File", 0, ip, of_instruction | merged_by_name, 2,
+     instruction_words, source_file_cell},
+    {"addr", "Address", 18, ip, of_instruction | raw_address, 1,
+     [](P p, Out out) { out[0] = p.code.address; },
+     [](N, W w) { return text_cell(fmt::format("{:#x}", w[0])); }},
+    {"cpu", "CPU", 0, PERF_SAMPLE_CPU, 0, 1, field_words<&Sample::cpu>, cpu_cell},
+    {"socket", "Socket", 0, PERF_SAMPLE_CPU, merged_by_name, 1, field_words<&Sample::cpu>, socket_cell},
+    {"cpu_node", "CPU Node", 0, PERF_SAMPLE_CPU, 0, 1, cpu_node_words, node_cell},
+    {"irq", "IRQ", 0, PERF_SAMPLE_CPU, merged_by_name, 1, field_words<&Sample::handler>, irq_cell},
+    {"handler", "Handler", 0, PERF_SAMPLE_CPU, merged_by_name, 1,
+     field_words<&Sample::handler>, handler_cell},
+    {"time", "Time", 12, PERF_SAMPLE_TIME, 0, 1, time_words, time_cell},
+    {"cgroup", "Cgroup", 0, PERF_SAMPLE_CGROUP, merged_by_name, 1,
+     field_words<&Sample::cgroup>, cgroup_cell},
+    {"trace", "Trace output", 0, PERF_SAMPLE_RAW, 0, 1,
+     [](P p, Out out) { out[0] = p.texts->of_tracepoint(p.sample); },
+     [](N n, W w) { return text_cell(n.texts[w[0]]); }},
+    {"code_page_size", "Code Page Size", 0, PERF_SAMPLE_CODE_PAGE_SIZE, 0, 1,
+     field_words<&Sample::code_page_size>, page_size_cell},
+
+    {"local_weight", "Local Weight", 0, PERF_SAMPLE_WEIGHT_TYPE, largest_first, 1,
+     field_words<&Sample::weight>, number_cell},
+    {"weight", "Weight", 12, PERF_SAMPLE_WEIGHT_TYPE, in_all, 1,
+     field_words<&Sample::weight>, number_cell},
+    {"local_ins_lat", "Local INSTR Latency", 0, weights, largest_first, 1,
+     field_words<&Sample::instruction_latency>, number_cell},
+    {"ins_lat", "INSTR Latency", 0, weights, in_all, 1,
+     field_words<&Sample::instruction_latency>, number_cell},
+    {"local_p_stage_cyc", "Local Retire Latency", 0, weights, largest_first, 1,
+     field_words<&Sample::stage_latency>, number_cell},
+    {"p_stage_cyc", "Retire Latency", 0, weights, in_all, 1,
+     field_words<&Sample::stage_latency>, number_cell},
+
+    {"issue_lat", "Issue Latency", 0, PERF_SAMPLE_WEIGHT_TYPE, largest_first | of_trace, 1,
+     field_words<&Sample::issue_latency>, number_cell},
+    {"xlat_lat", "Translation Latency", 0, PERF_SAMPLE_WEIGHT_TYPE, largest_first | of_trace, 1,
+     field_words<&Sample::translation_latency>, number_cell},
+    {"raw_source", "Data Source", 0, source, of_trace, 1,
+     field_words<&Sample::raw_source>, raw_source_cell},
+    {"symbol_daddr", "Data Symbol", 22, addr, of_data, 3, data_words, data_cell, bare_data},
+    {"symbol_iaddr", "Code Symbol", 22, ip, of_instruction, 2, instruction_words, symbol_offset_cell},
+    {"dso_daddr", "Data Object", 0, addr, of_data | merged_by_name, 1, data_object_words, binary_cell},
+    {"variable", "Variable", 0, addr, of_variable | merged_by_name, 2, variable_words, variable_cell},
+    {"data_kind", "Data Kind", 0, addr, of_data, 1,
+     [](P p, Out out) { out[0] = static_cast<uint64_t>(p.data.kind); }, data_kind_cell},
+    {"dcacheline", "Data Cacheline", 22, addr, of_data, 3, cache_line_words, data_cell, bare_data},
+    {"phys_daddr", "Data Physical Address", 22, phys, physical | raw_address, 2,
+     physical_address_words, physical_address_cell, bare_physical_address},
+    {"phys_line", "Physical Line", 18, phys, physical | raw_address, 1,
+     physical_line_words, physical_range_cell, bare_physical_range},
+    {"phys_page", "Physical Page", 18, phys, physical | raw_address, 1,
+     physical_page_words, physical_range_cell, bare_physical_range},
+    {"phys_node", "Memory Node", 0, phys, physical, 1, memory_node_words, node_cell},
+    {"locality", "Locality", 0, phys, physical, 1, locality_words, locality_cell},
+    {"data_page_size", "Data Page Size", 22, PERF_SAMPLE_DATA_PAGE_SIZE, 0, 1,
+     field_words<&Sample::data_page_size>, page_size_cell},
+    {"mem", "Memory access", 39, source, merged_by_name, 1,
+     source_words<ds::level_bits>, source_cell<ds::level>},
+    {"snoop", "Snoop", 12, source, merged_by_name, 1,
+     source_words<ds::snoop_bits>, source_cell<ds::snoop>},
+    {"tlb", "TLB access", 22, source, merged_by_name, 1,
+     source_words<ds::tlb_bits>, source_cell<ds::tlb>},
+    {"locked", "Locked", 0, source, merged_by_name, 1,
+     source_words<ds::lock_bits>, source_cell<ds::lock>},
+    {"blocked", "Blocked", 10, source, merged_by_name, 1,
+     source_words<ds::block_bits>, source_cell<ds::block>},
+});
+// clang-format on
+
+using enum Figure::Kind;
+
+constexpr auto figures = std::to_array<Figure>({
+    {"overhead", "Overhead", share, sum::period},
+    {"overhead_sys", "sys", share, sum::system_period},
+    {"overhead_us", "usr", share, sum::user_period},
+    {"overhead_children", "Children", share, sum::children_period},
+    {"samples", "Samples", total, sum::samples},
+    {"period", "Period", total, sum::period},
+    {"weight1", "Weight1", mean, sum::weight1},
+    {"weight2", "Weight2", mean, sum::weight2},
+    {"weight3", "Weight3", mean, sum::weight3},
+});
+
+// perf takes the first name that starts with the word, in this order. So the names that we lack
+// must stay, or an abbreviation would change its meaning. "a=b" makes a another name for b.
+constexpr std::string_view perf_keys =
+    "pid comm dso symbol parent cpu socket srcline srcfile local_weight weight transaction trace "
+    "symbol_size dso_size cgroup cgroup_id ipc_null time code_page_size local_ins_lat ins_lat "
+    "local_p_stage_cyc p_stage_cyc addr local_retire_lat=local_p_stage_cyc retire_lat=p_stage_cyc "
+    "simd type typeoff symoff typecln tgid ";
+constexpr std::string_view perf_figures =
+    "overhead overhead_sys overhead_us overhead_guest_sys overhead_guest_us overhead_children "
+    "samples period weight1 weight2 weight3 ins_lat=weight2 retire_lat=weight3 "
+    "p_stage_cyc=weight3 ";
+constexpr std::string_view perf_later_keys =
+    "dso_from dso_to symbol_from symbol_to mispredict in_tx abort cycles srcline_from srcline_to "
+    "ipc_lbr addr_from addr_to symbol_daddr symbol_iaddr dso_daddr locked tlb mem snoop dcacheline "
+    "phys_daddr data_page_size blocked tid=pid ";
+// They come last, so they take no abbreviation from perf's.
+constexpr std::string_view own_keys =
+    "symbol_paddr=phys_daddr phys_page phys_line phys_node cpu_node locality data_kind irq handler "
+    "issue_lat xlat_lat translation_lat=xlat_lat raw_source data_source=raw_source variable";
+
+}  // namespace
+
+KeyWords words_of_code(const SortKey& key, const Place& code, const KeyOptions& options) {
+    KeyWords words{};
+    key.words({options, Sample(), Thread(), code, Place(), nullptr, nullptr}, words.data());
+    return words;
+}
+
+Term term_named(std::string_view word, bool in_fields) {
+    const std::string typed = to_lower(word);
+    const std::string order =
+        fmt::format("{}{}{}{}", in_fields ? perf_figures : perf_keys,
+                    in_fields ? perf_keys : perf_figures, perf_later_keys, own_keys);
+    for (const std::string_view entry : split(order, " ")) {
+        if (!entry.substr(0, entry.find('=')).starts_with(typed))
+            continue;
+        const std::string_view name = entry.substr(entry.find('=') + 1);
+        if (const auto* figure = std::ranges::find(figures, name, &Figure::name);
+            figure != figures.end())
+            return {nullptr, figure, figure->name};
+        if (const auto* key = std::ranges::find(keys, name, &SortKey::name); key != keys.end())
+            return {key, nullptr,
+                    typed == "tid"                      ? "tid"
+                    : name == "symbol" && typed != name ? "sym"
+                                                        : key->name};
+        throw UsageError(fmt::format("the sort key {} is not provided", name),
+                         "run Linux's own `perf report`");
+    }
+    throw UsageError(fmt::format("there is no sort key \"{}\"", word),
+                     did_you_mean(word, term_names(),
+                                  "see `perfx report --help`; a tracepoint's fields are not keys, "
+                                  "but its whole text is, as `trace`"));
+}
+
+std::vector<std::string> term_names() {
+    std::vector<std::string> names;
+    names.reserve(keys.size() + figures.size());
+    for (const SortKey& key : keys)
+        names.emplace_back(key.name);
+    for (const Figure& figure : figures)
+        names.emplace_back(figure.name);
+    return names;
+}
+
+}  // namespace perfx

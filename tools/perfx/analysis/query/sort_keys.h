@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0
+// What a report's rows can be grouped by, and what can be added up for each.
+#pragma once
+
+#include <array>
+
+#include "analysis/session/resolver.h"
+#include "base/percent.h"
+#include "table/cell.h"
+
+namespace perfx {
+
+inline constexpr std::string_view unresolved_text = "[unresolved]";
+
+struct KeyOptions {
+    uint64_t time_quantum = 100'000'000;
+    // Taken off each time.
+    uint64_t time_origin = 0;
+    bool nanoseconds = false;
+    // The rows will be matched with another recording's by their values, so those must hold
+    // nothing that differs from run to run: no address, thread id or time of day.
+    bool comparable = false;
+};
+
+// Texts that have to be made for each sample, under numbers.
+class TextNumbers {
+public:
+    virtual ~TextNumbers() = default;
+    virtual uint64_t of_tracepoint(const Sample& sample) = 0;
+};
+
+// One sample, as a sort key sees it. For a caller, `code` is the caller's.
+struct Point {
+    const KeyOptions& options;
+    const Sample& sample;
+    const Thread& thread;
+    const Place& code;
+    const Place& data;
+    const Topology* topology;
+    TextNumbers* texts;
+};
+
+struct Naming {
+    const KeyOptions& options;
+    const Session& session;
+    // By their numbers.
+    const std::vector<std::string>& texts;
+};
+
+inline constexpr size_t max_key_words = 3;
+using KeyWords = std::array<uint64_t, max_key_words>;
+
+struct SortKey {
+    enum Traits : unsigned {
+        // What it reads of a Point, beyond the sample and the thread. A key that reads `code`
+        // reads nothing else, so that it can be applied to a caller.
+        of_code = 1 << 0,
+        of_symbol = 1 << 1 | of_code,
+        of_instruction = 1 << 2 | of_code,
+        of_data = 1 << 3,
+        // Different words can have the same name, and are then one row.
+        merged_by_name = 1 << 4,
+        largest_first = 1 << 5,
+        // It is shown multiplied by the row's samples.
+        summed = 1 << 6,
+        // It means nothing in another recording.
+        raw_address = 1 << 7,
+        // It goes by the physical address.
+        physical = 1 << 8,
+        // Only SPE records have it.
+        of_trace = 1 << 9,
+        // It reads the data's symbol too.
+        of_variable = 1 << 10 | of_data,
+    };
+
+    std::string_view name;
+    std::string_view heading;
+    size_t least_width;
+    // The PERF_SAMPLE_* fields, of which it needs one.
+    uint64_t fields;
+    unsigned traits;
+    size_t word_count;
+    // Runs for each sample.
+    void (*words)(const Point& point, uint64_t* out);
+    // Runs once for each distinct key.
+    Cell (*cell)(const Naming& naming, const KeyWords& words);
+    // Only for a key whose last word is a data address: its cell, unless that has a name.
+    std::optional<BareAddress> (*bare)(const Naming& naming, const uint64_t* words) = nullptr;
+
+    bool is(Traits trait) const { return (traits & trait) == trait; }
+};
+
+// For a key that is `of_code`.
+KeyWords words_of_code(const SortKey& key, const Place& code, const KeyOptions& options);
+
+namespace sum {
+// A row's sums. Most queries need only the first two, and pass 2 leaves out the last two.
+enum : size_t {
+    samples,
+    period,
+    system_period,
+    user_period,
+    weight1,
+    weight2,
+    weight3,
+    children_samples,
+    children_period,
+    count,
+};
+}  // namespace sum
+
+using Sums = std::array<uint64_t, sum::count>;
+
+inline double mean_of(const Sums& sums, size_t which) {
+    const auto samples = static_cast<double>(sums[sum::samples]);
+    return samples == 0 ? 0 : static_cast<double>(sums[which]) / samples;
+}
+
+struct Figure {
+    enum class Kind { share, total, mean };
+
+    std::string_view name;
+    std::string_view heading;
+    Kind kind;
+    size_t sum;
+};
+
+// A word of --sort or --fields: a key or a figure.
+struct Term {
+    const SortKey* key = nullptr;
+    const Figure* figure = nullptr;
+    // Its name in CSV and JSON.
+    std::string_view name;
+
+    bool same_as(const Term& other) const { return key == other.key && figure == other.figure; }
+};
+
+// Abbreviations mean what they mean to perf, which tries the figures first in --fields.
+Term term_named(std::string_view word, bool in_fields);
+std::vector<std::string> term_names();
+
+}  // namespace perfx

@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "analysis/query/stacks.h"
+
+#include <bit>
+#include <numeric>
+
+#include "analysis/query/key_column.h"
+
+namespace perfx {
+namespace {
+
+uint64_t word_of(const void* pointer) {
+    return reinterpret_cast<uintptr_t>(pointer);
+}
+
+template <typename T>
+const T* pointer_in(uint64_t word) {
+    return std::bit_cast<const T*>(static_cast<uintptr_t>(word));
+}
+
+// Where a sample fell. A chain need not start there: that of a precise event starts after the skid.
+constexpr size_t leaf_words = 2;
+
+void function_words(const Point& point, uint64_t* out) {
+    out[0] = word_of(point.code.binary);
+    out[1] = word_of(point.code.symbol);
+}
+
+void address_words(const Point& point, uint64_t* out) {
+    out[0] = word_of(point.code.mapping);
+    out[1] = point.code.address;
+}
+
+constexpr SortKey leaf_key(unsigned traits, void (*words)(const Point&, uint64_t*)) {
+    return {"", "", 0, PERF_SAMPLE_IP, traits, leaf_words, words, nullptr};
+}
+
+constexpr SortKey function_key = leaf_key(SortKey::of_symbol, function_words);
+constexpr SortKey address_key =
+    leaf_key(SortKey::of_instruction | SortKey::raw_address, address_words);
+
+Place leaf_in(const uint64_t* words, FrameDetail detail, const Session& session) {
+    if (detail == FrameDetail::function)
+        return {0, 0, nullptr, pointer_in<Binary>(words[0]), pointer_in<Symbol>(words[1])};
+    const auto* mapping = pointer_in<Mapping>(words[0]);
+    if (mapping == nullptr)
+        return {words[1], words[1]};
+    const uint64_t place = mapping->place_of(words[1]);
+    return {words[1], place, mapping, mapping->binary, session.symbol_at(*mapping->binary, place)};
+}
+
+auto identity_of(const Place& frame) {
+    const Mapping unmapped;
+    const Mapping& mapping = frame.mapping != nullptr ? *frame.mapping : unmapped;
+    return std::tuple(frame.binary != nullptr ? frame.binary->number : 0, frame.symbol != nullptr,
+                      frame.symbol != nullptr ? frame.symbol->start : 0, frame.address,
+                      mapping.start, mapping.end, mapping.file_offset);
+}
+
+// Puts each distinct one of `found` in `frames`, and returns where.
+std::vector<uint32_t> sort_frames(std::vector<Place> found, FrameDetail detail,
+                                  std::vector<Place>& frames) {
+    for (Place& frame : found) {
+        if (detail == FrameDetail::function)
+            frame = {0, 0, nullptr, frame.binary, frame.symbol};
+    }
+    std::vector<uint32_t> order(found.size()), places(found.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](uint32_t i) { return identity_of(found[i]); });
+    for (const uint32_t i : order) {
+        if (frames.empty() || identity_of(frames.back()) != identity_of(found[i]))
+            frames.push_back(found[i]);
+        places[i] = static_cast<uint32_t>(frames.size() - 1);
+    }
+    return places;
+}
+
+// Names the key whose words start at `word`, and returns each entry's place in `cells`.
+std::vector<uint32_t> label_entries(const Counts& counts, const SortKey& key, size_t word,
+                                    const Naming& naming, std::vector<Cell>& cells) {
+    KeyColumn column(key, naming);
+    std::vector<uint32_t> places;
+    places.reserve(counts.table.size());
+    counts.table.for_each([&](KeyTable::Key entry, const uint64_t*) {
+        places.push_back(column.number_of(&entry[word]));
+    });
+    cells = column.name_and_sort(places, naming.session.options().read.jobs);
+    return places;
+}
+
+// A stack's labels and frames lie end to end.
+std::span<const uint32_t> numbers_of(const Stack& stack) {
+    return {stack.labels.data(), stack.labels.size() + stack.frames.size()};
+}
+
+void sort_and_merge(std::vector<Stack>& stacks) {
+    const auto order = [](const Stack& a, const Stack& b) {
+        const auto left = numbers_of(a), right = numbers_of(b);
+        const auto first = std::lexicographical_compare_three_way(left.begin(), left.end(),
+                                                                  right.begin(), right.end());
+        return std::is_neq(first) ? first : a.events.word <=> b.events.word;
+    };
+    std::sort(stacks.begin(), stacks.end(),
+              [&](const Stack& a, const Stack& b) { return std::is_lt(order(a, b)); });
+    size_t kept = 0;
+    for (const Stack& stack : stacks) {
+        if (kept == 0 || std::is_neq(order(stacks[kept - 1], stack))) {
+            stacks[kept++] = stack;
+            continue;
+        }
+        stacks[kept - 1].samples += stack.samples;
+        stacks[kept - 1].period += stack.period;
+        stacks[kept - 1].weight += stack.weight;
+    }
+    stacks.resize(kept);
+}
+
+// The first with samples. The user does not order a trace's events, so there it is the broadest.
+uint32_t leading_event(const std::vector<EventTotals>& totals, bool is_trace) {
+    uint32_t best = 0;
+    for (uint32_t event = 1; event < totals.size(); event++) {
+        const uint64_t own = totals[event].picked_samples, other = totals[best].picked_samples;
+        if (own > 0 && (other == 0 || (is_trace && own >= other)))
+            best = event;
+    }
+    return best;
+}
+
+}  // namespace
+
+Stacks gather_stacks(const Session& session, Query query, FrameDetail detail) {
+    const std::vector<const SortKey*> keys = query.keys();
+    query.order.push_back({detail == FrameDetail::function ? &function_key : &address_key, {}, {}});
+    query.order.push_back(term_named("weight1", true));
+    query.children = false;
+    query.call_graph.emplace();
+    const Counts counts = count_samples(session, query);
+
+    Stacks stacks;
+    stacks.totals = counts.totals;
+    stacks.leading_event = leading_event(counts.totals, session.spe().has_value());
+    stacks.losses = session.recording().scan.losses;
+    stacks.losses.add_all(counts.losses);
+
+    const Naming naming = {query.key_options, session, counts.texts};
+    std::vector<std::vector<uint32_t>> labels;
+    labels.reserve(keys.size());
+    size_t leaf_word = 1;
+    for (const SortKey* key : keys) {
+        labels.push_back(
+            label_entries(counts, *key, leaf_word, naming, stacks.labels.emplace_back()));
+        leaf_word += key->word_count;
+    }
+
+    std::vector<Place> found = counts.frames;
+    KeyNumbers leaves;
+    size_t most_numbers = 0;
+    counts.table.for_each([&](KeyTable::Key key, const uint64_t*) {
+        if (leaves[key.subspan(leaf_word, leaf_words)].is_new)
+            found.push_back(leaf_in(&key[leaf_word], detail, session));
+        most_numbers += keys.size() + 1 + key.size() - leaf_word - leaf_words;
+    });
+    const std::vector<uint32_t> places = sort_frames(std::move(found), detail, stacks.frames);
+
+    // With room for all, it never moves.
+    std::vector<uint32_t>& numbers = *stacks.numbers;
+    numbers.reserve(most_numbers);
+    stacks.all.reserve(counts.table.size());
+    counts.table.for_each([&](KeyTable::Key key, const uint64_t* sums) {
+        const size_t first = numbers.size();
+        for (const std::vector<uint32_t>& label : labels)
+            numbers.push_back(label[stacks.all.size()]);
+        numbers.push_back(
+            places[counts.frames.size() + leaves[key.subspan(leaf_word, leaf_words)].number]);
+        const Place& leaf = stacks.frames[numbers.back()];
+        const KeyTable::Key chain = key.subspan(leaf_word + leaf_words);
+        for (size_t i = 0; i < chain.size(); i++) {
+            const Place& frame = counts.frames[chain[i]];
+            if (i > 0 || frame.binary != leaf.binary || frame.symbol != leaf.symbol)
+                numbers.push_back(places[chain[i]]);
+        }
+        const auto own = std::span(numbers).subspan(first);
+        stacks.all.push_back({{key[0]},
+                              own.first(keys.size()),
+                              own.subspan(keys.size()),
+                              sums[sum::samples],
+                              sums[sum::period],
+                              sums[sum::weight1]});
+    });
+    sort_and_merge(stacks.all);
+    return stacks;
+}
+
+void merge_by_source_line(const Session& session, Stacks& stacks) {
+    using Line = std::pair<std::string, unsigned>;
+    std::map<std::tuple<const Symbol*, Line, Line>, uint32_t> firsts;
+    std::vector<uint32_t> stand_ins(stacks.frames.size());
+    std::iota(stand_ins.begin(), stand_ins.end(), 0);
+    for (uint32_t& number : stand_ins) {
+        const Place& frame = stacks.frames[number];
+        if (frame.symbol == nullptr)
+            continue;
+        const auto line_at = [&](uint64_t place) {
+            const SourceLine line =
+                session.source_line(*frame.binary, place).value_or(SourceLine{});
+            return Line(line.path, line.line);
+        };
+        // As a caller, a frame has the line of the byte before it.
+        const uint64_t before = frame.place - (frame.place > frame.symbol->start ? 1 : 0);
+        number = firsts.try_emplace({frame.symbol, line_at(frame.place), line_at(before)}, number)
+                     .first->second;
+    }
+    std::vector<uint32_t>& numbers = *stacks.numbers;
+    for (const Stack& stack : stacks.all) {
+        const auto first = static_cast<size_t>(stack.frames.data() - numbers.data());
+        for (uint32_t& number : std::span(numbers).subspan(first, stack.frames.size()))
+            number = stand_ins[number];
+    }
+    sort_and_merge(stacks.all);
+}
+
+}  // namespace perfx

@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0
+// A recording as its distinct call stacks, for the formats that have no rows.
+#pragma once
+
+#include "analysis/query/counts.h"
+
+namespace perfx {
+
+enum class FrameDetail {
+    // A frame has only its binary and its symbol.
+    function,
+    instruction,
+};
+
+struct Stack {
+    EventChoice events;
+    // A place in each list of Stacks::labels.
+    std::span<const uint32_t> labels;
+    // Places in Stacks::frames. The first is where the samples fell, and its callers follow.
+    std::span<const uint32_t> frames;
+    uint64_t samples;
+    uint64_t period;
+    uint64_t weight;
+};
+
+// Everything in it has an order that is the same on every run.
+struct Stacks {
+    std::vector<Stack> all;
+    std::vector<Place> frames;
+    // The distinct cells of each of the query's keys.
+    std::vector<std::vector<Cell>> labels;
+    // By the event's index.
+    std::vector<EventTotals> totals;
+    // The event to show first.
+    uint32_t leading_event = 0;
+    // Of both passes.
+    Losses losses;
+    // What the stacks point into.
+    std::unique_ptr<std::vector<uint32_t>> numbers = std::make_unique<std::vector<uint32_t>>();
+};
+
+// Stacks are also told apart by the query's keys. A filter on code goes by where a sample fell.
+Stacks gather_stacks(const Session& session, Query query, FrameDetail detail);
+
+// Lets one instruction stand for all of its source line, or with no lines all of its function.
+void merge_by_source_line(const Session& session, Stacks& stacks);
+
+}  // namespace perfx

@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "analysis/session/address_space.h"
+
+#include <numeric>
+
+namespace perfx {
+
+void AddressSpace::fork_from(const AddressSpace& parent, Moment moment) {
+    // Past this many generations that each mapped something and did not exec, it is forgotten.
+    constexpr unsigned most_ancestors = 256;
+    const bool is_passed_over =
+        parent.execs_.empty() && (parent.mappings_.empty() || parent.depth_ >= most_ancestors);
+    parent_ = is_passed_over ? parent.parent_ : &parent;
+    forked_ = is_passed_over ? parent.forked_ : moment;
+    depth_ = parent.execs_.empty() ? parent.depth_ + (is_passed_over ? 0 : 1) : 1;
+    heap_finder_ = parent.heap_finder_;
+}
+
+void AddressSpace::add(const Mapping& mapping) {
+    mappings_.push_back(mapping);
+    if (heap_finder_.is_heap(mapping))
+        mappings_.back().kind = DataKind::heap;
+}
+
+void AddressSpace::exec(Moment moment) {
+    execs_.push_back(moment);
+    heap_finder_.exec();
+}
+
+void AddressSpace::index() {
+    if (mappings_.empty())
+        return;
+    for (const Mapping& mapping : mappings_)
+        bounds_.insert(bounds_.end(), {mapping.start, mapping.end});
+    std::ranges::sort(bounds_);
+    bounds_.erase(std::unique(bounds_.begin(), bounds_.end()), bounds_.end());
+
+    const size_t leaves = bounds_.size() - 1;
+    const auto leaf_at = [&](uint64_t bound) {
+        return leaves +
+               static_cast<size_t>(std::ranges::lower_bound(bounds_, bound) - bounds_.begin());
+    };
+    const auto for_each_node = [&](const Mapping& mapping, const auto& visit) {
+        for (size_t low = leaf_at(mapping.start), high = leaf_at(mapping.end); low < high;
+             low /= 2, high /= 2) {
+            if (low % 2 == 1)
+                visit(low++);
+            if (high % 2 == 1)
+                visit(--high);
+        }
+    };
+    node_starts_.resize(2 * leaves + 1);
+    for (const Mapping& mapping : mappings_)
+        for_each_node(mapping, [&](size_t node) { node_starts_[node]++; });
+    std::partial_sum(node_starts_.begin(), node_starts_.end(), node_starts_.begin());
+    listed_.resize(node_starts_.back());
+    for (auto i = static_cast<uint32_t>(mappings_.size()); i-- > 0;)
+        for_each_node(mappings_[i], [&](size_t node) { listed_[--node_starts_[node]] = i; });
+
+    for (Mapping& mapping : mappings_) {
+        if (!mapping.binary->is_anonymous())
+            continue;
+        const MappedRegion below = find(mapping.start - 1, mapping.since);
+        if (below.mapping != nullptr && !below.is_stale &&
+            below.mapping->binary->is(ObjectSpec::Kind::file))
+            mapping.continues = below.mapping;
+    }
+}
+
+void AddressSpace::find_own(uint64_t address, Moment moment, MappedRegion& region) const {
+    const auto above = std::ranges::upper_bound(bounds_, address);
+    if (above != bounds_.begin())
+        region.first = std::max(region.first, above[-1]);
+    if (above != bounds_.end())
+        region.last = std::min(region.last, *above - 1);
+    if (above == bounds_.begin() || above == bounds_.end())
+        return;
+
+    const auto made =
+        std::ranges::upper_bound(mappings_, moment, {}, &Mapping::since) - mappings_.begin();
+    const size_t leaf = bounds_.size() - 2 + static_cast<size_t>(above - bounds_.begin());
+    for (size_t node = leaf; node > 0; node /= 2) {
+        const auto first = listed_.begin() + node_starts_[node];
+        const auto end = listed_.begin() + node_starts_[node + 1];
+        const auto later = std::lower_bound(first, end, made);
+        if (later != end)
+            region.until = std::min(region.until, mappings_[*later].since);
+        if (later != first && (region.mapping == nullptr || region.mapping < &mappings_[later[-1]]))
+            region.mapping = &mappings_[later[-1]];
+    }
+    if (region.mapping != nullptr)
+        region.from = region.mapping->since;
+}
+
+MappedRegion AddressSpace::find(uint64_t address, Moment moment) const {
+    MappedRegion region;
+    find_own(address, moment, region);
+    const auto next_exec = std::ranges::upper_bound(execs_, moment);
+    if (next_exec != execs_.end())
+        region.until = std::min(region.until, *next_exec);
+    if (next_exec != execs_.begin())
+        region.from = std::max(region.from, next_exec[-1]);
+
+    // An ancestor is seen as it was at the fork, so it narrows only the addresses. Nothing from
+    // before the last exec but one is of any use.
+    ptrdiff_t execs_since = 0;
+    for (const AddressSpace* space = this;;) {
+        const Moment made = region.mapping != nullptr ? region.mapping->since : Moment();
+        execs_since += std::ranges::upper_bound(space->execs_, moment) -
+                       std::ranges::upper_bound(space->execs_, made);
+        if (region.mapping != nullptr || space->parent_ == nullptr || execs_since > 1)
+            break;
+        moment = space->forked_;
+        space = space->parent_;
+        MappedRegion inherited = region;
+        space->find_own(address, moment, inherited);
+        region = {inherited.mapping, false,       inherited.first,
+                  inherited.last,    region.from, region.until};
+    }
+    region.is_stale = execs_since > 0;
+    if (execs_since > 1)
+        region.mapping = nullptr;
+    return region;
+}
+
+}  // namespace perfx

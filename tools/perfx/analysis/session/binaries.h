@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0
+// Each thing that a recording maps, once, however many processes map it.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <unordered_map>
+
+#include "analysis/session/address_space.h"
+#include "perfdata/features.h"
+
+namespace perfx {
+
+class Binaries {
+public:
+    explicit Binaries(const Features& features);
+
+    // Of a process's mapping.
+    const Binary& of_user(const MmapRecord& map);
+    // The kernel itself, or one of its modules.
+    const Binary& of_kernel(const MmapRecord& map);
+    const Binary& of_kernel_code(const KsymbolRecord& code);
+
+    // There is one even if the recording does not map it.
+    const Binary& kernel() const { return all_.front(); }
+    const Binary& numbered(uint32_t number) const { return all_[number - 1]; }
+    const std::deque<Binary>& all() const { return all_; }
+
+private:
+    Binary& add(std::string long_name, std::string short_name);
+    ObjectSpec spec_of(ObjectSpec::Kind kind, const std::string& path, const BuildId& id,
+                       uint64_t load_address);
+
+    std::deque<Binary> all_;
+    std::unordered_map<std::string, Binary*> by_identity_;
+    std::unordered_map<std::string, uint32_t> by_short_name_;
+    std::unordered_map<std::string_view, BuildId> build_ids_;
+    // Each with the number of binaries that have a copy of its symbols.
+    std::unordered_map<std::string_view, std::pair<const SimpleperfFile*, int>> simpleperf_files_;
+};
+
+}  // namespace perfx

@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "analysis/session/history.h"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+
+#include "symbols/symbol_table.h"
+
+namespace perfx {
+namespace {
+
+constexpr uint64_t unnamed_flag = uint64_t{1} << 32;
+
+bool is_named(Comm comm) {
+    return static_cast<uint64_t>(comm) < unnamed_flag;
+}
+
+std::vector<std::pair<Moment, const KeptRecord*>> in_order(const Recording& recording,
+                                                           const std::vector<KeptRecord>& kept) {
+    std::vector<std::pair<Moment, const KeptRecord*>> ordered;
+    std::unordered_map<int, uint64_t> last_exec;
+    for (const KeptRecord& copy : kept) {
+        const Record record = recording.record_of(copy);
+        uint64_t time = recording.events.origin_of(record).time;
+        if (record.type == PERF_RECORD_COMM && read_comm(record).is_exec) {
+            uint64_t& last = last_exec[read_comm(record).pid];
+            last = std::max(last, time);
+        }
+        // With --overwrite, the recorder lists the maps at its end, and still gives them no time.
+        if (time == 0 && !last_exec.empty() &&
+            (record.type == PERF_RECORD_MMAP || record.type == PERF_RECORD_MMAP2))
+            time = last_exec[read_mmap(record).pid];
+        ordered.emplace_back(recording.moment_of(copy.stream, copy.offset, time), &copy);
+    }
+    std::ranges::sort(ordered);
+    return ordered;
+}
+
+}  // namespace
+
+History::History(Recording& recording)
+    : binaries_(recording.features), kernel_layout_(recording.features) {
+    kernel_mapping_.kind = DataKind::kernel_image;
+    kernel_mapping_.binary = &binaries_.kernel();
+    start_task(0, 0, intern("swapper"), Moment());
+
+    const std::vector<KeptRecord> kept = std::move(recording.scan.kept);
+    for (const auto& [moment, copy] : in_order(recording, kept))
+        apply(recording.record_of(*copy), moment);
+
+    kernel_extras_.index();
+    for (AddressSpace& space : spaces_)
+        space.index();
+}
+
+void History::apply(const Record& record, Moment moment) {
+    if (record.type == PERF_RECORD_MMAP || record.type == PERF_RECORD_MMAP2) {
+        apply_mmap(record, moment);
+    } else if (record.type == PERF_RECORD_FORK) {
+        apply_fork(record, moment);
+    } else if (record.type == PERF_RECORD_COMM) {
+        const CommRecord comm = read_comm(record);
+        Task* task = current(comm.pid, comm.tid, moment).task;
+        task->last_comm = intern(comm.name);
+        states_[comm.tid].push_back({moment, task, task->last_comm, false});
+        if (comm.is_exec)
+            task->space->exec(moment);
+    } else if (record.type == PERF_RECORD_EXIT) {
+        const TaskRecord exit = read_task(record);
+        const State state = current(exit.pid, exit.tid, moment);
+        states_[exit.tid].push_back({moment, state.task, state.comm, true});
+    } else if (record.type == PERF_RECORD_KSYMBOL) {
+        const KsymbolRecord code = read_ksymbol(record);
+        if ((code.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER) == 0 && code.size > 0)
+            kernel_extras_.add({moment, code.address, end_of(code.address, code.size), 0,
+                                &binaries_.of_kernel_code(code), false, true, DataKind::code});
+    } else if (record.type == PERF_RECORD_CGROUP) {
+        const CgroupRecord cgroup = read_cgroup(record);
+        cgroups_[cgroup.id] = cgroup.path;
+    }
+}
+
+void History::apply_mmap(const Record& record, Moment moment) {
+    const MmapRecord map = read_mmap(record);
+    Mapping mapping = {moment, map.start, end_of(map.start, map.size), map.offset};
+    mapping.is_shared = (map.flags & MAP_SHARED) != 0;
+    const unsigned mode = record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
+        return;
+    if (mode != PERF_RECORD_MISC_KERNEL) {
+        mapping.binary = &binaries_.of_user(map);
+        if (mapping.binary->is(ObjectSpec::Kind::vdso))
+            mapping.file_offset = 0;
+        mapping.is_code = (map.protection & PROT_EXEC) != 0;
+        mapping.kind = kind_of_mapping(map.path, mapping.is_shared);
+        mapping.inode = {makedev(map.major, map.minor), map.inode, map.generation};
+        current(map.pid, map.tid, moment).task->space->add(mapping);
+        if (mapping.is_shared)
+            shared_mappings_.emplace_back(map.pid, mapping);
+        return;
+    }
+    if (!map.path.starts_with('/') && !map.path.starts_with('['))
+        return;
+    mapping.binary = &binaries_.of_kernel(map);
+    const bool is_module = mapping.binary != &binaries_.kernel();
+    mapping.kind = is_module ? DataKind::module : DataKind::kernel_image;
+    if (is_module) {
+        kernel_extras_.add(mapping);
+        return;
+    }
+    // A recorder that may not see the kernel's addresses writes zeros.
+    if (mapping.end == 0)
+        mapping.end = UINT64_MAX;
+    kernel_mapping_ = mapping;
+}
+
+void History::apply_fork(const Record& record, Moment moment) {
+    const TaskRecord fork = read_task(record);
+    const State parent = current(fork.parent_pid, fork.parent_tid, moment);
+    const Comm comm = is_named(parent.comm) ? parent.comm : unnamed(fork.tid);
+    const Task& child = start_task(fork.pid, fork.tid, comm, moment);
+    // A recorder makes up forks for the processes that it finds, and then lists all their maps.
+    const bool made_up = (record.misc & PERF_RECORD_MISC_FORK_EXEC) != 0;
+    if (!made_up && child.leader == nullptr)
+        child.space->fork_from(*parent.task->space, moment);
+}
+
+History::State History::current(int pid, int tid, Moment moment) {
+    // In another process, it is a new thread whose fork was lost.
+    const auto found = states_.find(tid);
+    if (found == states_.end() || (found->second.back().task->pid != pid && pid != -1))
+        start_task(pid, tid, unnamed(tid), moment);
+    return states_[tid].back();
+}
+
+Task& History::start_task(int pid, int tid, Comm comm, Moment moment) {
+    const Task* leader = pid == tid ? nullptr : current(pid, pid, moment).task;
+    AddressSpace* space = leader != nullptr ? leader->space : &spaces_.emplace_back();
+    Task& task = tasks_.emplace_back(Task{pid, tid, comm, space, leader});
+    states_[tid].push_back({moment, &task, comm, false});
+    return task;
+}
+
+Comm History::intern(std::string_view name) {
+    if (const auto found = comms_.find(name); found != comms_.end())
+        return found->second;
+    const Comm comm{names_.size()};
+    return comms_[names_.emplace_back(name)] = comm;
+}
+
+Comm History::unnamed(int tid) {
+    return Comm{unnamed_flag | static_cast<uint32_t>(tid)};
+}
+
+std::string History::name_of(Comm comm) const {
+    const auto number = static_cast<uint64_t>(comm);
+    return is_named(comm) ? names_[number] : fmt::format(":{}", static_cast<int32_t>(number));
+}
+
+const History::State* History::state_at(int tid, Moment moment, Thread& narrowed) const {
+    const auto found = states_.find(tid);
+    if (found == states_.end())
+        return nullptr;
+    const std::vector<State>& states = found->second;
+    const auto later = std::ranges::upper_bound(states, moment, {}, &State::since);
+    if (later != states.end())
+        narrowed.until = std::min(narrowed.until, later->since);
+    if (later == states.begin())
+        return nullptr;
+    narrowed.from = std::max(narrowed.from, later[-1].since);
+    return &later[-1];
+}
+
+Thread History::thread(int pid, int tid, Moment moment) const {
+    Thread thread = {pid, tid, Moment(), end_of_time, unnamed(tid), unnamed(tid), unnamed(pid)};
+    const Task* in_process = nullptr;
+    if (const State* state = state_at(tid, moment, thread)) {
+        thread.comm = state->comm;
+        thread.last_comm = state->task->last_comm;
+        thread.has_exited = state->has_exited;
+        if (state->task->pid == pid || pid == -1)
+            in_process = state->task;
+    }
+    if (const State* leader = in_process == nullptr ? state_at(pid, moment, thread) : nullptr)
+        in_process = leader->task;
+    if (in_process != nullptr) {
+        thread.space = in_process->space;
+        thread.last_comm_of_leader =
+            (in_process->leader != nullptr ? in_process->leader : in_process)->last_comm;
+    }
+    return thread;
+}
+
+Thread History::with_id(int tid, Moment moment) const {
+    Thread thread = {-1, tid, Moment(), end_of_time};
+    if (const State* state = state_at(tid, moment, thread))
+        thread.pid = state->task->pid;
+    return thread;
+}
+
+const std::string* History::cgroup_path(uint64_t id) const {
+    const auto found = cgroups_.find(id);
+    return found == cgroups_.end() ? nullptr : &found->second;
+}
+
+}  // namespace perfx

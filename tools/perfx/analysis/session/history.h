@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0
+// Which thread had which name and which maps, at any time. It is built once and never changes,
+// so samples can be taken in any order, by any thread.
+#pragma once
+
+#include "analysis/session/binaries.h"
+#include "perfdata/recording.h"
+
+namespace perfx {
+
+// A name of a thread: a place in History's list, or the id of a thread that has none.
+enum class Comm : uint64_t {};
+
+// One thread, from its fork on.
+struct Task {
+    int pid;
+    int tid;
+    Comm last_comm;
+    AddressSpace* space;
+    // Null if it leads its process itself.
+    const Task* leader;
+};
+
+// The answer for one thread and moment, which holds from `from` until `until`.
+struct Thread {
+    int pid = 0;
+    int tid = 0;
+    Moment from = end_of_time;
+    Moment until;
+
+    Comm comm{};
+    Comm last_comm{};
+    Comm last_comm_of_leader{};
+    bool has_exited = false;
+    // Null if the recording knows nothing of its process.
+    const AddressSpace* space = nullptr;
+};
+
+class History {
+public:
+    // Takes the recording's kept records.
+    explicit History(Recording& recording);
+    History(const History&) = delete;
+
+    Thread thread(int pid, int tid, Moment moment) const;
+    // For a sample that does not name its process. It has only the ids, and when they hold.
+    Thread with_id(int tid, Moment moment) const;
+    std::string name_of(Comm comm) const;
+    static Comm unnamed(int tid);
+
+    const Binaries& binaries() const { return binaries_; }
+    // The kernel's modules and its made-up code. They lie over its own mapping.
+    const AddressSpace& kernel_extras() const { return kernel_extras_; }
+    const Mapping& kernel_mapping() const { return kernel_mapping_; }
+    const KernelLayout& kernel_layout() const { return kernel_layout_; }
+    // Each MAP_SHARED mapping with the process that made it, in order of time.
+    const std::vector<std::pair<int, Mapping>>& shared_mappings() const { return shared_mappings_; }
+    // Null if unknown.
+    const std::string* cgroup_path(uint64_t id) const;
+
+private:
+    struct State {
+        Moment since;
+        Task* task;
+        Comm comm;
+        bool has_exited;
+    };
+
+    void apply(const Record& record, Moment moment);
+    void apply_mmap(const Record& record, Moment moment);
+    void apply_fork(const Record& record, Moment moment);
+    State current(int pid, int tid, Moment moment);
+    Task& start_task(int pid, int tid, Comm comm, Moment moment);
+    Comm intern(std::string_view name);
+    const State* state_at(int tid, Moment moment, Thread& narrowed) const;
+
+    Binaries binaries_;
+    std::deque<Task> tasks_;
+    std::deque<AddressSpace> spaces_;
+    AddressSpace kernel_extras_;
+    Mapping kernel_mapping_;
+    KernelLayout kernel_layout_;
+    std::vector<std::pair<int, Mapping>> shared_mappings_;
+    std::unordered_map<int, std::vector<State>> states_;
+    std::deque<std::string> names_;
+    std::unordered_map<std::string_view, Comm> comms_;
+    std::unordered_map<uint64_t, std::string> cgroups_;
+};
+
+}  // namespace perfx

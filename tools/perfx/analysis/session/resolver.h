@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0
+// From a sample's numbers to its thread, its mappings and its symbols. Each thread of pass 2 has
+// its own, which remembers recent answers.
+#pragma once
+
+#include <array>
+
+#include "analysis/session/session.h"
+#include "perfdata/sample.h"
+
+namespace perfx {
+
+struct Place {
+    uint64_t address = 0;
+    // In the terms of Object::find(). The address, if nothing is mapped there.
+    uint64_t place = 0;
+    const Mapping* mapping = nullptr;
+    const Binary* binary = nullptr;
+    const Symbol* symbol = nullptr;
+    // PERF_RECORD_MISC_KERNEL and so on.
+    unsigned mode = 0;
+    // Only from Resolver::anywhere().
+    DataKind kind = DataKind::unknown;
+};
+
+// 'k', '.' and so on, as in perf's "[k] schedule".
+char mode_letter(unsigned mode);
+
+class Resolver {
+public:
+    // Without `with_symbols`, no binary is read and no place has a symbol.
+    Resolver(const Session& session, bool with_symbols)
+        : session_(session), history_(session.history()), with_symbols_(with_symbols) {}
+
+    // The other methods are about this sample, until the next call.
+    const Thread& enter(const Sample& sample) {
+        return enter(sample.pid, sample.tid, sample.moment);
+    }
+    const Thread& enter(int pid, int tid, Moment moment) {
+        moment_ = moment;
+        current_ = &threads_[static_cast<unsigned>(tid) % threads_.size()];
+        const Thread& known = current_->thread;
+        if (known.tid != tid || known.pid != pid || moment < known.from || moment >= known.until)
+            [[unlikely]]
+            *current_ = {history_.thread(pid, tid, moment), {}};
+        return current_->thread;
+    }
+
+    Place code(uint64_t address, unsigned mode) {
+        return locate(address, mode, false, with_symbols_);
+    }
+    // For an address that can be the user's or the kernel's, whichever `mode` is. Its symbol is
+    // left to the caller, as data addresses are too many to name each.
+    Place anywhere(uint64_t address, unsigned mode);
+    Place named(Place place) const {
+        if (with_symbols_ && place.binary != nullptr)
+            place.symbol = session_.symbol_at(*place.binary, place.place);
+        return place;
+    }
+
+    // Calls `visit(place)` for at most `most` frames of the call chain, innermost first.
+    template <typename Visit>
+    void for_each_frame(const Sample& sample, size_t most, const Visit& visit) {
+        // Inside execve(), the user's frames are still those of the old program.
+        const bool in_kernel = sample.cpu_mode() == PERF_RECORD_MISC_KERNEL;
+        list_frames(sample, most);
+        // So it is with --call-graph dwarf, which leaves the user's frames to the reader.
+        if (frames_.empty() && most > 0 && sample.event->has(PERF_SAMPLE_IP))
+            frames_.emplace_back(sample.ip, sample.cpu_mode());
+        for (const auto& [address, mode] : frames_)
+            visit(locate(address, mode, in_kernel, with_symbols_));
+    }
+
+private:
+    struct Remembered {
+        const AddressSpace* space = nullptr;
+        MappedRegion region;
+    };
+    struct RememberedThread {
+        Thread thread;
+        Remembered last;
+    };
+
+    [[gnu::always_inline]] Place locate(uint64_t address, unsigned mode, bool stale_too,
+                                        bool with_symbol) {
+        const Mapping* mapping = nullptr;
+        if (mode == PERF_RECORD_MISC_USER && current_->thread.space != nullptr) {
+            const MappedRegion& region = find(*current_->thread.space, address, current_->last);
+            mapping = !region.is_stale || stale_too ? region.mapping : nullptr;
+        } else if (mode == PERF_RECORD_MISC_KERNEL) {
+            mapping = in_kernel(address);
+        }
+        if (mapping == nullptr)
+            return {address, address, nullptr, nullptr, nullptr, mode};
+        const uint64_t place = mapping->place_of(address);
+        const Symbol* symbol = with_symbol ? session_.symbol_at(*mapping->binary, place) : nullptr;
+        return {address, place, mapping, mapping->binary, symbol, mode};
+    }
+
+    const MappedRegion& find(const AddressSpace& space, uint64_t address, Remembered& last) {
+        if (last.space != &space || !last.region.covers(address, moment_)) [[unlikely]]
+            last = find_again(space, address);
+        return last.region;
+    }
+
+    const Remembered& find_again(const AddressSpace& space, uint64_t address);
+    const Mapping* in_kernel(uint64_t address);
+    void list_frames(const Sample& sample, size_t most);
+
+    const Session& session_;
+    const History& history_;
+    const bool with_symbols_;
+    Moment moment_;
+    std::array<RememberedThread, 256> threads_;
+    RememberedThread* current_ = nullptr;
+    Remembered last_in_kernel_;
+    std::array<Remembered, 1024> regions_;
+    std::vector<std::pair<uint64_t, unsigned>> frames_;
+};
+
+}  // namespace perfx

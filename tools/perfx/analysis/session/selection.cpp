@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "analysis/session/selection.h"
+
+#include <fmt/core.h>
+
+namespace perfx {
+namespace {
+
+template <typename Key, typename Decide>
+bool remembered(std::unordered_map<Key, bool>& known, Key key, const Decide& decide) {
+    const auto found = known.find(key);
+    return found != known.end() ? found->second : (known[key] = decide());
+}
+
+// "ns::f(int) const" is also "ns::f".
+std::string_view without_parameters(std::string_view name) {
+    int depth = 0;
+    for (size_t at = name.rfind(')') + 1; at-- > 0;) {
+        depth += name[at] == ')' ? 1 : name[at] == '(' ? -1 : 0;
+        if (depth == 0)
+            return name.substr(0, at);
+    }
+    return name;
+}
+
+}  // namespace
+
+bool records_field(const Recording& recording, uint64_t fields) {
+    const auto& events = recording.events.all();
+    const bool any_samples = std::ranges::any_of(events, &RecordedEvent::takes_samples);
+    return std::ranges::any_of(events, [&](const RecordedEvent& event) {
+        return (!any_samples || event.takes_samples()) && event.has(fields);
+    });
+}
+
+Filter::Filter(const Selection& selection, const Session& session)
+    : selection_(selection),
+      session_(session),
+      narrows_(selection.narrows()),
+      picks_(selection.picks()) {
+    const Recording& recording = session.recording();
+    if (!selection.cpus.empty() && !records_field(recording, PERF_SAMPLE_CPU))
+        throw Error(
+            fmt::format("the samples in {} do not say which CPU they are from", recording.name),
+            "record with --sample-cpu, or leave out -C");
+    if (!selection.time.empty()) {
+        const Scan& scan = recording.scan;
+        times_ = parse_time_ranges(
+            selection.time,
+            {std::min(scan.first_sample_time, scan.last_sample_time), scan.last_sample_time});
+        if (!records_field(recording, PERF_SAMPLE_TIME))
+            throw Error(fmt::format("the samples in {} have no times", recording.name),
+                        "record with -T, or leave out --time");
+    }
+    binaries_.push_back(selection.binaries.contains("[unknown]"));
+    for (const Binary& binary : session.history().binaries().all())
+        binaries_.push_back(selection.binaries.contains(binary.short_name) ||
+                            selection.binaries.contains(binary.long_name));
+}
+
+bool Filter::check_scope(int cpu, uint64_t time) const {
+    return (selection_.cpus.empty() || selection_.cpus.contains(cpu)) &&
+           (times_.empty() || std::ranges::any_of(times_, [&](const TimeRange& range) {
+                return time >= range.first && time <= range.last;
+            }));
+}
+
+bool Filter::check_symbol(const Symbol& symbol) const {
+    const std::string name = session_.name_of(symbol);
+    const Selection::Names& names = selection_.symbols;
+    return name.find(selection_.part_of_symbol) != std::string::npos &&
+           (names.empty() || names.contains(name) || names.contains(symbol.name) ||
+            names.contains(without_parameters(name)));
+}
+
+bool Filter::check_thread(const Thread& thread) {
+    const Selection& s = selection_;
+    return (s.pids.empty() || s.pids.contains(thread.pid)) &&
+           (s.tids.empty() || s.tids.contains(thread.tid)) &&
+           (s.comms.empty() || remembered(comms_, thread.comm, [&] {
+                return s.comms.contains(session_.history().name_of(thread.comm));
+            }));
+}
+
+bool Filter::check_code(const Place& code) {
+    const Selection& s = selection_;
+    if (!s.binaries.empty() && !binaries_[code.binary != nullptr ? code.binary->number : 0])
+        return false;
+    return !s.needs_symbols() || (code.symbol != nullptr && remembered(symbols_, code.symbol, [&] {
+                                      return check_symbol(*code.symbol);
+                                  }));
+}
+
+}  // namespace perfx

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: GPL-2.0
+// Which samples the user wants to see.
+#pragma once
+
+#include <set>
+#include <unordered_map>
+
+#include "analysis/session/resolver.h"
+#include "analysis/session/time_ranges.h"
+
+namespace perfx {
+
+// An empty part selects everything.
+struct Selection {
+    using Names = std::set<std::string, std::less<>>;
+
+    // As in perf, these three narrow what counts as 100%, and the others do not.
+    std::set<int> cpus;
+    std::string time;
+    bool only_resolved = false;
+
+    Names comms, binaries, symbols;
+    std::string part_of_symbol;
+    std::set<int> pids, tids;
+
+    bool needs_symbols() const {
+        return !symbols.empty() || !part_of_symbol.empty() || only_resolved;
+    }
+    bool needs_code() const { return needs_symbols() || !binaries.empty(); }
+    bool picks() const { return needs_code() || !comms.empty() || !pids.empty() || !tids.empty(); }
+    bool narrows() const { return !cpus.empty() || !time.empty(); }
+    bool filters() const { return picks() || narrows(); }
+};
+
+// A Selection at work in one thread. It compares each name once.
+class Filter {
+public:
+    // Throws if the recording lacks what the selection goes by.
+    Filter(const Selection& selection, const Session& session);
+
+    bool is_in_scope(int cpu, uint64_t time) const { return !narrows_ || check_scope(cpu, time); }
+    bool picks_thread(const Thread& thread) { return !picks_ || check_thread(thread); }
+    bool picks_code(const Place& code) { return !picks_ || check_code(code); }
+    // All three, with no more resolving than they need.
+    bool picks_sample(const Sample& sample, Resolver& resolver) {
+        return is_in_scope(sample.cpu, sample.time) &&
+               (!picks_ || (check_thread(resolver.enter(sample)) &&
+                            (!selection_.needs_code() ||
+                             check_code(resolver.code(sample.ip, sample.cpu_mode())))));
+    }
+
+private:
+    bool check_scope(int cpu, uint64_t time) const;
+    bool check_thread(const Thread& thread);
+    bool check_code(const Place& code);
+    bool check_symbol(const Symbol& symbol) const;
+
+    const Selection& selection_;
+    const Session& session_;
+    const bool narrows_;
+    const bool picks_;
+    std::vector<TimeRange> times_;
+    std::unordered_map<Comm, bool> comms_;
+    std::vector<bool> binaries_;
+    std::unordered_map<const Symbol*, bool> symbols_;
+};
+
+// Whether any event that takes samples has one of these PERF_SAMPLE_* fields.
+bool records_field(const Recording& recording, uint64_t fields);
+
+}  // namespace perfx

@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0
+// An open recording with all that the threads of pass 2 share.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "analysis/session/history.h"
+#include "analysis/session/spe_trace.h"
+#include "analysis/session/topology.h"
+
+namespace perfx {
+
+struct SessionOptions {
+    ReadOptions read;
+    // What the user chose. The recording supplies the rest.
+    SymbolSources symbols;
+    Itrace itrace;
+    bool demangle = true;
+    bool full_source_paths = false;
+};
+
+class Session {
+public:
+    Session(const std::string& path, const SessionOptions& options);
+
+    const SessionOptions& options() const { return options_; }
+    // The user's choices, with what the recording adds to them.
+    SymbolSources symbol_sources() const;
+    const Recording& recording() const { return recording_; }
+    const std::optional<SpeTrace>& spe() const { return spe_; }
+    const History& history() const { return history_; }
+    const Topology& topology() const { return topology_; }
+
+    // A binary's symbols are read when they are first asked for.
+    const Symbol* symbol_at(const Binary& binary, uint64_t place) const {
+        if (!binary.spec)
+            return binary.only_symbol ? &*binary.only_symbol : nullptr;
+        return object_of(binary).find(place);
+    }
+    std::string name_of(const Symbol& symbol) const;
+    // Its path is as short as the options ask.
+    std::optional<SourceLine> source_line(const Binary& binary, uint64_t place) const;
+    // Of the binaries whose symbols were asked for.
+    std::vector<SymbolProblem> symbol_problems() const;
+    std::vector<ArchiveMember> archive_members() const { return symbols_.archive_members(); }
+
+private:
+    struct Slot {
+        std::atomic<const Object*> object = nullptr;
+        std::mutex loading;
+    };
+
+    const Object& object_of(const Binary& binary) const {
+        const Object* object = slots_[binary.number].object.load(std::memory_order_acquire);
+        return object != nullptr ? *object : load(binary);
+    }
+    const Object& load(const Binary& binary) const;
+
+    const SessionOptions options_;
+    Recording recording_;
+    const std::optional<SpeTrace> spe_;
+    const History history_;
+    const Topology topology_{recording_.features};
+    mutable SymbolStore symbols_;
+    mutable std::vector<Slot> slots_;
+};
+
+}  // namespace perfx

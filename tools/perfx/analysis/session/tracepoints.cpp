@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "analysis/session/tracepoints.h"
+
+#include <traceevent/event-parse.h>
+
+#include "analysis/session/trace_formats.h"
+
+namespace perfx {
+
+class TracepointPrinter::Impl {
+public:
+    explicit Impl(const Session& session)
+        : formats_(session.recording().features.tracing), resolver_(session, true) {
+        tep_set_function_resolver(formats_.handle(), name_function, this);
+    }
+
+    std::string_view text_of(const Sample& sample) {
+        resolver_.enter(sample);
+        if (const auto text = formats_.text_of(sample.event->attr.config, sample.raw, sample.cpu))
+            return *text;
+        return raw_ = "raw=" + hex_of(sample.raw);
+    }
+
+private:
+    static char* name_function(void* self, unsigned long long* address, char** module) {
+        Impl& impl = *static_cast<Impl*>(self);
+        const Place place = impl.resolver_.code(*address, PERF_RECORD_MISC_KERNEL);
+        if (place.symbol == nullptr)
+            return nullptr;
+        *address -= place.place - place.symbol->start;
+        impl.module_ = place.binary->short_name;
+        *module = place.binary->is(ObjectSpec::Kind::module) ? impl.module_.data() : nullptr;
+        return (impl.function_ = place.symbol->name).data();
+    }
+
+    TraceFormats formats_;
+    Resolver resolver_;
+    std::string raw_, function_, module_;
+};
+
+TracepointPrinter::TracepointPrinter(const Session& session) : session_(session) {}
+
+TracepointPrinter::~TracepointPrinter() = default;
+
+std::string_view TracepointPrinter::text_of(const Sample& sample) {
+    if (!impl_)
+        impl_ = std::make_unique<Impl>(session_);
+    return impl_->text_of(sample);
+}
+
+}  // namespace perfx

@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "live/cost/cost_meter.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <ctime>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "live/events/perf_fd.h"
+#include "live/events/pmu.h"
+#include "live/host/sysfs.h"
+
+namespace perfx {
+namespace {
+
+uint64_t times(double count, double each) {
+    return static_cast<uint64_t>(std::llround(count * std::max(each, 0.0)));
+}
+
+double entries(const perf_overhead_total& total) {
+    return static_cast<double>(total.shares) / PERF_OVERHEAD_WHOLE;
+}
+
+// Such as anybody may open.
+Attr software_event(perf_sw_ids id) {
+    Attr attr{};
+    attr.type = PERF_TYPE_SOFTWARE;
+    attr.config = id;
+    attr.exclude_kernel = attr.exclude_hv = 1;
+    return attr;
+}
+
+double rotation_interval() {
+    constexpr uint64_t usual_ms = 4;
+    const Pmus pmus;
+    const auto cores = pmus.cores();
+    const auto text =
+        cores.empty() ? std::nullopt : read_text(cores[0]->path + "/perf_event_mux_interval_ms");
+    return 1e6 * static_cast<double>(
+                     std::max<uint64_t>(parse_unsigned(text.value_or("")).value_or(usual_ms), 1));
+}
+
+uint64_t nanoseconds_since(std::chrono::steady_clock::time_point start) {
+    return static_cast<uint64_t>((std::chrono::steady_clock::now() - start) /
+                                 std::chrono::nanoseconds(1));
+}
+
+}  // namespace
+
+bool is_on_a_pmu(const Attr& attr) {
+    return attr.type != PERF_TYPE_SOFTWARE && attr.type != PERF_TYPE_TRACEPOINT &&
+           attr.type != PERF_TYPE_BREAKPOINT;
+}
+
+uint64_t own_cpu_time() {
+    timespec time{};
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+    return static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + static_cast<uint64_t>(time.tv_nsec);
+}
+
+CostMeter::CostMeter(std::vector<Metered> events, const Target& target)
+    : events_(std::move(events)),
+      cpu_count_(target.threads.empty() ? static_cast<uint32_t>(target.cpus.size()) : 0),
+      waits_for_exec_(target.start_on_exec) {
+    for (const Metered& event : events_)
+        is_measured_ = is_measured_ && ask_for_overhead(*event.fd);
+    for (const Metered& event : events_)
+        sample_costs_.push_back(event.samples ? calibrated(event.attr, event.members)
+                                              : SampleCost());
+    if (!is_measured_ && std::ranges::any_of(events_, [](const Metered& event) {
+            return static_cast<bool>(event.side_band_records);
+        }))
+        calibrated(software_event(PERF_COUNT_SW_PAGE_FAULTS), {});
+
+    Attr clock = software_event(PERF_COUNT_SW_TASK_CLOCK);
+    clock.disabled = 1;
+    clock.inherit = target.inherit;
+    clock.enable_on_exec = target.start_on_exec;
+    clock.read_format = group_read_format;
+    constexpr long spare_descriptors = 32;
+    const long limit = sysconf(_SC_OPEN_MAX) - spare_descriptors;
+    for (const int thread : target.threads) {
+        Fd fd = perf_open(clock, thread, -1, -1, 0);
+        // Telling the cost must not keep a recording from starting.
+        if (fd ? fd.get() >= limit : errno == EMFILE || errno == ENFILE) {
+            task_clocks_.clear();
+            cpu_count_ = static_cast<uint32_t>(online_cpus().size());
+            return;
+        }
+        // The thread may have exited.
+        if (fd)
+            task_clocks_.push_back(std::move(fd));
+    }
+}
+
+SampleCost CostMeter::calibrated(const Attr& attr, const std::vector<Attr>& members) {
+    const Attr stand_in = stand_in_for(attr);
+    for (const auto& [known, cost] : calibrations_) {
+        if (known.type == stand_in.type && known.config == stand_in.config &&
+            known.sample_type == stand_in.sample_type)
+            return cost;
+    }
+    std::optional<SampleCost> cost = calibrate_samples(stand_in, members);
+    // All the counters or debug registers may be taken. A timer's interrupt is the next best.
+    if (!cost && stand_in.type != PERF_TYPE_SOFTWARE) {
+        Attr timer = attr;
+        timer.type = PERF_TYPE_SOFTWARE;
+        timer.config = PERF_COUNT_SW_CPU_CLOCK;
+        cost = calibrate_samples(stand_in_for(timer), {});
+    }
+    has_gaps_ |= !cost;
+    return calibrations_.emplace_back(stand_in, cost.value_or(SampleCost())).second;
+}
+
+// Where the kernel cannot measure, this takes in a bare sample as well.
+double CostMeter::unmeasured_timer() {
+    const SampleCost timer = calibrated(software_event(PERF_COUNT_SW_CPU_CLOCK), {});
+    return timer.whole - timer.measured;
+}
+
+void CostMeter::start() {
+    if (started_)
+        return;
+    if (!std::exchange(waits_for_exec_, false)) {
+        for (const Fd& clock : task_clocks_)
+            perf_control(clock, PERF_EVENT_IOC_ENABLE);
+    }
+    started_ = {Clock::now(), own_cpu_time()};
+    first_start_ = first_start_.value_or(started_->first);
+    time_hooks();
+}
+
+void CostMeter::stop() {
+    if (!started_)
+        return;
+    running_ += nanoseconds_since(started_->first);
+    tool_ += own_cpu_time() - started_->second;
+    elapsed_ = nanoseconds_since(first_start_.value_or(started_->first));
+    started_.reset();
+    for (const Fd& clock : task_clocks_)
+        perf_control(clock, PERF_EVENT_IOC_DISABLE);
+}
+
+void CostMeter::time_hooks() {
+    for (const Metered& event : events_) {
+        const std::pair key(event.attr.type, event.attr.config);
+        if (!event.hook_calls || hooks_.contains(key))
+            continue;
+        if (const auto cost = time_irq_hooks(*event.fd))
+            hooks_[key] = *cost;
+    }
+}
+
+Cost CostMeter::read() {
+    Cost cost;
+    cost.is_measured = is_measured_;
+    cost.cpu_count = cpu_count_;
+    CostTotals& totals = cost.totals;
+    totals.elapsed = started_ && first_start_ ? nanoseconds_since(*first_start_) : elapsed_;
+    totals.tool = tool_ + (started_ ? own_cpu_time() - started_->second : 0);
+    totals.cpu_time = cpu_count_ * (running_ + (started_ ? nanoseconds_since(started_->first) : 0));
+    for (const Fd& clock : task_clocks_)
+        totals.cpu_time += read_group(clock, 1).values.at(0);
+    totals.cpu_time += cpu_count_ == 0 ? totals.tool : 0;
+
+    for (size_t i = 0; i < events_.size(); i++) {
+        if (is_measured_)
+            add_measured(i, cost);
+        else
+            add_estimated(i, cost);
+    }
+    if (!is_measured_)
+        add_estimated_rotations(cost);
+    add_hooks(cost);
+
+    std::erase_if(cost.parts, [](const auto& entry) {
+        return entry.second.count == 0 && entry.second.total() == 0;
+    });
+    for (const auto& [key, part] : cost.parts)
+        totals.kernel +=
+            {key.second == CostKind::samples ? part.count : 0, part.measured, part.estimated};
+    return cost;
+}
+
+void CostMeter::add_measured(size_t index, Cost& cost) {
+    const SampleCost& sample = sample_costs_[index];
+    for (const perf_overhead_row& row : read_overhead(*events_[index].fd)) {
+        const auto add = [&](CostKind kind, const perf_overhead_total& total, double unmeasured) {
+            cost.parts[{static_cast<int>(row.cpu), kind}] +=
+                {total.count, total.time, times(entries(total), unmeasured)};
+        };
+        const perf_overhead_total& turns = row.totals[PERF_OVERHEAD_MUX];
+        add(CostKind::samples, row.totals[PERF_OVERHEAD_SAMPLE], sample.whole - sample.measured);
+        // A calibration would disturb the run, and can wait for its end.
+        add(CostKind::multiplexing, turns, turns.count > 0 && !started_ ? unmeasured_timer() : 0);
+        add(CostKind::side_band, row.totals[PERF_OVERHEAD_SIDEBAND], 0);
+    }
+}
+
+void CostMeter::add_estimated(size_t index, Cost& cost) {
+    const Metered& event = events_[index];
+    if (event.samples) {
+        const uint64_t count = event.samples();
+        cost.parts[{event.cpu, CostKind::samples}] +=
+            {count, 0, times(static_cast<double>(count), sample_costs_[index].whole)};
+    }
+    if (event.side_band_records) {
+        // Like a software event's sample, it is written where it happens, with no interrupt.
+        const uint64_t count = event.side_band_records();
+        const double each = calibrated(software_event(PERF_COUNT_SW_PAGE_FAULTS), {}).whole;
+        cost.parts[{event.cpu, CostKind::side_band}] +=
+            {count, 0, times(static_cast<double>(count), each)};
+    }
+}
+
+// While some group waits for the PMU, there is a rotation at each interval.
+void CostMeter::add_estimated_rotations(Cost& cost) {
+    struct Place {
+        uint64_t waiting = 0;
+        uint64_t running = 0;
+    };
+    // A thread's groups are enabled for the same time, but have no CPU to tell them by.
+    std::map<std::pair<int, uint64_t>, Place> places;
+    std::vector<Attr> attrs;
+    for (const Metered& event : events_) {
+        if (started_ || event.group_size == 0 || !is_on_a_pmu(event.attr))
+            continue;
+        const GroupReading reading = read_group(*event.fd, event.group_size);
+        if (reading.running >= reading.enabled)
+            continue;
+        Place& place = places[{event.cpu, event.cpu < 0 ? reading.enabled >> 20 : 0}];
+        place.waiting = std::max(place.waiting, reading.enabled);
+        place.running += reading.running;
+        if (places.size() == 1)
+            attrs.push_back(event.attr);
+    }
+    if (places.empty())
+        return;
+    if (!rotation_) {
+        const std::optional<double> rotation = calibrate_rotation(attrs);
+        has_gaps_ |= !rotation;
+        rotation_ = rotation.value_or(0) + unmeasured_timer();
+    }
+    const double interval = rotation_interval();
+    for (const auto& [key, place] : places)
+        cost.parts[{key.first, CostKind::multiplexing}] +=
+            {times(static_cast<double>(place.running), 1 / interval), 0,
+             times(static_cast<double>(place.waiting) / interval, *rotation_)};
+}
+
+void CostMeter::add_hooks(Cost& cost) const {
+    if (hooks_.empty())
+        return;
+    std::map<int, uint64_t> interrupts;
+    for (const Metered& event : events_) {
+        if (!event.hook_calls)
+            continue;
+        // One that was waiting for its turn on the PMU is much like the others.
+        const auto own = hooks_.find({event.attr.type, event.attr.config});
+        const uint64_t calls = event.hook_calls();
+        cost.parts[{event.cpu, CostKind::irq_hooks}].estimated += times(
+            static_cast<double>(calls), (own != hooks_.end() ? own : hooks_.begin())->second.own);
+        interrupts[event.cpu] = std::max(interrupts[event.cpu], calls);
+    }
+    for (const auto& [cpu, calls] : interrupts)
+        cost.parts[{cpu, CostKind::irq_hooks}] +=
+            {calls, 0, times(static_cast<double>(calls), hooks_.begin()->second.shared)};
+}
+
+}  // namespace perfx

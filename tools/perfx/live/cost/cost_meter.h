@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-2.0
+// The cost of a set of open events: what the kernel measures, and an estimate of the rest.
+#pragma once
+
+#include <chrono>
+
+#include "live/cost/calibration.h"
+#include "live/cost/overhead.h"
+#include "live/counting/counters.h"
+#include "model/cost.h"
+
+namespace perfx {
+
+// It needs a counter, where the others are the kernel's own doing.
+bool is_on_a_pmu(const Attr& attr);
+
+class CostMeter {
+public:
+    // Calibrates, so call it before the events are enabled.
+    CostMeter(std::vector<Metered> events, const Target& target);
+
+    bool is_measured() const { return is_measured_; }
+    // Some event's samples could not be calibrated, so the estimate is too low.
+    bool has_gaps() const { return has_gaps_; }
+    // What one of this event's samples is expected to cost.
+    double cost_of_a_sample(size_t index) const { return sample_costs_[index].whole; }
+
+    // While the events are enabled. Tasks that start on exec need no more than the first start().
+    void start();
+    void stop();
+
+    Cost read();
+
+private:
+    using Clock = std::chrono::steady_clock;
+
+    SampleCost calibrated(const Attr& attr, const std::vector<Attr>& members);
+    double unmeasured_timer();
+    void add_measured(size_t index, Cost& cost);
+    void add_estimated(size_t index, Cost& cost);
+    void add_estimated_rotations(Cost& cost);
+    void add_hooks(Cost& cost) const;
+    void time_hooks();
+
+    std::vector<Metered> events_;
+    uint32_t cpu_count_;
+    bool is_measured_ = true;
+    bool has_gaps_ = false;
+    std::vector<SampleCost> sample_costs_;
+    std::vector<std::pair<Attr, SampleCost>> calibrations_;
+    std::optional<double> rotation_;
+    // By the event's type and config.
+    std::map<std::pair<uint32_t, uint64_t>, HookCost> hooks_;
+
+    std::vector<Fd> task_clocks_;
+    bool waits_for_exec_;
+    std::optional<Clock::time_point> first_start_;
+    // Since the last start(), while it runs.
+    std::optional<std::pair<Clock::time_point, uint64_t>> started_;
+    uint64_t elapsed_ = 0;
+    uint64_t running_ = 0;
+    uint64_t tool_ = 0;
+};
+
+// This process's, in nanoseconds.
+uint64_t own_cpu_time();
+
+}  // namespace perfx

@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: GPL-2.0
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "base/file.h"
+#include "live/host/target.h"
+#include "model/event.h"
+#include "model/handler_count.h"
+#include "model/irq_sources.h"
+
+namespace perfx {
+
+// One event's total in one place, since counting began.
+struct Count {
+    size_t event = 0;
+    int cpu = -1;
+    int thread = -1;
+    // Of an IRQ-bound event, there is a Count for each IRQ that fired, and one without an IRQ
+    // that has only the times.
+    std::optional<int> irq = {};
+    uint64_t value = 0;
+    uint64_t enabled = 0;
+    uint64_t running = 0;
+    uint64_t calls = 0;
+    // Those of `calls` that `value` does not cover.
+    uint64_t missed = 0;
+};
+
+// One open event, as whoever works out its cost sees it.
+struct Metered {
+    const Fd* fd;
+    // -1 if it follows a thread everywhere.
+    int cpu;
+    // As it was opened.
+    Attr attr;
+    // Each is needed only where the kernel cannot count them.
+    std::function<uint64_t()> samples = {};
+    std::function<uint64_t()> side_band_records = {};
+    // The others whose counts its samples hold.
+    std::vector<Attr> members = {};
+    // It leads a group that counts, of this many.
+    size_t group_size = 0;
+    // Of an IRQ-bound event: the interrupts for which it was read.
+    std::function<uint64_t()> hook_calls = {};
+};
+
+// Open events, as the loop that runs a workload sees them.
+class Measurement {
+public:
+    virtual ~Measurement() = default;
+
+    virtual void enable() = 0;
+    virtual void disable() = 0;
+    // The workload, if there is one, runs too.
+    virtual void started() {}
+
+    // Call drain() whenever one of these is readable, and at the latest after patience().
+    virtual std::vector<int> wakeup_fds() const { return {}; }
+    virtual std::optional<std::chrono::nanoseconds> patience() const { return std::nullopt; }
+    virtual void drain() {}
+    // It can take no more, so the run should end.
+    virtual bool is_full() const { return false; }
+};
+
+// A set of open counters, by any method.
+class Counters : public Measurement {
+public:
+    virtual std::vector<Count> read() = 0;
+    virtual std::vector<Metered> metered(const EventList& list) = 0;
+    // Of IRQ-bound events that were opened with detail.
+    virtual std::vector<HandlerCount> handlers() { return {}; }
+    virtual uint64_t lost_records() const { return 0; }
+};
+
+}  // namespace perfx

@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "live/counting/plain_counters.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "live/events/perf_fd.h"
+#include "live/host/sysfs.h"
+#include "live/iommu/iommu_events.h"
+
+namespace perfx {
+namespace {
+
+std::vector<CounterPlace> places_for(const Event& leader, const Target& target) {
+    std::vector<CounterPlace> places;
+    if (leader.uncore) {
+        // It belongs to no thread, and has a CPU for each of its units. The kernel takes any other
+        // CPU to mean the unit that it is part of.
+        const bool everywhere = target.all_cpus || !target.threads.empty();
+        for (const int cpu :
+             everywhere ? *leader.cpus : prefer_on_each_socket(target.cpus, *leader.cpus))
+            places.push_back({.cpu = cpu});
+        return places;
+    }
+    for (const int thread : target.threads)
+        places.push_back({.thread = thread});
+    for (const int cpu : target.cpus)
+        places.push_back({.cpu = cpu});
+    return places;
+}
+
+}  // namespace
+
+PlainCounters::PlainCounters(Opener& opener, const Target& target, OpenOptions options)
+    : threads_start_on_exec_(target.start_on_exec) {
+    const EventList& list = opener.list();
+    std::vector<std::vector<CounterPlace>> places;
+    size_t descriptors = 0;
+    for (const EventGroup& group : list.groups) {
+        places.push_back(places_for(list.events[group.members[0]], target));
+        descriptors += places.back().size() * group.members.size();
+    }
+    opener.expect_descriptors(descriptors);
+    for (size_t i = 0; i < list.events.size(); i++) {
+        if (const std::string& pmu = list.events[i].hardware;
+            is_iommu_pmu(pmu) && !iommu_counter_count(pmu))
+            read_when_stopped_.insert(i);
+    }
+
+    for (size_t i = 0; i < list.groups.size(); i++) {
+        for (const CounterPlace place : places[i]) {
+            options.inherit = place.cpu < 0 && target.inherit;
+            options.start_on_exec = place.cpu < 0 && target.start_on_exec;
+            std::ranges::move(opener.open(list.groups[i], place, options),
+                              std::back_inserter(groups_));
+        }
+    }
+}
+
+void PlainCounters::enable() {
+    is_enabled_ = true;
+    for (const OpenGroup& group : groups_) {
+        if (group.place.cpu >= 0 || !threads_start_on_exec_)
+            perf_control(group.fds[0], PERF_EVENT_IOC_ENABLE);
+    }
+}
+
+void PlainCounters::disable() {
+    is_enabled_ = false;
+    for (const OpenGroup& group : groups_)
+        perf_control(group.fds[0], PERF_EVENT_IOC_DISABLE);
+}
+
+std::vector<Count> PlainCounters::read() {
+    std::vector<Count> counts;
+    for (const OpenGroup& group : groups_) {
+        const bool pauses = is_enabled_ && std::ranges::any_of(group.events, [&](size_t event) {
+                                return read_when_stopped_.contains(event);
+                            });
+        if (pauses)
+            perf_control(group.fds[0], PERF_EVENT_IOC_DISABLE);
+        std::ranges::copy(read_counts(group), std::back_inserter(counts));
+        if (pauses)
+            perf_control(group.fds[0], PERF_EVENT_IOC_ENABLE);
+    }
+    return counts;
+}
+
+std::vector<Metered> PlainCounters::metered(const EventList& list) {
+    std::vector<Metered> all;
+    for (const OpenGroup& group : groups_) {
+        for (size_t i = 0; i < group.fds.size(); i++)
+            all.push_back({.fd = &group.fds[i],
+                           .cpu = group.place.cpu,
+                           .attr = list.events[group.events[i]].attr,
+                           .group_size = i == 0 ? group.fds.size() : 0});
+    }
+    return all;
+}
+
+std::vector<Count> read_counts(const OpenGroup& group) {
+    const GroupReading whole = read_group(group.fds[0], group.fds.size());
+    // A CPU that goes offline breaks its groups up.
+    const bool intact = whole.values.size() == group.fds.size();
+
+    std::vector<Count> counts;
+    for (size_t i = 0; i < group.events.size(); i++) {
+        const size_t position = group.first_event_fd() + i;
+        Count count{.event = group.events[i], .cpu = group.place.cpu, .thread = group.place.thread};
+        if (!whole.values.empty()) {
+            count.enabled = whole.enabled;
+            count.running = whole.running;
+            count.value = intact ? whole.values[position]
+                                 : read_group(group.fds[position], group.fds.size()).values.at(0);
+        }
+        counts.push_back(count);
+    }
+    return counts;
+}
+
+}  // namespace perfx

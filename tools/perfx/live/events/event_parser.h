@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "live/events/event_syntax.h"
+#include "live/events/pmu.h"
+#include "live/host/tracefs.h"
+#include "model/event.h"
+
+namespace perfx {
+
+// Turns the arguments of -e into this machine's events.
+class EventParser {
+public:
+    void parse(std::string_view text, EventList& list);
+
+    const Pmus& pmus() const { return pmus_; }
+
+private:
+    // The events that one name stands for. Their rows count from 0.
+    using Events = std::vector<Event>;
+
+    Events resolve(const EventSyntax& syntax);
+    Event breakpoint(const EventSyntax& syntax) const;
+    Events generic(const EventSyntax& syntax) const;
+    Events on_pmus(const EventSyntax& syntax, const std::vector<const Pmu*>& pmus,
+                   bool name_is_alias) const;
+    Events tracepoints(const EventSyntax& syntax);
+    Events vendor(const EventSyntax& syntax) const;
+    [[noreturn]] void refuse(const EventSyntax& syntax);
+
+    void finish(const EventSyntax& syntax, const Pmu* pmu, Event& event) const;
+    bool hybrid() const { return pmus_.cores().size() > 1; }
+    const Tracefs& tracefs();
+
+    Pmus pmus_;
+    std::optional<Tracefs> tracefs_;
+    std::string_view text_;
+};
+
+}  // namespace perfx

@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: GPL-2.0
+// What an event's terms and modifiers do to it. `text` is the whole of -e's argument, for errors.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "live/events/event_syntax.h"
+#include "live/events/pmu.h"
+#include "model/event.h"
+
+namespace perfx {
+
+// `pmu` supplies formats and aliases. Tracepoints, breakpoints and software events have none.
+// `hybrid`: a generic event has to name its PMU.
+void apply_terms(std::string_view text, const std::vector<TermSyntax>& terms, const Pmu* pmu,
+                 bool hybrid, Event& event);
+
+// A group's modifiers come after a member's own, and add to them.
+void apply_modifiers(std::string_view text, std::string_view letters, Event& event);
+
+}  // namespace perfx

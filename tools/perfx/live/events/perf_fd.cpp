@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "live/events/perf_fd.h"
+
+#include <cerrno>
+#include <cstring>
+#include <fmt/core.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/bytes.h"
+
+namespace perfx {
+
+Fd perf_open(Attr attr, int pid, int cpu, int leader, unsigned long flags) {
+    // An older kernel takes a longer attr if the rest is zero.
+    attr.size = sizeof(attr);
+    return Fd(static_cast<int>(
+        syscall(SYS_perf_event_open, &attr, pid, cpu, leader, flags | PERF_FLAG_FD_CLOEXEC)));
+}
+
+void perf_control(const Fd& event, unsigned long request, unsigned long flags) {
+    if (ioctl(event.get(), request, flags) != 0)
+        throw Error(fmt::format("cannot start or stop a counter: {}", strerror(errno)));
+}
+
+uint64_t perf_id_of(const Fd& event) {
+    uint64_t id = 0;
+    if (ioctl(event.get(), PERF_EVENT_IOC_ID, &id) != 0)
+        throw Error(fmt::format("cannot get an event's id: {}", strerror(errno)));
+    return id;
+}
+
+void perf_set_period(const Fd& event, uint64_t value) {
+    // EINVAL: the kernel has lowered its limit below that frequency, and the old one stays.
+    if (ioctl(event.get(), PERF_EVENT_IOC_PERIOD, &value) != 0 && errno != EINVAL)
+        throw Error(fmt::format("cannot change an event's rate: {}", strerror(errno)));
+}
+
+GroupReading read_group(const Fd& event, size_t max_members) {
+    constexpr size_t header_words = 3;
+    constexpr int attempts = 1000;
+    std::vector<uint64_t> words(header_words + max_members);
+    ssize_t size = -1;
+    for (int i = 0; i < attempts; i++) {
+        size = read(event.get(), words.data(), words.size() * sizeof(uint64_t));
+        // ECHILD: a child that inherited the group is halfway through exiting.
+        if (size >= 0 || errno != ECHILD)
+            break;
+        sched_yield();
+    }
+    if (size < 0)
+        throw Error(fmt::format("cannot read a counter: {}", strerror(errno)));
+
+    GroupReading reading;
+    if (size == 0)
+        return reading;
+    ByteReader reader(std::as_bytes(std::span(words)).first(static_cast<size_t>(size)));
+    const auto members = reader.read<uint64_t>();
+    reading.enabled = reader.read<uint64_t>();
+    reading.running = reader.read<uint64_t>();
+    for (uint64_t i = 0; i < members; i++)
+        reading.values.push_back(reader.read<uint64_t>());
+    return reading;
+}
+
+}  // namespace perfx

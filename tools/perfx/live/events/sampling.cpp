@@ -1,0 +1,279 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "live/events/sampling.h"
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "live/events/perf_fd.h"
+#include "live/events/spe_event.h"
+
+namespace perfx {
+namespace {
+
+constexpr uint64_t default_frequency = 4000;
+constexpr uint64_t always = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+
+// Only these have more than one latency to report.
+#if defined(__x86_64__) || defined(__i386__) || defined(__powerpc__)
+constexpr bool has_several_weights = true;
+#else
+constexpr bool has_several_weights = false;
+#endif
+
+Event dummy_event() {
+    Event event;
+    event.name = "dummy:u";
+    event.attr.type = PERF_TYPE_SOFTWARE;
+    event.attr.config = PERF_COUNT_SW_DUMMY;
+    event.attr.exclude_kernel = event.attr.exclude_hv = 1;
+    event.levels_chosen = true;
+    return event;
+}
+
+// Any other failure is left for the real event to meet, and to explain.
+template <typename Ask>
+bool kernel_takes(const Ask& ask) {
+    Attr attr = dummy_event().attr;
+    attr.disabled = 1;
+    ask(attr);
+    return perf_open(attr, 0, -1, -1, 0) || errno != EINVAL;
+}
+
+uint64_t sysctl(std::string_view name, uint64_t otherwise) {
+    return parse_unsigned(read_text(fmt::format("/proc/sys/kernel/{}", name)).value_or(""))
+        .value_or(otherwise);
+}
+
+std::optional<uint64_t> setting(const Event& event, const std::string& term, uint64_t most) {
+    const auto found = event.settings.find(term);
+    if (found == event.settings.end())
+        return std::nullopt;
+    const auto value = parse_decimal_or_hex(found->second);
+    if (!value || *value == 0 || *value > most)
+        throw UsageError(fmt::format("{} in {} cannot be \"{}\"", term, event.name, found->second),
+                         fmt::format("give a whole number from 1 to {}", most));
+    return value;
+}
+
+class Configurer {
+public:
+    Configurer(EventList& list, const SamplingOptions& options, const Target& target)
+        : list_(list), options_(options), fields_(options.fields | always) {
+        if (!target.cpus.empty())
+            fields_ |= PERF_SAMPLE_CPU;
+        if (has_several_weights && (fields_ & PERF_SAMPLE_WEIGHT) != 0 &&
+            kernel_takes([](Attr& attr) { attr.sample_type = PERF_SAMPLE_WEIGHT_STRUCT; }))
+            fields_ ^= PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT;
+        if (const uint64_t sizes =
+                fields_ & (PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE);
+            sizes != 0 && !kernel_takes([&](Attr& attr) { attr.sample_type = sizes; }))
+            throw Error("this kernel cannot sample page sizes",
+                        "drop --data-page-size and --code-page-size, or use Linux 5.11 or later");
+    }
+
+    std::vector<std::string> configure(bool own_tracker) {
+        if (own_tracker) {
+            list_.groups.push_back({.members = {list_.events.size()}});
+            list_.events.emplace_back(dummy_event()).role = Event::Role::tracker;
+        }
+        if (list_.events.size() > 1 || list_.events[0].reads_group)
+            fields_ |= PERF_SAMPLE_IDENTIFIER;
+        const bool counts_losses =
+            kernel_takes([](Attr& attr) { attr.read_format = PERF_FORMAT_LOST; });
+        for (Event& event : list_.events) {
+            event.attr.sample_type = fields_;
+            event.attr.sample_id_all = 1;
+            event.attr.read_format = counts_losses ? PERF_FORMAT_LOST : 0;
+            event.attr.use_clockid = options_.clock.has_value();
+            event.attr.clockid = options_.clock.value_or(0);
+            if (event.role == Event::Role::user)
+                set_own(event);
+            else
+                set_helper(event);
+        }
+        for (const EventGroup& group : list_.groups)
+            set_group_reading(group);
+        track((own_tracker ? list_.events.back() : list_.events.front()).attr);
+        return {notes_.begin(), notes_.end()};
+    }
+
+private:
+    static void set_helper(Event& event) {
+        Attr& attr = event.attr;
+        attr.sample_period = 1;
+        attr.sample_type &= ~uint64_t{PERF_SAMPLE_RAW};
+        if (event.role == Event::Role::handler_edge)
+            attr.sample_type = (attr.sample_type & (always | PERF_SAMPLE_IDENTIFIER)) |
+                               PERF_SAMPLE_CPU | PERF_SAMPLE_RAW;
+    }
+
+    void set_own(Event& event) {
+        if (event.tool != ToolEvent::none)
+            throw UsageError(fmt::format("{} cannot be sampled: it has no counter", event.name),
+                             "sample time with -e cpu-clock");
+        for (const char* term : {"branch_type", "overwrite", "nr"}) {
+            if (event.settings.contains(term))
+                throw UsageError(fmt::format("the term {} is not provided", term),
+                                 "run Linux's own `perf record`");
+        }
+        if (event.spe) {
+            set_trace(event);
+            return;
+        }
+        if (event.attr.type == PERF_TYPE_TRACEPOINT)
+            event.attr.sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_CPU;
+        set_rate(event);
+        set_call_chain(event);
+
+        if ((fields_ & PERF_SAMPLE_PHYS_ADDR) != 0 && event.is_software(PERF_COUNT_SW_PAGE_FAULTS))
+            notes_.insert(
+                "page-faults fires before the page exists, so it has no physical "
+                "address; minor-faults and major-faults do");
+        if ((fields_ & PERF_SAMPLE_PHYS_ADDR) != 0 && event.is_clock())
+            notes_.insert(
+                fmt::format("{} has no data address, and so no physical one; "
+                            "`perfx mem record` picks events that do",
+                            event.name));
+    }
+
+    void set_trace(Event& event) {
+        const auto period = setting(event, "period", INT64_MAX);
+        if (options_.frequency && !period)
+            notes_.insert("-F does not apply to Arm SPE; its term period sets its interval");
+        for (std::string& note : configure_spe(event, period ? period : options_.period))
+            notes_.insert(std::move(note));
+    }
+
+    // An event's own terms win over the options.
+    void set_rate(Event& event) {
+        auto period = setting(event, "period", INT64_MAX);
+        auto frequency = setting(event, "freq", INT64_MAX);
+        if (period && frequency)
+            throw UsageError(fmt::format("{} has both a period and a frequency", event.name),
+                             "choose one");
+        if (!period && !frequency) {
+            period = options_.period;
+            frequency = options_.frequency;
+        }
+        Attr& attr = event.attr;
+        const bool is_each_of_interest =
+            attr.type == PERF_TYPE_TRACEPOINT || attr.type == PERF_TYPE_BREAKPOINT;
+        if (!period && !frequency && is_each_of_interest)
+            period = 1;
+
+        attr.freq = !period;
+        attr.sample_period = period ? *period : allowed(frequency.value_or(default_frequency));
+        // With a period in its samples, a software event ignores the one that was asked for.
+        if (!period || (attr.type == PERF_TYPE_TRACEPOINT && *period == 1))
+            attr.sample_type |= PERF_SAMPLE_PERIOD;
+    }
+
+    uint64_t allowed(uint64_t frequency) {
+        if (frequency <= max_frequency_)
+            return frequency;
+        const std::string cause =
+            fmt::format("{} Hz is above kernel.perf_event_max_sample_rate", frequency);
+        if (options_.strict_frequency)
+            throw Error(fmt::format("{}, which is {}", cause, max_frequency_),
+                        "use -F max, or raise that sysctl");
+        notes_.insert(fmt::format("{}, so sampling is at {} Hz", cause, max_frequency_));
+        return max_frequency_;
+    }
+
+    void set_call_chain(Event& event) const {
+        Attr& attr = event.attr;
+        if (const auto mode = event.settings.find("call-graph"); mode != event.settings.end()) {
+            attr.sample_type &= ~uint64_t{PERF_SAMPLE_CALLCHAIN};
+            if (mode->second != "no" && parse_call_graph(mode->second) == 0)
+                attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+        }
+        if ((attr.sample_type & PERF_SAMPLE_CALLCHAIN) == 0)
+            return;
+        attr.exclude_callchain_kernel = !options_.kernel_frames;
+        // The kernel refuses to walk a user's stack from the function tracer.
+        attr.exclude_callchain_user =
+            !options_.user_frames || event.tracepoint == "ftrace:function";
+        attr.sample_max_stack = static_cast<uint16_t>(
+            setting(event, "max-stack", UINT16_MAX).value_or(options_.most_frames));
+        if (const uint64_t limit = sysctl("perf_event_max_stack", UINT16_MAX);
+            attr.sample_max_stack > limit)
+            throw Error(fmt::format("call chains have at most {} frames here, not {}", limit,
+                                    attr.sample_max_stack),
+                        "ask for fewer, or raise the sysctl kernel.perf_event_max_stack");
+    }
+
+    // With :S only the leader samples, and each sample holds the whole group's counts.
+    void set_group_reading(const EventGroup& group) {
+        const Event& leader = list_.events[group.members[0]];
+        if (!leader.reads_group)
+            return;
+        for (const size_t member : group.members) {
+            Attr& attr = list_.events[member].attr;
+            attr.sample_type = leader.attr.sample_type | PERF_SAMPLE_READ;
+            attr.read_format |= PERF_FORMAT_ID | (group.members.size() > 1 ? PERF_FORMAT_GROUP : 0);
+            if (member != group.members[0])
+                attr.sample_period = attr.freq = 0;
+        }
+    }
+
+    void track(Attr& attr) const {
+        attr.task = attr.comm = attr.comm_exec = attr.mmap = attr.mmap2 = 1;
+        attr.mmap_data = any_samples(list_, PERF_SAMPLE_ADDR);
+        attr.context_switch = options_.switch_events;
+        attr.ksymbol = kernel_takes([](Attr& trial) { trial.ksymbol = 1; });
+        attr.build_id = kernel_takes([](Attr& trial) { trial.build_id = 1; });
+    }
+
+    EventList& list_;
+    const SamplingOptions& options_;
+    uint64_t fields_;
+    const uint64_t max_frequency_ = max_frequency();
+    std::set<std::string> notes_;
+};
+
+}  // namespace
+
+uint64_t max_frequency() {
+    return sysctl("perf_event_max_sample_rate", default_frequency);
+}
+
+uint16_t parse_call_graph(std::string_view mode) {
+    const auto words = split(mode, ",");
+    const std::string method = words.empty() ? "" : to_lower(words[0]);
+    if (method == "dwarf" || method == "lbr")
+        throw UsageError(fmt::format("call chains by {} are not provided", method),
+                         fmt::format("build with -fno-omit-frame-pointer and use -g, or run "
+                                     "Linux's own `perf record --call-graph {}`",
+                                     method));
+    const auto depth = words.size() == 2 ? parse_unsigned(words[1]) : 0;
+    if (method != "fp" || words.size() > 2 || !depth || *depth > UINT16_MAX)
+        throw UsageError(fmt::format("\"{}\" is no way to record call chains", mode),
+                         "write fp, or with a depth fp,64");
+    return static_cast<uint16_t>(*depth);
+}
+
+std::vector<std::string> configure_sampling(EventList& list, const SamplingOptions& options,
+                                            const Target& target, bool own_tracker) {
+    return Configurer(list, options, target).configure(own_tracker);
+}
+
+bool any_samples(const EventList& list, uint64_t field) {
+    return std::ranges::any_of(
+        list.events, [&](const Event& event) { return (event.attr.sample_type & field) != 0; });
+}
+
+size_t sample_time_offset(const Attr& attr) {
+    return (attr.sample_type & PERF_SAMPLE_IDENTIFIER) != 0 ? 32 : 24;
+}
+
+size_t sample_period_offset(const Attr& attr) {
+    constexpr uint64_t before = PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
+                                PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU;
+    return sample_time_offset(attr) +
+           8 * static_cast<size_t>(std::popcount(attr.sample_type & before));
+}
+
+}  // namespace perfx

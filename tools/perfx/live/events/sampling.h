@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0
+// Turns events that would count into events that sample.
+#pragma once
+
+#include <ctime>
+#include <optional>
+
+#include "live/host/target.h"
+#include "model/event.h"
+
+namespace perfx {
+
+struct SamplingOptions {
+    // At most one. Without either, each event has perf's default.
+    std::optional<uint64_t> period;
+    std::optional<uint64_t> frequency;
+    // Fail if the frequency is above the kernel's limit, instead of lowering it.
+    bool strict_frequency = false;
+
+    // PERF_SAMPLE_*, beyond the place, the thread and the time.
+    uint64_t fields = 0;
+    // 0 is the kernel's limit.
+    uint16_t most_frames = 0;
+    bool kernel_frames = true;
+    bool user_frames = true;
+
+    bool switch_events = false;
+    std::optional<clockid_t> clock;
+};
+
+// kernel.perf_event_max_sample_rate, which the kernel lowers by itself when sampling is slow.
+uint64_t max_frequency();
+
+// "fp" or "fp,DEPTH" as the number of frames, where 0 is the kernel's limit.
+uint16_t parse_call_graph(std::string_view mode);
+
+// Sets every attr in `list`. With `own_tracker`, a dummy event joins it to collect the records of
+// threads and mappings; else that is the first event's job. Returns what to tell the user.
+std::vector<std::string> configure_sampling(EventList& list, const SamplingOptions& options,
+                                            const Target& target, bool own_tracker);
+
+// Whether some event has that PERF_SAMPLE_* field.
+bool any_samples(const EventList& list, uint64_t field);
+
+// Where a sample's time is, in every event that configure_sampling() has set.
+size_t sample_time_offset(const Attr& attr);
+// The same for its period, if it has one.
+size_t sample_period_offset(const Attr& attr);
+
+}  // namespace perfx

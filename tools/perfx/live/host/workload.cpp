@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "live/host/workload.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+#include <fmt/core.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace perfx {
+namespace {
+
+const rlimit& original_descriptor_limit() {
+    static const rlimit original = [] {
+        rlimit limit{};
+        getrlimit(RLIMIT_NOFILE, &limit);
+        return limit;
+    }();
+    return original;
+}
+
+[[noreturn]] void run_child(const Fd& go, const Fd& failure, std::vector<std::string> command) {
+    std::vector<char*> arguments;
+    arguments.reserve(command.size() + 1);
+    for (std::string& word : command)
+        arguments.push_back(word.data());
+    arguments.push_back(nullptr);
+
+    // Signals stay blocked until now, so that one which comes early ends the workload itself.
+    char word = 0;
+    if (TEMP_FAILURE_RETRY(read(go.get(), &word, 1)) == 1) {
+        setrlimit(RLIMIT_NOFILE, &original_descriptor_limit());
+        sigset_t none;
+        sigemptyset(&none);
+        sigprocmask(SIG_SETMASK, &none, nullptr);
+        execvp(arguments[0], arguments.data());
+        const int error = errno;
+        write_all(failure.get(), {reinterpret_cast<const char*>(&error), sizeof(error)});
+    }
+    _exit(1);
+}
+
+std::chrono::nanoseconds to_duration(const timeval& time) {
+    return std::chrono::seconds(time.tv_sec) + std::chrono::microseconds(time.tv_usec);
+}
+
+}  // namespace
+
+Workload::Workload(const std::vector<std::string>& command, bool keeps_off_stdout)
+    : program_(command.at(0)) {
+    Pipe go = make_pipe();
+    Pipe failure = make_pipe();
+    pid_ = fork();
+    if (pid_ < 0)
+        throw Error(fmt::format("cannot start {}: {}", program_, strerror(errno)),
+                    "check the limit on processes with `ulimit -u`");
+    if (pid_ == 0) {
+        go.write_end = {};
+        if (keeps_off_stdout)
+            dup2(STDERR_FILENO, STDOUT_FILENO);
+        run_child(go.read_end, failure.write_end, command);
+    }
+    go_ = std::move(go);
+    failure_ = std::move(failure.read_end);
+}
+
+Workload::~Workload() {
+    if (!end_) {
+        send(SIGKILL);
+        waitpid(pid_, nullptr, 0);
+    }
+}
+
+void Workload::start() {
+    int error = 0;
+    write_all(go_.write_end.get(), "g");
+    if (TEMP_FAILURE_RETRY(read(failure_.get(), &error, sizeof(error))) == sizeof(error))
+        throw Error(fmt::format("cannot run {}: {}", program_, strerror(error)),
+                    error == ENOENT ? "check its spelling and PATH; for a pipeline, use sh -c '...'"
+                                    : "check that it is an executable file");
+}
+
+void Workload::send(int signal) const {
+    if (!end_)
+        kill(pid_, signal);
+}
+
+const std::optional<WorkloadEnd>& Workload::end() {
+    int status = 0;
+    rusage usage{};
+    if (!end_ && wait4(pid_, &status, WNOHANG, &usage) == pid_) {
+        const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+        end_ = {.status = signal != 0 ? 128 + signal : WEXITSTATUS(status),
+                .signal = signal,
+                .user_time = to_duration(usage.ru_utime),
+                .system_time = to_duration(usage.ru_stime)};
+    }
+    return end_;
+}
+
+void raise_descriptor_limit() {
+    rlimit limit = original_descriptor_limit();
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+std::vector<int> threads_of(int pid) {
+    std::vector<int> threads;
+    for (const std::string& name : list_directory(fmt::format("/proc/{}/task", pid)))
+        threads.push_back(static_cast<int>(parse_unsigned(name).value_or(0)));
+    return threads;
+}
+
+bool is_alive(int thread) {
+    // The state follows the name, which may itself hold a ')'.
+    const std::string stat = read_text(fmt::format("/proc/{0}/task/{0}/stat", thread)).value_or("");
+    const size_t name_end = stat.rfind(") ");
+    return name_end != std::string::npos && stat[name_end + 2] != 'Z' && stat[name_end + 2] != 'X';
+}
+
+bool is_process_alive(int pid) {
+    return is_alive(pid) || std::ranges::any_of(threads_of(pid), is_alive);
+}
+
+}  // namespace perfx

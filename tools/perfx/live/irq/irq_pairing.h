@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "live/irq/interrupts.h"
+#include "model/handler_count.h"
+
+namespace perfx {
+
+// One sample of the tracepoints that mark handlers.
+struct HandlerEdge {
+    // An unpaired entry has no exit that could be sampled.
+    enum class Kind { entry, exit, unpaired, raise, task_switch };
+
+    Kind kind = Kind::entry;
+    // Of a switch, the next task.
+    int source = 0;
+    // Only a hard handler's entry has it.
+    std::string_view handler = {};
+    // How many edges there have been, with this one. A jump means that some were lost.
+    uint64_t sequence = 0;
+    // The counters at this moment.
+    std::span<const uint64_t> values = {};
+    bool is_claimed = true;
+    int task = 0;
+    // Only where raises are sampled.
+    uint64_t time = 0;
+};
+
+struct IrqTotals {
+    // Interrupts, however many handlers each of them had.
+    uint64_t calls = 0;
+    // Those of `calls` that `values` does not cover.
+    uint64_t missed = 0;
+    std::vector<uint64_t> values;
+};
+
+// Turns one CPU's edges into totals for each source, and for each of its handlers.
+class IrqPairing {
+public:
+    // `interrupts` tells which lines have several handlers of one name.
+    explicit IrqPairing(const Interrupts& interrupts) : interrupts_(interrupts) {}
+
+    void add(const HandlerEdge& edge);
+
+    // Every edge up to `sequence` has been added or is lost.
+    void caught_up(uint64_t sequence);
+
+    std::map<int, IrqTotals> totals() const;
+    // For each of the edges' values in turn, which `event` tells. The maxima start again.
+    std::vector<HandlerCount> take_handlers();
+    uint64_t lost() const { return lost_; }
+
+private:
+    struct Handler {
+        std::string name;
+        uint32_t place;
+        uint64_t calls = 0;
+        uint64_t finished = 0;
+        uint64_t claimed = 0;
+        Waits waits = {};
+        // By event. The first is of the call that is running.
+        std::vector<uint64_t> running = {}, values = {};
+        std::vector<Spread> spreads = {};
+    };
+
+    struct Line {
+        IrqTotals totals;
+        // The handlers of the latest interrupt, and what they have counted.
+        std::vector<std::string> called;
+        std::vector<uint64_t> latest;
+        // After a loss, the next handler may be any of an interrupt's.
+        bool in_step = true;
+        bool spoilt = false;
+        std::vector<Handler> handlers;
+        size_t current = 0;
+        // A softirq's first raise since it last ran.
+        std::optional<uint64_t> raised;
+    };
+
+    void enter(const HandlerEdge& edge);
+    void begin_call(Line& line, const HandlerEdge& edge);
+    void leave(const HandlerEdge& edge);
+    void spoil(Line& line);
+
+    const Interrupts& interrupts_;
+    std::map<int, Line> lines_;
+    // The IRQs whose handlers are running, innermost last.
+    std::vector<int> open_;
+    // The same for the tasks that were preempted in a softirq.
+    std::map<int, std::vector<int>> parked_;
+    std::vector<uint64_t> previous_values_;
+    uint64_t sequence_ = 0;
+    uint64_t lost_ = 0;
+};
+
+}  // namespace perfx

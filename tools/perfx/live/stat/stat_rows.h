@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0
+// From raw counts to the rows that `stat` shows.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "live/counting/counters.h"
+#include "model/event.h"
+
+namespace perfx {
+
+struct Metric {
+    double value;
+    std::string unit;
+    int decimals;
+    bool percent = false;
+};
+
+struct StatRow {
+    enum class State { counted, not_counted, not_supported };
+
+    // The first of the events that make up the row.
+    size_t event = 0;
+    std::optional<int> cpu = {};
+    std::optional<int> irq = {};
+
+    State state = State::counted;
+    // In the counter's own unit. Where `share` is under 1, an estimate of the whole.
+    double value = 0;
+    uint64_t running_ns = 0;
+    // Of the time, or with IRQs of the calls, that was measured.
+    double share = 1;
+    double calls = 0;
+    // Of the mean over several runs, in percent.
+    double standard_error = 0;
+    std::optional<Metric> metric = {};
+};
+
+struct RowLayout {
+    bool per_cpu = false;
+    bool scale = true;
+    bool irq_bound = false;
+    bool per_irq = false;
+    // With `per_irq`, these have rows even if they did not fire.
+    std::set<int> listed_irqs = {};
+    std::set<size_t> unsupported_events = {};
+};
+
+// What `now` has that `before` had not.
+std::vector<Count> counts_since(const std::vector<Count>& before, std::vector<Count> now,
+                                const std::vector<Event>& events);
+
+// In order of IRQ, event and CPU.
+std::vector<StatRow> make_rows(const std::vector<Count>& counts, const std::vector<Event>& events,
+                               const RowLayout& layout);
+
+// The mean of a series, and its standard error.
+class Mean {
+public:
+    void add(double sample);
+    size_t size() const { return size_; }
+    double value() const { return mean_; }
+    double standard_error() const;
+    double relative_error_percent() const;
+
+private:
+    size_t size_ = 0;
+    double mean_ = 0;
+    double squares_ = 0;
+};
+
+// Averages the rows of repeated runs.
+class RunAverage {
+public:
+    void add(const std::vector<StatRow>& rows);
+    std::vector<StatRow> rows() const;
+
+private:
+    struct Series {
+        StatRow latest;
+        Mean value, running_ns, share, calls;
+        size_t runs_seen = 0;
+    };
+
+    std::map<std::tuple<std::optional<int>, size_t, std::optional<int>>, Series> series_;
+    size_t runs_ = 0;
+};
+
+}  // namespace perfx

@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "output/perf_text/c2c_text.h"
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "output/perf_text/table_text.h"
+
+namespace perfx {
+namespace {
+
+class ContentionText {
+public:
+    ContentionText(const ContentionReport& report, const ContentionStyle& style, const Sink& sink)
+        : report_(report), style_(style), tables_(report, style), out_(sink) {}
+
+    void write(const std::vector<std::string>& notes) {
+        write_summary();
+        for (const std::string& note : notes)
+            out_ += "\n# " + printable(note) + "\n";
+        if (!style_.only_summary && !report_.lines.empty()) {
+            out_ += "\n";
+            banner("Shared Data Cache Line Table");
+            write_table(tables_.lines(), style_.color);
+            out_ += "\n";
+            banner("Shared Cache Line Distribution Pareto");
+            for (size_t i = 0; i < report_.lines.size(); i++) {
+                write_details(i);
+                out_.flush_if_full();
+            }
+        }
+        out_.flush();
+    }
+
+private:
+    void banner(std::string_view title) {
+        constexpr size_t width = 49;
+        out_ += fmt::format("{0:=<{1}}\n{2:>{3}}\n{0:=<{1}}\n", "", width, title,
+                            (width + title.size()) / 2);
+    }
+
+    void write_summary() {
+        const auto line = [&](std::string_view label, const auto& value) {
+            out_ += fmt::format("  {:<34}: {:>10}\n", label, value);
+        };
+        banner("Trace Event Information");
+        for (const SummaryCount& count : summary_of(report_)) {
+            if (count.is_basic || count.value > 0 || style_.only_summary)
+                line(count.label, count.value);
+        }
+        std::string_view label = "Events";
+        for (const std::string& event : report_.event_names())
+            line(std::exchange(label, ""), printable(event));
+        line("Cachelines sort on", report_.measure.words);
+    }
+
+    void write_details(size_t index) {
+        const DetailedLine& line = report_.lines[index];
+        out_ += "\n" + tables_.title(index) + "\n";
+        for (const auto& [label, text] : tables_.facts(line)) {
+            if (!text.empty())
+                out_ += fmt::format("  {:<9} {}\n", label, printable(text));
+        }
+        out_ += "\n";
+        write_table(tables_.offsets(line), false);
+        out_ += "\n";
+        write_table(tables_.code(line), false);
+    }
+
+    // Without the spacing that a long table gets.
+    void write_table(const ContentionTable& part, bool color) {
+        TextStyle style;
+        style.color = color;
+        std::string all;
+        write_text(part.table, style, [&](std::string_view piece) { all += piece; });
+        for (size_t at = 0; at < all.size(); at = all.find('\n', at) + 1) {
+            std::string_view line(all.data() + at, all.find('\n', at) - at);
+            line = line.substr(0, line.find_last_not_of(' ') + 1);
+            if (line.size() > 1)
+                out_.append(line).push_back('\n');
+        }
+        if (!part.left_out.empty())
+            out_ += "# " + part.left_out + "\n";
+    }
+
+    const ContentionReport& report_;
+    const ContentionStyle& style_;
+    ContentionTables tables_;
+    BufferedText out_;
+};
+
+}  // namespace
+
+void write_contention_text(const ContentionReport& report, const std::vector<std::string>& notes,
+                           const ContentionStyle& style, const Sink& sink) {
+    ContentionText(report, style, sink).write(notes);
+}
+
+}  // namespace perfx

@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: GPL-2.0
+// `c2c report` for people: perf's three parts, in tables that fit a terminal.
+#pragma once
+
+#include "base/sink.h"
+#include "output/views/c2c_tables.h"
+
+namespace perfx {
+
+void write_contention_text(const ContentionReport& report, const std::vector<std::string>& notes,
+                           const ContentionStyle& style, const Sink& sink);
+
+}  // namespace perfx

@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0
+// The call graph beneath a row, in perf's layouts.
+#pragma once
+
+#include "output/perf_text/table_text.h"
+
+namespace perfx {
+
+// In perf's colour for a share of this size.
+std::string colored(std::string_view text, double percent);
+
+class CallGraphText {
+public:
+    // The table must have call graphs.
+    CallGraphText(const Table& table, const TextStyle& style);
+
+    void append(size_t row, std::string& out);
+
+private:
+    const std::string& label(uint32_t frame);
+    std::string measure(uint64_t samples, uint64_t period, uint64_t whole) const;
+    void append_tree(size_t row, std::string& out);
+    void append_branches(const CallNode& node, uint64_t whole, std::string& margin,
+                         std::string& out);
+    void append_list(size_t row, std::string& out);
+
+    const CallGraphs& graphs_;
+    const CallGraphStyle& style_;
+    const TextStyle& text_style_;
+    const uint64_t whole_;
+    std::vector<std::string> labels_;
+};
+
+}  // namespace perfx

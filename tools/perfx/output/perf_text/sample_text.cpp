@@ -1,0 +1,327 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "output/perf_text/sample_text.h"
+
+#include <fmt/core.h>
+
+#include "analysis/session/data_source.h"
+#include "analysis/session/event_labels.h"
+#include "analysis/session/irq_labels.h"
+#include "base/text.h"
+#include "output/perf_text/header_text.h"
+#include "output/perf_text/record_text.h"
+
+namespace perfx {
+
+bool SampleStyle::shows_symbols() const {
+    return std::ranges::any_of(fields, [](const FieldSet& set) {
+        return set.has(Field::sym) || set.has(Field::brstacksym);
+    });
+}
+
+SampleText::SampleText(const Session& session, const SampleStyle& style, Resolver& resolver)
+    : session_(session),
+      style_(style),
+      resolver_(resolver),
+      tracepoints_(session),
+      forgets_exited_(!session.recording().features.present.contains(feature::auxtrace)) {
+    const Recording& recording = session.recording();
+    size_t widest = 0;
+    for (const RecordedEvent& event : recording.events.all()) {
+        EventText& text = events_.emplace_back();
+        text.label = printable(label_of(event, recording.features));
+        widest = std::max(widest, text.label.size());
+        for (size_t i = 0; i < script_fields().size(); i++) {
+            if (style.fields[event.index].has(Field{i}) && script_fields()[i].print != nullptr)
+                text.printers.push_back(script_fields()[i].print);
+            if (Field{i} == Field::time)
+                text.start_count = text.printers.size();
+        }
+    }
+    // A name from a damaged file could otherwise widen every line without bound.
+    constexpr size_t most_padding = 128;
+    for (EventText& text : events_)
+        text.label = fmt::format("{:>{}}: ", text.label, std::min(widest, most_padding));
+}
+
+template <typename Make>
+std::string_view SampleText::remembered(Memo kind, uint64_t number, const Make& make) {
+    uint64_t* where = memos_[std::array{static_cast<uint64_t>(kind), number}];
+    if (where[0] == 0) [[unlikely]] {
+        const std::string text = printable(make());
+        where[0] = texts_.size() + 1;
+        where[1] = text.size();
+        texts_ += text;
+    }
+    return {texts_.data() + where[0] - 1, where[1]};
+}
+
+void SampleText::print(const Sample& sample, const Thread& thread, size_t count, LineBuffer& out) {
+    sample_ = &sample;
+    thread_ = &thread;
+    fields_ = style_.fields[sample.event->index];
+    out_ = &out;
+    for (const auto printer : std::span(events_[sample.event->index].printers).first(count))
+        (this->*printer)();
+}
+
+void SampleText::append(const Sample& sample, const Thread& thread, LineBuffer& out) {
+    print(sample, thread, events_[sample.event->index].printers.size(), out);
+    if (fields_.any())
+        out << '\n';
+}
+
+void SampleText::append_start(const Sample& sample, const Thread& thread, LineBuffer& out) {
+    print(sample, thread, events_[sample.event->index].start_count, out);
+}
+
+bool SampleText::shows_chain() const {
+    return style_.call_chains && has(Field::ip) && sample_->event->has(PERF_SAMPLE_CALLCHAIN);
+}
+
+void SampleText::comm() {
+    // Its id may be another's by now, so perf drops its name, and what reads `script` expects that.
+    const Comm comm =
+        thread_->has_exited && forgets_exited_ ? History::unnamed(thread_->tid) : thread_->comm;
+    const auto name = remembered(Memo::comm, static_cast<uint64_t>(comm),
+                                 [&] { return session_.history().name_of(comm); });
+    out_->right(name, shows_chain() ? 0 : 16) << ' ';
+}
+
+void SampleText::pid() {
+    out_->decimal(sample_->pid, 7) << (has(Field::tid) ? '/' : ' ');
+}
+
+void SampleText::tid() {
+    const size_t start = out_->size();
+    out_->decimal(sample_->tid, has(Field::pid) ? 0 : 7);
+    out_->right(" ", 8 - std::min<size_t>(out_->size() - start, 7));
+}
+
+void SampleText::cpu() {
+    *out_ << '[';
+    if (sample_->cpu < 0)
+        *out_ << fmt::format("{:03}", sample_->cpu);
+    else
+        out_->decimal(sample_->cpu, 3, '0');
+    *out_ << "] ";
+}
+
+void SampleText::irq() {
+    const uint32_t handler = sample_->handler;
+    *out_ << remembered(Memo::irq, handler, [&] {
+        return irq_label(handler, session_.recording().features);
+    }) << ' ';
+}
+
+void SampleText::misc() {
+    *out_ << std::string_view(" KUHGg  ")[sample_->cpu_mode()] << "     ";
+}
+
+void SampleText::time_of_day() {
+    const ClockReference& clock = session_.recording().features.clock.value();
+    *out_ << wall_clock_text(clock.wall_time + (sample_->time - clock.time), style_.nanoseconds)
+          << ' ';
+}
+
+void SampleText::time() {
+    constexpr uint64_t second = 1'000'000'000;
+    const uint64_t time = sample_->time - std::min(sample_->time, style_.time_origin);
+    const auto fraction = static_cast<uint32_t>(time % second);
+    out_->decimal(time / second, 5) << '.';
+    out_->decimal(style_.nanoseconds ? fraction : fraction / 1000, style_.nanoseconds ? 9 : 6, '0')
+        << ": ";
+}
+
+void SampleText::period() {
+    out_->decimal(sample_->period, 10) << ' ';
+}
+
+void SampleText::event() {
+    *out_ << events_[sample_->event->index].label;
+}
+
+void SampleText::trace() {
+    if (sample_->event->attr.type != PERF_TYPE_TRACEPOINT || sample_->raw.empty())
+        return;
+    // Many formats end in a line break of their own.
+    const std::string_view text = tracepoints_.text_of(*sample_);
+    *out_ << printable(text.substr(0, text.find_last_not_of('\n') + 1));
+}
+
+void SampleText::data_address() {
+    out_->hex(sample_->addr, 16);
+    // As in perf, only a fault's address is named here.
+    if (!sample_->event->counts_page_faults())
+        return;
+    const Place place = resolver_.named(resolver_.anywhere(sample_->addr, sample_->cpu_mode()));
+    if (has(Field::sym)) {
+        *out_ << ' ';
+        symbol(place, has(Field::symoff));
+    }
+    binary(place);
+}
+
+void SampleText::data_source() {
+    const uint64_t source = sample_->data_src;
+    *out_ << remembered(Memo::data_source, source, [&] {
+        namespace ds = data_source;
+        return fmt::format("{:<88}",
+                           fmt::format("{:16x} |OP {}|LVL {}|SNP {}|TLB {}|LCK {}|BLK  {}", source,
+                                       ds::operation(source), ds::level(source), ds::snoop(source),
+                                       ds::tlb(source), ds::lock(source), ds::block(source)));
+    });
+}
+
+void SampleText::weight() {
+    out_->decimal(sample_->weight, 16);
+}
+
+void SampleText::instruction_latency() {
+    out_->decimal(sample_->instruction_latency, 16);
+}
+
+void SampleText::stage_latency() {
+    out_->decimal(sample_->stage_latency, 16);
+}
+
+void SampleText::cgroup() {
+    const std::string* path = session_.history().cgroup_path(sample_->cgroup);
+    *out_ << ' ' << (path != nullptr ? printable(*path) : "unknown");
+}
+
+void SampleText::symbol(const Place& place, bool with_offset) {
+    if (place.symbol == nullptr) {
+        *out_ << "[unknown]";
+        return;
+    }
+    *out_ << remembered(Memo::symbol, reinterpret_cast<uintptr_t>(place.symbol),
+                        [&] { return session_.name_of(*place.symbol); });
+    if (with_offset)
+        (*out_ << "+0x").hex(place.place - place.symbol->start);
+}
+
+void SampleText::binary(const Place& place) {
+    if (!has(Field::dso))
+        return;
+    if (place.binary == nullptr) {
+        *out_ << " ([unknown])";
+        return;
+    }
+    *out_ << " (" << remembered(Memo::binary, place.binary->number, [&] {
+        return place.binary->long_name;
+    });
+    if (has(Field::dsoff) && !place.binary->is_absolute)
+        (*out_ << "+0x").hex(place.place);
+    *out_ << ')';
+}
+
+void SampleText::frame(const Place& place) {
+    out_->hex(place.address, 16);
+    if (has(Field::sym)) {
+        *out_ << ' ';
+        symbol(place, has(Field::symoff));
+    }
+    binary(place);
+    if (!has(Field::srcline) || place.binary == nullptr)
+        return;
+    if (const auto line = session_.source_line(*place.binary, place.place))
+        (*out_ << "\n  " << printable(line->path) << ':').decimal(line->line);
+    else
+        (*out_ << "\n  " << printable(place.binary->short_name) << '[').hex(place.place) << ']';
+}
+
+void SampleText::code() {
+    if (!shows_chain()) {
+        *out_ << ' ';
+        frame(resolver_.code(sample_->ip, sample_->cpu_mode()));
+        return;
+    }
+    *out_ << '\n';
+    resolver_.for_each_frame(*sample_, style_.most_frames, [&](const Place& place) {
+        *out_ << '\t';
+        frame(place);
+        *out_ << '\n';
+    });
+}
+
+void SampleText::registers(const Registers& registers, uint64_t mask) {
+    if (registers.values.size() == 0)
+        return;
+    (*out_ << " ABI:").decimal(registers.abi) << ' ';
+    for (const auto& [name, value] :
+         named_registers(registers, mask, session_.recording().features.architecture))
+        (out_->right(name, 5) << ":0x").hex(value) << ' ';
+}
+
+void SampleText::interrupt_registers() {
+    registers(sample_->interrupt_registers, sample_->event->attr.sample_regs_intr);
+}
+
+void SampleText::user_registers() {
+    registers(sample_->user_registers, sample_->event->attr.sample_regs_user);
+}
+
+void SampleText::branches(Field form) {
+    const auto end = [&](uint64_t address) {
+        const Place place = resolver_.anywhere(address, sample_->cpu_mode());
+        const uint64_t offset = place.mapping != nullptr && place.binary->is_absolute
+                                    ? address - place.mapping->start
+                                    : place.place;
+        if (form == Field::brstacksym)
+            symbol(resolver_.named(place), true);
+        else
+            (*out_ << "0x").hex(form == Field::brstackoff ? offset : address);
+        binary(place);
+    };
+    for (size_t i = 0; i < sample_->branch_count(); i++) {
+        const Branch branch = sample_->branch(i);
+        if (form != Field::brstacksym || i == 0)
+            *out_ << ' ';
+        end(branch.from);
+        *out_ << '/';
+        end(branch.to);
+        *out_ << '/'
+              << (branch.predicted      ? 'P'
+                  : branch.mispredicted ? 'M'
+                                        : '-')
+              << '/' << (branch.in_transaction ? 'X' : '-') << '/' << (branch.aborted ? 'A' : '-')
+              << '/';
+        out_->decimal(branch.cycles)
+            << '/' << branch_type_name(branch) << '/'
+            << (branch.speculation != 0 ? speculation_name(branch) : "-") << ' ';
+    }
+}
+
+void SampleText::branch_addresses() {
+    branches(Field::brstack);
+}
+
+void SampleText::branch_symbols() {
+    if (!has(Field::brstack))
+        branches(Field::brstacksym);
+}
+
+void SampleText::branch_offsets() {
+    if (!has(Field::brstack) && !has(Field::brstacksym))
+        branches(Field::brstackoff);
+}
+
+void SampleText::bpf_output() {
+    const Attr& attr = sample_->event->attr;
+    if (attr.type == PERF_TYPE_SOFTWARE && attr.config == PERF_COUNT_SW_BPF_OUTPUT)
+        *out_ << " raw=" << hex_of(sample_->raw);
+}
+
+void SampleText::physical_address() {
+    out_->hex(sample_->phys_addr, 16);
+}
+
+void SampleText::data_page_size() {
+    *out_ << ' ' << page_size_name(sample_->data_page_size);
+}
+
+void SampleText::code_page_size() {
+    *out_ << ' ' << page_size_name(sample_->code_page_size);
+}
+
+}  // namespace perfx

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0
+// One sample as `perf script` prints it.
+#pragma once
+
+#include "analysis/session/tracepoints.h"
+#include "base/key_table.h"
+#include "base/line_buffer.h"
+#include "output/perf_text/script_fields.h"
+
+namespace perfx {
+
+struct SampleStyle {
+    // By the event's index.
+    std::vector<FieldSet> fields;
+    bool call_chains = true;
+    size_t most_frames = SIZE_MAX;
+    bool nanoseconds = false;
+    // Taken off each time.
+    uint64_t time_origin = 0;
+
+    bool shows_symbols() const;
+};
+
+// For one thread.
+class SampleText {
+public:
+    SampleText(const Session& session, const SampleStyle& style, Resolver& resolver);
+
+    // The resolver must have entered the sample.
+    void append(const Sample& sample, const Thread& thread, LineBuffer& out);
+    // Only the fields that say who and when, to put before another kind of record.
+    void append_start(const Sample& sample, const Thread& thread, LineBuffer& out);
+
+    // Each prints one field, and script_fields() says which.
+    void comm();
+    void pid();
+    void tid();
+    void cpu();
+    void irq();
+    void misc();
+    void time_of_day();
+    void time();
+    void period();
+    void event();
+    void trace();
+    void data_address();
+    void data_source();
+    void weight();
+    void instruction_latency();
+    void stage_latency();
+    void cgroup();
+    void code();
+    void interrupt_registers();
+    void user_registers();
+    void branch_addresses();
+    void branch_symbols();
+    void branch_offsets();
+    void bpf_output();
+    void physical_address();
+    void data_page_size();
+    void code_page_size();
+
+private:
+    struct EventText {
+        std::vector<void (SampleText::*)()> printers;
+        // Of those, how many say who and when.
+        size_t start_count = 0;
+        std::string label;
+    };
+
+    void print(const Sample& sample, const Thread& thread, size_t count, LineBuffer& out);
+    bool has(Field field) const { return fields_.has(field); }
+    bool shows_chain() const;
+    void symbol(const Place& place, bool with_offset);
+    void binary(const Place& place);
+    void frame(const Place& place);
+    void registers(const Registers& registers, uint64_t mask);
+    void branches(Field form);
+
+    // The text for a number of some kind, which is made once.
+    enum class Memo : uint64_t { comm, symbol, binary, data_source, irq };
+    template <typename Make>
+    std::string_view remembered(Memo kind, uint64_t number, const Make& make);
+
+    const Session& session_;
+    const SampleStyle& style_;
+    Resolver& resolver_;
+    TracepointPrinter tracepoints_;
+    const bool forgets_exited_;
+    std::vector<EventText> events_;
+    // Where each text starts in `texts_`, plus one, and its size.
+    KeyTable memos_{2};
+    std::string texts_;
+
+    const Sample* sample_ = nullptr;
+    const Thread* thread_ = nullptr;
+    FieldSet fields_;
+    LineBuffer* out_ = nullptr;
+};
+
+}  // namespace perfx

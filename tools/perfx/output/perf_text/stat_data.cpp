@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0
+// The counts for programs, as `perf stat -x` and `perf stat -j` write them.
+#include <cmath>
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "output/perf_text/stat_text.h"
+#include "table/csv.h"
+#include "table/json.h"
+
+namespace perfx {
+namespace {
+
+// One of the fields that follow perf's. The names and their order are an interface.
+struct IrqField {
+    std::string_view name;
+    std::string value;
+    bool is_text;
+};
+
+std::vector<IrqField> irq_fields(const StatReport& report, const StatRow& row) {
+    if (!report.irq)
+        return {};
+    const IrqReport& irq = *report.irq;
+    const bool has_mean = row.state == StatRow::State::counted && row.calls > 0;
+    const bool has_calls = row.state != StatRow::State::not_supported;
+    std::vector<std::string_view> scopes;
+    for (const SourceKind kind : irq.kinds(row.irq))
+        scopes.push_back(kind == SourceKind::irq ? "hard"
+                         : kind == SourceKind::thread && irq.backend != IrqBackend::kernel
+                             ? "whole-thread"
+                             : name_of(kind));
+    // '+' joins, as it is nobody's field separator.
+    return {
+        {"irq", irq.numbers(row.irq, "+"), true},
+        {"handler", fmt::format("{}", fmt::join(irq.names(row.irq), "+")), true},
+        {"calls", has_calls ? fmt::format("{:.0f}", row.calls) : "", false},
+        {"backend", std::string(name_of(irq.backend)), true},
+        {"per-call", has_mean ? fmt::format("{:.2f}", row.value / row.calls) : "", false},
+        {"scope", fmt::format("{}", fmt::join(scopes, "+")), true},
+        {"lost", std::to_string(irq.lost_records), false},
+    };
+}
+
+}  // namespace
+
+std::string format_count(const StatReport& report, const StatRow& row,
+                         std::optional<int> decimals) {
+    if (row.state == StatRow::State::not_supported)
+        return "<not supported>";
+    if (row.state == StatRow::State::not_counted)
+        return "<not counted>";
+    const double scale = report.events[row.event].scale;
+    // A handler's time would vanish in perf's two decimals of a millisecond.
+    const int usual = std::floor(scale) == scale ? 0 : report.irq ? 6 : 2;
+    return fmt::format("{:.{}f}", row.value * scale, decimals.value_or(usual));
+}
+
+std::string format_csv(const StatReport& report, std::string_view separator) {
+    std::string out;
+    CsvWriter csv(out, separator);
+    for (const StatRow& row : report.rows) {
+        const Event& event = report.events[row.event];
+        if (report.interval_end)
+            csv.encoded(fmt::format("{:.9f}", *report.interval_end));
+        if (row.cpu)
+            csv.encoded(fmt::format("CPU{}", *row.cpu));
+        csv.encoded(format_count(report, row)).text(event.unit).text(event.name);
+        if (report.repeated)
+            csv.encoded(fmt::format("{:.2f}%", row.standard_error));
+        csv.value(row.running_ns).encoded(fmt::format("{:.2f}", 100 * row.share));
+        const auto& metric = row.metric;
+        csv.encoded(metric ? fmt::format("{:.{}f}", metric->value, metric->decimals) : "");
+        csv.encoded(metric ? metric->unit : "");
+        for (const IrqField& field : irq_fields(report, row))
+            field.is_text ? csv.text(field.value) : csv.encoded(field.value);
+        csv.end_line();
+    }
+    return out;
+}
+
+std::string format_json(const StatReport& report) {
+    std::string out;
+    for (const StatRow& row : report.rows) {
+        const Event& event = report.events[row.event];
+        JsonWriter json(out, perf_stat_json);
+        json.open_object();
+        if (report.interval_end)
+            json.name("interval").value(Decimal{*report.interval_end, 9});
+        if (row.cpu)
+            json.name("cpu").value(std::to_string(*row.cpu));
+        json.members({{"counter-value", format_count(report, row, 6)},
+                      {"unit", event.unit},
+                      {"event", event.name}});
+        if (report.repeated)
+            json.name("variance").value(Decimal{row.standard_error, 2});
+        json.members({{"event-runtime", row.running_ns},
+                      {"pcnt-running", Decimal{100 * row.share, 2}},
+                      {"metric-value", fmt::format("{:f}", row.metric ? row.metric->value : 0)},
+                      {"metric-unit", row.metric ? row.metric->unit : ""}});
+        for (const IrqField& field : irq_fields(report, row)) {
+            json.name(field.name);
+            if (field.is_text || field.value.empty())
+                json.value(json_if(field.is_text, field.value));
+            else
+                json.encoded_value(field.value);
+        }
+        json.close();
+        out += '\n';
+    }
+    return out;
+}
+
+std::string format_note(StatFormat::Kind kind, std::string_view note) {
+    switch (kind) {
+    case StatFormat::Kind::csv:
+        return fmt::format("# {}\n", printable(note));
+    case StatFormat::Kind::json:
+        return json_text(json_object({{"note", note}}), perf_stat_json) + "\n";
+    default:
+        return fmt::format("perfx: {}\n", printable(note));
+    }
+}
+
+}  // namespace perfx

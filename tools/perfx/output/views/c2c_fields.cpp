@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "output/views/c2c_fields.h"
+
+#include <fmt/core.h>
+
+namespace perfx {
+
+std::vector<SummaryCount> summary_of(const ContentionReport& report) {
+    using namespace tally;
+    const ContentionTotals& totals = report.totals;
+    const auto& of = totals.counts.of;
+    const bool by_peer = report.measure.is_peer();
+    return {
+        {"records", "Total records", of[records], true},
+        {"loads", "Load Operations", of[loads], true},
+        {"load_fill_buffer", "  Load Fill Buffer Hit", of[fill_buffer], false},
+        {"load_l1", "  Load L1D hit", of[l1], false},
+        {"load_l2", "  Load L2D hit", of[l2], false},
+        {"load_llc", "  Load LLC hit", of[llc], false},
+        {"load_remote_cache", "  Load Remote cache", of[remote_cache], false},
+        {"load_local_dram", "  Load Local DRAM", of[local_dram], false},
+        {"load_remote_dram", "  Load Remote DRAM", of[remote_dram], false},
+        {"load_uncached", "  Load uncached or I/O", of[uncached], false},
+        {"load_other", "  Load from elsewhere, or unknown", of[other_level], false},
+        {"lcl_hitm", "Load Local HITM", of[local_hitm], !by_peer},
+        {"rmt_hitm", "Load Remote HITM", of[remote_hitm], !by_peer},
+        {"lcl_peer", "Load HIT Local Peer", of[local_peer], by_peer},
+        {"rmt_peer", "Load HIT Remote Peer", of[remote_peer], by_peer},
+        {"stores", "Store Operations", of[stores], true},
+        {"store_l1_hit", "  Store L1D Hit", of[store_l1_hit], false},
+        {"store_l1_miss", "  Store L1D Miss", of[store_l1_miss], false},
+        {"store_other", "  Store elsewhere, or unknown", of[store_other], false},
+        {"locked", "Locked Load/Store Operations", of[locked], false},
+        {"blocked_by_data", "Blocked by data", of[blocked_by_data], false},
+        {"blocked_by_address", "Blocked by address", of[blocked_by_address], false},
+        {"other_records", "Neither load nor store", of[records] - of[loads] - of[stores], false},
+        {"without_phys_addr", "Only a virtual address", totals.only_virtual, false},
+        {"without_addr", "No address", totals.without_address, false},
+        {"contended_lines", "Contended Cache Lines", report.line_count, true},
+    };
+}
+
+const CodeName& CodeNames::of(const LineAccess& access) {
+    const Place code = access.code_place();
+    const auto [entry, is_new] = names_.try_emplace({code.binary, code.place});
+    CodeName& name = entry->second;
+    if (!is_new)
+        return name;
+    name.offset = code.place;
+    if (code.binary == nullptr)
+        return name;
+    name.binary = code.binary->short_name;
+    if (const Symbol* symbol = session_.symbol_at(*code.binary, code.place)) {
+        name.symbol = session_.name_of(*symbol);
+        name.offset -= symbol->start;
+    }
+    if (const auto line =
+            with_source_ ? session_.source_line(*code.binary, code.place) : std::nullopt)
+        name.source = fmt::format("{}:{}", line->path, line->line);
+    return name;
+}
+
+}  // namespace perfx

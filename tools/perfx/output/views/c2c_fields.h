@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: GPL-2.0
+// What the text and the data of `c2c report` share.
+#pragma once
+
+#include "analysis/c2c/line_details.h"
+#include "table/table.h"
+
+namespace perfx {
+
+struct SummaryCount {
+    // In CSV and JSON, and in text.
+    std::string_view name;
+    std::string_view label;
+    uint64_t value;
+    // Text leaves the others out while they are 0.
+    bool is_basic;
+};
+
+std::vector<SummaryCount> summary_of(const ContentionReport& report);
+
+// Each is empty if it is unknown.
+struct CodeName {
+    std::string symbol;
+    // In the symbol, or with none in the binary.
+    uint64_t offset = 0;
+    std::string binary;
+    std::string source;
+};
+
+class CodeNames {
+public:
+    CodeNames(const Session& session, bool with_source)
+        : session_(session), with_source_(with_source) {}
+
+    const CodeName& of(const LineAccess& access);
+
+private:
+    const Session& session_;
+    const bool with_source_;
+    std::map<std::pair<const Binary*, uint64_t>, CodeName> names_;
+};
+
+}  // namespace perfx

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0
+// What `c2c report` shows to people, as text or on a page.
+#pragma once
+
+#include "output/views/c2c_fields.h"
+#include "table/table_builder.h"
+
+namespace perfx {
+
+struct ContentionStyle {
+    bool only_summary = false;
+    // Every row of code, and every member of a list.
+    bool shows_all = false;
+    bool full_symbols = false;
+    bool with_source = true;
+    // How often -N was given.
+    unsigned node_detail = 0;
+    bool color = false;
+};
+
+struct ContentionTable {
+    // Without the columns that say nothing.
+    Table table;
+    // A sentence, or empty if the table is whole.
+    std::string left_out;
+};
+
+class ContentionTables {
+public:
+    ContentionTables(const ContentionReport& report, const ContentionStyle& style)
+        : report_(report),
+          measure_(report.measure),
+          topology_(report.session.topology()),
+          style_(style),
+          code_names_(report.session, style.with_source) {}
+
+    ContentionTable lines() const;
+    // With the verdict and its reason.
+    std::string title(size_t index) const;
+    // Labels and their texts, which are empty if they are unknown.
+    std::vector<std::pair<std::string, std::string>> facts(const DetailedLine& line) const;
+    ContentionTable offsets(const DetailedLine& line) const;
+    ContentionTable code(const DetailedLine& line);
+
+private:
+    std::string threads_text(const DetailedLine& line) const;
+    std::vector<LineAccesses> chosen_rows(const std::vector<LineAccesses>& rows) const;
+    void add_code(const LineAccess& access, RowWriter& table);
+    std::string nodes_text(LineAccesses run, const AccessSums& whole) const;
+    std::string cut(const std::string& name) const;
+    std::string list(const std::set<int>& numbers) const;
+
+    const ContentionReport& report_;
+    const HitMeasure& measure_;
+    const Topology& topology_;
+    const ContentionStyle& style_;
+    CodeNames code_names_;
+};
+
+}  // namespace perfx

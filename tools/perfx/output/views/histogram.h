@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: GPL-2.0
+// How a handler's calls are spread, for `stat --histogram` and an opened row of `irqtop`.
+#pragma once
+
+#include "live/irq/handler_rows.h"
+#include "output/views/stat_report.h"
+#include "table/json.h"
+
+namespace perfx {
+
+// A line for each bucket from the first that has calls to the last.
+std::vector<std::string> histogram_lines(const Spread& spread, bool is_time);
+// The buckets that have calls, as an array.
+Json histogram_json(const Spread& spread);
+
+// The handler's own, or else its source's.
+std::string name_of(const HandlerRow& row);
+
+std::string format_histograms(const std::vector<HandlerRow>& rows, const std::vector<Event>& events,
+                              const StatFormat& format);
+
+}  // namespace perfx

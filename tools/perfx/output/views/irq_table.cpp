@@ -1,0 +1,317 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "output/views/irq_table.h"
+
+#include <cmath>
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "model/irq_sources.h"
+#include "output/views/histogram.h"
+#include "table/number_text.h"
+#include "table/table_builder.h"
+
+namespace perfx {
+namespace {
+
+using Kind = Column::Kind;
+
+struct IrqRow : HandlerDiagnosis {
+    const HandlerRow* handler;
+    const HandlerRow::Figure* time;
+
+    bool has_irq() const { return handler->has_irq(); }
+    int irq() const { return number_of(handler->source); }
+};
+
+const HandlerRow::Figure& figure_of(const HandlerRow& row, const Event& event) {
+    static const HandlerRow::Figure none;
+    const auto found = row.figures.find(event.row);
+    return found != row.figures.end() ? found->second : none;
+}
+
+Number ratio(std::optional<double> a, std::optional<double> b) {
+    return a && b && *b > 0 ? Number(*a / *b) : Number();
+}
+
+Number per_call(const HandlerRow::Figure& figure) {
+    return ratio(figure.total, static_cast<double>(figure.calls));
+}
+
+std::vector<IrqRow> rows_of(const IrqInterval& interval) {
+    std::vector<IrqRow> rows;
+    rows.reserve(interval.rows.size());
+    for (const HandlerRow& handler : interval.rows)
+        rows.push_back({interval.diagnoses.at(rows.size()), &handler,
+                        &figure_of(handler, interval.events[0])});
+    return rows;
+}
+
+std::string remarks_on(const IrqRow& row) {
+    std::vector<std::string_view> remarks;
+    if (row.is_unclaimed)
+        remarks.emplace_back("unclaimed");
+    if (row.is_remote)
+        remarks.emplace_back("remote");
+    if (row.handler->is_whole_thread)
+        remarks.emplace_back("whole thread");
+    return fmt::format("{}", fmt::join(remarks, ", "));
+}
+
+const Event* find_hardware(const std::vector<Event>& events, perf_hw_id id) {
+    const auto found = std::ranges::find_if(events, [&](const Event& event) {
+        return event.attr.type == PERF_TYPE_HARDWARE &&
+               (event.attr.config & PERF_HW_EVENT_MASK) == id;
+    });
+    return found != events.end() ? &*found : nullptr;
+}
+
+Table table_of(const std::vector<IrqRow>& rows, const IrqInterval& interval) {
+    TableBuilder<IrqRow> builder("sources", rows);
+    const auto name = [&](const char* id, const char* heading, int importance,
+                          const std::function<std::string(const IrqRow&)>& text) -> Column& {
+        Column& column = builder.cells(id, heading, [&](const IrqRow& row) {
+            const std::string whole = text(row);
+            return Cell{whole, whole.empty() ? Value() : Value(whole)};
+        });
+        column.importance = importance;
+        return column;
+    };
+    const auto add = [&](const std::string& id, const std::string& heading, Kind kind,
+                         int importance, const std::function<Number(const IrqRow&)>& number) {
+        Column& column = builder.numbers(id, heading, kind, number);
+        column.importance = importance;
+        column.in_text = !heading.empty();
+    };
+    const auto whole = [](std::optional<double> value) {
+        return value ? Number(static_cast<uint64_t>(std::llround(*value))) : Number();
+    };
+
+    name("name", "NAME", 9, [](const IrqRow& row) { return name_of(*row.handler); }).least_width =
+        16;
+    name("kind", "KIND", 8,
+         [](const IrqRow& row) { return std::string(name_of(kind_of(row.handler->source))); });
+    builder
+        .cells("irq", "IRQ",
+               [](const IrqRow& row) {
+                   return row.has_irq() ? Cell{std::to_string(row.irq()), int64_t{row.irq()}}
+                                        : Cell{"", {}};
+               })
+        .importance = 6;
+    add("calls", "", Kind::count, 0, [](const IrqRow& row) { return row.handler->calls; });
+    add("time_ns", "", Kind::count, 0, [&](const IrqRow& row) { return whole(row.time->total); });
+    add("calls_per_s", "CALLS/s", Kind::count, 9, [&](const IrqRow& row) {
+        return static_cast<double>(row.handler->calls) / interval.seconds;
+    });
+    add("cpu_percent", "CPU", Kind::percent, 9,
+        [&](const IrqRow& row) { return ratio(row.time->total, interval.seconds * 1e7); });
+    add("mean_ns", "MEAN", Kind::duration, 8,
+        [](const IrqRow& row) { return per_call(*row.time); });
+    add("p99_ns", "P99", Kind::duration, 7,
+        [&](const IrqRow& row) { return whole(row.time->percentile(0.99)); });
+    add("max_ns", "MAX", Kind::duration, 7, [](const IrqRow& row) {
+        return row.time->percentile(1) ? Number(row.time->spread.max) : Number();
+    });
+    add("mean_wait_ns", "WAIT", Kind::duration, 2, [](const IrqRow& row) {
+        const Waits& waits = row.handler->waits;
+        return ratio(static_cast<double>(waits.total), static_cast<double>(waits.count));
+    });
+    add("claimed_percent", "CLAIMED", Kind::percent, 1, [](const IrqRow& row) {
+        return row.has_irq() ? ratio(row.handler->claimed_share, 0.01) : Number();
+    });
+    add("unmeasured_calls", "", Kind::count, 0, [](const IrqRow& row) { return row.time->missed; });
+
+    const Event* cycles = find_hardware(interval.events, PERF_COUNT_HW_CPU_CYCLES);
+    const Event* instructions = find_hardware(interval.events, PERF_COUNT_HW_INSTRUCTIONS);
+    for (const Event& event : std::span(interval.events).subspan(1)) {
+        add(event.name + "_per_call", event.name, event.is_clock() ? Kind::duration : Kind::count,
+            &event == instructions && cycles != nullptr ? 3 : 5,
+            [&](const IrqRow& row) { return per_call(figure_of(*row.handler, event)); });
+        if (&event == instructions && cycles != nullptr)
+            add("ipc", "IPC", Kind::mean, 4, [&](const IrqRow& row) {
+                return ratio(figure_of(*row.handler, event).total,
+                             figure_of(*row.handler, *cycles).total);
+            });
+    }
+    Column& remarks = name("remarks", "REMARKS", 7, remarks_on);
+    remarks.in_text =
+        std::ranges::any_of(remarks.cells, [](const Cell& cell) { return !cell.text.empty(); });
+    return builder.finish();
+}
+
+std::vector<std::string> details_of(const IrqRow& row, const IrqInterval& interval) {
+    const HandlerRow& handler = *row.handler;
+    std::vector<std::string> lines;
+    if (row.has_irq()) {
+        const std::string affinity = interval.affinity(row.irq());
+        lines.push_back("Affinity: " + (affinity.empty() ? "unknown" : affinity));
+        lines.push_back(!row.device ? "Device: not on PCI, so its node is unknown"
+                                    : fmt::format("Device: {}, on {}", row.device->address,
+                                                  row.device->node
+                                                      ? fmt::format("node {}", *row.device->node)
+                                                      : "no node in particular"));
+    }
+    if (handler.waits.count > 0)
+        lines.push_back("Longest wait since its raise: " +
+                        brief_time(static_cast<double>(handler.waits.max)));
+    if (row.time->missed > 0)
+        lines.push_back(
+            fmt::format("{} of {} calls were not timed.", row.time->missed, handler.calls));
+
+    lines.emplace_back();
+    const std::vector<std::string> histogram = histogram_lines(row.time->spread, true);
+    lines.emplace_back(histogram.empty() ? "Single calls were not timed." : "Calls by their time:");
+    lines.insert(lines.end(), histogram.begin(), histogram.end());
+
+    std::vector<std::pair<int, HandlerRow::OnCpu>> cpus(handler.cpus.begin(), handler.cpus.end());
+    std::ranges::stable_sort(cpus, std::greater(),
+                             [](const auto& cpu) { return cpu.second.value; });
+    lines.emplace_back();
+    lines.push_back(fmt::format("{:>5} {:>5} {:>10} {:>8}", "CPU", "NODE", "CALLS", "TIME"));
+    for (const auto& [cpu, there] : cpus) {
+        const auto node = interval.nodes.find(cpu);
+        lines.push_back(fmt::format(
+            "{:>5} {:>5} {:>10} {:>8}", cpu < 0 ? "any" : std::to_string(cpu),
+            node != interval.nodes.end() ? std::to_string(node->second) : "-", there.calls,
+            row.time->total ? brief_time(static_cast<double>(there.value)) : "n/a"));
+    }
+    return lines;
+}
+
+JsonMembers more_of(const IrqRow& row) {
+    std::vector<Json> cpus;
+    for (const auto& [cpu, there] : row.handler->cpus)
+        cpus.push_back(
+            json_object({{"cpu", json_if(cpu >= 0, cpu)},
+                         {"calls", there.calls},
+                         {"time_ns", json_if(row.time->total.has_value(), there.value)}}));
+    const Waits& waits = row.handler->waits;
+    return {{"max_wait_ns", json_if(waits.count > 0, waits.max)},
+            {"device", row.device ? Json(row.device->address) : Json()},
+            {"node", row.device ? Json(row.device->node) : Json()},
+            {"cpus", cpus},
+            {"histogram", histogram_json(row.time->spread)}};
+}
+
+// One note for each kind of trouble, however many rows have it.
+void point_out(const std::vector<IrqRow>& rows, bool IrqRow::*trouble, std::string_view what,
+               std::vector<std::string>& notes) {
+    constexpr size_t most_named = 3;
+    std::set<int> irqs;
+    std::vector<std::string> names;
+    for (const IrqRow& row : rows) {
+        if (row.*trouble && irqs.insert(row.irq()).second && names.size() < most_named)
+            names.push_back(fmt::format("{} ({})", row.irq(), name_of(*row.handler)));
+    }
+    if (irqs.size() > names.size())
+        names.push_back(fmt::format("{} more", irqs.size() - names.size()));
+    if (!irqs.empty())
+        notes.push_back(fmt::format("{}: IRQ {}.", what, join_with(names, "and")));
+}
+
+std::vector<std::string> caption_of(const std::vector<IrqRow>& rows, const IrqInterval& interval) {
+    std::map<SourceKind, double> times;
+    double all = 0, calls = 0;
+    for (const IrqRow& row : rows) {
+        calls += static_cast<double>(row.handler->calls);
+        if (row.time->total) {
+            times[kind_of(row.handler->source)] += *row.time->total;
+            all += *row.time->total;
+        }
+    }
+    const auto percent = [&](double time) {
+        return fmt::format("{:.2f}%",
+                           time / interval.seconds / 1e7 / static_cast<double>(interval.cpu_count));
+    };
+    std::vector<std::string> parts;
+    parts.reserve(times.size());
+    for (const auto& [kind, time] : times)
+        parts.push_back(fmt::format("{} {}", name_of(kind), percent(time)));
+    std::vector<std::string> lines = {
+        fmt::format("perfx irqtop: {} sources on {} CPU{}, {} calls/s; method: {}", rows.size(),
+                    interval.cpu_count, interval.cpu_count == 1 ? "" : "s",
+                    brief_number(calls / interval.seconds), interval.method)};
+    if (!times.empty())
+        lines.push_back(
+            fmt::format("Of all CPU time: {} ({})", percent(all), fmt::join(parts, ", ")));
+    if (const auto& cost = interval.cost)
+        lines.push_back(fmt::format("Own cost: {} ({} in the kernel's hooks, partly estimated)",
+                                    percent(static_cast<double>(cost->kernel.total() + cost->tool)),
+                                    percent(static_cast<double>(cost->kernel.total()))));
+    return lines;
+}
+
+std::vector<FrameMetric> metrics_of(const IrqInterval& interval) {
+    const auto& cost = interval.cost;
+    // clang-format off
+    std::vector<FrameMetric> metrics = {
+        {"perfx_irq_calls_total", "Calls since irqtop started.", "calls"},
+        {"perfx_irq_seconds_total", "Time in the handler since irqtop started.", "time_ns", 1e9},
+        {"perfx_irq_unmeasured_calls_total", "Calls that were not timed.", "unmeasured_calls"},
+        {"perfx_irq_calls_per_second", "Calls in the last interval.", "calls_per_s"},
+        {"perfx_irq_cpu_ratio", "The share of one CPU in the last interval.", "cpu_percent", 100},
+        {"perfx_irq_call_mean_seconds", "The mean call of the last interval.", "mean_ns", 1e9},
+        {"perfx_irq_call_p99_seconds", "The 99th percentile of the last interval's calls.", "p99_ns", 1e9},
+        {"perfx_irq_call_max_seconds", "The longest call of the last interval.", "max_ns", 1e9},
+        {"perfx_irq_wait_mean_seconds", "From a softirq's raise to its start, in the last interval.", "mean_wait_ns", 1e9},
+        {"perfx_irq_claimed_ratio", "The share of the last interval's calls that the handler claimed.", "claimed_percent", 100},
+        {"perfx_irq_interval_seconds", "The length of the last interval.", "", 1, interval.seconds, {"method", interval.method}},
+        {"perfx_irq_lost_records_total", "Records that did not fit in a buffer.", "", 1, interval.lost_records},
+        {"perfx_irq_own_cost_seconds_total", "CPU time that measuring took, partly estimated.", "", 1e9,
+         cost ? std::optional<double>(cost->kernel.total() + cost->tool) : std::nullopt},
+    };
+    for (const Event& event : std::span(interval.events).subspan(1))
+        metrics.push_back({"perfx_irq_events_per_call", "What an event counted in the mean call of the last interval.",
+                           event.name + "_per_call", 1, {}, {"event", event.name}});
+    // clang-format on
+    return metrics;
+}
+
+}  // namespace
+
+Frame irq_frame(IrqInterval given) {
+    const auto interval = std::make_shared<const IrqInterval>(std::move(given));
+    const auto rows = std::make_shared<const std::vector<IrqRow>>(rows_of(*interval));
+    Frame frame;
+    frame.set_table(table_of(*rows, *interval));
+    frame.table.caption = caption_of(*rows, *interval);
+    const bool has_times =
+        std::ranges::any_of(*rows, [](const IrqRow& row) { return row.time->total.has_value(); });
+    frame.usual_order = has_times || rows->empty() ? "cpu_percent" : "calls_per_s";
+
+    std::map<std::string, int> seen;
+    for (const IrqRow& row : *rows) {
+        const HandlerRow& handler = *row.handler;
+        const std::string identity = fmt::format(
+            "{}{}{}", kind_of(handler.source) == SourceKind::irq ? "IRQ " : "",
+            spelling_of(handler.source), handler.name.empty() ? "" : " (" + handler.name + ")");
+        const int count = ++seen[identity];
+        frame.identities.push_back(count > 1 ? fmt::format("{} #{}", identity, count) : identity);
+    }
+
+    point_out(*rows, &IrqRow::is_unclaimed, "Most calls go unclaimed", frame.notes);
+    point_out(*rows, &IrqRow::is_remote, "Served away from the device's node", frame.notes);
+    if (std::ranges::any_of(interval->rows, &HandlerRow::is_whole_thread))
+        frame.notes.emplace_back(
+            "A thread's figures are of the whole thread, and its calls the times that it ran.");
+    if (interval->lost_records > 0)
+        frame.notes.push_back(fmt::format(
+            "Warning: {} records were lost. Calls are from /proc, and times are scaled up to them.",
+            interval->lost_records));
+    frame.notes.insert(frame.notes.end(), interval->notes.begin(), interval->notes.end());
+
+    const auto& cost = interval->cost;
+    frame.summary = {{"method", interval->method},
+                     {"cpu_count", interval->cpu_count},
+                     {"lost_records", interval->lost_records},
+                     {"cost", cost ? json_object({{"estimated_total_ns", cost->kernel.total()},
+                                                  {"tool_ns", cost->tool}})
+                                   : Json()}};
+    frame.metrics = metrics_of(*interval);
+    frame.label_columns = {"kind", "irq", "name"};
+    // The rows point into the interval.
+    frame.details = [interval, rows](size_t row) { return details_of((*rows)[row], *interval); };
+    frame.more_of_row = [interval, rows](size_t row) { return more_of((*rows)[row]); };
+    return frame;
+}
+
+}  // namespace perfx

@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: GPL-2.0
+// What `irqtop` shows of one interval.
+#pragma once
+
+#include "live/irq/diagnosis.h"
+#include "model/cost.h"
+#include "screen/live_table.h"
+
+namespace perfx {
+
+struct IrqInterval {
+    double seconds = 1;
+    size_t cpu_count = 1;
+    std::string method;
+    // The first is the clock. There is one for each Event::row that can be counted.
+    std::vector<Event> events;
+    std::vector<HandlerRow> rows;
+    uint64_t lost_records = 0;
+    // irqtop's own, in this interval.
+    std::optional<CostTotals> cost;
+
+    // One for each row.
+    std::vector<HandlerDiagnosis> diagnoses;
+    // Each CPU's NUMA node.
+    std::map<int, int> nodes;
+    // It is asked only for a row that is opened.
+    std::function<std::string(int irq)> affinity;
+    std::vector<std::string> notes;
+};
+
+Frame irq_frame(IrqInterval given);
+
+}  // namespace perfx

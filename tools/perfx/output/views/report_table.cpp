@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "output/views/report_table.h"
+
+#include <fmt/core.h>
+
+namespace perfx {
+namespace {
+
+Number figure_in(const Figure& figure, const Sums& sums, uint64_t whole) {
+    if (figure.kind == Figure::Kind::total)
+        return sums[figure.sum];
+    return figure.kind == Figure::Kind::share ? percent_of(sums[figure.sum], whole)
+                                              : mean_of(sums, figure.sum);
+}
+
+// A profile's rows as a table's. The fields are the query's keys, and then the figures.
+class ReportRows : public RowSource {
+public:
+    ReportRows(const EventProfile& profile, const Query& query)
+        : rows_(profile.rows), whole_(profile.whole), key_count_(query.keys().size()) {}
+
+    Column add_figure(const Figure& figure, bool in_text) {
+        const bool is_total = figure.kind == Figure::Kind::total,
+                   is_share = figure.kind == Figure::Kind::share;
+        Column column = {.name = std::string(figure.name),
+                         .heading = std::string(figure.heading),
+                         .kind = is_total   ? Column::Kind::count
+                                 : is_share ? Column::Kind::percent
+                                            : Column::Kind::mean,
+                         .least_width = is_total ? 12U : 8U,
+                         .in_text = in_text,
+                         .field = key_count_ + figures_.size()};
+        figures_.push_back(figure);
+        for (const Sums& sums : rows_&& in_text ? rows_->extremes() : std::span<const Sums>())
+            column.widen_extremes(figure_in(figure, sums, whole_));
+        return column;
+    }
+
+    void read(RowBlock& block) const override {
+        std::vector<Sums> sums(block.end - block.first);
+        block.fields.resize(key_count_ + figures_.size());
+        rows_->read(block.first, sums, std::span(block.fields).first(key_count_));
+        for (size_t i = 0; i < figures_.size(); i++) {
+            std::vector<Number>& numbers = block.fields[key_count_ + i].numbers;
+            numbers.resize(sums.size());
+            for (size_t row = 0; row < sums.size(); row++)
+                numbers[row] = figure_in(figures_[i], sums[row], whole_);
+        }
+    }
+
+private:
+    const std::shared_ptr<const ProfileRows> rows_;
+    const uint64_t whole_;
+    const size_t key_count_;
+    std::vector<Figure> figures_;
+};
+
+Column key_column(const Term& term, EventProfile& profile, const Query& query) {
+    const std::vector<const SortKey*> keys = query.keys();
+    Column column = {
+        .name = std::string(term.name),
+        .heading = std::string(term.key->heading),
+        .least_width = term.key->least_width,
+        .field = static_cast<size_t>(std::ranges::find(keys, term.key) - keys.begin())};
+    if (profile.rows) {
+        column.cells = std::move(profile.keys[column.field].distinct);
+        column.bare_width = profile.keys[column.field].bare_width;
+    }
+    return column;
+}
+
+// As perf rounds it: 1999 is "1K".
+std::string rough_count(uint64_t count) {
+    std::string_view units = " KMG";
+    auto value = static_cast<double>(count);
+    for (; value > 1000 && units.size() > 1; value /= 1000)
+        units.remove_prefix(1);
+    return fmt::format("{}{}", static_cast<uint64_t>(value), units[0]);
+}
+
+// A column whose filter lets one name through says nothing, so the caption has that name.
+void hide_single_values(Table& table, const Selection& selection) {
+    std::vector<Column*> single;
+    std::vector<std::string> lines;
+    size_t keys = 0;
+    for (Column& column : table.columns) {
+        keys += column.kind == Column::Kind::key ? 1 : 0;
+        const bool is_symbol = column.name == "sym" || column.name == "symbol";
+        const auto* names = column.name == "comm"  ? &selection.comms
+                            : column.name == "dso" ? &selection.binaries
+                            : is_symbol            ? &selection.symbols
+                                                   : nullptr;
+        if (names != nullptr && names->size() == 1 && column.cells.size() <= 1) {
+            single.push_back(&column);
+            lines.push_back(
+                fmt::format("{}: {}", is_symbol ? "symbol" : column.name, *names->begin()));
+        }
+    }
+    for (Column* column : single)
+        column->in_text = single.size() == keys;
+    table.caption.insert(table.caption.begin(), lines.begin(), lines.end());
+}
+
+// How many samples were local, remote and so on, which rows by node would leave to be added up.
+void add_locality_totals(Table& table, uint64_t all) {
+    const Column* locality = table.column_named("locality");
+    if (locality == nullptr)
+        return;
+    const Column& counts = *table.column_named("samples");
+    std::map<std::string, uint64_t> samples = {{"local", 0}, {"remote", 0}, {"unresolved", 0}};
+    table.for_each_row([&](const RowBlock& block, size_t row) {
+        samples[block.cell(*locality, row).text] += std::get<uint64_t>(block.number(counts, row));
+    });
+    std::string line;
+    for (const auto& [name, count] : samples) {
+        table.totals.emplace_back(name + "_accesses", count);
+        line += fmt::format("{}{} {} ({:.2f}%)", line.empty() ? "" : ", ", count, name,
+                            percent_of(count, all));
+    }
+    table.caption.push_back("Accesses     : " + line);
+}
+
+}  // namespace
+
+Table report_table(EventProfile profile, const Query& query, const ReportLayout& layout) {
+    Table table;
+    table.event = profile.event;
+    table.row_count = profile.rows ? profile.rows->size() : 0;
+    const auto rows = std::make_shared<ReportRows>(profile, query);
+    table.source = rows;
+    table.whole = profile.whole;
+    table.call_graphs = profile.call_graphs;
+    for (const Term& term : layout.fields) {
+        table.columns.push_back(term.key != nullptr ? key_column(term, profile, query)
+                                                    : rows->add_figure(*term.figure, true));
+        if (query.children && term.name == "overhead" && !layout.fields_were_chosen)
+            table.columns.back().heading = "Self";
+    }
+    std::vector<Figure> for_programs = {*term_named("samples", true).figure,
+                                        *term_named("period", true).figure};
+    if (query.children) {
+        for_programs.push_back(
+            {"children_samples", "Children samples", Figure::Kind::total, sum::children_samples});
+        for_programs.push_back(
+            {"children_period", "Children", Figure::Kind::total, sum::children_period});
+    }
+    for (const Figure& figure : for_programs) {
+        if (std::ranges::count(layout.fields, figure.name, &Term::name) == 0)
+            table.columns.push_back(rows->add_figure(figure, false));
+    }
+
+    const EventTotals& totals = profile.totals;
+    table.totals = {{"samples", totals.picked_samples}, {"period", totals.picked_period}};
+    if (query.any_key_is(SortKey::of_symbol))
+        table.totals.emplace_back("unresolved_samples", totals.unresolved_samples);
+    const std::string& time = query.selection.time;
+    table.caption.push_back(
+        fmt::format("Samples: {} of event '{}'{}",
+                    rough_count(query.relative ? totals.picked_samples : totals.samples),
+                    profile.event, time.empty() ? "" : " (time slices: " + time + ")"));
+    if (query.by_weight) {
+        table.caption.push_back(fmt::format("Total weight : {}", profile.whole));
+        table.caption.push_back("Sort order   : " + layout.sort_order);
+    } else {
+        table.caption.push_back(fmt::format("Event count (approx.): {}", profile.whole));
+    }
+    if (query.percent_limit == 0)
+        add_locality_totals(table, totals.picked_samples);
+    hide_single_values(table, query.selection);
+    return table;
+}
+
+}  // namespace perfx

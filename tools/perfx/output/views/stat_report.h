@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0
+// What `stat` has to show for one run or interval.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "live/irq/handler_choice.h"
+#include "live/stat/stat_rows.h"
+
+namespace perfx {
+
+// What counting inside handlers adds to a report.
+struct IrqReport : HandlerChoice {
+    // Those of the selected IRQs that do some of their work in a thread.
+    std::set<int> threaded = {};
+    uint64_t lost_records = 0;
+
+    // Of one IRQ, or without one of the whole selection.
+    std::string numbers(std::optional<int> irq, std::string_view separator) const;
+    std::vector<std::string> names(std::optional<int> irq) const;
+    std::vector<SourceKind> kinds(std::optional<int> irq) const;
+};
+
+struct StatReport {
+    std::vector<Event> events;
+    std::vector<StatRow> rows;
+    std::optional<IrqReport> irq;
+    // As in "'system wide'" or "process id '1'".
+    std::string subject;
+    // Several runs were asked for, even if only one came about.
+    bool repeated = false;
+    size_t runs = 1;
+    // Seconds from the start to the end of this interval, if it is one.
+    std::optional<double> interval_end;
+    Mean elapsed_seconds;
+    std::optional<double> user_seconds;
+    std::optional<double> system_seconds;
+};
+
+struct StatFormat {
+    enum class Kind { text, csv, json };
+    Kind kind = Kind::text;
+    std::string separator;
+    // Goes between the thousands in text, if the locale has one.
+    std::string thousands;
+};
+
+}  // namespace perfx

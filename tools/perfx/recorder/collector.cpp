@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "recorder/collector.h"
+
+#include <fmt/core.h>
+#include <linux/perf_irq.h>
+
+#include "live/events/perf_fd.h"
+#include "live/events/sampling.h"
+#include "perfdata/record_maker.h"
+
+namespace perfx {
+namespace {
+
+template <typename T>
+void store(std::span<char> bytes, size_t offset, T value) {
+    std::memcpy(bytes.subspan(offset, sizeof(value)).data(), &value, sizeof(value));
+}
+
+size_t id_offset(const Record& record) {
+    return record.type == PERF_RECORD_SAMPLE ? record_header_size : record.size - 8;
+}
+
+bool is_side_band(uint32_t type) {
+    return type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM || type == PERF_RECORD_FORK ||
+           type == PERF_RECORD_EXIT || type == PERF_RECORD_SWITCH ||
+           type == PERF_RECORD_SWITCH_CPU_WIDE || type == PERF_RECORD_KSYMBOL;
+}
+
+}  // namespace
+
+Collector::Collector(const EventList& list, Samplers& samplers, HandlerWindows* windows,
+                     size_t most_ids, Watcher watcher)
+    : list_(list),
+      samplers_(samplers),
+      windows_(windows),
+      watcher_(std::move(watcher)),
+      has_ids_(any_samples(list, PERF_SAMPLE_IDENTIFIER)),
+      time_offset_(sample_time_offset(list.events[0].attr)),
+      reported_losses_(samplers.buffers().size()),
+      traces_(static_cast<size_t>(
+          std::ranges::count(samplers.buffers(), true, &Samplers::Buffer::has_trace))) {
+    for (size_t i = 0; i < list.events.size(); i++) {
+        RecordedEvent event = samplers.events()[i];
+        const bool is_hidden = list.events[i].role == Event::Role::handler_edge;
+        if (is_hidden || event.ids.size() > most_ids) {
+            if (list.events[i].reads_group)
+                throw Error(
+                    fmt::format("{} has more counters than a pipe can tell apart", event.name),
+                    "record to a file, or drop the S modifier");
+            // An edge can bring the news of a loss. The tracker's records are laid out alike.
+            const uint64_t listed = (is_hidden ? samplers.events().back() : event).ids.at(0);
+            for (const uint64_t id : event.ids)
+                listed_id_[id] = listed;
+            event.ids.resize(1);
+        }
+        if (!is_hidden)
+            events_.push_back(std::move(event));
+    }
+    if (!events_[0].has(PERF_SAMPLE_IDENTIFIER))
+        listed_id_.clear();
+
+    for (size_t buffer = 0; buffer < samplers.buffers().size(); buffer++) {
+        for (const OpenGroup* group : samplers.buffers()[buffer].groups) {
+            for (size_t i = 0; i < group->fds.size(); i++)
+                streams_.push_back({&group->fds[i], group->events[i], buffer});
+        }
+    }
+    for (Stream& stream : streams_)
+        stream_by_key_.try_emplace(has_ids_ ? perf_id_of(*stream.fd) : stream.buffer, &stream);
+}
+
+Collector::Stream* Collector::stream_of(size_t buffer, const Record& record) {
+    const uint64_t key =
+        has_ids_ ? load<uint64_t>(record.bytes.data() + id_offset(record), false) : buffer;
+    if (last_stream_.second == nullptr || last_stream_.first != key) [[unlikely]] {
+        const auto found = stream_by_key_.find(key);
+        last_stream_ = {key, found != stream_by_key_.end() ? found->second : nullptr};
+    }
+    return last_stream_.second;
+}
+
+void Collector::collect_from(size_t buffer, std::string& records) {
+    size_t kept = records.size();
+    samplers_.buffers()[buffer].ring->take(records);
+    for (size_t next = kept; next < records.size();) {
+        const Record record = record_at(bytes_of(records).subspan(next), false);
+        if (!record.is_whole())
+            throw Error("the kernel's ring buffer holds a record of impossible size");
+        if (take(buffer, record, {&records[next], record.size})) {
+            if (kept != next)
+                std::memmove(&records[kept], &records[next], record.size);
+            kept += record.size;
+        }
+        next += record.size;
+    }
+    records.resize(kept);
+}
+
+void Collector::collect(std::string& records) {
+    const size_t start = records.size();
+    for (size_t buffer = 0; buffer < samplers_.buffers().size(); buffer++)
+        collect_from(buffer, records);
+    // A round's end promises that nothing older follows. The hardware holds a trace back for as
+    // long as it likes, and perf would meet it only after its threads and mappings are gone.
+    if (records.size() > start && traces_.empty())
+        records += make_record(record_type::finished_round, 0, {});
+}
+
+void Collector::collect_trace(size_t index, std::string& records) {
+    Samplers::Buffer& buffer = samplers_.buffers()[index];
+    TraceState& state = traces_[index];
+    if (!buffer.trace)
+        return;
+    // Some kernels stop the hardware and leave the event enabled, so that enabling does nothing.
+    if (state == TraceState::stopped) {
+        samplers_.stop_trace(buffer);
+        state = TraceState::restarted;
+    }
+    if (const TraceRing::Unread unread = buffer.trace->unread(); unread.size() > 0) {
+        const size_t start = records.size();
+        append_trace({static_cast<uint32_t>(index), buffer.thread, buffer.cpu, unread.offset},
+                     unread.parts, records);
+        buffer.trace->release(unread);
+        tally_.trace_bytes += unread.size();
+        watcher_(record_at(bytes_of(records).subspan(start), false),
+                 std::span(records).subspan(start));
+        // A full buffer can stop the hardware with no record, or with one that was lost.
+        if (unread.is_nearly_all)
+            state = TraceState::stopped;
+    }
+    // Every time from now on: those kernels can disable it much later, and with no record.
+    if (state == TraceState::restarted)
+        samplers_.resume_trace(buffer);
+}
+
+void Collector::count_trace(size_t buffer, const Record& record) {
+    constexpr size_t flags_offset = record_header_size + 16;
+    const auto flags = load<uint64_t>(record.bytes.subspan(flags_offset, 8).data(), false);
+    tally_.trace_buffers++;
+    tally_.partial += (flags & PERF_AUX_FLAG_PARTIAL) != 0 ? 1 : 0;
+    tally_.collided += (flags & PERF_AUX_FLAG_COLLISION) != 0 ? 1 : 0;
+    if ((flags & PERF_AUX_FLAG_TRUNCATED) != 0) {
+        tally_.truncated++;
+        traces_.at(buffer) = TraceState::stopped;
+    }
+}
+
+bool Collector::take(size_t buffer, const Record& record, std::span<char> bytes) {
+    Stream* stream = stream_of(buffer, record);
+    if (record.type == PERF_RECORD_SAMPLE) [[likely]] {
+        if (stream != nullptr) [[likely]] {
+            stream->samples++;
+            if (stream->period != 0)
+                store(bytes, sample_period_offset(list_.events[stream->event].attr),
+                      stream->period);
+        }
+        if (windows_ != nullptr) {
+            const auto irq = windows_->place(buffer, record);
+            if (!irq)
+                return false;
+            // The time, perhaps an address, the CPU, and the word that a patched kernel fills.
+            store(bytes, time_offset_ + (events_[0].has(PERF_SAMPLE_ADDR) ? 20 : 12),
+                  PERF_IRQ_IN_HANDLER | static_cast<uint32_t>(*irq));
+        }
+        const auto time = load<uint64_t>(record.bytes.subspan(time_offset_, 8).data(), false);
+        tally_.samples++;
+        tally_.first_time = std::min(tally_.first_time, time);
+        tally_.last_time = std::max(tally_.last_time, time);
+    } else if (record.type == PERF_RECORD_MMAP2 || record.type == PERF_RECORD_FORK) {
+        watcher_(record, bytes);
+    } else if (record.type == PERF_RECORD_LOST) {
+        reported_losses_[buffer] += read_lost_count(record);
+        tally_.lost_records += read_lost_count(record);
+        if (windows_ != nullptr)
+            windows_->forget(buffer);
+        // The news of a truncation may be among them.
+        if (buffer < traces_.size())
+            traces_[buffer] = TraceState::stopped;
+    } else if (record.type == PERF_RECORD_AUX) {
+        count_trace(buffer, record);
+    } else if (record.type == PERF_RECORD_LOST_SAMPLES) {
+        tally_.lost_samples += read_lost_count(record);
+    } else if (record.type == PERF_RECORD_THROTTLE) {
+        tally_.throttles++;
+    }
+    if (record.type != PERF_RECORD_SAMPLE && stream != nullptr && is_side_band(record.type))
+        stream->side_band_records++;
+    if (!listed_id_.empty())
+        rename(record, bytes);
+    return true;
+}
+
+void Collector::rename(const Record& record, std::span<char> bytes) const {
+    const size_t offset = id_offset(record);
+    const auto found = listed_id_.find(load<uint64_t>(record.bytes.data() + offset, false));
+    if (found != listed_id_.end())
+        store(bytes, offset, found->second);
+}
+
+void Collector::add_unreported_losses(std::string& records,
+                                      const std::optional<std::vector<uint64_t>>& lost_samples) {
+    std::vector<uint64_t> of_event(samplers_.events().size()), of_buffer(reported_losses_.size());
+    for (const Stream& stream : streams_) {
+        // The members of a group that its leader reads write nothing.
+        const Attr& attr = list_.events[stream.event].attr;
+        const uint64_t lost = attr.sample_period > 0 ? Samplers::read(*stream.fd, attr).lost : 0;
+        of_event[stream.event] += lost;
+        of_buffer[stream.buffer] += lost;
+    }
+    of_event = lost_samples.value_or(of_event);
+    for (size_t i = 0; i < of_buffer.size(); i++) {
+        const Samplers::Buffer& buffer = samplers_.buffers()[i];
+        const uint64_t lost = of_buffer[i];
+        if (lost <= reported_losses_[i])
+            continue;
+        const RecordedEvent& first = events_[0];
+        records += make_lost(lost - reported_losses_[i],
+                             {first.attr.sample_type, first.ids.empty() ? 0 : first.ids[0],
+                              buffer.cpu, tally_.last_time});
+        tally_.lost_records += lost - std::exchange(reported_losses_[i], lost);
+    }
+    // These are what a report shows as lost samples. The user's events come first in both lists.
+    for (size_t i = 0; i < events_.size() && !events_[i].is_dummy(); i++) {
+        // A trace's event loses only its news of buffers. Its samples are in the trace.
+        if (of_event[i] > 0 && !list_.events[i].aux)
+            records += make_lost_samples(of_event[i], {events_[i].attr.sample_type,
+                                                       events_[i].ids.at(0), 0, tally_.last_time});
+    }
+}
+
+}  // namespace perfx

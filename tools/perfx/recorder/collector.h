@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0
+// Moves records out of the kernel's buffers, and keeps count of them on the way.
+#pragma once
+
+#include <functional>
+
+#include "live/events/samplers.h"
+#include "live/irq/irq_sampling.h"
+
+namespace perfx {
+
+struct RecordTally {
+    uint64_t samples = 0;
+    uint64_t first_time = UINT64_MAX;
+    uint64_t last_time = 0;
+    // For want of room in a buffer.
+    uint64_t lost_records = 0;
+    // By the hardware.
+    uint64_t lost_samples = 0;
+    uint64_t throttles = 0;
+
+    uint64_t trace_bytes = 0;
+    // The stretches of trace that the kernel reported, and those of them after which the hardware
+    // stopped, that end in the middle of a record, and during which samples collided.
+    uint64_t trace_buffers = 0;
+    uint64_t truncated = 0;
+    uint64_t partial = 0;
+    uint64_t collided = 0;
+};
+
+class Collector {
+public:
+    // Sees each MMAP2, FORK and AUXTRACE record, and may change it in place.
+    using Watcher = std::function<void(const Record& record, std::span<char> bytes)>;
+
+    // One open event.
+    struct Stream {
+        const Fd* fd;
+        size_t event;
+        size_t buffer;
+        uint64_t samples = 0;
+        uint64_t side_band_records = 0;
+        // Unless it is 0, its samples are given this period.
+        uint64_t period = 0;
+    };
+
+    // `windows` is null unless it chooses the samples. If an event has more than `most_ids`,
+    // records have one id for each event.
+    Collector(const EventList& list, Samplers& samplers, HandlerWindows* windows, size_t most_ids,
+              Watcher watcher);
+
+    // As the recording should describe them.
+    const std::vector<RecordedEvent>& events() const { return events_; }
+    const RecordTally& tally() const { return tally_; }
+
+    std::vector<Stream>& streams() { return streams_; }
+
+    // Appends one round: all that the buffers hold.
+    void collect(std::string& records);
+    // A part of the next round.
+    void collect_from(size_t buffer, std::string& records);
+    // The buffers that have a trace are numbered from 0 up to this.
+    size_t trace_count() const { return traces_.size(); }
+    // After collect(): appends what one of them holds, and restarts its hardware if that stopped.
+    void collect_trace(size_t index, std::string& records);
+    // The kernel reports a loss with the next record that fits, so never the last ones. Call this
+    // after the last round. Without each event's `lost_samples`, all that it lost counts as such.
+    void add_unreported_losses(std::string& records,
+                               const std::optional<std::vector<uint64_t>>& lost_samples);
+
+private:
+    enum class TraceState { running, stopped, restarted };
+
+    Stream* stream_of(size_t buffer, const Record& record);
+    void count_trace(size_t buffer, const Record& record);
+    bool take(size_t buffer, const Record& record, std::span<char> bytes);
+    void rename(const Record& record, std::span<char> bytes) const;
+
+    const EventList& list_;
+    Samplers& samplers_;
+    HandlerWindows* windows_;
+    Watcher watcher_;
+    std::vector<RecordedEvent> events_;
+    // For ids that the recording does not list.
+    std::unordered_map<uint64_t, uint64_t> listed_id_;
+    std::vector<Stream> streams_;
+    // Records tell their stream by its id, or if they have none, by their buffer.
+    std::unordered_map<uint64_t, Stream*> stream_by_key_;
+    std::pair<uint64_t, Stream*> last_stream_;
+    const bool has_ids_;
+    size_t time_offset_;
+    std::vector<uint64_t> reported_losses_;
+    std::vector<TraceState> traces_;
+    RecordTally tally_;
+};
+
+}  // namespace perfx

@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0
+// What to record, how, and where to. `record`, `mem record` and `c2c record` each fill one in.
+#pragma once
+
+#include <chrono>
+
+#include "live/events/sampling.h"
+#include "live/irq/handler_choice.h"
+
+namespace perfx {
+
+struct RecordConfig : TargetRequest {
+    // A stretch of time to sample in, since the start. The last may never end.
+    struct Window {
+        std::chrono::milliseconds from;
+        std::optional<std::chrono::milliseconds> until;
+    };
+    enum class Binaries { sampled, all, none };
+    enum class Costs { if_possible, required, declined };
+
+    bool samples(uint64_t field) const { return (sampling.fields & field) != 0; }
+
+    // The events are not yet set for sampling.
+    EventList list;
+    HandlerRequest irqs;
+    SamplingOptions sampling;
+    size_t ring_pages = 0;
+    size_t trace_pages = 0;
+    bool per_thread = false;
+    // Empty means all the time.
+    std::vector<Window> windows;
+    // 0 is none.
+    int realtime_priority = 0;
+
+    Costs costs = Costs::if_possible;
+    // As a part of 1.
+    std::optional<double> max_cost;
+
+    std::string output = "perf.data";
+    // 0 is none.
+    int compression = 0;
+    std::optional<uint64_t> max_size;
+    Binaries binaries = Binaries::sampled;
+    bool copies_binaries = true;
+
+    // What the user should know about how the options were taken.
+    std::vector<std::string> notes;
+    bool quiet = false;
+    bool verbose = false;
+    bool dry_run = false;
+};
+
+}  // namespace perfx

@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "recorder/record_cost.h"
+
+#include <cmath>
+#include <fmt/core.h>
+
+#include "live/events/perf_fd.h"
+
+namespace perfx {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto first_step = 100ms;
+// Then the step doubles.
+constexpr size_t most_steps = 32;
+// A look at thousands of events takes a while, and must not become the cost that it looks for.
+constexpr int rest_after_a_look = 500;
+
+bool takes_samples(const Event& event) {
+    return event.role != Event::Role::tracker && event.attr.sample_period > 0 && !event.aux &&
+           !event.is_software(PERF_COUNT_SW_DUMMY);
+}
+
+bool is_thinned(const Event& event) {
+    return event.role == Event::Role::user && takes_samples(event);
+}
+
+// The kernel turns a clock's frequency into a period when it is opened.
+double period_of_clock(const Attr& attr) {
+    return static_cast<double>(attr.freq != 0 ? 1'000'000'000 / attr.sample_freq
+                                              : attr.sample_period);
+}
+
+// What PERF_EVENT_IOC_PERIOD takes.
+uint64_t thinned_rate(const Event& event, double thinning) {
+    const auto chosen = static_cast<double>(event.attr.sample_period);
+    const double value = event.is_clock()       ? period_of_clock(event.attr) * thinning
+                         : event.attr.freq != 0 ? chosen / thinning
+                                                : chosen * thinning;
+    return static_cast<uint64_t>(std::llround(std::clamp(value, 1.0, 1e18)));
+}
+
+}  // namespace
+
+void check_budget(const EventList& list) {
+    for (const Event& event : list.events) {
+        const Attr& attr = event.attr;
+        if (event.aux)
+            throw UsageError(fmt::format("--max-cost cannot change the interval of {}", event.name),
+                             "choose it with -c, and see what it costs in the last line");
+        if (is_thinned(event) && !is_on_a_pmu(attr) && !event.is_clock() && attr.freq == 0)
+            throw UsageError(fmt::format("--max-cost cannot thin {} while its period is fixed: its "
+                                         "samples could not say what they stand for",
+                                         event.name),
+                             "give it a frequency, as in -F 10000");
+    }
+}
+
+RecordCost::RecordCost(const RecordConfig& config, SamplingSetup& setup, Collector& collector,
+                       const Target& target)
+    : list_(setup.list),
+      samplers_(*setup.samplers),
+      collector_(collector),
+      limit_(config.max_cost),
+      meter_(metered(setup.handlers), target),
+      step_(first_step) {
+    if (!limit_)
+        return;
+    std::vector<double> expected(samplers_.buffers().size());
+    thinned_.resize(expected.size());
+    for (size_t i = 0; Collector::Stream & stream : collector_.streams()) {
+        const Event& event = list_.events[stream.event];
+        if (is_thinned(event)) {
+            const double rate = event.is_clock() ? 1 / period_of_clock(event.attr)
+                                : event.attr.freq != 0
+                                    ? static_cast<double>(event.attr.sample_freq) / 1e9
+                                    : 0;
+            expected[stream.buffer] += rate * meter_.cost_of_a_sample(i);
+            thinned_[stream.buffer].push_back(&stream);
+        }
+        i++;
+    }
+    for (size_t buffer = 0; buffer < expected.size(); buffer++) {
+        if (budgets_.emplace_back(*limit_, expected[buffer]).thinning() == 1)
+            continue;
+        for (Collector::Stream* stream : thinned_[buffer])
+            set_rate(*stream);
+    }
+}
+
+void RecordCost::set_rate(Collector::Stream& stream) {
+    const Event& event = list_.events[stream.event];
+    const uint64_t rate = thinned_rate(event, budgets_[stream.buffer].thinning());
+    perf_set_period(*stream.fd, rate);
+    stream.period = event.is_clock() ? rate : 0;
+}
+
+// In the order of the collector's streams.
+std::vector<Metered> RecordCost::metered(const std::optional<HandlerChoice>& handlers) {
+    std::vector<Metered> all;
+    for (const Collector::Stream& stream : collector_.streams()) {
+        const Event& event = list_.events[stream.event];
+        const Attr& attr = event.attr;
+        Metered& one = all.emplace_back(
+            Metered{.fd = stream.fd, .cpu = samplers_.buffers()[stream.buffer].cpu, .attr = attr});
+        if (takes_samples(event))
+            one.samples = [&stream, &event] {
+                const Samplers::Reading reading = Samplers::read(*stream.fd, event.attr);
+                const uint64_t taken = stream.samples + reading.lost;
+                // A timer that lands where it may not sample has interrupted all the same.
+                if (!event.is_clock() || event.attr.exclude_kernel == event.attr.exclude_user ||
+                    stream.period != 0)
+                    return taken;
+                return std::max(taken, static_cast<uint64_t>(static_cast<double>(reading.value) /
+                                                             period_of_clock(event.attr)));
+            };
+        if (attr.mmap != 0)
+            one.side_band_records = [&stream] { return stream.side_band_records; };
+        if (handlers && handlers->backend == IrqBackend::kernel && event.role == Event::Role::user)
+            one.hook_calls = [&stream] { return total_irq_calls(*stream.fd); };
+    }
+    return all;
+}
+
+void RecordCost::update(std::string& records) {
+    const Clock::time_point now = Clock::now();
+    if (next_step_ == Clock::time_point())
+        next_step_ = now + step_;
+    if (now < next_look_ || (!limit_ && now < next_step_))
+        return;
+    const uint64_t before = own_cpu_time();
+    const Cost cost = meter_.read();
+    if (now >= next_step_) {
+        note_in_history(cost.totals);
+        next_step_ = std::max(next_step_ + step_, now + step_ / 2);
+    }
+    // Until the first rates have been judged, it is worth looking often.
+    const bool is_settling = limit_ && history_.empty();
+    next_look_ = now + std::chrono::nanoseconds(own_cpu_time() - before) *
+                           (is_settling ? 1 : rest_after_a_look);
+    if (limit_)
+        keep_budget(cost, records);
+}
+
+void RecordCost::note_in_history(const CostTotals& totals) {
+    history_.push_back(totals);
+    if (history_.size() < most_steps)
+        return;
+    for (size_t i = 0; i < most_steps / 2; i++)
+        history_[i] = history_[2 * i + 1];
+    history_.resize(most_steps / 2);
+    step_ *= 2;
+}
+
+void RecordCost::keep_budget(const Cost& cost, std::string& records) {
+    const auto each = [&](uint64_t time) { return static_cast<double>(time) / cost.cpu_count; };
+    const Budget::Spent shared = {.time = each(cost.totals.cpu_time),
+                                  .on_the_rest = each(cost.totals.tool)};
+    for (size_t buffer = 0; buffer < budgets_.size(); buffer++) {
+        const int cpu = samplers_.buffers()[buffer].cpu;
+        Budget::Spent spent = shared;
+        for (auto at = cost.parts.lower_bound({cpu, CostKind::samples});
+             at != cost.parts.end() && at->first.first == cpu; ++at) {
+            const bool is_of_samples = at->first.second == CostKind::samples;
+            (is_of_samples ? spent.on_samples : spent.on_the_rest) +=
+                static_cast<double>(at->second.total());
+            spent.samples += is_of_samples ? at->second.count : 0;
+        }
+        if (budgets_[buffer].update(spent))
+            thin(buffer, records);
+    }
+}
+
+void RecordCost::thin(size_t buffer, std::string& records) {
+    rate_changes_++;
+    for (Collector::Stream* stream : thinned_[buffer]) {
+        if (!list_.events[stream->event].is_clock()) {
+            set_rate(*stream);
+            continue;
+        }
+        // A clock's samples go on claiming its first period, so the collector mends them. Only
+        // while it is stopped is it certain which of them came before the change.
+        perf_control(*stream->fd, PERF_EVENT_IOC_DISABLE);
+        collector_.collect_from(buffer, records);
+        set_rate(*stream);
+        if (samplers_.is_enabled())
+            perf_control(*stream->fd, PERF_EVENT_IOC_ENABLE);
+    }
+}
+
+std::optional<std::vector<uint64_t>> RecordCost::lost_samples() const {
+    if (!meter_.is_measured())
+        return std::nullopt;
+    std::vector<uint64_t> lost(list_.events.size());
+    for (const Collector::Stream& stream : collector_.streams()) {
+        for (const perf_overhead_row& row : read_overhead(*stream.fd))
+            lost[stream.event] += row.lost;
+    }
+    return lost;
+}
+
+Cost RecordCost::finish() {
+    Cost cost = meter_.read();
+    cost.history = history_;
+    if (!history_.empty() &&
+        std::chrono::nanoseconds(cost.totals.elapsed - history_.back().elapsed) < step_ / 2)
+        cost.history.pop_back();
+    cost.history.push_back(cost.totals);
+    cost.budget = static_cast<uint32_t>(std::lround(limit_.value_or(0) * 1e6));
+    cost.rate_changes = rate_changes_;
+    return cost;
+}
+
+}  // namespace perfx

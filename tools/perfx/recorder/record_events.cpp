@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "recorder/record_events.h"
+
+#include <fmt/core.h>
+#include <linux/perf_irq.h>
+
+#include "base/ranges.h"
+#include "live/events/spe_event.h"
+#include "recorder/record_cost.h"
+
+namespace perfx {
+namespace {
+
+bool is_cycles(const Event& event) {
+    // The upper half names one of a hybrid machine's PMUs.
+    return event.attr.type == PERF_TYPE_HARDWARE &&
+           (event.attr.config & PERF_HW_EVENT_MASK) == PERF_COUNT_HW_CPU_CYCLES;
+}
+
+Event clock_in_place_of(Event event) {
+    event.attr.type = PERF_TYPE_SOFTWARE;
+    event.attr.config = PERF_COUNT_SW_CPU_CLOCK;
+    event.attr.precise_ip = 0;
+    event.max_precise = false;
+    event.cpus.reset();
+    event.hardware.clear();
+    event.name = fmt::format("cpu-clock{}", event.attr.exclude_kernel != 0 ? ":u"
+                                            : event.attr.exclude_user != 0 ? ":k"
+                                                                           : "");
+    return event;
+}
+
+}  // namespace
+
+SamplingSetup::SamplingSetup(const RecordConfig& config, const Target& target)
+    : config_(config), chosen_(config.list) {
+    if (!config.irqs.empty())
+        choose_handlers(*target.cpus.begin());
+    check_traces(chosen_, config.sampling);
+    configure(target);
+}
+
+bool SamplingSetup::is_traced() const {
+    return std::ranges::any_of(chosen_.events, &Event::spe);
+}
+
+void SamplingSetup::choose_handlers(int cpu) {
+    handlers = select_handlers(config_.irqs, Interrupts::now(), false);
+    for (const Event& event : chosen_.events)
+        check_irq_sampling_event(event, handlers->selection);
+    notes = choose_irq_method(config_.irqs, cpu, *handlers);
+
+    const auto on_pmu = std::ranges::find_if(
+        chosen_.events, [](const Event& event) { return !event.hardware.empty(); });
+    if (handlers->backend != IrqBackend::tracepoint)
+        return;
+    has_nmis_ = on_pmu == chosen_.events.end() || !overflows_are_ordinary_irqs(*on_pmu);
+    if (!has_nmis_ && !handlers->selection.is_interruptible())
+        throw overflow_is_no_nmi(*on_pmu);
+    if (handlers->selection.contains(source_of(SourceKind::vector, PERF_IRQ_VECTOR_WORK)))
+        notes.emplace_back("IWI gets no samples, as a stock kernel does not tell where it ends");
+    if (handlers->selection.has(SourceKind::thread))
+        notes.emplace_back("on this kernel, a thread's samples are of the whole thread");
+}
+
+void SamplingSetup::configure(const Target& target) {
+    list = chosen_;
+    if (handlers && handlers->backend == IrqBackend::tracepoint)
+        windows.emplace(handlers->selection, list, has_nmis_);
+    // The first event can do the tracking if it is on wherever and whenever the workload runs.
+    const Event& first = list.events[0];
+    const bool own_tracker = !config_.watches_workload() || !config_.windows.empty() ||
+                             is_traced() || (first.cpus && Pmus().cores().size() > 1) ||
+                             first.reads_group;
+    SamplingOptions sampling = config_.sampling;
+    // A CPU's trace need not say whose its records are. The switches on that CPU do.
+    if (is_traced() && (!config_.per_thread || sampling.switch_events)) {
+        sampling.fields |= PERF_SAMPLE_CPU;
+        sampling.switch_events = true;
+    }
+    for (std::string& note : configure_sampling(list, sampling, target, own_tracker))
+        notes.push_back(std::move(note));
+    if (config_.max_cost)
+        check_budget(list);
+}
+
+void SamplingSetup::open(const Target& target) {
+    SamplerOptions how = {
+        config_.ring_pages, config_.trace_pages, config_.per_thread, !config_.windows.empty(), {}};
+    if (handlers && handlers->backend == IrqBackend::kernel)
+        how.bound_to = handlers->selection;
+    while (!samplers.emplace(list, target, how).unsupported().empty()) {
+        if (!fall_back_to_a_clock())
+            refuse();
+        configure(target);
+    }
+    if (windows)
+        windows->set_events(samplers->events());
+    std::set<int> untraced;
+    for (const Samplers::Buffer& buffer : samplers->buffers()) {
+        if (is_traced() && !buffer.has_trace && buffer.cpu >= 0 &&
+            (target.cpus.empty() || target.cpus.contains(buffer.cpu)))
+            untraced.insert(buffer.cpu);
+    }
+    if (!untraced.empty())
+        notes.push_back(fmt::format("these CPUs have no such SPE PMU, and are not traced: {}",
+                                    format_ranges(untraced)));
+
+    for (size_t i = 0; i < chosen_.events.size(); i++) {
+        if (list.events[i].attr.exclude_kernel != chosen_.events[i].attr.exclude_kernel)
+            notes.emplace_back("the kernel is left out, as kernel.perf_event_paranoid is above 1");
+        if (list.events[i].reads_group && target.inherit && !target.threads.empty())
+            notes.emplace_back("with the S modifier, new threads and children are not sampled");
+    }
+}
+
+bool SamplingSetup::fall_back_to_a_clock() {
+    const auto& [index, why] = *samplers->unsupported().begin();
+    if ((handlers && !handlers->selection.is_interruptible()) || index >= chosen_.events.size() ||
+        !is_cycles(chosen_.events[index]))
+        return false;
+    notes.push_back(fmt::format("{}; sampling cpu-clock instead", why.what()));
+
+    // Each kind of core has its own cycles, and one clock serves them all.
+    EventList rest;
+    bool has_clock = false;
+    for (EventGroup group : chosen_.groups) {
+        for (const size_t member : std::exchange(group.members, {})) {
+            const Event& event = chosen_.events[member];
+            const bool is_replaced = member == index || (is_cycles(event) && event.cpus);
+            if (is_replaced && std::exchange(has_clock, true))
+                continue;
+            group.members.push_back(rest.events.size());
+            rest.events.push_back(is_replaced ? clock_in_place_of(event) : event);
+        }
+        if (!group.members.empty())
+            rest.groups.push_back(group);
+    }
+    chosen_ = std::move(rest);
+    return true;
+}
+
+void SamplingSetup::refuse() const {
+    const auto& [index, why] = *samplers->unsupported().begin();
+    const Event& event = list.events[index];
+    if (handlers && !handlers->selection.is_interruptible() && event.role == Event::Role::user &&
+        event.attr.type != PERF_TYPE_TRACEPOINT && event.attr.type != PERF_TYPE_BREAKPOINT) {
+        if (Pmus().cores().empty())
+            throw Error(fmt::format("cannot sample {} inside a handler: this machine has no CPU "
+                                    "PMU, and a timer's interrupt cannot enter one",
+                                    event.name),
+                        "measure the handler's time with `perfx stat --irq`, or give the virtual "
+                        "machine a PMU");
+        if (!event.hardware.empty() && overflows_are_ordinary_irqs(event))
+            throw overflow_is_no_nmi(event);
+    }
+    throw Error(why);
+}
+
+}  // namespace perfx

@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-2.0
+#pragma once
+
+#include "live/events/samplers.h"
+#include "live/irq/irq_sampling.h"
+#include "recorder/record_config.h"
+
+namespace perfx {
+
+// The events of `record`, from the options to the open samplers, with perf's fallbacks.
+struct SamplingSetup {
+    // Throws for what cannot work, and opens nothing yet.
+    SamplingSetup(const RecordConfig& config, const Target& target);
+
+    void open(const Target& target);
+    // With Arm SPE.
+    bool is_traced() const;
+
+    EventList list;
+    // With -I.
+    std::optional<HandlerChoice> handlers;
+    // With -I on a stock kernel.
+    std::optional<HandlerWindows> windows;
+    std::optional<Samplers> samplers;
+    // What to tell the user.
+    std::vector<std::string> notes;
+
+private:
+    void choose_handlers(int cpu);
+    void configure(const Target& target);
+    bool fall_back_to_a_clock();
+    [[noreturn]] void refuse() const;
+
+    const RecordConfig& config_;
+    // As the user gave it, or after a fallback.
+    EventList chosen_;
+    // As far as the tracepoint method has found out.
+    bool has_nmis_ = true;
+};
+
+}  // namespace perfx

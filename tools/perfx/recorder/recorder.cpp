@@ -1,0 +1,339 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "recorder/recorder.h"
+
+#include <cmath>
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+#include "analysis/query/build_id_list.h"
+#include "live/host/processes.h"
+#include "recorder/machine.h"
+#include "recorder/record_prologue.h"
+#include "spe/erase.h"
+
+namespace perfx {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The buffers are looked at often after a new binary or shared mapping, since more tend to
+// follow and each can be reached only while its process lives.
+constexpr std::chrono::nanoseconds shortest_pause = 1ms, longest_pause = 40ms;
+// With the longest pause, a record waits for at most a fifth of a second.
+constexpr auto flush_period = 160ms;
+// Small enough to stay in the cache between the copy and the write.
+constexpr size_t flush_size = 256 << 10;
+
+// When the `edge`th start or end of a window is, if there is one.
+std::optional<std::chrono::milliseconds> time_of(const std::vector<RecordConfig::Window>& windows,
+                                                 size_t edge) {
+    if (edge / 2 >= windows.size())
+        return std::nullopt;
+    return edge % 2 == 0 ? windows[edge / 2].from : windows[edge / 2].until;
+}
+
+}  // namespace
+
+Recorder::Recorder(const RecordConfig& config, SamplingSetup& setup, RecordOutput& output,
+                   const Target& target, int workload)
+    : config_(config),
+      setup_(setup),
+      samplers_(*setup.samplers),
+      output_(output),
+      collector_(setup.list, samplers_, setup.windows ? &*setup.windows : nullptr,
+                 output.is_pipe() ? most_ids_in_a_pipe : SIZE_MAX,
+                 [this](const Record& record, std::span<char> bytes) { notice(record, bytes); }),
+      binaries_(config.copies_binaries),
+      features_(describe_recording(setup.list, collector_.events())),
+      tracing_data_(describe_tracepoints(setup.list)) {
+    const bool is_physical = any_samples(setup.list, PERF_SAMPLE_PHYS_ADDR);
+    if (is_physical && output.is_pipe())
+        warnings_.emplace_back("a pipe has no place for the pages of shared mappings",
+                               "for `mem report --shared`, record to a file");
+    else if (is_physical && !PageSnapshot::is_allowed())
+        warnings_.emplace_back("the pages of shared mappings are left out, as pagemap hides them",
+                               "for `mem report --shared`, record as root");
+    else if (is_physical)
+        snapshot_.emplace();
+    if (config.sampling.clock)
+        describe_clock(*config.sampling.clock, features_);
+    if (config.compression > 0)
+        features_.compression = {static_cast<uint32_t>(config.compression), 0};
+    name_handlers();
+    if (config.costs != RecordConfig::Costs::declined)
+        meter(target);
+
+    if (collector_.trace_count() > 0)
+        describe_the_trace();
+    describe_the_kernel();
+    samplers_.enable_tracker();
+    describe_processes(workload);
+    if (snapshot_)
+        snapshot_->start(features_.extras);
+    features_.extras.finished = false;
+    output_.begin(collector_.events(), sections());
+    flush();
+    if (output_.failure())
+        throw Error(*output_.failure());
+}
+
+void Recorder::meter(const Target& target) {
+    // With a delay, the events wait for enable() whatever the workload does.
+    Target metered = target;
+    metered.start_on_exec &= config_.windows.empty();
+    if (!cost_.emplace(config_, setup_, collector_, metered).meter().has_gaps())
+        return;
+    const char* cause = "the calibration got too few samples";
+    const char* hint = "check that kernel.perf_event_max_sample_rate is 100 or more";
+    if (config_.costs == RecordConfig::Costs::required || config_.max_cost)
+        throw Error(fmt::format("cannot tell what profiling will cost: {}", cause), hint);
+    warnings_.emplace_back(fmt::format("the cost will lack its estimate: {}", cause), hint);
+    if (!cost_->meter().is_measured())
+        cost_.reset();
+}
+
+void Recorder::describe_the_trace() {
+    const Samplers::Buffer& first = samplers_.buffers()[0];
+    if (const auto scale = first.ring ? first.ring->counter_scale() : std::nullopt)
+        records_ += make_time_conv(*scale);
+    else
+        warnings_.emplace_back(
+            "the kernel does not say how the trace's timestamps relate to its own clock, so "
+            "records may get the wrong thread or mapping",
+            "use a kernel with CONFIG_ARM_PMUV3, whose timer needs no workaround");
+    records_ += make_spe_info(setup_.list.events[first.groups[0]->events[0]].attr.type,
+                              !config_.per_thread);
+
+    features_.extras.midrs = read_midrs();
+    std::set<uint64_t> cores;
+    for (const auto& [cpu, midr] : features_.extras.midrs)
+        cores.insert(midr);
+    if (cores.size() > 1 && output_.is_pipe())
+        warnings_.emplace_back(
+            "this machine's cores differ and a pipe names only the first, so the others' data "
+            "sources may be misread",
+            "record to a file");
+}
+
+void Recorder::describe_the_kernel() {
+    const bool with_data = any_samples(setup_.list, PERF_SAMPLE_ADDR);
+    const bool is_sampled = std::ranges::any_of(
+        setup_.list.events, [](const Event& event) { return event.attr.exclude_kernel == 0; });
+    // Reading kallsyms takes longer than all the rest of the start.
+    const KernelParts layout = is_sampled ? KernelParts::now() : KernelParts();
+    if (is_sampled && layout.image.start == 0)
+        warnings_.emplace_back(
+            "the kernel hides its addresses, so its functions will have no names",
+            "run as root, with the sysctl kernel.kptr_restrict below 2");
+    if (is_sampled && with_data)
+        features_.extras.kernel_areas = kernel_areas(layout);
+    records_ += describe_kernel(layout, {collector_.events()[0].attr.sample_type});
+}
+
+void Recorder::describe_processes(int workload) {
+    const ProcessDescriber describer = {
+        {collector_.events()[0].attr.sample_type},
+        any_samples(setup_.list, PERF_SAMPLE_ADDR),
+        [this](const MmapRecord& map) { return notice_mapping(map, false); }};
+    if (config_.watches_workload()) {
+        // Until the kernel reports its new name. It is perf's, which scripts may look for.
+        records_ += make_comm({workload, workload, "perf-exec", false}, describer.origin);
+        return;
+    }
+
+    std::vector<int> named = config_.processes;
+    named.insert(named.end(), config_.threads.begin(), config_.threads.end());
+    std::set<int> pids;
+    for (const int id : config_.watches_tasks() ? named : all_processes())
+        pids.insert(config_.watches_tasks() ? process_of(id).value_or(id) : id);
+    std::erase_if(pids, [&](int pid) { return describer.describe(pid, records_); });
+    if (!pids.empty())
+        warnings_.emplace_back(
+            fmt::format(
+                "the mappings of process {}{} may not be read, so that code will have no names",
+                *pids.begin(), pids.size() > 1 ? fmt::format(" and {} more", pids.size() - 1) : ""),
+            geteuid() != 0 ? "run as root"
+                           : "that takes CAP_SYS_PTRACE, and a security policy that allows it");
+}
+
+BuildId Recorder::notice_mapping(const MmapRecord& map, bool is_new) {
+    const size_t known = binaries_.count();
+    BuildId id = binaries_.identify(map, is_new);
+    const bool is_shared = snapshot_ && (map.flags & MAP_SHARED) != 0;
+    if (is_shared)
+        snapshot_->watch(map.pid);
+    if (is_shared || binaries_.count() > known)
+        pause_ = shortest_pause;
+    return id;
+}
+
+void Recorder::notice(const Record& record, std::span<char> bytes) {
+    if (record.type == record_type::auxtrace) {
+        // perf gives up at one that is on no known CPU. The record names the thread anyway.
+        if (config_.per_thread)
+            erase_spe_contexts(std::as_writable_bytes(bytes.subspan(record.size)));
+        return;
+    }
+    if (record.type == PERF_RECORD_FORK) {
+        // It may have inherited a shared mapping.
+        if (const TaskRecord task = read_task(record); snapshot_ && task.pid == task.tid)
+            snapshot_->watch(task.pid);
+        return;
+    }
+    const MmapRecord map = read_mmap(record);
+    if (const BuildId id = notice_mapping(map, true); map.build_id.empty() && !id.empty())
+        set_build_id(bytes, id);
+}
+
+// Also at the end, for the IRQs that came into being meanwhile.
+void Recorder::name_handlers() {
+    if (!setup_.handlers)
+        return;
+    features_.extras.irq_method = name_of(setup_.handlers->backend);
+    const IrqSelection& selection = setup_.handlers->selection;
+    auto& names = features_.extras.irq_names;
+    for (const auto& [number, irq] : Interrupts::now().irqs) {
+        for (const int source : {number, source_of(SourceKind::thread, number)}) {
+            if (selection.contains(source) && !irq.handlers.empty())
+                names.try_emplace(source, handler_names(irq.handlers));
+        }
+    }
+    for (const int source : selection.numbers) {
+        if (!fixed_name_of(source).empty())
+            names.try_emplace(source, fixed_name_of(source));
+    }
+}
+
+Sections Recorder::sections() const {
+    Sections all = write_features(features_);
+    if (!tracing_data_.empty())
+        all[feature::tracing_data] = tracing_data_;
+    if (collector_.trace_count() > 0)
+        all[feature::auxtrace] = write_trace_index();
+    return all;
+}
+
+void Recorder::enable() {
+    start_ = flushed_ = Clock::now();
+    pause_ = shortest_pause;
+    is_running_ = true;
+    if (config_.windows.empty())
+        set_sampling(true);
+    follow_windows();
+}
+
+void Recorder::set_sampling(bool on) {
+    if (on)
+        samplers_.enable();
+    else
+        samplers_.disable();
+    if (cost_ && on)
+        cost_->start();
+    else if (cost_)
+        cost_->stop();
+}
+
+void Recorder::started() {
+    output_.install();
+}
+
+void Recorder::follow_windows() {
+    while (const auto time = time_of(config_.windows, edges_passed_)) {
+        if (Clock::now() < start_ + *time)
+            break;
+        set_sampling(edges_passed_++ % 2 == 0);
+    }
+}
+
+std::optional<std::chrono::nanoseconds> Recorder::patience() const {
+    const auto edge = is_running_ ? time_of(config_.windows, edges_passed_) : std::nullopt;
+    return edge ? std::min<std::chrono::nanoseconds>(pause_, start_ + *edge - Clock::now())
+                : pause_;
+}
+
+void Recorder::drain() {
+    pause_ = std::min(pause_ + pause_ / 4, longest_pause);
+    samplers_.acknowledge();
+    if (!is_running_)
+        return;
+    follow_windows();
+    collect();
+    if (cost_ && samplers_.is_enabled())
+        cost_->update(records_);
+    if (records_.size() >= flush_size || Clock::now() - flushed_ >= flush_period)
+        flush();
+}
+
+void Recorder::collect() {
+    collector_.collect(records_);
+    for (size_t i = 0; i < collector_.trace_count(); i++) {
+        collector_.collect_trace(i, records_);
+        // Each can be megabytes, on hundreds of CPUs.
+        if (records_.size() >= flush_size)
+            flush();
+    }
+}
+
+void Recorder::flush() {
+    flushed_ = Clock::now();
+    output_.write(records_);
+    records_.clear();
+}
+
+bool Recorder::is_full() const {
+    return output_.failure() || (config_.max_size && output_.size() >= *config_.max_size);
+}
+
+void Recorder::disable() {
+    is_running_ = false;
+    set_sampling(false);
+    samplers_.disable_tracker();
+    collect();
+    collector_.add_unreported_losses(records_, cost_ ? cost_->lost_samples() : std::nullopt);
+    flush();
+    if (cost_)
+        features_.extras.cost = cost_->finish();
+    if (snapshot_)
+        snapshot_->finish(features_.extras);
+}
+
+BinaryKeeper::Listed Recorder::binaries_to_keep() {
+    using enum RecordConfig::Binaries;
+    if (config_.binaries == all)
+        return binaries_.mapped();
+    if (config_.binaries == none)
+        return {};
+    // A pipe cannot be read back.
+    if (output_.is_pipe())
+        return binaries_.unreachable();
+    try {
+        return list_build_ids(Session(output_.own_path(), {}), true).entries;
+    } catch (const Error& error) {
+        warnings_.emplace_back(
+            fmt::format("cannot tell which binaries were sampled: {}", error.what()),
+            "to copy them all, record with --buildid-all");
+        return {};
+    }
+}
+
+void Recorder::finish() {
+    const BinaryKeeper::Listed binaries = binaries_to_keep();
+    features_.build_ids = binaries_.header_entries(binaries);
+    if (tally().samples > 0)
+        features_.sample_times = {tally().first_time, tally().last_time};
+    if (features_.compression)
+        features_.compression->ratio = static_cast<uint32_t>(std::lround(output_.ratio()));
+    name_handlers();
+    features_.extras.finished = true;
+    output_.finish(sections());
+
+    for (Error& problem : binaries_.keep(binaries))
+        warnings_.push_back(std::move(problem));
+    if (const uint64_t pages = features_.extras.pages_left_out; pages > 0)
+        warnings_.emplace_back(
+            fmt::format("at least {} pages of shared mappings are past the snapshot's bounds",
+                        pages),
+            "`mem report --shared` shows such pages only if they were sampled");
+}
+
+}  // namespace perfx

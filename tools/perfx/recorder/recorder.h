@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0
+#pragma once
+
+#include "recorder/collector.h"
+#include "recorder/page_snapshot.h"
+#include "recorder/record_binaries.h"
+#include "recorder/record_cost.h"
+#include "recorder/record_events.h"
+#include "recorder/record_output.h"
+
+namespace perfx {
+
+// Moves the records of open events to the output, and writes all that goes with them.
+class Recorder : public Measurement {
+public:
+    // Writes the header, and describes what is running. `workload` is its pid, or 0.
+    Recorder(const RecordConfig& config, SamplingSetup& setup, RecordOutput& output,
+             const Target& target, int workload);
+
+    void enable() override;
+    void started() override;
+    void disable() override;
+    std::vector<int> wakeup_fds() const override { return {samplers_.wakeup_fd()}; }
+    std::optional<std::chrono::nanoseconds> patience() const override;
+    void drain() override;
+    bool is_full() const override;
+
+    // After disable(): completes the header, and copies the sampled binaries.
+    void finish();
+
+    const RecordTally& tally() const { return collector_.tally(); }
+    const std::optional<Cost>& cost() const { return features_.extras.cost; }
+    // What the user should know, since the last call.
+    std::vector<Error> take_warnings() { return std::exchange(warnings_, {}); }
+
+private:
+    using Clock = std::chrono::steady_clock;
+
+    void meter(const Target& target);
+    void set_sampling(bool on);
+    void describe_the_trace();
+    void describe_the_kernel();
+    void describe_processes(int workload);
+    BuildId notice_mapping(const MmapRecord& map, bool is_new);
+    void notice(const Record& record, std::span<char> bytes);
+    void name_handlers();
+    Sections sections() const;
+    void follow_windows();
+    void collect();
+    void flush();
+    BinaryKeeper::Listed binaries_to_keep();
+
+    const RecordConfig& config_;
+    SamplingSetup& setup_;
+    Samplers& samplers_;
+    RecordOutput& output_;
+    Collector collector_;
+    std::optional<RecordCost> cost_;
+    BinaryKeeper binaries_;
+    std::optional<PageSnapshot> snapshot_;
+    Features features_;
+    std::string tracing_data_;
+    std::vector<Error> warnings_;
+
+    // Collected, and not yet written.
+    std::string records_;
+    Clock::time_point start_;
+    Clock::time_point flushed_;
+    std::chrono::nanoseconds pause_{};
+    // The starts and ends of the options' windows that have passed.
+    size_t edges_passed_ = 0;
+    bool is_running_ = false;
+};
+
+}  // namespace perfx

@@ -1,0 +1,235 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "screen/screen_view.h"
+
+#include <algorithm>
+#include <fmt/core.h>
+#include <map>
+#include <utility>
+
+#include "base/text.h"
+#include "base/text_width.h"
+#include "screen/column_layout.h"
+
+namespace perfx {
+namespace {
+
+using Look = ScreenLine::Look;
+
+constexpr int escape = 27;
+constexpr auto help = std::to_array<std::string_view>({
+    "Up, Down, PgUp, PgDn, Home, End   choose a row",
+    "Enter                             open it, with the columns that did not fit",
+    "Left, Right or <, >               sort by another column, and bring it in",
+    "r                                 reverse the order",
+    "/                                 show only rows with this text or pattern",
+    "Space or p                        pause the screen; measuring goes on",
+    "Esc                               go back, or drop the filter",
+    "h or ?                            this help",
+    "q                                 quit",
+    "",
+    "n/a is what could not be measured. It does not mean 0.",
+});
+
+}  // namespace
+
+void ScreenView::show(Frame frame) {
+    if (is_paused_)
+        waiting_ = std::move(frame);
+    else
+        frame_ = std::move(frame);
+}
+
+void ScreenView::press(int key) {
+    if (is_editing_)
+        return edit_filter(key);
+    const auto page = static_cast<long>(page_);
+    const std::map<int, long> moves = {{up, -1},          {'k', -1},        {down, 1},
+                                       {'j', 1},          {page_up, -page}, {page_down, page},
+                                       {home, INT32_MIN}, {end, INT32_MAX}};
+    if (key == 'q' || key == 'Q') {
+        wants_to_quit_ = true;
+    } else if (key == ' ' || key == 'p') {
+        is_paused_ = !is_paused_;
+        if (auto frame = std::exchange(waiting_, std::nullopt))
+            frame_ = std::move(*frame);
+    } else if (moves.contains(key) && page_shown_ != Page::list) {
+        first_detail_ =
+            static_cast<size_t>(std::max(static_cast<long>(first_detail_) + moves.at(key), 0L));
+    } else if (page_shown_ != Page::list) {
+        page_shown_ = Page::list;
+    } else if (moves.contains(key)) {
+        move_selection(moves.at(key));
+    } else if (key == '\n' || key == 'h' || key == '?') {
+        if (key == '\n')
+            move_selection(0);
+        page_shown_ = key != '\n' ? Page::help : selected_ ? Page::row : Page::list;
+        first_detail_ = 0;
+    } else if (key == left || key == right || key == '<' || key == '>') {
+        move_order(key == right || key == '>');
+    } else if (key == 'r') {
+        choice_.reversed = !choice_.reversed;
+    } else if (key == '/' || key == escape) {
+        is_editing_ = key == '/';
+        choice_.filter.clear();
+        selected_.reset();
+    }
+}
+
+void ScreenView::edit_filter(int key) {
+    std::string& filter = choice_.filter;
+    constexpr size_t longest = 200;
+    if (key == '\n' || key == escape) {
+        is_editing_ = false;
+        filter.resize(key == escape ? 0 : filter.size());
+    } else if (key == erase) {
+        filter = clipped(filter, std::max<size_t>(width_of(filter), 1) - 1);
+    } else if (key >= ' ' && key < up && filter.size() < longest) {
+        filter += static_cast<char>(key);
+    }
+}
+
+void ScreenView::move_selection(long steps) {
+    const std::vector<size_t> rows = choice_.rows(frame_);
+    if (rows.empty()) {
+        selected_.reset();
+        return;
+    }
+    const auto at =
+        std::ranges::find_if(rows, [&](size_t row) { return frame_.identities[row] == selected_; });
+    // With none chosen yet, the first step down is onto the first row.
+    const long place = at != rows.end() ? at - rows.begin() : -1;
+    selected_ = frame_.identities[rows[static_cast<size_t>(
+        std::clamp(place + steps, 0L, std::ssize(rows) - 1))]];
+}
+
+void ScreenView::move_order(bool forward) {
+    const std::vector<Column>& columns = frame_.table.columns;
+    size_t at = choice_.order_column(frame_);
+    for (size_t tried = 0; tried < columns.size(); tried++) {
+        at = (at + (forward ? 1 : columns.size() - 1)) % columns.size();
+        if (columns[at].in_text) {
+            choice_.order = columns[at].name;
+            return;
+        }
+    }
+}
+
+std::vector<ScreenLine> ScreenView::draw(size_t width, size_t height) {
+    if (height == 0)
+        return {};
+    std::vector<ScreenLine> lines;
+    if (page_shown_ == Page::list) {
+        lines = list(width, height - 1);
+    } else {
+        if (page_shown_ == Page::row)
+            lines = opened_row(width);
+        else
+            std::ranges::transform(help, std::back_inserter(lines), [](std::string_view text) {
+                return ScreenLine{std::string(text)};
+            });
+        page_ = height - 1;
+        first_detail_ = std::min(first_detail_, lines.size() - std::min(lines.size(), page_));
+        lines.erase(lines.begin(), lines.begin() + static_cast<long>(first_detail_));
+    }
+    lines.resize(height - 1);
+    lines.push_back({status(), Look::heading});
+    for (ScreenLine& line : lines)
+        line.text = clipped(line.text, width);
+    return lines;
+}
+
+std::vector<ScreenLine> ScreenView::list(size_t width, size_t height) {
+    std::vector<ScreenLine> lines, notes;
+    for (const std::string& line : frame_.table.caption)
+        lines.push_back({printable(line), lines.empty() ? Look::title : Look::plain});
+    if (frame_.table.columns.empty())
+        return lines;
+    for (const std::string& note : frame_.notes) {
+        for (const std::string& line : wrapped(printable(note), width))
+            notes.push_back({line, Look::note});
+    }
+    // The rows keep most of the screen.
+    if (const size_t most = height / 3; notes.size() > most) {
+        notes.resize(most);
+        if (most > 0)
+            notes.back().text = "... --batch shows all the notes";
+    }
+
+    const std::vector<size_t> rows = choice_.rows(frame_);
+    page_ = std::max(height, lines.size() + notes.size() + 2) - lines.size() - notes.size() - 1;
+    const auto chosen = static_cast<size_t>(
+        std::ranges::find_if(rows,
+                             [&](size_t row) { return frame_.identities[row] == selected_; }) -
+        rows.begin());
+    first_row_ = chosen == rows.size()
+                     ? 0
+                     : std::clamp(first_row_, std::max(chosen + 1, page_) - page_, chosen);
+    first_row_ = std::min(first_row_, std::max(rows.size(), page_) - page_);
+    const std::vector<size_t> shown(
+        rows.begin() + static_cast<long>(first_row_),
+        rows.begin() + static_cast<long>(std::min(first_row_ + page_, rows.size())));
+
+    const FrameLayout layout(frame_, shown, width, choice_.order_column(frame_));
+    lines.push_back({layout.heading(choice_.reversed ? '^' : 'v'), Look::heading});
+    for (const size_t row : shown)
+        lines.push_back(
+            {layout.row(row), frame_.identities[row] == selected_ ? Look::selected : Look::plain});
+    lines.resize(std::max(lines.size(), height - notes.size()));
+    lines.insert(lines.end(), notes.begin(), notes.end());
+    return lines;
+}
+
+std::vector<ScreenLine> ScreenView::opened_row(size_t width) const {
+    const auto found = std::ranges::find(frame_.identities, selected_.value_or(""));
+    std::vector<ScreenLine> lines = {{printable(selected_.value_or("")), Look::title}};
+    if (found == frame_.identities.end()) {
+        lines.push_back({"It has no row in this interval."});
+        return lines;
+    }
+    const auto row = static_cast<size_t>(found - frame_.identities.begin());
+    lines.emplace_back();
+    for (const Column& column : frame_.table.columns) {
+        if (!column.in_text)
+            continue;
+        const std::string item =
+            fmt::format("{} {}   ", column.heading, frame_.text_at(column, row));
+        if (!lines.back().text.empty() && width_of(lines.back().text + item) > width + 3)
+            lines.emplace_back();
+        lines.back().text += item;
+    }
+    lines.emplace_back();
+    for (const std::string& detail :
+         frame_.details ? frame_.details(row) : std::vector<std::string>()) {
+        for (const std::string& line : wrapped(printable(detail), width))
+            lines.push_back({line});
+    }
+    return lines;
+}
+
+std::string ScreenView::status() const {
+    if (is_editing_)
+        return fmt::format("Filter: {}_", printable(choice_.filter));
+    std::string text = is_paused_ ? "PAUSED  " : "";
+    if (page_shown_ != Page::list)
+        return text + "Esc back  Up/Down scroll  Space pause  q quit";
+    if (!choice_.filter.empty())
+        text += fmt::format("Filter: {}  ", printable(choice_.filter));
+    if (const size_t rows = choice_.rows(frame_).size(); rows > page_)
+        text += fmt::format("{}-{} of {}  ", first_row_ + 1, first_row_ + page_, rows);
+    return text + "h help  Enter open  </> sort  / filter  Space pause  q quit";
+}
+
+std::string frame_as_text(const Frame& frame, const std::vector<size_t>& rows) {
+    std::string out;
+    for (const std::string& line : frame.table.caption)
+        out += printable(line) + "\n";
+    const FrameLayout layout(frame, rows, SIZE_MAX, SIZE_MAX);
+    out += layout.heading(' ') + "\n";
+    for (const size_t row : rows)
+        out += layout.row(row) + "\n";
+    for (const std::string& note : frame.notes)
+        out += printable(note) + "\n";
+    return out + "\n";
+}
+
+}  // namespace perfx

@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: GPL-2.0
+// What a live screen shows of a frame, and what the keys do to that. It knows no terminal.
+#pragma once
+
+#include "screen/live_table.h"
+
+namespace perfx {
+
+struct ScreenLine {
+    enum class Look { plain, title, heading, selected, note };
+
+    std::string text;
+    Look look = Look::plain;
+};
+
+class ScreenView {
+public:
+    // Beside the characters.
+    enum Key { up = 0x100, down, left, right, page_up, page_down, home, end, erase };
+
+    explicit ScreenView(RowChoice choice) : choice_(std::move(choice)) {}
+
+    // While it is paused, the frame waits.
+    void show(Frame frame);
+    void press(int key);
+    bool wants_to_quit() const { return wants_to_quit_; }
+
+    // No line is wider, and there are no more, than that.
+    std::vector<ScreenLine> draw(size_t width, size_t height);
+
+private:
+    void edit_filter(int key);
+    void move_selection(long steps);
+    void move_order(bool forward);
+    std::vector<ScreenLine> list(size_t width, size_t height);
+    std::vector<ScreenLine> opened_row(size_t width) const;
+    std::string status() const;
+
+    RowChoice choice_;
+    Frame frame_;
+    std::optional<Frame> waiting_;
+    // The identity of a row, which is followed as the order changes.
+    std::optional<std::string> selected_;
+    size_t first_row_ = 0;
+    size_t first_detail_ = 0;
+    size_t page_ = 1;
+    enum class Page { list, row, help } page_shown_ = Page::list;
+    bool is_paused_ = false;
+    bool is_editing_ = false;
+    bool wants_to_quit_ = false;
+};
+
+// The whole frame, with every column that text has.
+std::string frame_as_text(const Frame& frame, const std::vector<size_t>& rows);
+
+}  // namespace perfx
