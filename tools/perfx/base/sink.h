@@ -17,7 +17,7 @@ public:
     explicit BufferedText(const Sink& sink) : sink_(sink) {}
 
     void flush_if_full() {
-        if (size() >= size_t{1} << 16)
+        if (size() >= size_t{1} << 17)
             flush();
     }
     void flush() {

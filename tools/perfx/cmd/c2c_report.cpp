@@ -24,10 +24,11 @@ void check_fields(const Recording& recording) {
 
 // One recording, up to the choice of a measure.
 struct Survey {
-    Survey(const Session& its_session, const ContentionOptions& options, bool is_baseline)
-        : session(its_session),
+    // This runs the pass, with any consumers that it has already.
+    Survey(Pass& pass, const ContentionOptions& options, bool is_baseline)
+        : session(pass.session()),
           namer(session, options.types, is_baseline),
-          finder(session, options.reading.selection, options.line_size) {}
+          finder(ContentionFinder::count(pass, options.reading.selection, options.line_size)()) {}
 
     const HitMeasure* suitable_measure() const {
         return measure_that_suits(finder.totals().counts);
@@ -50,7 +51,10 @@ public:
             output_.write(header_text(session.recording(), reading_.header_in_full));
         if (!reading_.header_only) {
             check_fields(session.recording());
-            Survey survey(session, options_, false);
+            Pass pass(session);
+            if (is(Reading::Format::html))
+                start_page(pass);
+            Survey survey(pass, options_, false);
             if (options_.baseline)
                 compare_with(*options_.baseline, survey);
             else
@@ -126,22 +130,27 @@ private:
         finish(ending);
     }
 
-    void show_page(Survey& survey, const ContentionReport& report) {
-        PageMaker page("c2c report", survey.session, reading_);
-        page.add_contention(report, survey.namer, options_.style, options_.percent_limit);
-        if (!options_.style.only_summary) {
-            page.add_latencies(true);
-            page.add_heat_map();
-            page.add_flames({.style = {.by_weight = true}});
+    void start_page(Pass& pass) {
+        page_ = std::make_unique<PageMaker>("c2c report", pass, reading_);
+        if (!options_.baseline && !options_.style.only_summary) {
+            page_->add_latencies(true);
+            page_->add_heat_map();
+            page_->add_flames({.style = {.by_weight = true}});
         }
+    }
+
+    void show_page(Survey& survey, const ContentionReport& report) {
+        page_->set_contention(report, survey.namer, options_.style, options_.percent_limit);
+        page_->finish_sections();
         reading_.warn_of_symbols(survey.session.symbol_problems(), output_);
-        page.write({}, output_);
+        page_->write({}, output_);
     }
 
     void compare_with(const std::string& path, Survey& survey) {
         const Session earlier(path, reading_.session);
         check_fields(earlier.recording());
-        Survey baseline(earlier, options_, true);
+        Pass pass(earlier);
+        Survey baseline(pass, options_, true);
         for (const Error& failure : baseline.namer.failures())
             output_.warn(fmt::format("in the baseline: {}", failure.what()), failure.hint());
         // Data under the limit in one run may be over it in the other.
@@ -180,10 +189,9 @@ private:
         }
         finish(both);
         if (is(Reading::Format::html)) {
-            PageMaker page("c2c report", survey.session, reading_);
-            page.add_fact("Baseline", earlier.recording().name);
-            page.add_tables("Comparison", both.tables);
-            page.write({}, output_);
+            page_->add_fact("Baseline", earlier.recording().name);
+            page_->add_tables("Comparison", both.tables);
+            page_->write({}, output_);
         }
     }
 
@@ -199,6 +207,8 @@ private:
     const Sink sink_ = [this](std::string_view text) { output_.write(text); };
     BufferedText json_text_{sink_};
     JsonWriter json_{json_text_};
+    // Only for --format html.
+    std::unique_ptr<PageMaker> page_;
 };
 
 }  // namespace

@@ -47,25 +47,30 @@ private:
     }
 
     void show_samples(const Session& session) {
+        Pass pass(session);
         if (options_.cost)
-            return show_cost(session);
+            return show_cost(pass);
         if (options_.dump)
             dump(session);
         if (options_.dump || options_.statistics)
-            return show_statistics(session);
+            return show_statistics(pass);
         if (options_.shows(MemOptions::View::dump))
             return dump_accesses(session);
         if (options_.mem)
             options_.mem->with_raw_source = session.spe() && !session.spe()->knows_its_cores();
         if (reading_.format == Reading::Format::pprof)
-            return show_stacks(session);
-        Document document = options_.shows(MemOptions::View::shared)    ? shared_pages(session)
-                            : options_.shows(MemOptions::View::summary) ? summary(session)
-                            : options_.is_overview()                    ? overview(session)
-                            : options_.baseline                         ? comparison(session)
-                                                                        : profile(session);
-        document.notes = notes_on(session);
-        show(session, document);
+            return show_stacks(pass);
+        const Pending<Document> pending =
+            options_.shows(MemOptions::View::shared)    ? shared_pages(pass)
+            : options_.shows(MemOptions::View::summary) ? summary(pass)
+            : options_.is_overview()                    ? overview(pass)
+            : options_.baseline ? Pending<Document>([&] { return comparison(pass); })
+                                : profile(pass);
+        show(pass, [&] {
+            Document document = pending();
+            document.notes = notes_on(session);
+            return document;
+        });
     }
 
     std::vector<std::string> notes_on(const Session& session) const {
@@ -101,63 +106,81 @@ private:
         return document;
     }
 
-    Document shared_pages(const Session& session) {
-        options_.check(session.recording());
-        const Sharing sharing = find_sharing(session, reading_.selection);
-        return document_of(sharing_table(sharing, session.recording()), sharing.losses);
+    Pending<Document> shared_pages(Pass& pass) {
+        const Recording& recording = pass.session().recording();
+        options_.check(recording);
+        return [this, &recording, pending = find_sharing(pass, reading_.selection)] {
+            const Sharing sharing = pending();
+            return document_of(sharing_table(sharing, recording), sharing.losses);
+        };
     }
 
-    Document summary(const Session& session) {
+    Pending<Document> summary(Pass& pass) {
+        const Session& session = pass.session();
         options_.check(session.recording());
-        const AccessSummary accesses = summarize_accesses(session, reading_.selection);
-        Document document = document_of(summary_table(accesses), accesses.losses);
-        document.symbol_problems = session.symbol_problems();
-        if (!options_.style.quiet && !has_views())
-            reading_.warn_of_symbols(document.symbol_problems, output_);
-        if (accesses.samples == 0 && !options_.style.quiet && !options_.is_overview())
-            output_.warn(
-                fmt::format("{} has no accesses that the options pick", session.recording().name));
-        return document;
+        return [this, &session, pending = summarize_accesses(pass, reading_.selection)] {
+            const AccessSummary accesses = pending();
+            Document document = document_of(summary_table(accesses), accesses.losses);
+            document.symbol_problems = session.symbol_problems();
+            if (!options_.style.quiet && !has_views())
+                reading_.warn_of_symbols(document.symbol_problems, output_);
+            if (accesses.samples == 0 && !options_.style.quiet && !options_.is_overview())
+                output_.warn(fmt::format("{} has no accesses that the options pick",
+                                         session.recording().name));
+            return document;
+        };
     }
 
-    Document overview(const Session& session) {
-        auto [query, layout] = options_.plan(session.recording());
+    Pending<Document> overview(Pass& pass) {
+        auto [query, layout] = options_.plan(pass.session().recording());
         query.most_rows = top_rows;
-        Document document = tabulate(session, query, layout, "");
-        for (Table& table : document.tables)
-            make_narrow(table);
-        if (const Table brief = summary(session).tables.at(0); brief.row_count > 0)
-            document.tables.insert(document.tables.begin(), brief);
-        return document;
+        const Pending<Document> tops = tabulate(pass, query, layout, "");
+        return [tops, brief = summary(pass)] {
+            Document document = tops();
+            for (Table& table : document.tables)
+                make_narrow(table);
+            if (const Table table = brief().tables.at(0); table.row_count > 0)
+                document.tables.insert(document.tables.begin(), table);
+            return document;
+        };
     }
 
     void dump_accesses(const Session& session) {
         options_.check(session.recording());
         const std::string& separator = options_.style.separator;
-        const AccessDump dump = {reading_.selection, separator.empty() ? " " : separator,
-                                 options_.with_physical_address,
-                                 options_.mem && options_.mem->with_page_size};
-        reading_.warn_of(write_access_dump(session, dump, sink_), output_);
+        AccessDump dump(session,
+                        {separator.empty() ? " " : separator, options_.with_physical_address,
+                         options_.mem && options_.mem->with_page_size},
+                        sink_);
+        const Losses losses =
+            list_accesses(session, reading_.selection, options_.with_physical_address,
+                          [&](const Access& access) { dump.add(access); });
+        dump.flush();
+        reading_.warn_of(losses, output_);
         if (!options_.style.quiet)
             reading_.warn_of_symbols(session.symbol_problems(), output_);
     }
 
-    Document tabulate(const Session& session, const Query& query, const ReportLayout& layout,
-                      std::string_view source) {
-        Profile profile = make_profile(session, query);
-        Document document;
-        document.losses = reading_.counted(profile.losses);
-        document.symbol_problems = session.symbol_problems();
-        document.column_names = report_table({}, query, layout).column_names();
-        uint64_t picked = 0;
-        for (EventProfile& event : profile.events) {
-            picked += event.totals.picked_samples;
-            document.tables.push_back(report_table(std::move(event), query, layout));
-        }
+    // `source` tells the warnings of one recording from those of another.
+    Pending<Document> tabulate(Pass& pass, const Query& query, const ReportLayout& layout,
+                               std::string_view source) {
+        const Session& session = pass.session();
+        return [this, &session, query, layout, source, pending = make_profile(pass, query)] {
+            Profile profile = pending();
+            Document document;
+            document.losses = reading_.counted(profile.losses);
+            document.symbol_problems = session.symbol_problems();
+            document.column_names = report_table({}, query, layout).column_names();
+            uint64_t picked = 0;
+            for (EventProfile& event : profile.events) {
+                picked += event.totals.picked_samples;
+                document.tables.push_back(report_table(std::move(event), query, layout));
+            }
 
-        reading_.warn_of(document.losses, output_, source);
-        warn_of_samples(session, query, picked, query.children || query.call_graph);
-        return document;
+            reading_.warn_of(document.losses, output_, source);
+            warn_of_samples(session, query, picked, query.children || query.call_graph);
+            return document;
+        };
     }
 
     void warn_of_samples(const Session& session, const Query& query, uint64_t picked,
@@ -183,12 +206,13 @@ private:
         }
     }
 
-    Document profile(const Session& session) {
-        const auto [query, layout] = options_.plan(session.recording());
-        return tabulate(session, query, layout, "");
+    Pending<Document> profile(Pass& pass) {
+        const auto [query, layout] = options_.plan(pass.session().recording());
+        return tabulate(pass, query, layout, "");
     }
 
-    Document comparison(const Session& session) {
+    Document comparison(Pass& pass) {
+        const Session& session = pass.session();
         const Session baseline(options_.baseline.value(), reading_.session);
         auto [query, layout] = options_.plan(session.recording());
         for (const Term& term : query.order) {
@@ -211,13 +235,14 @@ private:
                                 std::exchange(query.percent_limit, 0),
                                 query.by_weight ? "Total weight" : "Period"};
         query.key_options.comparable = true;
-        const auto side = [&, &query = query, &layout = layout](const Session& one,
+        const auto side = [&, &query = query, &layout = layout](Pass& one,
                                                                 std::string_view source) {
-            query.key_options.time_origin = one.recording().scan.first_sample_time;
-            return tabulate(one, query, layout, source);
+            query.key_options.time_origin = one.session().recording().scan.first_sample_time;
+            return tabulate(one, query, layout, source)();
         };
-        const Document now = side(session, "");
-        const Document before = side(baseline, "in the baseline");
+        const Document now = side(pass, "");
+        Pass earlier(baseline);
+        const Document before = side(earlier, "in the baseline");
         const Table blank = report_table({}, query, layout);
         Document both;
         both.tables = compare_by_event(before.tables, now.tables, blank, how);
@@ -233,11 +258,12 @@ private:
         return both;
     }
 
-    void show_stacks(const Session& session) {
+    void show_stacks(Pass& pass) {
+        const Session& session = pass.session();
         Query query = options_.plan_stacks(session.recording());
         // A profile has both the periods and the weights.
         PprofStyle style = {query.order, std::exchange(query.by_weight, false), notes_on(session)};
-        Stacks stacks = gather_stacks(session, query, FrameDetail::instruction);
+        Stacks stacks = gather_stacks(pass, query, FrameDetail::instruction)();
         if (stacks.all.size() > most_exact_stacks) {
             merge_by_source_line(session, stacks);
             style.comments.emplace_back(
@@ -252,17 +278,18 @@ private:
     }
 
     void dump(const Session& session) {
-        Script script;
-        script.dump = true;
-        script.selection = reading_.selection;
-        script.style.fields.resize(session.recording().events.all().size());
-        write_script(session, script, false, sink_);
+        SampleStyle style;
+        style.fields.resize(session.recording().events.all().size());
+        write_timeline(session,
+                       {.selection = reading_.selection, .other_records = {}, .dump = true}, false,
+                       script_printers(session, style), sink_);
     }
 
-    void show_cost(const Session& session) {
+    void show_cost(Pass& pass) {
+        const Session& session = pass.session();
         const Recording& recording = session.recording();
         const std::optional<Cost>& cost = recording.features.extras.cost;
-        const Throttling throttling = find_throttling(recording);
+        const Throttling throttling = find_throttling(session);
         const uint64_t whole = cost ? cost->totals.cpu_time : 0;
         if (throttling.time > 0)
             output_.warn(
@@ -272,32 +299,39 @@ private:
                                 ? fmt::format("about {:.0f}%", percent_of(throttling.time, whole))
                                 : "the time in which it lasted"),
                 "sample less often, or raise the sysctl kernel.perf_event_max_sample_rate");
-        show(session, cost_document(cost, reading_.counted(recording.scan.losses), throttling));
+        show(pass, [&] {
+            return cost_document(cost, reading_.counted(recording.scan.losses), throttling);
+        });
     }
 
-    void show_statistics(const Session& session) {
-        const Profile profile = make_profile(session, {});
+    void show_statistics(Pass& pass) {
+        const Session& session = pass.session();
+        const Profile profile = make_profile(pass, {})();
         reading_.warn_of(profile.losses, output_);
         if (reading_.format == Reading::Format::text)
             output_.write(statistics_text(session.recording(), profile));
         else
-            show(session, statistics_document(session.recording(), profile));
+            show(pass, [&] { return statistics_document(session.recording(), profile); });
     }
 
-    void show_page(const Session& session, const Document& document) {
+    void show_page(Pass& pass, const Pending<Document>& pending) {
+        const Session& session = pass.session();
         const bool is_summary = options_.shows(MemOptions::View::summary);
-        PageMaker page(options_.mem ? "mem report" : "report", session, reading_);
+        const FlameOptions flames = options_.flame_options();
+        PageMaker page(options_.mem ? "mem report" : "report", pass, reading_);
         page.add_fact("Baseline", options_.baseline.value_or(""));
         if (has_views()) {
-            const FlameOptions flames = options_.flame_options();
             page.add_flames(flames);
             page.add_latencies(!is_summary);
             page.add_heat_map();
             page.add_contention();
-            if (!options_.style.quiet && flames.most_frames > 0)
+        }
+        const Document document = pending();
+        page.finish_sections();
+        if (has_views() && !options_.style.quiet) {
+            if (flames.most_frames > 0)
                 reading_.warn_of_unwinding(session.recording(), output_);
-            if (!options_.style.quiet)
-                reading_.warn_of_symbols(session.symbol_problems(), output_);
+            reading_.warn_of_symbols(session.symbol_problems(), output_);
         }
         page.add_tables(options_.baseline                          ? "Comparison"
                         : options_.cost                            ? "Cost of recording"
@@ -309,9 +343,11 @@ private:
         page.write(document.notes, output_);
     }
 
-    void show(const Session& session, const Document& document) {
+    // A page adds its views to the pass before the document is asked for.
+    void show(Pass& pass, const Pending<Document>& pending) {
         if (reading_.format == Reading::Format::html)
-            return show_page(session, document);
+            return show_page(pass, pending);
+        const Document document = pending();
         const TextStyle& style = options_.style;
         // CSV has no room for them.
         if (reading_.format == Reading::Format::csv && !style.quiet) {

@@ -23,22 +23,24 @@ constexpr std::string_view only_in_perf_script =
 
 struct ScriptOptions {
     Reading reading;
-    Script script;
+    TimelineRequest request;
+    SampleStyle style;
     FieldChoice fields;
     bool relative_times = false;
 
     std::vector<Option> table() {
         const auto showing = [&](const std::vector<uint32_t>& types) {
-            return [this, types](Text) { script.other_records.insert(types.begin(), types.end()); };
+            return
+                [this, types](Text) { request.other_records.insert(types.begin(), types.end()); };
         };
         // clang-format off
         return {
             {'F', "fields", "FIELDS", "what to print; +FIELD and -FIELD change the default",
              [&](Text t) { fields.add(t); }},
             {'G', "hide-call-graph", "", "print one line for each sample",
-             [&](Text) { script.style.call_chains = false; }},
+             [&](Text) { style.call_chains = false; }},
             {'D', "dump-raw-trace", "", "dump every record",
-             [&](Text) { script.dump = true; }},
+             [&](Text) { request.dump = true; }},
             {0, "reltime", "", "count time from the recording's first sample",
              [&](Text) { relative_times = true; }},
             {0, "show-task-events", "", "show forks, exits and new names too",
@@ -76,31 +78,32 @@ int cmd_script(const Arguments& arguments) {
                 reading.symbol_options(), reading.header_options()}),
         arguments));
 
-    if (options.script.dump)
+    if (options.request.dump)
         reading.session.itrace = Itrace::nothing();
     Output output = reading.make_output();
     const Session session(reading.input, reading.session);
     const Recording& recording = session.recording();
     reading.warn_of(recording.scan.losses, output);
-    Script& script = options.script;
-    script.selection = reading.selection;
-    script.style.fields = options.fields.for_events(recording, script.style.call_chains);
-    script.style.most_frames = reading.most_frames;
-    script.style.nanoseconds = reading.nanoseconds;
-    script.style.time_origin = options.relative_times ? recording.scan.first_sample_time : 0;
+    TimelineRequest& request = options.request;
+    SampleStyle& style = options.style;
+    request.selection = reading.selection;
+    style.fields = options.fields.for_events(recording, style.call_chains);
+    style.most_frames = reading.most_frames;
+    style.nanoseconds = reading.nanoseconds;
+    style.time_origin = options.relative_times ? recording.scan.first_sample_time : 0;
 
     if (reading.show_header)
         output.write(header_text(recording, reading.header_in_full));
     if (!reading.header_only) {
-        if (script.style.call_chains)
+        if (style.call_chains)
             reading.warn_of_unwinding(recording, output);
         // Anywhere else the lines may be reaching the same terminal.
         struct stat status {};
-        const bool show_progress = reading.session.read.show_progress &&
-                                   fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode);
-        reading.warn_of(write_script(session, script, show_progress,
-                                     [&](std::string_view text) { output.write(text); }),
-                        output);
+        request.show_progress = fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode);
+        reading.warn_of(
+            write_timeline(session, request, style.shows_symbols(), script_printers(session, style),
+                           [&](std::string_view text) { output.write(text); }),
+            output);
         reading.warn_of_symbols(session.symbol_problems(), output);
     }
     reading.check_strictly();

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "cmd/page_maker.h"
 
+#include <fmt/format.h>
+
 #include "analysis/c2c/c2c_notes.h"
 #include "analysis/session/event_labels.h"
 #include "base/ranges.h"
+#include "base/text.h"
 #include "output/export/page_contention.h"
 #include "output/export/page_memory.h"
 #include "output/export/page_tables.h"
@@ -37,11 +40,16 @@ std::string filters_in_words(const Selection& selection) {
     return fmt::to_string(fmt::join(parts, "  "));
 }
 
+// For a section that needs no pass, since the recording lacks what it would show.
+Pending<Views> only_view(const Json& view) {
+    return [view] { return Views(1, view); };
+}
+
 }  // namespace
 
-PageMaker::PageMaker(std::string_view command, const Session& session, const Reading& reading)
-    : session_(session), selection_(reading.selection) {
-    const Recording& recording = session.recording();
+PageMaker::PageMaker(std::string_view command, Pass& pass, const Reading& reading)
+    : pass_(pass), session_(pass.session()), selection_(reading.selection) {
+    const Recording& recording = session_.recording();
     const Features& features = recording.features;
     const Scan& scan = recording.scan;
     page_.title = fmt::format("perfx {}: {}", command, recording.name);
@@ -83,6 +91,33 @@ void PageMaker::add_tables(std::string_view title, const std::vector<Table>& tab
 }
 
 void PageMaker::add_flames(const FlameOptions& options) {
+    pending_.push_back({"flame", "Flame graph", flame_views(options)});
+}
+
+void PageMaker::add_latencies(bool with_summary) {
+    pending_.push_back({"latency", "Latency by level", latency_section_views(with_summary)});
+}
+
+void PageMaker::add_heat_map() {
+    pending_.push_back({"heat", "Physical memory over time", heat_views()});
+}
+
+void PageMaker::add_contention() {
+    pending_.push_back({contention_id, contention_title, usual_contention_views()});
+}
+
+void PageMaker::set_contention(const ContentionReport& report, DataNamer& namer,
+                               const ContentionStyle& style, double percent_limit) {
+    page_.sections.insert(page_.sections.begin(), {contention_id, contention_title,
+                                                   views_of(report, namer, style, percent_limit)});
+}
+
+void PageMaker::finish_sections() {
+    for (const PendingSection& section : std::exchange(pending_, {}))
+        page_.sections.push_back({section.id, section.title, section.views()});
+}
+
+Pending<Views> PageMaker::flame_views(const FlameOptions& options) {
     const Recording& recording = session_.recording();
     Query query;
     query.selection = selection_;
@@ -91,78 +126,84 @@ void PageMaker::add_flames(const FlameOptions& options) {
     // The thread that an interrupt happened to find running says nothing about its handler.
     query.order = {
         term_named(recording.features.extras.irq_method.empty() ? "comm" : "irq", false)};
-    const Stacks stacks = gather_stacks(session_, query, FrameDetail::function);
-
-    Views& views = page_.sections.emplace_back(Page::Section{"flame", "Flame graph", {}}).views;
-    if (stacks.all.empty())
-        return views.push_back(none_picked("samples"));
-    leading_event_ = label_of(recording.events.all()[stacks.leading_event], recording.features);
-    if (!has(PERF_SAMPLE_CALLCHAIN))
-        views.push_back(lacking("call chains, so the graph shows only where they fell",
-                                session_.spe() ? "Arm SPE records none; another event with -g does"
-                                               : "record with -g"));
-    views.push_back(flames_view(session_, stacks, options.style));
+    return [this, &recording, style = options.style,
+            pending = gather_stacks(pass_, query, FrameDetail::function)] {
+        const Stacks stacks = pending();
+        if (stacks.all.empty())
+            return Views(1, none_picked("samples"));
+        leading_event_ = label_of(recording.events.all()[stacks.leading_event], recording.features);
+        Views views;
+        if (!has(PERF_SAMPLE_CALLCHAIN))
+            views.push_back(lacking("call chains, so the graph shows only where they fell",
+                                    session_.spe()
+                                        ? "Arm SPE records none; another event with -g does"
+                                        : "record with -g"));
+        views.push_back(flames_view(session_, stacks, style));
+        return views;
+    };
 }
 
-void PageMaker::add_latencies(bool with_summary) {
-    Views& views =
-        page_.sections.emplace_back(Page::Section{"latency", "Latency by level", {}}).views;
-    const std::string hint = "record with `perfx mem record`, on a machine with PEBS, IBS or SPE";
+Pending<Views> PageMaker::latency_section_views(bool with_summary) {
+    const char* hint = "record with `perfx mem record`, on a machine with PEBS, IBS or SPE";
     if (!has(PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC))
-        return views.push_back(lacking("latencies or cache levels", hint));
-    const AccessSummary summary = summarize_accesses(session_, selection_);
-    if (summary.samples == 0)
-        return views.push_back(none_picked("memory accesses"));
-    views = latency_views(summary);
-    if (views.empty())
-        views.push_back(lacking("latencies of loads or stores", hint));
-    if (with_summary)
-        views.push_back(fold_view("Summary by level, node, code and data", false,
-                                  {table_view(summary_table(summary))}));
+        return only_view(lacking("latencies or cache levels", hint));
+    return [this, hint, with_summary, pending = summarize_accesses(pass_, selection_)] {
+        const AccessSummary summary = pending();
+        if (summary.samples == 0)
+            return Views(1, none_picked("memory accesses"));
+        Views views = latency_views(summary);
+        if (views.empty())
+            views.push_back(lacking("latencies of loads or stores", hint));
+        if (with_summary)
+            views.push_back(fold_view("Summary by level, node, code and data", false,
+                                      {table_view(summary_table(summary))}));
+        return views;
+    };
 }
 
-void PageMaker::add_heat_map() {
-    Views& views =
-        page_.sections.emplace_back(Page::Section{"heat", "Physical memory over time", {}}).views;
+Pending<Views> PageMaker::heat_views() {
     if (!has(PERF_SAMPLE_PHYS_ADDR))
-        return views.push_back(
+        return only_view(
             lacking("physical addresses",
                     "record with `perfx mem --phys-addr record`, which needs root or CAP_PERFMON"));
     if (!has(PERF_SAMPLE_TIME))
-        return views.push_back(lacking("times", "record with -T"));
-    const HeatMap map = make_heat_map(session_, selection_);
-    if (!map.cells.empty())
-        views = heat_map_views(map, session_.topology());
-    else if (map.unresolved_samples == 0)
-        views.push_back(none_picked("memory accesses"));
-    else
-        views.push_back(missing_view(
-            {fmt::format("every physical address is unresolved, in {}",
-                         grouped(map.unresolved_samples, "sample")),
-             "perfx-mem(1) says which memory the kernel gives no physical address for"}));
+        return only_view(lacking("times", "record with -T"));
+    return [this, pending = make_heat_map(pass_, selection_)] {
+        const HeatMap map = pending();
+        if (!map.cells.empty())
+            return heat_map_views(map, session_.topology());
+        if (map.unresolved_samples == 0)
+            return Views(1, none_picked("memory accesses"));
+        return Views(
+            1, missing_view(
+                   {fmt::format("every physical address is unresolved, in {}",
+                                grouped(map.unresolved_samples, "sample")),
+                    "perfx-mem(1) says which memory the kernel gives no physical address for"}));
+    };
 }
 
-void PageMaker::add_contention() {
+Pending<Views> PageMaker::usual_contention_views() {
     if (!has(PERF_SAMPLE_ADDR | PERF_SAMPLE_PHYS_ADDR) || !has(PERF_SAMPLE_DATA_SRC))
-        return page_.sections.push_back(
-            {contention_id,
-             contention_title,
-             {lacking("data addresses with their sources", "record with `perfx c2c record`")}});
-    const ContentionFinder finder(session_, selection_, usual_line_size);
-    const HitMeasure* suitable = measure_that_suits(finder.totals().counts);
-    const HitMeasure& measure =
-        suitable != nullptr ? *suitable : usual_measure(session_.recording());
-    DataNamer namer(session_, {}, false);
-    ContentionReport report = {session_, finder.totals(), measure, usual_line_size, {}};
-    report.add_lines(finder.rank(measure, usual_line_percent), namer);
-    add_contention(report, namer, {}, usual_line_percent);
-    if (report.lines.size() < report.line_count)
-        page_.sections.back().views.push_back(
-            note_view("`perfx c2c report --format html` takes the options that choose lines."));
+        return only_view(
+            lacking("data addresses with their sources", "record with `perfx c2c record`"));
+    return [this, pending = ContentionFinder::count(pass_, selection_, usual_line_size)] {
+        const ContentionFinder finder = pending();
+        const HitMeasure* suitable = measure_that_suits(finder.totals().counts);
+        const HitMeasure& measure =
+            suitable != nullptr ? *suitable : usual_measure(session_.recording());
+        DataNamer namer(session_, {}, false);
+        ContentionReport report = {session_, finder.totals(), measure, usual_line_size, {}};
+        report.add_lines(finder.rank(measure, usual_line_percent), namer);
+        Views views = views_of(report, namer, {}, usual_line_percent);
+        if (report.lines.size() < report.line_count)
+            views.push_back(
+                note_view("`perfx c2c report --format html` takes the options that choose lines."));
+        return views;
+    };
 }
 
-void PageMaker::add_contention(const ContentionReport& report, DataNamer& namer,
-                               const ContentionStyle& style, double percent_limit) {
+Views PageMaker::views_of(const ContentionReport& report, DataNamer& namer,
+                          const ContentionStyle& style, double percent_limit) const {
     Views views;
     if (report.line_count == 0) {
         views.push_back(missing_view(why_nothing_ranks(report, selection_)));
@@ -172,7 +213,7 @@ void PageMaker::add_contention(const ContentionReport& report, DataNamer& namer,
                                std::back_inserter(views), note_view);
     }
     std::ranges::move(contention_views(report, namer, style), std::back_inserter(views));
-    page_.sections.push_back({contention_id, contention_title, std::move(views)});
+    return views;
 }
 
 void PageMaker::write(const std::vector<std::string>& notes, Output& output) {

@@ -13,35 +13,54 @@ struct FlameOptions {
     size_t most_frames = SIZE_MAX;
 };
 
-// Sections come in the order in which they are added, but for the tables, which are first.
+// The add_ methods that show samples join the command's pass, and their sections are made by
+// finish_sections(). So all views together read the samples once. Sections come in the order in
+// which they were added, but for the tables, which are first.
 class PageMaker {
 public:
-    PageMaker(std::string_view command, const Session& session, const Reading& reading);
+    PageMaker(std::string_view command, Pass& pass, const Reading& reading);
 
     void add_fact(std::string label, std::string text);
-    // After the flame graphs, they start with the same event as those.
-    void add_tables(std::string_view title, const std::vector<Table>& tables);
     void add_flames(const FlameOptions& options);
-    // `with_summary` puts the table of `mem report --summary` beneath them.
+    // `with_summary` puts the table of `mem report --summary` beneath the latencies.
     void add_latencies(bool with_summary);
     void add_heat_map();
-    // As `c2c report` finds it by default.
+    // Shows the lines that `c2c report` finds by default.
     void add_contention();
-    // `percent_limit` is what the report's lines were chosen by.
-    void add_contention(const ContentionReport& report, DataNamer& namer,
+    // Shows a report that the command has made, as the first section. `percent_limit` is what its
+    // lines were chosen by.
+    void set_contention(const ContentionReport& report, DataNamer& namer,
                         const ContentionStyle& style, double percent_limit);
 
-    // With all that `output` has warned of.
+    void finish_sections();
+    // Call it after finish_sections(), so that the tables start with the flame graphs' event.
+    void add_tables(std::string_view title, const std::vector<Table>& tables);
+    // The page has all that `output` has warned of.
     void write(const std::vector<std::string>& notes, Output& output);
 
 private:
+    struct PendingSection {
+        std::string_view id;
+        std::string_view title;
+        Pending<Views> views;
+    };
+
+    Pending<Views> flame_views(const FlameOptions& options);
+    Pending<Views> latency_section_views(bool with_summary);
+    Pending<Views> heat_views();
+    Pending<Views> usual_contention_views();
+    Views views_of(const ContentionReport& report, DataNamer& namer, const ContentionStyle& style,
+                   double percent_limit) const;
+
     bool has(uint64_t fields) const { return records_field(session_.recording(), fields); }
     Json lacking(std::string_view what, std::string hint) const;
     Json none_picked(std::string_view what) const;
 
+    Pass& pass_;
     const Session& session_;
     const Selection& selection_;
     Page page_;
+    std::vector<PendingSection> pending_;
     std::string leading_event_;
 };
 

@@ -5,10 +5,6 @@
 #include <cstring>
 
 #include "analysis/query/sort_keys.h"
-#include "analysis/session/sample_reader.h"
-#include "base/key_table.h"
-#include "base/parallel.h"
-#include "base/progress.h"
 
 namespace perfx {
 namespace {
@@ -49,19 +45,17 @@ private:
 // What one thread of any pass has.
 class AccessWalker {
 public:
+    static constexpr Feed feed = Feed::accesses;
+
     explicit AccessWalker(const Scope& scope)
-        : reader(scope.session),
-          resolver_(scope.session, scope.selection.needs_symbols()),
+        : resolver_(scope.session, scope.selection.needs_symbols()),
           filter_(scope.selection, scope.session),
           mapped_(scope.files, scope.line_size),
           mask_(~(scope.line_size - 1)),
           filters_(scope.selection.filters()) {}
 
-    bool picks(const Sample& sample) { return !filters_ || passes_filter(sample); }
-
-    SampleReader reader;
-
 protected:
+    bool picks(const Sample& sample) { return !filters_ || passes_filter(sample); }
     static bool has_physical(const Sample& sample) { return is_resolved(sample.phys_addr); }
     static bool is_access(const Sample& sample) {
         return (sample.data_src & (PERF_MEM_OP_LOAD | PERF_MEM_OP_STORE)) != 0;
@@ -110,11 +104,13 @@ private:
     const bool filters_;
 };
 
-class HitCounter : public AccessWalker {
+class HitWorker : public AccessWalker {
 public:
     using AccessWalker::AccessWalker;
 
     void take(const Sample& sample) {
+        if (!picks(sample))
+            return;
         const tally::Kinds kinds = sources.add(sample.data_src);
         if ((kinds & tally::accesses) == 0)
             return;
@@ -150,7 +146,7 @@ public:
         : AccessWalker(scope), contended_(contended), any_is_mapped_(any_is_mapped) {}
 
     void take(const Sample& sample) {
-        if (!is_access(sample) || !has_physical(sample) || sample.addr == 0)
+        if (!picks(sample) || !is_access(sample) || !has_physical(sample) || sample.addr == 0)
             return;
         const LineKey physical = physical_key(sample);
         const bool is_contended = contended_.find(physical) != LineIndex::absent;
@@ -176,7 +172,7 @@ public:
         : AccessWalker(scope), shown_(shown) {}
 
     void take(const Sample& sample) {
-        if (!is_access(sample) || (!has_physical(sample) && sample.addr == 0))
+        if (!picks(sample) || !is_access(sample) || (!has_physical(sample) && sample.addr == 0))
             return;
         if (const uint32_t line = shown_.find(key_of(sample)); line != LineIndex::absent)
             [[unlikely]]
@@ -199,37 +195,15 @@ private:
     const LineIndex& shown_;
 };
 
-template <typename Walker>
-[[gnu::flatten]] void walk(Walker& walker, const Chunk& chunk) {
-    walker.reader.for_each_access(chunk, [&](const Sample& sample) {
-        if (walker.picks(sample))
-            walker.take(sample);
-    });
-}
-
-// Returns the threads' walkers, of which there is at least one.
+// Reads the samples once more, for a walker that needs what an earlier pass found.
 template <typename Walker, typename... More>
-std::vector<std::unique_ptr<Walker>> run_pass(std::string_view activity, const Scope& scope,
-                                              const More&... more) {
-    const Recording& recording = scope.session.recording();
-    const ReadOptions& options = scope.session.options().read;
-    std::vector<std::unique_ptr<Walker>> walkers(options.jobs);
-    // The first is made here, so that a bad selection is refused even with no samples.
-    walkers[0] = std::make_unique<Walker>(scope, more...);
-    Progress progress(options.show_progress, activity, recording.chunk_bytes());
-    const std::vector<Chunk>& chunks = recording.scan.chunks;
-    parallel_for(chunks.size(), options.jobs, [&](size_t i, unsigned worker) {
-        if (!walkers[worker])
-            walkers[worker] = std::make_unique<Walker>(scope, more...);
-        walk(*walkers[worker], chunks[i]);
-        progress.advance(chunks[i].size);
-    });
-    std::erase(walkers, nullptr);
-    return walkers;
+Workers<Walker> run_pass(std::string_view activity, const Scope& scope, const More&... more) {
+    Pass pass(scope.session, activity);
+    return pass.add<Walker>([&] { return std::make_unique<Walker>(scope, more...); })();
 }
 
 template <typename Walker>
-KeyTable merged(std::vector<std::unique_ptr<Walker>> walkers, KeyTable Walker::*table) {
+KeyTable merged(Workers<Walker> walkers, KeyTable Walker::*table) {
     KeyTable all = std::move(*walkers[0].*table);
     for (size_t i = 1; i < walkers.size(); i++) {
         all.add_all(*walkers[i].*table);
@@ -240,24 +214,32 @@ KeyTable merged(std::vector<std::unique_ptr<Walker>> walkers, KeyTable Walker::*
 
 }  // namespace
 
-ContentionFinder::ContentionFinder(const Session& session, const Selection& selection,
-                                   uint64_t line_size)
-    : scope_{session, selection, line_size, shared_files_of(session.history())} {
-    auto counters = run_pass<HitCounter>("counting", scope_);
-    totals_.losses = session.recording().scan.losses;
-    uint64_t unresolved = 0;
-    for (const auto& counter : counters) {
-        totals_.counts.add_all(counter->sources.counts());
-        totals_.only_virtual += counter->only_virtual;
-        totals_.without_address += counter->without_address;
-        totals_.losses.add_all(counter->reader.losses());
-        unresolved += counter->unresolved;
-    }
-    totals_.with_physical =
-        totals_.counts.sum(tally::accesses) - totals_.only_virtual - totals_.without_address;
-    totals_.losses.add(Loss::unresolved_physical_addresses, unresolved);
+Pending<ContentionFinder> ContentionFinder::count(Pass& pass, const Selection& selection,
+                                                  uint64_t line_size) {
+    const Session& session = pass.session();
+    const auto scope = std::make_shared<const Scope>(
+        Scope{session, selection, line_size, shared_files_of(session.history())});
+    const auto pending =
+        pass.add<HitWorker>([scope] { return std::make_unique<HitWorker>(*scope); });
+    return [scope, pending, &pass] {
+        Workers<HitWorker> workers = pending();
+        ContentionFinder finder(scope);
+        ContentionTotals& totals = finder.totals_;
+        totals.losses = pass.losses();
+        for (const auto& worker : workers) {
+            totals.counts.add_all(worker->sources.counts());
+            totals.only_virtual += worker->only_virtual;
+            totals.without_address += worker->without_address;
+            totals.losses.add(Loss::unresolved_physical_addresses, worker->unresolved);
+        }
+        totals.with_physical =
+            totals.counts.sum(tally::accesses) - totals.only_virtual - totals.without_address;
+        finder.set_hits(merged(std::move(workers), &HitWorker::hits));
+        return finder;
+    };
+}
 
-    const KeyTable hits = merged(std::move(counters), &HitCounter::hits);
+void ContentionFinder::set_hits(const KeyTable& hits) {
     hits_.reserve(hits.size());
     hits.for_each([&](KeyTable::Key key, const uint64_t* counts) {
         hits_.push_back({{key[0], key[1]}, {counts[0], counts[1], counts[2], counts[3]}});
@@ -274,7 +256,7 @@ void ContentionFinder::find_aliases() {
         contended.add(line.key, 0);
         any_is_mapped |= line.key.owner != LineKey::physical;
     }
-    merged(run_pass<AliasFinder>("matching addresses", scope_, contended, any_is_mapped),
+    merged(run_pass<AliasFinder>("matching addresses", *scope_, contended, any_is_mapped),
            &AliasFinder::pairs)
         .for_each([&](KeyTable::Key pair, const uint64_t*) {
             const LineKey mapped = {pair[0], pair[1]};
@@ -332,7 +314,7 @@ RankedLines ContentionFinder::rank(const HitMeasure& measure, double percent_lim
         if (const uint32_t line = shown.find(physical); line != LineIndex::absent)
             shown.add(mapped, line);
     }
-    merged(run_pass<AccessGatherer>("gathering lines", scope_, shown), &AccessGatherer::accesses)
+    merged(run_pass<AccessGatherer>("gathering lines", *scope_, shown), &AccessGatherer::accesses)
         .for_each([&](KeyTable::Key key, const uint64_t* sums) {
             LineAccess& access = result.lines[key[0]].accesses.emplace_back();
             memcpy(&access, &key[1], access_words * sizeof(uint64_t));

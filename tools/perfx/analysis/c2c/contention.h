@@ -7,7 +7,9 @@
 
 #include "analysis/c2c/line_keys.h"
 #include "analysis/memory/access_counts.h"
+#include "analysis/session/pass.h"
 #include "analysis/session/selection.h"
+#include "base/key_table.h"
 
 namespace perfx {
 
@@ -67,10 +69,12 @@ struct RankedLines {
 
 class ContentionFinder {
 public:
-    // Makes the first pass.
-    ContentionFinder(const Session& session, const Selection& selection, uint64_t line_size);
+    // Counts the hits in `pass`. The selection must outlive the finder.
+    static Pending<ContentionFinder> count(Pass& pass, const Selection& selection,
+                                           uint64_t line_size);
 
     const ContentionTotals& totals() const { return totals_; }
+    // Takes a pass of its own, if any line reaches the limit.
     RankedLines rank(const HitMeasure& measure, double percent_limit) const;
 
     // What each pass needs.
@@ -88,10 +92,13 @@ private:
         std::array<uint64_t, 4> counts;
     };
 
+    explicit ContentionFinder(std::shared_ptr<const Scope> scope) : scope_(std::move(scope)) {}
+
+    void set_hits(const KeyTable& hits);
     void find_aliases();
     void merge_hits();
 
-    const Scope scope_;
+    std::shared_ptr<const Scope> scope_;
     ContentionTotals totals_;
     // In order of their keys.
     std::vector<Hits> hits_;

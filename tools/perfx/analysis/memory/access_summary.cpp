@@ -125,36 +125,8 @@ int rank_of(const RecordedEvent& event) {
     return has_latencies(event) && event.attr.type != PERF_TYPE_HARDWARE ? 2 : 1;
 }
 
-}  // namespace
-
-uint64_t AccessSummary::Row::percentile(unsigned percent) const {
-    uint64_t seen = 0;
-    for (const auto& [latency, count] : latencies) {
-        if ((seen += count) * 100 >= samples * percent)
-            return latency;
-    }
-    return 0;
-}
-
-AccessSummary summarize_accesses(const Session& session, const Selection& selection) {
-    const Recording& recording = session.recording();
-    const std::vector<RecordedEvent>& events = recording.events.all();
-    const bool has_nodes = records_field(recording, PERF_SAMPLE_PHYS_ADDR) &&
-                           session.topology().places_memory() && session.topology().places_cpus();
-    Query query;
-    query.selection = selection;
-    query.by_weight = true;
-    query.order = {term_named("local_weight", false),
-                   {&level_key, nullptr, ""},
-                   term_named("sym", false),
-                   term_named("variable", false)};
-    if (has_nodes)
-        query.order.push_back(term_named("locality", false));
-    const int best = std::max(rank_of(std::ranges::max(events, {}, rank_of)), 1);
-    for (const RecordedEvent& event : events)
-        query.leaves_out_event.push_back(rank_of(event) < best);
-    const Counts counts = count_samples(session, query);
-
+AccessSummary summary_from(const Counts& counts, const Session& session, const Query& query,
+                           bool has_nodes) {
     // Of each key, in an entry.
     std::vector<size_t> words = {1};
     for (const SortKey* key : query.keys())
@@ -183,9 +155,42 @@ AccessSummary summarize_accesses(const Session& session, const Selection& select
     const size_t first = summary.loads + summary.stores > 0 ? 0 : has_nodes ? 2 : 3;
     for (size_t i = first; i < divisions.size(); i++)
         divisions[i].finish(i == 0, summary.rows);
-    summary.losses = recording.scan.losses;
-    summary.losses.add_all(counts.losses);
+    summary.losses = counts.losses;
     return summary;
+}
+
+}  // namespace
+
+uint64_t AccessSummary::Row::percentile(unsigned percent) const {
+    uint64_t seen = 0;
+    for (const auto& [latency, count] : latencies) {
+        if ((seen += count) * 100 >= samples * percent)
+            return latency;
+    }
+    return 0;
+}
+
+Pending<AccessSummary> summarize_accesses(Pass& pass, const Selection& selection) {
+    const Session& session = pass.session();
+    const Recording& recording = session.recording();
+    const std::vector<RecordedEvent>& events = recording.events.all();
+    const bool has_nodes = records_field(recording, PERF_SAMPLE_PHYS_ADDR) &&
+                           session.topology().places_memory() && session.topology().places_cpus();
+    Query query;
+    query.selection = selection;
+    query.by_weight = true;
+    query.order = {term_named("local_weight", false),
+                   {&level_key, nullptr, ""},
+                   term_named("sym", false),
+                   term_named("variable", false)};
+    if (has_nodes)
+        query.order.push_back(term_named("locality", false));
+    const int best = std::max(rank_of(std::ranges::max(events, {}, rank_of)), 1);
+    for (const RecordedEvent& event : events)
+        query.leaves_out_event.push_back(rank_of(event) < best);
+    return [counts = count_samples(pass, query), &session, query, has_nodes] {
+        return summary_from(counts(), session, query, has_nodes);
+    };
 }
 
 }  // namespace perfx

@@ -4,8 +4,8 @@
 
 #include <map>
 
+#include "analysis/session/pass.h"
 #include "analysis/session/selection.h"
-#include "analysis/session/session.h"
 
 namespace perfx {
 
@@ -33,6 +33,6 @@ struct AccessSummary {
     Losses losses;
 };
 
-AccessSummary summarize_accesses(const Session& session, const Selection& selection);
+Pending<AccessSummary> summarize_accesses(Pass& pass, const Selection& selection);
 
 }  // namespace perfx

@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/memory/heat_map.h"
 
-#include "analysis/session/sample_reader.h"
 #include "base/key_table.h"
-#include "base/parallel.h"
-#include "base/progress.h"
 
 namespace perfx {
 namespace {
@@ -106,59 +103,45 @@ private:
     KeyTable cells_{2};
 };
 
-class HeatCounter {
+class HeatWorker {
 public:
-    HeatCounter(const Session& session, const Selection& selection)
-        : reader_(session),
-          resolver_(session, selection.needs_symbols()),
-          filter_(selection, session) {}
+    static constexpr Feed feed = Feed::accesses;
 
-    void count(const Chunk& chunk) {
-        reader_.for_each_access(chunk, [&](const Sample& sample) {
-            if (!sample.event->has(PERF_SAMPLE_PHYS_ADDR) ||
-                !filter_.picks_sample(sample, resolver_))
-                return;
-            if (is_resolved(sample.phys_addr))
-                grid.add(sample.phys_addr, sample.time, 1, sample.weight);
-            else
-                unresolved++;
-        });
+    HeatWorker(const Session& session, const Selection& selection)
+        : resolver_(session, selection.needs_symbols()), filter_(selection, session) {}
+
+    void take(const Sample& sample) {
+        if (!sample.event->has(PERF_SAMPLE_PHYS_ADDR) || !filter_.picks_sample(sample, resolver_))
+            return;
+        if (is_resolved(sample.phys_addr))
+            grid.add(sample.phys_addr, sample.time, 1, sample.weight);
+        else
+            unresolved++;
     }
 
     Grid grid;
     uint64_t unresolved = 0;
 
 private:
-    SampleReader reader_;
     Resolver resolver_;
     Filter filter_;
 };
 
 }  // namespace
 
-HeatMap make_heat_map(const Session& session, const Selection& selection) {
-    const Recording& recording = session.recording();
-    const ReadOptions& options = session.options().read;
-    std::vector<std::unique_ptr<HeatCounter>> counters(options.jobs);
-    Progress progress(options.show_progress, "mapping heat", recording.chunk_bytes());
-    const std::vector<Chunk>& chunks = recording.scan.chunks;
-    parallel_for(chunks.size(), options.jobs, [&](size_t i, unsigned worker) {
-        if (!counters[worker])
-            counters[worker] = std::make_unique<HeatCounter>(session, selection);
-        counters[worker]->count(chunks[i]);
-        progress.advance(chunks[i].size);
-    });
-
-    HeatMap map;
-    Grid grid;
-    for (const auto& counter : counters) {
-        if (!counter)
-            continue;
-        grid.add_all(counter->grid);
-        map.unresolved_samples += counter->unresolved;
-    }
-    grid.finish(map);
-    return map;
+Pending<HeatMap> make_heat_map(Pass& pass, const Selection& selection) {
+    const auto workers = pass.add<HeatWorker>(
+        [&] { return std::make_unique<HeatWorker>(pass.session(), selection); });
+    return [workers] {
+        HeatMap map;
+        Grid grid;
+        for (const auto& worker : workers()) {
+            grid.add_all(worker->grid);
+            map.unresolved_samples += worker->unresolved;
+        }
+        grid.finish(map);
+        return map;
+    };
 }
 
 }  // namespace perfx

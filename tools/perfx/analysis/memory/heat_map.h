@@ -2,6 +2,7 @@
 // Accesses by physical address and time, on the finest grid that has a bounded size.
 #pragma once
 
+#include "analysis/session/pass.h"
 #include "analysis/session/selection.h"
 
 namespace perfx {
@@ -29,6 +30,7 @@ struct HeatMap {
     uint64_t unresolved_samples = 0;
 };
 
-HeatMap make_heat_map(const Session& session, const Selection& selection);
+// The selection must outlive the result.
+Pending<HeatMap> make_heat_map(Pass& pass, const Selection& selection);
 
 }  // namespace perfx

@@ -58,15 +58,15 @@ public:
           history_(session.history()),
           extras_(session.recording().features.extras),
           topology_(session.topology()),
-          selection_(selection),
           filter_(selection, session) {}
 
-    Sharing find() {
+    Sharing find(const Counts& counts) {
+        result_.losses = counts.losses;
         add_mmap_records();
         for (const SharedMapping& mapping : extras_.shared_mappings)
             add_snapshot(mapping);
         std::ranges::stable_sort(runs_, {}, &SnapshotRun::place);
-        const std::vector<Touch> touches = count_touches();
+        const std::vector<Touch> touches = touches_in(counts);
         sightings_.resize(files_.size());
         for (const SnapshotRun& run : runs_)
             add(run.view, Evidence::mapped, run.address, run.size, run.physical, 0);
@@ -141,14 +141,7 @@ private:
         }
     }
 
-    std::vector<Touch> count_touches() {
-        Query query;
-        query.order = {{&view_key, nullptr, ""}, term_named("phys_page", false)};
-        query.selection = selection_;
-        const Counts counts = count_samples(session_, query);
-        result_.losses = session_.recording().scan.losses;
-        result_.losses.add_all(counts.losses);
-
+    std::vector<Touch> touches_in(const Counts& counts) const {
         std::vector<Touch> touches;
         const std::vector<RecordedEvent>& events = session_.recording().events.all();
         counts.table.for_each([&](KeyTable::Key key, const uint64_t* sums) {
@@ -272,7 +265,6 @@ private:
     const History& history_;
     const Extras& extras_;
     const Topology& topology_;
-    const Selection& selection_;
     Filter filter_;
 
     FileNumbers files_;
@@ -289,8 +281,13 @@ private:
 
 }  // namespace
 
-Sharing find_sharing(const Session& session, const Selection& selection) {
-    return SharingFinder(session, selection).find();
+Pending<Sharing> find_sharing(Pass& pass, const Selection& selection) {
+    Query query;
+    query.order = {{&view_key, nullptr, ""}, term_named("phys_page", false)};
+    query.selection = selection;
+    return [counts = count_samples(pass, query), &pass, selection] {
+        return SharingFinder(pass.session(), selection).find(counts());
+    };
 }
 
 }  // namespace perfx

@@ -57,6 +57,6 @@ struct Sharing {
 };
 
 // The selection's threads are the only processes, and the rest of it picks samples.
-Sharing find_sharing(const Session& session, const Selection& selection);
+Pending<Sharing> find_sharing(Pass& pass, const Selection& selection);
 
 }  // namespace perfx

@@ -1,43 +1,51 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/query/counts.h"
 
-#include "analysis/session/sample_reader.h"
 #include "analysis/session/tracepoints.h"
-#include "base/parallel.h"
 
 namespace perfx {
 namespace {
 
 constexpr size_t batch_words = 512;
 
-// The numbers that all threads agree on. Each asks once for each distinct thing.
+// Numbers the frames and the texts in the same way for all threads. Each worker remembers the
+// answers, so it takes the lock once for each distinct frame or text, and not for each sample.
 class SharedNumbers {
 public:
-    explicit SharedNumbers(Counts& counts) : counts_(counts) {}
-
     uint64_t of_frame(KeyTable::Key key, const Place& frame, bool is_picked) {
         const std::lock_guard lock(mutex_);
-        const auto [number, is_new] = frames_[key];
+        const auto [number, is_new] = frame_numbers_[key];
         if (is_new) {
-            counts_.frames.push_back(frame);
-            counts_.frame_is_picked.push_back(is_picked);
+            frames_.push_back(frame);
+            frame_is_picked_.push_back(is_picked);
         }
         return number;
     }
 
     uint64_t of_text(const std::string& text) {
         const std::lock_guard lock(mutex_);
-        const auto [entry, is_new] = texts_.emplace(text, texts_.size());
+        const auto [entry, is_new] = text_numbers_.emplace(text, texts_.size());
         if (is_new)
-            counts_.texts.push_back(text);
+            texts_.push_back(text);
         return entry->second;
+    }
+
+    // Call it when the pass is over.
+    void move_to(Counts& counts) {
+        counts.frames = std::move(frames_);
+        counts.frame_is_picked = std::move(frame_is_picked_);
+        counts.texts = std::move(texts_);
+        frame_numbers_ = {};
+        text_numbers_ = {};
     }
 
 private:
     std::mutex mutex_;
-    Counts& counts_;
-    KeyNumbers frames_;
-    std::unordered_map<std::string, uint64_t> texts_;
+    KeyNumbers frame_numbers_;
+    std::vector<Place> frames_;
+    std::vector<bool> frame_is_picked_;
+    std::unordered_map<std::string, uint64_t> text_numbers_;
+    std::vector<std::string> texts_;
 };
 
 size_t sums_needed(const Query& query) {
@@ -58,6 +66,8 @@ bool needs_accesses(const Query& query) {
 
 class Counter final : TextNumbers {
 public:
+    static constexpr Feed feed = Feed::event_sets;
+
     Counter(const Session& session, const Query& query, bool split, SharedNumbers& shared)
         : query_(query),
           keys_(query.keys()),
@@ -75,9 +85,9 @@ public:
           exact_frames_(query.any_key_is(SortKey::of_instruction) ||
                         (query.call_graph && query.call_graph->with_source_lines)),
           raw_frames_(query.any_key_is(SortKey::raw_address)),
+          leaves_some_out_(!query.leaves_out_event.empty()),
           shared_(shared),
           topology_(session.topology()),
-          reader_(session, needs_accesses(query)),
           resolver_(session, with_symbols_),
           filter_(query.selection, session),
           tracepoints_(session),
@@ -97,15 +107,19 @@ public:
             traced_left_out_ |= query.leaves_out_event[i] ? 1U << (i - first_traced_) : 0;
     }
 
-    void count(const Chunk& chunk) {
-        if (chunk.is_trace())
-            count_traced(chunk);
-        else
-            count_recorded(chunk);
-        flush();
+    void take(const Sample& sample) {
+        const uint32_t event = sample.event->index;
+        if (!leaves_some_out_ || !query_.leaves_out_event[event])
+            count(sample, {event}, totals_[event]);
+    }
+
+    void take_traced(const Sample& sample, unsigned set) {
+        if ((set &= ~traced_left_out_) != 0)
+            count(sample, traced_choice(set), traced_totals_[set]);
     }
 
     void add_to(Counts& counts) {
+        flush();
         if (is_split_) {
             table_.close();
             counts.parts.push_back(
@@ -115,7 +129,6 @@ public:
         } else {
             counts.table.add_all(table_);
         }
-        counts.losses.add_all(reader_.losses());
         counts.losses.add(Loss::unresolved_physical_addresses, unresolved_addresses_);
         for (size_t i = 0; i < totals_.size(); i++)
             counts.totals[i] += totals_[i];
@@ -128,22 +141,6 @@ private:
     EventChoice traced_choice(unsigned set) const {
         const int first = std::countr_zero(set);
         return EventChoice::of(first_traced_ + static_cast<uint32_t>(first), set >> first);
-    }
-
-    [[gnu::flatten, gnu::noinline]] void count_recorded(const Chunk& chunk) {
-        const bool leaves_some_out = !query_.leaves_out_event.empty();
-        reader_.records().for_each_sample(chunk, [&](const Sample& sample) {
-            const uint32_t event = sample.event->index;
-            if (!leaves_some_out || !query_.leaves_out_event[event])
-                count(sample, {event}, totals_[event]);
-        });
-    }
-
-    [[gnu::flatten, gnu::noinline]] void count_traced(const Chunk& chunk) {
-        reader_.for_each_traced(chunk, [&](const Sample& sample, unsigned set) {
-            if ((set &= ~traced_left_out_) != 0)
-                count(sample, traced_choice(set), traced_totals_[set]);
-        });
     }
 
     static uint64_t* write_words(const std::vector<const SortKey*>& keys, const Point& point,
@@ -274,10 +271,9 @@ private:
     const std::vector<const SortKey*> keys_;
     const size_t sum_count_;
     const bool with_symbols_, with_code_, with_data_, with_variables_, with_physical_, is_split_,
-        picks_frames_, with_frames_, exact_frames_, raw_frames_;
+        picks_frames_, with_frames_, exact_frames_, raw_frames_, leaves_some_out_;
     SharedNumbers& shared_;
     const Topology& topology_;
-    SampleReader reader_;
     Resolver resolver_;
     Filter filter_;
     TracepointPrinter tracepoints_;
@@ -304,35 +300,29 @@ private:
 
 }  // namespace
 
-Counts count_samples(const Session& session, const Query& query, bool split) {
-    const Recording& recording = session.recording();
-    const ReadOptions& options = session.options().read;
-    Counts counts = {KeyTable(sums_needed(query)),
-                     sums_needed(query),
-                     {},
-                     {},
-                     {},
-                     std::vector<EventTotals>(recording.events.all().size()),
-                     {}};
-    SharedNumbers shared(counts);
-    // The first is made here, so that a bad selection is refused even with no samples.
-    std::vector<std::unique_ptr<Counter>> counters(options.jobs);
-    counters[0] = std::make_unique<Counter>(session, query, split, shared);
+Pending<Counts> count_samples(Pass& pass, const Query& query, bool split) {
+    // The workers refer to these two, which live as long as the functions below.
+    const auto own_query = std::make_shared<const Query>(query);
+    const auto shared = std::make_shared<SharedNumbers>();
+    const Session& session = pass.session();
+    const auto workers = pass.add<Counter>(
+        [=, &session] { return std::make_unique<Counter>(session, *own_query, split, *shared); },
+        needs_accesses(query));
 
-    Progress progress(options.show_progress, "counting", recording.chunk_bytes());
-    const std::vector<Chunk>& chunks = recording.scan.chunks;
-    parallel_for(chunks.size(), options.jobs, [&](size_t i, unsigned worker) {
-        if (!counters[worker])
-            counters[worker] = std::make_unique<Counter>(session, query, split, shared);
-        counters[worker]->count(chunks[i]);
-        progress.advance(chunks[i].size);
-    });
-    for (auto& counter : counters) {
-        if (counter)
-            counter->add_to(counts);
-        counter.reset();
-    }
-    return counts;
+    return [workers, shared, sum_count = sums_needed(query), &pass] {
+        Workers<Counter> finished = workers();
+        Counts counts = {KeyTable(sum_count),
+                         sum_count,
+                         {},
+                         {},
+                         {},
+                         std::vector<EventTotals>(pass.session().recording().events.all().size()),
+                         pass.losses()};
+        shared->move_to(counts);
+        for (auto& worker : finished)
+            std::exchange(worker, nullptr)->add_to(counts);
+        return counts;
+    };
 }
 
 }  // namespace perfx

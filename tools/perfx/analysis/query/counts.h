@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/query/query.h"
+#include "analysis/session/pass.h"
 #include "base/key_table.h"
 
 namespace perfx {
@@ -87,11 +88,12 @@ struct Counts {
     std::vector<std::string> texts;
     // By the event's index.
     std::vector<EventTotals> totals;
+    // The losses of both passes.
     Losses losses;
     // In place of `table`, if they were to be split.
     std::vector<SplitCounts> parts = {};
 };
 
-Counts count_samples(const Session& session, const Query& query, bool split = false);
+Pending<Counts> count_samples(Pass& pass, const Query& query, bool split = false);
 
 }  // namespace perfx

@@ -6,18 +6,12 @@
 #include "analysis/session/event_labels.h"
 
 namespace perfx {
+namespace {
 
-Profile make_profile(const Session& session, const Query& query) {
+Profile profile_from(Counts counts, const Session& session, const Query& query, bool by_address) {
     const Recording& recording = session.recording();
-    // Address rows take a pass over all the rows for each event.
-    constexpr size_t most_events = 256;
-    const bool by_address =
-        suits_address_rows(query) && recording.events.all().size() <= most_events;
-    Counts counts = count_samples(session, query, by_address);
-
     Profile profile;
-    profile.losses = recording.scan.losses;
-    profile.losses.add_all(counts.losses);
+    profile.losses = counts.losses;
     profile.events.reserve(counts.totals.size());
     ProfilesByEvent events;
     for (const RecordedEvent& event : recording.events.all()) {
@@ -31,6 +25,19 @@ Profile make_profile(const Session& session, const Query& query) {
     }
     (by_address ? fill_address_rows : fill_key_rows)(session, query, counts, events);
     return profile;
+}
+
+}  // namespace
+
+Pending<Profile> make_profile(Pass& pass, const Query& query) {
+    const Session& session = pass.session();
+    // Address rows take a walk over all the rows for each event.
+    constexpr size_t most_events = 256;
+    const bool by_address =
+        suits_address_rows(query) && session.recording().events.all().size() <= most_events;
+    return [counts = count_samples(pass, query, by_address), &session, query, by_address] {
+        return profile_from(counts(), session, query, by_address);
+    };
 }
 
 }  // namespace perfx

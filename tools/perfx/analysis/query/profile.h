@@ -56,6 +56,6 @@ struct Profile {
 // The events to make rows for, by their indexes in the recording.
 using ProfilesByEvent = std::map<uint32_t, EventProfile*>;
 
-Profile make_profile(const Session& session, const Query& query);
+Pending<Profile> make_profile(Pass& pass, const Query& query);
 
 }  // namespace perfx

@@ -124,7 +124,7 @@ constexpr unsigned in_all = largest_first | summed;
 namespace ds = data_source;
 
 // clang-format off
-constexpr auto keys = std::to_array<SortKey>({
+constexpr auto sort_key_table = std::to_array<SortKey>({
     {"pid", "    Pid:Command", 0, tid, 0, 2,
      [](P p, Out out) { task_words(p.thread.tid, p.thread.last_comm, out); }, task_cell},
     {"tgid", "   Tgid:Command", 0, tid, 0, 2,
@@ -209,7 +209,7 @@ constexpr auto keys = std::to_array<SortKey>({
 
 using enum Figure::Kind;
 
-constexpr auto figures = std::to_array<Figure>({
+constexpr auto figure_table = std::to_array<Figure>({
     {"overhead", "Overhead", share, sum::period},
     {"overhead_sys", "sys", share, sum::system_period},
     {"overhead_us", "usr", share, sum::user_period},
@@ -258,10 +258,11 @@ Term term_named(std::string_view word, bool in_fields) {
         if (!entry.substr(0, entry.find('=')).starts_with(typed))
             continue;
         const std::string_view name = entry.substr(entry.find('=') + 1);
-        if (const auto* figure = std::ranges::find(figures, name, &Figure::name);
-            figure != figures.end())
+        if (const auto* figure = std::ranges::find(figure_table, name, &Figure::name);
+            figure != figure_table.end())
             return {nullptr, figure, figure->name};
-        if (const auto* key = std::ranges::find(keys, name, &SortKey::name); key != keys.end())
+        if (const auto* key = std::ranges::find(sort_key_table, name, &SortKey::name);
+            key != sort_key_table.end())
             return {key, nullptr,
                     typed == "tid"                      ? "tid"
                     : name == "symbol" && typed != name ? "sym"
@@ -277,10 +278,10 @@ Term term_named(std::string_view word, bool in_fields) {
 
 std::vector<std::string> term_names() {
     std::vector<std::string> names;
-    names.reserve(keys.size() + figures.size());
-    for (const SortKey& key : keys)
+    names.reserve(sort_key_table.size() + figure_table.size());
+    for (const SortKey& key : sort_key_table)
         names.emplace_back(key.name);
-    for (const Figure& figure : figures)
+    for (const Figure& figure : figure_table)
         names.emplace_back(figure.name);
     return names;
 }

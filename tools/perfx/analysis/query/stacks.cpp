@@ -126,23 +126,16 @@ uint32_t leading_event(const std::vector<EventTotals>& totals, bool is_trace) {
     return best;
 }
 
-}  // namespace
-
-Stacks gather_stacks(const Session& session, Query query, FrameDetail detail) {
-    const std::vector<const SortKey*> keys = query.keys();
-    query.order.push_back({detail == FrameDetail::function ? &function_key : &address_key, {}, {}});
-    query.order.push_back(term_named("weight1", true));
-    query.children = false;
-    query.call_graph.emplace();
-    const Counts counts = count_samples(session, query);
-
+// An entry of `counts` has the words of `keys`, those of the leaf, and the chain's frames.
+Stacks stacks_from(const Counts& counts, const Session& session,
+                   const std::vector<const SortKey*>& keys, const KeyOptions& options,
+                   FrameDetail detail) {
     Stacks stacks;
     stacks.totals = counts.totals;
     stacks.leading_event = leading_event(counts.totals, session.spe().has_value());
-    stacks.losses = session.recording().scan.losses;
-    stacks.losses.add_all(counts.losses);
+    stacks.losses = counts.losses;
 
-    const Naming naming = {query.key_options, session, counts.texts};
+    const Naming naming = {options, session, counts.texts};
     std::vector<std::vector<uint32_t>> labels;
     labels.reserve(keys.size());
     size_t leaf_word = 1;
@@ -189,6 +182,19 @@ Stacks gather_stacks(const Session& session, Query query, FrameDetail detail) {
     });
     sort_and_merge(stacks.all);
     return stacks;
+}
+
+}  // namespace
+
+Pending<Stacks> gather_stacks(Pass& pass, Query query, FrameDetail detail) {
+    const std::vector<const SortKey*> keys = query.keys();
+    query.order.push_back({detail == FrameDetail::function ? &function_key : &address_key, {}, {}});
+    query.order.push_back(term_named("weight1", true));
+    query.children = false;
+    query.call_graph.emplace();
+    return [counts = count_samples(pass, query), &pass, keys, options = query.key_options, detail] {
+        return stacks_from(counts(), pass.session(), keys, options, detail);
+    };
 }
 
 void merge_by_source_line(const Session& session, Stacks& stacks) {

@@ -40,7 +40,7 @@ struct Stacks {
 };
 
 // Stacks are also told apart by the query's keys. A filter on code goes by where a sample fell.
-Stacks gather_stacks(const Session& session, Query query, FrameDetail detail);
+Pending<Stacks> gather_stacks(Pass& pass, Query query, FrameDetail detail);
 
 // Lets one instruction stand for all of its source line, or with no lines all of its function.
 void merge_by_source_line(const Session& session, Stacks& stacks);

@@ -12,7 +12,7 @@ namespace perfx {
 class SampleReader {
 public:
     // Without `with_accesses`, data addresses, sources and latencies may be left out.
-    explicit SampleReader(const Session& session, bool with_accesses = true)
+    SampleReader(const Session& session, bool with_accesses)
         : records_(session.recording()),
           spe_(session.spe() ? std::make_unique<SpeSamples>(session, *session.spe(), with_accesses)
                              : nullptr),
@@ -23,24 +23,23 @@ public:
     void for_each_sample(const Chunk& chunk, const Visit& visit) {
         if (!chunk.is_trace())
             return records_.for_each_sample(chunk, visit);
-        for_each_traced(chunk, [&](Sample& sample, unsigned events) {
-            for (events >>= std::countr_zero(events); events != 0; events >>= 1, sample.event++) {
-                if ((events & 1) != 0)
-                    visit(std::as_const(sample));
-            }
-        });
+        for_each_traced(
+            chunk, [&](Sample& sample, unsigned events) { for_each_event(sample, events, visit); });
     }
 
-    // The same, but an SPE record gives one sample if it is a load or a store, and otherwise none.
+    // Calls `visit(sample)` for each event of an SPE record, and leaves `sample` as it was.
     template <typename Visit>
-    void for_each_access(const Chunk& chunk, const Visit& visit) {
-        if (!chunk.is_trace())
-            return records_.for_each_sample(chunk, visit);
-        for_each_traced(chunk, [&](const Sample& sample, unsigned events) {
-            if ((events & traced_accesses_) != 0)
-                visit(sample);
-        });
+    static void for_each_event(Sample& sample, unsigned events, const Visit& visit) {
+        const RecordedEvent* const first = sample.event;
+        for (events >>= std::countr_zero(events); events != 0; events >>= 1, sample.event++) {
+            if ((events & 1) != 0)
+                visit(std::as_const(sample));
+        }
+        sample.event = first;
     }
+
+    // Whether an SPE record with these events is of a load or a store.
+    bool is_access(unsigned events) const { return (events & traced_accesses_) != 0; }
 
     // For a chunk of a trace; see SpeSamples::for_each().
     template <typename Visit>

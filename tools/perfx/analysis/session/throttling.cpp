@@ -1,43 +1,62 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/session/throttling.h"
 
-#include "analysis/session/chunk_reader.h"
+#include "analysis/session/pass.h"
 
 namespace perfx {
+namespace {
 
-Throttling find_throttling(const Recording& recording) {
-    // The next tick ends it. A task that sleeps before then is told only when it runs again.
+struct ThrottleRecord {
+    bool starts;
+    uint64_t time;
+    uint64_t id;
+    uint64_t stream;
+};
+
+struct ThrottleReader {
+    static void read(const Chunk& chunk, SampleReader& reader, TimedItems<ThrottleRecord>& out) {
+        if (chunk.is_trace())
+            return;
+        reader.records().for_each_record(chunk, [&](const Record& record, uint64_t) {
+            constexpr size_t size = record_header_size + 24;
+            const bool starts = record.type == PERF_RECORD_THROTTLE;
+            if ((!starts && record.type != PERF_RECORD_UNTHROTTLE) || record.size < size)
+                return;
+            ByteReader body = record.body();
+            const ThrottleRecord found = {starts, body.read<uint64_t>(), body.read<uint64_t>(),
+                                          body.read<uint64_t>()};
+            out.add(found.time, found);
+        });
+    }
+};
+
+}  // namespace
+
+Throttling find_throttling(const Session& session) {
+    // The next tick ends a throttle. A task that sleeps before then is told only when it runs
+    // again.
     constexpr uint64_t longest_tick = 10'000'000;
+    const Recording& recording = session.recording();
     Throttling found{.count = recording.scan.losses.count(Loss::throttles)};
     if (found.count == 0)
         return found;
 
-    // By stream: since when.
+    // For each stream that is throttled, the time at which that began.
     std::map<uint64_t, uint64_t> throttled;
     std::map<const RecordedEvent*, uint64_t> times;
-    ChunkReader reader(recording);
-    for (const Chunk& chunk : recording.scan.chunks) {
-        if (chunk.is_trace())
-            continue;
-        reader.for_each_record(chunk, [&](const Record& record, uint64_t) {
-            constexpr size_t size = record_header_size + 24;
-            if ((record.type != PERF_RECORD_THROTTLE && record.type != PERF_RECORD_UNTHROTTLE) ||
-                record.size < size)
-                return;
-            ByteReader body = record.body();
-            const auto time = body.read<uint64_t>();
-            const auto id = body.read<uint64_t>();
-            const auto stream = body.read<uint64_t>();
-            if (record.type == PERF_RECORD_THROTTLE) {
-                throttled[stream] = time;
-            } else if (const auto since = throttled.extract(stream);
-                       since && since.mapped() < time) {
-                uint64_t& sum = times[recording.events.with_id(id)];
-                sum += std::min(time - since.mapped(), longest_tick);
+    Pass(session).run_in_time_order<TimedItems<ThrottleRecord>, ThrottleReader>(
+        [] { return std::make_unique<ThrottleReader>(); },
+        [&](const TimedItems<ThrottleRecord>& records, const TimedBatch::Piece& piece) {
+            const ThrottleRecord& record = records[piece];
+            if (record.starts) {
+                throttled[record.stream] = record.time;
+            } else if (const auto since = throttled.extract(record.stream);
+                       since && since.mapped() < record.time) {
+                uint64_t& sum = times[recording.events.with_id(record.id)];
+                sum += std::min(record.time - since.mapped(), longest_tick);
                 found.time = std::max(found.time, sum);
             }
         });
-    }
     return found;
 }
 

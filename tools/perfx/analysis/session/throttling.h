@@ -2,7 +2,7 @@
 // For how long the kernel kept a recording's events from sampling.
 #pragma once
 
-#include "perfdata/recording.h"
+#include "analysis/session/session.h"
 
 namespace perfx {
 
@@ -12,6 +12,6 @@ struct Throttling {
     uint64_t time = 0;
 };
 
-Throttling find_throttling(const Recording& recording);
+Throttling find_throttling(const Session& session);
 
 }  // namespace perfx

@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: GPL-2.0
+// Pass 2: the one driver that reads a recording's chunks, and hands their samples to consumers.
+//
+// A consumer is a class of workers, one for each thread. Each worker keeps its own sums, so the
+// loop shares nothing but the immutable history, and the consumer merges its workers afterwards.
+// Threads take chunks as they come, so no result may depend on which worker saw which sample.
+//
+// Consumers are added first, and the chunks are read when any of them is asked for its result. A
+// page with five views thus decodes each sample once. A consumer that is alone is inlined into the
+// decoding loop. Several are each called through a virtual function.
+//
+// A consumer that needs order takes a pass to itself: see Pass::run_in_time_order().
+#pragma once
+
+#include "analysis/session/sample_reader.h"
+#include "analysis/session/time_order.h"
+
+namespace perfx {
+
+// A result that needs a pass. Calling it, which may be done once, runs the pass if that has not
+// happened yet. The pass must outlive it.
+template <typename Result>
+using Pending = std::function<Result()>;
+
+template <typename Worker>
+using Workers = std::vector<std::unique_ptr<Worker>>;
+// The first worker is made at once, so that a bad selection is refused even with no samples. The
+// others are made by their own threads.
+template <typename Worker>
+using MakeWorker = std::function<std::unique_ptr<Worker>()>;
+
+// How a worker gets an SPE record, which can be a sample of several events. Every worker gets each
+// recorded sample through take(sample).
+enum class Feed {
+    // take(sample), once for each of those events.
+    samples,
+    // take(sample), once if the record is of a load or a store.
+    accesses,
+    // take_traced(sample, events), once, with the set of SpeSamples::for_each().
+    event_sets,
+};
+
+class Pass {
+public:
+    // `activity` names the pass in the line of progress, which is not shown if it is empty.
+    explicit Pass(const Session& session, std::string_view activity = "counting")
+        : session_(session), activity_(activity), readers_(session.options().read.jobs) {}
+
+    const Session& session() const { return session_; }
+
+    // Adds a consumer, whose Worker::feed says how it takes samples. Without `with_accesses`, it
+    // needs no data addresses, sources or latencies. The result has at least one worker.
+    template <typename Worker>
+    Pending<Workers<Worker>> add(MakeWorker<Worker> make, bool with_accesses = true) {
+        const auto consumer =
+            std::make_shared<ConsumerOf<Worker>>(std::move(make), readers_.size());
+        consumers_.push_back(consumer);
+        with_accesses_ |= with_accesses;
+        return [this, consumer] {
+            run();
+            std::erase(consumer->workers, nullptr);
+            return std::move(consumer->workers);
+        };
+    }
+
+    // Has workers turn each chunk into a Batch, in parallel, by read(chunk, reader, batch). Then
+    // calls `deliver(batch, piece)` for all pieces in order of time, one call at a time.
+    template <typename Batch, typename Worker, typename Deliver>
+    void run_in_time_order(const MakeWorker<Worker>& make, const Deliver& deliver) {
+        Workers<Worker> workers(readers_.size());
+        workers[0] = make();
+        TimeMerger merger([] { return std::make_unique<Batch>(); },
+                          [&](const TimedBatch& batch, const TimedBatch::Piece& piece) {
+                              deliver(static_cast<const Batch&>(batch), piece);
+                          });
+        merge_chunks(merger, [&](const Chunk& chunk, unsigned thread, TimedBatch& batch) {
+            if (!workers[thread])
+                workers[thread] = make();
+            workers[thread]->read(chunk, reader_of(thread), static_cast<Batch&>(batch));
+        });
+    }
+
+    // Calls `visit(item)` for the samples in order of time, one call at a time. A Sample points
+    // into its chunk, so the workers first copy what is wanted of it: Worker::item_of(sample)
+    // returns an optional Item.
+    template <typename Item, typename Worker, typename Visit>
+    void for_each_in_time_order(const MakeWorker<Worker>& make, const Visit& visit) {
+        struct Reader {
+            void read(const Chunk& chunk, SampleReader& reader, TimedItems<Item>& out) {
+                reader.for_each_sample(chunk, [&](const Sample& sample) {
+                    if (const std::optional<Item> item = worker->item_of(sample))
+                        out.add(std::max(sample.time, sample.moment.time), *item);
+                });
+            }
+            std::unique_ptr<Worker> worker;
+        };
+        run_in_time_order<TimedItems<Item>, Reader>(
+            [&] { return std::make_unique<Reader>(Reader{make()}); },
+            [&](const TimedItems<Item>& items, const TimedBatch::Piece& piece) {
+                visit(items[piece]);
+            });
+    }
+
+    // The losses of both passes, once this one has run.
+    Losses losses() const;
+
+private:
+    class Consumer {
+    public:
+        virtual ~Consumer() = default;
+
+        // Makes the thread's worker if it has none.
+        virtual void start(unsigned thread) = 0;
+        // A consumer that is alone reads whole chunks. One among others takes single samples.
+        virtual void read_recorded(const Chunk& chunk, SampleReader& reader, unsigned thread) = 0;
+        virtual void read_traced(const Chunk& chunk, SampleReader& reader, unsigned thread) = 0;
+        virtual void take_recorded(const Sample& sample, unsigned thread) = 0;
+        virtual void take_traced(Sample& sample, unsigned events, const SampleReader& reader,
+                                 unsigned thread) = 0;
+    };
+
+    template <typename Worker>
+    struct ConsumerOf final : Consumer {
+        ConsumerOf(MakeWorker<Worker> make_worker, size_t threads)
+            : make(std::move(make_worker)), workers(threads) {
+            workers[0] = make();
+        }
+
+        void start(unsigned thread) override {
+            if (!workers[thread])
+                workers[thread] = make();
+        }
+        [[gnu::flatten]] void read_recorded(const Chunk& chunk, SampleReader& reader,
+                                            unsigned thread) override {
+            Worker& worker = *workers[thread];
+            reader.records().for_each_sample(chunk,
+                                             [&](const Sample& sample) { worker.take(sample); });
+        }
+        [[gnu::flatten]] void read_traced(const Chunk& chunk, SampleReader& reader,
+                                          unsigned thread) override {
+            Worker& worker = *workers[thread];
+            reader.for_each_traced(chunk, [&](Sample& sample, unsigned events) {
+                feed(worker, sample, events, reader);
+            });
+        }
+        void take_recorded(const Sample& sample, unsigned thread) override {
+            workers[thread]->take(sample);
+        }
+        void take_traced(Sample& sample, unsigned events, const SampleReader& reader,
+                         unsigned thread) override {
+            feed(*workers[thread], sample, events, reader);
+        }
+
+        static void feed(Worker& worker, Sample& sample, unsigned events,
+                         const SampleReader& reader) {
+            if constexpr (Worker::feed == Feed::event_sets)
+                worker.take_traced(sample, events);
+            else if constexpr (Worker::feed == Feed::samples)
+                SampleReader::for_each_event(sample, events,
+                                             [&](const Sample& one) { worker.take(one); });
+            else if (reader.is_access(events))
+                worker.take(sample);
+        }
+
+        const MakeWorker<Worker> make;
+        Workers<Worker> workers;
+    };
+
+    void run();
+    void read(const Chunk& chunk, unsigned thread);
+    void merge_chunks(TimeMerger& merger,
+                      const std::function<void(const Chunk&, unsigned thread, TimedBatch&)>& fill);
+    SampleReader& reader_of(unsigned thread);
+    Progress progress() const;
+
+    const Session& session_;
+    const std::string_view activity_;
+    // Those that have yet to be fed.
+    std::vector<std::shared_ptr<Consumer>> consumers_;
+    bool with_accesses_ = false;
+    // By thread.
+    std::vector<std::unique_ptr<SampleReader>> readers_;
+};
+
+}  // namespace perfx
