@@ -10,13 +10,14 @@
 namespace perfx {
 namespace {
 
-using Text = const std::string&;
+constexpr OptionValue hit_kinds = one_of("HITS", "tot lcl rmt peer");
+constexpr OptionValue coalesced_fields = one_of("FIELDS", "pid tid dso iaddr");
 
 Coalescing parse_coalescing(Text text) {
     Coalescing by = {.iaddr = false};
     const auto words = split(text, ",");
     for (const std::string_view word : words.empty() ? std::vector{std::string_view()} : words) {
-        const size_t choice = option_choice("--coalesce", word, "pid tid dso iaddr");
+        const size_t choice = coalesced_fields.choose("--coalesce", word);
         *std::array{&by.pid, &by.tid, &by.dso, &by.iaddr}[choice] = true;
     }
     return by;
@@ -76,22 +77,21 @@ std::vector<Option> shared_options(Reading& reading) {
 
 }  // namespace
 
-ContentionOptions::ContentionOptions(const Arguments& arguments) {
-    std::optional<double> limit;
+std::vector<Option> ContentionOptions::table() {
     // clang-format off
     const std::vector<Option> own = {
-        {'d', "display", "HITS", "rank by HITM (tot, lcl or rmt) or by peer; by default as the data suits",
-         [&](Text t) { measure = &hit_measures.at(option_choice("--display", t, "tot lcl rmt peer")); }},
-        {'c', "coalesce", "FIELDS", "what makes a row of code: pid, tid, dso, iaddr (default)",
+        {'d', "display", hit_kinds, "rank by HITM (tot, lcl or rmt) or by peer; by default as the data suits",
+         [&](Text t) { measure = &hit_measures.at(hit_kinds.choose("--display", t)); }},
+        {'c', "coalesce", coalesced_fields, "what makes a row of code: pid, tid, dso, iaddr (default)",
          [&](Text t) { coalescing = parse_coalescing(t); }},
         {0, "type-of", "MAPPING=STRUCT", "name the fields in a mapping; also MAPPING+OFFSET, STRUCT[], STRUCT@FILE",
          [&](Text t) { types.push_back(parse_segment_type(t)); }},
-        {0, "baseline", "FILE", "compare with an earlier recording, by variable",
+        {0, "baseline", file_value, "compare with an earlier recording, by variable",
          [&](Text t) { baseline = t; }},
         {0, "double-cl", "", "take lines in pairs of 128 bytes, as some prefetchers do",
          [&](Text) { line_size = 128; }},
         {0, "percent-limit", "PERCENT", "leave out lines under this share of the hits; by default 0.1",
-         [&](Text t) { limit = parse_limit(t); }},
+         [&](Text t) { chosen_limit_ = parse_limit(t); }},
         {0, "show-all", "", "show every contended line, and all its code and threads",
          [&](Text) { style.shows_all = true; }},
         {0, "stats", "", "show only the totals",
@@ -105,9 +105,12 @@ ContentionOptions::ContentionOptions(const Arguments& arguments) {
         {0, "stdio", "", "accepted for perf's sake; it is always so", [](Text) {}},
     };
     // clang-format on
-    reading.finish(parse_options({"c2c report", "", false, "-g --call-graph --stitch-lbr"},
-                                 joined({own, shared_options(reading)}), arguments));
-    percent_limit = limit.value_or(style.shows_all ? 0 : percent_limit);
+    return joined({own, shared_options(reading)});
+}
+
+void ContentionOptions::finish(const Arguments& operands) {
+    reading.finish(operands);
+    percent_limit = chosen_limit_.value_or(style.shows_all ? 0 : percent_limit);
     style.color = is_smart_terminal(STDOUT_FILENO) && getenv("NO_COLOR") == nullptr;
     if (baseline && style.only_summary)
         throw UsageError("--stats cannot be compared with a baseline",

@@ -8,7 +8,10 @@
 namespace perfx {
 
 struct ContentionOptions {
-    explicit ContentionOptions(const Arguments& arguments);
+    // The options refer to this object.
+    std::vector<Option> table();
+    // Checks the options against each other.
+    void finish(const Arguments& operands);
 
     Reading reading;
     // Null leaves it to the data.
@@ -19,6 +22,9 @@ struct ContentionOptions {
     std::vector<SegmentType> types;
     std::optional<std::string> baseline;
     ContentionStyle style;
+
+private:
+    std::optional<double> chosen_limit_;
 };
 
 }  // namespace perfx

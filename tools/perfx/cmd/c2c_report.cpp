@@ -39,10 +39,10 @@ struct Survey {
     const ContentionFinder finder;
 };
 
-class ContentionCommand {
+class ContentionRun {
 public:
-    explicit ContentionCommand(const Arguments& arguments)
-        : options_(arguments), reading_(options_.reading), output_(reading_.make_output()) {}
+    explicit ContentionRun(ContentionOptions& options)
+        : options_(options), reading_(options.reading), output_(reading_.make_output()) {}
 
     void run() {
         const Session session(reading_.input, reading_.session);
@@ -201,7 +201,7 @@ private:
         reading_.warn_of_symbols(ending.symbol_problems, output_);
     }
 
-    ContentionOptions options_;
+    const ContentionOptions& options_;
     Reading& reading_;
     Output output_;
     const Sink sink_ = [this](std::string_view text) { output_.write(text); };
@@ -211,11 +211,27 @@ private:
     std::unique_ptr<PageMaker> page_;
 };
 
+class C2cReportCommand : public Command {
+public:
+    Usage usage() const override {
+        return {"c2c report", "", false, "-g --call-graph --stitch-lbr"};
+    }
+    std::vector<Option> options() override { return options_.table(); }
+
+    int run(const Arguments& operands) override {
+        options_.finish(operands);
+        ContentionRun(options_).run();
+        return 0;
+    }
+
+private:
+    ContentionOptions options_;
+};
+
 }  // namespace
 
-int c2c_report(const Arguments& arguments) {
-    ContentionCommand(arguments).run();
-    return 0;
+std::unique_ptr<Command> make_c2c_report() {
+    return std::make_unique<C2cReportCommand>();
 }
 
 }  // namespace perfx

@@ -94,74 +94,85 @@ std::vector<Option> only(std::vector<Option> options, std::string_view names) {
     return options;
 }
 
+class ArchiveCommand : public Command {
+public:
+    Usage usage() const override { return {"archive", "[RECORDING]", false, "--unpack"}; }
+
+    std::vector<Option> options() override {
+        // clang-format off
+        const std::vector<Option> own = {
+            {'o', "output", file_value, "the archive, or - for stdout; by default RECORDING.tar.zst",
+             [&](Text t) { named_ = t; }},
+            {'v', "verbose", "", "list the files", [&](Text) { lists_files_ = true; }},
+            {0, "all", "", "accepted for perf's sake; the recording is always packed", [](Text) {}},
+        };
+        // clang-format on
+        return joined({only(reading_.input_options(), "input force strict jobs"), own,
+                       only(reading_.symbol_options(), "vmlinux kallsyms symfs buildid-dir")});
+    }
+
+    int run(const Arguments& operands) override {
+        if (operands.size() + (reading_.input.empty() ? 0 : 1) > 1)
+            throw UsageError("an archive holds one recording", "to name the archive, give -o");
+        if (named_ && named_->empty())
+            throw UsageError("-o is empty", "give it a file's name");
+        if (!operands.empty())
+            reading_.input = operands[0];
+        reading_.finish({});
+        reading_.may_page = false;
+        reading_.verbose = true;
+
+        const Session session(reading_.input, reading_.session);
+        const std::string name = named_.value_or(default_name(reading_.input));
+        if (!named_ && name == reading_.input)
+            throw UsageError(fmt::format("{} has an archive's name already", name),
+                             "to pack it again, name the result with -o");
+        Destination destination(name, session.recording().files);
+
+        NeededBinaries needed = find_needed_binaries(session);
+        parallel_for(needed.binaries.size(), reading_.session.read.jobs,
+                     [&](size_t i, unsigned) { session.symbol_at(*needed.binaries[i], 0); });
+        const std::vector<ArchiveMember> members = session.archive_members();
+
+        Output output = reading_.make_output();
+        needed.losses.forget(Loss::undecoded_trace_bytes);
+        reading_.warn_of(needed.losses, output);
+        reading_.warn_of_symbols(session.symbol_problems(), output);
+        const uint64_t size = write_archive(
+            session.recording().files, members,
+            [&](std::string_view bytes) { destination.write(bytes); },
+            reading_.session.read.show_progress);
+        destination.finish();
+
+        std::string text;
+        size_t files = 0;
+        for (const ArchiveMember& member : members) {
+            files += member.link_target.empty() ? 1 : 0;
+            if (lists_files_ && member.link_target.empty())
+                text += fmt::format("{:>12}  {}\n", member.content.size(), printable(member.name));
+        }
+        text += fmt::format("{}: the recording and {} file{} of symbols, in {:.1f} MB\n",
+                            name == "-" ? "stdout" : printable(name), files, files == 1 ? "" : "s",
+                            static_cast<double>(size) / 1e6);
+        if (destination.is_stdout())
+            write_all(STDERR_FILENO, text);
+        else
+            output.write(text);
+        reading_.check_strictly();
+        return 0;
+    }
+
+private:
+    Reading reading_;
+    // What -o gave.
+    std::optional<std::string> named_;
+    bool lists_files_ = false;
+};
+
 }  // namespace
 
-int cmd_archive(const Arguments& arguments) {
-    using Text = const std::string&;
-    Reading reading;
-    std::optional<std::string> named;
-    bool lists_files = false;
-    // clang-format off
-    const std::vector<Option> own = {
-        {'o', "output", "FILE", "the archive, or - for stdout; by default RECORDING.tar.zst",
-         [&](Text t) { named = t; }},
-        {'v', "verbose", "", "list the files", [&](Text) { lists_files = true; }},
-        {0, "all", "", "accepted for perf's sake; the recording is always packed", [](Text) {}},
-    };
-    // clang-format on
-    const Arguments operands = parse_options(
-        {"archive", "[RECORDING]", false, "--unpack"},
-        joined({only(reading.input_options(), "input force strict jobs"), own,
-                only(reading.symbol_options(), "vmlinux kallsyms symfs buildid-dir")}),
-        arguments);
-    if (operands.size() + (reading.input.empty() ? 0 : 1) > 1)
-        throw UsageError("an archive holds one recording", "to name the archive, give -o");
-    if (named && named->empty())
-        throw UsageError("-o is empty", "give it a file's name");
-    if (!operands.empty())
-        reading.input = operands[0];
-    reading.finish({});
-    reading.may_page = false;
-    reading.verbose = true;
-
-    const Session session(reading.input, reading.session);
-    const std::string name = named.value_or(default_name(reading.input));
-    if (!named && name == reading.input)
-        throw UsageError(fmt::format("{} has an archive's name already", name),
-                         "to pack it again, name the result with -o");
-    Destination destination(name, session.recording().files);
-
-    NeededBinaries needed = find_needed_binaries(session);
-    parallel_for(needed.binaries.size(), reading.session.read.jobs,
-                 [&](size_t i, unsigned) { session.symbol_at(*needed.binaries[i], 0); });
-    const std::vector<ArchiveMember> members = session.archive_members();
-
-    Output output = reading.make_output();
-    needed.losses.forget(Loss::undecoded_trace_bytes);
-    reading.warn_of(needed.losses, output);
-    reading.warn_of_symbols(session.symbol_problems(), output);
-    const uint64_t size = write_archive(
-        session.recording().files, members,
-        [&](std::string_view bytes) { destination.write(bytes); },
-        reading.session.read.show_progress);
-    destination.finish();
-
-    std::string text;
-    size_t files = 0;
-    for (const ArchiveMember& member : members) {
-        files += member.link_target.empty() ? 1 : 0;
-        if (lists_files && member.link_target.empty())
-            text += fmt::format("{:>12}  {}\n", member.content.size(), printable(member.name));
-    }
-    text += fmt::format("{}: the recording and {} file{} of symbols, in {:.1f} MB\n",
-                        name == "-" ? "stdout" : printable(name), files, files == 1 ? "" : "s",
-                        static_cast<double>(size) / 1e6);
-    if (destination.is_stdout())
-        write_all(STDERR_FILENO, text);
-    else
-        output.write(text);
-    reading.check_strictly();
-    return 0;
+std::unique_ptr<Command> make_archive() {
+    return std::make_unique<ArchiveCommand>();
 }
 
 }  // namespace perfx

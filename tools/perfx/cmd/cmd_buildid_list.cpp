@@ -23,48 +23,63 @@ void write_list(const BuildIdList& list, const Reading& reading, Output& output)
         reading.write_data(document, output);
 }
 
-}  // namespace
+class BuildIdListCommand : public Command {
+public:
+    Usage usage() const override {
+        return {"buildid-list", "", false, "-m -v --kernel-maps --verbose"};
+    }
 
-int cmd_buildid_list(const Arguments& arguments) {
-    using Text = const std::string&;
-    Reading reading;
-    bool only_sampled = false, of_running_kernel = false;
-    const std::vector<Option> own = {
-        {'H', "with-hits", "", "only the binaries that samples fell in",
-         [&](Text) { only_sampled = true; }},
-        {'k', "kernel", "", "show the running kernel's build id",
-         [&](Text) { of_running_kernel = true; }},
-    };
-    reading.finish(parse_options({"buildid-list", "", false, "-m -v --kernel-maps --verbose"},
-                                 joined({reading.input_options(), own, reading.format_options()}),
-                                 arguments));
+    std::vector<Option> options() override {
+        const std::vector<Option> own = {
+            {'H', "with-hits", "", "only the binaries that samples fell in",
+             [&](Text) { only_sampled_ = true; }},
+            {'k', "kernel", "", "show the running kernel's build id",
+             [&](Text) { of_running_kernel_ = true; }},
+        };
+        return joined({reading_.input_options(), own, reading_.format_options()});
+    }
 
-    Output output = reading.make_output();
-    const auto of_program =
-        of_running_kernel ? running_kernel_build_id() : build_id_of_elf(reading.input);
-    if (of_program && of_program->empty())
-        throw Error(fmt::format("{} has no build id",
-                                of_running_kernel ? "the running kernel" : reading.input),
-                    of_running_kernel ? "it is read from /sys/kernel/notes"
-                                      : "link it with -Wl,--build-id");
-    if (of_program && reading.format == Reading::Format::text) {
-        output.write(*of_program + "\n");
+    int run(const Arguments& operands) override {
+        reading_.finish(operands);
+        Output output = reading_.make_output();
+        const auto of_program =
+            of_running_kernel_ ? running_kernel_build_id() : build_id_of_elf(reading_.input);
+        if (of_program && of_program->empty())
+            throw Error(fmt::format("{} has no build id",
+                                    of_running_kernel_ ? "the running kernel" : reading_.input),
+                        of_running_kernel_ ? "it is read from /sys/kernel/notes"
+                                           : "link it with -Wl,--build-id");
+        if (of_program && reading_.format == Reading::Format::text) {
+            output.write(*of_program + "\n");
+            return 0;
+        }
+
+        BuildIdList list;
+        if (of_program)
+            list.entries.emplace(of_running_kernel_ ? "[kernel.kallsyms]" : reading_.input,
+                                 *of_program);
+        else
+            list = list_build_ids(Session(reading_.input, reading_.session), only_sampled_);
+        list.losses.forget(Loss::undecoded_trace_bytes);
+        reading_.warn_of(list.losses, output);
+        if (list.entries.empty() && !only_sampled_)
+            output.warn("the recording has no build ids",
+                        "record with `perfx record`, or with perf's --buildid-mmap");
+        write_list(list, reading_, output);
+        reading_.check_strictly();
         return 0;
     }
 
-    BuildIdList list;
-    if (of_program)
-        list.entries.emplace(of_running_kernel ? "[kernel.kallsyms]" : reading.input, *of_program);
-    else
-        list = list_build_ids(Session(reading.input, reading.session), only_sampled);
-    list.losses.forget(Loss::undecoded_trace_bytes);
-    reading.warn_of(list.losses, output);
-    if (list.entries.empty() && !only_sampled)
-        output.warn("the recording has no build ids",
-                    "record with `perfx record`, or with perf's --buildid-mmap");
-    write_list(list, reading, output);
-    reading.check_strictly();
-    return 0;
+private:
+    Reading reading_;
+    bool only_sampled_ = false;
+    bool of_running_kernel_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_buildid_list() {
+    return std::make_unique<BuildIdListCommand>();
 }
 
 }  // namespace perfx

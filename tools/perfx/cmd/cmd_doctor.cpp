@@ -7,21 +7,38 @@
 #include "output/views/ability_report.h"
 
 namespace perfx {
+namespace {
 
-int cmd_doctor(const Arguments& arguments) {
-    bool is_json = false;
-    const std::vector<Option> options = {
-        {0, "format", "FORMAT", "text or json", [&](const std::string& text) {
-             is_json = option_choice("--format", text, "text json") == 1;
-         }}};
-    const Arguments operands = parse_options({"doctor", ""}, options, arguments);
-    if (!operands.empty())
-        throw UsageError(fmt::format("doctor takes no operand such as \"{}\"", operands[0]),
-                         "it tries every feature; run `perfx doctor`");
-    utsname system{};
-    uname(&system);
-    print((is_json ? abilities_as_json : abilities_as_text)(version(), system, try_abilities()));
-    return 0;
+class DoctorCommand : public Command {
+public:
+    Usage usage() const override { return {"doctor", ""}; }
+
+    std::vector<Option> options() override {
+        static constexpr OptionValue formats = one_of("FORMAT", "text json");
+        return {{0, "format", formats, "text or json", [&](const std::string& text) {
+                     is_json_ = formats.choose("--format", text) == 1;
+                 }}};
+    }
+
+    int run(const Arguments& operands) override {
+        if (!operands.empty())
+            throw UsageError(fmt::format("doctor takes no operand such as \"{}\"", operands[0]),
+                             "it tries every feature; run `perfx doctor`");
+        utsname system{};
+        uname(&system);
+        print(
+            (is_json_ ? abilities_as_json : abilities_as_text)(version(), system, try_abilities()));
+        return 0;
+    }
+
+private:
+    bool is_json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_doctor() {
+    return std::make_unique<DoctorCommand>();
 }
 
 }  // namespace perfx

@@ -12,8 +12,6 @@
 namespace perfx {
 namespace {
 
-using Text = const std::string&;
-
 struct Details {
     bool attr = false;
     bool rate = false;
@@ -55,42 +53,55 @@ Document events_document(const Recording& recording) {
     return document;
 }
 
+class EvlistCommand : public Command {
+public:
+    Usage usage() const override { return {"evlist", ""}; }
+
+    std::vector<Option> options() override {
+        // clang-format off
+        const std::vector<Option> own = {
+            {'v', "verbose", "", "show each event's attr", [&](Text) { details_.attr = true; }},
+            {'F', "freq", "", "show its rate or period", [&](Text) { details_.rate = true; }},
+            {'g', "group", "", "show the groups", [&](Text) { grouped_ = true; }},
+            {0, "trace-fields", "", "show a tracepoint's fields", [&](Text) { details_.trace_fields = true; }},
+        };
+        // clang-format on
+        return joined({reading_.input_options(), own, reading_.format_options()});
+    }
+
+    int run(const Arguments& operands) override {
+        reading_.finish(operands);
+        if (grouped_ && (details_.attr || details_.rate || details_.trace_fields))
+            throw UsageError("-g does not go with -v, -F or --trace-fields", "run it by itself");
+
+        Output output = reading_.make_output();
+        reading_.session.read.header_only = true;
+        Recording recording = open_recording(reading_.input, reading_.session.read);
+        drop_unusable_formats(recording);
+        reading_.warn_of(recording.scan.losses, output);
+        if (reading_.format != Reading::Format::text) {
+            reading_.write_data(events_document(recording), output);
+        } else if (grouped_) {
+            for (const std::string& line : grouped_event_names(recording))
+                output.write(printable(line) + "\n");
+        } else {
+            for (const RecordedEvent& event : recording.events.all())
+                output.write(printable(line_of(event, recording.features, details_)) + "\n");
+        }
+        reading_.check_strictly();
+        return 0;
+    }
+
+private:
+    Reading reading_;
+    Details details_;
+    bool grouped_ = false;
+};
+
 }  // namespace
 
-int cmd_evlist(const Arguments& arguments) {
-    Reading reading;
-    Details details;
-    bool grouped = false;
-    // clang-format off
-    const std::vector<Option> own = {
-        {'v', "verbose", "", "show each event's attr", [&](Text) { details.attr = true; }},
-        {'F', "freq", "", "show its rate or period", [&](Text) { details.rate = true; }},
-        {'g', "group", "", "show the groups", [&](Text) { grouped = true; }},
-        {0, "trace-fields", "", "show a tracepoint's fields", [&](Text) { details.trace_fields = true; }},
-    };
-    // clang-format on
-    reading.finish(parse_options({"evlist", ""},
-                                 joined({reading.input_options(), own, reading.format_options()}),
-                                 arguments));
-    if (grouped && (details.attr || details.rate || details.trace_fields))
-        throw UsageError("-g does not go with -v, -F or --trace-fields", "run it by itself");
-
-    Output output = reading.make_output();
-    reading.session.read.header_only = true;
-    Recording recording = open_recording(reading.input, reading.session.read);
-    drop_unusable_formats(recording);
-    reading.warn_of(recording.scan.losses, output);
-    if (reading.format != Reading::Format::text) {
-        reading.write_data(events_document(recording), output);
-    } else if (grouped) {
-        for (const std::string& line : grouped_event_names(recording))
-            output.write(printable(line) + "\n");
-    } else {
-        for (const RecordedEvent& event : recording.events.all())
-            output.write(printable(line_of(event, recording.features, details)) + "\n");
-    }
-    reading.check_strictly();
-    return 0;
+std::unique_ptr<Command> make_evlist() {
+    return std::make_unique<EvlistCommand>();
 }
 
 }  // namespace perfx

@@ -153,15 +153,27 @@ private:
     bool is_running_ = false;
 };
 
+class IommuTopCommand : public Command {
+public:
+    Usage usage() const override { return {"iommutop", "[--] [COMMAND [ARGUMENT]...]", true}; }
+
+    std::vector<Option> options() override { return top_.table(); }
+
+    int run(const Arguments& operands) override {
+        top_.command = operands;
+        raise_descriptor_limit();
+        IommuTop source(top_);
+        return run_top(top_, source);
+    }
+
+private:
+    TopOptions top_;
+};
+
 }  // namespace
 
-int cmd_iommutop(const Arguments& arguments) {
-    TopOptions options;
-    options.command = parse_options({"iommutop", "[--] [COMMAND [ARGUMENT]...]", true},
-                                    options.table(), arguments);
-    raise_descriptor_limit();
-    IommuTop source(options);
-    return run_top(options, source);
+std::unique_ptr<Command> make_iommutop() {
+    return std::make_unique<IommuTopCommand>();
 }
 
 }  // namespace perfx

@@ -4,7 +4,6 @@
 
 #include "cmd/commands.h"
 #include "cmd/event_options.h"
-#include "cmd/reading.h"
 #include "cmd/target_options.h"
 #include "cmd/top.h"
 #include "live/cost/cost_meter.h"
@@ -15,27 +14,27 @@
 namespace perfx {
 namespace {
 
-using Text = const std::string&;
-
 struct IrqTopOptions : TargetRequest {
-    explicit IrqTopOptions(const Arguments& arguments) {
-        EventOptions events;
-        events.add("cpu-clock");
+    // The options refer to this object, and to `events`.
+    std::vector<Option> table(EventOptions& events) {
         // clang-format off
         const std::vector<Option> own = {
-            {'e', "event", "EVENTS", "show these per call, in place of cycles, IPC and cache misses",
+            {'e', "event", events_value, "show these per call, in place of cycles, IPC and cache misses",
              [&](Text t) { events.add(t); has_own_events = true; }},
             {'C', "cpu", "CPUS", "watch these CPUs, as in 0-3,8",
              [&](Text t) { cpus = option_cpus(t); }},
-            {'I', "irq", "SOURCES", "watch only these, as in stat",
+            {'I', "irq", {"SOURCES", OptionValue::Kind::irqs}, "watch only these, as in stat",
              [&](Text t) { irqs.arguments.push_back({t, false}); }},
             backend_option("how to count in handlers: auto, kernel or tracepoint", irqs),
             {0, "mmap-pages", "PAGES", "the tracepoint method's buffer on each CPU",
              [&](Text t) { ring_pages = std::bit_ceil(option_number("--mmap-pages", t, 1, 1 << 20)); }},
         };
         // clang-format on
-        top.command = parse_options({"irqtop", "[--] [COMMAND [ARGUMENT]...]", true},
-                                    joined({own, top.table()}), arguments);
+        return joined({own, top.table()});
+    }
+
+    void finish(const Arguments& operands, EventOptions& events) {
+        top.command = operands;
         all_cpus = !cpus;
         if (!has_own_events && !events.pmus().cores().empty())
             events.add("cycles,instructions,cache-misses");
@@ -223,13 +222,29 @@ private:
     std::map<int, int> nodes_;
 };
 
+class IrqTopCommand : public Command {
+public:
+    IrqTopCommand() { events_.add("cpu-clock"); }
+
+    Usage usage() const override { return {"irqtop", "[--] [COMMAND [ARGUMENT]...]", true}; }
+    std::vector<Option> options() override { return options_.table(events_); }
+
+    int run(const Arguments& operands) override {
+        options_.finish(operands, events_);
+        raise_descriptor_limit();
+        IrqTop source(options_);
+        return run_top(options_.top, source);
+    }
+
+private:
+    IrqTopOptions options_;
+    EventOptions events_;
+};
+
 }  // namespace
 
-int cmd_irqtop(const Arguments& arguments) {
-    const IrqTopOptions options(arguments);
-    raise_descriptor_limit();
-    IrqTop source(options);
-    return run_top(options.top, source);
+std::unique_ptr<Command> make_irqtop() {
+    return std::make_unique<IrqTopCommand>();
 }
 
 }  // namespace perfx

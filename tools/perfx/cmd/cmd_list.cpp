@@ -165,6 +165,59 @@ std::string format_entry(const Category& category, const Entry& entry) {
                        entry.description.empty() ? "" : " ", printable(entry.description));
 }
 
+class ListCommand : public Command {
+public:
+    Usage usage() const override {
+        return {"list", "[hw|sw|tool|cache|pmu|pfm|raw|breakpoint|tracepoint|irq|PATTERN]..."};
+    }
+    std::vector<Option> options() override { return {}; }
+
+    int run(const Arguments& operands) override {
+        std::vector<std::string> patterns = operands;
+        const bool everything = patterns.empty();
+        std::set<std::string_view> chosen;
+        for (const Category& category : categories) {
+            if (std::erase(patterns, category.name) + std::erase(patterns, category.other_name) > 0)
+                chosen.insert(category.name);
+        }
+
+        // A word without wildcards matches any name that holds it.
+        for (std::string& pattern : patterns)
+            pattern = to_lower(is_glob(pattern) ? pattern : fmt::format("*{}*", pattern));
+
+        std::string out, remarks;
+        for (const Category& category : categories) {
+            const bool whole = everything || chosen.contains(category.name);
+            if (!whole && patterns.empty())
+                continue;
+            try {
+                for (const Entry& entry : category.entries()) {
+                    if (whole || wanted(entry, patterns))
+                        out += format_entry(category, entry);
+                }
+            } catch (const Error& error) {
+                if (chosen.contains(category.name))
+                    throw;
+                remarks += fmt::format("perfx: {}\n  hint: {}\n", error.what(), error.hint());
+            }
+        }
+        print(out);
+        write_all(STDERR_FILENO, remarks);
+        if (out.empty() && !remarks.empty())
+            return 1;
+        if (out.empty()) {
+            const bool wants_pmu =
+                chosen.contains("hw") || chosen.contains("cache") || chosen.contains("pfm");
+            throw Error(fmt::format("this machine has nothing that matches \"{}\"",
+                                    fmt::join(operands, " ")),
+                        wants_pmu && Pmus().cores().empty()
+                            ? "it has no CPU PMU; `perfx list` shows what it has"
+                            : "`perfx list` shows what it has");
+        }
+        return 0;
+    }
+};
+
 }  // namespace
 
 std::vector<std::string> listed_categories() {
@@ -193,51 +246,8 @@ std::vector<std::string> listed_names(bool of_irqs) {
     return {names.begin(), names.end()};
 }
 
-int cmd_list(const Arguments& arguments) {
-    std::vector<std::string> patterns = parse_options(
-        {"list", "[hw|sw|tool|cache|pmu|pfm|raw|breakpoint|tracepoint|irq|PATTERN]..."}, {},
-        arguments);
-    const bool everything = patterns.empty();
-    std::set<std::string_view> chosen;
-    for (const Category& category : categories) {
-        if (std::erase(patterns, category.name) + std::erase(patterns, category.other_name) > 0)
-            chosen.insert(category.name);
-    }
-
-    // A word without wildcards matches any name that holds it.
-    for (std::string& pattern : patterns)
-        pattern = to_lower(is_glob(pattern) ? pattern : fmt::format("*{}*", pattern));
-
-    std::string out, remarks;
-    for (const Category& category : categories) {
-        const bool whole = everything || chosen.contains(category.name);
-        if (!whole && patterns.empty())
-            continue;
-        try {
-            for (const Entry& entry : category.entries()) {
-                if (whole || wanted(entry, patterns))
-                    out += format_entry(category, entry);
-            }
-        } catch (const Error& error) {
-            if (chosen.contains(category.name))
-                throw;
-            remarks += fmt::format("perfx: {}\n  hint: {}\n", error.what(), error.hint());
-        }
-    }
-    print(out);
-    write_all(STDERR_FILENO, remarks);
-    if (out.empty() && !remarks.empty())
-        return 1;
-    if (out.empty()) {
-        const bool wants_pmu =
-            chosen.contains("hw") || chosen.contains("cache") || chosen.contains("pfm");
-        throw Error(
-            fmt::format("this machine has nothing that matches \"{}\"", fmt::join(arguments, " ")),
-            wants_pmu && Pmus().cores().empty()
-                ? "it has no CPU PMU; `perfx list` shows what it has"
-                : "`perfx list` shows what it has");
-    }
-    return 0;
+std::unique_ptr<Command> make_list() {
+    return std::make_unique<ListCommand>();
 }
 
 }  // namespace perfx

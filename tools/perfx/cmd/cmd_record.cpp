@@ -64,9 +64,9 @@ void warn_of_losses(const RecordTally& tally) {
              "sample less often, or raise the sysctl kernel.perf_event_max_sample_rate");
 }
 
-class RecordCommand {
+class RecordRun {
 public:
-    explicit RecordCommand(RecordConfig config)
+    explicit RecordRun(RecordConfig config)
         : config_(std::move(config)), target_(find_target(config_)), setup_(config_, target_) {}
 
     int run() {
@@ -188,20 +188,30 @@ private:
     SamplingSetup setup_;
 };
 
+class RecordCommand : public Command {
+public:
+    Usage usage() const override { return record_usage("record"); }
+    std::vector<Option> options() override { return record_options(config_, events_); }
+
+    int run(const Arguments& operands) override {
+        finish_record_options(operands, events_, config_);
+        return record(std::move(config_));
+    }
+
+private:
+    RecordConfig config_;
+    EventOptions events_;
+};
+
 }  // namespace
 
 int record(RecordConfig config) {
     raise_descriptor_limit();
-    return RecordCommand(std::move(config)).run();
+    return RecordRun(std::move(config)).run();
 }
 
-int cmd_record(const Arguments& arguments) {
-    RecordConfig config;
-    EventOptions events;
-    finish_record_options(
-        parse_options(record_usage("record"), record_options(config, events), arguments), events,
-        config);
-    return record(std::move(config));
+std::unique_ptr<Command> make_record() {
+    return std::make_unique<RecordCommand>();
 }
 
 }  // namespace perfx

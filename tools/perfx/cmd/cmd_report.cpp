@@ -23,10 +23,8 @@ constexpr size_t most_exact_stacks = 100'000;
 
 class Report {
 public:
-    Report(ReportOptions::Command command, const Arguments& arguments)
-        : options_(command, arguments),
-          reading_(options_.reading),
-          output_(reading_.make_output()) {}
+    explicit Report(ReportOptions& options)
+        : options_(options), reading_(options_.reading), output_(reading_.make_output()) {}
 
     void run() {
         const Session session(reading_.input, reading_.session);
@@ -375,22 +373,37 @@ private:
             write_text(table, style, sink_);
     }
 
-    ReportOptions options_;
+    ReportOptions& options_;
     Reading& reading_;
     Output output_;
     const Sink sink_ = [this](std::string_view text) { output_.write(text); };
 };
 
+class ReportCommand : public Command {
+public:
+    explicit ReportCommand(bool is_mem_report) : options_(is_mem_report) {}
+
+    Usage usage() const override { return options_.usage(); }
+    std::vector<Option> options() override { return options_.table(); }
+
+    int run(const Arguments& operands) override {
+        options_.finish(operands);
+        Report(options_).run();
+        return 0;
+    }
+
+private:
+    ReportOptions options_;
+};
+
 }  // namespace
 
-int cmd_report(const Arguments& arguments) {
-    Report(ReportOptions::Command::report, arguments).run();
-    return 0;
+std::unique_ptr<Command> make_report() {
+    return std::make_unique<ReportCommand>(false);
 }
 
-int mem_report(const Arguments& arguments) {
-    Report(ReportOptions::Command::mem_report, arguments).run();
-    return 0;
+std::unique_ptr<Command> make_mem_report() {
+    return std::make_unique<ReportCommand>(true);
 }
 
 }  // namespace perfx

@@ -10,8 +10,6 @@
 namespace perfx {
 namespace {
 
-using Text = const std::string&;
-
 constexpr std::string_view only_in_perf_script =
     "-d -g -l -L -s --addr-range --addr2line --call-ret-trace --call-trace --debug-mode "
     "--deltatime "
@@ -21,28 +19,72 @@ constexpr std::string_view only_in_perf_script =
     "--show-bpf-events --show-kernel-path --show-namespace-events --show-text-poke-events "
     "--stitch-lbr --stop-bt --xed";
 
-struct ScriptOptions {
-    Reading reading;
-    TimelineRequest request;
-    SampleStyle style;
-    FieldChoice fields;
-    bool relative_times = false;
+std::string fields_help() {
+    std::vector<std::string> names;
+    for (const ScriptField& field : script_fields())
+        names.emplace_back(field.name);
+    return help_paragraph("Fields", names);
+}
 
-    std::vector<Option> table() {
+class ScriptCommand : public Command {
+public:
+    Usage usage() const override {
+        return {"script", "", false, only_in_perf_script, fields_help()};
+    }
+
+    std::vector<Option> options() override {
+        return joined({reading_.input_options(), own_options(), reading_.selection_options(0),
+                       reading_.symbol_options(), reading_.header_options()});
+    }
+
+    int run(const Arguments& operands) override {
+        reading_.finish(operands);
+        if (request_.dump)
+            reading_.session.itrace = Itrace::nothing();
+        Output output = reading_.make_output();
+        const Session session(reading_.input, reading_.session);
+        const Recording& recording = session.recording();
+        reading_.warn_of(recording.scan.losses, output);
+        request_.selection = reading_.selection;
+        style_.fields = fields_.for_events(recording, style_.call_chains);
+        style_.most_frames = reading_.most_frames;
+        style_.nanoseconds = reading_.nanoseconds;
+        style_.time_origin = relative_times_ ? recording.scan.first_sample_time : 0;
+
+        if (reading_.show_header)
+            output.write(header_text(recording, reading_.header_in_full));
+        if (!reading_.header_only) {
+            if (style_.call_chains)
+                reading_.warn_of_unwinding(recording, output);
+            // Anywhere else the lines may be reaching the same terminal.
+            struct stat status {};
+            request_.show_progress = fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode);
+            reading_.warn_of(write_timeline(session, request_, style_.shows_symbols(),
+                                            script_printers(session, style_),
+                                            [&](std::string_view text) { output.write(text); }),
+                             output);
+            reading_.warn_of_symbols(session.symbol_problems(), output);
+        }
+        reading_.check_strictly();
+        return 0;
+    }
+
+private:
+    std::vector<Option> own_options() {
         const auto showing = [&](const std::vector<uint32_t>& types) {
             return
-                [this, types](Text) { request.other_records.insert(types.begin(), types.end()); };
+                [this, types](Text) { request_.other_records.insert(types.begin(), types.end()); };
         };
         // clang-format off
         return {
-            {'F', "fields", "FIELDS", "what to print; +FIELD and -FIELD change the default",
-             [&](Text t) { fields.add(t); }},
+            {'F', "fields", {"FIELDS", OptionValue::Kind::script_fields}, "what to print; +FIELD and -FIELD change the default",
+             [&](Text t) { fields_.add(t); }},
             {'G', "hide-call-graph", "", "print one line for each sample",
-             [&](Text) { style.call_chains = false; }},
+             [&](Text) { style_.call_chains = false; }},
             {'D', "dump-raw-trace", "", "dump every record",
-             [&](Text) { request.dump = true; }},
+             [&](Text) { request_.dump = true; }},
             {0, "reltime", "", "count time from the recording's first sample",
-             [&](Text) { relative_times = true; }},
+             [&](Text) { relative_times_ = true; }},
             {0, "show-task-events", "", "show forks, exits and new names too",
              showing({PERF_RECORD_FORK, PERF_RECORD_EXIT, PERF_RECORD_COMM})},
             {0, "show-mmap-events", "", "show mappings too",
@@ -58,56 +100,18 @@ struct ScriptOptions {
         };
         // clang-format on
     }
-};
 
-std::string fields_help() {
-    std::vector<std::string> names;
-    for (const ScriptField& field : script_fields())
-        names.emplace_back(field.name);
-    return help_paragraph("Fields", names);
-}
+    Reading reading_;
+    TimelineRequest request_;
+    SampleStyle style_;
+    FieldChoice fields_;
+    bool relative_times_ = false;
+};
 
 }  // namespace
 
-int cmd_script(const Arguments& arguments) {
-    ScriptOptions options;
-    Reading& reading = options.reading;
-    reading.finish(parse_options(
-        {"script", "", false, only_in_perf_script, fields_help()},
-        joined({reading.input_options(), options.table(), reading.selection_options(0),
-                reading.symbol_options(), reading.header_options()}),
-        arguments));
-
-    if (options.request.dump)
-        reading.session.itrace = Itrace::nothing();
-    Output output = reading.make_output();
-    const Session session(reading.input, reading.session);
-    const Recording& recording = session.recording();
-    reading.warn_of(recording.scan.losses, output);
-    TimelineRequest& request = options.request;
-    SampleStyle& style = options.style;
-    request.selection = reading.selection;
-    style.fields = options.fields.for_events(recording, style.call_chains);
-    style.most_frames = reading.most_frames;
-    style.nanoseconds = reading.nanoseconds;
-    style.time_origin = options.relative_times ? recording.scan.first_sample_time : 0;
-
-    if (reading.show_header)
-        output.write(header_text(recording, reading.header_in_full));
-    if (!reading.header_only) {
-        if (style.call_chains)
-            reading.warn_of_unwinding(recording, output);
-        // Anywhere else the lines may be reaching the same terminal.
-        struct stat status {};
-        request.show_progress = fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode);
-        reading.warn_of(
-            write_timeline(session, request, style.shows_symbols(), script_printers(session, style),
-                           [&](std::string_view text) { output.write(text); }),
-            output);
-        reading.warn_of_symbols(session.symbol_problems(), output);
-    }
-    reading.check_strictly();
-    return 0;
+std::unique_ptr<Command> make_script() {
+    return std::make_unique<ScriptCommand>();
 }
 
 }  // namespace perfx

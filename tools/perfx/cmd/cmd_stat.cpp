@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "base/text.h"
-#include "cmd/commands.h"
 #include "cmd/stat_target.h"
 #include "live/cost/cost_meter.h"
 #include "live/counting/plain_counters.h"
@@ -305,9 +304,8 @@ private:
 
 }  // namespace
 
-int cmd_stat(const Arguments& arguments) {
-    raise_descriptor_limit();
-    return Stat(parse_stat_options(arguments)).run();
+int run_stat(StatOptions options) {
+    return Stat(std::move(options)).run();
 }
 
 }  // namespace perfx

@@ -1,30 +1,84 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "cmd/commands.h"
 
+#include <algorithm>
 #include <array>
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/text.h"
 
 namespace perfx {
 
-std::span<const Command> commands() {
+std::span<const CommandEntry> commands() {
     // clang-format off
-    static constexpr auto table = std::to_array<Command>({
-        {"archive", "pack a recording with its symbols, for another machine", cmd_archive},
-        {"buildid-list", "show the build ids of a recording's binaries", cmd_buildid_list},
-        {"c2c", "find the cache lines that cores contend for, and any false sharing", cmd_c2c},
-        {"complete", "", cmd_complete},
-        {"doctor", "show what works on this machine, how, and what to do about the rest", cmd_doctor},
-        {"evlist", "show a recording's events", cmd_evlist},
-        {"iommutop", "show which devices load the IOMMU, map DMA memory or fault", cmd_iommutop},
-        {"irqtop", "show what each interrupt handler, softirq and IRQ thread costs, live", cmd_irqtop},
-        {"list", "show the events and the IRQs that can be counted", cmd_list},
-        {"mem", "record memory accesses, and show what is hot, shared or remote", cmd_mem},
-        {"record", "sample a command, a process, whole CPUs or an interrupt handler", cmd_record},
-        {"report", "show where a recording's samples fell, or what changed between two", cmd_report},
-        {"script", "print a recording's samples in order of time", cmd_script},
-        {"stat", "count events in a command, a process, whole CPUs or an interrupt handler", cmd_stat},
+    static constexpr auto table = std::to_array<CommandEntry>({
+        {"archive", "pack a recording with its symbols, for another machine", make_archive},
+        {"buildid-list", "show the build ids of a recording's binaries", make_buildid_list},
+        {"c2c", "find the cache lines that cores contend for, and any false sharing", make_c2c},
+        {"c2c record", "", make_c2c_record},
+        {"c2c report", "", make_c2c_report},
+        {"complete", "", make_complete},
+        {"doctor", "show what works on this machine, how, and what to do about the rest", make_doctor},
+        {"evlist", "show a recording's events", make_evlist},
+        {"iommutop", "show which devices load the IOMMU, map DMA memory or fault", make_iommutop},
+        {"irqtop", "show what each interrupt handler, softirq and IRQ thread costs, live", make_irqtop},
+        {"list", "show the events and the IRQs that can be counted", make_list},
+        {"mem", "record memory accesses, and show what is hot, shared or remote", make_mem},
+        {"mem record", "", make_mem_record},
+        {"mem report", "", make_mem_report},
+        {"record", "sample a command, a process, whole CPUs or an interrupt handler", make_record},
+        {"report", "show where a recording's samples fell, or what changed between two", make_report},
+        {"script", "print a recording's samples in order of time", make_script},
+        {"stat", "count events in a command, a process, whole CPUs or an interrupt handler", make_stat},
     });
     // clang-format on
     return table;
+}
+
+const CommandEntry* find_command(std::string_view name) {
+    const auto found = std::ranges::find(commands(), name, &CommandEntry::name);
+    return found != commands().end() && name.find(' ') == name.npos ? &*found : nullptr;
+}
+
+const CommandEntry* find_subcommand(std::string_view command, std::string_view word) {
+    const std::string start = fmt::format("{} {}", command, word);
+    const auto found = std::ranges::find_if(
+        commands(), [&](const CommandEntry& entry) { return entry.name.starts_with(start); });
+    return found != commands().end() && word.size() >= 3 ? &*found : nullptr;
+}
+
+int run_command(const CommandEntry& entry, const Arguments& arguments) {
+    const std::unique_ptr<Command> command = entry.make();
+    return command->run(command->takes_options()
+                            ? parse_options(command->usage(), command->options(), arguments)
+                            : arguments);
+}
+
+const CommandEntry& chosen_subcommand(std::string_view command, const Arguments& operands) {
+    const std::string hint =
+        fmt::format("write `perfx {0} record COMMAND`, and then `perfx {0} report`", command);
+    if (operands.empty())
+        throw UsageError(fmt::format("{} needs to be told to record or to report", command), hint);
+    if (const CommandEntry* entry = find_subcommand(command, operands[0]))
+        return *entry;
+    throw UsageError(fmt::format("{} has no subcommand \"{}\"", command, operands[0]),
+                     did_you_mean(operands[0], {"record", "report"}, hint));
+}
+
+int run_subcommand(const CommandEntry& entry, Arguments leading, const Arguments& operands) {
+    leading.insert(leading.end(), operands.begin() + 1, operands.end());
+    return run_command(entry, leading);
+}
+
+Usage usage_with_subcommands(std::string_view command) {
+    return {command,
+            "record|report [OPTION]...",
+            true,
+            {},
+            fmt::format("\n`perfx {0} record --help` and `perfx {0} report --help` show the rest. "
+                        "The two words can be\ncut down to rec and rep.\n",
+                        command)};
 }
 
 }  // namespace perfx

@@ -1,38 +1,68 @@
 // SPDX-License-Identifier: GPL-2.0
-// Each takes what follows its name on the command line, and returns the exit status.
+// The commands: their option tables, and the wiring from those to the other folders. Nothing
+// outside this folder includes it.
 #pragma once
+
+#include <memory>
 
 #include "cmd/options.h"
 
 namespace perfx {
 
-struct Command {
-    std::string_view name;
-    // Empty for one that is not for people.
-    std::string_view summary;
-    int (*run)(const Arguments&);
+// One use of a command. Making one and asking for its options runs nothing, so completion and the
+// man pages can do so.
+class Command {
+public:
+    virtual ~Command() = default;
+
+    virtual Usage usage() const = 0;
+    // Otherwise every word is an operand, whatever it looks like.
+    virtual bool takes_options() const { return true; }
+    // The options refer to this object, and set what run() does.
+    virtual std::vector<Option> options() = 0;
+    // Takes what is left of the command line after the options, and returns the exit status.
+    virtual int run(const Arguments& operands) = 0;
 };
 
-std::span<const Command> commands();
+struct CommandEntry {
+    // A subcommand has two words, as in "mem record".
+    std::string_view name;
+    // Empty for one that `perfx help` does not list.
+    std::string_view summary;
+    std::unique_ptr<Command> (*make)();
+};
 
-int cmd_archive(const Arguments& arguments);
-int cmd_buildid_list(const Arguments& arguments);
-int cmd_c2c(const Arguments& arguments);
-int cmd_complete(const Arguments& arguments);
-int cmd_doctor(const Arguments& arguments);
-int cmd_evlist(const Arguments& arguments);
-int cmd_iommutop(const Arguments& arguments);
-int cmd_irqtop(const Arguments& arguments);
-int cmd_list(const Arguments& arguments);
-int cmd_mem(const Arguments& arguments);
-int cmd_record(const Arguments& arguments);
-int cmd_report(const Arguments& arguments);
-int cmd_script(const Arguments& arguments);
-int cmd_stat(const Arguments& arguments);
+std::span<const CommandEntry> commands();
+// Each returns null if there is none. A subcommand's word can be cut down to three letters.
+const CommandEntry* find_command(std::string_view name);
+const CommandEntry* find_subcommand(std::string_view command, std::string_view word);
 
-// These take the options that came before their second word too.
-int c2c_record(const Arguments& arguments);
-int c2c_report(const Arguments& arguments);
-int mem_report(const Arguments& arguments);
+// Takes what follows the command's name on the command line, and returns the exit status.
+int run_command(const CommandEntry& entry, const Arguments& arguments);
+
+// For `mem` and `c2c`. The first returns what their operands name, or throws. The second runs that,
+// with `leading` in front of the other operands.
+const CommandEntry& chosen_subcommand(std::string_view command, const Arguments& operands);
+int run_subcommand(const CommandEntry& entry, Arguments leading, const Arguments& operands);
+Usage usage_with_subcommands(std::string_view command);
+
+std::unique_ptr<Command> make_archive();
+std::unique_ptr<Command> make_buildid_list();
+std::unique_ptr<Command> make_c2c();
+std::unique_ptr<Command> make_c2c_record();
+std::unique_ptr<Command> make_c2c_report();
+std::unique_ptr<Command> make_complete();
+std::unique_ptr<Command> make_doctor();
+std::unique_ptr<Command> make_evlist();
+std::unique_ptr<Command> make_iommutop();
+std::unique_ptr<Command> make_irqtop();
+std::unique_ptr<Command> make_list();
+std::unique_ptr<Command> make_mem();
+std::unique_ptr<Command> make_mem_record();
+std::unique_ptr<Command> make_mem_report();
+std::unique_ptr<Command> make_record();
+std::unique_ptr<Command> make_report();
+std::unique_ptr<Command> make_script();
+std::unique_ptr<Command> make_stat();
 
 }  // namespace perfx

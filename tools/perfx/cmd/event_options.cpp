@@ -8,12 +8,11 @@
 namespace perfx {
 
 std::vector<Option> EventOptions::options() {
-    using Text = const std::string&;
     // clang-format off
     return {
-        {'e', "event", "EVENTS", "what to measure; see `perfx list`",
+        {'e', "event", events_value, "what to measure; see `perfx list`",
          [&](Text t) { add(t); }},
-        {0, "pfm-events", "EVENTS", "the same as -e, which takes libpfm4's names too",
+        {0, "pfm-events", events_value, "the same as -e, which takes libpfm4's names too",
          [&](Text t) { add(t); }},
         {0, "filter", "FILTER", "take only these hits of the last -e's tracepoints",
          [&](Text t) { add_filter("--filter", t); }},

@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "cmd/commands.h"
-#include "cmd/option_table.h"
 #include "cmd/terminal.h"
 
 namespace perfx {
@@ -22,7 +21,7 @@ constexpr std::string_view only_in_perf =
 
 std::string overview() {
     std::string text = "usage: perfx COMMAND [OPTION]...\n\n";
-    for (const Command& command : commands()) {
+    for (const CommandEntry& command : commands()) {
         if (!command.summary.empty())
             text += fmt::format("  {:<13} {}\n", command.name, command.summary);
     }
@@ -41,15 +40,6 @@ void take_leading_options(Arguments& arguments) {
             return;
         }
         arguments.erase(arguments.begin());
-    }
-}
-
-int run_or_help(const Command& command, const Arguments& arguments) {
-    try {
-        return command.run(arguments);
-    } catch (const OptionTable& table) {
-        print(table.help_text());
-        return 0;
     }
 }
 
@@ -72,11 +62,12 @@ int run(Arguments arguments) {
         return 0;
     }
 
+    if (const CommandEntry* command = find_command(name))
+        return run_command(*command, {arguments.begin() + 1, arguments.end()});
     std::vector<std::string> names;
-    for (const Command& command : commands()) {
-        if (command.name == name)
-            return run_or_help(command, {arguments.begin() + 1, arguments.end()});
-        names.emplace_back(command.name);
+    for (const CommandEntry& command : commands()) {
+        if (!command.summary.empty())
+            names.emplace_back(command.name);
     }
     if (std::ranges::count(split(only_in_perf, " "), name) > 0)
         throw UsageError(fmt::format("{} is not provided", name),

@@ -10,8 +10,6 @@
 namespace perfx {
 namespace {
 
-using Text = const std::string&;
-
 template <typename Test>
 bool all_sampling_events(const Recording& recording, const Test& test) {
     const std::vector<RecordedEvent>& events = recording.events.all();
@@ -56,14 +54,14 @@ void require_physical_addresses(const Recording& recording) {
 std::vector<Option> MemOptions::table() {
     // clang-format off
     return {
-        {'t', "type", "TYPES", "the columns for load, store or both (default); it picks no samples",
+        {'t', "type", access_types, "the columns for load, store or both (default); it picks no samples",
          [&](Text t) {
              const auto words = split(t, ",");
              if (words.empty())
                  throw UsageError("-t is empty", "write load, store or load,store");
              with_loads_ = false;
              for (const std::string_view word : words)
-                 with_loads_ |= option_choice("-t", word, "load store") == 0;
+                 with_loads_ |= access_types.choose("-t", word) == 0;
          }},
         {0, "data-page-size", "", "add the size of the data's page to the sort keys",
          [&](Text) { with_page_size = true; }},

@@ -7,6 +7,8 @@
 
 namespace perfx {
 
+inline constexpr OptionValue access_types = one_of("TYPES", "load store");
+
 struct MemOptions {
     enum class View { accesses, summary, shared, numa, dump };
 

@@ -1,23 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "cmd/mem_record.h"
-
 #include <climits>
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "cmd/reading.h"
+#include "cmd/commands.h"
+#include "cmd/mem_options.h"
 #include "cmd/record_options.h"
 #include "live/events/mem_events.h"
 
 namespace perfx {
 namespace {
 
-using Text = const std::string&;
-
-class MemRecord {
+class MemRecordCommand : public Command {
 public:
-    RecordConfig parse(const Arguments& arguments) {
-        Arguments command = parse_options(record_usage("mem record"), table(), arguments);
+    Usage usage() const override { return record_usage("mem record"); }
+
+    int run(const Arguments& operands) override {
+        Arguments command = operands;
         // As in perf, options after "--" are those of `record`.
         if (!command.empty() && command[0].starts_with('-'))
             command =
@@ -28,12 +27,11 @@ public:
         else
             config_.sampling.fields |= PERF_SAMPLE_WEIGHT;
         finish_record_options(std::move(command), events_, config_);
-        return std::move(config_);
+        return record(std::move(config_));
     }
 
-private:
     // As in perf, -e, -p and -t mean here what they mean to `mem`.
-    std::vector<Option> table() {
+    std::vector<Option> options() override {
         std::vector<Option> of_record = record_options(config_, events_);
         const auto of = [&](std::string_view name) {
             return std::ranges::find(of_record, name, &Option::name);
@@ -45,17 +43,18 @@ private:
         of_record.erase(of("event"));
         // clang-format off
         const std::vector<Option> own = {
-            {'t', "type", "load,store", "the accesses to sample; the default is both",
+            {'t', "type", one_of("load,store", access_types.choices), "the accesses to sample; the default is both",
              [&](Text t) { set_types(t); }},
             {0, "ldlat", "CYCLES", "sample only loads that take at least this long",
              [&](Text t) { request_.least_latency = option_number("--ldlat", t, 0, INT_MAX); }},
-            {'e', "event", "EVENTS", "a memory event, any event, or list to show the former",
+            {'e', "event", events_value, "a memory event, any event, or list to show the former",
              [&](Text t) { add_events(t); }},
         };
         // clang-format on
         return joined({own, of_record});
     }
 
+private:
     void ask_for(bool loads, bool stores) {
         const bool is_first = !std::exchange(is_typed_, true);
         request_.loads = loads || (request_.loads && !is_first);
@@ -66,7 +65,7 @@ private:
         const auto types = split(text, ",");
         for (const std::string_view type :
              types.empty() ? std::vector{std::string_view()} : types) {
-            const bool is_load = option_choice("--type", type, "load store") == 0;
+            const bool is_load = access_types.choose("--type", type) == 0;
             ask_for(is_load, !is_load);
         }
     }
@@ -119,8 +118,8 @@ private:
 
 }  // namespace
 
-int mem_record(const Arguments& arguments) {
-    return record(MemRecord().parse(arguments));
+std::unique_ptr<Command> make_mem_record() {
+    return std::make_unique<MemRecordCommand>();
 }
 
 }  // namespace perfx

@@ -13,7 +13,6 @@
 #include "base/file.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "cmd/option_table.h"
 
 namespace perfx {
 namespace {
@@ -21,8 +20,17 @@ namespace {
 // getopt_long() returns this plus an option's place in the table, for its long form.
 constexpr int first_long_code = 256;
 
-bool is_optional(const Option& option) {
-    return option.argument.starts_with('[');
+std::string help_text(const Usage& usage, std::span<const Option> options) {
+    std::string text =
+        fmt::format("usage: perfx {} [OPTION]... {}\n\n", usage.command, usage.operands);
+    for (const Option& option : options) {
+        std::string form = option.letter != 0 ? fmt::format("-{}", option.letter) : "  ";
+        if (!option.name.empty())
+            form += fmt::format("{} --{}", option.letter != 0 ? "," : " ", option.name);
+        text += fmt::format("  {:<30} {}\n", fmt::format("{} {}", form, option.value.placeholder),
+                            option.help);
+    }
+    return text + usage.more_help;
 }
 
 [[noreturn]] void refuse(const Usage& usage, std::span<const Option> options, int code,
@@ -61,27 +69,58 @@ bool is_optional(const Option& option) {
 
 }  // namespace
 
+size_t OptionValue::choose(std::string_view option, std::string_view text) const {
+    const auto words = split(choices, " ");
+    const auto found = std::ranges::find(words, to_lower(trim(text)));
+    if (found == words.end())
+        throw UsageError(fmt::format("{} cannot be \"{}\"", option, text),
+                         "choose " + join_with({words.begin(), words.end()}, "or"));
+    return static_cast<size_t>(found - words.begin());
+}
+
+std::vector<Option> joined(std::initializer_list<std::vector<Option>> parts) {
+    std::vector<Option> all;
+    for (const std::vector<Option>& part : parts)
+        all.insert(all.end(), part.begin(), part.end());
+    return all;
+}
+
+std::string help_paragraph(std::string_view title, const std::vector<std::string>& names) {
+    constexpr size_t width = 90;
+    std::string text = fmt::format("\n{}:\n ", title);
+    for (const std::string& name : names)
+        text += (text.size() - text.rfind('\n') + name.size() > width ? "\n  " : " ") + name;
+    return text + "\n";
+}
+
+std::vector<Option> with_help(const Usage& usage, std::span<const Option> options) {
+    std::vector<Option> all(options.begin(), options.end());
+    all.push_back({'h', "help", "", "show this help", nullptr});
+    all.back().apply = [usage, all](const std::string&) {
+        print(help_text(usage, all));
+        throw HelpShown();
+    };
+    return all;
+}
+
 Arguments parse_options(const Usage& usage, std::span<const Option> own_options,
                         const Arguments& arguments) {
-    std::vector<Option> options(own_options.begin(), own_options.end());
-    options.push_back({'h', "help", "", "show this help",
-                       [&](const std::string&) { throw OptionTable(usage, options); }});
-
+    const std::vector<Option> options = with_help(usage, own_options);
     std::string letters = usage.runs_a_command ? "+:" : ":";
     std::vector<option> long_forms;
     for (size_t i = 0; i < options.size(); i++) {
         const Option& entry = options[i];
         if (entry.letter != 0)
             letters += fmt::format("{}{}", entry.letter,
-                                   entry.argument.empty() ? ""
-                                   : is_optional(entry)   ? "::"
-                                                          : ":");
+                                   entry.value.kind == OptionValue::Kind::none ? ""
+                                   : entry.value.is_optional()                 ? "::"
+                                                                               : ":");
         // The names are literals, so they end in a NUL.
         if (!entry.name.empty())
             long_forms.push_back({entry.name.data(),
-                                  entry.argument.empty() ? no_argument
-                                  : is_optional(entry)   ? optional_argument
-                                                         : required_argument,
+                                  entry.value.kind == OptionValue::Kind::none ? no_argument
+                                  : entry.value.is_optional()                 ? optional_argument
+                                                                              : required_argument,
                                   nullptr, first_long_code + static_cast<int>(i)});
     }
     long_forms.push_back({});
@@ -104,7 +143,7 @@ Arguments parse_options(const Usage& usage, std::span<const Option> own_options,
                                : std::ranges::find(options, code, &Option::letter);
         // As in perf, an argument that may be left out can also be the next word, unless that
         // could start a command.
-        if (is_optional(*found) && !usage.runs_a_command && optarg == nullptr &&
+        if (found->value.is_optional() && !usage.runs_a_command && optarg == nullptr &&
             argv[optind] != nullptr && argv[optind][0] != '-')
             optarg = argv[optind++];
         found->apply(optarg != nullptr ? optarg : "");
@@ -119,14 +158,6 @@ uint64_t option_number(std::string_view option, std::string_view text, uint64_t 
         throw UsageError(fmt::format("{} cannot be \"{}\"", option, text),
                          fmt::format("give a whole number from {} to {}", least, most));
     return *value;
-}
-
-size_t option_choice(std::string_view option, std::string_view text, std::string_view choices) {
-    const auto words = split(choices, " ");
-    const auto found = std::ranges::find(words, to_lower(trim(text)));
-    if (found == words.end())
-        throw BadChoice(option, text, {words.begin(), words.end()});
-    return static_cast<size_t>(found - words.begin());
 }
 
 std::vector<int> option_ids(std::string_view option, std::string_view text, int least) {

@@ -16,8 +16,6 @@
 namespace perfx {
 namespace {
 
-using Text = const std::string&;
-
 constexpr unsigned most_jobs = 256;
 constexpr size_t most_symbol_warnings = 8;
 
@@ -81,7 +79,7 @@ Reading::Reading() {
 // clang-format off
 std::vector<Option> Reading::input_options() {
     return {
-        {'i', "input", "FILE", "the recording, or - for stdin; by default perf.data",
+        {'i', "input", file_value, "the recording, or - for stdin; by default perf.data",
          [&](Text t) { input = t; }},
         {'f', "force", "", "accepted for perf's sake; any readable file is read",
          [](Text) {}},
@@ -97,13 +95,13 @@ std::vector<Option> Reading::input_options() {
 std::vector<Option> Reading::symbol_options() {
     SymbolSources& s = session.symbols;
     return {
-        {'k', "vmlinux", "FILE", "the kernel's symbols and source lines",
+        {'k', "vmlinux", file_value, "the kernel's symbols and source lines",
          [&](Text t) { s.vmlinux = t; }},
-        {0, "kallsyms", "FILE", "a copy of the recorded machine's /proc/kallsyms",
+        {0, "kallsyms", file_value, "a copy of the recorded machine's /proc/kallsyms",
          [&](Text t) { s.kallsyms = t; }},
-        {0, "symfs", "DIR", "look for binaries under this directory",
+        {0, "symfs", directory_value, "look for binaries under this directory",
          [&](Text t) { s.symfs = t; }},
-        {0, "buildid-dir", "DIR", "perf's build-id cache; by default ~/.debug",
+        {0, "buildid-dir", directory_value, "perf's build-id cache; by default ~/.debug",
          [&](Text t) { s.build_id_directory = t; }},
         {0, "demangle", "", "show C++ and Rust names as in the source (default)",
          [&](Text) { session.demangle = true; }},
@@ -159,13 +157,13 @@ std::vector<Option> Reading::header_options() {
 
 std::vector<Option> Reading::format_options(Format last) {
     constexpr std::string_view all = "text csv json html pprof";
-    const std::string_view choices =
-        last == Format::pprof ? all : all.substr(0, all.find(last == Format::html ? " pprof" : " html"));
+    const OptionValue formats = one_of(
+        "FORMAT", last == Format::pprof ? all : all.substr(0, all.find(last == Format::html ? " pprof" : " html")));
     return {
-        {0, "format", "FORMAT", last == Format::pprof  ? "text, csv, json, html or pprof"
+        {0, "format", formats,  last == Format::pprof  ? "text, csv, json, html or pprof"
                                 : last == Format::html ? "text, csv, json or html"
                                                        : "text, csv or json",
-         [this, choices](Text t) { format = Format(option_choice("--format", t, choices)); }},
+         [this, formats](Text t) { format = Format(formats.choose("--format", t)); }},
     };
 }
 // clang-format on
@@ -252,21 +250,6 @@ void Reading::check_strictly() const {
     if (strict_ && has_losses_)
         throw Error("the recording is not whole, and --strict was given",
                     "the warnings say what was lost; without --strict this is no failure");
-}
-
-std::vector<Option> joined(std::initializer_list<std::vector<Option>> parts) {
-    std::vector<Option> all;
-    for (const std::vector<Option>& part : parts)
-        all.insert(all.end(), part.begin(), part.end());
-    return all;
-}
-
-std::string help_paragraph(std::string_view title, const std::vector<std::string>& names) {
-    constexpr size_t width = 90;
-    std::string text = fmt::format("\n{}:\n ", title);
-    for (const std::string& name : names)
-        text += (text.size() - text.rfind('\n') + name.size() > width ? "\n  " : " ") + name;
-    return text + "\n";
 }
 
 }  // namespace perfx

@@ -68,9 +68,4 @@ private:
     bool has_losses_ = false;
 };
 
-std::vector<Option> joined(std::initializer_list<std::vector<Option>> parts);
-
-// `names` as a paragraph of a command's help.
-std::string help_paragraph(std::string_view title, const std::vector<std::string>& names);
-
 }  // namespace perfx

@@ -9,13 +9,10 @@
 
 #include "analysis/session/time_ranges.h"
 #include "base/text.h"
-#include "cmd/reading.h"
 #include "cmd/target_options.h"
 
 namespace perfx {
 namespace {
-
-using Text = const std::string&;
 
 // perf has these, and perfx leaves them to it.
 constexpr std::string_view only_in_perf_record =
@@ -196,9 +193,9 @@ std::vector<Option> record_options(RecordConfig& config, EventOptions& events) {
     const std::vector<Option> of_target = {
         {0, "per-thread", "", "give each thread a buffer, not each CPU; implies -i",
          [&](Text) { config.per_thread = true; }},
-        {0, "irq", "IRQS", "sample only in these: IRQs, all, softirq:NAME, thread:NAME, LOC",
+        {0, "irq", irqs_value, "sample only in these: IRQs, all, softirq:NAME, thread:NAME, LOC",
          [&](Text t) { config.irqs.arguments.push_back({t, false}); }},
-        {'I', "", "IRQS", "the same as --irq (in perf, -I is --intr-regs)",
+        {'I', "", irqs_value, "the same as --irq (in perf, -I is --intr-regs)",
          [&](Text t) { check_irq_argument(t); config.irqs.arguments.push_back({t, true}); }},
         backend_option("how to choose those samples: auto, kernel or tracepoint", config.irqs),
         {'D', "delay", "MS", "wait before sampling, or sample in ranges such as 10-20,30-40",
@@ -213,7 +210,7 @@ std::vector<Option> record_options(RecordConfig& config, EventOptions& events) {
          [&](Text t) { config.max_cost = parse_max_cost(t); }},
     };
     const std::vector<Option> of_output = {
-        {'o', "output", "FILE", "write to this file, or with - to stdout; the default is perf.data",
+        {'o', "output", file_value, "write to this file, or with - to stdout; the default is perf.data",
          [&](Text t) { config.output = t; }},
         {'z', "compression-level", "[N]", "compress with zstd, at a level from 1 (the default) to 22",
          [&](Text t) { config.compression = t.empty() ? 1 : static_cast<int>(option_number("-z", t, 0, 22)); }},

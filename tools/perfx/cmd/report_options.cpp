@@ -10,7 +10,6 @@
 namespace perfx {
 namespace {
 
-using Text = const std::string&;
 using Format = Reading::Format;
 using View = MemOptions::View;
 
@@ -21,6 +20,9 @@ constexpr std::string_view only_in_perf_report =
     "--ignore-callees --ignore-vmlinux --inline --mmaps --modules --objdump --parent "
     "--percent-type --prefix --prefix-strip --pretty --raw-trace --samples --show-ref-call-graph "
     "--socket-filter --source --stitch-lbr --tasks --threads --total-cycles --tui --type-profile";
+
+constexpr OptionValue percentage_bases = one_of("BASE", "absolute relative");
+constexpr OptionValue color_choices = one_of("[WHEN]", "always never auto");
 
 double percent_limit(Text text) {
     if (const auto limit = parse_percent(text))
@@ -84,19 +86,26 @@ void set_terms(std::string_view option, Text text, std::optional<std::string>& l
 
 }  // namespace
 
-ReportOptions::ReportOptions(Command command, const Arguments& arguments) {
-    if (command == Command::mem_report) {
+ReportOptions::ReportOptions(bool is_mem_report) {
+    if (is_mem_report) {
         mem.emplace();
         query_.by_weight = show_samples_ = true;
     }
     style.color = is_smart_terminal(STDOUT_FILENO) && getenv("NO_COLOR") == nullptr;
-    const std::string keys = help_paragraph("Sort keys and fields", term_names());
-    Arguments operands = parse_options(
-        {mem ? "mem report" : "report", "[PART OF A SYMBOL]", false, only_in_perf_report, keys},
-        joined({reading.input_options(), own_table(), table(),
-                reading.format_options(Format::pprof), reading.selection_options('d'),
-                reading.symbol_options(), reading.header_options()}),
-        arguments);
+}
+
+Usage ReportOptions::usage() const {
+    return {mem ? "mem report" : "report", "[PART OF A SYMBOL]", false, only_in_perf_report,
+            help_paragraph("Sort keys and fields", term_names())};
+}
+
+std::vector<Option> ReportOptions::table() {
+    return joined({reading.input_options(), own_table(), shared_table(),
+                   reading.format_options(Format::pprof), reading.selection_options('d'),
+                   reading.symbol_options(), reading.header_options()});
+}
+
+void ReportOptions::finish(Arguments operands) {
     // As in perf, but a recording's name there is more likely a slip.
     if (operands.size() == 1 && !operands[0].ends_with(".data") &&
         operands[0].find(".data.") == std::string::npos &&
@@ -197,12 +206,12 @@ std::vector<Option> ReportOptions::own_table() {
     // clang-format on
 }
 
-std::vector<Option> ReportOptions::table() {
+std::vector<Option> ReportOptions::shared_table() {
     // clang-format off
     return {
-        {'s', "sort", "KEYS", mem ? "what makes a row" : "what makes a row; by default comm,dso,sym",
+        {'s', "sort", {"KEYS", OptionValue::Kind::sort_keys}, mem ? "what makes a row" : "what makes a row; by default comm,dso,sym",
          [&](Text t) { set_terms("-s", t, sort_); }},
-        {'F', "fields", "FIELDS", "the columns, in their order",
+        {'F', "fields", {"FIELDS", OptionValue::Kind::sort_keys}, "the columns, in their order",
          [&](Text t) { set_terms("-F", t, fields_); }},
         {'n', "show-nr-samples", "", "add a column of sample counts",
          [&](Text) { show_samples_ = true; }},
@@ -212,12 +221,12 @@ std::vector<Option> ReportOptions::table() {
          [&](Text) { show_modes_ = true; }},
         {0, "mem-mode", "", "weigh samples by latency, and sort by the memory keys",
          [&](Text) { query_.by_weight = true; }},
-        {0, "baseline", "FILE", "compare with this earlier recording",
+        {0, "baseline", file_value, "compare with this earlier recording",
          [&](Text t) { baseline = t; }},
         {0, "percent-limit", "PERCENT", "leave out rows under this share",
          [&](Text t) { least_in_graph_ = query_.percent_limit = percent_limit(t); }},
-        {0, "percentage", "BASE", "absolute (default), or relative to what the filters pick",
-         [&](Text t) { query_.relative = option_choice("--percentage", t, "absolute relative") == 1; }},
+        {0, "percentage", percentage_bases, "absolute (default), or relative to what the filters pick",
+         [&](Text t) { query_.relative = percentage_bases.choose("--percentage", t) == 1; }},
         {0, "time-quantum", "TIME", "the step of the sort key time; by default 100ms",
          [&](Text t) { query_.key_options.time_quantum = time_quantum(t); }},
         {0, "symbol-filter", "TEXT", "only functions with this in their names",
@@ -247,9 +256,9 @@ std::vector<Option> ReportOptions::table() {
              for (const std::string_view width : split(t, ","))
                  style.widths.push_back(option_number("-w", width, 0, 4096));
          }},
-        {0, "stdio-color", "[WHEN]", "always, never or auto (default)",
+        {0, "stdio-color", color_choices, "always, never or auto (default)",
          [&](Text t) {
-             const size_t when = t.empty() ? 0 : option_choice("--stdio-color", t, "always never auto");
+             const size_t when = t.empty() ? 0 : color_choices.choose("--stdio-color", t);
              style.color = when == 0 || (when == 2 && is_smart_terminal(STDOUT_FILENO));
          }},
         {'q', "quiet", "", "print only the rows, and warn only of losses",

@@ -10,9 +10,13 @@
 namespace perfx {
 
 struct ReportOptions {
-    enum class Command { report, mem_report };
+    explicit ReportOptions(bool is_mem_report);
 
-    ReportOptions(Command command, const Arguments& arguments);
+    Usage usage() const;
+    // The options refer to this object.
+    std::vector<Option> table();
+    // Checks the options against each other.
+    void finish(Arguments operands);
 
     // Throws if the recording lacks what the options ask for.
     void check(const Recording& recording) const;
@@ -37,7 +41,7 @@ struct ReportOptions {
     bool shows(MemOptions::View view) const { return mem && mem->view == view; }
 
 private:
-    std::vector<Option> table();
+    std::vector<Option> shared_table();
     std::vector<Option> own_table();
     void refuse_clashes() const;
     void refuse_clashes_with_pprof() const;

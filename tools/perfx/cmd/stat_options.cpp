@@ -12,14 +12,12 @@
 #include "base/error.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "cmd/commands.h"
 #include "cmd/event_options.h"
-#include "cmd/reading.h"
 #include "live/iommu/iommu_events.h"
 
 namespace perfx {
 namespace {
-
-using Text = const std::string&;
 
 // What each -d adds.
 constexpr std::array detailed_events = {
@@ -49,20 +47,23 @@ std::string locale_thousands() {
     return separator == "." ? " " : separator;
 }
 
-class Builder {
+class StatCommand : public Command {
 public:
-    StatOptions build(const Arguments& arguments) {
-        o_.format.thousands = locale_thousands();
-        o_.command = parse_options(
-            {"stat", "[--] [COMMAND [ARGUMENT]...]", true, only_in_perf_stat}, table(), arguments);
+    StatCommand() { o_.format.thousands = locale_thousands(); }
+
+    Usage usage() const override {
+        return {"stat", "[--] [COMMAND [ARGUMENT]...]", true, only_in_perf_stat};
+    }
+
+    int run(const Arguments& operands) override {
+        o_.command = operands;
         choose_target();
         check_timing_and_output();
         finish_events();
-        return std::move(o_);
+        return run_stat(std::move(o_));
     }
 
-private:
-    std::vector<Option> table() {
+    std::vector<Option> options() override {
         // clang-format off
         const std::vector<Option> of_events = {
             {'d', "detailed", "", "add cache events; up to three times",
@@ -71,11 +72,11 @@ private:
              [&](Text) { null_ = true; }},
         };
         const std::vector<Option> own = {
-            {0, "device", "ADDRESSES", "count the amd_iommu events for these PCI devices alone",
+            {0, "device", {"ADDRESSES", OptionValue::Kind::pci_addresses}, "count the amd_iommu events for these PCI devices alone",
              [&](Text t) { add_devices(t); }},
-            {0, "irq", "IRQS", "count only in these: IRQs, all, softirq:NAME, thread:NAME, LOC",
+            {0, "irq", irqs_value, "count only in these: IRQs, all, softirq:NAME, thread:NAME, LOC",
              [&](Text t) { o_.irqs.arguments.push_back({t, false}); }},
-            {'I', "", "IRQS", "the same as --irq (in perf, -I is --interval-print)",
+            {'I', "", irqs_value, "the same as --irq (in perf, -I is --interval-print)",
              [&](Text t) { o_.irqs.arguments.push_back({t, true}); }},
             {0, "per-irq", "", "show each IRQ by itself",
              [&](Text) { o_.per_irq = true; }},
@@ -114,7 +115,7 @@ private:
              [&](Text) { o_.format.thousands = locale_thousands(); }},
             {0, "no-big-num", "", "do not separate thousands",
              [&](Text) { o_.format.thousands = ""; }},
-            {'o', "output", "FILE", "print to this file, not to stderr",
+            {'o', "output", file_value, "print to this file, not to stderr",
              [&](Text t) { o_.output = t; }},
             {0, "append", "", "add to the file of -o",
              [&](Text) { o_.append = true; }},
@@ -127,6 +128,7 @@ private:
         return joined({events_.options(), of_events, target_options(o_), own});
     }
 
+private:
     void add_devices(Text text) {
         const auto addresses = split(text, ",");
         if (addresses.empty())
@@ -202,8 +204,10 @@ private:
 
 }  // namespace
 
-StatOptions parse_stat_options(const Arguments& arguments) {
-    return Builder().build(arguments);
+std::unique_ptr<Command> make_stat() {
+    // Parsing the events opens files too.
+    raise_descriptor_limit();
+    return std::make_unique<StatCommand>();
 }
 
 }  // namespace perfx

@@ -38,6 +38,7 @@ struct StatOptions : TargetRequest {
     std::optional<int> log_fd;
 };
 
-StatOptions parse_stat_options(const Arguments& arguments);
+// Counts as the options say, and returns the exit status.
+int run_stat(StatOptions options);
 
 }  // namespace perfx

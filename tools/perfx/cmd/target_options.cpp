@@ -4,7 +4,6 @@
 namespace perfx {
 
 std::vector<Option> target_options(TargetRequest& target) {
-    using Text = const std::string&;
     const auto add_ids = [](std::string_view option, std::vector<int>& ids) {
         return [option, &ids](Text t) {
             std::ranges::copy(option_ids(option, t, 1), std::back_inserter(ids));
@@ -25,8 +24,9 @@ std::vector<Option> target_options(TargetRequest& target) {
 }
 
 Option backend_option(std::string_view help, HandlerRequest& irqs) {
-    return {0, "backend", "METHOD", help, [&irqs](const std::string& name) {
-                const size_t choice = option_choice("--backend", name, "auto kernel tracepoint");
+    static constexpr OptionValue methods = one_of("METHOD", "auto kernel tracepoint");
+    return {0, "backend", methods, help, [&irqs](const std::string& name) {
+                const size_t choice = methods.choose("--backend", name);
                 irqs.backend.reset();
                 if (choice > 0)
                     irqs.backend = choice == 1 ? IrqBackend::kernel : IrqBackend::tracepoint;

@@ -20,7 +20,6 @@
 namespace perfx {
 namespace {
 
-using Text = const std::string&;
 using TopFormat = TopOptions::Format;
 
 std::chrono::milliseconds parse_delay(Text text) {
@@ -165,6 +164,7 @@ private:
 }  // namespace
 
 std::vector<Option> TopOptions::table() {
+    static constexpr OptionValue formats = one_of("FORMAT", "text csv json openmetrics");
     // clang-format off
     return {
         {'d', "delay", "SECONDS", "the length of an interval; the default is 1",
@@ -173,9 +173,9 @@ std::vector<Option> TopOptions::table() {
          [&](Text t) { count = option_number("--iterations", t, 1, INT_MAX); }},
         {'b', "batch", "", "print each interval, in place of the live screen",
          [&](Text) { batch = true; }},
-        {0, "format", "FORMAT", "text, csv, json or openmetrics; all but text imply --batch",
-         [&](Text t) { format = static_cast<TopFormat>(option_choice("--format", t, "text csv json openmetrics")); }},
-        {'o', "output", "FILE", "replace this file with each interval's OpenMetrics",
+        {0, "format", formats, "text, csv, json or openmetrics; all but text imply --batch",
+         [&](Text t) { format = static_cast<TopFormat>(formats.choose("--format", t)); }},
+        {'o', "output", file_value, "replace this file with each interval's OpenMetrics",
          [&](Text t) { output = t; format = format == TopFormat::text ? TopFormat::open_metrics : format; }},
         {'s', "sort", "COLUMN", "order the rows by this column",
          [&](Text t) { choice.order = trim(t); }},
