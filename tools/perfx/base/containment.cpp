@@ -63,7 +63,7 @@ void catch_faults() {
 
 }  // namespace
 
-std::vector<bool> rehearse(size_t count, const std::function<void(size_t)>& work) {
+std::vector<bool> try_in_child(size_t count, const std::function<void(size_t)>& work) {
     std::vector<bool> survived;
     for (size_t failures = 0; survived.size() < count && failures < most_failures; failures++) {
         Pipe pipe = make_pipe();

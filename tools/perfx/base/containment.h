@@ -11,7 +11,7 @@ namespace perfx {
 // Tries `work(i)` for each `i` below `count` in a child process, and says for which it came back
 // without a crash and within a fraction of a second. After a few that do not, the rest count as
 // failed too.
-std::vector<bool> rehearse(size_t count, const std::function<void(size_t)>& work);
+std::vector<bool> try_in_child(size_t count, const std::function<void(size_t)>& work);
 
 // False if `work` read a bad address or divided by zero, and was abandoned there. What it had
 // allocated leaks, so it must be C code that holds no lock.

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+// What every other folder may use: errors, byte views, text, parallel loops and key tables. None of
+// it knows of perf. This header has the errors.
 #pragma once
 
 #include <stdexcept>

@@ -45,12 +45,12 @@ void radix_sort(LargeVector<T>& items, const Rank& rank) {
     while (differing != 0) {
         const int shift = std::countr_zero(differing);
         differing &= ~(digit_mask << shift);
-        std::array<size_t, digit_mask + 1> places{};
+        std::array<size_t, digit_mask + 1> starts{};
         for (const T& item : items)
-            places[rank(item) >> shift & digit_mask]++;
-        std::exclusive_scan(places.begin(), places.end(), places.begin(), size_t{0});
+            starts[rank(item) >> shift & digit_mask]++;
+        std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), size_t{0});
         for (const T& item : items)
-            sorted[places[rank(item) >> shift & digit_mask]++] = item;
+            sorted[starts[rank(item) >> shift & digit_mask]++] = item;
         items.swap(sorted);
     }
 }

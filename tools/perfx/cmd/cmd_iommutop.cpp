@@ -10,7 +10,7 @@
 namespace perfx {
 namespace {
 
-class IommuTop : public FrameSource {
+class IommuTop : public LiveSource {
 public:
     explicit IommuTop(const TopOptions& options) : iommus_(find_iommus()) {
         open_counters(options.delay);
@@ -38,7 +38,7 @@ public:
         return dma_ ? dma_->wakeup_fds() : std::vector<int>();
     }
 
-    std::optional<std::chrono::nanoseconds> patience() const override {
+    std::optional<std::chrono::nanoseconds> poll_timeout() const override {
         auto next = IommuCounters::Clock::time_point::max();
         for (const auto& [name, counters] : counters_)
             next = std::min(next, counters.next_turn());
@@ -52,14 +52,14 @@ public:
             dma_->drain();
     }
 
-    Frame empty_frame() override {
+    LiveTable empty_table() override {
         IommuInterval interval = describe(1);
         for (const auto& [name, counters] : counters_)
             interval.counters[name];
-        return iommu_frame(std::move(interval));
+        return iommu_table(std::move(interval));
     }
 
-    Frame frame(double seconds) override {
+    LiveTable next_table(double seconds) override {
         IommuInterval interval = describe(seconds);
         if (dma_)
             interval.dma = dma_->read();
@@ -78,7 +78,7 @@ public:
             });
         if (is_running_)
             enable();
-        return iommu_frame(std::move(interval));
+        return iommu_table(std::move(interval));
     }
 
 private:

@@ -50,7 +50,7 @@ struct IrqTopOptions : TargetRequest {
     size_t ring_pages = 0;
 };
 
-class IrqTop : public FrameSource {
+class IrqTop : public LiveSource {
 public:
     explicit IrqTop(const IrqTopOptions& options)
         : options_(options), list_(options.list), target_(find_target(options)) {
@@ -95,9 +95,9 @@ public:
 
     std::vector<int> wakeup_fds() const override { return counters_->wakeup_fds(); }
     void drain() override { counters_->drain(); }
-    Frame empty_frame() override { return irq_frame(describe(1)); }
+    LiveTable empty_table() override { return irq_table(describe(1)); }
 
-    Frame frame(double seconds) override {
+    LiveTable next_table(double seconds) override {
         IrqInterval interval = describe(seconds);
         std::vector<HandlerCount> counts = counters_->handlers();
         interval.rows = make_handler_rows(handlers_since(before_, counts), list_.events);
@@ -119,7 +119,7 @@ public:
                 "A CPU came or went, and was seen for a part of the interval.");
         if (is_running_ && meter_ && (is_full || has_other_cpus))
             reopen(is_full);
-        return irq_frame(std::move(interval));
+        return irq_table(std::move(interval));
     }
 
 private:
@@ -207,11 +207,11 @@ private:
     std::vector<Event> events_;
     std::vector<std::string> notes_;
     size_t room_ = 1;
-    std::unique_ptr<Counters> counters_;
+    std::unique_ptr<CounterSet> counters_;
     std::optional<CostMeter> meter_;
     bool is_running_ = false;
 
-    // As of the last frame.
+    // As of the last interval.
     std::vector<HandlerCount> before_;
     CostTotals cost_before_;
     uint64_t lost_before_ = 0;

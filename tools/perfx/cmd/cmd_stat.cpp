@@ -27,7 +27,7 @@ double seconds(nanoseconds time) {
 // Counters, with their cost.
 class MeteredCounters : public Measurement {
 public:
-    MeteredCounters(Counters& counters, const EventList& list, const Target& target)
+    MeteredCounters(CounterSet& counters, const EventList& list, const Target& target)
         : counters_(counters), meter_(counters.metered(list), target) {}
 
     void enable() override {
@@ -57,7 +57,7 @@ public:
     bool has_gaps() const { return meter_.has_gaps(); }
 
 private:
-    Counters& counters_;
+    CounterSet& counters_;
     CostMeter meter_;
 };
 
@@ -126,7 +126,7 @@ private:
             options_, options_.timing, measurement, workload ? &*workload : nullptr, signals_,
             [&](nanoseconds now) { print_interval(read({.elapsed = now, .workload = {}}), now); });
 
-        const std::vector<Count> counts = read(run);
+        const std::vector<CounterValue> counts = read(run);
         note_troubles(target, run, counts);
         if (options_.histogram)
             std::ranges::move(counters_->handlers(), std::back_inserter(handlers_));
@@ -147,9 +147,9 @@ private:
         return run;
     }
 
-    std::unique_ptr<Counters> open_counters(const Target& target) {
+    std::unique_ptr<CounterSet> open_counters(const Target& target) {
         Opener opener(options_.list);
-        std::unique_ptr<Counters> counters;
+        std::unique_ptr<CounterSet> counters;
         if (!report_.irq)
             counters = std::make_unique<PlainCounters>(opener, target);
         else
@@ -183,8 +183,8 @@ private:
     }
 
     // The counters' totals, and those of the events that need no counter.
-    std::vector<Count> read(const Run& run) {
-        std::vector<Count> counts = counters_->read();
+    std::vector<CounterValue> read(const Run& run) {
+        std::vector<CounterValue> counts = counters_->read();
         const auto& events = options_.list.events;
         for (size_t i = 0; i < events.size(); i++) {
             const ToolEvent tool = events[i].tool;
@@ -203,7 +203,7 @@ private:
         }
 
         for (size_t i = 0; options_.verbose && i < counts.size(); i++) {
-            const Count& c = counts[i];
+            const CounterValue& c = counts[i];
             const std::string what =
                 c.irq ? fmt::format("IRQ {}, {} calls, {} missed", spelling_of(*c.irq), c.calls,
                                     c.missed)
@@ -215,12 +215,12 @@ private:
         return counts;
     }
 
-    void note_troubles(const Target& target, const Run& run, std::vector<Count> counts) {
+    void note_troubles(const Target& target, const Run& run, std::vector<CounterValue> counts) {
         if (run.workload_was_killed())
             printer_.note(
                 fmt::format("{}: {}", options_.command[0], strsignal(run.workload->signal)));
         // The tool's own figures run on whatever happens to a CPU.
-        std::erase_if(counts, [&](const Count& count) {
+        std::erase_if(counts, [&](const CounterValue& count) {
             return options_.list.events[count.event].tool != ToolEvent::none;
         });
         note_cpu_changes(target, counts, static_cast<double>(run.elapsed.count()), printer_);
@@ -233,7 +233,7 @@ private:
                 "(hint: if it is more than a few, raise --mmap-pages)");
     }
 
-    void print_interval(const std::vector<Count>& counts, nanoseconds end) {
+    void print_interval(const std::vector<CounterValue>& counts, nanoseconds end) {
         const auto& events = options_.list.events;
         report_.rows = make_rows(counts_since(previous_counts_, counts, events), events, layout_);
         report_.interval_end = seconds(end);
@@ -292,12 +292,12 @@ private:
     RunAverage average_;
     std::vector<HandlerCount> handlers_;
     std::optional<Cost> cost_;
-    std::unique_ptr<Counters> counters_;
+    std::unique_ptr<CounterSet> counters_;
     // The tool's own events are shown on it.
     int first_cpu_ = -1;
 
     // As of the last interval.
-    std::vector<Count> previous_counts_;
+    std::vector<CounterValue> previous_counts_;
     nanoseconds previous_end_{};
     uint64_t previous_lost_ = 0;
 };

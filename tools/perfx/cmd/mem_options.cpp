@@ -22,9 +22,9 @@ bool all_sampling_events(const Recording& recording, const Test& test) {
 void check_numa(const Recording& recording) {
     require_physical_addresses(recording);
     const Topology topology(recording.features);
-    if (!topology.places_memory() || !topology.places_cpus())
+    if (!topology.knows_memory_nodes() || !topology.knows_cpu_nodes())
         throw Error(fmt::format("{} does not say which {} belong to which node", recording.name,
-                                topology.places_cpus() ? "physical addresses" : "CPUs"),
+                                topology.knows_cpu_nodes() ? "physical addresses" : "CPUs"),
                     "that needs a finished recording, from a kernel with CONFIG_NUMA and "
                     "CONFIG_MEMORY_HOTPLUG; `-s cpu,phys_page` works without");
     if (!topology.has_one_node() && !records_field(recording, PERF_SAMPLE_CPU))

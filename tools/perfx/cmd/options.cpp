@@ -17,7 +17,7 @@
 namespace perfx {
 namespace {
 
-// getopt_long() returns this plus an option's place in the table, for its long form.
+// getopt_long() returns this plus an option's index in the table, for its long form.
 constexpr int first_long_code = 256;
 
 std::string help_text(const Usage& usage, std::span<const Option> options) {

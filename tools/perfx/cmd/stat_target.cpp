@@ -51,12 +51,12 @@ IrqReport find_irqs(const StatOptions& options, const Target& target, const Inte
     return report;
 }
 
-void note_cpu_changes(const Target& target, const std::vector<Count>& counts, double elapsed_ns,
-                      StatPrinter& printer) {
+void note_cpu_changes(const Target& target, const std::vector<CounterValue>& counts,
+                      double elapsed_ns, StatPrinter& printer) {
     // A counter dies with its CPU, and its time stops. The kernel's clock may differ a little.
     const double least_enabled = 0.99 * elapsed_ns - 10e6;
     std::map<int, uint64_t> enabled;
-    for (const Count& count : counts)
+    for (const CounterValue& count : counts)
         enabled[count.cpu] = std::max(enabled[count.cpu], count.enabled);
     for (const auto& [cpu, time] : enabled) {
         if (cpu >= 0 && time > 0 && static_cast<double>(time) < least_enabled)

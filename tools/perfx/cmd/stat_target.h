@@ -19,8 +19,8 @@ IrqReport find_irqs(const StatOptions& options, const Target& target, const Inte
                     StatPrinter& printer);
 
 // Notes what came and went during a run, since its counts are then not what the heading says.
-void note_cpu_changes(const Target& target, const std::vector<Count>& counts, double elapsed_ns,
-                      StatPrinter& printer);
+void note_cpu_changes(const Target& target, const std::vector<CounterValue>& counts,
+                      double elapsed_ns, StatPrinter& printer);
 void note_irq_changes(IrqReport& report, StatPrinter& printer);
 
 }  // namespace perfx

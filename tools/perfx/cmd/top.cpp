@@ -79,9 +79,9 @@ void check_output(const TopOptions& options) {
 // The source, with the screen's keys if there is a screen.
 class Top : public Measurement {
 public:
-    Top(const TopOptions& options, FrameSource& source)
+    Top(const TopOptions& options, LiveSource& source)
         : options_(options), choice_(options.choice), source_(source) {
-        Frame first = source.empty_frame();
+        LiveTable first = source.empty_table();
         if (!choice_.order.empty())
             choice_.order = find_column(first.table, choice_.order);
         if (options.batch || options.format != TopFormat::text || !options.command.empty() ||
@@ -94,7 +94,9 @@ public:
 
     void enable() override { source_.enable(); }
     void disable() override { source_.disable(); }
-    std::optional<std::chrono::nanoseconds> patience() const override { return source_.patience(); }
+    std::optional<std::chrono::nanoseconds> poll_timeout() const override {
+        return source_.poll_timeout();
+    }
     bool is_full() const override { return screen_ && screen_->wants_to_quit(); }
 
     std::vector<int> wakeup_fds() const override {
@@ -112,17 +114,17 @@ public:
 
     void show(std::chrono::nanoseconds now) {
         const double time = std::chrono::duration<double>(now).count();
-        Frame frame = source_.frame(time - last_time_);
-        frame.time = time;
-        frame.seconds = time - last_time_;
+        LiveTable live = source_.next_table(time - last_time_);
+        live.time = time;
+        live.seconds = time - last_time_;
         if (screen_)
-            screen_->show(std::move(frame));
+            screen_->show(std::move(live));
         else
-            write(frame);
+            write(live);
         last_time_ = time;
     }
 
-    // A screen would take its last frame with it.
+    // A screen would take its last interval with it.
     void finish(const Run& run) {
         const bool was_left = screen_ && (is_full() || !run.timed_out);
         screen_.reset();
@@ -131,30 +133,30 @@ public:
     }
 
 private:
-    void write(const Frame& frame) {
-        const std::vector<size_t> rows = choice_.rows(frame);
+    void write(const LiveTable& live) {
+        const std::vector<size_t> rows = choice_.rows(live);
         const TopFormat format = options_.format;
-        const std::string text = format == TopFormat::open_metrics ? metrics_.add(frame, rows)
-                                 : format == TopFormat::json       ? frame_as_json(frame, rows)
+        const std::string text = format == TopFormat::open_metrics ? metrics_.add(live, rows)
+                                 : format == TopFormat::json       ? live_table_json(live, rows)
                                  : format == TopFormat::csv
-                                     ? frame_as_csv(frame, rows, last_time_ == 0)
-                                     : frame_as_text(frame, rows);
+                                     ? live_table_csv(live, rows, last_time_ == 0)
+                                     : live_table_text(live, rows);
         if (options_.output.empty())
             print(text);
         else
             replace_file(options_.output, text);
         // These have no room for notes. Those that go on are told once.
-        for (const std::string& note : frame.notes) {
+        for (const std::string& note : live.notes) {
             if ((format == TopFormat::csv || format == TopFormat::open_metrics) &&
                 std::ranges::count(last_notes_, note) == 0)
                 write_all(STDERR_FILENO, complaint(note, ""));
         }
-        last_notes_ = frame.notes;
+        last_notes_ = live.notes;
     }
 
     const TopOptions& options_;
     RowChoice choice_;
-    FrameSource& source_;
+    LiveSource& source_;
     std::optional<LiveScreen> screen_;
     OpenMetrics metrics_;
     double last_time_ = 0;
@@ -187,7 +189,7 @@ std::vector<Option> TopOptions::table() {
     // clang-format on
 }
 
-int run_top(const TopOptions& options, FrameSource& source) {
+int run_top(const TopOptions& options, LiveSource& source) {
     if (!options.output.empty())
         check_output(options);
     Signals signals;

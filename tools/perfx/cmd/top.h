@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-// What the top-like commands share: their options, and the loop that shows their frames.
+// What the top-like commands share: their options, and the loop that shows their intervals.
 #pragma once
 
 #include <chrono>
@@ -27,18 +27,18 @@ struct TopOptions {
     RowChoice choice;
 };
 
-class FrameSource : public Measurement {
+class LiveSource : public Measurement {
 public:
-    // Of the `seconds` since the last frame, or since enable().
-    virtual Frame frame(double seconds) = 0;
+    // Of the `seconds` since the last interval, or since enable().
+    virtual LiveTable next_table(double seconds) = 0;
     // Without rows or figures, but with all the columns.
-    virtual Frame empty_frame() = 0;
+    virtual LiveTable empty_table() = 0;
 };
 
 // Returns the exit status.
-int run_top(const TopOptions& options, FrameSource& source);
+int run_top(const TopOptions& options, LiveSource& source);
 
-// For a frame's notes.
+// For a live table's notes.
 std::string as_note(std::string_view what, const Error& error);
 
 }  // namespace perfx

@@ -166,10 +166,11 @@ void read_jit_map() {
         if (!loaded.binary)
             continue;
         for (const std::string_view word : split(*loaded.binary->origin.text, " \n")) {
-            const uint64_t place = parse_unsigned(word, 16).value_or(0);
-            const Symbol* found = loaded.binary->find(place);
-            require(found == nullptr || (found->start <= place && place < found->end),
-                    "a symbol holds the place at which it is found");
+            const uint64_t symbol_address = parse_unsigned(word, 16).value_or(0);
+            const Symbol* found = loaded.binary->find(symbol_address);
+            require(
+                found == nullptr || (found->start <= symbol_address && symbol_address < found->end),
+                "a symbol holds the place at which it is found");
         }
     }
 }

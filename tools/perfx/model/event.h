@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+// Plain values that the code for the running kernel and the code for recordings share: events,
+// interrupt sources, costs, losses and advice. This header has the events.
 #pragma once
 
 #include <cstdint>

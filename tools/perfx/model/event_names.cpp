@@ -61,7 +61,7 @@ bool cache_can(size_t cache, size_t operation) {
     return cache != PERF_COUNT_HW_CACHE_L1I || operation != PERF_COUNT_HW_CACHE_OP_WRITE;
 }
 
-// Removes a spelling and its dash from the front of `rest`, and gives its place in `table`.
+// Removes a spelling and its dash from the front of `rest`, and gives its index in `table`.
 std::optional<size_t> take(std::string_view& rest, std::span<const std::string_view> table) {
     for (size_t i = 0; i < table.size(); i++) {
         for (const std::string_view word : split(table[i], " ")) {

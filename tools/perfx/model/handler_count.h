@@ -9,8 +9,8 @@
 
 namespace perfx {
 
-// How an event's count is spread over calls.
-struct Spread {
+// How many calls counted how much of an event, in buckets that double in width.
+struct Histogram {
     static constexpr size_t size = 32;
 
     // The calls that counted 0, 1, 2 to 3, 4 to 7, and so on. The last has no upper end.
@@ -37,8 +37,8 @@ struct HandlerCount {
     // -1 if it is not known.
     int cpu = -1;
     int source = 0;
-    // With the name, it tells a source's handlers apart.
-    uint32_t place = 0;
+    // Tells apart the handlers of one source that have the same name.
+    uint32_t instance = 0;
     std::string name;
 
     uint64_t calls = 0;
@@ -46,7 +46,7 @@ struct HandlerCount {
     uint64_t missed = 0;
     uint64_t claimed = 0;
     uint64_t value = 0;
-    Spread spread = {};
+    Histogram histogram = {};
     Waits waits = {};
     // It is of all that a handler's thread did, and its calls are the times that it ran.
     bool is_whole_thread = false;

@@ -25,24 +25,24 @@ FlatLayout flat_layout(const RecordedEvent& event) {
     FlatLayout layout;
     uint64_t left = event.attr.sample_type;
     uint8_t offset = record_header_size, unused = 0;
-    const auto place = [&](uint64_t field, uint8_t& where) {
+    const auto lay_out = [&](uint64_t field, uint8_t& where) {
         if (event.has(field))
             where = std::exchange(offset, offset + 8);
         left &= ~field;
     };
-    place(PERF_SAMPLE_IDENTIFIER, unused);
-    place(PERF_SAMPLE_IP, layout.ip);
-    place(PERF_SAMPLE_TID, layout.tid);
-    place(PERF_SAMPLE_TIME, layout.time);
-    place(PERF_SAMPLE_ADDR, layout.addr);
-    place(PERF_SAMPLE_ID, unused);
-    place(PERF_SAMPLE_STREAM_ID, unused);
-    place(PERF_SAMPLE_CPU, layout.cpu);
-    place(PERF_SAMPLE_PERIOD, layout.period);
-    place(PERF_SAMPLE_WEIGHT_TYPE,
-          event.has(PERF_SAMPLE_WEIGHT_STRUCT) ? layout.weights : layout.weight);
-    place(PERF_SAMPLE_DATA_SRC, layout.data_src);
-    place(PERF_SAMPLE_PHYS_ADDR, layout.phys_addr);
+    lay_out(PERF_SAMPLE_IDENTIFIER, unused);
+    lay_out(PERF_SAMPLE_IP, layout.ip);
+    lay_out(PERF_SAMPLE_TID, layout.tid);
+    lay_out(PERF_SAMPLE_TIME, layout.time);
+    lay_out(PERF_SAMPLE_ADDR, layout.addr);
+    lay_out(PERF_SAMPLE_ID, unused);
+    lay_out(PERF_SAMPLE_STREAM_ID, unused);
+    lay_out(PERF_SAMPLE_CPU, layout.cpu);
+    lay_out(PERF_SAMPLE_PERIOD, layout.period);
+    lay_out(PERF_SAMPLE_WEIGHT_TYPE,
+            event.has(PERF_SAMPLE_WEIGHT_STRUCT) ? layout.weights : layout.weight);
+    lay_out(PERF_SAMPLE_DATA_SRC, layout.data_src);
+    lay_out(PERF_SAMPLE_PHYS_ADDR, layout.phys_addr);
     layout.size = left == 0 ? offset : 0;
     return layout;
 }
@@ -81,7 +81,7 @@ EventSet::EventSet(std::vector<RecordedEvent> events) : events_(std::move(events
     const auto tracker = std::ranges::find_if(events_, tracks);
     is_timed_ = has_times(tracker != events_.end() ? *tracker : events_.front());
 
-    // Recorders see to it that every event has its id in the same place.
+    // Recorders see to it that every event has its id at the same offset.
     const RecordedEvent& first = events_.front();
     const bool has_several = events_.size() > 1 && !events_[1].is_decoded();
     if (has_several && first.has(PERF_SAMPLE_IDENTIFIER)) {

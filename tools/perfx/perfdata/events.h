@@ -67,7 +67,7 @@ struct RecordOrigin {
 
 class EventSet {
 public:
-    // Where every sample has the same size and its time at the same place.
+    // Where every sample has the same size and its time at the same offset.
     struct Uniform {
         size_t size;
         std::optional<size_t> time_offset;

@@ -35,7 +35,7 @@ public:
         ByteWriter early, attrs;
         early.raw(early_table::magic).u32(0).u32(sections.size());
         for (const auto& [number, bytes] : sections)
-            early.u64(number).put(places_[number] = add(bytes));
+            early.u64(number).put(extents_[number] = add(bytes));
         for (const RecordedEvent& event : events)
             attrs.raw(write_attr(event.attr))
                 .put(add(text_of(std::as_bytes(std::span(event.ids)))));
@@ -77,7 +77,7 @@ public:
             return failure_;
         const uint64_t end = data_.offset + data_.size;
         for (const auto& [number, bytes] : sections)
-            places_.try_emplace(number);
+            extents_.try_emplace(number);
         uint64_t next = end + table().size();
         for (const auto& [number, bytes] : sections) {
             if (early_sections_[number] == bytes)
@@ -86,7 +86,7 @@ public:
                 drop_what_follows_the_table();
                 return error;
             }
-            places_[number] = {next, bytes.size()};
+            extents_[number] = {next, bytes.size()};
             next += bytes.size();
         }
         late_bytes_ = next - end - table().size();
@@ -107,7 +107,7 @@ public:
 private:
     std::string header() const {
         std::array<uint64_t, 4> present{};
-        for (const auto& [number, place] : places_)
+        for (const auto& [number, extent] : extents_)
             present.at(number / 64) |= uint64_t{1} << number % 64;
         ByteWriter out;
         out.u64(file_magic).u64(file_header_size).u64(attr_entry_size_);
@@ -116,8 +116,8 @@ private:
 
     std::string table() const {
         ByteWriter out;
-        for (const auto& [number, place] : places_)
-            out.put(place);
+        for (const auto& [number, extent] : extents_)
+            out.put(extent);
         return out.take();
     }
 
@@ -145,7 +145,7 @@ private:
     uint64_t attr_entry_size_ = 0;
     Extent attrs_;
     Extent data_;
-    std::map<uint64_t, Extent> places_;
+    std::map<uint64_t, Extent> extents_;
     Sections early_sections_;
     std::string table_;
     uint64_t late_bytes_ = 0;

@@ -87,7 +87,7 @@ inline Record record_at(Bytes bytes, bool swapped) {
     return record;
 }
 
-// The order in which things happened. Clocks can be coarse, so the place in the recording
+// The order in which things happened. Clocks can be coarse, so the position in the recording
 // breaks ties; it alone counts in a recording without times.
 struct Moment {
     uint64_t time = 0;

@@ -133,11 +133,11 @@ uint64_t Framing::zeroed_before(uint64_t offset, uint64_t length) {
         return 0;
     const uint64_t run_end = end_of_zeros(offset, end_);
     // Records end in zeros too. Damage comes in whole sectors, so see whether these zeros
-    // complete one: by the length of the run, or else by its place in the file.
-    const uint64_t by_length = (offset - run_end) % sector_size, by_place = offset % sector_size;
+    // complete one: by the length of the run, or else by its offset in the file.
+    const uint64_t by_length = (offset - run_end) % sector_size, by_offset = offset % sector_size;
     if (run_end < end_ && by_length <= zeros)
         return by_length;
-    return by_place <= zeros ? by_place : 0;
+    return by_offset <= zeros ? by_offset : 0;
 }
 
 }  // namespace perfx

@@ -41,7 +41,7 @@ public:
 private:
     Verdict judge_content(const Record& record);
     bool starts_a_run(uint64_t offset);
-    // The first byte from `offset` on that is not 0, or else `until` or a place beyond it.
+    // The first byte from `offset` on that is not 0, or else `until` or an offset beyond it.
     uint64_t end_of_zeros(uint64_t offset, uint64_t until);
 
     const Input& input_;

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-// A recording in any of its forms, after pass 1. It does not change, so threads can share it.
+// The perf.data format and its archives, read and written, with no interpretation of the samples.
+// This header has a recording in any of its forms, after pass 1. It does not change, so threads can
+// share it.
 #pragma once
 
 #include "perfdata/archive.h"

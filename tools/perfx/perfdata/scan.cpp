@@ -10,15 +10,13 @@
 namespace perfx {
 namespace {
 
-// Each record's place follows only from the one before. To read in parallel all the same, each
-// segment guesses where its first record is, and is read again if the guess proves wrong.
 constexpr uint64_t usual_segment_size = uint64_t{4} << 20;
-// Each takes memory, even if it is a part of a hole.
+// Cap the number of segments, so that a huge sparse file cannot exhaust memory.
 constexpr uint64_t most_segments = 16384;
 
 struct Segment {
     Scan scan;
-    // Where its walk started, if it did, and where the next one's must.
+    // Where this segment's walk started, if it did, and where the next segment's must start.
     std::optional<uint64_t> first;
     uint64_t next = 0;
     bool ends_in_gap = false;

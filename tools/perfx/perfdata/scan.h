@@ -1,5 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
-// Pass 1: find the records, step over damage, and keep what pass 2 must know in advance.
+// Pass 1: finds the records, steps over damage, and keeps what pass 2 must know in advance.
+//
+// The scan walks from record header to record header. It cuts the stream into chunks of whole
+// records, and notes each chunk's span of time. It copies the few records that say what was running
+// (maps, names, forks and exits), counts the rest by type, and leaves the samples where they are.
+//
+// A record's offset follows only from the one before. To read in parallel all the same, the stream
+// is cut into segments of a few megabytes, and each segment guesses where its first record is: the
+// first offset from which a run of plausible records starts (see Framing). The segments are then
+// joined in order, and one whose guess is not where its predecessor ended is read again from there.
+// So the result is always that of one walk from the start.
+//
+// When a record makes no sense, the walk searches for the next run of good records in the same way.
+// The bytes that it skips are counted as a loss, and everything intact around them is kept.
 #pragma once
 
 #include <map>

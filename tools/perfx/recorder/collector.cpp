@@ -155,7 +155,7 @@ bool Collector::take(size_t buffer, const Record& record, std::span<char> bytes)
                       stream->period);
         }
         if (windows_ != nullptr) {
-            const auto irq = windows_->place(buffer, record);
+            const auto irq = windows_->source_of_record(buffer, record);
             if (!irq)
                 return false;
             // The time, perhaps an address, the CPU, and the word that a patched kernel fills.

@@ -245,7 +245,7 @@ void Recorder::follow_windows() {
     }
 }
 
-std::optional<std::chrono::nanoseconds> Recorder::patience() const {
+std::optional<std::chrono::nanoseconds> Recorder::poll_timeout() const {
     const auto edge = is_running_ ? time_of(config_.windows, edges_passed_) : std::nullopt;
     return edge ? std::min<std::chrono::nanoseconds>(pause_, start_ + *edge - Clock::now())
                 : pause_;

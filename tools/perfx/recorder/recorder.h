@@ -1,4 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
+// Records from the kernel's rings to a file.
+//
+// One thread copies the rings (collector.h), and looks only at what it must count and at new
+// mappings. RecordOutput compresses and writes, in an order that leaves the file valid between any
+// two writes. A second thread takes the snapshot of shared pages (page_snapshot.h). At the end the
+// recorder completes the header, and copies the sampled binaries to the build-id cache.
 #pragma once
 
 #include "recorder/collector.h"
@@ -21,7 +27,7 @@ public:
     void started() override;
     void disable() override;
     std::vector<int> wakeup_fds() const override { return {samplers_.wakeup_fd()}; }
-    std::optional<std::chrono::nanoseconds> patience() const override;
+    std::optional<std::chrono::nanoseconds> poll_timeout() const override;
     void drain() override;
     bool is_full() const override;
 

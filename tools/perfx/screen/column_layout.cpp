@@ -8,10 +8,10 @@
 #include "base/text_width.h"
 
 namespace perfx {
-FrameLayout::FrameLayout(const Frame& frame, const std::vector<size_t>& rows, size_t width,
-                         size_t marked)
-    : frame_(frame), marked_(marked) {
-    const Table& table = frame.table;
+ColumnLayout::ColumnLayout(const LiveTable& live, const std::vector<size_t>& rows, size_t width,
+                           size_t marked)
+    : live_(live), marked_(marked) {
+    const Table& table = live.table;
     // Wide enough for any brief number, so that the columns stand still.
     constexpr size_t of_a_number = 6, of_a_cut_name = 12;
     size_t used = 0;
@@ -22,26 +22,25 @@ FrameLayout::FrameLayout(const Frame& frame, const std::vector<size_t>& rows, si
         const bool is_name = column.kind == Column::Kind::key;
         size_t full = std::max(width_of(column.heading), is_name ? 0 : of_a_number);
         for (const size_t row : rows)
-            full = std::max(full, width_of(frame.text_at(column, row)));
+            full = std::max(full, width_of(live.text_at(column, row)));
         const size_t least =
             std::max({column.least_width, of_a_cut_name, width_of(column.heading)});
-        places_.push_back({i, is_name ? std::min(full, least) : full, full});
-        used += places_.back().width + 1;
+        slots_.push_back({i, is_name ? std::min(full, least) : full, full});
+        used += slots_.back().width + 1;
     }
 
-    const auto importance = [&](const Place& place) {
-        return place.column == marked ? INT32_MAX : table.columns[place.column].importance;
+    const auto importance = [&](const Slot& slot) {
+        return slot.column == marked ? INT32_MAX : table.columns[slot.column].importance;
     };
-    while (used > width && places_.size() > 1) {
-        const auto least =
-            std::ranges::min_element(places_.rbegin(), places_.rend(), {}, importance);
+    while (used > width && slots_.size() > 1) {
+        const auto least = std::ranges::min_element(slots_.rbegin(), slots_.rend(), {}, importance);
         used -= least->width + 1;
-        places_.erase(std::prev(least.base()));
+        slots_.erase(std::prev(least.base()));
     }
     for (bool has_grown = true; std::exchange(has_grown, false);) {
-        for (Place& place : places_) {
-            if (used < width && place.width < place.full_width) {
-                place.width++;
+        for (Slot& slot : slots_) {
+            if (used < width && slot.width < slot.full_width) {
+                slot.width++;
                 used++;
                 has_grown = true;
             }
@@ -49,27 +48,27 @@ FrameLayout::FrameLayout(const Frame& frame, const std::vector<size_t>& rows, si
     }
 }
 
-std::string FrameLayout::line(const std::function<std::string(const Column&)>& text,
-                              char mark) const {
+std::string ColumnLayout::line(const std::function<std::string(const Column&)>& text,
+                               char mark) const {
     std::string out;
-    for (const Place& place : places_) {
-        const Column& column = frame_.table.columns[place.column];
+    for (const Slot& slot : slots_) {
+        const Column& column = live_.table.columns[slot.column];
         std::string cell = text(column);
-        if (width_of(cell) > place.width)
-            cell = clipped(cell, place.width - 1) + "~";
-        const std::string padding(place.width - width_of(cell), ' ');
-        cell += place.column == marked_ ? mark : ' ';
+        if (width_of(cell) > slot.width)
+            cell = clipped(cell, slot.width - 1) + "~";
+        const std::string padding(slot.width - width_of(cell), ' ');
+        cell += slot.column == marked_ ? mark : ' ';
         out += column.kind == Column::Kind::key ? cell + padding : padding + cell;
     }
     return out.substr(0, out.find_last_not_of(' ') + 1);
 }
 
-std::string FrameLayout::heading(char mark) const {
+std::string ColumnLayout::heading(char mark) const {
     return line([](const Column& column) { return printable(column.heading); }, mark);
 }
 
-std::string FrameLayout::row(size_t row) const {
-    return line([&](const Column& column) { return frame_.text_at(column, row); }, ' ');
+std::string ColumnLayout::row(size_t row) const {
+    return line([&](const Column& column) { return live_.text_at(column, row); }, ' ');
 }
 
 }  // namespace perfx

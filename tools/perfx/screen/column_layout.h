@@ -6,17 +6,18 @@
 
 namespace perfx {
 
-class FrameLayout {
+class ColumnLayout {
 public:
     // Long names are cut, and then the least important columns go. The `marked` one stays.
-    FrameLayout(const Frame& frame, const std::vector<size_t>& rows, size_t width, size_t marked);
+    ColumnLayout(const LiveTable& live, const std::vector<size_t>& rows, size_t width,
+                 size_t marked);
 
     // `mark` follows the marked column's heading.
     std::string heading(char mark) const;
     std::string row(size_t row) const;
 
 private:
-    struct Place {
+    struct Slot {
         size_t column;
         size_t width;
         size_t full_width;
@@ -24,9 +25,9 @@ private:
 
     std::string line(const std::function<std::string(const Column&)>& text, char mark) const;
 
-    const Frame& frame_;
+    const LiveTable& live_;
     size_t marked_;
-    std::vector<Place> places_;
+    std::vector<Slot> slots_;
 };
 
 }  // namespace perfx

@@ -67,8 +67,8 @@ LiveScreen::~LiveScreen() {
     delscreen(terminal_);
 }
 
-void LiveScreen::show(Frame frame) {
-    view_.show(std::move(frame));
+void LiveScreen::show(LiveTable live) {
+    view_.show(std::move(live));
     draw();
 }
 

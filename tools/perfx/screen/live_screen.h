@@ -16,7 +16,7 @@ public:
     LiveScreen& operator=(const LiveScreen&) = delete;
     ~LiveScreen();
 
-    void show(Frame frame);
+    void show(LiveTable live);
     // Call it when stdin is readable, or a signal has come.
     void take_keys();
     bool wants_to_quit() const { return view_.wants_to_quit(); }

@@ -13,10 +13,10 @@ namespace {
 
 using Kind = Column::Kind;
 
-bool matches(const Frame& frame, size_t row, const std::string& filter) {
-    return std::ranges::any_of(frame.table.columns, [&](const Column& column) {
+bool matches(const LiveTable& live, size_t row, const std::string& filter) {
+    return std::ranges::any_of(live.table.columns, [&](const Column& column) {
         const std::string text =
-            column.kind == Kind::key ? to_lower(frame.rows.cell(column, row).text) : "";
+            column.kind == Kind::key ? to_lower(live.rows.cell(column, row).text) : "";
         return text.find(filter) != std::string::npos ||
                (is_glob(filter) && glob_match(filter, text));
     });
@@ -24,40 +24,40 @@ bool matches(const Frame& frame, size_t row, const std::string& filter) {
 
 }  // namespace
 
-void Frame::set_table(Table given) {
+void LiveTable::set_table(Table given) {
     table = std::move(given);
     rows = table.read_all();
 }
 
-size_t RowChoice::order_column(const Frame& frame) const {
-    const std::vector<Column>& columns = frame.table.columns;
+size_t RowChoice::order_column(const LiveTable& live) const {
+    const std::vector<Column>& columns = live.table.columns;
     const auto found =
-        std::ranges::find(columns, order.empty() ? frame.usual_order : order, &Column::name);
+        std::ranges::find(columns, order.empty() ? live.usual_order : order, &Column::name);
     return found != columns.end() ? static_cast<size_t>(found - columns.begin()) : 0;
 }
 
-std::vector<size_t> RowChoice::rows(const Frame& frame) const {
-    std::vector<size_t> rows(frame.table.row_count);
+std::vector<size_t> RowChoice::rows(const LiveTable& live) const {
+    std::vector<size_t> rows(live.table.row_count);
     std::iota(rows.begin(), rows.end(), 0);
     if (const std::string wanted = to_lower(trim(filter)); !wanted.empty())
-        std::erase_if(rows, [&](size_t row) { return !matches(frame, row, wanted); });
+        std::erase_if(rows, [&](size_t row) { return !matches(live, row, wanted); });
     if (rows.empty())
         return rows;
 
-    const Column& column = frame.table.columns[order_column(frame)];
+    const Column& column = live.table.columns[order_column(live)];
     std::ranges::stable_sort(rows, [&](size_t a, size_t b) {
         if (column.kind == Kind::key)
-            return frame.rows.cell(column, reversed ? b : a).value <
-                   frame.rows.cell(column, reversed ? a : b).value;
+            return live.rows.cell(column, reversed ? b : a).value <
+                   live.rows.cell(column, reversed ? a : b).value;
         // What is unknown comes last either way.
-        const auto first = as_double(frame.rows.number(column, a)),
-                   second = as_double(frame.rows.number(column, b));
+        const auto first = as_double(live.rows.number(column, a)),
+                   second = as_double(live.rows.number(column, b));
         return first && second && reversed ? first < second : first > second;
     });
     return rows;
 }
 
-std::string Frame::text_at(const Column& column, size_t row) const {
+std::string LiveTable::text_at(const Column& column, size_t row) const {
     if (column.kind == Kind::key)
         return rows.cell(column, row).text.empty() ? "-" : printable(rows.cell(column, row).text);
     const auto number = as_double(rows.number(column, row));

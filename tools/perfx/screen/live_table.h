@@ -11,9 +11,9 @@
 
 namespace perfx {
 
-// A column, or one figure of the whole frame, as a monitoring system knows it.
-struct FrameMetric {
-    // Added up over the frames if it ends in _total.
+// A column, or one figure of the whole interval, as a monitoring system knows it.
+struct LiveMetric {
+    // Added up over the intervals if it ends in _total.
     std::string name;
     std::string_view help;
     std::string column = {};
@@ -28,19 +28,19 @@ struct FrameMetric {
 };
 
 // One interval of a top-like command.
-struct Frame {
+struct LiveTable {
     void set_table(Table given);
     // The value as people see it, and safe for a terminal.
     std::string text_at(const Column& column, size_t row) const;
 
-    // Since the start, and since the last frame.
+    // Since the start, and since the last interval.
     double time = 0;
     double seconds = 0;
     // Its `event` names the rows in JSON, and its caption stands above them.
     Table table;
     // All of the table's rows, which set_table() reads.
     RowBlock rows;
-    // What stays the same about each row from one frame to the next.
+    // What stays the same about each row from one interval to the next.
     std::vector<std::string> identities;
     // The column to sort by, unless the user says.
     std::string usual_order;
@@ -52,7 +52,7 @@ struct Frame {
     JsonMembers summary;
     std::function<JsonMembers(size_t row)> more_of_row;
 
-    std::vector<FrameMetric> metrics;
+    std::vector<LiveMetric> metrics;
     // The columns that tell a metric's rows apart.
     std::vector<std::string> label_columns;
 };
@@ -65,8 +65,8 @@ struct RowChoice {
     // Part of any name in the row, or a pattern for a whole one. Case does not matter.
     std::string filter;
 
-    size_t order_column(const Frame& frame) const;
-    std::vector<size_t> rows(const Frame& frame) const;
+    size_t order_column(const LiveTable& live) const;
+    std::vector<size_t> rows(const LiveTable& live) const;
 };
 
 }  // namespace perfx

@@ -32,11 +32,11 @@ constexpr auto help = std::to_array<std::string_view>({
 
 }  // namespace
 
-void ScreenView::show(Frame frame) {
+void ScreenView::show(LiveTable live) {
     if (is_paused_)
-        waiting_ = std::move(frame);
+        waiting_ = std::move(live);
     else
-        frame_ = std::move(frame);
+        live_ = std::move(live);
 }
 
 void ScreenView::press(int key) {
@@ -50,8 +50,8 @@ void ScreenView::press(int key) {
         wants_to_quit_ = true;
     } else if (key == ' ' || key == 'p') {
         is_paused_ = !is_paused_;
-        if (auto frame = std::exchange(waiting_, std::nullopt))
-            frame_ = std::move(*frame);
+        if (auto live = std::exchange(waiting_, std::nullopt))
+            live_ = std::move(*live);
     } else if (moves.contains(key) && page_shown_ != Page::list) {
         first_detail_ =
             static_cast<size_t>(std::max(static_cast<long>(first_detail_) + moves.at(key), 0L));
@@ -89,22 +89,22 @@ void ScreenView::edit_filter(int key) {
 }
 
 void ScreenView::move_selection(long steps) {
-    const std::vector<size_t> rows = choice_.rows(frame_);
+    const std::vector<size_t> rows = choice_.rows(live_);
     if (rows.empty()) {
         selected_.reset();
         return;
     }
     const auto at =
-        std::ranges::find_if(rows, [&](size_t row) { return frame_.identities[row] == selected_; });
+        std::ranges::find_if(rows, [&](size_t row) { return live_.identities[row] == selected_; });
     // With none chosen yet, the first step down is onto the first row.
-    const long place = at != rows.end() ? at - rows.begin() : -1;
-    selected_ = frame_.identities[rows[static_cast<size_t>(
-        std::clamp(place + steps, 0L, std::ssize(rows) - 1))]];
+    const long position = at != rows.end() ? at - rows.begin() : -1;
+    selected_ = live_.identities[rows[static_cast<size_t>(
+        std::clamp(position + steps, 0L, std::ssize(rows) - 1))]];
 }
 
 void ScreenView::move_order(bool forward) {
-    const std::vector<Column>& columns = frame_.table.columns;
-    size_t at = choice_.order_column(frame_);
+    const std::vector<Column>& columns = live_.table.columns;
+    size_t at = choice_.order_column(live_);
     for (size_t tried = 0; tried < columns.size(); tried++) {
         at = (at + (forward ? 1 : columns.size() - 1)) % columns.size();
         if (columns[at].in_text) {
@@ -140,11 +140,11 @@ std::vector<ScreenLine> ScreenView::draw(size_t width, size_t height) {
 
 std::vector<ScreenLine> ScreenView::list(size_t width, size_t height) {
     std::vector<ScreenLine> lines, notes;
-    for (const std::string& line : frame_.table.caption)
+    for (const std::string& line : live_.table.caption)
         lines.push_back({printable(line), lines.empty() ? Look::title : Look::plain});
-    if (frame_.table.columns.empty())
+    if (live_.table.columns.empty())
         return lines;
-    for (const std::string& note : frame_.notes) {
+    for (const std::string& note : live_.notes) {
         for (const std::string& line : wrapped(printable(note), width))
             notes.push_back({line, Look::note});
     }
@@ -155,11 +155,10 @@ std::vector<ScreenLine> ScreenView::list(size_t width, size_t height) {
             notes.back().text = "... --batch shows all the notes";
     }
 
-    const std::vector<size_t> rows = choice_.rows(frame_);
+    const std::vector<size_t> rows = choice_.rows(live_);
     page_ = std::max(height, lines.size() + notes.size() + 2) - lines.size() - notes.size() - 1;
     const auto chosen = static_cast<size_t>(
-        std::ranges::find_if(rows,
-                             [&](size_t row) { return frame_.identities[row] == selected_; }) -
+        std::ranges::find_if(rows, [&](size_t row) { return live_.identities[row] == selected_; }) -
         rows.begin());
     first_row_ = chosen == rows.size()
                      ? 0
@@ -169,37 +168,37 @@ std::vector<ScreenLine> ScreenView::list(size_t width, size_t height) {
         rows.begin() + static_cast<long>(first_row_),
         rows.begin() + static_cast<long>(std::min(first_row_ + page_, rows.size())));
 
-    const FrameLayout layout(frame_, shown, width, choice_.order_column(frame_));
+    const ColumnLayout layout(live_, shown, width, choice_.order_column(live_));
     lines.push_back({layout.heading(choice_.reversed ? '^' : 'v'), Look::heading});
     for (const size_t row : shown)
         lines.push_back(
-            {layout.row(row), frame_.identities[row] == selected_ ? Look::selected : Look::plain});
+            {layout.row(row), live_.identities[row] == selected_ ? Look::selected : Look::plain});
     lines.resize(std::max(lines.size(), height - notes.size()));
     lines.insert(lines.end(), notes.begin(), notes.end());
     return lines;
 }
 
 std::vector<ScreenLine> ScreenView::opened_row(size_t width) const {
-    const auto found = std::ranges::find(frame_.identities, selected_.value_or(""));
+    const auto found = std::ranges::find(live_.identities, selected_.value_or(""));
     std::vector<ScreenLine> lines = {{printable(selected_.value_or("")), Look::title}};
-    if (found == frame_.identities.end()) {
+    if (found == live_.identities.end()) {
         lines.push_back({"It has no row in this interval."});
         return lines;
     }
-    const auto row = static_cast<size_t>(found - frame_.identities.begin());
+    const auto row = static_cast<size_t>(found - live_.identities.begin());
     lines.emplace_back();
-    for (const Column& column : frame_.table.columns) {
+    for (const Column& column : live_.table.columns) {
         if (!column.in_text)
             continue;
         const std::string item =
-            fmt::format("{} {}   ", column.heading, frame_.text_at(column, row));
+            fmt::format("{} {}   ", column.heading, live_.text_at(column, row));
         if (!lines.back().text.empty() && width_of(lines.back().text + item) > width + 3)
             lines.emplace_back();
         lines.back().text += item;
     }
     lines.emplace_back();
     for (const std::string& detail :
-         frame_.details ? frame_.details(row) : std::vector<std::string>()) {
+         live_.details ? live_.details(row) : std::vector<std::string>()) {
         for (const std::string& line : wrapped(printable(detail), width))
             lines.push_back({line});
     }
@@ -214,20 +213,20 @@ std::string ScreenView::status() const {
         return text + "Esc back  Up/Down scroll  Space pause  q quit";
     if (!choice_.filter.empty())
         text += fmt::format("Filter: {}  ", printable(choice_.filter));
-    if (const size_t rows = choice_.rows(frame_).size(); rows > page_)
+    if (const size_t rows = choice_.rows(live_).size(); rows > page_)
         text += fmt::format("{}-{} of {}  ", first_row_ + 1, first_row_ + page_, rows);
     return text + "h help  Enter open  </> sort  / filter  Space pause  q quit";
 }
 
-std::string frame_as_text(const Frame& frame, const std::vector<size_t>& rows) {
+std::string live_table_text(const LiveTable& live, const std::vector<size_t>& rows) {
     std::string out;
-    for (const std::string& line : frame.table.caption)
+    for (const std::string& line : live.table.caption)
         out += printable(line) + "\n";
-    const FrameLayout layout(frame, rows, SIZE_MAX, SIZE_MAX);
+    const ColumnLayout layout(live, rows, SIZE_MAX, SIZE_MAX);
     out += layout.heading(' ') + "\n";
     for (const size_t row : rows)
         out += layout.row(row) + "\n";
-    for (const std::string& note : frame.notes)
+    for (const std::string& note : live.notes)
         out += printable(note) + "\n";
     return out + "\n";
 }

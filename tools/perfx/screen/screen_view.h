@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-// What a live screen shows of a frame, and what the keys do to that. It knows no terminal.
+// What a live screen shows of a live table, and what the keys do to that. It knows no terminal.
 #pragma once
 
 #include "screen/live_table.h"
@@ -20,8 +20,8 @@ public:
 
     explicit ScreenView(RowChoice choice) : choice_(std::move(choice)) {}
 
-    // While it is paused, the frame waits.
-    void show(Frame frame);
+    // While it is paused, the interval waits.
+    void show(LiveTable live);
     void press(int key);
     bool wants_to_quit() const { return wants_to_quit_; }
 
@@ -37,8 +37,8 @@ private:
     std::string status() const;
 
     RowChoice choice_;
-    Frame frame_;
-    std::optional<Frame> waiting_;
+    LiveTable live_;
+    std::optional<LiveTable> waiting_;
     // The identity of a row, which is followed as the order changes.
     std::optional<std::string> selected_;
     size_t first_row_ = 0;
@@ -50,7 +50,7 @@ private:
     bool wants_to_quit_ = false;
 };
 
-// The whole frame, with every column that text has.
-std::string frame_as_text(const Frame& frame, const std::vector<size_t>& rows);
+// The whole interval, with every column that text has.
+std::string live_table_text(const LiveTable& live, const std::vector<size_t>& rows);
 
 }  // namespace perfx

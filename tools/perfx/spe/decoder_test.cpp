@@ -9,7 +9,7 @@
 namespace perfx {
 namespace {
 
-// A record's place, its timestamp and its fields.
+// A record's offset, its timestamp and its fields.
 using Found = std::vector<uint64_t>;
 
 Found found(size_t at, const SpeShape& shape, const std::byte* record, const std::byte* time) {

@@ -66,7 +66,7 @@ inline uint64_t word_at(const std::byte* bytes) {
 }
 }  // namespace spe
 
-// `bytes` is not empty. `offset` is its place in the trace buffer, which alignment packets go by.
+// `bytes` is not empty. `offset` is its offset in the trace buffer, which alignment packets go by.
 SpePacket read_spe_packet(Bytes bytes, uint64_t offset);
 
 // In perf's words, as in "LD GP-REG".

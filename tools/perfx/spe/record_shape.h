@@ -9,7 +9,7 @@
 
 namespace perfx {
 
-// Records with the same headers at the same places have one shape.
+// Records with the same headers at the same offsets have one shape.
 struct SpeShape {
     enum Field : size_t {
         pc,
@@ -43,7 +43,7 @@ struct SpeShape {
     uint16_t head_size = 0;
     uint16_t size = 0;
     bool has_timestamp = false;
-    // It is short enough, and has no alignment packet, whose size depends on its place.
+    // It is short enough, and has no alignment packet, whose size depends on its offset.
     bool is_described = true;
     // 0xff for each byte that is not payload.
     alignas(16) std::array<std::byte, longest_described> headers{};
@@ -58,9 +58,9 @@ struct SpeBytes {
     // Nothing if there is a bad packet, a packet twice, no instruction address or no end.
     std::optional<SpeShape> shape_at(size_t at) const;
     size_t skip_padding(size_t at) const;
-    // The first place from `at` on where a whole record is likely to start, or the end.
+    // The first offset from `at` on where a whole record is likely to start, or the end.
     size_t next_record(size_t at) const;
-    // A place between two records, found with no knowledge of what came before the stretch.
+    // An offset between two records, found with no knowledge of what came before the stretch.
     std::optional<size_t> find_boundary() const;
 };
 

@@ -84,8 +84,8 @@ DebugInfo::Reader& DebugInfo::reader() {
     return *reader_;
 }
 
-std::optional<SourceLine> DebugInfo::source_line(uint64_t place) {
-    const std::optional<uint64_t> address = layout_.address_of(place);
+std::optional<SourceLine> DebugInfo::source_line(uint64_t symbol_address) {
+    const std::optional<uint64_t> address = layout_.address_of(symbol_address);
     if (!address)
         return std::nullopt;
     const std::lock_guard lock(mutex_);

@@ -23,7 +23,7 @@ public:
     ~DebugInfo();
 
     // As in Object.
-    std::optional<SourceLine> source_line(uint64_t place);
+    std::optional<SourceLine> source_line(uint64_t symbol_address);
     std::optional<DataField> field_of_variable(uint64_t start, uint64_t offset);
     std::optional<uint64_t> size_of_type(const std::string& name);
     std::optional<DataField> field_of_type(const std::string& name, uint64_t offset);

@@ -82,12 +82,14 @@ void collect(const ElfFile& file, uint32_t table_type, uint8_t table, const Layo
 
         const uint64_t offset = address - (relocatable ? 0 : section.sh_addr);
         const bool sized = symbol.st_size > 0;
-        const std::optional<uint64_t> place = layout.place_of(address, symbol.st_shndx);
+        const std::optional<uint64_t> symbol_address =
+            layout.symbol_address_of(address, symbol.st_shndx);
         // A mark at the end of a section names none of what follows.
-        if (!place || (!sized && offset >= section.sh_size))
+        if (!symbol_address || (!sized && offset >= section.sh_size))
             return;
-        const uint64_t end = end_of(*place, sized ? symbol.st_size : section.sh_size - offset);
-        candidates.push_back({{*place, end, name},
+        const uint64_t end =
+            end_of(*symbol_address, sized ? symbol.st_size : section.sh_size - offset);
+        candidates.push_back({{*symbol_address, end, name},
                               sized,
                               static_cast<uint8_t>(GELF_ST_BIND(symbol.st_info)),
                               table});

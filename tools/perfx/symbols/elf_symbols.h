@@ -11,8 +11,8 @@
 
 namespace perfx {
 
-// The functions, variables and labels in the symbol tables of `files`, in order of place, with
-// one name for each place. The names point into the files.
+// The functions, variables and labels in the symbol tables of `files`, in order of address, with
+// one name for each address. The names point into the files.
 std::vector<Symbol> read_elf_symbols(const std::vector<ElfPointer>& files, const Layout& layout);
 
 // The value of the symbol called `name`, of whatever type.

@@ -58,17 +58,17 @@ protected:
             build_id);
     }
 
-    std::string name(const ObjectSpec& spec, uint64_t place) {
+    std::string name(const ObjectSpec& spec, uint64_t symbol_address) {
         loaded = {};
         locator = std::make_unique<Locator>(sources);
         KernelLoader loader(sources, *locator, RunningKernel(path("host")));
         loaded = spec.kind == ObjectSpec::Kind::kernel ? loader.load_kernel(spec)
                                                        : loader.load_module(spec);
-        return loaded.binary ? describe(*loaded.binary, place) : "none";
+        return loaded.binary ? describe(*loaded.binary, symbol_address) : "none";
     }
 
-    std::string in_kernel(uint64_t place) {
-        return name({ObjectSpec::Kind::kernel, "[kernel.kallsyms]", "", "", 0, {}}, place);
+    std::string in_kernel(uint64_t symbol_address) {
+        return name({ObjectSpec::Kind::kernel, "[kernel.kallsyms]", "", "", 0, {}}, symbol_address);
     }
 
     std::string in_module(const std::string& file, uint64_t base, uint64_t offset,

@@ -32,7 +32,7 @@ Layout Layout::of_kernel(uint64_t slide) {
 
 Layout Layout::of_module(const ElfFile& module, uint64_t base) {
     Layout layout;
-    layout.section_places_.resize(module.sections().size());
+    layout.section_starts_.resize(module.sections().size());
     uint64_t offset = 0;
     for (size_t i = 0; i < module.sections().size(); i++) {
         const Section& section = module.sections()[i];
@@ -44,28 +44,28 @@ Layout Layout::of_module(const ElfFile& module, uint64_t base) {
             continue;
         const uint64_t alignment = std::max<uint64_t>(section.sh_addralign, 1);
         offset = (offset + alignment - 1) / alignment * alignment;
-        layout.section_places_[i] = base + offset;
+        layout.section_starts_[i] = base + offset;
         offset += section.sh_size;
     }
     return layout;
 }
 
-std::optional<uint64_t> Layout::place_of(uint64_t address, size_t section) const {
-    if (section < section_places_.size()) {
-        const std::optional<uint64_t> start = section_places_[section];
+std::optional<uint64_t> Layout::symbol_address_of(uint64_t address, size_t section) const {
+    if (section < section_starts_.size()) {
+        const std::optional<uint64_t> start = section_starts_[section];
         return start ? std::optional(*start + address) : std::nullopt;
     }
     for (const Range& range : ranges_) {
         if (address - range.address < range.size)
-            return address - range.address + range.place;
+            return address - range.address + range.symbol_address;
     }
     return std::nullopt;
 }
 
-std::optional<uint64_t> Layout::address_of(uint64_t place) const {
+std::optional<uint64_t> Layout::address_of(uint64_t symbol_address) const {
     for (const Range& range : ranges_) {
-        if (place - range.place < range.size)
-            return place - range.place + range.address;
+        if (symbol_address - range.symbol_address < range.size)
+            return symbol_address - range.symbol_address + range.address;
     }
     return std::nullopt;
 }

@@ -9,31 +9,31 @@
 
 namespace perfx {
 
-// Translates between the addresses in an ELF file and the places of Object::find().
+// Translates between the addresses in an ELF file and the symbol addresses of Object::find().
 class Layout {
 public:
     Layout() = default;
 
-    // Places are offsets in `runtime`, continued past its end for .bss.
+    // Symbol addresses are offsets in `runtime`, continued past its end for .bss.
     static Layout of_mapped_file(const ElfFile& runtime);
-    // Places are addresses plus `slide`.
+    // Symbol addresses are the file's addresses plus `slide`.
     static Layout of_kernel(uint64_t slide);
-    // Places are where the kernel puts the module's code if it starts at `base`.
+    // Symbol addresses are where the kernel puts the module's code if it starts at `base`.
     static Layout of_module(const ElfFile& module, uint64_t base);
 
     // `section` matters only in a module, whose addresses count from each section's start.
-    std::optional<uint64_t> place_of(uint64_t address, size_t section = 0) const;
-    std::optional<uint64_t> address_of(uint64_t place) const;
+    std::optional<uint64_t> symbol_address_of(uint64_t address, size_t section = 0) const;
+    std::optional<uint64_t> address_of(uint64_t symbol_address) const;
 
 private:
     struct Range {
         uint64_t address;
-        uint64_t place;
+        uint64_t symbol_address;
         uint64_t size;
     };
 
     std::vector<Range> ranges_;
-    std::vector<std::optional<uint64_t>> section_places_;
+    std::vector<std::optional<uint64_t>> section_starts_;
 };
 
 }  // namespace perfx

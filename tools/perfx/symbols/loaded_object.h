@@ -33,9 +33,11 @@ public:
                  std::unique_ptr<DebugInfo> dwarf = nullptr)
         : table_(std::move(symbols)), owners_(std::move(owners)), dwarf_(std::move(dwarf)) {}
 
-    const Symbol* find(uint64_t place) const override { return table_.find(place); }
-    std::optional<SourceLine> source_line(uint64_t place) const override {
-        return dwarf_ ? dwarf_->source_line(place) : std::nullopt;
+    const Symbol* find(uint64_t symbol_address) const override {
+        return table_.find(symbol_address);
+    }
+    std::optional<SourceLine> source_line(uint64_t symbol_address) const override {
+        return dwarf_ ? dwarf_->source_line(symbol_address) : std::nullopt;
     }
     std::optional<DataField> field_of_variable(const Symbol& variable,
                                                uint64_t offset) const override {

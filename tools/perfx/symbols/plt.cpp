@@ -145,10 +145,12 @@ void name_stubs(const ElfFile& file, const Section& relocations, const Layout& l
         if (const auto index = static_cast<int>(GELF_R_SYM(entry->r_info)); index != 0) {
             if (strings && gelf_getsym(entries, index, &symbol))
                 stub->target = string_at(file.content(*strings), symbol.st_name);
-        } else if (const auto place = layout.place_of(static_cast<uint64_t>(entry->r_addend))) {
+        } else if (const auto symbol_address =
+                       layout.symbol_address_of(static_cast<uint64_t>(entry->r_addend))) {
             // An ifunc of this same file, known by the address of its resolver.
-            const auto resolver = std::ranges::lower_bound(symbols, *place, {}, &Symbol::start);
-            if (resolver != symbols.end() && resolver->start == *place)
+            const auto resolver =
+                std::ranges::lower_bound(symbols, *symbol_address, {}, &Symbol::start);
+            if (resolver != symbols.end() && resolver->start == *symbol_address)
                 stub->target = resolver->name;
         }
     }
@@ -162,8 +164,9 @@ std::shared_ptr<const void> add_plt_symbols(const ElfFile& runtime, const Layout
     std::vector<Stub> stubs;
     for (const std::string_view name : {".plt", ".plt.sec", ".plt.got", ".iplt"}) {
         const Section* section = runtime.section(name);
-        if (const auto place = section ? layout.place_of(section->sh_addr) : std::nullopt) {
-            sections.push_back({*place, end_of(*place, section->sh_size), name});
+        if (const auto symbol_address =
+                section ? layout.symbol_address_of(section->sh_addr) : std::nullopt) {
+            sections.push_back({*symbol_address, end_of(*symbol_address, section->sh_size), name});
             find_stubs(runtime, *section, stubs);
         }
     }
@@ -182,14 +185,15 @@ std::shared_ptr<const void> add_plt_symbols(const ElfFile& runtime, const Layout
     symbols.insert(symbols.end(), sections.begin(), sections.end());
     const auto names = std::make_shared<std::deque<std::string>>();
     for (auto stub = stubs.begin(); stub != stubs.end(); ++stub) {
-        const std::optional<uint64_t> place = layout.place_of(stub->address);
-        if (!place)
+        const std::optional<uint64_t> symbol_address = layout.symbol_address_of(stub->address);
+        if (!symbol_address)
             continue;
         const uint64_t room =
             stub + 1 == stubs.end() ? stub->size : stub[1].address - stub->address;
-        names->push_back(stub->target.empty() ? fmt::format("offset_{:#x}@plt", *place)
+        names->push_back(stub->target.empty() ? fmt::format("offset_{:#x}@plt", *symbol_address)
                                               : std::string(stub->target) + "@plt");
-        symbols.push_back({*place, end_of(*place, std::min(stub->size, room)), names->back()});
+        symbols.push_back(
+            {*symbol_address, end_of(*symbol_address, std::min(stub->size, room)), names->back()});
     }
     return names;
 }

@@ -11,7 +11,7 @@
 namespace perfx {
 
 // Appends "name@plt" for each stub through which `runtime` calls a function. `symbols` must be
-// in order of place. The new names point into the result.
+// in order of address. The new names point into the result.
 std::shared_ptr<const void> add_plt_symbols(const ElfFile& runtime, const Layout& layout,
                                             std::vector<Symbol>& symbols);
 

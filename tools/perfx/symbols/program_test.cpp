@@ -117,11 +117,11 @@ TEST_F(Programs, ChooseAmongAliasesAsPerfDoes) {
         f sizeless_and_long, .local, 0; f sized, .local; .skip 4
     )");
     const Object& object = load(path("p"));
-    uint64_t place = offset("p", "local");
+    uint64_t symbol_address = offset("p", "local");
     for (const std::string name :
          {"local", "global", "plain", "the_longest", "_ZN1n7mangledEv", "sized"}) {
-        EXPECT_EQ(describe(object, place + 3), name + "+3");
-        place += 4;
+        EXPECT_EQ(describe(object, symbol_address + 3), name + "+3");
+        symbol_address += 4;
     }
 }
 
@@ -138,11 +138,11 @@ TEST_F(Programs, NameLabelsAndNestedFunctions) {
         .data; variable: .skip 4
     )");
     const Object& object = load(path("p"));
-    uint64_t place = offset("p", "outer");
+    uint64_t symbol_address = offset("p", "outer");
     for (const char* expected :
          {"outer+1", "inner+1", "outer+9", "?", "chooser+1", "label+1", "last+1", "?"}) {
-        EXPECT_EQ(describe(object, place + 1), expected);
-        place += 4;
+        EXPECT_EQ(describe(object, symbol_address + 1), expected);
+        symbol_address += 4;
     }
 }
 
@@ -204,16 +204,16 @@ TEST_F(Programs, FindDebugFiles) {
     EXPECT_EQ(describe(load("/bin/p", program_id), hidden), "?");
     EXPECT_THAT(problems(), HasSubstr("root/bin/p is stripped"));
 
-    for (const std::string& place : std::vector<std::string>{
+    for (const std::string& debug_path : std::vector<std::string>{
              "root/bin/p.dbg", "root/bin/.debug/p.dbg", "root/usr/lib/debug/bin/p.dbg",
              "root/usr/lib/debug/.build-id/ab/" + program_id.substr(2) + ".debug",
              cache_entry + "/debug"}) {
-        write(place, read("p.dbg"));
+        write(debug_path, read("p.dbg"));
         const Object& object = load("/bin/p");
-        EXPECT_EQ(describe(object, hidden), "hidden+0") << place;
-        EXPECT_EQ(describe(object, right + 8), "right+8") << place;
-        EXPECT_EQ(object.source_line(hidden).value_or(SourceLine{}).line, 4U) << place;
-        run("rm " + place);
+        EXPECT_EQ(describe(object, hidden), "hidden+0") << debug_path;
+        EXPECT_EQ(describe(object, right + 8), "right+8") << debug_path;
+        EXPECT_EQ(object.source_line(hidden).value_or(SourceLine{}).line, 4U) << debug_path;
+        run("rm " + debug_path);
     }
 
     write(cache_entry + "/debug", read("p.dbg"));
@@ -401,9 +401,10 @@ TEST_F(Programs, BorrowTheVdsoOnlyFromTheSameKernel) {
     void* function = dlsym(vdso, "__vdso_clock_getres");
     if (!function)
         function = dlsym(vdso, "__kernel_clock_getres");
-    const uint64_t place = reinterpret_cast<uintptr_t>(function) - getauxval(AT_SYSINFO_EHDR);
+    const uint64_t symbol_address =
+        reinterpret_cast<uintptr_t>(function) - getauxval(AT_SYSINFO_EHDR);
     const auto name = [&](const BuildId& build_id) {
-        return describe(load("[vdso]", build_id, ObjectSpec::Kind::vdso), place);
+        return describe(load("[vdso]", build_id, ObjectSpec::Kind::vdso), symbol_address);
     };
 
     sources.kernel_release = "0.1";

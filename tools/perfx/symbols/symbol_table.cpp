@@ -33,17 +33,17 @@ void SymbolTable::flatten() {
     bounds_.push_back(0);
     owners_.assign(2, nullptr);
 
-    const auto from = [&](uint64_t place, const Symbol* owner) {
-        if (place == bounds_.back()) {
+    const auto from = [&](uint64_t symbol_address, const Symbol* owner) {
+        if (symbol_address == bounds_.back()) {
             owners_.back() = owner;
         } else if (owner != owners_.back()) {
-            bounds_.push_back(place);
+            bounds_.push_back(symbol_address);
             owners_.push_back(owner);
         }
     };
     std::priority_queue<uint32_t> open;
-    const auto close = [&](uint64_t place) {
-        while (!open.empty() && symbols_[open.top()].end <= place)
+    const auto close = [&](uint64_t symbol_address) {
+        while (!open.empty() && symbols_[open.top()].end <= symbol_address)
             open.pop();
     };
     for (auto next = order.begin(); next != order.end() || !open.empty();) {
@@ -55,15 +55,15 @@ void SymbolTable::flatten() {
             from(symbol.end, nullptr);
             continue;
         }
-        uint64_t place = open.empty() ? UINT64_MAX : symbols_[open.top()].end;
+        uint64_t symbol_address = open.empty() ? UINT64_MAX : symbols_[open.top()].end;
         if (next != order.end())
-            place = std::min(place, symbols_[*next].start);
+            symbol_address = std::min(symbol_address, symbols_[*next].start);
         // Closing comes first as well as last, or neighbours would pile up beneath each other.
-        close(place);
-        for (; next != order.end() && symbols_[*next].start == place; ++next)
+        close(symbol_address);
+        for (; next != order.end() && symbols_[*next].start == symbol_address; ++next)
             open.push(*next);
-        close(place);
-        from(place, open.empty() ? nullptr : &symbols_[open.top()]);
+        close(symbol_address);
+        from(symbol_address, open.empty() ? nullptr : &symbols_[open.top()]);
     }
     // The bound at 0 would be an outlier in every table of the kernel.
     if (!owners_[1] && bounds_.size() > 1) {

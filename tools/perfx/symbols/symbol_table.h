@@ -14,7 +14,7 @@ inline uint64_t end_of(uint64_t start, uint64_t size) {
     return start + std::min(size, UINT64_MAX - start);
 }
 
-// Finds the symbol at a place in nearly constant time.
+// Finds the symbol at a symbol address in nearly constant time.
 class SymbolTable {
 public:
     // Where symbols overlap the later one wins, so in order of address the innermost does.
@@ -22,11 +22,11 @@ public:
     SymbolTable(const SymbolTable&) = delete;
     SymbolTable& operator=(const SymbolTable&) = delete;
 
-    const Symbol* find(uint64_t place) const {
+    const Symbol* find(uint64_t symbol_address) const {
         const Node* node = nodes_.data();
         const uint32_t* const buckets = buckets_.data();
         for (;;) {
-            const uint64_t offset = std::max(place, node->base) - node->base;
+            const uint64_t offset = std::max(symbol_address, node->base) - node->base;
             const uint32_t bucket =
                 buckets[node->first_bucket + std::min(offset >> node->shift, node->last_bucket)];
             if (!(bucket & has_child)) {
@@ -34,7 +34,7 @@ public:
                 size_t passed = bucket;
 #pragma GCC unroll 4
                 for (size_t i = 0; i < bucket_size; i++)
-                    passed += next[i] <= place;
+                    passed += next[i] <= symbol_address;
                 return owners_[passed];
             }
             node = nodes_.data() + (bucket & ~has_child);
@@ -57,7 +57,8 @@ private:
     uint32_t add_node(size_t first, size_t end);
 
     std::vector<Symbol> symbols_;
-    // The places where the answer changes. owners_[n] is the answer once n of them have passed.
+    // The addresses at which the answer changes. owners_[n] is the answer once n of them have
+    // passed.
     std::vector<uint64_t> bounds_;
     std::vector<const Symbol*> owners_;
     std::vector<Node> nodes_;

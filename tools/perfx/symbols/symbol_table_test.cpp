@@ -14,24 +14,24 @@ TEST(SymbolTable, AgreesWithALinearSearch) {
         constexpr std::array<uint64_t, 4> bases{0, 0x400000, 0xffffffff81000000, UINT64_MAX - 255};
         const std::string names(seeds.size(), 'x');
         std::vector<Symbol> symbols;
-        std::vector<uint64_t> places{0, 1, UINT64_MAX};
+        std::vector<uint64_t> addresses{0, 1, UINT64_MAX};
         for (const uint64_t seed : seeds) {
             const uint64_t bits = seed * 0x9e3779b97f4a7c15;
             const uint64_t shift = bits >> 62 == 0 ? (bits >> 56) % 56 : 0;
             const uint64_t start = bases.at((bits >> 54) % 4) + ((bits >> 46) % 256 << shift);
             const uint64_t end = end_of(start, (bits >> 40) % 64);
             symbols.push_back({start, end, std::string_view(names).substr(symbols.size())});
-            places.insert(places.end(), {start - 1, start, end - 1, end, bits});
+            addresses.insert(addresses.end(), {start - 1, start, end - 1, end, bits});
         }
 
         const SymbolTable table(symbols);
-        for (const uint64_t place : places) {
+        for (const uint64_t symbol_address : addresses) {
             size_t expected = 0;
             for (const Symbol& symbol : symbols) {
-                if (symbol.start <= place && place < symbol.end)
+                if (symbol.start <= symbol_address && symbol_address < symbol.end)
                     expected = symbol.name.size();
             }
-            const Symbol* found = table.find(place);
+            const Symbol* found = table.find(symbol_address);
             RC_ASSERT((found ? found->name.size() : 0) == expected);
         }
     }));

@@ -1,5 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
-// What the later layers see of this one: an address goes in, and a name comes out.
+// Names for addresses: functions, variables, source lines and fields, from ELF files, DWARF,
+// kallsyms and JIT maps. This header is all that a reader of recordings needs.
+//
+// One instruction has three addresses:
+//
+//   runtime address   0x7f3a1c2a5e10   what was sampled
+//        |  less the mapping's start (0x7f3a1c228000), plus its file offset (0x28000)
+//   symbol address    0xa5e10          what Object::find() takes; the same in every process
+//        |  by the file's program headers (see Layout)
+//   ELF address       0xa5e10          what the file's symbol table and DWARF use; often different
+//
+// For the kernel, a module or JIT code, the symbol address is the runtime address.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +29,7 @@ struct ArchiveMember;
 
 // Lives as long as its SymbolStore, so its address can stand for it.
 struct Symbol {
-    // In the terms of Object::find(). `end` is the first byte beyond it.
+    // These are symbol addresses. `end` is the first byte beyond it.
     uint64_t start;
     uint64_t end;
     // Still mangled.
@@ -46,12 +57,9 @@ class Object {
 public:
     virtual ~Object() = default;
 
-    // The function or variable at `place`, or null. This runs once for each sample and frame.
-    //
-    // A place is the address as sampled for the kernel, a module or JIT code. Otherwise it is
-    // the address, less the mapping's start, plus the mapping's file offset.
-    virtual const Symbol* find(uint64_t place) const = 0;
-    virtual std::optional<SourceLine> source_line(uint64_t place) const = 0;
+    // Returns the function or variable there, or null. This runs once for each sample and frame.
+    virtual const Symbol* find(uint64_t symbol_address) const = 0;
+    virtual std::optional<SourceLine> source_line(uint64_t symbol_address) const = 0;
 
     // These need DWARF. `variable` is from find(), and a type's name has its namespaces.
     virtual std::optional<DataField> field_of_variable(const Symbol& variable,
@@ -83,7 +91,7 @@ struct ObjectSpec {
     std::string anchor;
     uint64_t anchor_address = 0;
 
-    // If there are any, they are used when no file serves. In the terms of Object::find().
+    // If there are any, they are used when no file serves. They have symbol addresses.
     std::vector<RecordedSymbol> recorded;
 };
 

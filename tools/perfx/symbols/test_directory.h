@@ -75,9 +75,10 @@ private:
 };
 
 // "name+offset", or "?".
-inline std::string describe(const Object& object, uint64_t place) {
-    const Symbol* symbol = object.find(place);
-    return symbol ? std::string(symbol->name) + '+' + std::to_string(place - symbol->start) : "?";
+inline std::string describe(const Object& object, uint64_t symbol_address) {
+    const Symbol* symbol = object.find(symbol_address);
+    return symbol ? std::string(symbol->name) + '+' + std::to_string(symbol_address - symbol->start)
+                  : "?";
 }
 
 }  // namespace perfx

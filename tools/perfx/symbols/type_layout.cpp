@@ -31,7 +31,7 @@ std::string name_of(Dwarf_Die die) {
     return name != nullptr ? name : "";
 }
 
-// Nothing for a virtual base, whose place only the running program knows.
+// Nothing for a virtual base, whose offset only the running program knows.
 std::optional<uint64_t> start_of(Dwarf_Die member) {
     Dwarf_Attribute attribute;
     if (dwarf_attr(&member, DW_AT_data_member_location, &attribute) == nullptr)
@@ -186,7 +186,7 @@ std::optional<DataField> TypeLayout::in_member(Dwarf_Die member, uint64_t offset
     // A base, an unnamed member and the inside of a std::array are not written in the source.
     if (field && !name.empty() && name != "_M_elems" && name != "__elems_")
         field->path.insert(0, "." + name);
-    // Its padding may be the next member's place.
+    // The next member may lie in its padding.
     else if (field && field->path.starts_with('+'))
         return std::nullopt;
     return field;
@@ -214,7 +214,7 @@ std::optional<DataField> TypeLayout::in_record(Dwarf_Die record, uint64_t offset
             continue;
         }
         auto field = in_member(member, offset, depth);
-        // In a struct the later one wins, as an array of no length can mark a place.
+        // In a struct the later one wins, as an array of no length can mark an offset.
         if (field && (!best || merit(*field) + (is_union ? 0 : 1) > merit(*best)))
             best = std::move(field);
     }

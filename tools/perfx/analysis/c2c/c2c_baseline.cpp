@@ -25,7 +25,7 @@ HitsByName hits_by_name(const ContentionReport& report) {
             const uint8_t offset = run[0].offset;
             const DataName& name = *line.names.at(offset);
             const AccessSums sums(run, report.measure);
-            DataHits& data = all[name.owner().empty() ? place_text(name, offset) : name.owner()];
+            DataHits& data = all[name.owner().empty() ? mapping_text(name, offset) : name.owner()];
             data.hits += sums.hits;
             data.weight += sums.hit_weight;
             data.evidence.add(line.verdict.of_offset.at(offset));

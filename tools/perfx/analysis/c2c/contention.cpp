@@ -77,7 +77,7 @@ protected:
         // Its bytes are hashed, with the padding.
         memset(&access, 0, sizeof(access));
         access.comm = resolver_.enter(sample).comm;
-        const Place data = resolver_.anywhere(sample.addr, sample.cpu_mode());
+        const Location data = resolver_.anywhere(sample.addr, sample.cpu_mode());
         access.ip = sample.ip;
         access.address = sample.addr;
         access.code = resolver_.code(sample.ip, sample.cpu_mode()).mapping;

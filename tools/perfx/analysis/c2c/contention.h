@@ -34,14 +34,15 @@ struct LineAccess {
     uint64_t weight;
 
     bool is(tally::Kinds some) const { return (kinds & some) != 0; }
-    Place code_place() const { return place_in(code, ip); }
-    Place data_place() const { return place_in(data, address); }
+    Location code_location() const { return location_in(code, ip); }
+    Location data_location() const { return location_in(data, address); }
 
 private:
-    Place place_in(const Mapping* mapping, uint64_t at) const {
+    Location location_in(const Mapping* mapping, uint64_t at) const {
         if (mapping == nullptr)
             return {at, at, nullptr, nullptr, nullptr, mode, data_kind};
-        return {at, mapping->place_of(at), mapping, mapping->binary, nullptr, mode, data_kind};
+        return {at,       mapping->symbol_address_of(at), mapping, mapping->binary, nullptr, mode,
+                data_kind};
     }
 };
 

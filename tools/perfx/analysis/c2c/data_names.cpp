@@ -95,14 +95,14 @@ DataNamer::Segment DataNamer::find_segment(const SegmentType& type, bool is_base
                 "build it with -g; compilers leave out a type that nothing uses");
 }
 
-bool DataNamer::name_in_segment(const Place& data, DataName& name) const {
-    const uint64_t place = name.mapping_offset.value_or(0);
+bool DataNamer::name_in_segment(const Location& data, DataName& name) const {
+    const uint64_t in_mapping = name.mapping_offset.value_or(0);
     for (const Segment& segment : segments_) {
         const SegmentType& asked = segment.asked;
         const bool is_its_heap = data.kind == DataKind::heap && asked.mapping == name.mapping;
-        if ((!is_its_heap && !is_meant(asked, *data.binary)) || place < asked.start)
+        if ((!is_its_heap && !is_meant(asked, *data.binary)) || in_mapping < asked.start)
             continue;
-        const uint64_t offset = place - asked.start;
+        const uint64_t offset = in_mapping - asked.start;
         const bool repeats = asked.is_array && segment.size > 0;
         const auto field =
             segment.definer->field_of_type(asked.type, repeats ? offset % segment.size : offset);
@@ -116,11 +116,11 @@ bool DataNamer::name_in_segment(const Place& data, DataName& name) const {
     return false;
 }
 
-void DataNamer::name_variable(const Place& data, DataName& name) {
-    const Symbol* symbol = session_.symbol_at(*data.binary, data.place);
+void DataNamer::name_variable(const Location& data, DataName& name) {
+    const Symbol* symbol = session_.symbol_at(*data.binary, data.symbol_address);
     if (symbol == nullptr)
         return;
-    const uint64_t offset = data.place - symbol->start;
+    const uint64_t offset = data.symbol_address - symbol->start;
     name.variable = session_.name_of({symbol->start, symbol->end, plain_name(symbol->name)});
     const auto& spec = data.binary->spec;
     if (const auto field =
@@ -132,7 +132,7 @@ void DataNamer::name_variable(const Place& data, DataName& name) {
     }
 }
 
-const DataName& DataNamer::name_of(const Place& data) {
+const DataName& DataNamer::name_of(const Location& data) {
     const auto [entry, is_new] = names_.try_emplace({data.mapping, data.address});
     DataName& name = entry->second;
     if (!is_new)
@@ -155,7 +155,7 @@ const DataName& DataNamer::name_of(const Place& data) {
     return name;
 }
 
-std::string place_text(const DataName& name, uint64_t offset_in_line) {
+std::string mapping_text(const DataName& name, uint64_t offset_in_line) {
     if (!name.mapping_offset)
         return name.mapping.empty() ? "[unknown]" : name.mapping;
     const uint64_t offset = *name.mapping_offset;

@@ -45,7 +45,7 @@ public:
     DataNamer(const Session& session, const std::vector<SegmentType>& types, bool is_baseline);
 
     // It lives as long as this object.
-    const DataName& name_of(const Place& data);
+    const DataName& name_of(const Location& data);
     // The types that a baseline goes without.
     const std::vector<Error>& failures() const { return failures_; }
 
@@ -57,8 +57,8 @@ private:
     };
 
     Segment find_segment(const SegmentType& type, bool is_baseline);
-    void name_variable(const Place& data, DataName& name);
-    bool name_in_segment(const Place& data, DataName& name) const;
+    void name_variable(const Location& data, DataName& name);
+    bool name_in_segment(const Location& data, DataName& name) const;
 
     const Session& session_;
     // Not the session's, which would warn of every binary that is searched for a type.
@@ -71,6 +71,6 @@ private:
 };
 
 // A line's mapping and offset, which are the same in every run.
-std::string place_text(const DataName& name, uint64_t offset_in_line);
+std::string mapping_text(const DataName& name, uint64_t offset_in_line);
 
 }  // namespace perfx

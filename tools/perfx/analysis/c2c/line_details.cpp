@@ -10,7 +10,7 @@ auto row_key(const LineAccess& access, Coalescing by) {
     const bool with_binary = (by.dso || by.iaddr) && access.code != nullptr;
     return std::tuple(access.offset, by.pid || by.tid ? access.pid : 0, by.tid ? access.tid : 0,
                       with_binary ? access.code->binary->number : 0,
-                      by.iaddr ? access.code_place().place : 0);
+                      by.iaddr ? access.code_location().symbol_address : 0);
 }
 
 // So that whichever access is first in a row, it is the same on every run.
@@ -40,11 +40,11 @@ void name_offsets(DetailedLine& line, const HitMeasure& measure, DataNamer& name
     std::pair<int, uint64_t> best = {-1, 0};
     for (const LineAccesses run : line.by_offset()) {
         const LineAccess* namesake = run.data();
-        const DataName* name = &namer.name_of(namesake->data_place());
+        const DataName* name = &namer.name_of(namesake->data_location());
         for (const LineAccess& access : run) {
             if (access.data == namesake->data && access.address == namesake->address)
                 continue;
-            const DataName& other = namer.name_of(access.data_place());
+            const DataName& other = namer.name_of(access.data_location());
             if (how_telling(other) > how_telling(*name))
                 std::tie(namesake, name) = std::pair(&access, &other);
         }

@@ -36,7 +36,7 @@ FileNumbers shared_files_of(const History& history) {
     return files;
 }
 
-bool is_kernel_memory(const Place& data) {
+bool is_kernel_memory(const Location& data) {
     return data.kind >= DataKind::kernel_image ||
            (data.mapping == nullptr && data.address >> 63 != 0);
 }
@@ -54,7 +54,7 @@ std::optional<uint32_t> MappedLines::file_of(const Mapping& mapping) {
     return entry->second;
 }
 
-LineKey MappedLines::key_of(int pid, const Place& data) {
+LineKey MappedLines::key_of(int pid, const Location& data) {
     if (is_kernel_memory(data))
         return {of_kernel, data.address & mask_};
     const Mapping* mapping = data.mapping;

@@ -53,7 +53,7 @@ private:
 
 FileNumbers shared_files_of(const History& history);
 
-bool is_kernel_memory(const Place& data);
+bool is_kernel_memory(const Location& data);
 
 // The keys of lines that have no physical address, in one thread.
 class MappedLines {
@@ -61,7 +61,7 @@ public:
     MappedLines(const FileNumbers& files, uint64_t line_size)
         : files_(files), mask_(~(line_size - 1)) {}
 
-    LineKey key_of(int pid, const Place& data);
+    LineKey key_of(int pid, const Location& data);
 
 private:
     std::optional<uint32_t> file_of(const Mapping& mapping);

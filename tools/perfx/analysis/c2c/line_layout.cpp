@@ -29,7 +29,7 @@ std::vector<LinePart> layout_of(const DetailedLine& line, uint64_t line_size, Da
     LineAccess byte = line.chief;
     for (unsigned offset = 0; offset < line_size; offset++) {
         byte.address = *start + offset;
-        const DataName& name = namer.name_of(byte.data_place());
+        const DataName& name = namer.name_of(byte.data_location());
         if (parts.empty() || !continues(parts.back(), name))
             parts.push_back({offset, 0, kind_of(name), &name});
         parts.back().size++;

@@ -27,7 +27,7 @@ struct Uses {
 
 bool is_private(const LineAccess& access) {
     return access.data != nullptr && !access.data->is_shared &&
-           access.data_kind != DataKind::device && !is_kernel_memory(access.data_place());
+           access.data_kind != DataKind::device && !is_kernel_memory(access.data_location());
 }
 
 class Judge {
@@ -39,13 +39,14 @@ public:
           by_process_(std::ranges::all_of(accesses, is_private)),
           // The kernel's data often belongs to a CPU, whichever thread runs there.
           by_cpu_(std::ranges::all_of(accesses, [](const LineAccess& access) {
-              return access.cpu >= 0 && (access.tid <= 0 || is_kernel_memory(access.data_place()));
+              return access.cpu >= 0 &&
+                     (access.tid <= 0 || is_kernel_memory(access.data_location()));
           })) {
         for (const LineAccess& access : accesses)
             at_offset_[{group_of(access), party_of(access), access.offset}].add(access);
         for (const auto& [who, own] : at_offset_) {
             for (const int64_t party : {who.party, everyone}) {
-                for (const int unit : {int{units[who.place]}, whole_line}) {
+                for (const int unit : {int{units[who.offset]}, whole_line}) {
                     Uses& uses = in_unit_[{who.group, party, unit}];
                     uses.all += own.all;
                     uses.writes += own.writes;
@@ -57,7 +58,7 @@ public:
             if (who.party == everyone || own.writes * stray_part < writes)
                 continue;
             own.writes_of_writers = writes;
-            in_unit_.at({who.group, everyone, who.place}).writes_of_writers += writes;
+            in_unit_.at({who.group, everyone, who.offset}).writes_of_writers += writes;
         }
     }
 
@@ -77,10 +78,11 @@ private:
     struct Who {
         int group;
         int64_t party;
-        int place;
+        int offset;
 
         bool operator<(const Who& other) const {
-            return std::tie(group, party, place) < std::tie(other.group, other.party, other.place);
+            return std::tie(group, party, offset) <
+                   std::tie(other.group, other.party, other.offset);
         }
     };
 
@@ -101,7 +103,7 @@ private:
         const double all = of_others(who, whole_line, &Uses::writes);
         if (all == 0)
             return {};
-        const double needed = of_others(who, units_[who.place], &Uses::writes_of_writers) / all;
+        const double needed = of_others(who, units_[who.offset], &Uses::writes_of_writers) / all;
         const auto hits = static_cast<double>(own.hits);
         return {hits * (1 - needed), hits * needed};
     }
@@ -111,8 +113,8 @@ private:
         if (of_others(who, whole_line, &Uses::all) == 0)
             return {};
         const auto writes = static_cast<double>(own.writes);
-        return of_others(who, units_[who.place], &Uses::all) > 0 ? SharingEvidence{0, writes}
-                                                                 : SharingEvidence{writes, 0};
+        return of_others(who, units_[who.offset], &Uses::all) > 0 ? SharingEvidence{0, writes}
+                                                                  : SharingEvidence{writes, 0};
     }
 
     LineVerdict weigh(SharingEvidence (Judge::*evidence_of)(const Who&, const Uses&) const) const {
@@ -120,7 +122,7 @@ private:
         for (const auto& [who, own] : at_offset_) {
             const SharingEvidence evidence = (this->*evidence_of)(who, own);
             result.whole.add(evidence);
-            result.of_offset[who.place].add(evidence);
+            result.of_offset[who.offset].add(evidence);
         }
         return result;
     }

@@ -15,7 +15,7 @@ public:
         if (!filter_.is_in_scope(sample.cpu, sample.time) ||
             !filter_.picks_thread(resolver_.enter(sample)))
             return std::nullopt;
-        const Place code = resolver_.code(sample.ip, sample.cpu_mode());
+        const Location code = resolver_.code(sample.ip, sample.cpu_mode());
         if (!filter_.picks_code(code))
             return std::nullopt;
         return Access{sample.event,          sample.pid,    sample.tid,     sample.ip,

@@ -80,17 +80,17 @@ public:
     }
 
     void finish(bool keeps_the_rest, std::vector<Row>& out) {
-        std::vector<uint32_t> places(rows_.size()), order(rows_.size());
-        std::iota(places.begin(), places.end(), 0);
-        order = places;
-        const std::vector<Cell> cells = column_.name_and_sort(places, 1);
-        std::erase_if(order, [&](uint32_t row) { return cells[places[row]].text.empty(); });
-        std::ranges::sort(order, {},
-                          [&](uint32_t row) { return std::pair(~rows_[row].weight, places[row]); });
+        std::vector<uint32_t> indexes(rows_.size()), order(rows_.size());
+        std::iota(indexes.begin(), indexes.end(), 0);
+        order = indexes;
+        const std::vector<Cell> cells = column_.name_and_sort(indexes, 1);
+        std::erase_if(order, [&](uint32_t row) { return cells[indexes[row]].text.empty(); });
+        std::ranges::sort(
+            order, {}, [&](uint32_t row) { return std::pair(~rows_[row].weight, indexes[row]); });
 
         std::vector<std::optional<size_t>> shown(rows_.size());
         for (size_t i = 0; i < order.size() && (i < most_rows_ || keeps_the_rest); i++) {
-            const Cell& cell = cells[places[order[i]]];
+            const Cell& cell = cells[indexes[order[i]]];
             const auto* name = std::get_if<std::string>(&cell.value);
             if (i < most_rows_)
                 out.push_back({group_, name != nullptr ? *name : cell.text});
@@ -125,7 +125,7 @@ int rank_of(const RecordedEvent& event) {
     return has_latencies(event) && event.attr.type != PERF_TYPE_HARDWARE ? 2 : 1;
 }
 
-AccessSummary summary_from(const Counts& counts, const Session& session, const Query& query,
+AccessSummary summary_from(const SampleCounts& counts, const Session& session, const Query& query,
                            bool has_nodes) {
     // Of each key, in an entry.
     std::vector<size_t> words = {1};
@@ -175,7 +175,8 @@ Pending<AccessSummary> summarize_accesses(Pass& pass, const Selection& selection
     const Recording& recording = session.recording();
     const std::vector<RecordedEvent>& events = recording.events.all();
     const bool has_nodes = records_field(recording, PERF_SAMPLE_PHYS_ADDR) &&
-                           session.topology().places_memory() && session.topology().places_cpus();
+                           session.topology().knows_memory_nodes() &&
+                           session.topology().knows_cpu_nodes();
     Query query;
     query.selection = selection;
     query.by_weight = true;

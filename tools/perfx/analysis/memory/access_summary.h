@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-// All of a recording's memory accesses in a few rows.
+// The views of `mem report` that are no plain report: the summary, the heat map, shared pages and
+// the list of accesses. This header has the summary, which is all of the accesses in a few rows.
 #pragma once
 
 #include <map>

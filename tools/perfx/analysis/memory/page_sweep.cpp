@@ -14,18 +14,18 @@ public:
         const int step = enters ? 1 : -1;
         if ((by_pid_[sighting.pid] += step) == 0)
             by_pid_.erase(sighting.pid);
-        placed_ += sighting.physical && !sighting.is_private ? step : 0;
+        located_ += sighting.physical && !sighting.is_private ? step : 0;
         sampled_ += sighting.samples > 0 ? step : 0;
     }
 
     const std::set<const Sighting*>& members() const { return members_; }
-    bool may_be_shared() const { return by_pid_.size() > 1 && placed_ > 0; }
+    bool may_be_shared() const { return by_pid_.size() > 1 && located_ > 0; }
     bool has_samples() const { return sampled_ > 0; }
 
 private:
     std::set<const Sighting*> members_;
     std::map<int, int64_t> by_pid_;
-    int64_t placed_ = 0;
+    int64_t located_ = 0;
     int64_t sampled_ = 0;
 };
 
@@ -51,19 +51,19 @@ void add_pages_at(uint32_t file, uint64_t offset, const Cover& cover,
                   std::vector<Sharing::Page>& pages) {
     // There are several if the page was moved, or evicted and read again.
     std::map<uint64_t, std::vector<Sharing::Use>> by_physical;
-    std::vector<Sharing::Use> unplaced;
+    std::vector<Sharing::Use> unlocated;
     for (const bool is_private : {false, true}) {
         for (const Sighting* seen : cover.members()) {
             const uint64_t into = offset - seen->offset,
                            physical = seen->physical.value_or(0) + into;
             if (seen->is_private == is_private && (!is_private || by_physical.contains(physical)))
-                (seen->physical ? by_physical[physical] : unplaced)
+                (seen->physical ? by_physical[physical] : unlocated)
                     .push_back({seen->pid, seen->evidence, seen->address + into, seen->samples});
         }
     }
     for (auto& [physical, uses] : by_physical) {
         if (by_physical.size() == 1)
-            uses.insert(uses.end(), unplaced.begin(), unplaced.end());
+            uses.insert(uses.end(), unlocated.begin(), unlocated.end());
         Sharing::Page page = {physical, file, offset, 0, 0, std::move(uses)};
         merge_uses(page);
         if (page.processes > 1)

@@ -48,7 +48,7 @@ struct SnapshotRun {
     uint64_t size;
     uint64_t physical;
 
-    std::pair<int, uint64_t> place() const { return {view.pid, address}; }
+    std::pair<int, uint64_t> start() const { return {view.pid, address}; }
 };
 
 class SharingFinder {
@@ -60,12 +60,12 @@ public:
           topology_(session.topology()),
           filter_(selection, session) {}
 
-    Sharing find(const Counts& counts) {
+    Sharing find(const SampleCounts& counts) {
         result_.losses = counts.losses;
         add_mmap_records();
         for (const SharedMapping& mapping : extras_.shared_mappings)
             add_snapshot(mapping);
-        std::ranges::stable_sort(runs_, {}, &SnapshotRun::place);
+        std::ranges::stable_sort(runs_, {}, &SnapshotRun::start);
         const std::vector<Touch> touches = touches_in(counts);
         sightings_.resize(files_.size());
         for (const SnapshotRun& run : runs_)
@@ -141,7 +141,7 @@ private:
         }
     }
 
-    std::vector<Touch> touches_in(const Counts& counts) const {
+    std::vector<Touch> touches_in(const SampleCounts& counts) const {
         std::vector<Touch> touches;
         const std::vector<RecordedEvent>& events = session_.recording().events.all();
         counts.table.for_each([&](KeyTable::Key key, const uint64_t* sums) {
@@ -162,7 +162,7 @@ private:
     // The run that has the touched page, at the same physical address if that is known.
     const SnapshotRun* run_with(const Touch& touch) const {
         const auto later = std::ranges::upper_bound(runs_, std::pair(touch.pid, touch.address), {},
-                                                    &SnapshotRun::place);
+                                                    &SnapshotRun::start);
         if (later == runs_.begin() || later[-1].view.pid != touch.pid)
             return nullptr;
         const SnapshotRun& run = later[-1];

@@ -34,7 +34,7 @@ struct Sharing {
     };
     struct Page {
         uint64_t physical;
-        // A place in `files`.
+        // An index into `files`.
         uint32_t file;
         uint64_t offset;
         uint64_t samples;

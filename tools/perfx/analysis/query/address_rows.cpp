@@ -23,7 +23,7 @@ struct Groups {
 };
 
 // An entry of a part's table. They are sorted by rank, and that is a row's words in the order of
-// its keys: the places of other cells packed together, and an address key's own words.
+// its keys: the indexes of other cells packed together, and an address key's own words.
 struct Item {
     std::array<uint64_t, 2> rank;
     const uint64_t* entry;
@@ -78,7 +78,7 @@ struct Sorted {
 
 class Sorter {
 public:
-    Sorter(const Session& session, const Query& query, Counts& counts)
+    Sorter(const Session& session, const Query& query, SampleCounts& counts)
         : naming_{query.key_options, session, counts.texts},
           jobs_(session.options().read.jobs),
           parts_(counts.parts) {
@@ -127,19 +127,19 @@ private:
         for (size_t i = 0; i < width; i++) {
             const SortKey& key = *sorted_.keys[groups.columns[i]];
             KeyColumn column(key, naming_);
-            std::vector<uint32_t> places;
-            places.reserve(keys.size());
+            std::vector<uint32_t> indexes;
+            indexes.reserve(keys.size());
             for (const uint64_t*& words : keys)
-                places.push_back(column.number_of(std::exchange(words, words + key.word_count)));
-            sorted_.cells[groups.columns[i]] = column.name_and_sort(places, jobs_);
+                indexes.push_back(column.number_of(std::exchange(words, words + key.word_count)));
+            sorted_.cells[groups.columns[i]] = column.name_and_sort(indexes, jobs_);
             for (size_t group = 0; group < groups.count; group++)
-                groups.cells[group * width + i] = places[group];
+                groups.cells[group * width + i] = indexes[group];
         }
     }
 
     void plan_ranks() {
         // For each column that is packed: its word, and how far from the top it ends.
-        std::vector<std::pair<size_t, int>> places(sorted_.keys.size());
+        std::vector<std::pair<size_t, int>> packing(sorted_.keys.size());
         size_t entry_word = SplitCounts::first_address_word;
         int used = 64;
         for (size_t i = 0; i < sorted_.keys.size(); i++) {
@@ -156,7 +156,7 @@ private:
                 rank_sources_.push_back(0);
                 used = 0;
             }
-            places[i] = {rank_sources_.size() - 1, used += bits};
+            packing[i] = {rank_sources_.size() - 1, used += bits};
         }
         sums_word_ = entry_word;
         rank_sources_.resize(std::max<size_t>(rank_sources_.size(), 2));
@@ -166,8 +166,8 @@ private:
             const uint32_t* cell = groups->cells.data();
             for (size_t group = 0; group < groups->count; group++) {
                 for (const size_t column : groups->columns)
-                    groups->ranks[group * rank_sources_.size() + places[column].first] |=
-                        uint64_t{*cell++} << (64 - places[column].second);
+                    groups->ranks[group * rank_sources_.size() + packing[column].first] |=
+                        uint64_t{*cell++} << (64 - packing[column].second);
             }
         }
     }
@@ -240,16 +240,16 @@ private:
 
         for (size_t i = 0; i < width; i++) {
             KeyColumn column(*sorted_.keys[sorted_.address_columns[i]], naming_);
-            std::vector<uint32_t> places;
+            std::vector<uint32_t> indexes;
             for (size_t slice = 0; slice < slices; slice++) {
                 for (const Named& each : named[slice * width + i])
-                    places.push_back(column.number_of(each.words));
+                    indexes.push_back(column.number_of(each.words));
             }
-            sorted_.cells[sorted_.address_columns[i]] = column.name_and_sort(places, jobs_);
-            const uint32_t* place = places.data();
+            sorted_.cells[sorted_.address_columns[i]] = column.name_and_sort(indexes, jobs_);
+            const uint32_t* index = indexes.data();
             for (size_t slice = 0; slice < slices; slice++) {
                 for (const Named& each : named[slice * width + i])
-                    *each.tag = first_cell + *place++;
+                    *each.tag = first_cell + *index++;
             }
         }
     }
@@ -294,7 +294,7 @@ public:
         const Sorted& sorted = *sorted_;
         profile.keys.resize(sorted.keys.size());
         for (const std::vector<Cell>& cells : sorted.cells)
-            places_.emplace_back(cells.size(), no_index);
+            indexes_.emplace_back(cells.size(), no_index);
         std::vector<bool> code_is_seen(sorted.code.count), rest_is_seen(sorted.rest.count);
         const bool has_names = std::ranges::any_of(
             sorted.address_columns, [&](size_t column) { return !sorted.cells[column].empty(); });
@@ -308,17 +308,17 @@ public:
                 continue;
             code = rest = true;
             sorted.for_each_cell(
-                row.item, [&](size_t column, uint32_t cell) { places_[column][cell] = 0; },
+                row.item, [&](size_t column, uint32_t cell) { indexes_[column][cell] = 0; },
                 [&](size_t column, BareAddress address) {
                     profile.keys[column].bare_width = address.text_size();
                 });
         }
-        for (size_t column = 0; column < places_.size(); column++) {
+        for (size_t column = 0; column < indexes_.size(); column++) {
             std::vector<Cell>& distinct = profile.keys[column].distinct;
-            for (size_t cell = 0; cell < places_[column].size(); cell++) {
-                if (places_[column][cell] == no_index)
+            for (size_t cell = 0; cell < indexes_[column].size(); cell++) {
+                if (indexes_[column][cell] == no_index)
                     continue;
-                places_[column][cell] = static_cast<uint32_t>(distinct.size());
+                indexes_[column][cell] = static_cast<uint32_t>(distinct.size());
                 distinct.push_back(sorted.cells[column][cell]);
             }
         }
@@ -353,7 +353,7 @@ public:
             sorted.for_each_cell(
                 row.item,
                 [&](size_t column, uint32_t cell) {
-                    keys[column].cells[i] = places_[column][cell];
+                    keys[column].cells[i] = indexes_[column][cell];
                 },
                 [&](size_t column, BareAddress address) { keys[column].set_bare(i, address); });
         }
@@ -364,7 +364,7 @@ private:
     LargeVector<Row> rows_;
     Sums largest_{};
     // For each column, where each of the shared cells is among this event's.
-    std::vector<std::vector<uint32_t>> places_;
+    std::vector<std::vector<uint32_t>> indexes_;
 };
 
 LargeVector<Row> rows_of(uint32_t event, const Sorter& sorter, const Sorted& sorted,
@@ -403,7 +403,7 @@ bool suits_address_rows(const Query& query) {
            !query.children && !query.key_options.comparable;
 }
 
-void fill_address_rows(const Session& session, const Query& query, Counts& counts,
+void fill_address_rows(const Session& session, const Query& query, SampleCounts& counts,
                        const ProfilesByEvent& events) {
     Sorter sorter(session, query, counts);
     const auto sorted = std::make_shared<const Sorted>(sorter.sort());

@@ -19,7 +19,7 @@ namespace perfx {
 bool suits_address_rows(const Query& query);
 
 // Uses up `counts`, which must be split.
-void fill_address_rows(const Session& session, const Query& query, Counts& counts,
+void fill_address_rows(const Session& session, const Query& query, SampleCounts& counts,
                        const ProfilesByEvent& events);
 
 }  // namespace perfx

@@ -35,21 +35,21 @@ Number percent_change(Both<uint64_t> counts) {
 // One column of keys for both tables, with equal values as one cell.
 struct JoinedKeys {
     std::vector<Cell> distinct;
-    Both<std::vector<uint32_t>> place_of;
+    Both<std::vector<uint32_t>> joined_cells;
 
     JoinedKeys(Both<const Table*> tables, size_t column) {
-        std::map<Value, uint32_t> places;
+        std::map<Value, uint32_t> indexes;
         for (const Table* table : tables) {
             for (const Cell& cell : table->columns[column].cells)
-                places[cell.value];
+                indexes[cell.value];
         }
-        for (auto& [value, place] : places) {
-            place = static_cast<uint32_t>(distinct.size());
+        for (auto& [value, index] : indexes) {
+            index = static_cast<uint32_t>(distinct.size());
             distinct.emplace_back();
         }
         for (const size_t side : {0U, 1U}) {
             for (const Cell& cell : tables[side]->columns[column].cells)
-                distinct[place_of[side].emplace_back(places[cell.value])] = cell;
+                distinct[joined_cells[side].emplace_back(indexes[cell.value])] = cell;
         }
     }
 };
@@ -110,7 +110,8 @@ private:
         table.for_each_row([&](const RowBlock& block, size_t row) {
             for (size_t i = 0; i < keys_.size(); i++)
                 key[i] =
-                    keys_[i].place_of[side][block.cell_index(table.columns[key_columns_[i]], row)];
+                    keys_[i]
+                        .joined_cells[side][block.cell_index(table.columns[key_columns_[i]], row)];
             const auto [number, is_new] = numbers_[key];
             if (is_new)
                 rows_.push_back({key, std::vector<Both<uint64_t>>(count_columns_.size())});

@@ -11,8 +11,8 @@ namespace {
 constexpr uint64_t is_symbol_flag = 8;
 constexpr uint64_t is_shared_flag = 16;
 
-uint64_t first_word(const Place& place) {
-    return uint64_t{place.binary != nullptr ? place.binary->number : 0} << 8 | place.mode;
+uint64_t first_word(const Location& location) {
+    return uint64_t{location.binary != nullptr ? location.binary->number : 0} << 8 | location.mode;
 }
 
 const Binary* binary_in(const Naming& naming, uint64_t word) {
@@ -35,19 +35,19 @@ std::string short_name(const Binary* binary, bool comparable) {
 }
 
 // The number that perf shows for code with no symbol.
-uint64_t shown_address(const Binary* binary, uint64_t place) {
+uint64_t shown_address(const Binary* binary, uint64_t symbol_address) {
     return binary != nullptr && binary->is(ObjectSpec::Kind::module)
-               ? place - binary->spec->anchor_address
-               : place;
+               ? symbol_address - binary->spec->anchor_address
+               : symbol_address;
 }
 
-// A place as it would be in any run, as far as that is known.
-std::string comparable_place(const Binary* binary, uint64_t place) {
+// An address as it would be in any run, as far as that is known.
+std::string comparable_address(const Binary* binary, uint64_t symbol_address) {
     const bool has_origin = binary != nullptr && binary->spec && binary->spec->anchor_address != 0;
     if (!has_origin && (binary == nullptr || binary->is_absolute))
         return short_name(binary, true);
     return fmt::format("{}+{:#x}", binary->short_name,
-                       place - (has_origin ? binary->spec->anchor_address : 0));
+                       symbol_address - (has_origin ? binary->spec->anchor_address : 0));
 }
 
 std::string name_of(const Naming& naming, Symbol symbol) {
@@ -69,10 +69,11 @@ Cell address_cell(uint64_t word, uint64_t address) {
             {static_cast<uint32_t>(word), address}};
 }
 
-Cell unresolved_cell(const Naming& naming, uint64_t word, uint64_t place) {
+Cell unresolved_cell(const Naming& naming, uint64_t word, uint64_t symbol_address) {
     const Binary* binary = binary_in(naming, word);
-    return naming.options.comparable ? named_cell(word, comparable_place(binary, place), place)
-                                     : address_cell(word, shown_address(binary, place));
+    return naming.options.comparable
+               ? named_cell(word, comparable_address(binary, symbol_address), symbol_address)
+               : address_cell(word, shown_address(binary, symbol_address));
 }
 
 std::optional<std::string> symbol_and_offset(const Naming& naming, const KeyWords& words) {
@@ -85,16 +86,17 @@ std::optional<std::string> symbol_and_offset(const Naming& naming, const KeyWord
 }
 
 // With no line, it is as near as one can get.
-std::string source_text(const Session& session, const Binary* binary, uint64_t place,
+std::string source_text(const Session& session, const Binary* binary, uint64_t symbol_address,
                         bool comparable) {
     if (binary == nullptr)
         return "??:0";
-    if (const auto line = session.source_line(*binary, place))
+    if (const auto line = session.source_line(*binary, symbol_address))
         return fmt::format("{}:{}", line->path, line->line);
-    if (const Symbol* symbol = session.symbol_at(*binary, place))
-        return fmt::format("{}+{}", session.name_of(*symbol), place - symbol->start);
-    return comparable ? comparable_place(binary, place)
-                      : fmt::format("{}[{:x}]", binary->short_name, shown_address(binary, place));
+    if (const Symbol* symbol = session.symbol_at(*binary, symbol_address))
+        return fmt::format("{}+{}", session.name_of(*symbol), symbol_address - symbol->start);
+    return comparable
+               ? comparable_address(binary, symbol_address)
+               : fmt::format("{}[{:x}]", binary->short_name, shown_address(binary, symbol_address));
 }
 
 }  // namespace
@@ -103,13 +105,13 @@ Cell plain_address_cell(uint64_t address) {
     return {address_text(address, 16), address_text(address)};
 }
 
-void binary_words(const Place& place, uint64_t* out) {
-    out[0] = uint64_t{place.binary != nullptr ? place.binary->namesake : 0} << 8;
+void binary_words(const Location& location, uint64_t* out) {
+    out[0] = uint64_t{location.binary != nullptr ? location.binary->namesake : 0} << 8;
 }
 
 // Where no binary names it, the word is the kind of memory.
 void data_object_words(const Point& point, uint64_t* out) {
-    const Place& data = point.data;
+    const Location& data = point.data;
     if (data.binary == nullptr || data.kind == DataKind::heap)
         out[0] = static_cast<uint64_t>(data.kind);
     else
@@ -125,9 +127,10 @@ Cell binary_cell(const Naming& naming, const KeyWords& words) {
 }
 
 void symbol_words(const Point& point, uint64_t* out) {
-    const Place& code = point.code;
+    const Location& code = point.code;
     out[0] = first_word(code) | (code.symbol != nullptr ? is_symbol_flag : 0);
-    out[1] = code.symbol != nullptr ? reinterpret_cast<uintptr_t>(code.symbol) : code.place;
+    out[1] =
+        code.symbol != nullptr ? reinterpret_cast<uintptr_t>(code.symbol) : code.symbol_address;
 }
 
 Cell symbol_cell(const Naming& naming, const KeyWords& words) {
@@ -139,7 +142,7 @@ Cell symbol_cell(const Naming& naming, const KeyWords& words) {
 
 void instruction_words(const Point& point, uint64_t* out) {
     out[0] = first_word(point.code);
-    out[1] = point.code.place;
+    out[1] = point.code.symbol_address;
 }
 
 Cell symbol_offset_cell(const Naming& naming, const KeyWords& words) {
@@ -162,9 +165,9 @@ Cell source_file_cell(const Naming& naming, const KeyWords& words) {
 }
 
 void data_words(const Point& point, uint64_t* out) {
-    const Place& data = point.data;
+    const Location& data = point.data;
     out[0] = first_word(data);
-    out[1] = data.place;
+    out[1] = data.symbol_address;
     out[2] = data.address;
     if (!point.options.comparable)
         return;
@@ -177,12 +180,12 @@ void data_words(const Point& point, uint64_t* out) {
 
 // A shared file's line is one wherever it is mapped, and a private one is its process's alone.
 void cache_line_words(const Point& point, uint64_t* out) {
-    const Place& data = point.data;
+    const Location& data = point.data;
     data_words(point, out);
     const bool is_shared = data.mapping != nullptr && data.mapping->is_shared;
     if (is_shared && !data.binary->is_absolute && !point.options.comparable) {
         out[0] = (out[0] & ~uint64_t{PERF_RECORD_MISC_CPUMODE_MASK}) | is_shared_flag;
-        out[2] = data.place;
+        out[2] = data.symbol_address;
     } else if (!is_shared && data.address >> 63 == 0 && !point.options.comparable) {
         out[0] |= static_cast<uint64_t>(point.thread.pid) << 40;
     }
@@ -238,14 +241,15 @@ Cell physical_address_cell(const Naming&, const KeyWords& words) {
                          : address_cell(words[0], words[1]);
 }
 
-std::string frame_label(const Place& frame, const Session& session, bool with_source_line) {
+std::string frame_label(const Location& frame, const Session& session, bool with_source_line) {
     if (frame.symbol == nullptr) {
-        const uint64_t address = shown_address(frame.binary, frame.place);
+        const uint64_t address = shown_address(frame.binary, frame.symbol_address);
         return address == 0 ? "0" : address_text(address);
     }
     const std::string name = session.name_of(*frame.symbol);
-    return with_source_line ? name + " " + source_text(session, frame.binary, frame.place, false)
-                            : name;
+    return with_source_line
+               ? name + " " + source_text(session, frame.binary, frame.symbol_address, false)
+               : name;
 }
 
 }  // namespace perfx

@@ -11,7 +11,7 @@ inline constexpr uint64_t cache_line_mask = ~uint64_t{63};
 Cell plain_address_cell(uint64_t address);
 
 // These share their cell.
-void binary_words(const Place& place, uint64_t* out);
+void binary_words(const Location& location, uint64_t* out);
 void data_object_words(const Point& point, uint64_t* out);
 Cell binary_cell(const Naming& naming, const KeyWords& words);
 
@@ -39,6 +39,6 @@ Cell physical_address_cell(const Naming& naming, const KeyWords& words);
 std::optional<BareAddress> bare_physical_address(const Naming& naming, const uint64_t* words);
 
 // The name of code in a call graph.
-std::string frame_label(const Place& frame, const Session& session, bool with_source_line);
+std::string frame_label(const Location& frame, const Session& session, bool with_source_line);
 
 }  // namespace perfx

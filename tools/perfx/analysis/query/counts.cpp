@@ -12,7 +12,7 @@ constexpr size_t batch_words = 512;
 // answers, so it takes the lock once for each distinct frame or text, and not for each sample.
 class SharedNumbers {
 public:
-    uint64_t of_frame(KeyTable::Key key, const Place& frame, bool is_picked) {
+    uint64_t of_frame(KeyTable::Key key, const Location& frame, bool is_picked) {
         const std::lock_guard lock(mutex_);
         const auto [number, is_new] = frame_numbers_[key];
         if (is_new) {
@@ -31,7 +31,7 @@ public:
     }
 
     // Call it when the pass is over.
-    void move_to(Counts& counts) {
+    void move_to(SampleCounts& counts) {
         counts.frames = std::move(frames_);
         counts.frame_is_picked = std::move(frame_is_picked_);
         counts.texts = std::move(texts_);
@@ -42,7 +42,7 @@ public:
 private:
     std::mutex mutex_;
     KeyNumbers frame_numbers_;
-    std::vector<Place> frames_;
+    std::vector<Location> frames_;
     std::vector<bool> frame_is_picked_;
     std::unordered_map<std::string, uint64_t> text_numbers_;
     std::vector<std::string> texts_;
@@ -64,11 +64,11 @@ bool needs_accesses(const Query& query) {
                query.keys(), [](const SortKey* key) { return (key->fields & of_an_access) != 0; });
 }
 
-class Counter final : TextNumbers {
+class CountingWorker final : TextNumbers {
 public:
     static constexpr Feed feed = Feed::event_sets;
 
-    Counter(const Session& session, const Query& query, bool split, SharedNumbers& shared)
+    CountingWorker(const Session& session, const Query& query, bool split, SharedNumbers& shared)
         : query_(query),
           keys_(query.keys()),
           sum_count_(sums_needed(query)),
@@ -118,7 +118,7 @@ public:
             count(sample, traced_choice(set), traced_totals_[set]);
     }
 
-    void add_to(Counts& counts) {
+    void add_to(SampleCounts& counts) {
         flush();
         if (is_split_) {
             table_.close();
@@ -172,9 +172,9 @@ private:
         const Thread& thread = resolver_.enter(sample);
         const bool is_of_thread = filter_.picks_thread(thread),
                    only_resolved = query_.selection.only_resolved;
-        const Place code = with_code_ && (is_of_thread || only_resolved)
-                               ? resolver_.code(sample.ip, mode)
-                               : Place();
+        const Location code = with_code_ && (is_of_thread || only_resolved)
+                                  ? resolver_.code(sample.ip, mode)
+                                  : Location();
         if (only_resolved && code.symbol == nullptr)
             return;
         totals.samples++;
@@ -226,7 +226,7 @@ private:
     [[gnu::noinline]] bool add_frames(const Sample& sample, uint64_t*& end) {
         uint64_t* next = end;
         bool any_is_picked = false;
-        resolver_.for_each_frame(sample, query_.most_frames, [&](const Place& frame) {
+        resolver_.for_each_frame(sample, query_.most_frames, [&](const Location& frame) {
             if (frame.symbol == nullptr && query_.selection.only_resolved)
                 return;
             const uint64_t* known = find_frame(frame);
@@ -239,22 +239,23 @@ private:
 
     // Its number plus one, and whether it is picked. Frames that the query cannot tell apart get
     // one number, so chains repeat more.
-    const uint64_t* find_frame(const Place& frame) {
-        const uint64_t place = exact_frames_ || frame.symbol == nullptr ? frame.place : 0;
+    const uint64_t* find_frame(const Location& frame) {
+        const uint64_t symbol_address =
+            exact_frames_ || frame.symbol == nullptr ? frame.symbol_address : 0;
         const uint64_t address = raw_frames_ ? frame.address : 0;
         const Mapping* mapping = raw_frames_ ? frame.mapping : nullptr;
         // A mapping has only one binary.
         const uintptr_t owner = mapping != nullptr ? reinterpret_cast<uintptr_t>(mapping)
                                                    : reinterpret_cast<uintptr_t>(frame.binary);
         const std::array<uint64_t, 4> key = {
-            owner + frame.mode, reinterpret_cast<uintptr_t>(frame.symbol), place, address};
+            owner + frame.mode, reinterpret_cast<uintptr_t>(frame.symbol), symbol_address, address};
         uint64_t* known = frames_[key];
         if (known[0] == 0) [[unlikely]] {
             const bool is_picked = filter_.picks_code(frame);
-            known[0] =
-                1 + shared_.of_frame(
-                        key, {address, place, mapping, frame.binary, frame.symbol, frame.mode},
-                        is_picked);
+            known[0] = 1 + shared_.of_frame(key,
+                                            {address, symbol_address, mapping, frame.binary,
+                                             frame.symbol, frame.mode},
+                                            is_picked);
             known[1] = is_picked ? 1 : 0;
         }
         return known;
@@ -294,30 +295,33 @@ private:
     // Entries for `table_`, with room for one more: a sample can have two records' frames.
     std::vector<uint64_t> pending_;
     size_t pending_size_ = 0;
-    Place data_;
+    Location data_;
     std::string text_;
 };
 
 }  // namespace
 
-Pending<Counts> count_samples(Pass& pass, const Query& query, bool split) {
+Pending<SampleCounts> count_samples(Pass& pass, const Query& query, bool split) {
     // The workers refer to these two, which live as long as the functions below.
     const auto own_query = std::make_shared<const Query>(query);
     const auto shared = std::make_shared<SharedNumbers>();
     const Session& session = pass.session();
-    const auto workers = pass.add<Counter>(
-        [=, &session] { return std::make_unique<Counter>(session, *own_query, split, *shared); },
+    const auto workers = pass.add<CountingWorker>(
+        [=, &session] {
+            return std::make_unique<CountingWorker>(session, *own_query, split, *shared);
+        },
         needs_accesses(query));
 
     return [workers, shared, sum_count = sums_needed(query), &pass] {
-        Workers<Counter> finished = workers();
-        Counts counts = {KeyTable(sum_count),
-                         sum_count,
-                         {},
-                         {},
-                         {},
-                         std::vector<EventTotals>(pass.session().recording().events.all().size()),
-                         pass.losses()};
+        Workers<CountingWorker> finished = workers();
+        SampleCounts counts = {
+            KeyTable(sum_count),
+            sum_count,
+            {},
+            {},
+            {},
+            std::vector<EventTotals>(pass.session().recording().events.all().size()),
+            pass.losses()};
         shared->move_to(counts);
         for (auto& worker : finished)
             std::exchange(worker, nullptr)->add_to(counts);

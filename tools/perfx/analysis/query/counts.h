@@ -1,5 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 // Pass 2 of a report: samples become integer keys, and are added up under those.
+//
+// Each sort key turns a sample into a few words: a thread's id, a symbol's pointer, an address.
+// Those words end to end, after the sample's events and before its call chain, are the key of an
+// entry in a KeyTable, and the entry's values are the sums. Nothing is named here, so the loop
+// compares no strings, and memory follows the number of distinct keys.
+//
+// Each thread fills a table of its own, a batch of entries at a time so that their cache misses
+// overlap, and the tables are merged at the end. Frames and a tracepoint's texts do not fit in a
+// word, so they get numbers that all threads share. That takes a lock, once for each distinct
+// frame or text in each thread. Which number each gets depends on which thread came first, so no
+// result may be ordered by them.
 #pragma once
 
 #include "analysis/query/query.h"
@@ -14,13 +25,13 @@ inline bool has_latencies(const RecordedEvent& event) {
 }
 
 struct EventTotals {
-    // What the selection counts as 100%.
+    // The samples that the selection counts as 100%.
     uint64_t samples = 0;
     uint64_t period = 0;
-    // Of those, what the rest of the selection picks.
+    // The part of those that the rest of the selection picks.
     uint64_t picked_samples = 0;
     uint64_t picked_period = 0;
-    // Of those, what has no symbol, if symbols were looked up.
+    // The picked samples that have no symbol, if symbols were looked up.
     uint64_t unresolved_samples = 0;
 
     EventTotals& operator+=(const EventTotals& more) {
@@ -77,23 +88,24 @@ struct SplitCounts {
     KeyNumbers rest_groups;
 };
 
-struct Counts {
+struct SampleCounts {
     // A key is an EventChoice, each sort key's words, and then the numbers of the call
     // chain's frames, innermost first. A value is the first `sum_count` of a row's sums.
     KeyTable table;
     size_t sum_count;
-    // Numbers depend on which thread came first, so nothing may be ordered by them.
-    std::vector<Place> frames;
+    // These three are indexed by the shared numbers.
+    std::vector<Location> frames;
     std::vector<bool> frame_is_picked;
     std::vector<std::string> texts;
     // By the event's index.
     std::vector<EventTotals> totals;
     // The losses of both passes.
     Losses losses;
-    // In place of `table`, if they were to be split.
+    // Each thread's counts, which replace `table` if a split was asked for.
     std::vector<SplitCounts> parts = {};
 };
 
-Pending<Counts> count_samples(Pass& pass, const Query& query, bool split = false);
+// With `split`, the result is for fill_address_rows().
+Pending<SampleCounts> count_samples(Pass& pass, const Query& query, bool split = false);
 
 }  // namespace perfx

@@ -6,18 +6,18 @@
 
 namespace perfx {
 
-FrameLabels label_frames(const std::vector<Place>& frames, const Session& session,
+FrameLabels label_frames(const std::vector<Location>& frames, const Session& session,
                          bool with_lines) {
     std::vector<std::string> texts(frames.size());
     parallel_in_batches(frames.size(), session.options().read.jobs,
                         [&](size_t i) { texts[i] = frame_label(frames[i], session, with_lines); });
 
-    // The binary, the function or else the place, and the frame's number.
+    // The binary, the function or else the address, and the frame's number.
     std::vector<std::tuple<uint32_t, uint64_t, uint32_t>> order;
     order.reserve(frames.size());
-    for (const Place& frame : frames)
+    for (const Location& frame : frames)
         order.emplace_back(frame.binary != nullptr ? frame.binary->number : 0,
-                           frame.symbol != nullptr ? frame.symbol->start : frame.place,
+                           frame.symbol != nullptr ? frame.symbol->start : frame.symbol_address,
                            order.size());
     const auto identity = [&](const auto& entry) {
         return std::tie(std::get<0>(entry), std::get<1>(entry), texts[std::get<2>(entry)]);

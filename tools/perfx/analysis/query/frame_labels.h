@@ -14,6 +14,7 @@ struct FrameLabels {
     std::vector<uint32_t> of_frame;
 };
 
-FrameLabels label_frames(const std::vector<Place>& frames, const Session& session, bool with_lines);
+FrameLabels label_frames(const std::vector<Location>& frames, const Session& session,
+                         bool with_lines);
 
 }  // namespace perfx

@@ -48,9 +48,9 @@ uint32_t KeyColumn::number_of(const uint64_t* words) {
 }
 
 std::vector<Cell> KeyColumn::name_and_sort(std::span<uint32_t> numbers, unsigned jobs) const {
-    std::vector<uint32_t> places(words_.size(), no_index), used;
+    std::vector<uint32_t> indexes(words_.size(), no_index), used;
     for (const uint32_t number : numbers) {
-        if (std::exchange(places[number], 0) == no_index)
+        if (std::exchange(indexes[number], 0) == no_index)
             used.push_back(number);
     }
     std::vector<Cell> cells(used.size());
@@ -75,11 +75,11 @@ std::vector<Cell> KeyColumn::name_and_sort(std::span<uint32_t> numbers, unsigned
     std::vector<Cell> sorted;
     sorted.reserve(cells.size());
     for (const auto& [rank, i] : order) {
-        places[used[i]] = static_cast<uint32_t>(sorted.size());
+        indexes[used[i]] = static_cast<uint32_t>(sorted.size());
         sorted.push_back(std::move(cells[i]));
     }
     for (uint32_t& number : numbers)
-        number = places[number];
+        number = indexes[number];
     return sorted;
 }
 

@@ -11,7 +11,7 @@ namespace perfx {
 // Stands for a row, cell or entry that there is not, or not yet.
 inline constexpr uint32_t no_index = UINT32_MAX;
 
-// The distinct values of one sort key, under numbers.
+// Numbers the distinct values of one sort key, and later names and sorts them.
 class KeyColumn {
 public:
     KeyColumn(const SortKey& key, const Naming& naming) : key_(key), naming_(naming) {}
@@ -23,7 +23,7 @@ public:
     // Frees what number_of() needs, which may not be called again.
     void close() { successors_ = KeyTable(1); }
 
-    // Names only these numbers, and replaces each with a place in the result, which is sorted.
+    // Names only these numbers, and replaces each with an index into the result, which is sorted.
     std::vector<Cell> name_and_sort(std::span<uint32_t> numbers, unsigned jobs) const;
 
 private:

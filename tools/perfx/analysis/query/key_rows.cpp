@@ -13,7 +13,7 @@ namespace {
 // Enough entries or rows to be worth starting threads for.
 constexpr size_t many = 8192;
 
-// An entry of Counts::table.
+// An entry of SampleCounts::table.
 struct Entry {
     KeyTable::Key key;
     const uint64_t* sums;
@@ -67,7 +67,7 @@ void multiply_by_samples(std::vector<Cell>& distinct, std::vector<uint32_t>& of_
 // Turns one event's entries into rows.
 class RowMaker {
 public:
-    RowMaker(const Session& session, const Query& query, const Counts& counts)
+    RowMaker(const Session& session, const Query& query, const SampleCounts& counts)
         : session_(session),
           query_(query),
           counts_(counts),
@@ -290,16 +290,16 @@ private:
 
         const bool is_relative = graphs->style.form == CallGraphStyle::Form::fractal;
         const uint64_t least = is_relative ? 0 : least_period(graphs->style, whole);
-        std::vector<uint32_t> place_of_row(sums_.size(), no_index);
-        for (uint32_t place = 0; place < shown.size(); place++) {
-            if (sums_[shown[place]][sum::children_period] >= least)
-                place_of_row[shown[place]] = place;
+        std::vector<uint32_t> index_of_row(sums_.size(), no_index);
+        for (uint32_t index = 0; index < shown.size(); index++) {
+            if (sums_[shown[index]][sum::children_period] >= least)
+                index_of_row[shown[index]] = index;
         }
         graphs->of_row.resize(shown.size());
         const uint32_t* frames = graphs->frames.data();
         for (const auto& [row, entry, first_frame] : credits_) {
-            if (place_of_row[row] != no_index)
-                graphs->of_row[place_of_row[row]].push_back(
+            if (index_of_row[row] != no_index)
+                graphs->of_row[index_of_row[row]].push_back(
                     {{frames + starts[entry] + first_frame, frames + starts[entry + 1]},
                      entries[entry].sums[sum::samples],
                      entries[entry].sums[sum::period]});
@@ -316,7 +316,7 @@ private:
 
     const Session& session_;
     const Query& query_;
-    const Counts& counts_;
+    const SampleCounts& counts_;
     const Naming naming_;
     const bool with_callers_;
     std::vector<KeyColumn> columns_;
@@ -342,7 +342,7 @@ private:
 
 }  // namespace
 
-void fill_key_rows(const Session& session, const Query& query, Counts& counts,
+void fill_key_rows(const Session& session, const Query& query, SampleCounts& counts,
                    const ProfilesByEvent& events) {
     const FrameLabels labels =
         query.call_graph ? label_frames(counts.frames, session, query.call_graph->with_source_lines)

@@ -13,7 +13,7 @@
 namespace perfx {
 
 // Uses up `counts`, which must not be split.
-void fill_key_rows(const Session& session, const Query& query, Counts& counts,
+void fill_key_rows(const Session& session, const Query& query, SampleCounts& counts,
                    const ProfilesByEvent& events);
 
 }  // namespace perfx

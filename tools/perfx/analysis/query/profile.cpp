@@ -8,7 +8,8 @@
 namespace perfx {
 namespace {
 
-Profile profile_from(Counts counts, const Session& session, const Query& query, bool by_address) {
+Profile profile_from(SampleCounts counts, const Session& session, const Query& query,
+                     bool by_address) {
     const Recording& recording = session.recording();
     Profile profile;
     profile.losses = counts.losses;

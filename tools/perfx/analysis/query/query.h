@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-// What a report asks of a recording.
+// Reports: samples grouped by sort keys, added up, named and sorted. This header says what a report
+// asks of a recording. counts.h adds up the samples, and profile.h or stacks.h makes the answer.
 #pragma once
 
 #include "analysis/query/sort_keys.h"

@@ -16,8 +16,8 @@ struct BinaryWorker {
           is_sampled(session.history().binaries().all().size() + 1) {}
 
     void take(const Sample& sample) {
-        const auto note = [&](const Place& place) {
-            is_sampled[place.binary != nullptr ? place.binary->number : 0] = true;
+        const auto note = [&](const Location& location) {
+            is_sampled[location.binary != nullptr ? location.binary->number : 0] = true;
         };
         const unsigned mode = sample.cpu_mode();
         resolver.enter(sample);

@@ -243,9 +243,9 @@ constexpr std::string_view own_keys =
 
 }  // namespace
 
-KeyWords words_of_code(const SortKey& key, const Place& code, const KeyOptions& options) {
+KeyWords words_of_code(const SortKey& key, const Location& code, const KeyOptions& options) {
     KeyWords words{};
-    key.words({options, Sample(), Thread(), code, Place(), nullptr, nullptr}, words.data());
+    key.words({options, Sample(), Thread(), code, Location(), nullptr, nullptr}, words.data());
     return words;
 }
 

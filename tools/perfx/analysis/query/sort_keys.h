@@ -22,7 +22,7 @@ struct KeyOptions {
     bool comparable = false;
 };
 
-// Texts that have to be made for each sample, under numbers.
+// Interns the strings that are built for each sample.
 class TextNumbers {
 public:
     virtual ~TextNumbers() = default;
@@ -34,8 +34,8 @@ struct Point {
     const KeyOptions& options;
     const Sample& sample;
     const Thread& thread;
-    const Place& code;
-    const Place& data;
+    const Location& code;
+    const Location& data;
     const Topology* topology;
     TextNumbers* texts;
 };
@@ -91,7 +91,7 @@ struct SortKey {
 };
 
 // For a key that is `of_code`.
-KeyWords words_of_code(const SortKey& key, const Place& code, const KeyOptions& options);
+KeyWords words_of_code(const SortKey& key, const Location& code, const KeyOptions& options);
 
 namespace sum {
 // A row's sums. Most queries need only the first two, and pass 2 leaves out the last two.

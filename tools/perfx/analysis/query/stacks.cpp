@@ -39,17 +39,18 @@ constexpr SortKey function_key = leaf_key(SortKey::of_symbol, function_words);
 constexpr SortKey address_key =
     leaf_key(SortKey::of_instruction | SortKey::raw_address, address_words);
 
-Place leaf_in(const uint64_t* words, FrameDetail detail, const Session& session) {
+Location leaf_in(const uint64_t* words, FrameDetail detail, const Session& session) {
     if (detail == FrameDetail::function)
         return {0, 0, nullptr, pointer_in<Binary>(words[0]), pointer_in<Symbol>(words[1])};
     const auto* mapping = pointer_in<Mapping>(words[0]);
     if (mapping == nullptr)
         return {words[1], words[1]};
-    const uint64_t place = mapping->place_of(words[1]);
-    return {words[1], place, mapping, mapping->binary, session.symbol_at(*mapping->binary, place)};
+    const uint64_t symbol_address = mapping->symbol_address_of(words[1]);
+    return {words[1], symbol_address, mapping, mapping->binary,
+            session.symbol_at(*mapping->binary, symbol_address)};
 }
 
-auto identity_of(const Place& frame) {
+auto identity_of(const Location& frame) {
     const Mapping unmapped;
     const Mapping& mapping = frame.mapping != nullptr ? *frame.mapping : unmapped;
     return std::tuple(frame.binary != nullptr ? frame.binary->number : 0, frame.symbol != nullptr,
@@ -58,34 +59,34 @@ auto identity_of(const Place& frame) {
 }
 
 // Puts each distinct one of `found` in `frames`, and returns where.
-std::vector<uint32_t> sort_frames(std::vector<Place> found, FrameDetail detail,
-                                  std::vector<Place>& frames) {
-    for (Place& frame : found) {
+std::vector<uint32_t> sort_frames(std::vector<Location> found, FrameDetail detail,
+                                  std::vector<Location>& frames) {
+    for (Location& frame : found) {
         if (detail == FrameDetail::function)
             frame = {0, 0, nullptr, frame.binary, frame.symbol};
     }
-    std::vector<uint32_t> order(found.size()), places(found.size());
+    std::vector<uint32_t> order(found.size()), indexes(found.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::sort(order, {}, [&](uint32_t i) { return identity_of(found[i]); });
     for (const uint32_t i : order) {
         if (frames.empty() || identity_of(frames.back()) != identity_of(found[i]))
             frames.push_back(found[i]);
-        places[i] = static_cast<uint32_t>(frames.size() - 1);
+        indexes[i] = static_cast<uint32_t>(frames.size() - 1);
     }
-    return places;
+    return indexes;
 }
 
-// Names the key whose words start at `word`, and returns each entry's place in `cells`.
-std::vector<uint32_t> label_entries(const Counts& counts, const SortKey& key, size_t word,
+// Names the key whose words start at `word`, and returns each entry's index in `cells`.
+std::vector<uint32_t> label_entries(const SampleCounts& counts, const SortKey& key, size_t word,
                                     const Naming& naming, std::vector<Cell>& cells) {
     KeyColumn column(key, naming);
-    std::vector<uint32_t> places;
-    places.reserve(counts.table.size());
+    std::vector<uint32_t> indexes;
+    indexes.reserve(counts.table.size());
     counts.table.for_each([&](KeyTable::Key entry, const uint64_t*) {
-        places.push_back(column.number_of(&entry[word]));
+        indexes.push_back(column.number_of(&entry[word]));
     });
-    cells = column.name_and_sort(places, naming.session.options().read.jobs);
-    return places;
+    cells = column.name_and_sort(indexes, naming.session.options().read.jobs);
+    return indexes;
 }
 
 // A stack's labels and frames lie end to end.
@@ -127,7 +128,7 @@ uint32_t leading_event(const std::vector<EventTotals>& totals, bool is_trace) {
 }
 
 // An entry of `counts` has the words of `keys`, those of the leaf, and the chain's frames.
-Stacks stacks_from(const Counts& counts, const Session& session,
+Stacks stacks_from(const SampleCounts& counts, const Session& session,
                    const std::vector<const SortKey*>& keys, const KeyOptions& options,
                    FrameDetail detail) {
     Stacks stacks;
@@ -145,7 +146,7 @@ Stacks stacks_from(const Counts& counts, const Session& session,
         leaf_word += key->word_count;
     }
 
-    std::vector<Place> found = counts.frames;
+    std::vector<Location> found = counts.frames;
     KeyNumbers leaves;
     size_t most_numbers = 0;
     counts.table.for_each([&](KeyTable::Key key, const uint64_t*) {
@@ -153,7 +154,7 @@ Stacks stacks_from(const Counts& counts, const Session& session,
             found.push_back(leaf_in(&key[leaf_word], detail, session));
         most_numbers += keys.size() + 1 + key.size() - leaf_word - leaf_words;
     });
-    const std::vector<uint32_t> places = sort_frames(std::move(found), detail, stacks.frames);
+    const std::vector<uint32_t> indexes = sort_frames(std::move(found), detail, stacks.frames);
 
     // With room for all, it never moves.
     std::vector<uint32_t>& numbers = *stacks.numbers;
@@ -164,13 +165,13 @@ Stacks stacks_from(const Counts& counts, const Session& session,
         for (const std::vector<uint32_t>& label : labels)
             numbers.push_back(label[stacks.all.size()]);
         numbers.push_back(
-            places[counts.frames.size() + leaves[key.subspan(leaf_word, leaf_words)].number]);
-        const Place& leaf = stacks.frames[numbers.back()];
+            indexes[counts.frames.size() + leaves[key.subspan(leaf_word, leaf_words)].number]);
+        const Location& leaf = stacks.frames[numbers.back()];
         const KeyTable::Key chain = key.subspan(leaf_word + leaf_words);
         for (size_t i = 0; i < chain.size(); i++) {
-            const Place& frame = counts.frames[chain[i]];
+            const Location& frame = counts.frames[chain[i]];
             if (i > 0 || frame.binary != leaf.binary || frame.symbol != leaf.symbol)
-                numbers.push_back(places[chain[i]]);
+                numbers.push_back(indexes[chain[i]]);
         }
         const auto own = std::span(numbers).subspan(first);
         stacks.all.push_back({{key[0]},
@@ -203,18 +204,21 @@ void merge_by_source_line(const Session& session, Stacks& stacks) {
     std::vector<uint32_t> stand_ins(stacks.frames.size());
     std::iota(stand_ins.begin(), stand_ins.end(), 0);
     for (uint32_t& number : stand_ins) {
-        const Place& frame = stacks.frames[number];
+        const Location& frame = stacks.frames[number];
         if (frame.symbol == nullptr)
             continue;
-        const auto line_at = [&](uint64_t place) {
+        const auto line_at = [&](uint64_t symbol_address) {
             const SourceLine line =
-                session.source_line(*frame.binary, place).value_or(SourceLine{});
+                session.source_line(*frame.binary, symbol_address).value_or(SourceLine{});
             return Line(line.path, line.line);
         };
         // As a caller, a frame has the line of the byte before it.
-        const uint64_t before = frame.place - (frame.place > frame.symbol->start ? 1 : 0);
-        number = firsts.try_emplace({frame.symbol, line_at(frame.place), line_at(before)}, number)
-                     .first->second;
+        const uint64_t before =
+            frame.symbol_address - (frame.symbol_address > frame.symbol->start ? 1 : 0);
+        number =
+            firsts
+                .try_emplace({frame.symbol, line_at(frame.symbol_address), line_at(before)}, number)
+                .first->second;
     }
     std::vector<uint32_t>& numbers = *stacks.numbers;
     for (const Stack& stack : stacks.all) {

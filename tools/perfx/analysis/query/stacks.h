@@ -14,9 +14,9 @@ enum class FrameDetail {
 
 struct Stack {
     EventChoice events;
-    // A place in each list of Stacks::labels.
+    // An index into each list of Stacks::labels.
     std::span<const uint32_t> labels;
-    // Places in Stacks::frames. The first is where the samples fell, and its callers follow.
+    // Indexes into Stacks::frames. The first is where the samples fell, and its callers follow.
     std::span<const uint32_t> frames;
     uint64_t samples;
     uint64_t period;
@@ -26,7 +26,7 @@ struct Stack {
 // Everything in it has an order that is the same on every run.
 struct Stacks {
     std::vector<Stack> all;
-    std::vector<Place> frames;
+    std::vector<Location> frames;
     // The distinct cells of each of the query's keys.
     std::vector<std::vector<Cell>> labels;
     // By the event's index.

@@ -24,7 +24,7 @@ struct Binary {
     std::optional<ObjectSpec> spec;
     // Of code that the kernel made while running, such as a BPF program.
     std::optional<Symbol> only_symbol;
-    // Its places are addresses, not offsets in a file.
+    // Its symbol addresses are runtime addresses, not offsets in a file.
     bool is_absolute = false;
     // Of its first mapping, or 0.
     uint64_t device = 0;
@@ -56,7 +56,7 @@ struct Mapping {
     const Mapping* continues = nullptr;
     Inode inode = {};
 
-    uint64_t place_of(uint64_t address) const {
+    uint64_t symbol_address_of(uint64_t address) const {
         return binary->is_absolute ? address : address - start + file_offset;
     }
 };

@@ -9,7 +9,7 @@ namespace perfx {
 struct Mapping;
 
 // Recent kernels report a heap's first pages as anonymous memory, and say [heap] only once
-// it grows again. Its place gives it away: it starts a short, random way past the program, where
+// it grows again. Its address gives it away: it starts a short, random way past the program, where
 // mmap() puts nothing unless it is told to.
 class HeapFinder {
 public:

@@ -8,7 +8,7 @@
 
 namespace perfx {
 
-// A name of a thread: a place in History's list, or the id of a thread that has none.
+// A name of a thread: an index into History's list, or the id of a thread that has none.
 enum class Comm : uint64_t {};
 
 // One thread, from its fork on.

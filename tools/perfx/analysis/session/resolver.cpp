@@ -36,12 +36,13 @@ char mode_letter(unsigned mode) {
     return std::string_view("Hk.HguHH")[mode & PERF_RECORD_MISC_CPUMODE_MASK];
 }
 
-const Resolver::Remembered& Resolver::find_again(const AddressSpace& space, uint64_t address) {
+const Resolver::CacheEntry& Resolver::find_again(const AddressSpace& space, uint64_t address) {
     const uint64_t hash =
         (reinterpret_cast<uintptr_t>(&space) + (address >> 17)) * 0x9e3779b97f4a7c15;
-    // Two places to look, since one stretch of addresses often has two libraries in it.
-    Remembered* pair = &regions_[(hash >> 32) % (regions_.size() / 2) * 2];
-    for (const Remembered& known : std::span(pair, 2)) {
+    // Two cache entries can hold the answer, since one stretch of addresses often has two libraries
+    // in it.
+    CacheEntry* pair = &regions_[(hash >> 32) % (regions_.size() / 2) * 2];
+    for (const CacheEntry& known : std::span(pair, 2)) {
         if (known.space == &space && known.region.covers(address, moment_))
             return known;
     }
@@ -61,26 +62,27 @@ const Mapping* Resolver::in_kernel(uint64_t address) {
     return is_near && session_.symbol_at(*kernel.binary, address) != nullptr ? &kernel : nullptr;
 }
 
-Place Resolver::anywhere(uint64_t address, unsigned mode) {
+Location Resolver::anywhere(uint64_t address, unsigned mode) {
     if (mode != PERF_RECORD_MISC_USER && mode != PERF_RECORD_MISC_KERNEL)
         return locate(address, mode, false, false);
-    Place place = locate(address, PERF_RECORD_MISC_USER, false, false);
+    Location location = locate(address, PERF_RECORD_MISC_USER, false, false);
     // A kernel that is recorded as starting at 0 would claim every stray address.
     const bool may_be_kernel = mode == PERF_RECORD_MISC_KERNEL || address >> 63 != 0;
-    if (place.mapping == nullptr && address != 0 && may_be_kernel)
-        place = locate(address, PERF_RECORD_MISC_KERNEL, false, false);
-    place.mode = mode;
+    if (location.mapping == nullptr && address != 0 && may_be_kernel)
+        location = locate(address, PERF_RECORD_MISC_KERNEL, false, false);
+    location.mode = mode;
 
-    if (const Mapping* file = place.mapping != nullptr ? place.mapping->continues : nullptr) {
-        if (session_.symbol_at(*file->binary, file->place_of(address)) != nullptr)
-            place = {address, file->place_of(address), file, file->binary, nullptr, mode};
+    if (const Mapping* file = location.mapping != nullptr ? location.mapping->continues : nullptr) {
+        if (session_.symbol_at(*file->binary, file->symbol_address_of(address)) != nullptr)
+            location = {address, file->symbol_address_of(address), file, file->binary, nullptr,
+                        mode};
     }
-    if (place.mapping != nullptr)
-        place.kind =
-            kind_in(*place.mapping, place.mapping->is_code && address < place.mapping->end);
+    if (location.mapping != nullptr)
+        location.kind = kind_in(*location.mapping,
+                                location.mapping->is_code && address < location.mapping->end);
     else if (may_be_kernel)
-        place.kind = history_.kernel_layout().kind_at(address);
-    return place;
+        location.kind = history_.kernel_layout().kind_at(address);
+    return location;
 }
 
 void Resolver::list_frames(const Sample& sample, size_t most) {

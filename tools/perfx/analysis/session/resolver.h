@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 // From a sample's numbers to its thread, its mappings and its symbols. Each thread of pass 2 has
-// its own, which remembers recent answers.
+// its own, which caches recent answers.
 #pragma once
 
 #include <array>
@@ -10,10 +10,11 @@
 
 namespace perfx {
 
-struct Place {
+// An address of code or data, and what is known to be there.
+struct Location {
     uint64_t address = 0;
-    // In the terms of Object::find(). The address, if nothing is mapped there.
-    uint64_t place = 0;
+    // See symbols.h. It is the runtime address if nothing is mapped there.
+    uint64_t symbol_address = 0;
     const Mapping* mapping = nullptr;
     const Binary* binary = nullptr;
     const Symbol* symbol = nullptr;
@@ -28,7 +29,7 @@ char mode_letter(unsigned mode);
 
 class Resolver {
 public:
-    // Without `with_symbols`, no binary is read and no place has a symbol.
+    // Without `with_symbols`, no binary is read and no location has a symbol.
     Resolver(const Session& session, bool with_symbols)
         : session_(session), history_(session.history()), with_symbols_(with_symbols) {}
 
@@ -46,19 +47,19 @@ public:
         return current_->thread;
     }
 
-    Place code(uint64_t address, unsigned mode) {
+    Location code(uint64_t address, unsigned mode) {
         return locate(address, mode, false, with_symbols_);
     }
     // For an address that can be the user's or the kernel's, whichever `mode` is. Its symbol is
     // left to the caller, as data addresses are too many to name each.
-    Place anywhere(uint64_t address, unsigned mode);
-    Place named(Place place) const {
-        if (with_symbols_ && place.binary != nullptr)
-            place.symbol = session_.symbol_at(*place.binary, place.place);
-        return place;
+    Location anywhere(uint64_t address, unsigned mode);
+    Location named(Location location) const {
+        if (with_symbols_ && location.binary != nullptr)
+            location.symbol = session_.symbol_at(*location.binary, location.symbol_address);
+        return location;
     }
 
-    // Calls `visit(place)` for at most `most` frames of the call chain, innermost first.
+    // Calls `visit(location)` for at most `most` frames of the call chain, innermost first.
     template <typename Visit>
     void for_each_frame(const Sample& sample, size_t most, const Visit& visit) {
         // Inside execve(), the user's frames are still those of the old program.
@@ -72,17 +73,17 @@ public:
     }
 
 private:
-    struct Remembered {
+    struct CacheEntry {
         const AddressSpace* space = nullptr;
         MappedRegion region;
     };
-    struct RememberedThread {
+    struct ThreadCacheEntry {
         Thread thread;
-        Remembered last;
+        CacheEntry last;
     };
 
-    [[gnu::always_inline]] Place locate(uint64_t address, unsigned mode, bool stale_too,
-                                        bool with_symbol) {
+    [[gnu::always_inline]] Location locate(uint64_t address, unsigned mode, bool stale_too,
+                                           bool with_symbol) {
         const Mapping* mapping = nullptr;
         if (mode == PERF_RECORD_MISC_USER && current_->thread.space != nullptr) {
             const MappedRegion& region = find(*current_->thread.space, address, current_->last);
@@ -92,18 +93,19 @@ private:
         }
         if (mapping == nullptr)
             return {address, address, nullptr, nullptr, nullptr, mode};
-        const uint64_t place = mapping->place_of(address);
-        const Symbol* symbol = with_symbol ? session_.symbol_at(*mapping->binary, place) : nullptr;
-        return {address, place, mapping, mapping->binary, symbol, mode};
+        const uint64_t symbol_address = mapping->symbol_address_of(address);
+        const Symbol* symbol =
+            with_symbol ? session_.symbol_at(*mapping->binary, symbol_address) : nullptr;
+        return {address, symbol_address, mapping, mapping->binary, symbol, mode};
     }
 
-    const MappedRegion& find(const AddressSpace& space, uint64_t address, Remembered& last) {
+    const MappedRegion& find(const AddressSpace& space, uint64_t address, CacheEntry& last) {
         if (last.space != &space || !last.region.covers(address, moment_)) [[unlikely]]
             last = find_again(space, address);
         return last.region;
     }
 
-    const Remembered& find_again(const AddressSpace& space, uint64_t address);
+    const CacheEntry& find_again(const AddressSpace& space, uint64_t address);
     const Mapping* in_kernel(uint64_t address);
     void list_frames(const Sample& sample, size_t most);
 
@@ -111,10 +113,10 @@ private:
     const History& history_;
     const bool with_symbols_;
     Moment moment_;
-    std::array<RememberedThread, 256> threads_;
-    RememberedThread* current_ = nullptr;
-    Remembered last_in_kernel_;
-    std::array<Remembered, 1024> regions_;
+    std::array<ThreadCacheEntry, 256> threads_;
+    ThreadCacheEntry* current_ = nullptr;
+    CacheEntry last_in_kernel_;
+    std::array<CacheEntry, 1024> regions_;
     std::vector<std::pair<uint64_t, unsigned>> frames_;
 };
 

@@ -82,7 +82,7 @@ bool Filter::check_thread(const Thread& thread) {
             }));
 }
 
-bool Filter::check_code(const Place& code) {
+bool Filter::check_code(const Location& code) {
     const Selection& s = selection_;
     if (!s.binaries.empty() && !binaries_[code.binary != nullptr ? code.binary->number : 0])
         return false;

@@ -40,7 +40,7 @@ public:
 
     bool is_in_scope(int cpu, uint64_t time) const { return !narrows_ || check_scope(cpu, time); }
     bool picks_thread(const Thread& thread) { return !picks_ || check_thread(thread); }
-    bool picks_code(const Place& code) { return !picks_ || check_code(code); }
+    bool picks_code(const Location& code) { return !picks_ || check_code(code); }
     // All three, with no more resolving than they need.
     bool picks_sample(const Sample& sample, Resolver& resolver) {
         return is_in_scope(sample.cpu, sample.time) &&
@@ -52,7 +52,7 @@ public:
 private:
     bool check_scope(int cpu, uint64_t time) const;
     bool check_thread(const Thread& thread);
-    bool check_code(const Place& code);
+    bool check_code(const Location& code);
     bool check_symbol(const Symbol& symbol) const;
 
     const Selection& selection_;

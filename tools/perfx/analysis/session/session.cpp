@@ -74,8 +74,9 @@ std::string Session::name_of(const Symbol& symbol) const {
     return options_.demangle ? demangle(symbol.name) : std::string(symbol.name);
 }
 
-std::optional<SourceLine> Session::source_line(const Binary& binary, uint64_t place) const {
-    auto line = binary.spec ? object_of(binary).source_line(place) : std::nullopt;
+std::optional<SourceLine> Session::source_line(const Binary& binary,
+                                               uint64_t symbol_address) const {
+    auto line = binary.spec ? object_of(binary).source_line(symbol_address) : std::nullopt;
     if (line && !options_.full_source_paths)
         line->path.erase(0, line->path.find_last_of('/') + 1);
     return line;

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-// An open recording with all that the threads of pass 2 share.
+// A recording that has been opened, and the only code that walks its chunks.
+//
+// A Session is the result of pass 1: the index of chunks, and the history of which thread had which
+// name and which maps. Both are immutable, so all threads of pass 2 (pass.h) share them. Only
+// symbols are read later, each binary under a lock of its own when a sample first needs it.
 #pragma once
 
 #include <atomic>
@@ -33,14 +37,14 @@ public:
     const Topology& topology() const { return topology_; }
 
     // A binary's symbols are read when they are first asked for.
-    const Symbol* symbol_at(const Binary& binary, uint64_t place) const {
+    const Symbol* symbol_at(const Binary& binary, uint64_t symbol_address) const {
         if (!binary.spec)
             return binary.only_symbol ? &*binary.only_symbol : nullptr;
-        return object_of(binary).find(place);
+        return object_of(binary).find(symbol_address);
     }
     std::string name_of(const Symbol& symbol) const;
     // Its path is as short as the options ask.
-    std::optional<SourceLine> source_line(const Binary& binary, uint64_t place) const;
+    std::optional<SourceLine> source_line(const Binary& binary, uint64_t symbol_address) const;
     // Of the binaries whose symbols were asked for.
     std::vector<SymbolProblem> symbol_problems() const;
     std::vector<ArchiveMember> archive_members() const { return symbols_.archive_members(); }

@@ -21,8 +21,8 @@ public:
     std::optional<uint32_t> node_of_memory(uint64_t physical_address) const;
     std::optional<uint32_t> node_of_cpu(int cpu) const;
     bool has_one_node() const { return only_node_.has_value(); }
-    bool places_memory() const { return only_node_ || !blocks_.empty(); }
-    bool places_cpus() const { return only_node_ || !cpus_.empty(); }
+    bool knows_memory_nodes() const { return only_node_ || !blocks_.empty(); }
+    bool knows_cpu_nodes() const { return only_node_ || !cpus_.empty(); }
 
 private:
     struct Span {

@@ -123,7 +123,7 @@ void drop_unusable_formats(Recording& recording) {
     std::erase_if(data.formats, [&](const auto& format) { return !used.contains(format.first); });
 
     const std::vector<uint64_t> ids(used.begin(), used.end());
-    const std::vector<bool> survived = rehearse(ids.size(), [&](size_t i) {
+    const std::vector<bool> survived = try_in_child(ids.size(), [&](size_t i) {
         const TracingData alone = {
             data.big_endian, data.long_size, {{ids[i], data.formats.at(ids[i])}}, {}};
         TraceFormats formats(alone);

@@ -24,13 +24,13 @@ public:
 private:
     static char* name_function(void* self, unsigned long long* address, char** module) {
         Impl& impl = *static_cast<Impl*>(self);
-        const Place place = impl.resolver_.code(*address, PERF_RECORD_MISC_KERNEL);
-        if (place.symbol == nullptr)
+        const Location location = impl.resolver_.code(*address, PERF_RECORD_MISC_KERNEL);
+        if (location.symbol == nullptr)
             return nullptr;
-        *address -= place.place - place.symbol->start;
-        impl.module_ = place.binary->short_name;
-        *module = place.binary->is(ObjectSpec::Kind::module) ? impl.module_.data() : nullptr;
-        return (impl.function_ = place.symbol->name).data();
+        *address -= location.symbol_address - location.symbol->start;
+        impl.module_ = location.binary->short_name;
+        *module = location.binary->is(ObjectSpec::Kind::module) ? impl.module_.data() : nullptr;
+        return (impl.function_ = location.symbol->name).data();
     }
 
     TraceFormats formats_;

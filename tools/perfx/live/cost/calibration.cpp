@@ -25,7 +25,7 @@ using Clock = std::chrono::steady_clock;
 constexpr size_t trials = 48, fewest_trials = 8;
 // Of the time that the loop runs. The longer is for where samples come, but seldom: the kernel
 // lowers its limit on their rate by itself.
-constexpr auto patience = 30ms, longest_patience = 1000ms;
+constexpr auto usual_timeout = 30ms, longest_timeout = 1000ms;
 // The first samples find the caches cold, and a frequency's period far from where it settles.
 constexpr size_t warm_up = 16;
 
@@ -94,7 +94,7 @@ Turns time_turns(const Trigger& trigger, Ring& ring, size_t samples) {
     times.reserve(warm_up + trials);
     size_t crowded = 0;
     bool is_silent = samples > 0 && !trigger.is_sure();
-    for (RunTime ran; times.size() < warm_up + trials && ran.total() < longest_patience;) {
+    for (RunTime ran; times.size() < warm_up + trials && ran.total() < longest_timeout;) {
         // The clock is read on both sides of the head, so a sample that moves it is inside.
         const auto start = Clock::now();
         const uint64_t before = head;
@@ -114,7 +114,7 @@ Turns time_turns(const Trigger& trigger, Ring& ring, size_t samples) {
             return {{}, true};
         is_silent = is_silent && found == 0;
         ran.turn(end);
-        if (ran.total() >= patience && (is_silent || times.size() >= 2 * fewest_trials))
+        if (ran.total() >= usual_timeout && (is_silent || times.size() >= 2 * fewest_trials))
             break;
     }
     times.erase(times.begin(), times.begin() + std::min<long>(warm_up, std::ssize(times) / 2));

@@ -217,12 +217,12 @@ void CostMeter::add_estimated(size_t index, Cost& cost) {
 
 // While some group waits for the PMU, there is a rotation at each interval.
 void CostMeter::add_estimated_rotations(Cost& cost) {
-    struct Place {
+    struct Rotations {
         uint64_t waiting = 0;
         uint64_t running = 0;
     };
     // A thread's groups are enabled for the same time, but have no CPU to tell them by.
-    std::map<std::pair<int, uint64_t>, Place> places;
+    std::map<std::pair<int, uint64_t>, Rotations> by_context;
     std::vector<Attr> attrs;
     for (const Metered& event : events_) {
         if (started_ || event.group_size == 0 || !is_on_a_pmu(event.attr))
@@ -230,13 +230,13 @@ void CostMeter::add_estimated_rotations(Cost& cost) {
         const GroupReading reading = read_group(*event.fd, event.group_size);
         if (reading.running >= reading.enabled)
             continue;
-        Place& place = places[{event.cpu, event.cpu < 0 ? reading.enabled >> 20 : 0}];
-        place.waiting = std::max(place.waiting, reading.enabled);
-        place.running += reading.running;
-        if (places.size() == 1)
+        Rotations& context = by_context[{event.cpu, event.cpu < 0 ? reading.enabled >> 20 : 0}];
+        context.waiting = std::max(context.waiting, reading.enabled);
+        context.running += reading.running;
+        if (by_context.size() == 1)
             attrs.push_back(event.attr);
     }
-    if (places.empty())
+    if (by_context.empty())
         return;
     if (!rotation_) {
         const std::optional<double> rotation = calibrate_rotation(attrs);
@@ -244,10 +244,10 @@ void CostMeter::add_estimated_rotations(Cost& cost) {
         rotation_ = rotation.value_or(0) + unmeasured_timer();
     }
     const double interval = rotation_interval();
-    for (const auto& [key, place] : places)
+    for (const auto& [key, context] : by_context)
         cost.parts[{key.first, CostKind::multiplexing}] +=
-            {times(static_cast<double>(place.running), 1 / interval), 0,
-             times(static_cast<double>(place.waiting) / interval, *rotation_)};
+            {times(static_cast<double>(context.running), 1 / interval), 0,
+             times(static_cast<double>(context.waiting) / interval, *rotation_)};
 }
 
 void CostMeter::add_hooks(Cost& cost) const {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-// The cost of a set of open events: what the kernel measures, and an estimate of the rest.
+// What measuring costs: what the kernel measures of a set of open events, and an estimate of the
+// rest. For samples, estimate = (calibrated cost of a sample - measured cost) x samples.
 #pragma once
 
 #include <chrono>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+// Open counters, whatever the method: reading them, and running a workload under them (run.h).
 #pragma once
 
 #include <chrono>
@@ -16,12 +17,12 @@
 
 namespace perfx {
 
-// One event's total in one place, since counting began.
-struct Count {
+// One event's total on one CPU or thread, since counting began.
+struct CounterValue {
     size_t event = 0;
     int cpu = -1;
     int thread = -1;
-    // Of an IRQ-bound event, there is a Count for each IRQ that fired, and one without an IRQ
+    // Of an IRQ-bound event, there is a value for each IRQ that fired, and one without an IRQ
     // that has only the times.
     std::optional<int> irq = {};
     uint64_t value = 0;
@@ -60,18 +61,18 @@ public:
     // The workload, if there is one, runs too.
     virtual void started() {}
 
-    // Call drain() whenever one of these is readable, and at the latest after patience().
+    // Call drain() whenever one of these is readable, and at the latest after poll_timeout().
     virtual std::vector<int> wakeup_fds() const { return {}; }
-    virtual std::optional<std::chrono::nanoseconds> patience() const { return std::nullopt; }
+    virtual std::optional<std::chrono::nanoseconds> poll_timeout() const { return std::nullopt; }
     virtual void drain() {}
     // It can take no more, so the run should end.
     virtual bool is_full() const { return false; }
 };
 
 // A set of open counters, by any method.
-class Counters : public Measurement {
+class CounterSet : public Measurement {
 public:
-    virtual std::vector<Count> read() = 0;
+    virtual std::vector<CounterValue> read() = 0;
     virtual std::vector<Metered> metered(const EventList& list) = 0;
     // Of IRQ-bound events that were opened with detail.
     virtual std::vector<HandlerCount> handlers() { return {}; }

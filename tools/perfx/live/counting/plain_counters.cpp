@@ -11,22 +11,22 @@
 namespace perfx {
 namespace {
 
-std::vector<CounterPlace> places_for(const Event& leader, const Target& target) {
-    std::vector<CounterPlace> places;
+std::vector<CounterScope> scopes_for(const Event& leader, const Target& target) {
+    std::vector<CounterScope> scopes;
     if (leader.uncore) {
         // It belongs to no thread, and has a CPU for each of its units. The kernel takes any other
         // CPU to mean the unit that it is part of.
         const bool everywhere = target.all_cpus || !target.threads.empty();
         for (const int cpu :
              everywhere ? *leader.cpus : prefer_on_each_socket(target.cpus, *leader.cpus))
-            places.push_back({.cpu = cpu});
-        return places;
+            scopes.push_back({.cpu = cpu});
+        return scopes;
     }
     for (const int thread : target.threads)
-        places.push_back({.thread = thread});
+        scopes.push_back({.thread = thread});
     for (const int cpu : target.cpus)
-        places.push_back({.cpu = cpu});
-    return places;
+        scopes.push_back({.cpu = cpu});
+    return scopes;
 }
 
 }  // namespace
@@ -34,11 +34,11 @@ std::vector<CounterPlace> places_for(const Event& leader, const Target& target) 
 PlainCounters::PlainCounters(Opener& opener, const Target& target, OpenOptions options)
     : threads_start_on_exec_(target.start_on_exec) {
     const EventList& list = opener.list();
-    std::vector<std::vector<CounterPlace>> places;
+    std::vector<std::vector<CounterScope>> scopes;
     size_t descriptors = 0;
     for (const EventGroup& group : list.groups) {
-        places.push_back(places_for(list.events[group.members[0]], target));
-        descriptors += places.back().size() * group.members.size();
+        scopes.push_back(scopes_for(list.events[group.members[0]], target));
+        descriptors += scopes.back().size() * group.members.size();
     }
     opener.expect_descriptors(descriptors);
     for (size_t i = 0; i < list.events.size(); i++) {
@@ -48,10 +48,10 @@ PlainCounters::PlainCounters(Opener& opener, const Target& target, OpenOptions o
     }
 
     for (size_t i = 0; i < list.groups.size(); i++) {
-        for (const CounterPlace place : places[i]) {
-            options.inherit = place.cpu < 0 && target.inherit;
-            options.start_on_exec = place.cpu < 0 && target.start_on_exec;
-            std::ranges::move(opener.open(list.groups[i], place, options),
+        for (const CounterScope scope : scopes[i]) {
+            options.inherit = scope.cpu < 0 && target.inherit;
+            options.start_on_exec = scope.cpu < 0 && target.start_on_exec;
+            std::ranges::move(opener.open(list.groups[i], scope, options),
                               std::back_inserter(groups_));
         }
     }
@@ -60,7 +60,7 @@ PlainCounters::PlainCounters(Opener& opener, const Target& target, OpenOptions o
 void PlainCounters::enable() {
     is_enabled_ = true;
     for (const OpenGroup& group : groups_) {
-        if (group.place.cpu >= 0 || !threads_start_on_exec_)
+        if (group.scope.cpu >= 0 || !threads_start_on_exec_)
             perf_control(group.fds[0], PERF_EVENT_IOC_ENABLE);
     }
 }
@@ -71,8 +71,8 @@ void PlainCounters::disable() {
         perf_control(group.fds[0], PERF_EVENT_IOC_DISABLE);
 }
 
-std::vector<Count> PlainCounters::read() {
-    std::vector<Count> counts;
+std::vector<CounterValue> PlainCounters::read() {
+    std::vector<CounterValue> counts;
     for (const OpenGroup& group : groups_) {
         const bool pauses = is_enabled_ && std::ranges::any_of(group.events, [&](size_t event) {
                                 return read_when_stopped_.contains(event);
@@ -91,22 +91,23 @@ std::vector<Metered> PlainCounters::metered(const EventList& list) {
     for (const OpenGroup& group : groups_) {
         for (size_t i = 0; i < group.fds.size(); i++)
             all.push_back({.fd = &group.fds[i],
-                           .cpu = group.place.cpu,
+                           .cpu = group.scope.cpu,
                            .attr = list.events[group.events[i]].attr,
                            .group_size = i == 0 ? group.fds.size() : 0});
     }
     return all;
 }
 
-std::vector<Count> read_counts(const OpenGroup& group) {
+std::vector<CounterValue> read_counts(const OpenGroup& group) {
     const GroupReading whole = read_group(group.fds[0], group.fds.size());
     // A CPU that goes offline breaks its groups up.
     const bool intact = whole.values.size() == group.fds.size();
 
-    std::vector<Count> counts;
+    std::vector<CounterValue> counts;
     for (size_t i = 0; i < group.events.size(); i++) {
         const size_t position = group.first_event_fd() + i;
-        Count count{.event = group.events[i], .cpu = group.place.cpu, .thread = group.place.thread};
+        CounterValue count{
+            .event = group.events[i], .cpu = group.scope.cpu, .thread = group.scope.thread};
         if (!whole.values.empty()) {
             count.enabled = whole.enabled;
             count.running = whole.running;

@@ -9,13 +9,13 @@
 namespace perfx {
 
 // Ordinary counters, on threads or on CPUs.
-class PlainCounters : public Counters {
+class PlainCounters : public CounterSet {
 public:
     PlainCounters(Opener& opener, const Target& target, OpenOptions options = {});
 
     void enable() override;
     void disable() override;
-    std::vector<Count> read() override;
+    std::vector<CounterValue> read() override;
     std::vector<Metered> metered(const EventList& list) override;
 
 protected:
@@ -29,7 +29,7 @@ private:
     bool is_enabled_ = false;
 };
 
-// A Count for each of the group's events.
-std::vector<Count> read_counts(const OpenGroup& group);
+// Reads a value for each of the group's events.
+std::vector<CounterValue> read_counts(const OpenGroup& group);
 
 }  // namespace perfx

@@ -86,7 +86,7 @@ private:
     }
 
     void wait(std::vector<Deadline> deadlines) {
-        std::optional<std::chrono::nanoseconds> timeout = measurement_.patience();
+        std::optional<std::chrono::nanoseconds> timeout = measurement_.poll_timeout();
         if (workload_ == nullptr && target_.watches_tasks())
             timeout =
                 std::min<std::chrono::nanoseconds>(timeout.value_or(watch_period), watch_period);
@@ -116,9 +116,9 @@ private:
         if (workload_ == nullptr)
             return;
         workload_->send(stop_signals_ > 1 ? SIGKILL : SIGTERM);
-        const Deadline patience = Clock::now() + grace_period;
-        while (!workload_->end() && !passed(patience))
-            wait({patience});
+        const Deadline deadline = Clock::now() + grace_period;
+        while (!workload_->end() && !passed(deadline))
+            wait({deadline});
         run_.workload = workload_->end();
     }
 

@@ -44,12 +44,12 @@ int some_cpu() {
     return *online_cpus().begin();
 }
 
-CounterPlace this_thread() {
+CounterScope this_thread() {
     return {.thread = gettid()};
 }
 
 // None of them is enabled. With `fields`, they sample. Throws the reason if any is refused.
-std::vector<OpenGroup> try_to_open(EventList list, CounterPlace place, uint64_t fields = 0,
+std::vector<OpenGroup> try_to_open(EventList list, CounterScope scope, uint64_t fields = 0,
                                    std::optional<uint32_t> irq_source = {}) {
     for (Event& event : list.events) {
         event.attr.sample_type = fields;
@@ -60,7 +60,7 @@ std::vector<OpenGroup> try_to_open(EventList list, CounterPlace place, uint64_t 
     Opener opener(list);
     std::vector<OpenGroup> opened;
     for (const EventGroup& group : list.groups)
-        std::ranges::move(opener.open(group, place, {.irq_source = irq_source}),
+        std::ranges::move(opener.open(group, scope, {.irq_source = irq_source}),
                           std::back_inserter(opened));
     if (const auto refused = opener.unsupported(); !refused.empty())
         throw Error(refused.begin()->second);

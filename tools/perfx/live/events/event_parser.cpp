@@ -32,7 +32,7 @@ Event make_event(std::string_view name, uint32_t type, uint64_t config) {
     return event;
 }
 
-void place_on(const Pmu& pmu, Event& event) {
+void assign_pmu(const Pmu& pmu, Event& event) {
     event.cpus = pmu.cpus;
     event.uncore = pmu.uncore;
     event.aux = pmu.writes_aux();
@@ -127,7 +127,7 @@ EventParser::Events EventParser::resolve(const EventSyntax& syntax) {
 
 void EventParser::finish(const EventSyntax& syntax, const Pmu* pmu, Event& event) const {
     if (pmu != nullptr)
-        place_on(*pmu, event);
+        assign_pmu(*pmu, event);
     if (syntax.terms)
         apply_terms(text_, *syntax.terms, pmu, hybrid(), event);
 }

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+// From an event's name to its open descriptors and rings: perf's grammar, the PMUs in sysfs, the
+// fallbacks of opening, and why the kernel refused. This header turns names into events.
 #pragma once
 
 #include <optional>

@@ -49,7 +49,7 @@ TEST(EventSyntax, BreakpointsShareTheirPunctuation) {
     EXPECT_EQ(only_event("mem:16:k").modifiers, "k");
 }
 
-TEST(EventSyntax, ErrorsPointAtThePlace) {
+TEST(EventSyntax, ErrorsPointAtTheFault) {
     EXPECT_EQ(error_of("{a,b"), "this group has no closing '}'\n    {a,b\n        ^");
     EXPECT_EQ(error_of("cpu/a=/"), "expected a value\n    cpu/a=/\n          ^");
     EXPECT_EQ(error_of("cpu//kz"), "unknown modifier\n    cpu//kz\n          ^");

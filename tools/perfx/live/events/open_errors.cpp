@@ -54,7 +54,7 @@ Privileges Privileges::of_this_process() {
     return privileges;
 }
 
-Error explain_denial(int error, const Event& event, CounterPlace place,
+Error explain_denial(int error, const Event& event, CounterScope scope,
                      const Privileges& privileges) {
     if (error == ENOSYS && !(privileges.seccomp && privileges.paranoid))
         return Error("this kernel has no perf_event_open()", "build it with CONFIG_PERF_EVENTS");
@@ -73,7 +73,7 @@ Error explain_denial(int error, const Event& event, CounterPlace place,
     if (const int paranoid = privileges.paranoid.value_or(-1); !privileges.capable) {
         if ((needs_root || (event.attr.sample_type & PERF_SAMPLE_RAW) != 0) && paranoid > -1)
             return lower_paranoia("read tracepoint records", paranoid, -1);
-        if (place.thread < 0 && paranoid > 0)
+        if (scope.thread < 0 && paranoid > 0)
             return lower_paranoia("count on whole CPUs", paranoid, 0);
         if ((event.attr.sample_type & PERF_SAMPLE_PHYS_ADDR) != 0 && paranoid > 1)
             return lower_paranoia("sample physical addresses", paranoid, 1);
@@ -81,9 +81,9 @@ Error explain_denial(int error, const Event& event, CounterPlace place,
             return lower_paranoia("count in the kernel", paranoid, 1);
         if (paranoid > 2)
             return lower_paranoia("count anything", paranoid, 2);
-        if (place.thread > 0 && kill(place.thread, 0) != 0)
+        if (scope.thread > 0 && kill(scope.thread, 0) != 0)
             return Error(
-                fmt::format("no permission to watch {}, which is another user's", place.thread),
+                fmt::format("no permission to watch {}, which is another user's", scope.thread),
                 "run as that user, or as root");
     }
     return Error(fmt::format("no permission to count {}: {}", event.name, strerror(error)),

@@ -11,7 +11,7 @@
 namespace perfx {
 
 // Where an event counts: a thread, a CPU, or a thread while it is on a CPU. -1 is any.
-struct CounterPlace {
+struct CounterScope {
     int thread = -1;
     int cpu = -1;
 };
@@ -26,7 +26,7 @@ struct Privileges {
 };
 
 // For EACCES, EPERM and ENOSYS.
-Error explain_denial(int error, const Event& event, CounterPlace place,
+Error explain_denial(int error, const Event& event, CounterScope scope,
                      const Privileges& privileges);
 
 // For an errno which says that this machine cannot count the event.

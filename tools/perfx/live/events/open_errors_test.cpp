@@ -9,12 +9,12 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr CounterPlace on_cpu{.cpu = 0};
-constexpr CounterPlace on_self{.thread = 0};
+constexpr CounterScope on_cpu{.cpu = 0};
+constexpr CounterScope on_self{.thread = 0};
 
-std::string denial(int error, CounterPlace place, const Privileges& privileges,
+std::string denial(int error, CounterScope scope, const Privileges& privileges,
                    const Event& event = {}) {
-    const Error explained = explain_denial(error, event, place, privileges);
+    const Error explained = explain_denial(error, event, scope, privileges);
     return explained.what() + (" / " + explained.hint());
 }
 

@@ -13,9 +13,9 @@ namespace perfx {
 namespace {
 
 // Makes `event` ask for less, if that might get past `error`.
-bool relax(Event& event, int error, CounterPlace place) {
+bool relax(Event& event, int error, CounterScope scope) {
     Attr& attr = event.attr;
-    if (error == EACCES && place.thread >= 0 && !event.levels_chosen && attr.exclude_kernel == 0) {
+    if (error == EACCES && scope.thread >= 0 && !event.levels_chosen && attr.exclude_kernel == 0) {
         attr.exclude_kernel = attr.exclude_hv = 1;
         const bool has_modifiers = event.name.find_first_of(":/") != std::string::npos &&
                                    attr.type != PERF_TYPE_TRACEPOINT;
@@ -50,15 +50,15 @@ void set_filter(const Fd& fd, const Event& event) {
 
 }  // namespace
 
-void Opener::throw_if_fatal(int error, const Event& event, CounterPlace place) const {
+void Opener::throw_if_fatal(int error, const Event& event, CounterScope scope) const {
     throw_if_out_of_descriptors(error, expected_descriptors_);
     if (error == EACCES || error == EPERM || error == ENOSYS)
-        throw explain_denial(error, event, place, Privileges::of_this_process());
+        throw explain_denial(error, event, scope, Privileges::of_this_process());
     if (error == ENOMEM)
         throw Error(fmt::format("no memory to count {}", event.name), "count fewer events");
 }
 
-Fd Opener::open_one(Event& event, CounterPlace place, int leader,
+Fd Opener::open_one(Event& event, CounterScope scope, int leader,
                     const OpenOptions& options) const {
     Event trial = event;
     int denial = 0;
@@ -73,8 +73,8 @@ Fd Opener::open_one(Event& event, CounterPlace place, int leader,
             attr.pinned = attr.exclusive = 0;
 
         Fd fd = options.irq_source ? perf_open(attr, static_cast<int>(*options.irq_source),
-                                               place.cpu, leader, PERF_FLAG_PID_IRQ)
-                                   : perf_open(attr, place.thread, place.cpu, leader, 0);
+                                               scope.cpu, leader, PERF_FLAG_PID_IRQ)
+                                   : perf_open(attr, scope.thread, scope.cpu, leader, 0);
         if (fd) {
             event = std::move(trial);
             if (options.sampling)
@@ -84,7 +84,7 @@ Fd Opener::open_one(Event& event, CounterPlace place, int leader,
         }
 
         const int error = errno;
-        if (relax(trial, error, place)) {
+        if (relax(trial, error, scope)) {
             denial = error == EACCES ? error : denial;
             continue;
         }
@@ -92,16 +92,16 @@ Fd Opener::open_one(Event& event, CounterPlace place, int leader,
         if (denial != 0 && error == EINVAL && leader < 0) {
             trial = event;
             trial.levels_chosen = true;
-            throw_if_fatal(denial, trial, place);
+            throw_if_fatal(denial, trial, scope);
         }
-        throw_if_fatal(error, event, place);
+        throw_if_fatal(error, event, scope);
         errno = error;
         return {};
     }
 }
 
-Fd Opener::open_helper(Event event, CounterPlace place, int leader) const {
-    Fd fd = open_one(event, place, leader, {});
+Fd Opener::open_helper(Event event, CounterScope scope, int leader) const {
+    Fd fd = open_one(event, scope, leader, {});
     if (!fd)
         throw explain_unsupported(errno, event);
     return fd;
@@ -112,11 +112,11 @@ bool Opener::add(OpenGroup& group, const std::vector<size_t>& members, const Ope
     const size_t events_before = group.events.size();
     for (const size_t index : members) {
         Event& event = list_.events[index];
-        if (!event.counts_on(group.place.cpu))
+        if (!event.counts_on(group.scope.cpu))
             continue;
 
         const int leader = group.fds.empty() ? -1 : group.fds[0].get();
-        if (Fd fd = open_one(event, group.place, leader, options)) {
+        if (Fd fd = open_one(event, group.scope, leader, options)) {
             group.fds.push_back(std::move(fd));
             group.events.push_back(index);
             opened_.insert(index);
@@ -124,24 +124,24 @@ bool Opener::add(OpenGroup& group, const std::vector<size_t>& members, const Ope
         }
 
         // Only opening it alone tells whether the event or the group is at fault.
-        if (leader >= 0 && open_one(event, group.place, -1, options)) {
+        if (leader >= 0 && open_one(event, group.scope, -1, options)) {
             group.fds.resize(fds_before);
             group.events.resize(events_before);
             return false;
         }
         const int error = errno;
-        const bool thread_has_exited = error == ESRCH && group.place.thread > 0;
+        const bool thread_has_exited = error == ESRCH && group.scope.thread > 0;
         if (!thread_has_exited && !refused_.contains(index))
             refused_.emplace(index, explain_unsupported(error, event));
     }
     return true;
 }
 
-std::vector<OpenGroup> Opener::open(const EventGroup& group, CounterPlace place,
+std::vector<OpenGroup> Opener::open(const EventGroup& group, CounterScope scope,
                                     const OpenOptions& options) {
     std::vector<OpenGroup> opened;
     const auto open_together = [&](const std::vector<size_t>& members) {
-        OpenGroup next{.place = place, .fds = {}, .events = {}};
+        OpenGroup next{.scope = scope, .fds = {}, .events = {}};
         const bool fits = add(next, members, options);
         if (!next.fds.empty())
             opened.push_back(std::move(next));

@@ -13,9 +13,9 @@
 
 namespace perfx {
 
-// A kernel group in one place. The first descriptor is its leader.
+// A kernel group in one scope. The first descriptor is its leader.
 struct OpenGroup {
-    CounterPlace place;
+    CounterScope scope;
     std::vector<Fd> fds;
     // The events of the last descriptors. Those before them are a method's own.
     std::vector<size_t> events;
@@ -43,16 +43,16 @@ public:
     // How many descriptors the work takes, to tell the user if they run out.
     void expect_descriptors(size_t count) { expected_descriptors_ = count; }
 
-    // Adds to `group` the `members` that can count in its place. If they do not fit on the PMU
+    // Adds to `group` the `members` that can count in its scope. If they do not fit on the PMU
     // beside each other and what it has, leaves it as it was and returns false.
     bool add(OpenGroup& group, const std::vector<size_t>& members, const OpenOptions& options);
 
     // `group` as one kernel group, or if it is weak and does not fit, as several.
-    std::vector<OpenGroup> open(const EventGroup& group, CounterPlace place,
+    std::vector<OpenGroup> open(const EventGroup& group, CounterScope scope,
                                 const OpenOptions& options);
 
     // Opens an event that a method needs for itself, or throws.
-    Fd open_helper(Event event, CounterPlace place, int leader) const;
+    Fd open_helper(Event event, CounterScope scope, int leader) const;
 
     Error does_not_fit(const EventGroup& group) const;
 
@@ -60,8 +60,8 @@ public:
     std::map<size_t, Error> unsupported() const;
 
 private:
-    Fd open_one(Event& event, CounterPlace place, int leader, const OpenOptions& options) const;
-    void throw_if_fatal(int error, const Event& event, CounterPlace place) const;
+    Fd open_one(Event& event, CounterScope scope, int leader, const OpenOptions& options) const;
+    void throw_if_fatal(int error, const Event& event, CounterScope scope) const;
 
     EventList& list_;
     size_t expected_descriptors_ = 0;

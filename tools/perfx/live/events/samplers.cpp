@@ -18,17 +18,17 @@ namespace {
 
 using Role = Event::Role;
 
-std::vector<CounterPlace> places_of(Role role, const Target& target, bool per_thread) {
-    std::vector<CounterPlace> places;
+std::vector<CounterScope> scopes_of(Role role, const Target& target, bool per_thread) {
+    std::vector<CounterScope> scopes;
     // A process may map its code on one CPU and run it on another, so track on all.
     const std::set<int> cpus = per_thread                                     ? std::set{-1}
                                : target.cpus.empty() || role == Role::tracker ? online_cpus()
                                                                               : target.cpus;
     for (const int thread : target.threads.empty() ? std::vector{-1} : target.threads) {
         for (const int cpu : cpus)
-            places.push_back({.thread = thread, .cpu = cpu});
+            scopes.push_back({.thread = thread, .cpu = cpu});
     }
-    return places;
+    return scopes;
 }
 
 }  // namespace
@@ -37,7 +37,7 @@ Samplers::Samplers(EventList& list, const Target& target, const SamplerOptions& 
     : list_(list), options_(options), start_on_exec_(target.start_on_exec) {
     Opener opener(list);
     opener.expect_descriptors(list.events.size() *
-                              places_of(Role::user, target, options.per_thread).size());
+                              scopes_of(Role::user, target, options.per_thread).size());
     for (const EventGroup& group : list.groups)
         open(opener, group, target);
     unsupported_ = opener.unsupported();
@@ -65,18 +65,18 @@ Samplers::Samplers(EventList& list, const Target& target, const SamplerOptions& 
 // Only an event that writes a trace can map room for one, so those come first and own the buffers.
 // That room serves one PMU, and a thread that meets several has a buffer for each.
 void Samplers::assign_buffers() {
-    std::map<int, Buffer*> by_place;
+    std::map<int, Buffer*> by_owner;
     std::map<std::pair<int, size_t>, Buffer*> by_trace;
     for (const bool traces : {true, false}) {
         for (const OpenGroup& group : groups_) {
             if (list_.events[group.events[0]].aux != traces)
                 continue;
-            const int place = options_.per_thread ? group.place.thread : group.place.cpu;
-            Buffer*& buffer = traces ? by_trace[{place, group.events[0]}] : by_place[place];
+            const int owner = options_.per_thread ? group.scope.thread : group.scope.cpu;
+            Buffer*& buffer = traces ? by_trace[{owner, group.events[0]}] : by_owner[owner];
             if (buffer == nullptr)
                 buffer = &buffers_.emplace_back(group, traces);
             buffer->groups.push_back(&group);
-            by_place.try_emplace(place, buffer);
+            by_owner.try_emplace(owner, buffer);
         }
     }
 }
@@ -98,8 +98,8 @@ void Samplers::open(Opener& opener, const EventGroup& group, const Target& targe
         sources = sources_of(*options_.bound_to);
         how.irq_source = sources[0];
     }
-    for (const CounterPlace place : places_of(leader.role, target, options_.per_thread)) {
-        for (OpenGroup& opened : opener.open(group, place, how)) {
+    for (const CounterScope scope : scopes_of(leader.role, target, options_.per_thread)) {
+        for (OpenGroup& opened : opener.open(group, scope, how)) {
             for (size_t i = 0; sources.size() > 1 && i < opened.fds.size(); i++)
                 select_sources(opened.fds[i], sources, 0);
             groups_.push_back(std::move(opened));

@@ -28,8 +28,8 @@ class Samplers {
 public:
     struct Buffer {
         Buffer(const OpenGroup& first, bool is_traced)
-            : cpu(first.place.cpu),
-              thread(first.place.thread),
+            : cpu(first.scope.cpu),
+              thread(first.scope.thread),
               has_trace(is_traced),
               owner(first.fds[0]) {}
 

@@ -17,7 +17,7 @@ struct SamplingOptions {
     // Fail if the frequency is above the kernel's limit, instead of lowering it.
     bool strict_frequency = false;
 
-    // PERF_SAMPLE_*, beyond the place, the thread and the time.
+    // PERF_SAMPLE_*, beyond the address, the thread and the time.
     uint64_t fields = 0;
     // 0 is the kernel's limit.
     uint16_t most_frames = 0;

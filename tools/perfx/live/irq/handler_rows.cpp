@@ -31,9 +31,9 @@ struct Sum {
         claimed += count.claimed;
         waits = {waits.count + count.waits.count, waits.total + count.waits.total,
                  std::max(waits.max, count.waits.max)};
-        figure.spread.max = std::max(figure.spread.max, count.spread.max);
-        std::ranges::transform(figure.spread.buckets, count.spread.buckets,
-                               figure.spread.buckets.begin(), std::plus());
+        figure.histogram.max = std::max(figure.histogram.max, count.histogram.max);
+        std::ranges::transform(figure.histogram.buckets, count.histogram.buckets,
+                               figure.histogram.buckets.begin(), std::plus());
     }
 
     HandlerRow::Figure finish() {
@@ -48,14 +48,16 @@ struct Sum {
 }  // namespace
 
 std::optional<double> HandlerRow::Figure::percentile(double part) const {
-    const auto all = std::accumulate(spread.buckets.begin(), spread.buckets.end(), uint64_t{0});
+    const auto all =
+        std::accumulate(histogram.buckets.begin(), histogram.buckets.end(), uint64_t{0});
     double left = std::ceil(part * static_cast<double>(all));
-    for (size_t i = 0; all > 0 && i < Spread::size; i++) {
-        const auto here = static_cast<double>(spread.buckets[i]);
+    for (size_t i = 0; all > 0 && i < Histogram::size; i++) {
+        const auto here = static_cast<double>(histogram.buckets[i]);
         if (here > 0 && left <= here) {
-            const uint64_t next = i + 1 < Spread::size ? Spread::start_of(i + 1) - 1 : spread.max;
-            const auto end = static_cast<double>(std::min(next, spread.max));
-            const double start = std::min(static_cast<double>(Spread::start_of(i)), end);
+            const uint64_t next =
+                i + 1 < Histogram::size ? Histogram::start_of(i + 1) - 1 : histogram.max;
+            const auto end = static_cast<double>(std::min(next, histogram.max));
+            const double start = std::min(static_cast<double>(Histogram::start_of(i)), end);
             return start + (end - start) * left / here;
         }
         left -= here;
@@ -66,7 +68,7 @@ std::optional<double> HandlerRow::Figure::percentile(double part) const {
 std::vector<HandlerCount> handlers_since(const std::vector<HandlerCount>& before,
                                          std::vector<HandlerCount> now) {
     const auto key = [](const HandlerCount& c) {
-        return std::tuple(c.cpu, c.source, c.place, c.event, std::string_view(c.name));
+        return std::tuple(c.cpu, c.source, c.instance, c.event, std::string_view(c.name));
     };
     std::map<decltype(key(HandlerCount())), const HandlerCount*> earlier;
     for (const HandlerCount& count : before)
@@ -84,8 +86,8 @@ std::vector<HandlerCount> handlers_since(const std::vector<HandlerCount>& before
         subtract(count.value, old.value);
         subtract(count.waits.count, old.waits.count);
         subtract(count.waits.total, old.waits.total);
-        for (size_t i = 0; i < Spread::size; i++)
-            subtract(count.spread.buckets[i], old.spread.buckets[i]);
+        for (size_t i = 0; i < Histogram::size; i++)
+            subtract(count.histogram.buckets[i], old.histogram.buckets[i]);
     }
     return now;
 }
@@ -98,7 +100,7 @@ std::vector<HandlerRow> make_handler_rows(const std::vector<HandlerCount>& count
     for (const HandlerCount& count : counts) {
         if (count.calls == 0 && count.value == 0)
             continue;
-        auto& [row, sums] = found[{count.source, count.place, count.name}];
+        auto& [row, sums] = found[{count.source, count.instance, count.name}];
         row.is_whole_thread = count.is_whole_thread;
         sums[events[count.event].row].add(count);
         if (events[count.event].row == events[0].row) {
@@ -111,7 +113,7 @@ std::vector<HandlerRow> make_handler_rows(const std::vector<HandlerCount>& count
     rows.reserve(found.size());
     for (auto& [key, entry] : found) {
         HandlerRow& row = rows.emplace_back(std::move(entry.first));
-        std::tie(row.source, row.place, row.name) = key;
+        std::tie(row.source, row.instance, row.name) = key;
         // The event that saw the most of it speaks for its calls.
         uint64_t most_measured = 0;
         for (auto& [event, sum] : entry.second) {

@@ -18,7 +18,7 @@ struct HandlerRow {
         std::optional<double> total;
         uint64_t calls = 0;
         uint64_t missed = 0;
-        Spread spread;
+        Histogram histogram;
 
         // From the histogram, so only within a factor of two. Nothing if that is empty.
         std::optional<double> percentile(double part) const;
@@ -36,7 +36,7 @@ struct HandlerRow {
     }
 
     int source = 0;
-    uint32_t place = 0;
+    uint32_t instance = 0;
     std::string name;
     bool is_whole_thread = false;
     uint64_t calls = 0;

@@ -79,14 +79,14 @@ public:
         : PlainCounters(opener, target, {.irq_source = sources[0]}) {
         for (const OpenGroup& group : groups()) {
             for (const Fd& fd : group.fds)
-                select_sources(fd, sources, max_rows.at(group.place.cpu), detail);
+                select_sources(fd, sources, max_rows.at(group.scope.cpu), detail);
         }
     }
 
-    std::vector<Count> read() override {
-        std::vector<Count> counts;
+    std::vector<CounterValue> read() override {
+        std::vector<CounterValue> counts;
         for (const OpenGroup& group : groups()) {
-            const std::vector<Count> totals = read_counts(group);
+            const std::vector<CounterValue> totals = read_counts(group);
             for (size_t i = 0; i < totals.size(); i++)
                 add_rows(group.fds[i], totals[i], counts);
         }
@@ -98,7 +98,7 @@ public:
         for (const OpenGroup& group : groups()) {
             for (size_t i = 0; i < group.fds.size(); i++) {
                 for (const perf_irq_detail& row : rows_of(group.fds[i], PERF_IRQ_READ_RESET_MAX))
-                    counts.push_back(count_of(row, group.events[i], group.place.cpu));
+                    counts.push_back(count_of(row, group.events[i], group.scope.cpu));
             }
         }
         return counts;
@@ -125,23 +125,23 @@ private:
                            row.row.missed,
                            // The kernel knows the claims of the missed calls too.
                            row.claimed - std::min(row.claimed, row.row.missed), row.row.value};
-        std::ranges::copy(row.buckets, count.spread.buckets.begin());
-        count.spread.max = row.max;
+        std::ranges::copy(row.buckets, count.histogram.buckets.begin());
+        count.histogram.max = row.max;
         count.waits = {row.waits, row.wait_ns, row.max_wait_ns};
         return count;
     }
 
-    void add_rows(const Fd& fd, Count whole, std::vector<Count>& counts) {
+    void add_rows(const Fd& fd, CounterValue whole, std::vector<CounterValue>& counts) {
         whole.value = 0;
         counts.push_back(whole);
 
-        std::map<int, Count> sources;
+        std::map<int, CounterValue> sources;
         for (const perf_irq_detail& detail : rows_of(fd, 0)) {
             const int source = source_in(detail.row);
-            Count& count =
+            CounterValue& count =
                 sources
-                    .try_emplace(source,
-                                 Count{.event = whole.event, .cpu = whole.cpu, .irq = source})
+                    .try_emplace(
+                        source, CounterValue{.event = whole.event, .cpu = whole.cpu, .irq = source})
                     .first->second;
             count.value += detail.row.value;
             // One interrupt is one call, however many handlers share its line.
@@ -160,9 +160,9 @@ private:
 };
 
 // The tracepoint method, and beside it the threads that have no tracepoints.
-class BothCounters : public Counters {
+class BothCounters : public CounterSet {
 public:
-    BothCounters(std::unique_ptr<Counters> handlers, std::unique_ptr<Counters> threads)
+    BothCounters(std::unique_ptr<CounterSet> handlers, std::unique_ptr<CounterSet> threads)
         : handlers_(std::move(handlers)), threads_(std::move(threads)) {}
 
     void enable() override {
@@ -180,10 +180,10 @@ public:
     }
     uint64_t lost_records() const override { return handlers_->lost_records(); }
 
-    std::vector<Count> read() override {
-        std::vector<Count> counts = handlers_->read();
+    std::vector<CounterValue> read() override {
+        std::vector<CounterValue> counts = handlers_->read();
         std::ranges::copy_if(threads_->read(), std::back_inserter(counts),
-                             [](const Count& count) { return count.irq.has_value(); });
+                             [](const CounterValue& count) { return count.irq.has_value(); });
         return counts;
     }
     std::vector<HandlerCount> handlers() override {
@@ -193,7 +193,7 @@ public:
     }
 
 private:
-    std::unique_ptr<Counters> handlers_, threads_;
+    std::unique_ptr<CounterSet> handlers_, threads_;
 };
 
 }  // namespace
@@ -255,9 +255,10 @@ void check_irq_event(const Event& event, std::string_view participle) {
         refuse("it happens only to tasks", "use cpu-clock, a hardware event or a tracepoint");
 }
 
-std::unique_ptr<Counters> open_irq_counters(IrqBackend backend, Opener& opener,
-                                            const Target& target, const IrqSelection& selection,
-                                            const Interrupts& interrupts, const IrqCounting& how) {
+std::unique_ptr<CounterSet> open_irq_counters(IrqBackend backend, Opener& opener,
+                                              const Target& target, const IrqSelection& selection,
+                                              const Interrupts& interrupts,
+                                              const IrqCounting& how) {
     if (backend == IrqBackend::kernel)
         return std::make_unique<KernelIrqCounters>(opener, target, sources_of(selection),
                                                    rows_needed(target, selection, interrupts, how),

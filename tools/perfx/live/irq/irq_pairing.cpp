@@ -59,7 +59,7 @@ void IrqPairing::leave(const HandlerEdge& edge) {
     handler.claimed += edge.is_claimed ? 1 : 0;
     for (size_t i = 0; i < handler.running.size(); i++) {
         handler.values[i] += handler.running[i];
-        handler.spreads[i].add(handler.running[i]);
+        handler.histograms[i].add(handler.running[i]);
     }
 }
 
@@ -92,17 +92,17 @@ void IrqPairing::enter(const HandlerEdge& edge) {
 }
 
 void IrqPairing::begin_call(Line& line, const HandlerEdge& edge) {
-    const auto place = static_cast<uint32_t>(std::ranges::count(line.called, edge.handler));
+    const auto instance = static_cast<uint32_t>(std::ranges::count(line.called, edge.handler));
     auto handler = std::ranges::find_if(line.handlers, [&](const Handler& known) {
-        return known.place == place && known.name == edge.handler;
+        return known.instance == instance && known.name == edge.handler;
     });
     if (handler == line.handlers.end())
-        handler = line.handlers.insert(handler, {std::string(edge.handler), place});
+        handler = line.handlers.insert(handler, {std::string(edge.handler), instance});
     line.current = static_cast<size_t>(handler - line.handlers.begin());
     handler->calls++;
     handler->running.assign(edge.values.size(), 0);
     handler->values.resize(edge.values.size());
-    handler->spreads.resize(edge.values.size());
+    handler->histograms.resize(edge.values.size());
     if (const auto raised = std::exchange(line.raised, std::nullopt);
         raised && *raised <= edge.time) {
         Waits& waits = handler->waits;
@@ -155,10 +155,10 @@ std::vector<HandlerCount> IrqPairing::take_handlers() {
             const uint64_t calls =
                 handler.calls - (is_open && &handler == &line.handlers[line.current] ? 1 : 0);
             for (size_t i = 0; i < handler.values.size(); i++) {
-                counts.push_back({i, -1, source, handler.place, handler.name, calls,
+                counts.push_back({i, -1, source, handler.instance, handler.name, calls,
                                   calls - handler.finished, handler.claimed, handler.values[i],
-                                  handler.spreads[i], handler.waits});
-                handler.spreads[i].max = 0;
+                                  handler.histograms[i], handler.waits});
+                handler.histograms[i].max = 0;
             }
             handler.waits.max = 0;
         }

@@ -1,4 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
+// Works out what each handler counted, from tracepoint samples on a stock kernel.
+//
+// Each entry to a handler and each exit from it is an edge: a sample that holds the running totals
+// of the counters on that CPU. Handlers nest, as when a hard IRQ lands in a softirq, so the pairing
+// keeps a stack of those that are open. Whatever was counted between two edges belongs to the
+// innermost one alone. On a real-time kernel a softirq can be preempted, so a task switch parks the
+// stack until that task runs again.
+//
+// The handlers of a shared line run one after another for a single interrupt, and no edge says
+// where that begins. A new interrupt is taken to begin when a handler's turn comes again.
+//
+// Edges are numbered, so a jump shows that some were lost. An interrupt that lacks any edge is
+// spoilt: it counts as a call and as missed, and none of its counts are kept. The caller scales the
+// measured calls up to all of them.
 #pragma once
 
 #include <cstdint>
@@ -61,14 +75,14 @@ public:
 private:
     struct Handler {
         std::string name;
-        uint32_t place;
+        uint32_t instance;
         uint64_t calls = 0;
         uint64_t finished = 0;
         uint64_t claimed = 0;
         Waits waits = {};
         // By event. The first is of the call that is running.
         std::vector<uint64_t> running = {}, values = {};
-        std::vector<Spread> spreads = {};
+        std::vector<Histogram> histograms = {};
     };
 
     struct Line {

@@ -99,11 +99,11 @@ TEST_F(Pairing, EachHandlerHasItsCallsAndClaims) {
     }
     const std::vector<HandlerCount> counts = pairing.take_handlers();
     ASSERT_EQ(counts.size(), 2U);
-    EXPECT_EQ(std::tuple(counts[0].name, counts[0].claimed, counts[0].spread.max),
+    EXPECT_EQ(std::tuple(counts[0].name, counts[0].claimed, counts[0].histogram.max),
               std::tuple("a", 2U, 51U));
     EXPECT_EQ(std::tuple(counts[1].name, counts[1].calls, counts[1].claimed),
               std::tuple("b", 2U, 0U));
-    EXPECT_EQ(pairing.take_handlers()[0].spread.max, 0U);
+    EXPECT_EQ(pairing.take_handlers()[0].histogram.max, 0U);
 }
 
 TEST_F(Pairing, ASoftirqWaitsFromItsFirstRaiseAndLeavesOutWhatInterruptsOrPreemptsIt) {
@@ -119,7 +119,7 @@ TEST_F(Pairing, ASoftirqWaitsFromItsFirstRaiseAndLeavesOutWhatInterruptsOrPreemp
     edge(Kind::task_switch, 7, 9000, 8);
     edge(Kind::exit, softirq, 9003);
     const HandlerCount count = pairing.take_handlers().at(1);
-    EXPECT_EQ(std::tuple(count.calls, count.value, count.spread.max, count.waits.total),
+    EXPECT_EQ(std::tuple(count.calls, count.value, count.histogram.max, count.waits.total),
               std::tuple(1U, 15U, 15U, 95U));
 }
 

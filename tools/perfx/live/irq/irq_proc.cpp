@@ -7,13 +7,13 @@
 namespace perfx {
 namespace {
 
-class ProcCounters : public Counters {
+class ProcCounters : public CounterSet {
 public:
     explicit ProcCounters(std::set<int> cpus) : cpus_(std::move(cpus)) {}
 
     void enable() override { last_ = Interrupts::counts_now(); }
     void disable() override {}
-    std::vector<Count> read() override { return {}; }
+    std::vector<CounterValue> read() override { return {}; }
     std::vector<Metered> metered(const EventList& /*list*/) override { return {}; }
 
     std::vector<HandlerCount> handlers() override {
@@ -53,7 +53,7 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Counters> open_proc_counters(const Target& target) {
+std::unique_ptr<CounterSet> open_proc_counters(const Target& target) {
     return std::make_unique<ProcCounters>(target.cpus);
 }
 

@@ -76,9 +76,10 @@ bool overflows_are_ordinary_irqs(const Event& event) {
             rest = rest.subspan(record.size);
             if (record.type != PERF_RECORD_SAMPLE)
                 continue;
-            // Not by place(): the sample is of the code that the PMU's handler interrupted.
+            // source_of_record() would miss it: the sample is of the code that the PMU's handler
+            // interrupted.
             if (record.body().read<uint64_t>() != own_id) {
-                windows.place(0, record);
+                windows.source_of_record(0, record);
                 continue;
             }
             samples++;
@@ -115,7 +116,7 @@ std::optional<int> HandlerWindows::source_of_sample(const std::vector<Open>& ope
     return thread != threads_.end() ? std::optional(thread->second) : std::nullopt;
 }
 
-std::optional<int> HandlerWindows::place(size_t buffer, const Record& record) {
+std::optional<int> HandlerWindows::source_of_record(size_t buffer, const Record& record) {
     std::vector<Open>& open = open_[buffer];
     const RecordedEvent* event = events_.of_sample(record);
     if (event == nullptr)

@@ -28,7 +28,7 @@ public:
     void set_events(std::vector<RecordedEvent> events) { events_ = EventSet(std::move(events)); }
 
     // Takes each of a buffer's samples in turn. Returns the IRQ if the sample is one to keep.
-    std::optional<int> place(size_t buffer, const Record& record);
+    std::optional<int> source_of_record(size_t buffer, const Record& record);
     bool has_open_handler(size_t buffer) { return !open_[buffer].empty(); }
     // An exit may have been among the lost records.
     void forget(size_t buffer) { open_.erase(buffer); }

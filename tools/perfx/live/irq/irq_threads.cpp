@@ -12,7 +12,7 @@
 namespace perfx {
 namespace {
 
-class ThreadCounters : public Counters {
+class ThreadCounters : public CounterSet {
 public:
     ThreadCounters(EventList list, const Target& target, IrqSelection selection,
                    const Interrupts& interrupts, const IrqCounting& how)
@@ -28,8 +28,8 @@ public:
     void disable() override { control(PERF_EVENT_IOC_DISABLE); }
     std::vector<Metered> metered(const EventList& /*list*/) override { return {}; }
 
-    std::vector<Count> read() override {
-        std::vector<Count> counts;
+    std::vector<CounterValue> read() override {
+        std::vector<CounterValue> counts;
         // They are there, even if no thread runs.
         for (size_t event = 0; event < list_.events.size(); event++) {
             for (const int cpu : cpus_)
@@ -80,17 +80,17 @@ private:
         switches.levels_chosen = true;
         switches.attr.type = PERF_TYPE_SOFTWARE;
         switches.attr.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
-        const CounterPlace place{.thread = thread.tid, .cpu = cpu};
+        const CounterScope scope{.thread = thread.tid, .cpu = cpu};
         Watched watched{thread, cpu, {}, {}};
         try {
-            watched.switches = opener.open_helper(switches, place, -1);
+            watched.switches = opener.open_helper(switches, scope, -1);
         } catch (const Error&) {
             if (status_of(thread.tid, thread.tid))
                 throw;
             return;
         }
         for (const EventGroup& group : list_.groups)
-            std::ranges::move(opener.open(group, place, {}), std::back_inserter(watched.groups));
+            std::ranges::move(opener.open(group, scope, {}), std::back_inserter(watched.groups));
         control(watched_.emplace_back(std::move(watched)), request_);
     }
 
@@ -111,7 +111,7 @@ private:
         for (const Watched& watched : watched_) {
             const GroupReading runs = read_group(watched.switches, 1);
             for (const OpenGroup& group : watched.groups) {
-                for (const Count& count : read_counts(group)) {
+                for (const CounterValue& count : read_counts(group)) {
                     // Multiplexing left out a part of its time on this CPU.
                     const double scale = count.running > 0 ? static_cast<double>(runs.running) /
                                                                  static_cast<double>(count.running)
@@ -119,7 +119,7 @@ private:
                     counts.push_back({.event = count.event,
                                       .cpu = watched.cpu,
                                       .source = source_of(SourceKind::thread, watched.thread.irq),
-                                      .place = static_cast<uint32_t>(watched.thread.tid),
+                                      .instance = static_cast<uint32_t>(watched.thread.tid),
                                       .name = watched.thread.handler,
                                       .calls = runs.values.at(0),
                                       .missed = count.running > 0 ? 0 : runs.values.at(0),
@@ -178,10 +178,10 @@ std::set<int> threaded_irqs() {
     return irqs;
 }
 
-std::unique_ptr<Counters> open_thread_counters(EventList list, const Target& target,
-                                               const IrqSelection& selection,
-                                               const Interrupts& interrupts,
-                                               const IrqCounting& how) {
+std::unique_ptr<CounterSet> open_thread_counters(EventList list, const Target& target,
+                                                 const IrqSelection& selection,
+                                                 const Interrupts& interrupts,
+                                                 const IrqCounting& how) {
     return std::make_unique<ThreadCounters>(std::move(list), target, selection, interrupts, how);
 }
 

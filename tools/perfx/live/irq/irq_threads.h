@@ -22,9 +22,9 @@ std::vector<IrqThread> find_irq_threads();
 // The IRQs that have a kernel thread for a part, or with forced threading all, of their work.
 std::set<int> threaded_irqs();
 
-std::unique_ptr<Counters> open_thread_counters(EventList list, const Target& target,
-                                               const IrqSelection& selection,
-                                               const Interrupts& interrupts,
-                                               const IrqCounting& how);
+std::unique_ptr<CounterSet> open_thread_counters(EventList list, const Target& target,
+                                                 const IrqSelection& selection,
+                                                 const Interrupts& interrupts,
+                                                 const IrqCounting& how);
 
 }  // namespace perfx

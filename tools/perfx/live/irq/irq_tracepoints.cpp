@@ -35,7 +35,7 @@ bool scheduled_alike(const Attr& a, const Attr& b) {
     return a.pinned == b.pinned && a.exclusive == b.exclusive;
 }
 
-class TracepointIrqCounters : public Counters {
+class TracepointIrqCounters : public CounterSet {
 public:
     TracepointIrqCounters(Opener& opener, const Target& target, IrqSelection selection,
                           Interrupts interrupts, const IrqCounting& how)
@@ -64,8 +64,8 @@ public:
         at_end_ = Interrupts::counts_now();
     }
 
-    std::vector<Count> read() override {
-        std::vector<Count> counts;
+    std::vector<CounterValue> read() override {
+        std::vector<CounterValue> counts;
         update(
             [&](Stream& stream, const GroupReading& times) { add_counts(stream, times, counts); });
         return counts;
@@ -82,7 +82,7 @@ public:
         for (const Stream& stream : streams_) {
             const OpenGroup& group = stream.group;
             for (size_t i = 0; i < helpers_; i++) {
-                Metered& edge = all.emplace_back(Metered{&group.fds[i], group.place.cpu, {}});
+                Metered& edge = all.emplace_back(Metered{&group.fds[i], group.scope.cpu, {}});
                 edge.attr.type = PERF_TYPE_TRACEPOINT;
                 edge.attr.sample_type = sample_type();
                 edge.attr.read_format = group_read_format;
@@ -153,14 +153,14 @@ private:
     }
 
     OpenGroup open_helpers(const Opener& opener, int cpu, const Attr& first_member) const {
-        OpenGroup group{.place = {.cpu = cpu}, .fds = {}, .events = {}};
+        OpenGroup group{.scope = {.cpu = cpu}, .fds = {}, .events = {}};
         for (Event event : edges_.events()) {
             event.attr.sample_period = 1;
             event.attr.sample_type = sample_type();
             event.attr.pinned = first_member.pinned;
             event.attr.exclusive = first_member.exclusive;
             const int leader = group.fds.empty() ? -1 : group.fds[0].get();
-            group.fds.push_back(opener.open_helper(event, group.place, leader));
+            group.fds.push_back(opener.open_helper(event, group.scope, leader));
         }
         return group;
     }
@@ -274,7 +274,7 @@ private:
     // than the records do, so without gaps it is believed only for an IRQ that never leaves one,
     // such as one that is handled in a nested thread.
     void find_unseen_calls(const Interrupts& now, bool has_gaps, Stream& stream) const {
-        const int cpu = stream.group.place.cpu;
+        const int cpu = stream.group.scope.cpu;
         auto seen = stream.pairing.totals();
         constexpr int beyond_doubt = 10;
         for (const auto* sources : {&now.irqs, &now.fixed}) {
@@ -307,13 +307,13 @@ private:
             count.calls += unseen != stream.unseen.end() ? unseen->second : 0;
             count.missed += unseen != stream.unseen.end() ? unseen->second : 0;
             count.event = stream.group.events[count.event];
-            count.cpu = stream.group.place.cpu;
+            count.cpu = stream.group.scope.cpu;
             counts.push_back(std::move(count));
         }
     }
 
     void add_counts(const Stream& stream, const GroupReading& times,
-                    std::vector<Count>& counts) const {
+                    std::vector<CounterValue>& counts) const {
         auto totals = stream.pairing.totals();
         for (const auto& [irq, calls] : stream.unseen) {
             totals[irq].calls += calls;
@@ -322,7 +322,7 @@ private:
 
         const OpenGroup& group = stream.group;
         for (size_t i = 0; i < group.events.size(); i++) {
-            Count whole{.event = group.events[i], .cpu = group.place.cpu};
+            CounterValue whole{.event = group.events[i], .cpu = group.scope.cpu};
             if (!times.values.empty()) {
                 whole.enabled = times.enabled - stream.times_before.enabled;
                 whole.running = times.running - stream.times_before.running;
@@ -354,10 +354,10 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Counters> open_tracepoint_irq_counters(Opener& opener, const Target& target,
-                                                       const IrqSelection& selection,
-                                                       const Interrupts& interrupts,
-                                                       const IrqCounting& how) {
+std::unique_ptr<CounterSet> open_tracepoint_irq_counters(Opener& opener, const Target& target,
+                                                         const IrqSelection& selection,
+                                                         const Interrupts& interrupts,
+                                                         const IrqCounting& how) {
     return std::make_unique<TracepointIrqCounters>(opener, target, selection, interrupts, how);
 }
 

@@ -22,7 +22,7 @@ double ratio(uint64_t a, uint64_t b) {
     return a == b ? 1 : static_cast<double>(a) / static_cast<double>(b);
 }
 
-void add_time_scaled(const Count& count, bool scale, Sum& sum) {
+void add_time_scaled(const CounterValue& count, bool scale, Sum& sum) {
     sum.enabled += count.enabled;
     sum.running += count.running;
     const bool partial = scale && count.running > 0 && count.running < count.enabled;
@@ -31,7 +31,7 @@ void add_time_scaled(const Count& count, bool scale, Sum& sum) {
 }
 
 // Interrupts come in bursts, so the share of calls says more than the share of time.
-void add_call_scaled(const Count& count, bool scale, Sum& sum) {
+void add_call_scaled(const CounterValue& count, bool scale, Sum& sum) {
     sum.calls += count.calls;
     sum.missed += count.missed;
     const uint64_t measured = count.calls - count.missed;
@@ -65,18 +65,21 @@ uint64_t growth(uint64_t before, uint64_t now) {
 
 }  // namespace
 
-std::vector<Count> counts_since(const std::vector<Count>& before, std::vector<Count> now,
-                                const std::vector<Event>& events) {
-    const auto key = [](const Count& c) { return std::tuple(c.event, c.cpu, c.thread, c.irq); };
-    std::map<decltype(key({})), const Count*> earlier;
-    for (const Count& count : before)
+std::vector<CounterValue> counts_since(const std::vector<CounterValue>& before,
+                                       std::vector<CounterValue> now,
+                                       const std::vector<Event>& events) {
+    const auto key = [](const CounterValue& c) {
+        return std::tuple(c.event, c.cpu, c.thread, c.irq);
+    };
+    std::map<decltype(key({})), const CounterValue*> earlier;
+    for (const CounterValue& count : before)
         earlier[key(count)] = &count;
 
-    for (Count& count : now) {
+    for (CounterValue& count : now) {
         const auto found = earlier.find(key(count));
         if (found == earlier.end())
             continue;
-        const Count& old = *found->second;
+        const CounterValue& old = *found->second;
         if (!events[count.event].snapshot)
             count.value = growth(old.value, count.value);
         count.enabled = growth(old.enabled, count.enabled);
@@ -87,8 +90,8 @@ std::vector<Count> counts_since(const std::vector<Count>& before, std::vector<Co
     return now;
 }
 
-std::vector<StatRow> make_rows(const std::vector<Count>& counts, const std::vector<Event>& events,
-                               const RowLayout& layout) {
+std::vector<StatRow> make_rows(const std::vector<CounterValue>& counts,
+                               const std::vector<Event>& events, const RowLayout& layout) {
     using Optional = std::optional<int>;
     std::map<size_t, size_t> first_of_row;
     std::set<size_t> supported;
@@ -99,17 +102,17 @@ std::vector<StatRow> make_rows(const std::vector<Count>& counts, const std::vect
     }
 
     // By event and CPU, and for the calls by IRQ too.
-    std::map<std::pair<size_t, Optional>, Sum> places;
+    std::map<std::pair<size_t, Optional>, Sum> scopes;
     std::map<std::tuple<Optional, size_t, Optional>, Sum> calls;
     std::set<Optional> cpus;
     std::set<std::pair<Optional, Optional>> fired;
-    for (const Count& count : counts) {
+    for (const CounterValue& count : counts) {
         const size_t event = first_of_row.at(events[count.event].row);
         const Optional cpu = layout.per_cpu ? Optional(count.cpu) : std::nullopt;
         const Optional irq = layout.per_irq ? count.irq : std::nullopt;
         cpus.insert(cpu);
         if (!count.irq)
-            add_time_scaled(count, layout.scale, places[{event, cpu}]);
+            add_time_scaled(count, layout.scale, scopes[{event, cpu}]);
         else
             add_call_scaled(count, layout.scale, calls[{irq, event, cpu}]);
         // A call can end on another CPU than it began on.
@@ -118,10 +121,10 @@ std::vector<StatRow> make_rows(const std::vector<Count>& counts, const std::vect
     }
     // An event that was opened nowhere still has its rows.
     for (const auto& [number, event] : first_of_row) {
-        const auto next = places.lower_bound({event, std::nullopt});
-        if (next == places.end() || next->first.first != event) {
+        const auto next = scopes.lower_bound({event, std::nullopt});
+        if (next == scopes.end() || next->first.first != event) {
             for (const Optional cpu : cpus.empty() ? std::set{Optional()} : cpus)
-                places[{event, cpu}];
+                scopes[{event, cpu}];
         }
     }
 
@@ -134,8 +137,8 @@ std::vector<StatRow> make_rows(const std::vector<Count>& counts, const std::vect
 
     std::vector<StatRow> rows;
     for (const Optional irq : irqs) {
-        for (const auto& [place, sum] : places) {
-            StatRow row{.event = place.first, .cpu = place.second, .irq = irq};
+        for (const auto& [scope, sum] : scopes) {
+            StatRow row{.event = scope.first, .cpu = scope.second, .irq = irq};
             // An IRQ fires on few of the CPUs.
             if (layout.per_irq && layout.per_cpu && !fired.contains({irq, row.cpu}))
                 continue;

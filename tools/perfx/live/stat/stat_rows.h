@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-// From raw counts to the rows that `stat` shows.
+// From counter values to the rows that `stat` shows: scaled for multiplexing, added up, averaged
+// over runs, and with perf's ratios beside them (metrics.h).
 #pragma once
 
 #include <cstdint>
@@ -53,12 +54,13 @@ struct RowLayout {
 };
 
 // What `now` has that `before` had not.
-std::vector<Count> counts_since(const std::vector<Count>& before, std::vector<Count> now,
-                                const std::vector<Event>& events);
+std::vector<CounterValue> counts_since(const std::vector<CounterValue>& before,
+                                       std::vector<CounterValue> now,
+                                       const std::vector<Event>& events);
 
 // In order of IRQ, event and CPU.
-std::vector<StatRow> make_rows(const std::vector<Count>& counts, const std::vector<Event>& events,
-                               const RowLayout& layout);
+std::vector<StatRow> make_rows(const std::vector<CounterValue>& counts,
+                               const std::vector<Event>& events, const RowLayout& layout);
 
 // The mean of a series, and its standard error.
 class Mean {

@@ -20,8 +20,8 @@ std::vector<Event> events_in_rows(std::initializer_list<size_t> rows) {
 const auto one_event = events_in_rows({0});
 
 TEST(StatRows, EachCounterIsScaledByItsOwnTime) {
-    const std::vector<Count> counts{{.cpu = 0, .value = 100, .enabled = 40, .running = 10},
-                                    {.cpu = 1, .value = 7, .enabled = 40, .running = 40}};
+    const std::vector<CounterValue> counts{{.cpu = 0, .value = 100, .enabled = 40, .running = 10},
+                                           {.cpu = 1, .value = 7, .enabled = 40, .running = 40}};
     const StatRow row = make_rows(counts, one_event, {}).at(0);
     EXPECT_EQ(row.value, 407);
     EXPECT_EQ(row.share, 50.0 / 80);
@@ -45,9 +45,9 @@ TEST(StatRows, TheBoxesOfAnUncoreUnitAddUp) {
 }
 
 TEST(StatRows, AnIrqIsScaledByCallsAndNotByTime) {
-    const std::vector<Count> counts{{.enabled = 1000, .running = 1},
-                                    {.irq = 5, .value = 300, .calls = 4, .missed = 1},
-                                    {.irq = 6, .value = 10, .calls = 1}};
+    const std::vector<CounterValue> counts{{.enabled = 1000, .running = 1},
+                                           {.irq = 5, .value = 300, .calls = 4, .missed = 1},
+                                           {.irq = 6, .value = 10, .calls = 1}};
     const StatRow row = make_rows(counts, one_event, {.irq_bound = true}).at(0);
     EXPECT_EQ(row.value, 410);
     EXPECT_EQ(row.calls, 5);

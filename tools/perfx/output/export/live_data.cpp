@@ -7,35 +7,36 @@
 
 namespace perfx {
 
-std::string frame_as_json(const Frame& frame, const std::vector<size_t>& rows) {
+std::string live_table_json(const LiveTable& live, const std::vector<size_t>& rows) {
     std::string out;
     JsonWriter json(out);
     json.open_object()
-        .members({{"time", Decimal{frame.time, 6}}, {"interval", Decimal{frame.seconds, 6}}})
-        .members(frame.summary);
-    json.name(frame.table.event).open_array();
-    JsonRows writer(frame.table, Reals::at_most_four_decimals, json);
+        .members({{"time", Decimal{live.time, 6}}, {"interval", Decimal{live.seconds, 6}}})
+        .members(live.summary);
+    json.name(live.table.event).open_array();
+    JsonRows writer(live.table, Reals::at_most_four_decimals, json);
     for (const size_t row : rows) {
         json.open_object();
-        writer.write(frame.rows, row);
-        if (frame.more_of_row)
-            json.members(frame.more_of_row(row));
+        writer.write(live.rows, row);
+        if (live.more_of_row)
+            json.members(live.more_of_row(row));
         json.close();
     }
-    json.close().name("notes").value(frame.notes).close();
+    json.close().name("notes").value(live.notes).close();
     return out + "\n";
 }
 
-std::string frame_as_csv(const Frame& frame, const std::vector<size_t>& rows, bool with_heading) {
+std::string live_table_csv(const LiveTable& live, const std::vector<size_t>& rows,
+                           bool with_heading) {
     std::string out;
     CsvWriter csv(out);
     if (with_heading)
-        write_csv_heading(frame.table.column_names(), csv.text("time").text("interval"));
-    CsvRows writer(frame.table, Reals::at_most_four_decimals, csv);
+        write_csv_heading(live.table.column_names(), csv.text("time").text("interval"));
+    CsvRows writer(live.table, Reals::at_most_four_decimals, csv);
     for (const size_t row : rows) {
-        for (const double seconds : {frame.time, frame.seconds})
+        for (const double seconds : {live.time, live.seconds})
             csv.encoded(fmt::format("{:.6f}", seconds));
-        writer.write(frame.rows, row);
+        writer.write(live.rows, row);
     }
     return out;
 }

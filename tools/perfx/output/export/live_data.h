@@ -7,7 +7,8 @@
 namespace perfx {
 
 // The whole interval is one line.
-std::string frame_as_json(const Frame& frame, const std::vector<size_t>& rows);
-std::string frame_as_csv(const Frame& frame, const std::vector<size_t>& rows, bool with_heading);
+std::string live_table_json(const LiveTable& live, const std::vector<size_t>& rows);
+std::string live_table_csv(const LiveTable& live, const std::vector<size_t>& rows,
+                           bool with_heading);
 
 }  // namespace perfx

@@ -13,13 +13,12 @@ void append_label(std::string& labels, std::string_view name, std::string_view v
 }
 
 // Two handlers of a line can have one name, and a series must not come twice.
-std::vector<std::string> labels_of_rows(const Frame& frame) {
-    std::vector<std::string> all(frame.table.row_count);
+std::vector<std::string> labels_of_rows(const LiveTable& live) {
+    std::vector<std::string> all(live.table.row_count);
     std::map<std::string, int> seen;
     for (size_t row = 0; row < all.size(); row++) {
-        for (const std::string& name : frame.label_columns)
-            append_label(all[row], name,
-                         frame.rows.cell(*frame.table.column_named(name), row).text);
+        for (const std::string& name : live.label_columns)
+            append_label(all[row], name, live.rows.cell(*live.table.column_named(name), row).text);
         if (const int count = ++seen[all[row]]; count > 1)
             append_label(all[row], "namesake", std::to_string(count));
     }
@@ -28,11 +27,11 @@ std::vector<std::string> labels_of_rows(const Frame& frame) {
 
 }  // namespace
 
-std::string OpenMetrics::add(const Frame& frame, const std::vector<size_t>& rows) {
-    const std::vector<std::string> labels = labels_of_rows(frame);
+std::string OpenMetrics::add(const LiveTable& live, const std::vector<size_t>& rows) {
+    const std::vector<std::string> labels = labels_of_rows(live);
     std::map<std::string, std::map<std::string, double>> gauges;
     std::map<std::string, std::string_view> helps;
-    for (const FrameMetric& metric : frame.metrics) {
+    for (const LiveMetric& metric : live.metrics) {
         helps[metric.name] = metric.help;
         auto& series = (metric.is_total() ? totals_ : gauges)[metric.name];
         const auto take = [&](std::string own_labels, std::optional<double> value) {
@@ -44,9 +43,9 @@ std::string OpenMetrics::add(const Frame& frame, const std::vector<size_t>& rows
             take("", metric.value);
             continue;
         }
-        const Column& column = *frame.table.column_named(metric.column);
+        const Column& column = *live.table.column_named(metric.column);
         for (const size_t row : rows)
-            take(labels[row], as_double(frame.rows.number(column, row)));
+            take(labels[row], as_double(live.rows.number(column, row)));
     }
 
     std::string out;

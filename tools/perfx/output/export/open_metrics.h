@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-// Frames as OpenMetrics, in the part of it that Prometheus's older text format shares.
+// Live tables as OpenMetrics, in the part of it that Prometheus's older text format shares.
 #pragma once
 
 #include <map>
@@ -10,8 +10,8 @@ namespace perfx {
 
 class OpenMetrics {
 public:
-    // One whole exposition. Its totals are over all the frames so far.
-    std::string add(const Frame& frame, const std::vector<size_t>& rows);
+    // One whole exposition. Its totals are over all the intervals so far.
+    std::string add(const LiveTable& live, const std::vector<size_t>& rows);
 
 private:
     // By name, and by labels. A row that is idle for an interval keeps its series.

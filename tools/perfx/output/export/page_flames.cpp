@@ -107,7 +107,7 @@ private:
             return {"frames that are not on this page", "", "rest"};
         if (number >= stacks_.frames.size())
             return {stacks_.labels[0][number - stacks_.frames.size()].text, "", "root"};
-        const Place& frame = stacks_.frames[number];
+        const Location& frame = stacks_.frames[number];
         if (frame.binary == nullptr)
             return {"[unknown]", "", "unresolved"};
         const Binary& binary = *frame.binary;

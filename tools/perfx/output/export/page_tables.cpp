@@ -90,13 +90,13 @@ Shown shown_number(Kind kind, const Number& number) {
             grouped_text(kind, number)};
 }
 
-// Its distinct texts in their order, and each row's place among those.
+// A column's distinct texts in their order, and each row's index among those.
 struct SortedColumn {
     std::vector<std::string> texts;
-    std::vector<size_t> places;
+    std::vector<size_t> indexes;
 
     // The block starts with the table's first row.
-    SortedColumn(const Column& column, const RowBlock& block) : places(block.end) {
+    SortedColumn(const Column& column, const RowBlock& block) : indexes(block.end) {
         std::map<Shown, std::vector<size_t>> rows;
         for (size_t row = 0; row < block.end; row++) {
             if (column.kind != Kind::key)
@@ -108,7 +108,7 @@ struct SortedColumn {
         }
         for (const auto& [shown, its_rows] : rows) {
             for (const size_t row : its_rows)
-                places[row] = texts.size();
+                indexes[row] = texts.size();
             texts.push_back(shown.text);
         }
     }
@@ -134,7 +134,7 @@ std::string left_out_text(const Table& table, const RowBlock& block) {
 
 // The memory keys are there by default, whether or not the hardware has them all.
 bool says_nothing(const Column& column, const SortedColumn& sorted) {
-    return column.kind == Kind::key && sorted.texts.size() == 1 && sorted.places.size() > 1 &&
+    return column.kind == Kind::key && sorted.texts.size() == 1 && sorted.indexes.size() > 1 &&
            (sorted.texts[0] == "N/A" ||
             (sorted.texts[0] == "0" && column.name.starts_with("local_")));
 }
@@ -162,7 +162,7 @@ Json table_view(const Table& table, size_t most_rows) {
         columns.push_back(json_object({{"heading", heading},
                                        {"type", type},
                                        {"texts", sorted.texts},
-                                       {"places", sorted.places}}));
+                                       {"places", sorted.indexes}}));
     }
     if (!empty.empty())
         notes.push_back(fmt::format("In all these rows, {}.", join_with(empty, "and")));

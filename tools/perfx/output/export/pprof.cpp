@@ -180,7 +180,7 @@ private:
             locations.clear();
             for (const uint32_t frame : stack.frames)
                 locations.push_back(location_id(frame, !locations.empty()));
-            if (const Place& leaf = stacks_.frames[stack.frames[0]]; leaf.mapping != nullptr)
+            if (const Location& leaf = stacks_.frames[stack.frames[0]]; leaf.mapping != nullptr)
                 use_of(*leaf.mapping).samples += stack.samples;
             values.assign(value_count_, 0);
             stack.events.for_each([&](uint32_t event) {
@@ -216,7 +216,7 @@ private:
         if (id != 0)
             return id;
         id = ++location_count_;
-        const Place& frame = stacks_.frames[number];
+        const Location& frame = stacks_.frames[number];
         ProtoMessage location;
         location.number(in_location::id, id).number(in_location::address, frame.address);
         if (frame.mapping != nullptr) {
@@ -231,12 +231,12 @@ private:
         return id;
     }
 
-    ProtoMessage line_of(const Place& frame, bool is_caller, MappingUse& use) {
+    ProtoMessage line_of(const Location& frame, bool is_caller, MappingUse& use) {
         // A return address can be on the line after its call.
         const bool steps_back =
-            is_caller && callers_are_returns_ && frame.place > frame.symbol->start;
+            is_caller && callers_are_returns_ && frame.symbol_address > frame.symbol->start;
         const SourceLine source =
-            session_.source_line(*frame.binary, frame.place - (steps_back ? 1 : 0))
+            session_.source_line(*frame.binary, frame.symbol_address - (steps_back ? 1 : 0))
                 .value_or(SourceLine{});
         use.has_functions = true;
         use.has_lines |= source.line != 0;
@@ -307,7 +307,7 @@ private:
     // By the event's index.
     std::vector<size_t> first_values_;
     size_t value_count_ = 0;
-    // For each frame: as the place of a sample, and as a caller. 0 until it is written.
+    // For each frame: as where a sample fell, and as a caller. 0 until it is written.
     std::vector<uint64_t> location_ids_;
     uint64_t location_count_ = 0;
     KeyNumbers functions_, mapping_numbers_;

@@ -153,12 +153,13 @@ void SampleText::data_address() {
     // As in perf, only a fault's address is named here.
     if (!sample_->event->counts_page_faults())
         return;
-    const Place place = resolver_.named(resolver_.anywhere(sample_->addr, sample_->cpu_mode()));
+    const Location location =
+        resolver_.named(resolver_.anywhere(sample_->addr, sample_->cpu_mode()));
     if (has(Field::sym)) {
         *out_ << ' ';
-        symbol(place, has(Field::symoff));
+        symbol(location, has(Field::symoff));
     }
-    binary(place);
+    binary(location);
 }
 
 void SampleText::data_source() {
@@ -189,45 +190,47 @@ void SampleText::cgroup() {
     *out_ << ' ' << (path != nullptr ? printable(*path) : "unknown");
 }
 
-void SampleText::symbol(const Place& place, bool with_offset) {
-    if (place.symbol == nullptr) {
+void SampleText::symbol(const Location& location, bool with_offset) {
+    if (location.symbol == nullptr) {
         *out_ << "[unknown]";
         return;
     }
-    *out_ << remembered(Memo::symbol, reinterpret_cast<uintptr_t>(place.symbol),
-                        [&] { return session_.name_of(*place.symbol); });
+    *out_ << remembered(Memo::symbol, reinterpret_cast<uintptr_t>(location.symbol),
+                        [&] { return session_.name_of(*location.symbol); });
     if (with_offset)
-        (*out_ << "+0x").hex(place.place - place.symbol->start);
+        (*out_ << "+0x").hex(location.symbol_address - location.symbol->start);
 }
 
-void SampleText::binary(const Place& place) {
+void SampleText::binary(const Location& location) {
     if (!has(Field::dso))
         return;
-    if (place.binary == nullptr) {
+    if (location.binary == nullptr) {
         *out_ << " ([unknown])";
         return;
     }
-    *out_ << " (" << remembered(Memo::binary, place.binary->number, [&] {
-        return place.binary->long_name;
+    *out_ << " (" << remembered(Memo::binary, location.binary->number, [&] {
+        return location.binary->long_name;
     });
-    if (has(Field::dsoff) && !place.binary->is_absolute)
-        (*out_ << "+0x").hex(place.place);
+    if (has(Field::dsoff) && !location.binary->is_absolute)
+        (*out_ << "+0x").hex(location.symbol_address);
     *out_ << ')';
 }
 
-void SampleText::frame(const Place& place) {
-    out_->hex(place.address, 16);
+void SampleText::frame(const Location& location) {
+    out_->hex(location.address, 16);
     if (has(Field::sym)) {
         *out_ << ' ';
-        symbol(place, has(Field::symoff));
+        symbol(location, has(Field::symoff));
     }
-    binary(place);
-    if (!has(Field::srcline) || place.binary == nullptr)
+    binary(location);
+    if (!has(Field::srcline) || location.binary == nullptr)
         return;
-    if (const auto line = session_.source_line(*place.binary, place.place))
+    if (const auto line = session_.source_line(*location.binary, location.symbol_address))
         (*out_ << "\n  " << printable(line->path) << ':').decimal(line->line);
     else
-        (*out_ << "\n  " << printable(place.binary->short_name) << '[').hex(place.place) << ']';
+        (*out_ << "\n  " << printable(location.binary->short_name) << '[')
+                .hex(location.symbol_address)
+            << ']';
 }
 
 void SampleText::code() {
@@ -237,9 +240,9 @@ void SampleText::code() {
         return;
     }
     *out_ << '\n';
-    resolver_.for_each_frame(*sample_, style_.most_frames, [&](const Place& place) {
+    resolver_.for_each_frame(*sample_, style_.most_frames, [&](const Location& location) {
         *out_ << '\t';
-        frame(place);
+        frame(location);
         *out_ << '\n';
     });
 }
@@ -263,15 +266,15 @@ void SampleText::user_registers() {
 
 void SampleText::branches(Field form) {
     const auto end = [&](uint64_t address) {
-        const Place place = resolver_.anywhere(address, sample_->cpu_mode());
-        const uint64_t offset = place.mapping != nullptr && place.binary->is_absolute
-                                    ? address - place.mapping->start
-                                    : place.place;
+        const Location location = resolver_.anywhere(address, sample_->cpu_mode());
+        const uint64_t offset = location.mapping != nullptr && location.binary->is_absolute
+                                    ? address - location.mapping->start
+                                    : location.symbol_address;
         if (form == Field::brstacksym)
-            symbol(resolver_.named(place), true);
+            symbol(resolver_.named(location), true);
         else
             (*out_ << "0x").hex(form == Field::brstackoff ? offset : address);
-        binary(place);
+        binary(location);
     };
     for (size_t i = 0; i < sample_->branch_count(); i++) {
         const Branch branch = sample_->branch(i);

@@ -71,9 +71,9 @@ private:
     void print(const Sample& sample, const Thread& thread, size_t count, LineBuffer& out);
     bool has(Field field) const { return fields_.has(field); }
     bool shows_chain() const;
-    void symbol(const Place& place, bool with_offset);
-    void binary(const Place& place);
-    void frame(const Place& place);
+    void symbol(const Location& location, bool with_offset);
+    void binary(const Location& location);
+    void frame(const Location& location);
     void registers(const Registers& registers, uint64_t mask);
     void branches(Field form);
 

@@ -143,8 +143,9 @@ public:
             const double error = elapsed.standard_error();
             const int decimals =
                 error > 0 ? std::max(static_cast<int>(std::ceil(-std::log10(error))), 0) + 2 : 9;
-            out += fmt::format(" {:17.{}f} +- {:.{}f} seconds time elapsed{}\n", elapsed.value(),
-                               decimals, error, decimals, spread(elapsed.relative_error_percent()));
+            out +=
+                fmt::format(" {:17.{}f} +- {:.{}f} seconds time elapsed{}\n", elapsed.value(),
+                            decimals, error, decimals, histogram(elapsed.relative_error_percent()));
         } else {
             out += fmt::format(" {:17.9f} seconds time elapsed\n", elapsed.value());
         }
@@ -207,7 +208,7 @@ private:
 
         std::string tail =
             fmt::format("{:<{}}", remark.empty() ? "" : " # " + remark, metric_width);
-        tail += spread(row.standard_error);
+        tail += histogram(row.standard_error);
         if (row.share != 1)
             tail += fmt::format("  ({:.2f}%)", 100 * row.share);
         return line(row.cpu, format_count(report_, row), event.unit, event.name, tail);
@@ -226,7 +227,7 @@ private:
         return out + "\n";
     }
 
-    static std::string spread(double percent) {
+    static std::string histogram(double percent) {
         return percent > 0 ? fmt::format("  ( +-{:6.2f}% )", percent) : "";
     }
 

@@ -41,21 +41,21 @@ std::vector<SummaryCount> summary_of(const ContentionReport& report) {
 }
 
 const CodeName& CodeNames::of(const LineAccess& access) {
-    const Place code = access.code_place();
-    const auto [entry, is_new] = names_.try_emplace({code.binary, code.place});
+    const Location code = access.code_location();
+    const auto [entry, is_new] = names_.try_emplace({code.binary, code.symbol_address});
     CodeName& name = entry->second;
     if (!is_new)
         return name;
-    name.offset = code.place;
+    name.offset = code.symbol_address;
     if (code.binary == nullptr)
         return name;
     name.binary = code.binary->short_name;
-    if (const Symbol* symbol = session_.symbol_at(*code.binary, code.place)) {
+    if (const Symbol* symbol = session_.symbol_at(*code.binary, code.symbol_address)) {
         name.symbol = session_.name_of(*symbol);
         name.offset -= symbol->start;
     }
     if (const auto line =
-            with_source_ ? session_.source_line(*code.binary, code.place) : std::nullopt)
+            with_source_ ? session_.source_line(*code.binary, code.symbol_address) : std::nullopt)
         name.source = fmt::format("{}:{}", line->path, line->line);
     return name;
 }

@@ -88,7 +88,7 @@ ContentionTable ContentionTables::lines() const {
         table.text("Sharing", std::string(line.verdict.whole.verdict()));
         table.text("Physical Line", line.physical ? fmt::format("{:#x}", *line.physical) : "");
         const std::vector<std::string> owners = line.owners();
-        table.text("Data", owners.empty() ? place_text(*line.name, line.chief.offset)
+        table.text("Data", owners.empty() ? mapping_text(*line.name, line.chief.offset)
                                           : cut(fmt::to_string(fmt::join(owners, ", "))));
     }
     const uint64_t left = report_.line_count - report_.lines.size();

@@ -10,12 +10,12 @@
 namespace perfx {
 namespace {
 
-uint64_t end_of(size_t bucket, const Spread& spread) {
-    return bucket + 1 < Spread::size ? Spread::start_of(bucket + 1) - 1 : spread.max;
+uint64_t end_of(size_t bucket, const Histogram& histogram) {
+    return bucket + 1 < Histogram::size ? Histogram::start_of(bucket + 1) - 1 : histogram.max;
 }
 
-bool has_calls(const Spread& spread) {
-    return std::ranges::any_of(spread.buckets, [](uint64_t calls) { return calls > 0; });
+bool has_calls(const Histogram& histogram) {
+    return std::ranges::any_of(histogram.buckets, [](uint64_t calls) { return calls > 0; });
 }
 
 std::string amount(double value, bool is_time) {
@@ -38,15 +38,15 @@ std::string heading_of(const HandlerRow& row) {
 }
 
 std::string as_text(const Event& event, const HandlerRow::Figure& figure) {
-    if (!has_calls(figure.spread) || figure.calls == 0)
+    if (!has_calls(figure.histogram) || figure.calls == 0)
         return fmt::format("   {}: single calls were not measured\n", printable(event.name));
     const bool is_time = event.is_clock();
     std::string out =
         fmt::format("   {} per call: mean {}, p99 about {}, max {}\n", printable(event.name),
                     amount(figure.total.value_or(0) / static_cast<double>(figure.calls), is_time),
                     amount(figure.percentile(0.99).value_or(0), is_time),
-                    amount(static_cast<double>(figure.spread.max), is_time));
-    for (const std::string& line : histogram_lines(figure.spread, is_time))
+                    amount(static_cast<double>(figure.histogram.max), is_time));
+    for (const std::string& line : histogram_lines(figure.histogram, is_time))
         out += "   " + line + "\n";
     return out;
 }
@@ -59,27 +59,27 @@ std::string as_json(const HandlerRow& row, const Event& event, const HandlerRow:
                      {"handler", name_of(row)},
                      {"calls", row.calls},
                      {"claimed", json_if(row.claimed_share.has_value(), row.claimed)},
-                     {"max", json_if(has_calls(figure.spread), figure.spread.max)},
+                     {"max", json_if(has_calls(figure.histogram), figure.histogram.max)},
                      {"waits", row.waits.count},
                      {"wait-ns", json_if(has_waits, row.waits.total)},
                      {"max-wait-ns", json_if(has_waits, row.waits.max)},
-                     {"buckets", histogram_json(figure.spread)}});
+                     {"buckets", histogram_json(figure.histogram)}});
     return json_text(object) + "\n";
 }
 
-std::string as_csv(const HandlerRow& row, const Event& event, const Spread& spread,
+std::string as_csv(const HandlerRow& row, const Event& event, const Histogram& histogram,
                    const std::string& separator) {
     std::string out;
-    for (size_t i = 0; i < Spread::size; i++) {
-        if (spread.buckets[i] > 0)
+    for (size_t i = 0; i < Histogram::size; i++) {
+        if (histogram.buckets[i] > 0)
             CsvWriter(out, separator)
                 .encoded("# histogram")
                 .text(spelling_of(row.source))
                 .text(name_of(row))
                 .text(event.name)
-                .value(Spread::start_of(i))
-                .value(end_of(i, spread))
-                .value(spread.buckets[i])
+                .value(Histogram::start_of(i))
+                .value(end_of(i, histogram))
+                .value(histogram.buckets[i])
                 .end_line();
     }
     return out;
@@ -87,19 +87,20 @@ std::string as_csv(const HandlerRow& row, const Event& event, const Spread& spre
 
 }  // namespace
 
-std::vector<std::string> histogram_lines(const Spread& spread, bool is_time) {
+std::vector<std::string> histogram_lines(const Histogram& histogram, bool is_time) {
     constexpr uint64_t longest_bar = 40;
-    const uint64_t most = std::ranges::max(spread.buckets);
+    const uint64_t most = std::ranges::max(histogram.buckets);
     std::vector<std::string> lines;
     size_t wanted = 0;
-    for (size_t i = 0; i < Spread::size; i++) {
-        const uint64_t calls = spread.buckets[i];
+    for (size_t i = 0; i < Histogram::size; i++) {
+        const uint64_t calls = histogram.buckets[i];
         if (calls == 0 && lines.empty())
             continue;
         // One slow call must not vanish.
         lines.push_back(fmt::format("{:>10} - {:<10} {:>10} {}",
-                                    amount(static_cast<double>(Spread::start_of(i)), is_time),
-                                    amount(static_cast<double>(end_of(i, spread)), is_time), calls,
+                                    amount(static_cast<double>(Histogram::start_of(i)), is_time),
+                                    amount(static_cast<double>(end_of(i, histogram)), is_time),
+                                    calls,
                                     std::string((calls * longest_bar + most - 1) / most, '#')));
         wanted = calls > 0 ? lines.size() : wanted;
     }
@@ -107,13 +108,13 @@ std::vector<std::string> histogram_lines(const Spread& spread, bool is_time) {
     return lines;
 }
 
-Json histogram_json(const Spread& spread) {
+Json histogram_json(const Histogram& histogram) {
     std::vector<Json> buckets;
-    for (size_t i = 0; i < Spread::size; i++) {
-        if (spread.buckets[i] > 0)
-            buckets.push_back(json_object({{"from", Spread::start_of(i)},
-                                           {"to", end_of(i, spread)},
-                                           {"calls", spread.buckets[i]}}));
+    for (size_t i = 0; i < Histogram::size; i++) {
+        if (histogram.buckets[i] > 0)
+            buckets.push_back(json_object({{"from", Histogram::start_of(i)},
+                                           {"to", end_of(i, histogram)},
+                                           {"calls", histogram.buckets[i]}}));
     }
     return buckets;
 }
@@ -134,7 +135,7 @@ std::string format_histograms(const std::vector<HandlerRow>& rows, const std::ve
             out += is_text ? as_text(event, figure)
                    : format.kind == StatFormat::Kind::json
                        ? as_json(row, event, figure)
-                       : as_csv(row, event, figure.spread, format.separator);
+                       : as_csv(row, event, figure.histogram, format.separator);
         }
         out += is_text ? "\n" : "";
     }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-// How a handler's calls are spread, for `stat --histogram` and an opened row of `irqtop`.
+// The histogram of a handler's calls, for `stat --histogram` and an opened row of `irqtop`.
 #pragma once
 
 #include "live/irq/handler_rows.h"
@@ -9,9 +9,9 @@
 namespace perfx {
 
 // A line for each bucket from the first that has calls to the last.
-std::vector<std::string> histogram_lines(const Spread& spread, bool is_time);
+std::vector<std::string> histogram_lines(const Histogram& histogram, bool is_time);
 // The buckets that have calls, as an array.
-Json histogram_json(const Spread& spread);
+Json histogram_json(const Histogram& histogram);
 
 // The handler's own, or else its source's.
 std::string name_of(const HandlerRow& row);

@@ -79,7 +79,7 @@ std::string fault_in_words(const DmaActivity::Fault& fault) {
     return fmt::format("{} at {:#x}", fault.is_write ? "write" : "read", fault.address);
 }
 
-void compare_totals(const IommuInterval& interval, Frame& frame) {
+void compare_totals(const IommuInterval& interval, LiveTable& live) {
     const auto json = [](std::optional<double> rate) {
         return rate ? Json(Decimal{*rate, 1}) : Json();
     };
@@ -97,21 +97,21 @@ void compare_totals(const IommuInterval& interval, Frame& frame) {
         add(all_totals, total);
         add(all_sums, sum);
         if (!sum)
-            frame.notes.push_back(fmt::format(
+            live.notes.push_back(fmt::format(
                 "Some devices had no turn on {}'s counters; a longer -d gives them one.", name));
         else if (total && totals_disagree(*sum, *total))
-            frame.notes.push_back(fmt::format(
+            live.notes.push_back(fmt::format(
                 "Warning: {} counted {} transactions/s, but its devices add up to {}: {}.", name,
                 brief_number(*total), brief_number(*sum),
                 *sum < *total
                     ? "bursts fell between the turns, or some requester has no row"
                     : "bursts fell into the turns, or the filter takes in other devices"));
     }
-    frame.summary.push_back({"iommus", objects});
+    live.summary.push_back({"iommus", objects});
     const auto text = [](std::optional<double> rate) { return rate ? brief_number(*rate) : "n/a"; };
     if (!interval.counters.empty())
-        frame.table.caption.push_back(fmt::format("Transactions/s: {} unfiltered, {} in the rows",
-                                                  text(all_totals), text(all_sums)));
+        live.table.caption.push_back(fmt::format("Transactions/s: {} unfiltered, {} in the rows",
+                                                 text(all_totals), text(all_sums)));
 }
 
 std::vector<std::string> details_of(const DeviceLoad& row) {
@@ -139,9 +139,9 @@ JsonMembers more_of(const DeviceLoad& row, bool has_faults) {
             {"first_faults", json_if(has_faults, faults)}};
 }
 
-std::vector<FrameMetric> metrics_of(const IommuInterval& interval) {
+std::vector<LiveMetric> metrics_of(const IommuInterval& interval) {
     // clang-format off
-    std::vector<FrameMetric> metrics = {
+    std::vector<LiveMetric> metrics = {
         {"perfx_iommu_transactions_per_second", "Transactions in the last interval.", "transactions_per_s"},
         {"perfx_iommu_iotlb_hits_per_second", "IOTLB hits in the last interval.", "iotlb_hits_per_s"},
         {"perfx_iommu_iotlb_misses_per_second", "IOTLB misses in the last interval.", "iotlb_misses_per_s"},
@@ -165,45 +165,44 @@ std::vector<FrameMetric> metrics_of(const IommuInterval& interval) {
 
 }  // namespace
 
-Frame iommu_frame(IommuInterval interval) {
+LiveTable iommu_table(IommuInterval interval) {
     const auto rows = std::make_shared<const std::vector<DeviceLoad>>(device_loads(interval));
-    Frame frame;
-    frame.set_table(table_of(*rows, interval));
-    frame.usual_order = interval.counters.empty() ? "dma_maps_per_s" : "transactions_per_s";
+    LiveTable live;
+    live.set_table(table_of(*rows, interval));
+    live.usual_order = interval.counters.empty() ? "dma_maps_per_s" : "transactions_per_s";
     std::vector<std::string> sources;
     if (!interval.counters.empty())
         sources.emplace_back("AMD IOMMU counters");
     if (interval.has_maps || interval.has_faults)
         sources.emplace_back("tracepoints");
-    frame.table.caption = {
-        fmt::format("perfx iommutop: {} devices, {} IOMMU{}; from {}", rows->size(),
-                    interval.iommus.size(), interval.iommus.size() == 1 ? "" : "s",
-                    sources.empty() ? "sysfs alone" : join_with(sources, "and"))};
-    compare_totals(interval, frame);
-    frame.summary.push_back({"lost_records", interval.dma.lost});
+    live.table.caption = {fmt::format("perfx iommutop: {} devices, {} IOMMU{}; from {}",
+                                      rows->size(), interval.iommus.size(),
+                                      interval.iommus.size() == 1 ? "" : "s",
+                                      sources.empty() ? "sysfs alone" : join_with(sources, "and"))};
+    compare_totals(interval, live);
+    live.summary.push_back({"lost_records", interval.dma.lost});
 
     for (const DeviceLoad& row : *rows) {
-        frame.identities.push_back(row.device.address);
+        live.identities.push_back(row.device.address);
         if (row.dma.faults > 0)
-            frame.notes.push_back(fmt::format("{}: {} I/O page faults, the first a {}.",
-                                              row.device.address, row.dma.faults,
-                                              fault_in_words(row.dma.fault_list[0])));
+            live.notes.push_back(fmt::format("{}: {} I/O page faults, the first a {}.",
+                                             row.device.address, row.dma.faults,
+                                             fault_in_words(row.dma.fault_list[0])));
         if (!row.twins.empty() && row.device.address < row.twins[0])
-            frame.notes.push_back(
-                fmt::format("{} and {} are one requester, and share their counts.",
-                            row.device.address, fmt::join(row.twins, ", ")));
+            live.notes.push_back(fmt::format("{} and {} are one requester, and share their counts.",
+                                             row.device.address, fmt::join(row.twins, ", ")));
     }
     if (interval.dma.lost > 0)
-        frame.notes.push_back(fmt::format(
+        live.notes.push_back(fmt::format(
             "Warning: {} tracepoint records were lost, and are in no row.", interval.dma.lost));
-    frame.metrics = metrics_of(interval);
-    frame.label_columns = {"device", "driver", "iommu"};
-    std::ranges::move(interval.notes, std::back_inserter(frame.notes));
-    frame.details = [rows](size_t row) { return details_of((*rows)[row]); };
-    frame.more_of_row = [rows, has_faults = interval.has_faults](size_t row) {
+    live.metrics = metrics_of(interval);
+    live.label_columns = {"device", "driver", "iommu"};
+    std::ranges::move(interval.notes, std::back_inserter(live.notes));
+    live.details = [rows](size_t row) { return details_of((*rows)[row]); };
+    live.more_of_row = [rows, has_faults = interval.has_faults](size_t row) {
         return more_of((*rows)[row], has_faults);
     };
-    return frame;
+    return live;
 }
 
 }  // namespace perfx

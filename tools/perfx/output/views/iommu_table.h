@@ -7,6 +7,6 @@
 
 namespace perfx {
 
-Frame iommu_frame(IommuInterval interval);
+LiveTable iommu_table(IommuInterval interval);
 
 }  // namespace perfx

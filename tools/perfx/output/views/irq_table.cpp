@@ -109,7 +109,7 @@ Table table_of(const std::vector<IrqRow>& rows, const IrqInterval& interval) {
     add("p99_ns", "P99", Kind::duration, 7,
         [&](const IrqRow& row) { return whole(row.time->percentile(0.99)); });
     add("max_ns", "MAX", Kind::duration, 7, [](const IrqRow& row) {
-        return row.time->percentile(1) ? Number(row.time->spread.max) : Number();
+        return row.time->percentile(1) ? Number(row.time->histogram.max) : Number();
     });
     add("mean_wait_ns", "WAIT", Kind::duration, 2, [](const IrqRow& row) {
         const Waits& waits = row.handler->waits;
@@ -158,7 +158,7 @@ std::vector<std::string> details_of(const IrqRow& row, const IrqInterval& interv
             fmt::format("{} of {} calls were not timed.", row.time->missed, handler.calls));
 
     lines.emplace_back();
-    const std::vector<std::string> histogram = histogram_lines(row.time->spread, true);
+    const std::vector<std::string> histogram = histogram_lines(row.time->histogram, true);
     lines.emplace_back(histogram.empty() ? "Single calls were not timed." : "Calls by their time:");
     lines.insert(lines.end(), histogram.begin(), histogram.end());
 
@@ -189,7 +189,7 @@ JsonMembers more_of(const IrqRow& row) {
             {"device", row.device ? Json(row.device->address) : Json()},
             {"node", row.device ? Json(row.device->node) : Json()},
             {"cpus", cpus},
-            {"histogram", histogram_json(row.time->spread)}};
+            {"histogram", histogram_json(row.time->histogram)}};
 }
 
 // One note for each kind of trouble, however many rows have it.
@@ -240,10 +240,10 @@ std::vector<std::string> caption_of(const std::vector<IrqRow>& rows, const IrqIn
     return lines;
 }
 
-std::vector<FrameMetric> metrics_of(const IrqInterval& interval) {
+std::vector<LiveMetric> metrics_of(const IrqInterval& interval) {
     const auto& cost = interval.cost;
     // clang-format off
-    std::vector<FrameMetric> metrics = {
+    std::vector<LiveMetric> metrics = {
         {"perfx_irq_calls_total", "Calls since irqtop started.", "calls"},
         {"perfx_irq_seconds_total", "Time in the handler since irqtop started.", "time_ns", 1e9},
         {"perfx_irq_unmeasured_calls_total", "Calls that were not timed.", "unmeasured_calls"},
@@ -268,15 +268,15 @@ std::vector<FrameMetric> metrics_of(const IrqInterval& interval) {
 
 }  // namespace
 
-Frame irq_frame(IrqInterval given) {
+LiveTable irq_table(IrqInterval given) {
     const auto interval = std::make_shared<const IrqInterval>(std::move(given));
     const auto rows = std::make_shared<const std::vector<IrqRow>>(rows_of(*interval));
-    Frame frame;
-    frame.set_table(table_of(*rows, *interval));
-    frame.table.caption = caption_of(*rows, *interval);
+    LiveTable live;
+    live.set_table(table_of(*rows, *interval));
+    live.table.caption = caption_of(*rows, *interval);
     const bool has_times =
         std::ranges::any_of(*rows, [](const IrqRow& row) { return row.time->total.has_value(); });
-    frame.usual_order = has_times || rows->empty() ? "cpu_percent" : "calls_per_s";
+    live.usual_order = has_times || rows->empty() ? "cpu_percent" : "calls_per_s";
 
     std::map<std::string, int> seen;
     for (const IrqRow& row : *rows) {
@@ -285,33 +285,33 @@ Frame irq_frame(IrqInterval given) {
             "{}{}{}", kind_of(handler.source) == SourceKind::irq ? "IRQ " : "",
             spelling_of(handler.source), handler.name.empty() ? "" : " (" + handler.name + ")");
         const int count = ++seen[identity];
-        frame.identities.push_back(count > 1 ? fmt::format("{} #{}", identity, count) : identity);
+        live.identities.push_back(count > 1 ? fmt::format("{} #{}", identity, count) : identity);
     }
 
-    point_out(*rows, &IrqRow::is_unclaimed, "Most calls go unclaimed", frame.notes);
-    point_out(*rows, &IrqRow::is_remote, "Served away from the device's node", frame.notes);
+    point_out(*rows, &IrqRow::is_unclaimed, "Most calls go unclaimed", live.notes);
+    point_out(*rows, &IrqRow::is_remote, "Served away from the device's node", live.notes);
     if (std::ranges::any_of(interval->rows, &HandlerRow::is_whole_thread))
-        frame.notes.emplace_back(
+        live.notes.emplace_back(
             "A thread's figures are of the whole thread, and its calls the times that it ran.");
     if (interval->lost_records > 0)
-        frame.notes.push_back(fmt::format(
+        live.notes.push_back(fmt::format(
             "Warning: {} records were lost. Calls are from /proc, and times are scaled up to them.",
             interval->lost_records));
-    frame.notes.insert(frame.notes.end(), interval->notes.begin(), interval->notes.end());
+    live.notes.insert(live.notes.end(), interval->notes.begin(), interval->notes.end());
 
     const auto& cost = interval->cost;
-    frame.summary = {{"method", interval->method},
-                     {"cpu_count", interval->cpu_count},
-                     {"lost_records", interval->lost_records},
-                     {"cost", cost ? json_object({{"estimated_total_ns", cost->kernel.total()},
-                                                  {"tool_ns", cost->tool}})
-                                   : Json()}};
-    frame.metrics = metrics_of(*interval);
-    frame.label_columns = {"kind", "irq", "name"};
+    live.summary = {{"method", interval->method},
+                    {"cpu_count", interval->cpu_count},
+                    {"lost_records", interval->lost_records},
+                    {"cost", cost ? json_object({{"estimated_total_ns", cost->kernel.total()},
+                                                 {"tool_ns", cost->tool}})
+                                  : Json()}};
+    live.metrics = metrics_of(*interval);
+    live.label_columns = {"kind", "irq", "name"};
     // The rows point into the interval.
-    frame.details = [interval, rows](size_t row) { return details_of((*rows)[row], *interval); };
-    frame.more_of_row = [interval, rows](size_t row) { return more_of((*rows)[row]); };
-    return frame;
+    live.details = [interval, rows](size_t row) { return details_of((*rows)[row], *interval); };
+    live.more_of_row = [interval, rows](size_t row) { return more_of((*rows)[row]); };
+    return live;
 }
 
 }  // namespace perfx

@@ -28,6 +28,6 @@ struct IrqInterval {
     std::vector<std::string> notes;
 };
 
-Frame irq_frame(IrqInterval given);
+LiveTable irq_table(IrqInterval given);
 
 }  // namespace perfx

@@ -28,7 +28,7 @@ protected:
                                                                .claimed = claimed,
                                                                .value = 100 * each});
         for (int i = 0; i < 100; i++)
-            count.spread.add(each);
+            count.histogram.add(each);
     }
 
     void SetUp() override {
@@ -50,7 +50,7 @@ protected:
     void show() {
         interval.rows = make_handler_rows(counts, interval.events);
         interval.diagnoses = diagnose_handlers(interval.rows, devices, interval.nodes);
-        view.show(irq_frame(interval));
+        view.show(irq_table(interval));
     }
 
     std::string screen(size_t width, size_t height = 24) {
@@ -129,9 +129,9 @@ TEST(HandlerRows, TheTailIsFoundInTheHistogram) {
     HandlerRow::Figure figure;
     EXPECT_FALSE(figure.percentile(0.99));
     for (int i = 0; i < 995; i++)
-        figure.spread.add(100);
+        figure.histogram.add(100);
     for (int i = 0; i < 5; i++)
-        figure.spread.add(70000);
+        figure.histogram.add(70000);
     EXPECT_NEAR(figure.percentile(0.99).value_or(0), 96, 32);
     EXPECT_EQ(figure.percentile(1), 70000);
 }

@@ -132,14 +132,14 @@ private:
         };
         // In the order of their first rows.
         std::vector<Summary> summaries;
-        KeyNumbers places;
+        KeyNumbers indexes;
         for (const Page& page : sharing_.pages) {
-            const auto [place, is_new] = places[std::array<uint64_t, 1>{page.file}];
+            const auto [index, is_new] = indexes[std::array<uint64_t, 1>{page.file}];
             if (is_new)
                 summaries.push_back({page.file, 0, {}});
-            summaries[place].pages++;
+            summaries[index].pages++;
             for (const Use& use : page.uses)
-                summaries[place].pids.insert(use.pid);
+                summaries[index].pids.insert(use.pid);
         }
         const size_t shown = std::min(summaries.size(), most_files_in_caption);
         for (const Summary& summary : std::span(summaries).first(shown)) {
