@@ -3,7 +3,7 @@
 
 # Most of the time that one file takes to compile goes into the standard library's headers and
 # templates. A batch pays for those once, and is still small enough to rebuild after each edit.
-set(batch_size 8)
+set(most_in_a_batch 10)
 
 # Sets `result` to generated sources that each include a batch of `files`. So a name that is local
 # to a file must be unique in its folder. CMake's own unity builds would include the files by their
@@ -11,6 +11,10 @@ set(batch_size 8)
 function(make_batches result name files)
   set(batches "")
   while(files)
+    # The batches of a folder are about equal in size.
+    list(LENGTH files left)
+    math(EXPR count "(${left} + ${most_in_a_batch} - 1) / ${most_in_a_batch}")
+    math(EXPR batch_size "${left} / ${count}")
     list(SUBLIST files 0 ${batch_size} batch)
     list(REMOVE_ITEM files ${batch})
     list(TRANSFORM batch REPLACE "(.+)" "#include \"\\1\"\n")

@@ -91,19 +91,19 @@ void PageMaker::add_tables(std::string_view title, const std::vector<Table>& tab
 }
 
 void PageMaker::add_flames(const FlameOptions& options) {
-    pending_.push_back({"flame", "Flame graph", flame_views(options)});
+    pending_.emplace_back("flame", "Flame graph", flame_views(options));
 }
 
 void PageMaker::add_latencies(bool with_summary) {
-    pending_.push_back({"latency", "Latency by level", latency_section_views(with_summary)});
+    pending_.emplace_back("latency", "Latency by level", latency_section_views(with_summary));
 }
 
 void PageMaker::add_heat_map() {
-    pending_.push_back({"heat", "Physical memory over time", heat_views()});
+    pending_.emplace_back("heat", "Physical memory over time", heat_views());
 }
 
 void PageMaker::add_contention() {
-    pending_.push_back({contention_id, contention_title, usual_contention_views()});
+    pending_.emplace_back(contention_id, contention_title, usual_contention_views());
 }
 
 void PageMaker::set_contention(const ContentionReport& report, DataNamer& namer,
@@ -113,8 +113,8 @@ void PageMaker::set_contention(const ContentionReport& report, DataNamer& namer,
 }
 
 void PageMaker::finish_sections() {
-    for (const PendingSection& section : std::exchange(pending_, {}))
-        page_.sections.push_back({section.id, section.title, section.views()});
+    for (const auto& [id, title, views] : std::exchange(pending_, {}))
+        page_.sections.push_back({id, title, views()});
 }
 
 Pending<Views> PageMaker::flame_views(const FlameOptions& options) {

@@ -39,12 +39,6 @@ public:
     void write(const std::vector<std::string>& notes, Output& output);
 
 private:
-    struct PendingSection {
-        std::string_view id;
-        std::string_view title;
-        Pending<Views> views;
-    };
-
     Pending<Views> flame_views(const FlameOptions& options);
     Pending<Views> latency_section_views(bool with_summary);
     Pending<Views> heat_views();
@@ -60,7 +54,8 @@ private:
     const Session& session_;
     const Selection& selection_;
     Page page_;
-    std::vector<PendingSection> pending_;
+    // Each section's id, title and views.
+    std::vector<std::tuple<std::string_view, std::string_view, Pending<Views>>> pending_;
     std::string leading_event_;
 };
 

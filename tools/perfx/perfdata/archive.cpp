@@ -14,7 +14,7 @@ namespace perfx {
 namespace {
 
 constexpr size_t most_entries = 32768;
-constexpr size_t longest_name = 4096;
+constexpr size_t longest_member_name = 4096;
 constexpr uint64_t most_expansion = 1000;
 constexpr uint64_t always_allowed = uint64_t{1} << 30;
 // For the headers and padding of all entries together.
@@ -67,8 +67,8 @@ private:
 
     // These could do no harm here, but could to whoever unpacks the archive with tar next.
     std::string checked_name(const TarEntry& entry) {
-        if (entry.name.size() > longest_name)
-            refuse(fmt::format("has a name of more than {} bytes", longest_name));
+        if (entry.name.size() > longest_member_name)
+            refuse(fmt::format("has a name of more than {} bytes", longest_member_name));
         std::string name;
         for (size_t at = 0; at < entry.name.size();) {
             const size_t end = std::min(entry.name.find('/', at), entry.name.size());
@@ -179,8 +179,8 @@ uint64_t write_archive(const RecordingFiles& recording, const std::vector<Archiv
         content += file->size();
     for (const ArchiveMember& member : members) {
         content += member.content.size();
-        if (member.name.size() > longest_name)
-            throw too_much(fmt::format("have a name of more than {} bytes", longest_name));
+        if (member.name.size() > longest_member_name)
+            throw too_much(fmt::format("have a name of more than {} bytes", longest_member_name));
     }
 
     uint64_t size = 0;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-// Finds the records in SPE data. A core writes only a few shapes of record, so each is parsed
-// packet by packet once, and recognized afterwards with one masked comparison.
+// The format of Arm's Statistical Profiling Extension: packets, records and data sources, with no
+// knowledge of recordings. This header finds the records in SPE data. A core writes only a few
+// shapes of record, so each is parsed packet by packet once, and recognized afterwards with one
+// masked comparison.
 #pragma once
 
 #include <deque>

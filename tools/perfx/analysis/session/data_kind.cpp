@@ -15,7 +15,7 @@ struct KindNames {
 };
 
 // In the order of the enum.
-constexpr auto names = std::to_array<KindNames>({
+constexpr auto kind_names = std::to_array<KindNames>({
     {"unknown"},
     {"anonymous"},
     {"heap", "[heap]"},
@@ -36,16 +36,16 @@ constexpr auto names = std::to_array<KindNames>({
     {"page array", "[page array]"},
     {"kernel", "[kernel]"},
 });
-static_assert(names.size() == static_cast<size_t>(DataKind::kernel) + 1);
+static_assert(kind_names.size() == static_cast<size_t>(DataKind::kernel) + 1);
 
 }  // namespace
 
 std::string_view name_of(DataKind kind) {
-    return names.at(static_cast<size_t>(kind)).kind;
+    return kind_names.at(static_cast<size_t>(kind)).kind;
 }
 
 std::string_view object_name_of(DataKind kind) {
-    return names.at(static_cast<size_t>(kind)).object;
+    return kind_names.at(static_cast<size_t>(kind)).object;
 }
 
 DataKind kind_of_mapping(std::string_view path, bool is_shared) {

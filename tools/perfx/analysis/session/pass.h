@@ -86,16 +86,19 @@ public:
     template <typename Item, typename Worker, typename Visit>
     void for_each_in_time_order(const MakeWorker<Worker>& make, const Visit& visit) {
         struct Reader {
+            explicit Reader(const MakeWorker<Worker>& make_worker) : worker(make_worker()) {}
+
             void read(const Chunk& chunk, SampleReader& reader, TimedItems<Item>& out) {
                 reader.for_each_sample(chunk, [&](const Sample& sample) {
                     if (const std::optional<Item> item = worker->item_of(sample))
                         out.add(std::max(sample.time, sample.moment.time), *item);
                 });
             }
+
             std::unique_ptr<Worker> worker;
         };
         run_in_time_order<TimedItems<Item>, Reader>(
-            [&] { return std::make_unique<Reader>(Reader{make()}); },
+            [&] { return std::make_unique<Reader>(make); },
             [&](const TimedItems<Item>& items, const TimedBatch::Piece& piece) {
                 visit(items[piece]);
             });

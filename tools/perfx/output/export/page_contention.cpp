@@ -14,7 +14,7 @@ constexpr size_t most_lines = 100;
 constexpr size_t open_lines = 3;
 // In one line's byte map, and in each of its tables.
 constexpr size_t most_parties = 16;
-constexpr size_t most_rows = 128;
+constexpr size_t most_detail_rows = 128;
 
 // A row of a byte map.
 struct Party {
@@ -123,8 +123,8 @@ Views contention_views(const ContentionReport& report, DataNamer& namer, Content
     for (size_t i = 0; i < shown; i++) {
         const DetailedLine& line = report.lines[i];
         Views details = {facts_view(tables.facts(line)), byte_map_view(report, line, namer)};
-        add_table(tables.offsets(line), most_rows, details);
-        add_table(tables.code(line), most_rows, details);
+        add_table(tables.offsets(line), most_detail_rows, details);
+        add_table(tables.code(line), most_detail_rows, details);
         views.push_back(fold_view(tables.title(i), i < open_lines, details));
     }
     if (shown < report.lines.size())
