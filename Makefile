@@ -15,13 +15,18 @@ export BASE
 export CCACHE_BASEDIR ?= $(CURDIR)
 export CCACHE_DIR ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/perfx/ccache
 
-CMAKE_OPTIONS := -G Ninja -DCMAKE_BUILD_TYPE=None -DCMAKE_RUNTIME_OUTPUT_DIRECTORY=$(abspath $(O)) \
-	-DWERROR=$(or $(WERROR),1) -DCMAKE_CXX_COMPILER_LAUNCHER=$(shell command -v ccache)
 ifdef FUZZ
 override CXX := clang++
 CXXFLAGS := -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined \
 	-fno-sanitize-recover=all
 endif
+ifdef SANITIZE
+CXXFLAGS := -O1 -g1 -fsanitize=$(SANITIZE) -fno-sanitize-recover=all
+# With a sanitizer, GCC warns of faults in the standard library that are not there.
+WERROR := 0
+endif
+CMAKE_OPTIONS := -G Ninja -DCMAKE_BUILD_TYPE=None -DCMAKE_RUNTIME_OUTPUT_DIRECTORY=$(abspath $(O)) \
+	-DWERROR=$(or $(WERROR),1) -DCMAKE_CXX_COMPILER_LAUNCHER=$(shell command -v ccache)
 ifdef CROSS_TRIPLET
 override CXX := $(CROSS_TRIPLET)-g++
 # The linker must also find the libraries that libdw needs, which Debian keeps in /lib.
@@ -34,7 +39,7 @@ CXX := c++
 endif
 
 .PHONY: all help deps tool-deps install-deps deb-deps guest-deps series-deps configure unit-tests \
-	install uninstall deb kernel demo test test-mainline lint bench fuzz stress series \
+	install uninstall deb kernel demo test test-all lint bench fuzz stress series \
 	check-series tree refresh port clean
 
 all: configure ## build the tool, build/perfx
@@ -49,12 +54,15 @@ deps: ## install the Debian packages that every target needs
 tool-deps install-deps deb-deps guest-deps series-deps:
 	@scripts/install-deps $(@:-deps=)
 
-# CMake keeps to the compiler that it found first.
+# Ninja runs CMake again when a file changes, so here it runs only when the options do. CMake keeps
+# to the compiler that it found first.
+CONFIGURE = CXX='$(CXX)' cmake -S tools/perfx -B $(O)/objects --log-level=WARNING $(CMAKE_OPTIONS) \
+	-DCMAKE_CXX_FLAGS='$(CXXFLAGS)'
 configure: tool-deps
 	@test "$$(cat $(O)/objects/compiler 2>/dev/null || echo '$(CXX)')" = '$(CXX)' || rm -r $(O)/objects
 	@mkdir -p $(O)/objects && echo '$(CXX)' >$(O)/objects/compiler
-	@CXX='$(CXX)' cmake -S tools/perfx -B $(O)/objects --log-level=WARNING $(CMAKE_OPTIONS) \
-		-DCMAKE_CXX_FLAGS='$(CXXFLAGS)' >/dev/null
+	@test "$$(cat $(O)/objects/configured 2>/dev/null)" = "$(CONFIGURE)" || \
+		{ $(CONFIGURE) >/dev/null && echo "$(CONFIGURE)" >$(O)/objects/configured; }
 
 unit-tests: configure
 	@cmake --build $(O)/objects --parallel $(JOBS) --target perfx unit_tests
@@ -74,23 +82,20 @@ kernel: ## apply the patches to your own tree, LINUX=path
 demo: guest-deps ## boot the patched kernel in QEMU and show handlers, shared pages and false sharing
 	@scripts/demo
 
-test: deps ## run the linters, the unit tests, and the tests on this machine and in the guests
-	@$(MAKE) --no-print-directory unit-tests
-	@$(PYTHON) -m pytest $(T)
+test: deps ## run the linters, and the tests on this machine and in the patched arm64 guest
+	@scripts/test quick -- $(T)
 
-test-mainline: deps ## run the kselftests on mainline Linux
-	@BASE=mainline $(PYTHON) -m pytest tools/testing/perfx/test_kselftests.py \
-		-k 'test_passes and patched' $(T)
+test-all: deps ## also the other kernels and the sanitizers; PARTS='x86_64 tsan' picks some
+	@scripts/test --resume $(PARTS) -- $(T)
 
 lint: deps ## run only the linters
-	@$(MAKE) --no-print-directory configure
-	@$(PYTHON) -m pytest tools/testing/perfx/test_lint.py
+	@scripts/test quick -- project/test_lint.py project/test_clang_tidy.py
 
 bench: deps ## measure counting, recording and reading, against upstream perf; B=reading picks one
 	@scripts/bench $(B)
 
 fuzz: deps ## fuzz each parser under the sanitizers, for MINUTES=15 each; F=spe picks one
-	@PYTHONPATH=scripts $(PYTHON) -m lib.fuzzing $(O)/fuzz $(or $(MINUTES),15) $(F)
+	@PYTHONPATH=scripts $(PYTHON) -m lib.stress.fuzzing $(O)/fuzz $(or $(MINUTES),15) $(F)
 
 stress: deps ## stress the kernel and the tool for a bounded time; S=kernel picks a part
 	@scripts/stress $(if $(MINUTES),--minutes $(MINUTES)) $(S)

@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What the scripts share: kernel trees, sysroots and the guest."""
+"""What the scripts share: the cache, long commands, architectures and Debian packages."""

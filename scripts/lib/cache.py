@@ -14,6 +14,8 @@ from typing import Callable, Iterator, Union
 REPO = Path(__file__).resolve().parents[2]
 BUILD = REPO / "build"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "perfx"
+# FRESH=1 runs every check again, even one that has passed on the same input.
+FRESH = os.environ.get("FRESH") == "1"
 PATIENCE_SECONDS = 10
 
 
@@ -52,3 +54,11 @@ def entry(kind: str, name: str, fill: Callable[[Path], None]) -> Path:
                 fill(partial)
                 partial.rename(path)
     return path
+
+
+def text(kind: str, name: str, make: Callable[[], str]) -> str:
+    """The text that @make returns, which is called once."""
+    def fill(into: Path) -> None:
+        (into / "text").write_text(make())
+
+    return (entry(kind, name, fill) / "text").read_text()

@@ -8,8 +8,8 @@ import tempfile
 from pathlib import Path
 from typing import Sequence
 
-from . import cache
-from .steps import Failure, Step, output
+from lib import cache
+from lib.steps import Failure, Step, output
 
 
 def _sources(suite: str) -> str:

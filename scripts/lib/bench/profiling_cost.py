@@ -1,0 +1,94 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What `record` says that it cost, beside the truth: the slowdown of a fixed loop.
+
+In the arm64 guest with one CPU, an instruction takes one nanosecond.
+"""
+
+import json
+from dataclasses import dataclass
+from typing import Any, Sequence
+
+from lib.arch import ARCHES
+from lib.guest import machine
+from lib.steps import Failure
+
+LOOP = "fixedloop 150"
+SETTINGS = [f"-e {event} -F {rate}{chains}" for event in ("cycles", "cpu-clock")
+            for rate in (5000, 15000, 40000) for chains in ("", " -g")]
+# Each would cost a fifth of the time.
+BUDGETED = ["-e cpu-clock -F 100000", "-e cycles -F 100000", "-e cycles -c 9000"]
+PARTS = 5
+
+
+@dataclass(frozen=True)
+class Trial:
+    # Nanoseconds, for each part of the loop: without the recorder, and what that added.
+    alone: int
+    added: list[int]
+    cost: dict[str, Any]
+    # What the report adds up.
+    samples: int
+    period: int
+
+    @property
+    def truth(self) -> int:
+        return sum(self.added)
+
+    @property
+    def estimate(self) -> float:
+        """As a part of the truth, to which the recorder belongs on a single CPU."""
+        return float(self.cost["estimated_total_ns"] + self.cost["tool_ns"]) / self.truth
+
+
+def trials(flavour: str, settings: Sequence[str], loop: str = LOOP) -> dict[str, Trial]:
+    script = f"set -e; {loop}\n" + "".join(
+        f"echo @@; perfx record -q -B {options} {loop}; echo ==\n"
+        "perfx report --cost --format json; echo ==; perfx report -s comm -g none --format json\n"
+        for options in settings)
+    done = machine.capture(machine.Guest(ARCHES["arm64"], flavour), script)
+    if done.returncode:
+        raise Failure(f"recording failed in the guest:\n{done.stdout}{done.stderr}")
+    first, *sections = done.stdout.split("@@")
+    alone = min(map(int, first.split()))
+
+    def trial(section: str) -> Trial:
+        times, cost, report = section.split("==")
+        [table] = json.loads(report)["tables"]
+        return Trial(alone, [int(time) - alone for time in times.split()], json.loads(cost)["cost"],
+                     table["samples"], table["period"])
+
+    return {options: trial(section) for options, section in zip(settings, sections, strict=True)}
+
+
+def price_of_accounting(patched: dict[str, Trial]) -> dict[str, float]:
+    """How much more a sample costs when it is accounted for, at the highest rate."""
+    settings = [options for options in SETTINGS if "40000" in options]
+    # The hooks stay on for a while after their last user, so this takes another boot.
+    plain = trials("patched", [f"{options} --no-cost" for options in settings])
+    return {options: (patched[options].truth / patched[options].samples)
+            / (without.truth / without.samples) - 1
+            for options, without in zip(settings, plain.values())}
+
+
+def budgeted(flavour: str) -> dict[str, Trial]:
+    return trials(flavour, [f"-a --max-cost 2% {options}" for options in BUDGETED],
+                  f"fixedloop 50 {PARTS}")
+
+
+def show() -> None:
+    patched, stock = trials("patched", SETTINGS), trials("stock", SETTINGS)
+    prices = price_of_accounting(patched)
+    print("\nThe cost of recording, against the slowdown of a loop (arm64 guest, one CPU)\n")
+    print(f"  {'':26}{'truth':>7}{'a sample':>10}{'measured':>10}{'estimate':>10}{'stock':>7}"
+          f"{'accounting':>12}")
+    for options, trial in patched.items():
+        print(f"  {options:26}{trial.truth / trial.alone:7.2%}{trial.truth // trial.samples:10}"
+              f"{trial.cost['measured_ns'] / trial.truth:10.0%}{trial.estimate:10.0%}"
+              f"{stock[options].estimate:7.0%}"
+              + (f"{prices[options]:12.1%}" if options in prices else ""))
+    print("\n  The true slowdown of each fifth of the loop, and the periods over the CPU's time\n")
+    for flavour in ("patched", "stock"):
+        for options, trial in budgeted(flavour).items():
+            print(f"  {flavour:8}{options:42}"
+                  + "".join(f"{added / trial.alone:7.2%}" for added in trial.added)
+                  + f"{trial.period / trial.cost['cpu_time_ns']:8.3f}")

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Building the guests' kernels and programs, and booting them in QEMU."""

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Installing the tool: its man pages, and the Debian package."""
