@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """What `record` says that it cost, beside the truth: the slowdown of a fixed loop.
 
-In the arm64 guest with one CPU, an instruction takes one nanosecond.
+In the arm64 guest with one CPU, an instruction takes one nanosecond. The loop is a real-time task
+and the buffer holds all of its samples, so the recorder does not run until the loop ends. The
+slowdown is then the kernel's work alone, and is the same from run to run.
 """
 
 import json
@@ -12,7 +14,7 @@ from lib.arch import ARCHES
 from lib.guest import machine
 from lib.steps import Failure
 
-LOOP = "fixedloop 150"
+LOOP = "fixedloop --realtime 150"
 SETTINGS = [f"-e {event} -F {rate}{chains}" for event in ("cycles", "cpu-clock")
             for rate in (5000, 15000, 40000) for chains in ("", " -g")]
 # Each would cost a fifth of the time.
@@ -36,13 +38,28 @@ class Trial:
 
     @property
     def estimate(self) -> float:
-        """As a part of the truth, to which the recorder belongs on a single CPU."""
-        return float(self.cost["estimated_total_ns"] + self.cost["tool_ns"]) / self.truth
+        """The kernel's work as `record` tells it, as a part of the truth."""
+        return float(self.cost["estimated_total_ns"]) / self.truth
+
+    @property
+    def per_sample(self) -> float:
+        return self.truth / self.samples
+
+
+@dataclass(frozen=True)
+class Price:
+    # Both are instructions for each sample.
+    added: float
+    plain: float
+
+    @property
+    def share(self) -> float:
+        return self.added / self.plain
 
 
 def trials(flavour: str, settings: Sequence[str], loop: str = LOOP) -> dict[str, Trial]:
     script = f"set -e; {loop}\n" + "".join(
-        f"echo @@; perfx record -q -B {options} {loop}; echo ==\n"
+        f"echo @@; perfx record -q -B -m 1024 {options} {loop}; echo ==\n"
         "perfx report --cost --format json; echo ==; perfx report -s comm -g none --format json\n"
         for options in settings)
     done = machine.capture(machine.Guest(ARCHES["arm64"], flavour), script)
@@ -60,17 +77,17 @@ def trials(flavour: str, settings: Sequence[str], loop: str = LOOP) -> dict[str,
     return {options: trial(section) for options, section in zip(settings, sections, strict=True)}
 
 
-def price_of_accounting(patched: dict[str, Trial]) -> dict[str, float]:
-    """How much more a sample costs when it is accounted for, at the highest rate."""
+def price_of_accounting(patched: dict[str, Trial]) -> dict[str, Price]:
+    """What a sample costs with and without accounting, at the highest rate."""
     settings = [options for options in SETTINGS if "40000" in options]
     # The hooks stay on for a while after their last user, so this takes another boot.
     plain = trials("patched", [f"{options} --no-cost" for options in settings])
-    return {options: (patched[options].truth / patched[options].samples)
-            / (without.truth / without.samples) - 1
+    return {options: Price(patched[options].per_sample - without.per_sample, without.per_sample)
             for options, without in zip(settings, plain.values())}
 
 
 def budgeted(flavour: str) -> dict[str, Trial]:
+    """The recorder has to run here, as it steers the rate."""
     return trials(flavour, [f"-a --max-cost 2% {options}" for options in BUDGETED],
                   f"fixedloop 50 {PARTS}")
 
@@ -82,10 +99,11 @@ def show() -> None:
     print(f"  {'':26}{'truth':>7}{'a sample':>10}{'measured':>10}{'estimate':>10}{'stock':>7}"
           f"{'accounting':>12}")
     for options, trial in patched.items():
-        print(f"  {options:26}{trial.truth / trial.alone:7.2%}{trial.truth // trial.samples:10}"
+        print(f"  {options:26}{trial.truth / trial.alone:7.2%}{trial.per_sample:10.0f}"
               f"{trial.cost['measured_ns'] / trial.truth:10.0%}{trial.estimate:10.0%}"
               f"{stock[options].estimate:7.0%}"
-              + (f"{prices[options]:12.1%}" if options in prices else ""))
+              + (f"{prices[options].added:6.0f}{prices[options].share:6.1%}"
+                 if options in prices else ""))
     print("\n  The true slowdown of each fifth of the loop, and the periods over the CPU's time\n")
     for flavour in ("patched", "stock"):
         for options, trial in budgeted(flavour).items():

@@ -12,19 +12,14 @@ trials = functools.cache(lambda flavour: profiling_cost.trials(flavour, SETTINGS
 budgeted = functools.cache(profiling_cost.budgeted)
 
 
-def assert_estimate_is_near_the_truth(trial):
-    """Anything from none to all of the recorder's own time falls inside the timed loop."""
-    assert trial.cost["estimated_total_ns"] < 1.15 * trial.truth and trial.estimate > 0.85
-
-
 @pytest.mark.guest("arm64")
 @pytest.mark.parametrize("options", SETTINGS)
 def test_the_cost_against_the_truth(options):
     trial = trials("patched")[options]
-    least = 0.6 if "cycles" in options else 0.2
-    in_kernel = trial.truth - trial.cost["tool_ns"]
-    assert least * in_kernel <= trial.cost["measured_ns"] <= trial.truth
-    assert_estimate_is_near_the_truth(trial)
+    # A timer's interrupt has more work outside the kernel's clock readings than the PMU's has.
+    least = 0.68 if "cycles" in options else 0.45
+    assert least < trial.cost["measured_ns"] / trial.truth < 1
+    assert 0.95 < trial.estimate < 1.05
     assert trial.cost["samples"] == trial.samples
 
 
@@ -33,14 +28,16 @@ def test_the_cost_against_the_truth(options):
 def test_a_stock_kernel_gives_an_estimate_alone(options):
     trial = trials("stock")[options]
     assert trial.cost["method"] == "calibration" and trial.cost["measured_ns"] is None
-    assert_estimate_is_near_the_truth(trial)
+    assert 0.85 < trial.estimate < 1.15
 
 
 @pytest.mark.guest("arm64")
 def test_accounting_adds_little_to_a_sample():
     prices = profiling_cost.price_of_accounting(trials("patched"))
-    # The aim is 5%, which the cheapest kind of sample straddles from run to run.
-    assert len(prices) == 4 and all(0 < price < 0.06 for price in prices.values()), prices
+    assert all(0 < price.added < 120 for price in prices.values()), prices
+    # Those instructions are past 5% only for the cheapest sample, as performance.rst says.
+    del prices["-e cpu-clock -F 40000"]
+    assert len(prices) == 3 and all(price.share < 0.05 for price in prices.values()), prices
 
 
 @pytest.mark.parametrize("flavour", [guests.booting("arm64", "patched"),
