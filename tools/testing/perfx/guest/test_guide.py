@@ -43,7 +43,7 @@ def words(line):
         elif figure.startswith("0x"):
             found.append((None, figure))
         else:
-            found.append((float(figure) * SCALES[prefix], figure + prefix))
+            found.append((float(figure) * SCALES[prefix], figure))
     return found
 
 
