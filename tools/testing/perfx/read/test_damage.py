@@ -4,7 +4,6 @@
 import collections
 import itertools
 import random
-import resource
 import struct
 import subprocess
 
@@ -251,17 +250,13 @@ def test_the_second_copy_stands_in_for_damaged_attrs():
 @pytest.mark.unsanitized("a sanitizer maps terabytes")
 @pytest.mark.parametrize("form", ["file", "pipe"])
 def test_no_size_field_causes_a_crash_or_a_huge_allocation(form, perfx, tmp_path):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_AS, (400 << 20, 400 << 20))
-        resource.setrlimit(resource.RLIMIT_CPU, (5, 5))
-
     data = getattr(pd.with_every_field(), form)()
     statuses = collections.Counter()
     for at, huge in zip(range(8, len(data), 4), itertools.cycle([b"\xff" * 8, b"\xf8\xff\xff\x7f",
                                                                  b"\0\0\0\x40"])):
         path = saved(tmp_path, patched(data, at, huge))
-        done = subprocess.run([perfx, "script", "--header", "-I", "--jobs", "1", "-i", path],
-                              capture_output=True, preexec_fn=limit)
+        done = subprocess.run(["prlimit", f"--as={400 << 20}", "--cpu=5", perfx, "script",
+                               "--header", "-I", "--jobs", "1", "-i", path], capture_output=True)
         assert done.returncode in (0, 1) and b"memory" not in done.stderr, (at, done.stderr)
         statuses[done.returncode] += 1
     assert statuses[0] > 10 * statuses[1]
