@@ -66,9 +66,10 @@ def sanitizer_logs():
     with tempfile.TemporaryDirectory() as directory:
         # Some tests run the tool as nobody.
         os.chmod(directory, 0o777)
-        # The tool itself catches the faults of libtraceevent, which leaks on a damaged format.
+        # The tool itself catches the faults of libtraceevent.
         common = f"log_path={directory}/log:handle_segv=0:handle_sigbus=0:handle_sigfpe=0"
-        Path(directory, "suppressed").write_text("leak:libtraceevent\nleak:libpci\n")
+        # That library leaks on a damaged format, and libpci where udev has no hardware database.
+        Path(directory, "suppressed").write_text("leak:libtraceevent\nleak:udev_new\n")
         os.environ.update(ASAN_OPTIONS=common, TSAN_OPTIONS=common, UBSAN_OPTIONS=common,
                           LSAN_OPTIONS=f"suppressions={directory}/suppressed:print_suppressions=0")
         yield Path(directory)
