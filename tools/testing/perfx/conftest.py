@@ -108,7 +108,9 @@ def is_in_this_part(item):
     if not PART.sanitizers:
         return guests.part_of(guests_of(item)) == PART
     return (str(item.path.relative_to(Path(__file__).parent)).startswith(SANITIZED)
-            and not guests_of(item) and not item.get_closest_marker("unsanitized"))
+            and not guests_of(item)
+            and not any(mark.kwargs.get("part", PART.name) == PART.name
+                        for mark in item.iter_markers("unsanitized")))
 
 
 def pytest_addoption(parser):

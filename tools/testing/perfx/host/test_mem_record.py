@@ -135,6 +135,7 @@ def test_a_fault_before_its_page_is_unresolved(sharer, tmp_path):
     assert not [page for page in samples if page and int(page, 16) == 0]
 
 
+@pytest.mark.unsanitized("the snapshot rests for fifty times as long as it works", part="tsan")
 def test_a_process_that_maps_and_never_touches_shares_nothing(tmp_path):
     script = ("import mmap, os, time; big = mmap.mmap(-1, 2 << 30); small = mmap.mmap(-1, 8 << 12);"
               "os.fork() or small.write(bytes(8 << 12)); time.sleep(2)")

@@ -446,7 +446,7 @@ def test_a_file_system_can_be_unmounted_and_its_binary_keeps_its_names(work, tmp
     assert touches(tmp_path / "perf.data", **cache) == 100
 
 
-@pytest.mark.unsanitized("LeakSanitizer does not work under strace")
+@pytest.mark.unsanitized("LeakSanitizer does not work under strace", part="asan")
 def test_the_command_does_not_start_if_the_old_file_cannot_be_kept(tmp_path):
     (tmp_path / "perf.data").write_text("new")
     (tmp_path / "perf.data.old").mkdir()

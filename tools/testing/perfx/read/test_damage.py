@@ -208,6 +208,7 @@ def test_a_compressed_length_that_runs_past_its_record():
     assert done.out.split()[:30] == [f"{0x1000 + n:x}" for n in range(30)]
 
 
+@pytest.mark.unsanitized("TSan leaves signals blocked after a jump out of a handler", part="tsan")
 @pytest.mark.parametrize("print_format,payload,expected", [
     ('"%d", 100 / REC->n', 0, "raw="), ('"%d", 100 / REC->n', 4, "25"),
     ('"%s", __print_hex(REC->bytes, REC->n)', 2**31 - 1, "raw="),

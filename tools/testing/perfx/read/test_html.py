@@ -370,7 +370,7 @@ def test_what_is_only_text_is_refused(command, profile):
     assert "hint:" in done.err and done.out == ""
 
 
-@pytest.mark.unsanitized("LeakSanitizer does not work under strace")
+@pytest.mark.unsanitized("LeakSanitizer does not work under strace", part="asan")
 @pytest.mark.parametrize("command", ["report", "mem report", "c2c report", "mem report --summary"])
 def test_all_views_share_one_pass(command, perfx, tmp_path):
     """Pass 1 reads the file too. Only contended lines would take a further pass."""

@@ -232,7 +232,7 @@ def test_a_binary_with_another_build_id_is_not_used(program, in_mapping, tmp_pat
     assert tally("sym", *cache, data=data) == {"plain": 1}
 
 
-@pytest.mark.unsanitized("LeakSanitizer does not work under strace")
+@pytest.mark.unsanitized("LeakSanitizer does not work under strace", part="asan")
 def test_a_binary_of_5000_processes_is_opened_once(program, perfx, tmp_path):
     recording = Recording()
     for pid in range(100, 5100):
