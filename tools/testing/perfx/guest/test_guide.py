@@ -3,8 +3,8 @@
 
 A page names its guest in a comment. Each line that it shows beneath a "$" must be among those that
 the command prints, but for its spacing. A line of "..." stands for what is cut. A figure may be off
-by a tenth, and an address not at all. Those that differ from boot to boot, such as process ids, are
-listed in the page's "varies" comment.
+by a tenth, or by one in its last decimal, and an address not at all. Those that differ from boot to
+boot, such as process ids, are listed in the page's "varies" comment.
 """
 
 import re
@@ -51,8 +51,12 @@ def agrees(shown, printed, varying):
     def same(ours, theirs):
         if isinstance(ours, str) or isinstance(theirs, str):
             return ours == theirs
-        return (ours[1] in varying or ours == theirs
-                or None not in (ours[0], theirs[0]) and abs(theirs[0] - ours[0]) <= ours[0] / 10)
+        if ours[1] in varying or ours == theirs:
+            return True
+        if None in (ours[0], theirs[0]):
+            return False
+        rounding = 1.5 * 10 ** -len(ours[1].partition(".")[2]) if "." in ours[1] else 0
+        return abs(theirs[0] - ours[0]) <= max(ours[0] / 10, rounding)
 
     ours, theirs = words(shown), words(printed)
     return len(ours) == len(theirs) and all(map(same, ours, theirs))
