@@ -146,14 +146,12 @@ private:
     void dump_accesses(const Session& session) {
         options_.check(session.recording());
         const std::string& separator = options_.style.separator;
-        AccessDump dump(session,
-                        {separator.empty() ? " " : separator, options_.with_physical_address,
-                         options_.mem && options_.mem->with_page_size},
-                        sink_);
+        const AccessDump dump(session,
+                              {separator.empty() ? " " : separator, options_.with_physical_address,
+                               options_.mem && options_.mem->with_page_size});
         const Losses losses =
             list_accesses(session, reading_.selection, options_.with_physical_address,
-                          [&](const Access& access) { dump.add(access); });
-        dump.flush();
+                          dump.heading(), dump, sink_);
         reading_.warn_of(losses, output_);
         if (!options_.style.quiet)
             reading_.warn_of_symbols(session.symbol_problems(), output_);

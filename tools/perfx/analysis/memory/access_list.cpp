@@ -8,42 +8,48 @@ namespace {
 
 class AccessWorker {
 public:
-    AccessWorker(const Session& session, const Selection& selection)
-        : resolver_(session, true), filter_(selection, session) {}
+    AccessWorker(const Session& session, const Selection& selection, AccessPrinter printer,
+                 uint64_t& unresolved)
+        : resolver_(session, true),
+          filter_(selection, session),
+          printer_(std::move(printer)),
+          all_unresolved_(unresolved) {}
+    AccessWorker(const AccessWorker&) = delete;
+    AccessWorker& operator=(const AccessWorker&) = delete;
+    // The pass destroys its workers on one thread.
+    ~AccessWorker() { all_unresolved_ += unresolved_; }
 
-    std::optional<Access> item_of(const Sample& sample) {
+    void print(const Sample& sample, LineBuffer& out) {
         if (!filter_.is_in_scope(sample.cpu, sample.time) ||
             !filter_.picks_thread(resolver_.enter(sample)))
-            return std::nullopt;
+            return;
         const Location code = resolver_.code(sample.ip, sample.cpu_mode());
         if (!filter_.picks_code(code))
-            return std::nullopt;
-        return Access{sample.event,          sample.pid,    sample.tid,     sample.ip,
-                      code.binary,           code.symbol,   sample.addr,    sample.phys_addr,
-                      sample.data_page_size, sample.weight, sample.data_src};
+            return;
+        if (!is_resolved(sample.phys_addr) && sample.event->has(PERF_SAMPLE_PHYS_ADDR))
+            unresolved_++;
+        printer_(sample, code, out);
     }
 
 private:
     Resolver resolver_;
     Filter filter_;
+    const AccessPrinter printer_;
+    uint64_t unresolved_ = 0;
+    uint64_t& all_unresolved_;
 };
 
 }  // namespace
 
 Losses list_accesses(const Session& session, const Selection& selection, bool with_physical,
-                     const std::function<void(const Access&)>& visit) {
+                     std::string_view heading, const AccessPrinter& printer, const Sink& sink) {
     Pass pass(session, "");
     uint64_t unresolved = 0;
-    pass.for_each_in_time_order<Access, AccessWorker>(
-        [&] { return std::make_unique<AccessWorker>(session, selection); },
-        [&](const Access& access) {
-            if (with_physical && !is_resolved(access.physical_address) &&
-                access.event->has(PERF_SAMPLE_PHYS_ADDR))
-                unresolved++;
-            visit(access);
-        });
+    pass.print_in_time_order<AccessWorker>(
+        [&] { return std::make_unique<AccessWorker>(session, selection, printer, unresolved); },
+        heading, sink);
     Losses losses = pass.losses();
-    losses.add(Loss::unresolved_physical_addresses, unresolved);
+    losses.add(Loss::unresolved_physical_addresses, with_physical ? unresolved : 0);
     return losses;
 }
 

@@ -1,29 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
-// A recording's memory accesses one by one, in order of time.
+// A recording's memory accesses one by one, as text in order of time.
 #pragma once
 
 #include "analysis/session/selection.h"
+#include "base/line_buffer.h"
+#include "base/sink.h"
 
 namespace perfx {
 
-struct Access {
-    const RecordedEvent* event;
-    int pid;
-    int tid;
-    uint64_t ip;
-    // Where the instruction is. Each is null if it is unknown.
-    const Binary* binary;
-    const Symbol* symbol;
-    uint64_t address;
-    uint64_t physical_address;
-    uint64_t page_size;
-    uint64_t weight;
-    uint64_t data_source;
-};
+// Appends the text of an access, whose instruction is at `code`. Each thread has its own copy.
+using AccessPrinter =
+    std::function<void(const Sample& sample, const Location& code, LineBuffer& out)>;
 
-// Calls `visit` for each sample that the selection picks, one call at a time. Returns the losses of
-// both passes, among which `with_physical` counts the unresolved physical addresses.
+// Writes `heading`, and then each sample that the selection picks. A bad selection is refused
+// before anything is written. Returns the losses of both passes, among which `with_physical` counts
+// the unresolved physical addresses.
 Losses list_accesses(const Session& session, const Selection& selection, bool with_physical,
-                     const std::function<void(const Access&)>& visit);
+                     std::string_view heading, const AccessPrinter& printer, const Sink& sink);
 
 }  // namespace perfx

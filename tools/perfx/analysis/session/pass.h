@@ -14,6 +14,7 @@
 
 #include "analysis/session/sample_reader.h"
 #include "analysis/session/time_order.h"
+#include "base/sink.h"
 
 namespace perfx {
 
@@ -78,6 +79,42 @@ public:
                 workers[thread] = make();
             workers[thread]->read(chunk, reader_of(thread), static_cast<Batch&>(batch));
         });
+    }
+
+    // Writes `heading`, and then the text that the workers make of each chunk, in order of time.
+    template <typename Worker>
+    void write_in_time_order(const MakeWorker<Worker>& make, std::string_view heading,
+                             const Sink& sink) {
+        LineBuffer out;
+        out << heading;
+        run_in_time_order<TimedText, Worker>(
+            make, [&](const TimedText& text, const TimedBatch::Piece& piece) {
+                out << text[piece];
+                if (out.size() >= size_t{1} << 17) {
+                    sink(out.view());
+                    out.clear();
+                }
+            });
+        sink(out.view());
+    }
+
+    // The same for workers that take samples, by Worker::print(sample, line_buffer).
+    template <typename Worker>
+    void print_in_time_order(const MakeWorker<Worker>& make, std::string_view heading,
+                             const Sink& sink) {
+        struct Reader {
+            explicit Reader(const MakeWorker<Worker>& make_worker) : worker(make_worker()) {}
+
+            void read(const Chunk& chunk, SampleReader& reader, TimedText& out) {
+                reader.for_each_sample(chunk, [&](const Sample& sample) {
+                    worker->print(sample, out.text);
+                    out.end_piece(std::max(sample.time, sample.moment.time));
+                });
+            }
+
+            std::unique_ptr<Worker> worker;
+        };
+        write_in_time_order<Reader>([&] { return std::make_unique<Reader>(make); }, heading, sink);
     }
 
     // Calls `visit(item)` for the samples in order of time, one call at a time. A Sample points

@@ -121,16 +121,11 @@ private:
 Losses write_timeline(const Session& session, const TimelineRequest& request, bool with_symbols,
                       const MakePrinter& make_printer, const Sink& sink) {
     Pass pass(session, request.show_progress ? "writing" : "");
-    BufferedText out(sink);
-    pass.run_in_time_order<TimedText, TimelineWorker>(
+    pass.write_in_time_order<TimelineWorker>(
         [&] {
             return std::make_unique<TimelineWorker>(session, request, with_symbols, make_printer);
         },
-        [&](const TimedText& text, const TimedBatch::Piece& piece) {
-            out += text[piece];
-            out.flush_if_full();
-        });
-    out.flush();
+        "", sink);
     return pass.losses();
 }
 

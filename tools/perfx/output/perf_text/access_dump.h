@@ -3,12 +3,10 @@
 #pragma once
 
 #include "analysis/memory/access_list.h"
-#include "base/key_table.h"
-#include "base/line_buffer.h"
-#include "base/sink.h"
 
 namespace perfx {
 
+// This is an AccessPrinter.
 class AccessDump {
 public:
     struct Style {
@@ -17,23 +15,17 @@ public:
         bool with_page_size;
     };
 
-    // Nothing reaches the sink, not even the heading, until much has been added or flush() is
-    // called.
-    AccessDump(const Session& session, Style style, const Sink& sink);
+    AccessDump(const Session& session, Style style) : session_(session), style_(std::move(style)) {}
 
-    void add(const Access& access);
-    void flush();
+    std::string heading() const;
+    void operator()(const Sample& sample, const Location& code, LineBuffer& out);
 
 private:
-    const std::string& code_name(const Access& access);
+    const std::string& name_of(const Location& code);
 
     const Session& session_;
     const Style style_;
-    const Sink& sink_;
-    LineBuffer out_;
-    // Numbers each pair of a binary and a symbol, as an index into `names_`.
-    KeyNumbers name_numbers_;
-    std::vector<std::string> names_;
+    std::map<std::pair<const Binary*, const Symbol*>, std::string> names_;
 };
 
 }  // namespace perfx
