@@ -15,8 +15,11 @@ from lib.guest import machine
 from lib.steps import Failure
 
 LOOP = "fixedloop --realtime 150"
+# The highest rate is no multiple of the tick's. At a multiple, a timer's samples share the tick's
+# interrupt either always or never, and their price depends on which.
+HIGHEST_RATE = 39901
 SETTINGS = [f"-e {event} -F {rate}{chains}" for event in ("cycles", "cpu-clock")
-            for rate in (5000, 15000, 40000) for chains in ("", " -g")]
+            for rate in (5000, 15000, HIGHEST_RATE) for chains in ("", " -g")]
 # Each would cost a fifth of the time.
 BUDGETED = ["-e cpu-clock -F 100000", "-e cycles -F 100000", "-e cycles -c 9000"]
 PARTS = 5
@@ -79,7 +82,7 @@ def trials(flavour: str, settings: Sequence[str], loop: str = LOOP) -> dict[str,
 
 def price_of_accounting(patched: dict[str, Trial]) -> dict[str, Price]:
     """What a sample costs with and without accounting, at the highest rate."""
-    settings = [options for options in SETTINGS if "40000" in options]
+    settings = [options for options in SETTINGS if str(HIGHEST_RATE) in options]
     # The hooks stay on for a while after their last user, so this takes another boot.
     plain = trials("patched", [f"{options} --no-cost" for options in settings])
     return {options: Price(patched[options].per_sample - without.per_sample, without.per_sample)

@@ -28,7 +28,9 @@ def test_the_cost_against_the_truth(options):
 def test_a_stock_kernel_gives_an_estimate_alone(options):
     trial = trials("stock")[options]
     assert trial.cost["method"] == "calibration" and trial.cost["measured_ns"] is None
-    assert 0.85 < trial.estimate < 1.15
+    # With call chains the calibration comes out high, as performance.rst shows.
+    least, most = (1, 1.2) if "-g" in options else (0.9, 1.1)
+    assert least < trial.estimate < most
 
 
 @pytest.mark.guest("arm64")
@@ -36,7 +38,7 @@ def test_accounting_adds_little_to_a_sample():
     prices = profiling_cost.price_of_accounting(trials("patched"))
     assert all(0 < price.added < 120 for price in prices.values()), prices
     # Those instructions are past 5% only for the cheapest sample, as performance.rst says.
-    del prices["-e cpu-clock -F 40000"]
+    del prices[f"-e cpu-clock -F {profiling_cost.HIGHEST_RATE}"]
     assert len(prices) == 3 and all(price.share < 0.05 for price in prices.values()), prices
 
 
