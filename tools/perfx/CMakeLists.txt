@@ -84,7 +84,7 @@ add_module(recorder
 set(results ${below_analysis} screen ${live} ${analysis})
 add_module(output/views USES ${results})
 # GCC stops inlining once a large unit has grown enough, which would slow `script` by a sixth.
-add_module(output/perf_text USES ${results} output/views ALONE sample_text.cpp)
+add_module(output/perf_text USES ${results} output/views ALONE access_dump.cpp sample_text.cpp)
 add_module(output/export USES ${results} output/views LINKS ${Z_LIBRARY})
 
 add_module(cmd USES ${modules})

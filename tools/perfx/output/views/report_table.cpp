@@ -36,7 +36,7 @@ public:
         return column;
     }
 
-    void read(RowBlock& block) const override {
+    [[gnu::flatten]] void read(RowBlock& block) const override {
         std::vector<Sums> sums(block.end - block.first);
         block.fields.resize(key_count_ + figures_.size());
         rows_->read(block.first, sums, std::span(block.fields).first(key_count_));
