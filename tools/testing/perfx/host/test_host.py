@@ -35,7 +35,8 @@ def test_disk_interrupts_agree_with_the_kernel(perfx):
     (BUILD / "direct").unlink(missing_ok=True)
     if inner < 1000:
         pytest.skip("the checkout is not on a virtio disk")
-    row = json.loads(done.stderr)
+    # A kernel may drop a few records, and a remark then says so on a line of its own.
+    [row] = [line for line in map(json.loads, done.stderr.splitlines()) if "note" not in line]
     assert inner <= row["calls"] <= outer
     assert float(row["counter-value"]) > 0
 
