@@ -96,4 +96,21 @@ bool write_all(int fd, std::string_view data) {
     return true;
 }
 
+bool copy_content(const Fd& from, const Fd& to) {
+    // This shares the blocks where the file system can. Plain reads take over wherever it stops.
+    off64_t offset = 0;
+    while (copy_file_range(from.get(), &offset, to.get(), nullptr, size_t{1} << 30, 0) > 0) {
+    }
+    std::string buffer(size_t{1} << 18, '\0');
+    for (;;) {
+        const ssize_t size =
+            TEMP_FAILURE_RETRY(pread(from.get(), buffer.data(), buffer.size(), offset));
+        if (size <= 0)
+            return size == 0;
+        if (!write_all(to.get(), {buffer.data(), static_cast<size_t>(size)}))
+            return false;
+        offset += size;
+    }
+}
+
 }  // namespace perfx

@@ -48,4 +48,7 @@ std::vector<std::string> list_directory(const std::string& path);
 // False, with errno set, on failure.
 bool write_all(int fd, std::string_view data);
 
+// Appends all of the file `from`, whose offset it leaves alone. False, with errno set, on failure.
+bool copy_content(const Fd& from, const Fd& to);
+
 }  // namespace perfx

@@ -2,7 +2,6 @@
 #include <cerrno>
 #include <cstring>
 #include <fcntl.h>
-#include <filesystem>
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -21,37 +20,30 @@ namespace {
 class Destination {
 public:
     Destination(const std::string& path, const RecordingFiles& recording) : path_(path) {
-        struct stat status {};
-        const bool is_stdout = path == "-";
-        const bool exists =
-            (is_stdout ? fstat(STDOUT_FILENO, &status) : stat(path_.c_str(), &status)) == 0;
-        if (exists)
-            refuse_if_part_of(recording, status);
-
-        std::error_code error;
-        if (is_stdout)
+        if (path == "-") {
             stream_ = Fd(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
-        else if (exists && !S_ISREG(status.st_mode))
-            stream_ = Fd(open(path_.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY));
-        else  // Through a symbolic link, it is the target that is replaced.
-            file_.emplace(exists ? std::filesystem::canonical(path_, error).string() : path_);
+            struct stat status {};
+            check(fstat(STDOUT_FILENO, &status) == 0);
+            refuse_if_part_of(recording, status);
+        } else if ((place_ = OutputPlace::find(path))) {
+            if (const struct stat* existing = place_->existing())
+                refuse_if_part_of(recording, *existing);
+            if (place_->is_stream())
+                stream_ = place_->open_existing(O_WRONLY);
+            else
+                file_.emplace(*place_);
+        }
         check(fd() >= 0);
         if (isatty(fd()) != 0)
             throw UsageError("an archive is not for a terminal", "name a file with -o");
-        struct stat out {};
-        is_stdout_ = exists && fstat(STDOUT_FILENO, &out) == 0 && is_same_file(out, status);
     }
 
-    bool is_stdout() const { return is_stdout_; }
+    bool is_stdout() const { return !place_ || place_->is_own_stdout(); }
     void write(std::string_view bytes) const { check(write_all(fd(), bytes)); }
     // The recording may well be deleted next, so the archive has to be on the disk.
     void finish() { check(!file_ || (fsync(fd()) == 0 && file_->commit())); }
 
 private:
-    static bool is_same_file(const struct stat& a, const struct stat& b) {
-        return a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-    }
-
     void refuse_if_part_of(const RecordingFiles& recording, const struct stat& existing) const {
         const auto refuse_if = [&](const Input& input) {
             struct stat status {};
@@ -76,8 +68,8 @@ private:
 
     const std::string& path_;
     Fd stream_;
+    std::optional<OutputPlace> place_;
     std::optional<PendingFile> file_;
-    bool is_stdout_ = false;
 };
 
 std::string default_name(const std::string& input) {

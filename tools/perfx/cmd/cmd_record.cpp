@@ -5,12 +5,14 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include "base/privilege.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/record_options.h"
 #include "cmd/terminal.h"
 #include "live/counting/run.h"
+#include "live/host/attach.h"
 #include "live/host/sysfs.h"
 #include "output/views/cost_report.h"
 #include "recorder/recorder.h"
@@ -33,7 +35,7 @@ void run_in_real_time(int priority) {
     if (sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &parameters) != 0)
         throw Error(
             fmt::format("cannot get the real-time priority {}: {}", priority, strerror(errno)),
-            "run as root, or drop --realtime");
+            as_root() + ", or drop --realtime");
 }
 
 void warn_of_gaps(const RecordTally& tally) {
@@ -52,10 +54,13 @@ void warn_of_gaps(const RecordTally& tally) {
 
 void warn_of_losses(const RecordTally& tally) {
     warn_of_gaps(tally);
-    if (tally.lost_records > 0)
+    if (tally.lost_for_room > 0)
         warn(fmt::format("{} records were lost because a buffer was full, beside {} samples kept",
-                         tally.lost_records, tally.samples),
+                         tally.lost_for_room, tally.samples),
              "raise --mmap-pages, or sample less often");
+    if (tally.lost_records > tally.lost_for_room)
+        warn(fmt::format("the kernel dropped {} while there was room, and did not say why",
+                         counted(tally.lost_records - tally.lost_for_room, "record")));
     if (tally.lost_samples > 0)
         warn(fmt::format("the PMU dropped {} samples", tally.lost_samples), "sample less often");
     if (tally.throttles > 0)
@@ -88,7 +93,10 @@ public:
         }
 
         output.create();
-        setup_.open(target_);
+        if (config_.costs != RecordConfig::Costs::declined)
+            prepare_calibration();
+        if (const auto doubt = attach(config_, target_, [&] { setup_.open(target_); }))
+            warn(*doubt);
         tell_notes();
         Recorder recorder(config_, setup_, output, target_, workload ? workload->pid() : 0);
         tell(recorder.take_warnings());
@@ -99,6 +107,8 @@ public:
             run_measured(config_, {}, recorder, workload ? &*workload : nullptr, signals, {});
         recorder.finish();
         tell(recorder.take_warnings());
+        if (const auto change = output.find_again())
+            warn(change->what(), change->hint());
         return conclude(run, recorder, output);
     }
 
@@ -128,9 +138,10 @@ private:
         const RecordTally& tally = recorder.tally();
         warn_of_losses(tally);
         if (const auto& failure = output.failure())
-            throw Error(fmt::format("{}{}", failure->what(),
-                                    output.is_pipe() ? "" : "; it has all the records that fitted"),
-                        failure->hint());
+            throw Error(
+                fmt::format("{}{}", failure->what(),
+                            output.has_what_fitted() ? "; it has all the records that fitted" : ""),
+                failure->hint());
         if (const std::set<int> online = online_cpus(); online != online_at_start_)
             warn(
                 fmt::format("the online CPUs changed from {} to {}, and only those that stayed "

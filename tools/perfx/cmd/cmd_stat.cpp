@@ -11,6 +11,7 @@
 #include "live/cost/cost_meter.h"
 #include "live/counting/plain_counters.h"
 #include "live/counting/run.h"
+#include "live/host/attach.h"
 #include "live/stat/metrics.h"
 #include "output/views/cost_report.h"
 #include "output/views/histogram.h"
@@ -50,11 +51,11 @@ public:
         for (const auto& [key, part] : cost.parts)
             sum->parts[{key.first, key.second == CostKind::samples ? CostKind::irq_hooks
                                                                    : key.second}] += part;
+        sum->left_out = cost.left_out;
         sum->totals.kernel += cost.totals.kernel;
         sum->totals.cpu_time += cost.totals.cpu_time;
         sum->totals.tool += cost.totals.tool;
     }
-    bool has_gaps() const { return meter_.has_gaps(); }
 
 private:
     CounterSet& counters_;
@@ -113,7 +114,13 @@ private:
                 target.start_on_exec = !options_.timing.delay;
             }
         }
-        counters_ = open_counters(target);
+        if (options_.cost)
+            prepare_calibration();
+        if (const auto doubt = attach(options_, target, [&] {
+                counters_.reset();
+                counters_ = open_counters(target);
+            }))
+            printer_.note(*doubt);
 
         previous_counts_.clear();
         previous_end_ = {};
@@ -132,8 +139,6 @@ private:
             std::ranges::move(counters_->handlers(), std::back_inserter(handlers_));
         if (metered)
             metered->add_to(cost_);
-        if (metered && metered->has_gaps())
-            printer_.note("a calibration failed, so the cost lacks a part of its estimate");
         if (options_.timing.interval) {
             print_interval(counts, run.elapsed);
         } else if (run.stopped_by != 0 && report_.elapsed_seconds.size() > 0) {
@@ -170,7 +175,9 @@ private:
                     i, Error(events[i].name + " is only known for a command's own process",
                              "drop -a, -C, -p and -t, or use task-clock"));
         }
-        if (!unsupported.empty() && unsupported.size() == events.size())
+        // A script that wraps its command in `stat` needs it to run, as it does under perf.
+        if (!unsupported.empty() && unsupported.size() == events.size() &&
+            (options_.command.empty() || report_.irq))
             throw Error(unsupported.begin()->second);
 
         // One cause is told once, however many events it costs.
@@ -228,9 +235,10 @@ private:
             return;
         note_irq_changes(*report_.irq, printer_);
         if (counters_->lost_records() > 0)
-            printer_.note(
-                "records were lost, so the counts are estimates from the calls that were seen "
-                "(hint: if it is more than a few, raise --mmap-pages)");
+            printer_.note(fmt::format(
+                "records were lost, so the counts are estimates from the calls that were seen{}",
+                counters_->has_filled_a_buffer() ? " (hint: a buffer was full; raise --mmap-pages)"
+                                                 : ""));
     }
 
     void print_interval(const std::vector<CounterValue>& counts, nanoseconds end) {

@@ -26,9 +26,16 @@ off_t size_of(int fd) {
 StatPrinter::StatPrinter(const StatOptions& options)
     : options_(options), fd_(options.log_fd.value_or(STDERR_FILENO)) {
     if (options.output && *options.output != "-") {
-        const char* path = options.output->c_str();
-        created_ = faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) != 0;
-        file_ = Fd(open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
+        const std::string& path = *options.output;
+        place_ = OutputPlace::find(path);
+        if (place_ && place_->existing() != nullptr)
+            file_ = place_->open_existing(O_WRONLY | O_APPEND);
+        else if (place_)
+            file_ = Fd(openat(place_->directory(), place_->name().c_str(),
+                              O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666));
+        // Several runs may start at once, to append to one file.
+        if (!file_ && errno == EEXIST && (place_ = OutputPlace::find(path)))
+            file_ = place_->open_existing(O_WRONLY | O_APPEND);
         if (!file_) {
             throw_if_out_of_descriptors(errno);
             throw Error(fmt::format("cannot write to {}: {}", path, strerror(errno)),
@@ -44,8 +51,8 @@ StatPrinter::StatPrinter(const StatOptions& options)
 }
 
 StatPrinter::~StatPrinter() {
-    if (created_ && !started_)
-        unlink(options_.output->c_str());
+    if (place_ && place_->existing() == nullptr && !started_)
+        unlinkat(place_->directory(), place_->name().c_str(), 0);
 }
 
 void StatPrinter::report(const StatReport& report) {

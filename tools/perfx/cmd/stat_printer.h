@@ -7,7 +7,7 @@
 #include <string_view>
 #include <sys/types.h>
 
-#include "base/file.h"
+#include "base/output_place.h"
 #include "cmd/stat_options.h"
 
 namespace perfx {
@@ -31,11 +31,11 @@ private:
     void write(std::string_view text);
 
     const StatOptions& options_;
+    std::optional<OutputPlace> place_;
     Fd file_;
     int fd_;
     std::time_t start_ = std::time(nullptr);
     off_t old_size_ = 0;
-    bool created_ = false;
     bool started_ = false;
     std::set<std::string> noted_;
     std::string held_notes_;

@@ -53,11 +53,19 @@ Error cannot_write(Text path) {
                  "it is replaced by a rename, so its directory must be writable and have room");
 }
 
+OutputPlace place_of(Text path) {
+    auto place = OutputPlace::find(path, {.follows_last_link = false});
+    if (!place)
+        throw cannot_write(path);
+    return std::move(*place);
+}
+
 // A collector that reads at any moment finds a whole file. It is another user's process.
 void replace_file(Text path, std::string_view text) {
     const mode_t mask = umask(0);
     umask(mask);
-    PendingFile file(path);
+    const OutputPlace place = place_of(path);
+    PendingFile file(place);
     if (!file.fd() || fchmod(file.fd().get(), 0666 & ~mask) != 0 ||
         !write_all(file.fd().get(), text) || !file.commit())
         throw cannot_write(path);
@@ -67,12 +75,12 @@ void check_output(const TopOptions& options) {
     if (options.format != TopFormat::open_metrics)
         throw UsageError("--output is for --format openmetrics",
                          "redirect the other formats with >");
-    struct stat status {};
-    if (lstat(options.output.c_str(), &status) == 0 && !S_ISREG(status.st_mode))
+    const OutputPlace place = place_of(options.output);
+    if (place.is_stream())
         throw UsageError(
             fmt::format("{} is not a regular file, and would be replaced by one", options.output),
             "name a file, or leave out --output to write to stdout");
-    if (!PendingFile(options.output).fd())
+    if (!PendingFile(place).fd())
         throw cannot_write(options.output);
 }
 

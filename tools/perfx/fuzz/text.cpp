@@ -122,7 +122,7 @@ void read_processes() {
     for (const MmapRecord& map : maps.all())
         require(!map.path.empty(), "a mapping has a name");
     process_of(7);
-    status_of(7, 7);
+    status_of(7);
     is_process_alive(7);
     threaded_irqs();
     Privileges::of_this_process();
@@ -159,6 +159,7 @@ void read_jit_map() {
     ObjectSpec spec;
     SymbolSources sources;
     spec.kind = ObjectSpec::Kind::jit;
+    spec.pid = 7;
     // The second is missing, so that the process's status is read to find its container.
     for (const char* name : {"/perf-1.map", "/perf-7.map"}) {
         spec.path = root + name;

@@ -4,12 +4,19 @@
 
 #include <cstdint>
 #include <map>
+#include <string>
 #include <vector>
 
 namespace perfx {
 
 // Recordings store these numbers. A reader adds up those that it does not know.
-enum class CostKind : uint32_t { samples = 0, multiplexing = 1, side_band = 2, irq_hooks = 3 };
+enum class CostKind : uint32_t {
+    samples = 0,
+    multiplexing = 1,
+    side_band = 2,
+    irq_hooks = 3,
+    counted_hits = 4
+};
 
 struct CostPart {
     uint64_t count = 0;
@@ -47,6 +54,8 @@ struct Cost {
     std::map<std::pair<int, CostKind>, CostPart> parts;
     // The totals at some moments. The last is the end.
     std::vector<CostTotals> history;
+    // What is known to cost something that could not be estimated, each in a few words.
+    std::vector<std::string> left_out;
 
     // Of --max-cost, in millionths of a CPU's time. 0 is none.
     uint32_t budget = 0;

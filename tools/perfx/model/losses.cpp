@@ -25,7 +25,7 @@ constexpr auto wordings = std::to_array<Wording>({
     {"unknown_sample_fields", "events with sample fields that this version does not know"},
     {"malformed_records", "malformed records that were skipped"},
     {"samples_of_unknown_events", "samples that name no recorded event, and were skipped"},
-    {"lost_records", "records that the kernel dropped because its buffer was full"},
+    {"lost_records", "records that the kernel dropped"},
     {"lost_samples", "samples that the kernel reported as lost"},
     {"throttles", "times that the kernel throttled sampling, which makes totals too low"},
     {"truncated_traces", "hardware trace buffers with gaps"},

@@ -28,6 +28,23 @@ size_t size_before_trace(std::string_view records) {
 
 }  // namespace
 
+std::string pack_frame(std::string_view text) {
+    std::string frame(ZSTD_compressBound(text.size()), '\0');
+    const size_t size = ZSTD_compress(frame.data(), frame.size(), text.data(), text.size(), 1);
+    frame.resize(ZSTD_isError(size) != 0 ? 0 : size);
+    return frame;
+}
+
+std::optional<std::string> unpack_frame(std::string_view frame, size_t most) {
+    const unsigned long long size = ZSTD_getFrameContentSize(frame.data(), frame.size());
+    if (size > most)
+        return std::nullopt;
+    std::string text(size, '\0');
+    if (ZSTD_decompress(text.data(), text.size(), frame.data(), frame.size()) != size)
+        return std::nullopt;
+    return text;
+}
+
 size_t whole_records_within(std::string_view records, size_t room) {
     if (records.size() <= room)
         return records.size();

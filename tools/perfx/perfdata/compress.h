@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -26,6 +27,11 @@ private:
     std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> context_;
     std::string packed_;
 };
+
+// `text` as one zstd frame, and back. The second gives nothing if the frame is damaged, or holds
+// more than `most` bytes.
+std::string pack_frame(std::string_view text);
+std::optional<std::string> unpack_frame(std::string_view frame, size_t most);
 
 // The size of as many of `records` as fit whole in `room` bytes, with their bulk data.
 size_t whole_records_within(std::string_view records, size_t room);

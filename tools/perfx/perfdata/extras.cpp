@@ -1,22 +1,36 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "perfdata/extras.h"
 
+#include <algorithm>
 #include <fmt/core.h>
 
 #include "base/byte_writer.h"
 #include "perfdata/bounds.h"
+#include "perfdata/format.h"
 
 namespace perfx {
 namespace {
 
-constexpr std::string_view magic = "PERFXEXT";
 constexpr uint32_t extras_version = 1;
 constexpr uint32_t finished_flag = 1;
 constexpr uint32_t whole_flag = 1;
 constexpr uint32_t measured_flag = 1;
 constexpr size_t text_alignment = 4;
 
-enum Part : uint32_t { irqs = 1, kernel_areas = 2, snapshot = 3, midrs = 4, cost = 5 };
+constexpr uint32_t lost_flag = 1;
+constexpr uint32_t unknown_user = UINT32_MAX;
+
+enum Part : uint32_t {
+    irqs = 1,
+    kernel_areas = 2,
+    snapshot = 3,
+    midrs = 4,
+    cost = 5,
+    file_versions = 6,
+    kept_symbols = 7,
+    jit_processes = 8,
+    kernel_landmarks = 9,
+};
 
 std::string read_counted(ByteReader& in) {
     return std::string(clipped(text_before_nul(in.take(in.read<uint32_t>()))));
@@ -78,7 +92,45 @@ Cost read_cost(ByteReader& in) {
                        read_cost_part(in)};
         cost.history.push_back(cost.totals);
     }
+    for (auto left = in.rest().empty() ? 0 : in.read<uint32_t>(); left > 0; left--)
+        with_room(cost.left_out).push_back(read_counted(in));
     return cost;
+}
+
+void read_file_versions(ByteReader& in, KeptNames& names) {
+    for (auto left = in.read<uint32_t>(); left > 0; left--)
+        with_room(names.files)
+            .push_back({in.read<uint32_t>(), in.read<uint32_t>(), in.read<uint64_t>(),
+                        in.read<uint64_t>(), (in.read<uint32_t>() & lost_flag) != 0,
+                        read_counted(in)});
+}
+
+void read_kept_symbols(ByteReader& in, KeptNames& names) {
+    for (auto left = in.read<uint32_t>(); left > 0; left--) {
+        std::vector<RecordedSymbol>& symbols = with_room(names.symbols)[read_counted(in)];
+        for (auto count = in.read<uint32_t>(); count > 0; count--)
+            with_room(symbols).push_back(
+                {in.read<uint64_t>(), in.read<uint64_t>(), read_counted(in)});
+    }
+}
+
+void read_jit_processes(ByteReader& in, KeptNames& names) {
+    for (auto left = in.read<uint32_t>(); left > 0; left--) {
+        JitProcess& process = with_room(names.jit_processes)[in.read<int32_t>()];
+        process.identity.inner_pid = in.read<int32_t>();
+        if (const auto user = in.read<uint32_t>(); user != unknown_user)
+            process.identity.user = user;
+        process.identity.started = in.read<uint64_t>();
+        for (auto count = in.read<uint32_t>(); count > 0; count--)
+            process.file_mappings.push_back(in.read<uint64_t>());
+        std::ranges::sort(process.file_mappings);
+        process.packed_map = text_of(in.take(in.read<uint64_t>()));
+    }
+}
+
+void read_kernel_landmarks(ByteReader& in, KeptNames& names) {
+    for (auto left = in.read<uint32_t>(); left > 0; left--)
+        with_room(names.kernel_landmarks).push_back({read_counted(in), in.read<uint64_t>()});
 }
 
 std::string irqs_part(const Extras& extras) {
@@ -130,17 +182,63 @@ std::string cost_part(const Cost& cost) {
     out.u32(cost.history.size());
     for (const CostTotals& totals : cost.history)
         out.u64(totals.elapsed).u64(totals.cpu_time).u64(totals.tool).put(totals.kernel);
+    out.u32(cost.left_out.size());
+    for (const std::string& what : cost.left_out)
+        out.counted(what, text_alignment);
+    return out.take();
+}
+
+std::string file_versions_part(const KeptNames& names) {
+    ByteWriter out;
+    out.u32(names.files.size());
+    for (const FileVersion& file : names.files) {
+        out.u32(file.major).u32(file.minor).u64(file.inode).u64(file.since);
+        out.u32(file.is_lost ? lost_flag : 0).counted(file.content_id, text_alignment);
+    }
+    return out.take();
+}
+
+std::string kept_symbols_part(const KeptNames& names) {
+    ByteWriter out;
+    out.u32(names.symbols.size());
+    for (const auto& [id, symbols] : names.symbols) {
+        out.counted(id, text_alignment).u32(symbols.size());
+        for (const RecordedSymbol& symbol : symbols)
+            out.u64(symbol.start).u64(symbol.size).counted(symbol.name, text_alignment);
+    }
+    return out.take();
+}
+
+std::string jit_processes_part(const KeptNames& names) {
+    ByteWriter out;
+    out.u32(names.jit_processes.size());
+    for (const auto& [pid, process] : names.jit_processes) {
+        const ProcessIdentity& identity = process.identity;
+        out.put(pid).put(identity.inner_pid).u32(identity.user.value_or(unknown_user));
+        out.u64(identity.started).u32(process.file_mappings.size());
+        for (const uint64_t start : process.file_mappings)
+            out.u64(start);
+        out.u64(process.packed_map.size()).raw(process.packed_map);
+    }
+    return out.take();
+}
+
+std::string kernel_landmarks_part(const KeptNames& names) {
+    ByteWriter out;
+    out.u32(names.kernel_landmarks.size());
+    for (const KernelLandmark& landmark : names.kernel_landmarks)
+        out.counted(landmark.name, text_alignment).u64(landmark.offset);
     return out.take();
 }
 
 }  // namespace
 
 bool starts_as_extras(Bytes section) {
-    return text_of(section).starts_with(magic);
+    return text_of(section).starts_with(extras_magic);
 }
 
 Extras read_extras(ByteReader& section) {
-    if (text_of(section.take(magic.size())) != magic)
+    if (text_of(section.take(extras_magic.size())) != extras_magic)
         throw Error("it does not start as perfx's do");
     if (const auto found = section.read<uint32_t>(); found != extras_version)
         throw Error(fmt::format("it has the unknown version {}", found));
@@ -163,6 +261,14 @@ Extras read_extras(ByteReader& section) {
             read_midrs(in, extras);
         else if (part == Part::cost)
             extras.cost = read_cost(in);
+        else if (part == Part::file_versions)
+            read_file_versions(in, extras.names);
+        else if (part == Part::kept_symbols)
+            read_kept_symbols(in, extras.names);
+        else if (part == Part::jit_processes)
+            read_jit_processes(in, extras.names);
+        else if (part == Part::kernel_landmarks)
+            read_kernel_landmarks(in, extras.names);
         else
             extras.unknown_parts++;
     }
@@ -171,7 +277,7 @@ Extras read_extras(ByteReader& section) {
 
 std::string write_extras(const Extras& extras) {
     ByteWriter out;
-    out.raw(magic)
+    out.raw(extras_magic)
         .u32(extras_version)
         .u32(extras.finished ? finished_flag : 0)
         .u32(extras.page_size);
@@ -188,6 +294,14 @@ std::string write_extras(const Extras& extras) {
         add(Part::midrs, midrs_part(extras));
     if (extras.cost)
         add(Part::cost, cost_part(*extras.cost));
+    if (!extras.names.files.empty())
+        add(Part::file_versions, file_versions_part(extras.names));
+    if (!extras.names.symbols.empty())
+        add(Part::kept_symbols, kept_symbols_part(extras.names));
+    if (!extras.names.jit_processes.empty())
+        add(Part::jit_processes, jit_processes_part(extras.names));
+    if (!extras.names.kernel_landmarks.empty())
+        add(Part::kernel_landmarks, kernel_landmarks_part(extras.names));
     return out.take();
 }
 

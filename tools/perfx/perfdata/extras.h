@@ -8,6 +8,7 @@
 
 #include "base/bytes.h"
 #include "model/cost.h"
+#include "perfdata/kept_names.h"
 
 namespace perfx {
 
@@ -65,6 +66,7 @@ struct Extras {
     uint64_t pages_left_out = 0;
 
     std::optional<Cost> cost;
+    KeptNames names;
 
     // Parts of a later version, which were skipped.
     uint64_t unknown_parts = 0;

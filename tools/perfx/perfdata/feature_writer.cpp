@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "perfdata/feature_writer.h"
 
+#include <algorithm>
 #include <array>
 
 #include "perfdata/record_maker.h"
@@ -10,8 +11,6 @@ namespace {
 
 using Out = ByteWriter;
 using F = const Features&;
-
-constexpr size_t written_attr_size = 136;
 
 // perf works out where the CPU topology ends from its own padding, not from the lengths.
 Out& put_text(Out& out, std::string_view value) {
@@ -43,9 +42,10 @@ void put_named_texts(Out& out, const NamedTexts& pairs) {
 }
 
 void write_events(Out& out, F features) {
-    out.u32(features.events.size()).u32(written_attr_size);
+    const size_t attr_size = shortest_attr_size(features.events);
+    out.u32(features.events.size()).u32(attr_size);
     for (const RecordedEvent& event : features.events) {
-        put_text(out.raw(write_attr(event.attr)).u32(event.ids.size()), event.name);
+        put_text(out.raw(write_attr(event.attr, attr_size)).u32(event.ids.size()), event.name);
         out.raw(text_of(std::as_bytes(std::span(event.ids))));
     }
 }
@@ -166,10 +166,19 @@ constexpr auto feature_writers = std::to_array<FeatureWriter>({
 
 }  // namespace
 
-std::string write_attr(Attr attr) {
-    static_assert(sizeof(attr) >= written_attr_size);
-    attr.size = written_attr_size;
-    return ByteWriter().put(attr).take().substr(0, written_attr_size);
+size_t shortest_attr_size(const std::vector<RecordedEvent>& events) {
+    // These are the sizes that the kernel's ABI has had.
+    constexpr std::array<size_t, 9> sizes = {64, 72, 80, 96, 104, 112, 120, 128, longest_attr_size};
+    size_t used = 0;
+    for (const RecordedEvent& event : events)
+        used = std::max(used, write_attr(event.attr, longest_attr_size).find_last_not_of('\0') + 1);
+    return *std::ranges::lower_bound(sizes, used);
+}
+
+std::string write_attr(Attr attr, size_t size) {
+    static_assert(sizeof(attr) >= longest_attr_size);
+    attr.size = static_cast<uint32_t>(size);
+    return ByteWriter().put(attr).take().substr(0, size);
 }
 
 std::string write_trace_index() {

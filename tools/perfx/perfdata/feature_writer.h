@@ -18,7 +18,10 @@ Sections write_features(const Features& features);
 // come, and it is as true of a recording that was cut short.
 std::string write_trace_index();
 
-// At the size that every perf since 6.3 takes, and that older ones do if config3 is 0.
-std::string write_attr(Attr attr);
+inline constexpr size_t longest_attr_size = 136;
+// The shortest size that holds what is set in all the events. A perf refuses a file whose attrs are
+// longer than its own, even if the rest is zero.
+size_t shortest_attr_size(const std::vector<RecordedEvent>& events);
+std::string write_attr(Attr attr, size_t size);
 
 }  // namespace perfx

@@ -111,7 +111,7 @@ struct Features {
     std::optional<ClockReference> clock;
     std::optional<Compression> compression;
 
-    // With its defaults, unless perfx wrote the recording to a file.
+    // With its defaults, unless perfx wrote the recording.
     Extras extras;
 
     NamedTexts simpleperf_info;

@@ -36,8 +36,9 @@ public:
         early.raw(early_table::magic).u32(0).u32(sections.size());
         for (const auto& [number, bytes] : sections)
             early.u64(number).put(extents_[number] = add(bytes));
+        const size_t attr_size = shortest_attr_size(events);
         for (const RecordedEvent& event : events)
-            attrs.raw(write_attr(event.attr))
+            attrs.raw(write_attr(event.attr, attr_size))
                 .put(add(text_of(std::as_bytes(std::span(event.ids)))));
         attr_entry_size_ = attrs.size() / events.size();
         attrs_ = add(attrs.bytes());

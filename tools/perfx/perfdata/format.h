@@ -71,6 +71,14 @@ struct Record {
     ByteReader body() const { return ByteReader(bytes.subspan(record_header_size), swapped); }
 };
 
+// perfx's own section starts with this, and so does each record that has a piece of it in a pipe.
+inline constexpr std::string_view extras_magic = "PERFXEXT";
+
+inline bool has_piece_of_extras(const Record& record) {
+    return record.type == record_type::event_type &&
+           text_of(record.bytes).substr(record_header_size).starts_with(extras_magic);
+}
+
 // `all` starts with the record. It goes by value, so that the caller's can stay in registers.
 Record with_bulk_data(Record record, Bytes all);
 

@@ -24,6 +24,8 @@ bool fits_shape(const Record& record, const RecordShape& shape) {
     case RecordShape::Tail::none:
         return tail.size() <= origin;
     case RecordShape::Tail::name: {
+        if (has_piece_of_extras(record))
+            return true;
         // Some writers pad names to 64 bytes.
         const size_t name =
             text_before_nul(tail.first(std::min<size_t>(tail.size(), PATH_MAX))).size();

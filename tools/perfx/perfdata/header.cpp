@@ -203,7 +203,7 @@ Header read_header(const Input& input, Losses& losses) {
     if (bytes.size() < pipe_header_size)
         throw refuse("is cut short inside its header");
     Header header;
-    header.written = input.written();
+    header.written = input.status() ? input.status()->st_mtime : 0;
     header.swapped = load<uint64_t>(bytes_of(bytes).data(), false) != file_magic;
     ByteReader in(bytes_of(bytes).subspan(magic_size), header.swapped);
     const auto size = in.read<uint64_t>();

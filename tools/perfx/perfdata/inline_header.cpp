@@ -62,6 +62,9 @@ void add_record(const Recording& recording, const KeptRecord& kept, InlineHeader
             header.features[number] = text_of(in.rest());
     } else if (record.type == record_type::build_id) {
         header.build_ids.push_back(read_build_id(record));
+    } else if (has_piece_of_extras(record)) {
+        in.take(extras_magic.size());
+        header.features[feature::extras] += text_of(in.take(in.read<uint64_t>()));
     } else if (record.type == record_type::event_type) {
         const auto config = in.read<uint64_t>();
         header.names_by_config[config] = text_before_nul(in.rest());

@@ -64,7 +64,7 @@ Input Input::open(const std::string& path, bool show_progress) {
                     "pipe `perfx record -o -` into it, or name a file with -i");
     // Files in /proc and /sys claim to be empty.
     if (S_ISREG(status.st_mode) && status.st_size > 0)
-        return {std::move(fd), name, static_cast<uint64_t>(status.st_size), status.st_mtime};
+        return {std::move(fd), name, static_cast<uint64_t>(status.st_size), status};
     return copy_of_pipe(fd.get(), name, show_progress);
 }
 

@@ -3,9 +3,9 @@
 // nothing to the resident set, and a file that shrinks is an error and not a signal.
 #pragma once
 
-#include <ctime>
 #include <memory>
 #include <string>
+#include <sys/stat.h>
 
 #include "base/bytes.h"
 #include "base/file.h"
@@ -23,8 +23,8 @@ public:
     const std::string& name() const { return name_; }
     const Fd& fd() const { return fd_; }
     uint64_t size() const { return size_; }
-    // 0 for a copy.
-    time_t written() const { return written_; }
+    // Nothing for a copy or a pipe.
+    const std::optional<struct stat>& status() const { return status_; }
     bool holds(uint64_t offset, uint64_t size) const {
         return offset <= size_ && size <= size_ - offset;
     }
@@ -34,15 +34,15 @@ public:
     void append(Bytes bytes);
 
 private:
-    Input(Fd fd, std::string name, uint64_t size, time_t written = 0)
-        : fd_(std::move(fd)), name_(std::move(name)), size_(size), written_(written) {}
+    Input(Fd fd, std::string name, uint64_t size, std::optional<struct stat> status = {})
+        : fd_(std::move(fd)), name_(std::move(name)), size_(size), status_(status) {}
 
     static Input copy_of_pipe(int pipe, const std::string& name, bool show_progress);
 
     Fd fd_;
     std::string name_;
     uint64_t size_;
-    time_t written_;
+    std::optional<struct stat> status_;
 };
 
 // One thread's buffer onto an Input, up to `end`.

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-// In a pipe, the events and the sections are records too.
+// In a pipe, the events and the sections are records too. perfx's own section comes last, in
+// records of the obsolete type EVENT_TYPE, which every perf skips.
 #include <cerrno>
 
 #include "base/file.h"
@@ -44,10 +45,11 @@ public:
         constexpr uint64_t update_of_name = 2;
         ByteWriter out;
         out.u64(file_magic).u64(pipe_header_size);
+        // In a pipe every perf takes a longer attr, and those before 6.6 misread a shorter one.
         for (const RecordedEvent& event : events)
-            out.raw(make_record(
-                record_type::attr, 0,
-                write_attr(event.attr).append(text_of(std::as_bytes(std::span(event.ids))))));
+            out.raw(make_record(record_type::attr, 0,
+                                write_attr(event.attr, longest_attr_size)
+                                    .append(text_of(std::as_bytes(std::span(event.ids))))));
         for (const auto& [number, section] : sections)
             out.raw(as_records(number, section));
         // The section with the names may have been too large for a record.
@@ -60,7 +62,7 @@ public:
                                         .padded(event.name, 8)
                                         .take()));
         }
-        prologue_size_ = out.size();
+        header_bytes_ = out.size();
         return write_all(fd_, out.bytes()) ? 0 : errno;
     }
 
@@ -71,13 +73,26 @@ public:
         return 0;
     }
 
-    int finish(const Sections&) override { return 0; }
-    uint64_t size() const override { return prologue_size_ + record_bytes_; }
+    int finish(const Sections& sections) override {
+        const auto extras = sections.find(feature::extras);
+        std::string records;
+        for (std::string_view rest = extras != sections.end() ? extras->second : std::string_view();
+             !rest.empty();) {
+            const std::string_view piece = rest.substr(0, max_record_size / 2);
+            records += make_record(
+                record_type::event_type, 0,
+                aligned(ByteWriter().raw(extras_magic).u64(piece.size()).raw(piece).take()));
+            rest.remove_prefix(piece.size());
+        }
+        header_bytes_ += records.size();
+        return write_all(fd_, records) ? 0 : errno;
+    }
+    uint64_t size() const override { return header_bytes_ + record_bytes_; }
     uint64_t record_bytes() const override { return record_bytes_; }
 
 private:
     int fd_;
-    uint64_t prologue_size_ = 0;
+    uint64_t header_bytes_ = 0;
     uint64_t record_bytes_ = 0;
 };
 

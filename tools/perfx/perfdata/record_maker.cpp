@@ -11,6 +11,7 @@ namespace {
 
 constexpr size_t id_room = 20;
 constexpr size_t word = 8;
+constexpr size_t misc_offset = 4;
 
 std::string id_bytes(const BuildId& id) {
     std::string bytes;
@@ -60,8 +61,14 @@ std::string make_mmap(const MmapRecord& map, uint16_t cpu_mode, const MadeOrigin
     return record;
 }
 
+void clear_build_id_flag(std::span<char> mmap2) {
+    const uint16_t misc = load<uint16_t>(std::as_bytes(mmap2).data() + misc_offset, false) &
+                          ~PERF_RECORD_MISC_MMAP_BUILD_ID;
+    std::memcpy(&mmap2[misc_offset], &misc, sizeof(misc));
+}
+
 void set_build_id(std::span<char> mmap2, const BuildId& id) {
-    constexpr size_t misc_offset = 4, size_offset = 40, id_offset = 44;
+    constexpr size_t size_offset = 40, id_offset = 44;
     const std::string bytes = id_bytes(id);
     std::ranges::fill(mmap2.subspan(size_offset, id_offset - size_offset + id_room), 0);
     mmap2[size_offset] = static_cast<char>(bytes.size());

@@ -56,6 +56,8 @@ std::string make_spe_info(uint32_t pmu_type, bool per_cpu);
 void append_trace(const TraceOrigin& origin, std::span<const std::string_view> parts,
                   std::string& records);
 
+// Makes an MMAP2 record say that it has an inode.
+void clear_build_id_flag(std::span<char> mmap2);
 // Puts `id` in place of the inode in an MMAP2 record.
 void set_build_id(std::span<char> mmap2, const BuildId& id);
 

@@ -155,6 +155,7 @@ Recording open_recording(const std::string& path, const ReadOptions& options) {
     const std::string main_file = main_file_of(path);
     Recording recording;
     recording.files.main = std::make_shared<Input>(Input::open(main_file, options.show_progress));
+    recording.status = recording.files.main->status();
     recording.archive = open_archive(*recording.files.main, options.show_progress);
     if (recording.archive)
         recording.files = recording.archive->recording;

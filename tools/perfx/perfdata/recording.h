@@ -21,6 +21,8 @@ struct ReadOptions {
 struct Recording {
     // For messages.
     std::string name;
+    // Of the file that was opened, which may be an archive. Nothing for a pipe.
+    std::optional<struct stat> status;
     RecordingFiles files;
     // Null unless it came from one.
     std::shared_ptr<const Archive> archive;

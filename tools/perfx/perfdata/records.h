@@ -24,6 +24,14 @@ struct MmapRecord {
     uint32_t protection;
     uint32_t flags;
     std::string_view path;
+
+    // By the kernel's names for memory that no file of the user's backs.
+    bool is_anonymous() const {
+        return path == "//anon" || path == "[heap]" || path.starts_with("[stack") ||
+               path.starts_with("[anon:") || path.starts_with("[anon_shmem:") ||
+               path.starts_with("/dev/zero") || path.starts_with("/anon_hugepage") ||
+               path.starts_with("/SYSV");
+    }
 };
 
 struct CommRecord {

@@ -16,7 +16,7 @@ public:
     virtual int begin(const std::vector<RecordedEvent>& events, const Sections& sections) = 0;
     // `records` are whole. After a failure, a file has those that fitted, and takes no more.
     virtual int append(std::string_view records) = 0;
-    // `sections` replace those of begin(). A pipe has no room for them.
+    // `sections` replace those of begin(). A pipe takes only perfx's own.
     virtual int finish(const Sections& sections) = 0;
 
     // The bytes so far, and those of them that are records.

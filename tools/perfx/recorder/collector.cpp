@@ -62,7 +62,7 @@ Collector::Collector(const EventList& list, Samplers& samplers, HandlerWindows* 
     for (size_t buffer = 0; buffer < samplers.buffers().size(); buffer++) {
         for (const OpenGroup* group : samplers.buffers()[buffer].groups) {
             for (size_t i = 0; i < group->fds.size(); i++)
-                streams_.push_back({&group->fds[i], group->events[i], buffer});
+                streams_.push_back({&group->fds[i], group->events[i], buffer, group->scope.thread});
         }
     }
     for (Stream& stream : streams_)
@@ -133,6 +133,18 @@ void Collector::collect_trace(size_t index, std::string& records) {
         samplers_.resume_trace(buffer);
 }
 
+void Collector::count_loss(size_t buffer, uint64_t count) {
+    reported_losses_[buffer] += count;
+    tally_.lost_records += count;
+    if (const auto& ring = samplers_.buffers()[buffer].ring; ring && ring->has_been_full())
+        tally_.lost_for_room += count;
+}
+
+void Collector::count_frames(Stream& stream, const Record& record) const {
+    if ((list_.events[stream.event].attr.sample_type & PERF_SAMPLE_CALLCHAIN) != 0)
+        stream.chains.add(record, samplers_.events()[stream.event]);
+}
+
 void Collector::count_trace(size_t buffer, const Record& record) {
     constexpr size_t flags_offset = record_header_size + 16;
     const auto flags = load<uint64_t>(record.bytes.subspan(flags_offset, 8).data(), false);
@@ -149,7 +161,9 @@ bool Collector::take(size_t buffer, const Record& record, std::span<char> bytes)
     Stream* stream = stream_of(buffer, record);
     if (record.type == PERF_RECORD_SAMPLE) [[likely]] {
         if (stream != nullptr) [[likely]] {
-            stream->samples++;
+            // The stride is prime, so that it does not follow a loop of the workload's.
+            if (stream->samples++ % 31 == 0)
+                count_frames(*stream, record);
             if (stream->period != 0)
                 store(bytes, sample_period_offset(list_.events[stream->event].attr),
                       stream->period);
@@ -166,11 +180,11 @@ bool Collector::take(size_t buffer, const Record& record, std::span<char> bytes)
         tally_.samples++;
         tally_.first_time = std::min(tally_.first_time, time);
         tally_.last_time = std::max(tally_.last_time, time);
-    } else if (record.type == PERF_RECORD_MMAP2 || record.type == PERF_RECORD_FORK) {
+    } else if (record.type == PERF_RECORD_MMAP2 || record.type == PERF_RECORD_FORK ||
+               record.type == PERF_RECORD_COMM || record.type == PERF_RECORD_EXIT) {
         watcher_(record, bytes);
     } else if (record.type == PERF_RECORD_LOST) {
-        reported_losses_[buffer] += read_lost_count(record);
-        tally_.lost_records += read_lost_count(record);
+        count_loss(buffer, read_lost_count(record));
         if (windows_ != nullptr)
             windows_->forget(buffer);
         // The news of a truncation may be among them.
@@ -217,7 +231,7 @@ void Collector::add_unreported_losses(std::string& records,
         records += make_lost(lost - reported_losses_[i],
                              {first.attr.sample_type, first.ids.empty() ? 0 : first.ids[0],
                               buffer.cpu, tally_.last_time});
-        tally_.lost_records += lost - std::exchange(reported_losses_[i], lost);
+        count_loss(i, lost - reported_losses_[i]);
     }
     // These are what a report shows as lost samples. The user's events come first in both lists.
     for (size_t i = 0; i < events_.size() && !events_[i].is_dummy(); i++) {

@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include "live/events/chain_depths.h"
 #include "live/events/samplers.h"
 #include "live/irq/irq_sampling.h"
 
@@ -13,8 +14,9 @@ struct RecordTally {
     uint64_t samples = 0;
     uint64_t first_time = UINT64_MAX;
     uint64_t last_time = 0;
-    // For want of room in a buffer.
+    // By the kernel, and those of them whose buffer has been full.
     uint64_t lost_records = 0;
+    uint64_t lost_for_room = 0;
     // By the hardware.
     uint64_t lost_samples = 0;
     uint64_t throttles = 0;
@@ -30,7 +32,7 @@ struct RecordTally {
 
 class Collector {
 public:
-    // Sees each MMAP2, FORK and AUXTRACE record, and may change it in place.
+    // Sees each MMAP2, FORK, COMM, EXIT and AUXTRACE record, and may change it in place.
     using Watcher = std::function<void(const Record& record, std::span<char> bytes)>;
 
     // One open event.
@@ -38,10 +40,13 @@ public:
         const Fd* fd;
         size_t event;
         size_t buffer;
+        int thread;
         uint64_t samples = 0;
         uint64_t side_band_records = 0;
         // Unless it is 0, its samples are given this period.
         uint64_t period = 0;
+        // Of some of its samples.
+        ChainDepths chains = {};
     };
 
     // `windows` is null unless it chooses the samples. If an event has more than `most_ids`,
@@ -72,6 +77,8 @@ private:
     enum class TraceState { running, stopped, restarted };
 
     Stream* stream_of(size_t buffer, const Record& record);
+    void count_loss(size_t buffer, uint64_t count);
+    void count_frames(Stream& stream, const Record& record) const;
     void count_trace(size_t buffer, const Record& record);
     bool take(size_t buffer, const Record& record, std::span<char> bytes);
     void rename(const Record& record, std::span<char> bytes) const;

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "recorder/machine.h"
+#include "symbols/kallsyms.h"
 
 namespace perfx {
 namespace {
@@ -49,6 +50,7 @@ std::vector<ElfW(Phdr)> kcore_segments() {
 
 KernelParts KernelParts::parse(std::string_view kallsyms, std::string_view modules) {
     KernelParts layout;
+    layout.landmarks = landmarks_in(kallsyms);
     uint64_t highest = 0;
     std::vector<Outsider> outsiders;
     // "ffffffffc0001000 t name\t[module]"

@@ -20,6 +20,7 @@ struct KernelParts {
     Part image = {"_text"};
     std::vector<Part> modules;
     std::vector<Part> bpf_programs;
+    std::vector<KernelLandmark> landmarks;
 
     // From the text of /proc/kallsyms and /proc/modules.
     static KernelParts parse(std::string_view kallsyms, std::string_view modules);

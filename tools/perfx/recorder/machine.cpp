@@ -4,10 +4,10 @@
 #include <fmt/core.h>
 #include <memory>
 #include <numa.h>
-#include <ratio>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/ranges.h"
 #include "base/text.h"
@@ -196,13 +196,6 @@ void describe_pmus(const Pmus& pmus, Features& features) {
     }
 }
 
-uint64_t nanoseconds(int (*get)(clockid_t, timespec*), clockid_t clock) {
-    timespec time{};
-    get(clock, &time);
-    return static_cast<uint64_t>(time.tv_sec) * std::nano::den +
-           static_cast<uint64_t>(time.tv_nsec);
-}
-
 }  // namespace
 
 std::optional<MemoryTopology> memory_topology(const std::vector<NumaNode>& nodes) {
@@ -255,9 +248,11 @@ std::map<uint32_t, uint64_t> read_midrs() {
 }
 
 void describe_clock(clockid_t clock, Features& features) {
-    features.clock_resolution_ns = nanoseconds(clock_getres, clock);
-    features.clock = {static_cast<uint32_t>(clock), nanoseconds(clock_gettime, CLOCK_REALTIME),
-                      nanoseconds(clock_gettime, clock)};
+    timespec resolution{};
+    clock_getres(clock, &resolution);
+    features.clock_resolution_ns = nanoseconds_of(resolution);
+    features.clock = {static_cast<uint32_t>(clock), nanoseconds_now(CLOCK_REALTIME),
+                      nanoseconds_now(clock)};
 }
 
 uint64_t memory_figure_kb(std::string_view name) {

@@ -108,7 +108,7 @@ bool PageSnapshot::read_process(int pid) {
     const ProcessMaps maps(pid);
     std::vector<MmapRecord> shared = maps.all();
     std::erase_if(shared, [](const MmapRecord& map) { return (map.flags & MAP_SHARED) == 0; });
-    const auto status = shared.empty() ? std::nullopt : status_of(pid, pid);
+    const auto status = shared.empty() ? std::nullopt : status_of(pid);
     if (!status) {
         watched_.erase(pid);
         return false;

@@ -1,15 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "recorder/record_binaries.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/sendfile.h>
-#include <sys/stat.h>
 
-#include "symbols/build_id_cache.h"
-#include "symbols/regular_file.h"
-#include "symbols/symbols.h"
+#include "base/clock.h"
+#include "base/path_walk.h"
+#include "symbols/cache_limit.h"
+#include "symbols/program.h"
 
 namespace perfx {
 namespace {
@@ -17,194 +15,214 @@ namespace {
 constexpr std::string_view kernel_path = "[kernel.kallsyms]";
 constexpr std::string_view vdso_path = "[vdso]";
 
-bool is_file(std::string_view path) {
-    return path.starts_with('/') && !path.starts_with("//") && !path.starts_with("/dev/zero") &&
-           !path.starts_with("/SYSV") && !path.starts_with("/anon_hugepage");
-}
+// Up to this size, any sampled binary is copied. A larger one needs this many samples.
+constexpr uint64_t small_binary = 32 << 20;
+constexpr uint64_t samples_worth_a_copy = 100;
 
-// The first of the ways to a mapped file that leads to one which `fits`.
-template <typename Fits>
-Fd open_mapped(int pid, uint64_t start, uint64_t size, const std::string& path, const Fits& fits) {
-    for (const std::string& way :
-         {fmt::format("/proc/{}/root{}", pid, path),
-          fmt::format("/proc/{}/map_files/{:x}-{:x}", pid, start, start + size),
-          fmt::format("/proc/{}/exe", pid), path}) {
-        if (RegularFile file = open_regular(way); file.fd && fits(file.fd))
-            return std::move(file.fd);
-    }
-    return {};
-}
-
-bool has_id(const Fd& file, const BuildId& id) {
-    return file && same_build_id(build_id_of_file(file), id);
-}
-
-bool has_inode(const Fd& file, uint64_t inode) {
+uint64_t size_of_file(const Fd& file) {
     struct stat status {};
-    return file && fstat(file.get(), &status) == 0 && status.st_ino == inode;
+    return fstat(file.get(), &status) == 0 ? static_cast<uint64_t>(status.st_size) : 0;
 }
 
-// Nobody unmounts a root file system from under its processes.
-bool is_on_a_root(const struct stat& file, int pid) {
-    return std::ranges::any_of(std::array{std::string("/"), fmt::format("/proc/{}/root/", pid)},
-                               [&](const std::string& path) {
-                                   struct stat root {};
-                                   return stat(path.c_str(), &root) == 0 &&
-                                          root.st_dev == file.st_dev;
-                               });
+std::vector<RecordedSymbol> symbols_at(const std::set<uint64_t>& addresses, const Object& object) {
+    std::vector<RecordedSymbol> symbols;
+    std::set<const Symbol*> seen = {nullptr};
+    for (const uint64_t address : addresses) {
+        if (const Symbol* symbol = object.find(address); seen.insert(symbol).second)
+            symbols.push_back(
+                {symbol->start, symbol->end - symbol->start, std::string(symbol->name)});
+    }
+    return symbols;
 }
 
-// The events need most descriptors, and reading /proc needs some.
-size_t descriptors_to_spare() {
-    constexpr rlim_t most = 4096;
-    rlimit limit{};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    const rlim_t used = list_directory("/proc/self/fd").size();
-    return std::min(most, (limit.rlim_cur - std::min(used, limit.rlim_cur)) / 2);
+// A record keeps at most 20 bytes of an id.
+std::pair<std::string, BuildId> as_recorded(const MappedFile& file) {
+    return {file.path, file.build_id.substr(0, 40)};
+}
+
+// A file can be mapped under several paths, and only its id tells that it is the same.
+const BinaryKeeper::Use* use_of(const MappedFile& file, const BinaryKeeper::Uses& uses,
+                                const std::map<BuildId, BinaryKeeper::Use>& by_id) {
+    if (!file.build_id.empty()) {
+        const auto found = by_id.find(as_recorded(file).second);
+        return found != by_id.end() ? &found->second : nullptr;
+    }
+    const auto found = uses.find(as_recorded(file));
+    return found != uses.end() ? &found->second : nullptr;
 }
 
 }  // namespace
 
-BinaryKeeper::BinaryKeeper(bool copies)
-    : copies_(copies), may_hold_(descriptors_to_spare()), vdso_(own_vdso_build_id()) {}
+BinaryKeeper::BinaryKeeper(const MappedFiles& files, bool copies)
+    : files_(files),
+      copies_(copies),
+      cache_limit_(cache_limit()),
+      started_(nanoseconds_now(CLOCK_REALTIME_COARSE)),
+      room_(cache_limit_) {}
 
-// The kernel gives no id if the file's first page is not in memory, and /proc never does.
-BuildId BinaryKeeper::read_id(const MmapRecord& map) {
-    const auto key = std::tuple(map.major, map.minor, map.inode, map.generation);
-    const auto found = ids_.find(key);
-    if (found != ids_.end() || (map.protection & PROT_EXEC) == 0)
-        return found != ids_.end() ? found->second : BuildId();
-
-    const std::string path(map.path);
-    const auto is_it = [&](const Fd& file) { return has_inode(file, map.inode); };
-    const Fd file = open_mapped(map.pid, map.start, map.size, path, is_it);
-    BuildId id = file ? build_id_of_file(file) : BuildId();
-    if (id.empty()) {
-        const RegularFile ours = open_regular(path);
-        without_id_[path] |= ours.fd && !is_it(ours.fd);
-    }
-    if (file)
-        ids_[key] = id;
-    return id;
-}
-
-// An open file keeps its file system from being unmounted, which a copy in memory does not.
-Fd BinaryKeeper::without_its_mount(Fd file, int pid) {
-    // More would keep the recorder from its buffers for too long.
-    constexpr off_t largest = 32 << 20;
-    struct stat status {};
-    if (!file || fstat(file.get(), &status) != 0 || is_on_a_root(status, pid) ||
-        status.st_size > std::min(largest, may_copy_))
-        return file;
-    Fd copy(memfd_create("binary", MFD_CLOEXEC));
-    off_t done = 0;
-    while (copy && sendfile(copy.get(), file.get(), &done,
-                            static_cast<size_t>(status.st_size - done)) > 0) {
-    }
-    if (done != status.st_size)
-        return file;
-    may_copy_ -= done;
-    return copy;
-}
-
-BuildId BinaryKeeper::identify(const MmapRecord& map, bool is_new) {
+BuildId BinaryKeeper::vdso_id(const MmapRecord& map) const {
     // A 32-bit process has another vdso than ours.
-    if (map.path == vdso_path)
-        return (map.start > UINT32_MAX) == (sizeof(void*) == 8) ? vdso_ : BuildId();
-    if (!is_file(map.path))
-        return {};
-    BuildId id = map.build_id.empty() ? read_id(map) : map.build_id;
-    if (id.empty() || (map.protection & PROT_EXEC) == 0)
-        return id;
-
-    Known& known = known_[id];
-    if (known.is_safe)
-        return id;
-    known = {std::string(map.path),
-             map.pid,
-             map.start,
-             map.size,
-             {},
-             !copies_ || BuildIdCache().has(id)};
-    if (!known.is_safe && !is_new)
-        known.is_safe = has_id(open_regular(known.path).fd, id);
-    if (!known.is_safe && may_hold_ > 0) {
-        known.held = open_mapped(map.pid, map.start, map.size, known.path,
-                                 [&](const Fd& file) { return has_id(file, id); });
-        known.held = without_its_mount(std::move(known.held), map.pid);
-        known.is_safe = static_cast<bool>(known.held);
-        may_hold_ -= known.is_safe ? 1 : 0;
-    }
-    return id;
+    return map.path == vdso_path && (map.start > UINT32_MAX) == (sizeof(void*) == 8) ? vdso_ : "";
 }
 
-BinaryKeeper::Listed BinaryKeeper::mapped() const {
-    Listed all = {{std::string(kernel_path), running_kernel_build_id()},
-                  {std::string(vdso_path), vdso_}};
-    for (const auto& [id, known] : known_)
-        all.emplace(known.path, id);
+BinaryKeeper::Uses BinaryKeeper::mapped() const {
+    Uses all = {{{std::string(kernel_path), running_kernel_build_id()}, {}},
+                {{std::string(vdso_path), vdso_}, {}}};
+    for (const MappedFile& file : files_.all()) {
+        if (file.was_executable)
+            all[as_recorded(file)];
+    }
     return all;
 }
 
-BinaryKeeper::Listed BinaryKeeper::unreachable() const {
-    Listed some;
-    for (const auto& [id, known] : known_) {
-        if (known.held && !has_id(open_regular(known.path).fd, id))
-            some.emplace(known.path, id);
+BinaryKeeper::Uses BinaryKeeper::at_risk() const {
+    Uses some;
+    for (const MappedFile& file : files_.all()) {
+        struct stat now {};
+        const bool is_at_its_path =
+            stat(file.path.c_str(), &now) == 0 && is_same_file(now, file.status);
+        const bool is_lasting = is_at_its_path && is_of_a_package(file.path) &&
+                                !file.build_id.empty() &&
+                                (!file.debug_files || file.debug_files->empty());
+        if (file.was_executable && !is_lasting)
+            some[as_recorded(file)];
     }
     return some;
 }
 
-std::vector<BuildIdRecord> BinaryKeeper::header_entries(const Listed& binaries) const {
-    std::vector<BuildIdRecord> entries;
-    for (const auto& [path, id] : binaries) {
+std::set<std::string> BinaryKeeper::large_paths() const {
+    std::set<std::string> paths;
+    uint64_t total = 0;
+    for (const MappedFile& file : files_.all())
+        total += file.was_executable ? static_cast<uint64_t>(file.status.st_size) : 0;
+    for (const MappedFile& file : files_.all()) {
+        if (static_cast<uint64_t>(file.status.st_size) > small_binary || total > cache_limit_)
+            paths.insert(file.path);
+    }
+    return paths;
+}
+
+std::vector<DebugFile> BinaryKeeper::debug_files_now(const MappedFile& file,
+                                                     const Fd& program) const {
+    if (!file.debug_files || file.debug_files->empty())
+        return MappedFiles::debug_files_of(file, program, locator_);
+    std::vector<DebugFile> same;
+    for (const DebugFile& debug : *file.debug_files)
+        same.push_back({debug.own_id, Fd(fcntl(debug.fd.get(), F_DUPFD_CLOEXEC, 0))});
+    return same;
+}
+
+// Returns the file's id, or nothing if it has no build id and is gone.
+BuildId BinaryKeeper::plan(const MappedFile& file, const Use& use, KeptNames& names) {
+    const Fd program = MappedFiles::reopen(file);
+    const ElfPointer elf = elf_of(program, file.path);
+    if (!elf) {
+        if (copies_ && !cache_.covers(file.build_id, Fd()))
+            problems_.emplace_back(
+                fmt::format("{} was gone or changed before it could be copied", file.path),
+                "its names need that very file; give it to the report with --symfs");
+        return file.build_id;
+    }
+    BuildId id = file.build_id.empty() ? elf->content_id() : as_recorded(file).second;
+    if (!copies_)
+        return id;
+
+    const std::vector<DebugFile> debug_files = debug_files_now(file, program);
+    const bool is_cached = cache_.covers(id, program);
+    uint64_t size = is_cached ? 0 : size_of_file(program);
+    for (const DebugFile& debug : debug_files)
+        size += size_of_file(debug.fd);
+    const bool is_worth_it =
+        size <= small_binary || use.samples.value_or(UINT64_MAX) >= samples_worth_a_copy;
+    if ((is_worth_it && size <= room_) || use.symbol_addresses.empty()) {
+        room_ -= std::min(room_, size);
+        planned_.push_back({&file, id});
+        return id;
+    }
+    const bool has_own = !debug_files.empty() && debug_files[0].own_id.empty();
+    const Loaded loaded = read_program(
+        elf, has_own ? elf_of(debug_files[0].fd) : separate_debug_file(*elf, file.path, locator_),
+        locator_);
+    std::vector<RecordedSymbol> symbols = symbols_at(use.symbol_addresses, *loaded.binary);
+    if (symbols.size() > names.symbols[id].size())
+        names.symbols[id] = std::move(symbols);
+    return id;
+}
+
+void BinaryKeeper::describe(const Uses& uses, Features& features) {
+    std::map<BuildId, Use> by_id;
+    for (const auto& [binary, use] : uses) {
+        Use& sum = by_id[binary.second];
+        if (use.samples)
+            sum.samples = sum.samples.value_or(0) + *use.samples;
+        sum.symbol_addresses.insert(use.symbol_addresses.begin(), use.symbol_addresses.end());
+    }
+
+    std::set<std::string> without_id;
+    std::set<BuildId> of_programs = {vdso_};
+    for (const MappedFile& file : files_.all()) {
+        const Use* use = file.was_executable ? use_of(file, uses, by_id) : nullptr;
+        const bool is_program = file.kind == MappedFile::Kind::program;
+        const BuildId id =
+            use != nullptr && is_program ? plan(file, *use, features.extras.names) : "";
+        of_programs.insert(as_recorded(file).second);
+        if (!file.build_id.empty() || !file.was_executable)
+            continue;
+        without_id.insert(file.path);
+        const bool is_lost = file.kind == MappedFile::Kind::lost || (is_program && id.empty());
+        if (use != nullptr || file.kind == MappedFile::Kind::lost)
+            features.extras.names.files.push_back(
+                {file.map.major, file.map.minor, file.map.inode, file.since, is_lost, id});
+        // One with no name was most likely a JIT's.
+        if (use != nullptr && use->samples && file.kind == MappedFile::Kind::lost &&
+            !file.path.ends_with(" (deleted)"))
+            problems_.emplace_back(
+                fmt::format("{} was gone or changed before it could be read", file.path),
+                "its names need that very file; give it to the report with --symfs");
+    }
+
+    for (const auto& [binary, use] : uses) {
+        const auto& [path, id] = binary;
         // Readers would take the entry for the file of that path which has no id.
-        if (id.empty() || without_id_.contains(path))
-            continue;
-        const bool is_user = known_.contains(id) || path == vdso_path;
-        entries.push_back(
-            {static_cast<unsigned>(is_user ? PERF_RECORD_MISC_USER : PERF_RECORD_MISC_KERNEL), id,
-             path});
+        if (!id.empty() && !without_id.contains(path))
+            features.build_ids.push_back(
+                {static_cast<unsigned>(of_programs.contains(id) ? PERF_RECORD_MISC_USER
+                                                                : PERF_RECORD_MISC_KERNEL),
+                 id, path});
     }
-    return entries;
 }
 
-std::optional<Error> BinaryKeeper::keep_file(const std::string& path, const BuildId& id) {
-    const BuildIdCache cache;
-    if (cache.has(id))
-        return std::nullopt;
-    const auto is_it = [&](const Fd& file) { return has_id(file, id); };
-    Known& known = known_.at(id);
-    Fd file = std::move(known.held);
-    if (!is_it(file))
-        file = open_mapped(known.pid, known.start, known.size, path, is_it);
-    if (!file)
-        return Error(fmt::format("{} was gone or changed before it could be copied", path),
-                     fmt::format("its symbols need a file with the build id {}; see --symfs", id));
-    return cache.add_file(id, path, file);
+void BinaryKeeper::copy_program(const Copy& copy) {
+    const std::string& path = copy.file->path;
+    const Fd program = MappedFiles::reopen(*copy.file);
+    if (const auto problem = cache_.add_file(copy.id, path, program))
+        problems_.push_back(*problem);
+    for (const DebugFile& debug : debug_files_now(*copy.file, program)) {
+        if (const auto problem = debug.own_id.empty()
+                                     ? cache_.add_debug_file(copy.id, path, debug.fd)
+                                     : cache_.add_debug_file(debug.own_id, "[dwz]", debug.fd))
+            problems_.push_back(*problem);
+    }
 }
 
-std::vector<Error> BinaryKeeper::keep(const Listed& binaries) {
-    std::vector<Error> problems;
-    for (const auto& [path, id] : binaries) {
-        std::optional<Error> problem;
-        if (id.empty() && without_id_.contains(path) && without_id_[path])
-            problem.emplace(fmt::format("the sampled {} has no build id and is not the file at "
-                                        "that path here, so a report will give wrong names",
-                                        path),
-                            "link it with -Wl,--build-id, or report with --symfs");
-        else if (id.empty() || !copies_)
-            continue;
-        else if (path == kernel_path)
-            problem = BuildIdCache().add_kallsyms(id);
-        else if (path == vdso_path)
-            problem = BuildIdCache().add_vdso();
-        else if (known_.contains(id))
-            problem = keep_file(path, id);
+std::vector<Error> BinaryKeeper::copy(const Uses& uses) {
+    for (const Copy& each : planned_)
+        copy_program(each);
+    for (const auto& [binary, use] : uses) {
+        const auto& [path, id] = binary;
+        const auto problem = !copies_ || id.empty() ? std::nullopt
+                             : path == kernel_path  ? cache_.add_kallsyms(id)
+                             : path == vdso_path    ? cache_.add_vdso()
+                                                    : std::nullopt;
         if (problem)
-            problems.push_back(*problem);
+            problems_.push_back(*problem);
     }
-    return problems;
+    try {
+        cache_.trim(cache_limit_, started_);
+    } catch (const Error& error) {
+        problems_.push_back(error);
+    }
+    return std::move(problems_);
 }
 
 }  // namespace perfx

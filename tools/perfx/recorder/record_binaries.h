@@ -1,62 +1,67 @@
 // SPDX-License-Identifier: GPL-2.0
 // Makes a recording's symbols outlast its binaries.
+//
+// A sampled binary is copied to the build-id cache, with its debug files. One that has no build id
+// goes under its content id, which the recording stores. A large one that few samples touch is
+// not worth its room there, so the recording itself gets the names of those samples.
 #pragma once
 
-#include <map>
-#include <set>
-
-#include "base/file.h"
-#include "perfdata/records.h"
+#include "perfdata/features.h"
+#include "recorder/mapped_files.h"
+#include "symbols/build_id_cache.h"
 
 namespace perfx {
 
-// A container's file can be reached only while its process lives, and any file may be deleted
-// before the end. So each is opened when it is first mapped, and copied if it was sampled.
 class BinaryKeeper {
 public:
-    using Listed = std::set<std::pair<std::string, BuildId>>;
+    // A binary as the recording names it, and how it was sampled.
+    struct Use {
+        // Nothing if that is not known.
+        std::optional<uint64_t> samples;
+        // Only for a binary of large_paths().
+        std::set<uint64_t> symbol_addresses;
+    };
+    // By path and build id.
+    using Uses = std::map<std::pair<std::string, BuildId>, Use>;
 
-    explicit BinaryKeeper(bool copies);
+    BinaryKeeper(const MappedFiles& files, bool copies);
 
-    // The build id for a mapping's record, or nothing if it has none. A file that was mapped
-    // before the recording began stays closed, unless only its process can reach it.
-    BuildId identify(const MmapRecord& map, bool is_new);
-    // How many different binaries have been seen.
-    size_t count() const { return known_.size(); }
+    // The id for a mapping of the vdso.
+    BuildId vdso_id(const MmapRecord& map) const;
 
-    // By path and id, as the header lists them.
-    Listed mapped() const;
-    // Those that are not at their paths now.
-    Listed unreachable() const;
-    std::vector<BuildIdRecord> header_entries(const Listed& binaries) const;
-    // Copies them to the build-id cache. Returns why some of their symbols are at risk.
-    std::vector<Error> keep(const Listed& binaries);
+    // These two are for when the samples cannot tell: all binaries, and all that may not be there
+    // for a reader.
+    Uses mapped() const;
+    Uses at_risk() const;
+    // The paths of those that may be too large to copy.
+    std::set<std::string> large_paths() const;
+
+    // Decides what becomes of each, and adds to the header what a reader needs to know of that.
+    void describe(const Uses& uses, Features& features);
+    // Then copies them to the cache. Returns why some of their symbols are at risk.
+    std::vector<Error> copy(const Uses& uses);
 
 private:
-    struct Known {
-        std::string path;
-        // The last process that mapped it, and where.
-        int pid = 0;
-        uint64_t start = 0;
-        uint64_t size = 0;
-        Fd held;
-        // It has been seen at its path, or is held.
-        bool is_safe = false;
+    struct Copy {
+        const MappedFile* file;
+        BuildId id;
     };
 
-    BuildId read_id(const MmapRecord& map);
-    Fd without_its_mount(Fd file, int pid);
-    std::optional<Error> keep_file(const std::string& path, const BuildId& id);
+    BuildId plan(const MappedFile& file, const Use& use, KeptNames& names);
+    std::vector<DebugFile> debug_files_now(const MappedFile& file, const Fd& program) const;
+    void copy_program(const Copy& copy);
 
-    bool copies_;
-    size_t may_hold_;
-    off_t may_copy_ = 512 << 20;
-    BuildId vdso_;
-    std::map<BuildId, Known> known_;
-    // By device and inode, for the mappings that come without an id.
-    std::map<std::tuple<uint32_t, uint32_t, uint64_t, uint64_t>, BuildId> ids_;
-    // Paths of mapped code that has no id, and whether that is another file than ours there.
-    std::map<std::string, bool> without_id_;
+    const MappedFiles& files_;
+    const bool copies_;
+    const uint64_t cache_limit_;
+    const uint64_t started_;
+    const BuildId vdso_ = own_vdso_build_id();
+    const BuildIdCache cache_;
+    const Locator locator_{SymbolSources()};
+    // What this run may still add to the cache.
+    uint64_t room_;
+    std::vector<Copy> planned_;
+    std::vector<Error> problems_;
 };
 
 }  // namespace perfx

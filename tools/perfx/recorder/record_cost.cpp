@@ -115,6 +115,15 @@ std::vector<Metered> RecordCost::metered(const std::optional<HandlerChoice>& han
                 return std::max(taken, static_cast<uint64_t>(static_cast<double>(reading.value) /
                                                              period_of_clock(event.attr)));
             };
+        if (event.role == Event::Role::user) {
+            one.event = &event;
+            one.count = [&stream, &attr] { return Samplers::read(*stream.fd, attr).value; };
+            one.thread = stream.thread;
+            one.task_time = [&stream, &attr] {
+                return Samplers::read(*stream.fd, attr).time_enabled;
+            };
+            one.chains = &stream.chains;
+        }
         if (attr.mmap != 0)
             one.side_band_records = [&stream] { return stream.side_band_records; };
         if (handlers && handlers->backend == IrqBackend::kernel && event.role == Event::Role::user)

@@ -5,6 +5,7 @@
 #include <linux/perf_irq.h>
 
 #include "base/ranges.h"
+#include "live/events/pmu.h"
 #include "live/events/spe_event.h"
 #include "recorder/record_cost.h"
 
@@ -69,9 +70,11 @@ void SamplingSetup::configure(const Target& target) {
         windows.emplace(handlers->selection, list, has_nmis_);
     // The first event can do the tracking if it is on wherever and whenever the workload runs.
     const Event& first = list.events[0];
-    const bool own_tracker = !config_.watches_workload() || !config_.windows.empty() ||
-                             is_traced() || (first.cpus && Pmus().cores().size() > 1) ||
-                             first.reads_group;
+    // That halves the descriptors of -p. The snapshot of shared pages needs its mappings earlier.
+    const bool own_tracker = config_.watches_cpus() ||
+                             (config_.watches_tasks() && config_.samples(PERF_SAMPLE_PHYS_ADDR)) ||
+                             !config_.windows.empty() || is_traced() ||
+                             (first.cpus && Pmus().cores().size() > 1) || first.reads_group;
     SamplingOptions sampling = config_.sampling;
     // A CPU's trace need not say whose its records are. The switches on that CPU do.
     if (is_traced() && (!config_.per_thread || sampling.switch_events)) {

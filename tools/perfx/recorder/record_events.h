@@ -15,6 +15,8 @@ struct SamplingSetup {
     void open(const Target& target);
     // With Arm SPE.
     bool is_traced() const;
+    // Otherwise the first event collects the records of threads and mappings, while it is on.
+    bool has_tracker() const { return list.events.back().role == Event::Role::tracker; }
 
     EventList list;
     // With -I.

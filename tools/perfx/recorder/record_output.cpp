@@ -11,28 +11,12 @@
 namespace perfx {
 namespace {
 
-bool is_own_stdout(const struct stat& file) {
-    struct stat out {};
-    return fstat(STDOUT_FILENO, &out) == 0 && out.st_dev == file.st_dev &&
-           out.st_ino == file.st_ino;
-}
-
-// A link says where the recording is wanted, even if nothing is there yet.
-std::string behind_links(std::filesystem::path path) {
-    constexpr int most_links = 40;
-    std::error_code error;
-    for (int i = 0; i < most_links && std::filesystem::is_symlink(path, error); i++)
-        path = path.parent_path() / std::filesystem::read_symlink(path, error);
-    return path;
-}
-
-// Why rename() would refuse to move or replace it, or 0.
-int why_stuck(const std::filesystem::path& path) {
+// Why rename() would refuse to move or replace `name` in that directory, or 0.
+int why_stuck(const OutputPlace& place, const std::string& name) {
     struct statx file {};
-    struct stat directory {};
-    if (statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS, &file) != 0 ||
-        stat((path.parent_path() / ".").c_str(), &directory) != 0)
+    if (statx(place.directory(), name.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS, &file) != 0)
         return 0;
+    const struct stat& directory = place.directory_status();
     const uid_t self = geteuid();
     const bool is_guarded = (directory.st_mode & S_ISVTX) != 0 && self != 0 &&
                             self != file.stx_uid && self != directory.st_uid;
@@ -43,29 +27,51 @@ int why_stuck(const std::filesystem::path& path) {
     return (file.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0 ? EBUSY : 0;
 }
 
+bool names_file(int directory, const std::string& name, const struct stat& file) {
+    struct stat status {};
+    return fstatat(directory, name.c_str(), &status, 0) == 0 && is_same_file(status, file);
+}
+
+// Copies `file` to `path`, or to "path.2" and so on if that is taken. Returns the name it got.
+std::optional<std::string> copy_to_new_file(const Fd& file, const std::string& path) {
+    const auto place = OutputPlace::find(path, {.follows_last_link = false});
+    if (!place)
+        return std::nullopt;
+    PendingFile copy(*place);
+    if (!copy.fd() || !copy_content(file, copy.fd()))
+        return std::nullopt;
+    for (unsigned number = 1;; number++) {
+        const std::string suffix = number > 1 ? fmt::format(".{}", number) : "";
+        if (copy.commit_as_new(place->name() + suffix))
+            return path + suffix;
+        if (errno != EEXIST)
+            return std::nullopt;
+    }
+}
+
 }  // namespace
 
 RecordOutput::RecordOutput(const std::string& name, int compression) : name_(name) {
     if (compression > 0)
         compressor_.emplace(compression);
-    struct stat status {};
-    const bool exists = name != "-" && stat(name.c_str(), &status) == 0;
-    if (name != "-" && !exists && errno != ENOENT)
+    std::optional<OutputPlace> place = name != "-" ? OutputPlace::find(name) : std::nullopt;
+    if (name != "-" && !place)
         throw cannot_write(errno);
-    if (exists && S_ISDIR(status.st_mode))
+    const mode_t mode = place && place->existing() != nullptr ? place->existing()->st_mode : 0;
+    if (S_ISDIR(mode))
         throw Error(fmt::format("{} is a directory", name), "name a file with -o");
 
     // Whoever sends both to /dev/null does not want the command's output on stderr.
-    is_stdout_ = name == "-" || (exists && !S_ISCHR(status.st_mode) && is_own_stdout(status));
-    if (is_stdout_) {
+    is_stdout_ = !place || (!S_ISCHR(mode) && place->is_own_stdout());
+    if (!place || is_stdout_) {
         name_ = "stdout";
         file_ = Fd(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
-    } else if (exists && S_ISBLK(status.st_mode)) {
+    } else if (S_ISBLK(mode)) {
         throw Error(fmt::format("{} is a disk", name), "name a file with -o");
-    } else if (exists && !S_ISREG(status.st_mode)) {
-        file_ = Fd(open(name.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY));
+    } else if (place->is_stream()) {
+        file_ = place->open_existing(O_WRONLY);
     } else {
-        path_ = behind_links(name);
+        place_ = std::move(place);
         return;
     }
     if (!file_)
@@ -94,8 +100,9 @@ Error RecordOutput::cannot_write(int error) const {
 }
 
 Error RecordOutput::cannot_keep(int error) const {
-    return Error(fmt::format("cannot keep {} as {}.old: {}", name_, path_, strerror(error)),
-                 "move it away, or name another file with -o");
+    return Error(
+        fmt::format("cannot keep {} as {}.old: {}", name_, place_->name(), strerror(error)),
+        "move it away, or name another file with -o");
 }
 
 void RecordOutput::create() {
@@ -106,13 +113,13 @@ void RecordOutput::create() {
 
 // What install() would find out only after the command has started is checked here.
 void RecordOutput::create_file() {
-    struct stat status {};
-    const bool exists = stat(path_.c_str(), &status) == 0, keeps_old = exists && status.st_size > 0;
-    int error = why_stuck(path_);
+    const struct stat* existing = place_->existing();
+    const bool keeps_old = existing != nullptr && existing->st_size > 0;
+    int error = why_stuck(*place_, place_->name());
     if (error == 0 && keeps_old)
-        error = why_stuck(path_ + ".old");
+        error = why_stuck(*place_, place_->name() + ".old");
     if (error == 0) {
-        if (const Fd& fd = pending_.emplace(path_).fd())
+        if (const Fd& fd = pending_.emplace(*place_).fd())
             file_ = Fd(fcntl(fd.get(), F_DUPFD_CLOEXEC, 0));
         if (file_)
             return;
@@ -121,10 +128,10 @@ void RecordOutput::create_file() {
     }
     if (keeps_old && error != ENOSPC && error != EMFILE)
         throw cannot_keep(error);
-    if (!exists || keeps_old || status.st_uid != geteuid())
+    if (existing == nullptr || keeps_old || existing->st_uid != geteuid())
         throw cannot_write(error);
     // An empty file was put there for us, where no other can take its place.
-    file_ = Fd(open(path_.c_str(), O_RDWR | O_CLOEXEC));
+    file_ = place_->open_existing(O_RDWR);
     if (!file_ || fchmod(file_.get(), S_IRUSR | S_IWUSR) != 0)
         throw cannot_write(errno);
     is_in_place_ = true;
@@ -138,23 +145,39 @@ void RecordOutput::begin(const std::vector<RecordedEvent>& events, const Section
 void RecordOutput::install() {
     if (is_pipe() || std::exchange(is_in_place_, false))
         return;
-    const std::string old = path_ + ".old";
+    const int directory = place_->directory();
+    const std::string &name = place_->name(), old = name + ".old";
     struct stat status {};
     // An empty file is no recording, and must not push one out.
-    const bool keeps_old = stat(path_.c_str(), &status) == 0 && status.st_size > 0;
-    if (keeps_old && rename(path_.c_str(), old.c_str()) != 0)
+    const bool keeps_old = fstatat(directory, name.c_str(), &status, 0) == 0 && status.st_size > 0;
+    // Another recorder may have moved it a moment ago.
+    if (keeps_old && renameat(directory, name.c_str(), directory, old.c_str()) != 0 &&
+        errno != ENOENT)
         throw cannot_keep(errno);
     if (!pending_->commit()) {
         const int error = errno;
         if (keeps_old)
-            rename(old.c_str(), path_.c_str());
+            renameat(directory, old.c_str(), directory, name.c_str());
         throw cannot_write(error);
     }
     pending_.reset();
 }
 
+bool RecordOutput::was_cut_short() {
+    struct stat status {};
+    if (is_pipe() || fstat(file_.get(), &status) != 0 ||
+        static_cast<uint64_t>(status.st_size) >= writer_->size())
+        return false;
+    failure_.emplace(fmt::format("another program cut {} short while it was recorded", name_),
+                     "record again, to a file that nothing else writes");
+    is_spoiled_ = true;
+    return true;
+}
+
 void RecordOutput::write(std::string_view records) {
     if (failure_ || records.empty())
+        return;
+    if (was_cut_short())
         return;
     unpacked_bytes_ += records.size();
     if (const int error = writer_->append(compressor_ ? compressor_->pack(records) : records))
@@ -162,11 +185,46 @@ void RecordOutput::write(std::string_view records) {
 }
 
 void RecordOutput::finish(const Sections& sections) {
-    if (const int error = failure_ ? 0 : writer_->finish(sections))
+    if (const int error = failure_ || was_cut_short() ? 0 : writer_->finish(sections))
         failure_ = cannot_write(error);
     // A network file system may report a failed write only when a descriptor is closed.
     if (!failure_ && !is_pipe() && close(dup(file_.get())) != 0)
         failure_ = cannot_write(errno);
+}
+
+std::optional<Error> RecordOutput::find_again() {
+    struct stat status {};
+    if (is_pipe() || is_spoiled_ || fstat(file_.get(), &status) != 0 ||
+        names_file(AT_FDCWD, name_, status))
+        return std::nullopt;
+
+    // The next recorder replaces what has this one's name with ".old", so that is no safe place.
+    const std::string wanted = name_;
+    std::error_code ignored;
+    const std::filesystem::path moved = std::filesystem::read_symlink(own_path(), ignored);
+    const bool has_name = names_file(AT_FDCWD, moved, status);
+    if (has_name && moved.filename() != place_->name() + ".old") {
+        name_ = moved;
+        return Error(fmt::format("{} was moved during the run, and is now {}", wanted, name_));
+    }
+    for (const std::string& path : {wanted, place_->name(), "/var/tmp/" + place_->name()}) {
+        if (const auto copy = copy_to_new_file(file_, path)) {
+            name_ = *copy;
+            return Error(fmt::format("{} was removed or replaced during the run, so the recording "
+                                     "was saved again, as {}",
+                                     wanted, name_),
+                         "give each recorder a file of its own with -o");
+        }
+    }
+    if (has_name) {
+        name_ = moved;
+        return Error(fmt::format("{} was replaced during the run, and is now {}", wanted, name_));
+    }
+    failure_.emplace(fmt::format("{} was removed during the run, and cannot be saved again: {}",
+                                 wanted, strerror(errno)),
+                     "make room, and record again");
+    is_spoiled_ = true;
+    return std::nullopt;
 }
 
 double RecordOutput::ratio() const {

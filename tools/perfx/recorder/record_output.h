@@ -17,7 +17,7 @@ public:
     RecordOutput& operator=(const RecordOutput&) = delete;
     ~RecordOutput();
 
-    bool is_pipe() const { return path_.empty(); }
+    bool is_pipe() const { return !place_; }
     bool is_stdout() const { return is_stdout_; }
     // For messages.
     const std::string& name() const { return name_; }
@@ -33,6 +33,11 @@ public:
     void write(std::string_view records);
     void finish(const Sections& sections);
     const std::optional<Error>& failure() const { return failure_; }
+    // After a failure: whether the file has the records from before it.
+    bool has_what_fitted() const { return !is_pipe() && !is_spoiled_; }
+    // After finish(): makes sure that name() leads to the recording, which somebody may have moved,
+    // removed or replaced. Returns what to tell the user if so.
+    std::optional<Error> find_again();
 
     uint64_t size() const { return writer_->size(); }
     // The records' size over their compressed size.
@@ -40,15 +45,18 @@ public:
 
 private:
     void create_file();
+    bool was_cut_short();
     Error cannot_write(int error) const;
     Error cannot_keep(int error) const;
 
     std::string name_;
-    std::string path_;
+    // Nothing for a pipe.
+    std::optional<OutputPlace> place_;
     std::optional<PendingFile> pending_;
     bool is_stdout_ = false;
     // Until install(): the file has its name already, and a failed start must empty it again.
     bool is_in_place_ = false;
+    bool is_spoiled_ = false;
     Fd file_;
     std::optional<Compressor> compressor_;
     std::unique_ptr<RecordingWriter> writer_;

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/version.h"
-#include "live/host/processes.h"
 #include "live/host/tracefs.h"
 #include "live/host/workload.h"
 #include "recorder/machine.h"
@@ -60,7 +59,7 @@ bool ProcessDescriber::describe(int pid, std::string& records) const {
     // A thread's fork names its process, which must be known by then.
     std::ranges::stable_sort(threads, {}, [&](int thread) { return thread != pid; });
     for (const int thread : threads) {
-        if (const auto status = status_of(pid, thread)) {
+        if (const auto status = status_of(thread)) {
             const int parent = thread == pid ? status->parent : pid;
             records += make_fork({pid, parent, thread, parent, 0}, origin);
             records += make_comm({pid, thread, status->name, false}, origin);
@@ -68,13 +67,14 @@ bool ProcessDescriber::describe(int pid, std::string& records) const {
     }
 
     const ProcessMaps maps(pid);
-    // Code first, so that the other parts of its file get the same id.
     for (const bool code : {true, false}) {
         for (MmapRecord map : maps.all()) {
             if (((map.protection & PROT_EXEC) != 0) != code || (!code && !with_data))
                 continue;
-            map.build_id = identify(map);
+            const std::vector<MmapRecord> further = notice(map, maps);
             records += make_mmap(map, PERF_RECORD_MISC_USER, origin);
+            for (const MmapRecord& each : further)
+                records += make_mmap(each, PERF_RECORD_MISC_USER, origin);
         }
     }
     return !maps.was_denied();

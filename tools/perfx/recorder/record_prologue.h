@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include "live/host/processes.h"
 #include "model/event.h"
 #include "perfdata/feature_writer.h"
 #include "perfdata/record_maker.h"
@@ -18,8 +19,9 @@ struct ProcessDescriber {
     MadeOrigin origin;
     // Also the mappings that hold no code.
     bool with_data;
-    // Sees each mapping, and returns its build id.
-    std::function<BuildId(const MmapRecord&)> identify;
+    // Sees each mapping among the process's. It may give it a build id, and returns further
+    // mappings to record after it.
+    std::function<std::vector<MmapRecord>(MmapRecord&, const ProcessMaps&)> notice;
 
     // Appends its threads and mappings. False if the mappings are another user's secret.
     bool describe(int pid, std::string& records) const;

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "recorder/recorder.h"
 
+#include <bit>
 #include <cmath>
 #include <fmt/core.h>
 #include <sys/mman.h>
 
-#include "analysis/query/build_id_list.h"
+#include "base/privilege.h"
 #include "live/host/processes.h"
 #include "recorder/machine.h"
 #include "recorder/record_prologue.h"
@@ -32,6 +33,14 @@ std::optional<std::chrono::milliseconds> time_of(const std::vector<RecordConfig:
     return edge % 2 == 0 ? windows[edge / 2].from : windows[edge / 2].until;
 }
 
+// `sample_type` is that of the event which wrote the record.
+uint64_t side_band_time(const Record& record, uint64_t sample_type) {
+    constexpr uint64_t from_the_time = PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
+                                       PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
+    const auto words = static_cast<size_t>(std::popcount(sample_type & from_the_time));
+    return load<uint64_t>(record.bytes.last(8 * words).data(), false);
+}
+
 }  // namespace
 
 Recorder::Recorder(const RecordConfig& config, SamplingSetup& setup, RecordOutput& output,
@@ -40,19 +49,17 @@ Recorder::Recorder(const RecordConfig& config, SamplingSetup& setup, RecordOutpu
       setup_(setup),
       samplers_(*setup.samplers),
       output_(output),
+      workload_(workload),
       collector_(setup.list, samplers_, setup.windows ? &*setup.windows : nullptr,
                  output.is_pipe() ? most_ids_in_a_pipe : SIZE_MAX,
                  [this](const Record& record, std::span<char> bytes) { notice(record, bytes); }),
-      binaries_(config.copies_binaries),
+      names_(config),
       features_(describe_recording(setup.list, collector_.events())),
       tracing_data_(describe_tracepoints(setup.list)) {
     const bool is_physical = any_samples(setup.list, PERF_SAMPLE_PHYS_ADDR);
-    if (is_physical && output.is_pipe())
-        warnings_.emplace_back("a pipe has no place for the pages of shared mappings",
-                               "for `mem report --shared`, record to a file");
-    else if (is_physical && !PageSnapshot::is_allowed())
+    if (is_physical && !PageSnapshot::is_allowed())
         warnings_.emplace_back("the pages of shared mappings are left out, as pagemap hides them",
-                               "for `mem report --shared`, record as root");
+                               "for `mem report --shared`, " + as_root("record"));
     else if (is_physical)
         snapshot_.emplace();
     if (config.sampling.clock)
@@ -67,7 +74,8 @@ Recorder::Recorder(const RecordConfig& config, SamplingSetup& setup, RecordOutpu
         describe_the_trace();
     describe_the_kernel();
     samplers_.enable_tracker();
-    describe_processes(workload);
+    if (setup.has_tracker() || config.watches_workload())
+        describe_processes();
     if (snapshot_)
         snapshot_->start(features_.extras);
     features_.extras.finished = false;
@@ -78,10 +86,7 @@ Recorder::Recorder(const RecordConfig& config, SamplingSetup& setup, RecordOutpu
 }
 
 void Recorder::meter(const Target& target) {
-    // With a delay, the events wait for enable() whatever the workload does.
-    Target metered = target;
-    metered.start_on_exec &= config_.windows.empty();
-    if (!cost_.emplace(config_, setup_, collector_, metered).meter().has_gaps())
+    if (!cost_.emplace(config_, setup_, collector_, target).meter().has_gaps())
         return;
     const char* cause = "the calibration got too few samples";
     const char* hint = "check that kernel.perf_event_max_sample_rate is 100 or more";
@@ -105,14 +110,6 @@ void Recorder::describe_the_trace() {
                               !config_.per_thread);
 
     features_.extras.midrs = read_midrs();
-    std::set<uint64_t> cores;
-    for (const auto& [cpu, midr] : features_.extras.midrs)
-        cores.insert(midr);
-    if (cores.size() > 1 && output_.is_pipe())
-        warnings_.emplace_back(
-            "this machine's cores differ and a pipe names only the first, so the others' data "
-            "sources may be misread",
-            "record to a file");
 }
 
 void Recorder::describe_the_kernel() {
@@ -124,20 +121,21 @@ void Recorder::describe_the_kernel() {
     if (is_sampled && layout.image.start == 0)
         warnings_.emplace_back(
             "the kernel hides its addresses, so its functions will have no names",
-            "run as root, with the sysctl kernel.kptr_restrict below 2");
+            as_root() + ", with the sysctl kernel.kptr_restrict below 2");
+    features_.extras.names.kernel_landmarks = layout.landmarks;
     if (is_sampled && with_data)
         features_.extras.kernel_areas = kernel_areas(layout);
     records_ += describe_kernel(layout, {collector_.events()[0].attr.sample_type});
 }
 
-void Recorder::describe_processes(int workload) {
+void Recorder::describe_processes() {
     const ProcessDescriber describer = {
         {collector_.events()[0].attr.sample_type},
         any_samples(setup_.list, PERF_SAMPLE_ADDR),
-        [this](const MmapRecord& map) { return notice_mapping(map, false); }};
+        [this](MmapRecord& map, const ProcessMaps& maps) { return notice_mapping(map, 0, &maps); }};
     if (config_.watches_workload()) {
         // Until the kernel reports its new name. It is perf's, which scripts may look for.
-        records_ += make_comm({workload, workload, "perf-exec", false}, describer.origin);
+        records_ += make_comm({workload_, workload_, "perf-exec", false}, describer.origin);
         return;
     }
 
@@ -152,19 +150,21 @@ void Recorder::describe_processes(int workload) {
             fmt::format(
                 "the mappings of process {}{} may not be read, so that code will have no names",
                 *pids.begin(), pids.size() > 1 ? fmt::format(" and {} more", pids.size() - 1) : ""),
-            geteuid() != 0 ? "run as root"
-                           : "that takes CAP_SYS_PTRACE, and a security policy that allows it");
+            geteuid() != 0 || !is_in_first_user_namespace()
+                ? as_root()
+                : "that takes CAP_SYS_PTRACE, and a security policy that allows it");
 }
 
-BuildId Recorder::notice_mapping(const MmapRecord& map, bool is_new) {
-    const size_t known = binaries_.count();
-    BuildId id = binaries_.identify(map, is_new);
+std::vector<MmapRecord> Recorder::notice_mapping(MmapRecord& map, uint64_t time,
+                                                 const ProcessMaps* maps) {
+    NameKeeper::Mapped mapped = names_.notice_mapping(map, time, maps);
+    map.build_id = std::move(mapped.build_id);
     const bool is_shared = snapshot_ && (map.flags & MAP_SHARED) != 0;
     if (is_shared)
         snapshot_->watch(map.pid);
-    if (is_shared || binaries_.count() > known)
+    if (is_shared || mapped.is_news)
         pause_ = shortest_pause;
-    return id;
+    return std::move(mapped.origins);
 }
 
 void Recorder::notice(const Record& record, std::span<char> bytes) {
@@ -178,11 +178,21 @@ void Recorder::notice(const Record& record, std::span<char> bytes) {
         // It may have inherited a shared mapping.
         if (const TaskRecord task = read_task(record); snapshot_ && task.pid == task.tid)
             snapshot_->watch(task.pid);
-        return;
     }
-    const MmapRecord map = read_mmap(record);
-    if (const BuildId id = notice_mapping(map, true); map.build_id.empty() && !id.empty())
-        set_build_id(bytes, id);
+    if (record.type != PERF_RECORD_MMAP2)
+        return names_.notice_task(record);
+
+    // The kernel was not asked for build ids, but another profiler's request can leak its flag.
+    clear_build_id_flag(bytes);
+    MmapRecord map = read_mmap(record_at(std::as_bytes(bytes), false));
+    const uint64_t sample_type = collector_.events()[0].attr.sample_type;
+    const RecordedEvent& tracker =
+        setup_.has_tracker() ? collector_.events().back() : collector_.events()[0];
+    const uint64_t time = side_band_time(record, tracker.attr.sample_type);
+    for (const MmapRecord& origin : notice_mapping(map, time, nullptr))
+        added_ += make_mmap(origin, PERF_RECORD_MISC_USER, {sample_type, 0, 0, time + 1});
+    if (!map.build_id.empty())
+        set_build_id(bytes, map.build_id);
 }
 
 // Also at the end, for the IRQs that came into being meanwhile.
@@ -219,6 +229,9 @@ void Recorder::enable() {
     is_running_ = true;
     if (config_.windows.empty())
         set_sampling(true);
+    // The events that sample also track, so only now can nothing new escape.
+    if (!setup_.has_tracker() && !config_.watches_workload())
+        describe_processes();
     follow_windows();
 }
 
@@ -266,6 +279,8 @@ void Recorder::drain() {
 
 void Recorder::collect() {
     collector_.collect(records_);
+    records_ += std::exchange(added_, {});
+    names_.poll();
     for (size_t i = 0; i < collector_.trace_count(); i++) {
         collector_.collect_trace(i, records_);
         // Each can be megabytes, on hundreds of CPUs.
@@ -297,28 +312,12 @@ void Recorder::disable() {
         snapshot_->finish(features_.extras);
 }
 
-BinaryKeeper::Listed Recorder::binaries_to_keep() {
-    using enum RecordConfig::Binaries;
-    if (config_.binaries == all)
-        return binaries_.mapped();
-    if (config_.binaries == none)
-        return {};
-    // A pipe cannot be read back.
-    if (output_.is_pipe())
-        return binaries_.unreachable();
-    try {
-        return list_build_ids(Session(output_.own_path(), {}), true).entries;
-    } catch (const Error& error) {
-        warnings_.emplace_back(
-            fmt::format("cannot tell which binaries were sampled: {}", error.what()),
-            "to copy them all, record with --buildid-all");
-        return {};
-    }
+void Recorder::warn(std::vector<Error> problems) {
+    std::ranges::move(problems, std::back_inserter(warnings_));
 }
 
 void Recorder::finish() {
-    const BinaryKeeper::Listed binaries = binaries_to_keep();
-    features_.build_ids = binaries_.header_entries(binaries);
+    warn(names_.describe(output_, features_));
     if (tally().samples > 0)
         features_.sample_times = {tally().first_time, tally().last_time};
     if (features_.compression)
@@ -327,8 +326,7 @@ void Recorder::finish() {
     features_.extras.finished = true;
     output_.finish(sections());
 
-    for (Error& problem : binaries_.keep(binaries))
-        warnings_.push_back(std::move(problem));
+    warn(names_.copy_binaries());
     if (const uint64_t pages = features_.extras.pages_left_out; pages > 0)
         warnings_.emplace_back(
             fmt::format("at least {} pages of shared mappings are past the snapshot's bounds",

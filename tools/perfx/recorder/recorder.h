@@ -4,12 +4,12 @@
 // One thread copies the rings (collector.h), and looks only at what it must count and at new
 // mappings. RecordOutput compresses and writes, in an order that leaves the file valid between any
 // two writes. A second thread takes the snapshot of shared pages (page_snapshot.h). At the end the
-// recorder completes the header, and copies the sampled binaries to the build-id cache.
+// recorder completes the header, and has name_keeper.h store what naming the samples needs.
 #pragma once
 
 #include "recorder/collector.h"
+#include "recorder/name_keeper.h"
 #include "recorder/page_snapshot.h"
-#include "recorder/record_binaries.h"
 #include "recorder/record_cost.h"
 #include "recorder/record_events.h"
 #include "recorder/record_output.h"
@@ -46,23 +46,24 @@ private:
     void set_sampling(bool on);
     void describe_the_trace();
     void describe_the_kernel();
-    void describe_processes(int workload);
-    BuildId notice_mapping(const MmapRecord& map, bool is_new);
+    void describe_processes();
+    std::vector<MmapRecord> notice_mapping(MmapRecord& map, uint64_t time, const ProcessMaps* maps);
     void notice(const Record& record, std::span<char> bytes);
     void name_handlers();
     Sections sections() const;
     void follow_windows();
     void collect();
     void flush();
-    BinaryKeeper::Listed binaries_to_keep();
+    void warn(std::vector<Error> problems);
 
     const RecordConfig& config_;
     SamplingSetup& setup_;
     Samplers& samplers_;
     RecordOutput& output_;
+    const int workload_;
     Collector collector_;
     std::optional<RecordCost> cost_;
-    BinaryKeeper binaries_;
+    NameKeeper names_;
     std::optional<PageSnapshot> snapshot_;
     Features features_;
     std::string tracing_data_;
@@ -70,6 +71,8 @@ private:
 
     // Collected, and not yet written.
     std::string records_;
+    // Made up while a round is collected, to follow it.
+    std::string added_;
     Clock::time_point start_;
     Clock::time_point flushed_;
     std::chrono::nanoseconds pause_{};

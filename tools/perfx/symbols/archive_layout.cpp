@@ -11,16 +11,6 @@ namespace {
 
 constexpr std::string_view kernel_path = "[kernel.kallsyms]";
 
-// The file that dwz moved part of the DWARF in `file` to, or null.
-ElfPointer shared_part(const ElfFile& file, const Locator& locator) {
-    const Section* link = file.section(".gnu_debugaltlink");
-    const Bytes content = link ? file.content(*link) : Bytes();
-    const std::string_view name = text_before_nul(content);
-    if (name.size() + 1 >= content.size())
-        return nullptr;
-    return locator.shared_debug_file(file, name, build_id_from(content.subspan(name.size() + 1)));
-}
-
 }  // namespace
 
 void ArchiveLayout::add_cached(const BuildId& id, std::string_view path, std::string_view kind,
@@ -36,23 +26,29 @@ void ArchiveLayout::add_at_path(const std::string& path, const Content& content)
 }
 
 void ArchiveLayout::add_binary(const std::string& path, const BuildId& id, const ElfPointer& file) {
-    if (is_cacheable(id))
+    // perf finds a file with no build id only at its path, which has room for one version.
+    const bool is_path_taken =
+        files_.contains(std::string(archive_symfs) + normalized_from_root(path));
+    if (is_cacheable(id) && (!file->build_id().empty() || is_path_taken))
         add_cached(id, path, "elf", content_of(file));
     else
         add_at_path(path, content_of(file));
 }
 
-void ArchiveLayout::add_debug_files(const std::string& path, const Origin& origin) {
+void ArchiveLayout::add_debug_files(const std::string& path, const BuildId& id,
+                                    const Origin& origin) {
     // A program that has symbols but no lines can be its own debug file.
     const bool separate =
         origin.debug && text_of(origin.debug->image()) != text_of(origin.file->image());
     if (separate && is_cacheable(origin.file->build_id()))
         add_cached(origin.file->build_id(), path, "debug", content_of(origin.debug));
+    else if (separate && is_cacheable(id))
+        add_cached(id, path, "debug", content_of(origin.debug));
     else if (separate)
         add_at_path(fmt::format("/usr/lib/debug{}.debug", path), content_of(origin.debug));
 
     for (const ElfPointer& file : {origin.file, origin.debug}) {
-        const ElfPointer shared = file ? shared_part(*file, locator_) : nullptr;
+        const ElfPointer shared = file ? locator_.shared_debug_file(*file) : nullptr;
         if (shared && is_cacheable(shared->build_id()))
             add_cached(shared->build_id(), "[dwz]", "debug", content_of(shared));
     }
@@ -92,7 +88,7 @@ void ArchiveLayout::add(ObjectSpec::Kind kind, const std::string& path, const Bu
         break;
     }
     if (kind != ObjectSpec::Kind::module)
-        add_debug_files(path, origin);
+        add_debug_files(path, id, origin);
 }
 
 std::vector<ArchiveMember> ArchiveLayout::finish() {

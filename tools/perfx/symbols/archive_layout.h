@@ -34,7 +34,7 @@ private:
                     const Content& content);
     void add_at_path(const std::string& path, const Content& content);
     void add_binary(const std::string& path, const BuildId& id, const ElfPointer& file);
-    void add_debug_files(const std::string& path, const Origin& origin);
+    void add_debug_files(const std::string& path, const BuildId& id, const Origin& origin);
     void add_module_list(const std::shared_ptr<const Kallsyms>& list);
 
     const Locator& locator_;

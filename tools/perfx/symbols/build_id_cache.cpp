@@ -10,8 +10,10 @@
 #include <unistd.h>
 
 #include "base/pending_file.h"
+#include "base/privilege.h"
 #include "base/text.h"
 #include "symbols/cache_layout.h"
+#include "symbols/cache_limit.h"
 #include "symbols/elf_file.h"
 #include "symbols/kallsyms.h"
 
@@ -30,53 +32,28 @@ std::optional<Error> error_of(const Work& work) {
     }
 }
 
-ElfPointer elf_of(const Fd& fd) {
-    struct stat status {};
-    if (fstat(fd.get(), &status) != 0 || !S_ISREG(status.st_mode))
-        return nullptr;
-    const RegularFile file{.fd = Fd(fcntl(fd.get(), F_DUPFD_CLOEXEC, 0)),
-                           .size = static_cast<uint64_t>(status.st_size),
-                           .failure = {}};
-    const ElfPointer plain = ElfFile::map(file, {}, false);
-    return plain ? plain : ElfFile::map(file, {}, true);
-}
-
 bool has_id(const ElfPointer& file, const BuildId& id) {
-    return file && !file->build_id().empty() && same_build_id(file->build_id(), id);
+    return file && file->has_id(id);
 }
 
-// Null unless the file at `path` has `id`, and will go on having it.
-ElfPointer lasting_copy(const std::string& path, const BuildId& id) {
-    const RegularFile file = open_regular(path);
-    struct stat status {};
-    if (!file.fd || fstat(file.fd.get(), &status) != 0 || status.st_nlink > 1)
-        return nullptr;
-    const ElfPointer elf = elf_of(file.fd);
-    return has_id(elf, id) && elf->has_code() ? elf : nullptr;
+// Opens a cached file, and marks it as used. It is invalid for a hard link, which may change.
+RegularFile use_cached(const std::string& path) {
+    RegularFile file = open_regular(path);
+    if (!file.fd || file.status.st_nlink > 1)
+        return {};
+    if (is_trimmable(file.status))
+        futimens(file.fd.get(), nullptr);
+    return file;
+}
+
+ElfPointer lasting_copy(const std::string& path) {
+    return elf_of(use_cached(path).fd);
 }
 
 // Stripping keeps the build id, so files with one id can differ in what they tell.
 int worth(const ElfFile& file) {
     return int{!file.sections().empty()} + int{file.section_of_type(SHT_SYMTAB) != nullptr} +
            int{file.has_line_table()};
-}
-
-// Leaves the offset of `from` alone. False, with errno set, on failure.
-bool copy_content(const Fd& from, const Fd& to) {
-    // This shares the blocks where the file system can. Plain reads take over wherever it stops.
-    off64_t offset = 0;
-    while (copy_file_range(from.get(), &offset, to.get(), nullptr, size_t{1} << 30, 0) > 0) {
-    }
-    std::string buffer(size_t{1} << 18, '\0');
-    for (;;) {
-        const ssize_t size =
-            TEMP_FAILURE_RETRY(pread(from.get(), buffer.data(), buffer.size(), offset));
-        if (size <= 0)
-            return size == 0;
-        if (!write_all(to.get(), {buffer.data(), static_cast<size_t>(size)}))
-            return false;
-        offset += size;
-    }
 }
 
 // Reads only the start, as the kernel is slow to produce the whole.
@@ -94,12 +71,9 @@ bool shows_addresses(const std::string& kallsyms) {
     return !Kallsyms(std::move(start)).empty();
 }
 
-// False, with errno set, on failure.
-bool make_directories(const std::filesystem::path& path) {
-    std::error_code error;
-    std::filesystem::create_directories(path, error);
-    errno = error.value();
-    return !error;
+// Nothing, with errno set, on failure.
+std::optional<OutputPlace> place_in_cache(const std::string& path) {
+    return OutputPlace::find(path, {.makes_directories = true, .follows_last_link = false});
 }
 
 }  // namespace
@@ -119,7 +93,7 @@ std::string BuildIdCache::link_path(const BuildId& id) const {
 std::string BuildIdCache::make_entry(const BuildId& id, std::string_view path) const {
     // A file may be in the way, or the file system may refuse the name.
     for (const std::string& entry : {cache_entry(path, id), cache_entry("", id)}) {
-        if (make_directories(fmt::format("{}/{}", directory_, entry)))
+        if (place_in_cache(fmt::format("{}/{}/.", directory_, entry)))
             return entry;
     }
     return {};
@@ -142,17 +116,24 @@ void BuildIdCache::store(const BuildId& id, std::string_view path, std::string_v
     const std::string entry = linked ? cache_link(id) : make_entry(id, path);
     check(!entry.empty());
 
-    PendingFile file(fmt::format("{}/{}/{}", directory_, entry, name));
+    const auto place = place_in_cache(fmt::format("{}/{}/{}", directory_, entry, name));
+    if (!place)
+        return check(false);
+    PendingFile file(*place);
     check(file.fd() && write(file.fd()) && file.commit());
+    has_grown_ = true;
     if (linked)
         return;
 
-    const std::string fresh = temporary_name_beside(link);
-    check(make_directories(std::filesystem::path(link).parent_path()) &&
-          symlink(("../../" + entry).c_str(), fresh.c_str()) == 0);
-    if (rename(fresh.c_str(), link.c_str()) != 0) {
+    const auto link_place = place_in_cache(link);
+    if (!link_place)
+        return check(false);
+    const int directory = link_place->directory();
+    const std::string fresh = temporary_name();
+    check(symlinkat(("../../" + entry).c_str(), directory, fresh.c_str()) == 0);
+    if (renameat(directory, fresh.c_str(), directory, link_place->name().c_str()) != 0) {
         const int cause = errno;
-        unlink(fresh.c_str());
+        unlinkat(directory, fresh.c_str(), 0);
         errno = cause;
         check(false);
     }
@@ -175,15 +156,20 @@ std::optional<Error> BuildIdCache::add_file(const BuildId& id, const std::string
         return elf;
     };
     return error_of([&] {
-        if (const ElfPointer cached = lasting_copy(link_path(id) + "/elf", id)) {
-            const ElfPointer offered = elf_of(file);
-            if (!has_id(offered, id) || worth(*offered) <= worth(*cached))
-                return;
-        }
+        if (covers(id, file))
+            return;
         verified(file);
         // The original may be rewritten meanwhile, so the copy is checked too.
         store(id, path, "elf",
               [&](const Fd& copy) { return copy_content(file, copy) && verified(copy); });
+    });
+}
+
+std::optional<Error> BuildIdCache::add_debug_file(const BuildId& id, const std::string& path,
+                                                  const Fd& file) const {
+    return error_of([&] {
+        if (!covers(id, file, "debug"))
+            store(id, path, "debug", [&](const Fd& copy) { return copy_content(file, copy); });
     });
 }
 
@@ -199,9 +185,10 @@ void BuildIdCache::store_kallsyms(const BuildId& kernel) const {
     const std::string state = running_.module_state();
     const std::string modules =
         fmt::format("{}{:016x}", module_list_prefix, std::hash<std::string>()(state));
-    const bool needs_modules = !state.empty() && !open_regular(entry + '/' + modules).fd;
+    const bool needs_modules = !state.empty() && !use_cached(entry + '/' + modules).fd;
     // perf caches a list even if its addresses are hidden.
-    const bool needs_kernel = !shows_addresses(entry + "/kallsyms");
+    const bool needs_kernel =
+        !use_cached(entry + "/kallsyms").fd || !shows_addresses(entry + "/kallsyms");
     if (!needs_kernel && !needs_modules)
         return;
 
@@ -209,16 +196,19 @@ void BuildIdCache::store_kallsyms(const BuildId& kernel) const {
     const auto text = shows_addresses(live) ? read_trusted(live, size_t{16} << 20) : std::nullopt;
     if (!text) {
         throw Error("the kernel's symbols are not cached, as /proc/kallsyms shows no addresses",
-                    "record as root, or set the sysctls kernel.kptr_restrict=0 and "
-                    "kernel.perf_event_paranoid=1");
+                    as_root("record") +
+                        ", or set the sysctls kernel.kptr_restrict=0 and "
+                        "kernel.perf_event_paranoid=1");
     }
     if (needs_kernel)
         store_text(kernel, path, "kallsyms", *text);
     if (needs_modules) {
         store_text(kernel, path, modules, module_lines(*text));
         const std::vector<std::string> lists = module_lists_in(entry);
-        for (size_t i = most_module_lists; i < lists.size(); i++)
-            unlink(lists[i].c_str());
+        for (size_t i = most_module_lists; i < lists.size(); i++) {
+            if (const auto place = place_in_cache(lists[i]))
+                unlinkat(place->directory(), place->name().c_str(), 0);
+        }
     }
 }
 
@@ -229,19 +219,37 @@ std::optional<Error> BuildIdCache::add_kallsyms(const BuildId& kernel) const {
 std::optional<Error> BuildIdCache::add_vdso() const {
     return error_of([&] {
         const BuildId id = own_vdso_build_id();
-        if (!id.empty() && !lasting_copy(link_path(id) + "/vdso", id))
+        if (!id.empty() && !covers(id, Fd(), "vdso"))
             store_text(id, "[vdso]", "vdso", own_vdso());
     });
 }
 
-bool BuildIdCache::has(const BuildId& id) const {
-    return is_cacheable(id) &&
-           (lasting_copy(link_path(id) + "/elf", id) || lasting_copy(link_path(id) + "/vdso", id));
+bool BuildIdCache::covers(const BuildId& id, const Fd& file, std::string_view kind) const {
+    if (!is_cacheable(id))
+        return false;
+    const ElfPointer cached = lasting_copy(fmt::format("{}/{}", link_path(id), kind));
+    const ElfPointer offered = cached ? elf_of(file) : nullptr;
+    // A debug file has no id of its own where its program has only a content id.
+    const bool is_right =
+        cached && (kind == "debug" ? offered && cached->build_id() == offered->build_id()
+                                   : cached->has_id(id) && cached->has_code());
+    return is_right && (!offered || worth(*offered) <= worth(*cached));
 }
 
-BuildId build_id_of_file(const Fd& file) {
-    const ElfPointer elf = elf_of(file);
-    return elf ? elf->build_id() : BuildId();
+void BuildIdCache::trim(uint64_t limit, uint64_t used_since) const {
+    if (has_grown_)
+        trim_cache(directory_, limit, used_since);
+}
+
+ElfPointer elf_of(const Fd& fd, const std::string& path) {
+    struct stat status {};
+    if (fstat(fd.get(), &status) != 0 || !S_ISREG(status.st_mode))
+        return nullptr;
+    const RegularFile file{.fd = Fd(fcntl(fd.get(), F_DUPFD_CLOEXEC, 0)),
+                           .size = static_cast<uint64_t>(status.st_size),
+                           .failure = {}};
+    const ElfPointer plain = ElfFile::map(file, path, false);
+    return plain ? plain : ElfFile::map(file, path, true);
 }
 
 BuildId own_vdso_build_id() {

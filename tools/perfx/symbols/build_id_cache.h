@@ -2,6 +2,7 @@
 // Adds to perf's cache of binaries, so that a recording keeps its symbols when they change or go.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <optional>
 #include <string>
@@ -9,6 +10,7 @@
 #include "base/build_id.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "symbols/elf_file.h"
 #include "symbols/running_kernel.h"
 
 namespace perfx {
@@ -21,14 +23,22 @@ public:
     BuildIdCache();
     BuildIdCache(std::string directory, RunningKernel running);
 
-    // `file` is open for reading, and is refused unless it has `id`. `path` is as recorded.
+    // `file` is open for reading, and is refused unless it has the build id or content id `id`.
+    // `path` is as recorded.
     std::optional<Error> add_file(const BuildId& id, const std::string& path, const Fd& file) const;
+    // The separate debug file of the binary with that id.
+    std::optional<Error> add_debug_file(const BuildId& id, const std::string& path,
+                                        const Fd& file) const;
     // This machine's own. With the kernel's list cached, it still adds where the modules are now.
     std::optional<Error> add_kallsyms(const BuildId& kernel) const;
     std::optional<Error> add_vdso() const;
 
-    // Of a program, module or vdso. A hard link does not count, as it changes with its original.
-    bool has(const BuildId& id) const;
+    // Whether it has a copy that tells as much as `file`, which has `id`. A hard link does not
+    // count, as it changes with its original. Asking counts as a use.
+    bool covers(const BuildId& id, const Fd& file, std::string_view kind = "elf") const;
+
+    // After adding: calls trim_cache(), unless nothing was new.
+    void trim(uint64_t limit, uint64_t used_since) const;
 
 private:
     using Writer = std::function<bool(const Fd&)>;
@@ -44,10 +54,11 @@ private:
 
     std::string directory_;
     RunningKernel running_;
+    mutable std::atomic<bool> has_grown_ = false;
 };
 
-// Empty if it has none, or is no ELF file.
-BuildId build_id_of_file(const Fd& file);
+// Null if it is no ELF file.
+ElfPointer elf_of(const Fd& fd, const std::string& path = {});
 BuildId own_vdso_build_id();
 
 }  // namespace perfx

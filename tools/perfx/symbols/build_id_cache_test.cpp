@@ -53,9 +53,9 @@ protected:
 };
 
 TEST_F(Cache, HasPerfsLayoutAndAPrivateCopy) {
-    EXPECT_FALSE(cache.has(id));
+    EXPECT_FALSE(cache.covers(id, Fd()));
     ASSERT_EQ(add("program", "/usr/bin/program (deleted)"), "");
-    EXPECT_TRUE(cache.has(id));
+    EXPECT_TRUE(cache.covers(id, Fd()));
     EXPECT_EQ(run("readlink " + entry_link), "../../usr/bin/program/" + id);
     EXPECT_EQ(read(entry_link + "/elf"), read("program"));
     EXPECT_EQ(run("stat -c '%a %h' " + entry_link + "/elf"), "600 1");
@@ -85,7 +85,7 @@ TEST_F(Cache, KeepsEveryPathInside) {
         ASSERT_EQ(add("program", recorded), "") << recorded;
         EXPECT_THAT(run("realpath --relative-to=. " + entry_link + "/elf"),
                     testing::StartsWith("cache/"));
-        EXPECT_TRUE(cache.has(id));
+        EXPECT_TRUE(cache.covers(id, Fd()));
     }
 }
 
@@ -99,7 +99,7 @@ TEST_F(Cache, ReplacesAHardLinkAndLeavesItsOriginal) {
         run(as_perf_does);
         if (overwritten)
             run("cat other >installed; rm installed; cp other installed");
-        EXPECT_FALSE(cache.has(id));
+        EXPECT_FALSE(cache.covers(id, Fd()));
         ASSERT_EQ(add("program"), "");
         EXPECT_EQ(read("installed"), read(overwritten ? "other" : "program"));
         write("installed", "rebuilt");
@@ -145,7 +145,7 @@ TEST_F(Cache, HasTheVdso) {
         GTEST_SKIP() << "this kernel's vdso has no build id";
     ASSERT_FALSE(cache.add_vdso());
     EXPECT_THAT(run("readelf -n 'cache/[vdso]/" + own + "/vdso'"), HasSubstr("Build ID: " + own));
-    EXPECT_TRUE(cache.has(own));
+    EXPECT_TRUE(cache.covers(own, Fd(), "vdso"));
 }
 
 TEST_F(Cache, KeepsOnlyAKallsymsWithAddresses) {

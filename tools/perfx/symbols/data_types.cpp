@@ -57,9 +57,10 @@ struct TypeSearch {
 
     void consider(Dwarf_Die type, const std::string& whole) {
         // `typedef struct queue queue` says nothing in a unit that lacks the struct.
-        Dwarf_Die plain;
-        if (dwarf_peel_type(&type, &plain) != 0)
+        const auto found = unqualified(type);
+        if (!found)
             return;
+        Dwarf_Die plain = *found;
         const char* target = dwarf_diename(&plain);
         if (dwarf_hasattr(&plain, DW_AT_declaration) && !dwarf_hasattr(&plain, DW_AT_signature) &&
             (target == nullptr || name.ends_with(target)))

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "symbols/debug_info.h"
 
-#include <elfutils/libdwelf.h>
 #include <unistd.h>
 
 #include "symbols/data_types.h"
@@ -42,18 +41,14 @@ private:
     // dwz moves what a package's files have in common to one more file. Left to itself, libdw
     // would open that by name, whatever it is. False if it still might.
     bool attach_shared_part(const ElfFile& file, const Locator& locator) {
-        const char* name = nullptr;
-        const void* id = nullptr;
-        const ssize_t size = dwelf_dwarf_gnu_debugaltlink(dwarf_.get(), &name, &id);
-        if (size <= 0)
+        const auto part = file.shared_part();
+        if (!part)
             return true;
-        shared_file_ = locator.shared_debug_file(
-            file, name,
-            build_id_from({static_cast<const std::byte*>(id), static_cast<size_t>(size)}));
+        shared_file_ = locator.shared_debug_file(file);
         if (shared_file_)
             shared_ = open_dwarf(*shared_file_);
         if (!shared_)
-            return name[0] != '/' || access(name, F_OK) != 0;
+            return !part->name.starts_with('/') || access(part->name.data(), F_OK) != 0;
         dwarf_setalt(dwarf_.get(), shared_.get());
         return true;
     }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <elfutils/libdwelf.h>
+#include <fmt/core.h>
 #include <lzma.h>
 
 namespace perfx {
@@ -34,6 +35,24 @@ std::optional<std::string> unpack_xz(Bytes packed) {
     if (status != LZMA_STREAM_END)
         return std::nullopt;
     return unpacked;
+}
+
+// The section .debug_sup has a version, a flag, a name, and a checksum after its length.
+struct SupplementNote {
+    bool is_the_supplement;
+    ElfFile::SharedPart part;
+};
+
+std::optional<SupplementNote> supplement_note(const ElfFile& file) {
+    constexpr size_t name_offset = 3;
+    const Section* section = file.section(".debug_sup");
+    const Bytes content = section != nullptr ? file.content(*section) : Bytes();
+    const std::string_view name = string_at(content, name_offset);
+    const size_t checksum_offset = name_offset + name.size() + 2;
+    if (content.size() < checksum_offset)
+        return std::nullopt;
+    return SupplementNote{content[2] != std::byte{0},
+                          {name, build_id_from(content.subspan(checksum_offset))}};
 }
 
 }  // namespace
@@ -95,8 +114,34 @@ bool ElfFile::read_headers() {
     if (const ssize_t size = dwelf_elf_gnu_build_id(elf_, &id); size > 0) {
         build_id_ = build_id_from(
             {static_cast<const std::byte*>(id), static_cast<size_t>(std::min(size, longest_id))});
+    } else if (const auto note = supplement_note(*this); note && note->is_the_supplement) {
+        build_id_ = note->part.id;
     }
     return true;
+}
+
+BuildId ElfFile::content_id() const {
+    const Bytes all = image();
+    return fmt::format("{:016x}{:016x}",
+                       lzma_crc64(reinterpret_cast<const uint8_t*>(all.data()), all.size(), 0),
+                       all.size());
+}
+
+bool ElfFile::has_id(const BuildId& id) const {
+    if (!build_id_.empty())
+        return same_build_id(build_id_, id);
+    return id.ends_with(fmt::format("{:016x}", image().size())) && content_id() == id;
+}
+
+std::optional<ElfFile::SharedPart> ElfFile::shared_part() const {
+    if (const auto note = supplement_note(*this); note && !note->is_the_supplement)
+        return note->part;
+    const Section* link = section(".gnu_debugaltlink");
+    const Bytes bytes = link != nullptr ? content(*link) : Bytes();
+    const std::string_view name = text_before_nul(bytes);
+    if (name.size() + 1 >= bytes.size())
+        return std::nullopt;
+    return SharedPart{name, build_id_from(bytes.subspan(name.size() + 1))};
 }
 
 const Section* ElfFile::section(std::string_view name) const {

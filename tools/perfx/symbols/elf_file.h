@@ -35,7 +35,12 @@ public:
     Elf* handle() const { return elf_; }
     const std::string& path() const { return path_; }
     const GElf_Ehdr& header() const { return header_; }
+    // A supplementary debug file of DWARF 5 has its checksum in this place.
     const BuildId& build_id() const { return build_id_; }
+    // Stands in for a build id where the file has none: the CRC-64 of all its bytes, and its size.
+    BuildId content_id() const;
+    // Whether `id` is either of those.
+    bool has_id(const BuildId& id) const;
     // In the file's order, from the null section on.
     const std::vector<Section>& sections() const { return sections_; }
     // Only PT_LOAD.
@@ -55,6 +60,12 @@ public:
     bool has_line_table() const;
     // Whether a machine that uname(2) describes so could have run it.
     bool runs_on(std::string_view architecture) const;
+    // The file to which dwz moved a part of this one's DWARF. Nothing if there is none.
+    struct SharedPart {
+        std::string_view name;
+        BuildId id;
+    };
+    std::optional<SharedPart> shared_part() const;
     // The small symbol table that Fedora and Android pack into .gnu_debugdata, or null.
     std::shared_ptr<ElfFile> mini_debug_info() const;
 

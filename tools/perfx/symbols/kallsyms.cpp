@@ -2,6 +2,8 @@
 #include "symbols/kallsyms.h"
 
 #include <algorithm>
+#include <unordered_map>
+#include <utility>
 
 #include "symbols/symbol_table.h"
 #include "symbols/text_lines.h"
@@ -41,6 +43,11 @@ bool is_wanted(const Line& line) {
     const int type = line.type | 0x20;
     return (is_code(line) || type == 'b' || type == 'd' || type == 'r' || type == 'v') &&
            line.address != 0 && !line.name.empty() && line.name[0] != '$';
+}
+
+// Only a global symbol's name is unique.
+bool is_landmark(const Line& line) {
+    return line.type == 'T' && line.module.empty() && line.address != 0;
 }
 
 // With nothing after it to go by, a symbol gets at least a page, as in perf.
@@ -141,6 +148,38 @@ std::optional<uint64_t> Kallsyms::address_of(std::string_view name) const {
             return line->address;
     }
     return std::nullopt;
+}
+
+std::optional<std::string> Kallsyms::misplaced(const std::vector<KernelLandmark>& landmarks) const {
+    std::unordered_map<std::string_view, uint64_t> offsets;
+    for (const KernelLandmark& landmark : landmarks)
+        offsets.emplace(landmark.name, landmark.offset);
+    std::optional<uint64_t> base;
+    for (std::string_view rest = text_; !rest.empty() && !offsets.empty();) {
+        const std::optional<Line> line = parse_line(take_line(rest));
+        const auto found = line && is_landmark(*line) ? offsets.find(line->name) : offsets.end();
+        if (!line || found == offsets.end())
+            continue;
+        const uint64_t own_base = line->address - found->second;
+        if (std::exchange(base, own_base).value_or(own_base) != own_base)
+            return std::string(line->name);
+    }
+    return std::nullopt;
+}
+
+std::vector<KernelLandmark> landmarks_in(std::string_view kallsyms) {
+    constexpr size_t wanted = 64;
+    std::vector<KernelLandmark> landmarks;
+    uint64_t first = 0;
+    for (std::string_view rest = kallsyms; !rest.empty();) {
+        const std::optional<Line> line = parse_line(take_line(rest));
+        if (!line || !is_landmark(*line))
+            continue;
+        first = landmarks.empty() ? line->address : first;
+        landmarks.push_back({std::string(line->name), line->address - first});
+        rest.remove_prefix(std::min(rest.size(), rest.find('\n', kallsyms.size() / wanted)));
+    }
+    return landmarks;
 }
 
 std::string module_lines(std::string_view kallsyms) {

@@ -32,6 +32,8 @@ public:
     const Module* module(std::string_view name) const;
     // Of a symbol in the kernel itself.
     std::optional<uint64_t> address_of(std::string_view name) const;
+    // The name of a landmark that this list has elsewhere, which shows it to be another build's.
+    std::optional<std::string> misplaced(const std::vector<KernelLandmark>& landmarks) const;
 
     std::string_view text() const { return text_; }
     bool empty() const { return !has_addresses_; }
@@ -46,6 +48,9 @@ private:
     bool has_lines_ = false;
     bool has_addresses_ = false;
 };
+
+// A few dozen global functions, from all over the text of a /proc/kallsyms.
+std::vector<KernelLandmark> landmarks_in(std::string_view kallsyms);
 
 // The lines of a /proc/kallsyms that are about modules, after those that tell its boot.
 std::string module_lines(std::string_view kallsyms);

@@ -6,6 +6,8 @@
 #include <fmt/core.h>
 
 #include "base/error.h"
+#include "base/path_walk.h"
+#include "base/privilege.h"
 #include "symbols/elf_symbols.h"
 
 namespace perfx {
@@ -61,8 +63,9 @@ KernelLoader::KernelLoader(const SymbolSources& sources, const Locator& locator,
 
 Note KernelLoader::restricted_note(std::string_view list) {
     return {fmt::format("every address in {} is zero, as kptr_restrict hides them", list),
-            "read it as root, or set the sysctls kernel.kptr_restrict=0 and "
-            "kernel.perf_event_paranoid=1"};
+            as_root("read it") +
+                ", or set the sysctls kernel.kptr_restrict=0 and "
+                "kernel.perf_event_paranoid=1"};
 }
 
 KernelLoader::Identity KernelLoader::identity(const ObjectSpec& kernel) const {
@@ -78,6 +81,12 @@ KernelLoader::Identity KernelLoader::identity(const ObjectSpec& kernel) const {
 KernelLoader::List KernelLoader::live_list() {
     std::call_once(live_.once, [&] {
         live_.list = parse(read_trusted(running_.kallsyms_path(), usual_kallsyms_size));
+        // The kernel's address is kept from other users, unless their recording has it already.
+        is_live_withheld_ =
+            sources_.owner && is_stranger(*sources_.owner) && live_.list && !live_.list->empty() &&
+            live_.list->address_of(sources_.kernel_anchor) != sources_.kernel_anchor_address;
+        if (is_live_withheld_)
+            live_.list = nullptr;
     });
     return live_.list;
 }
@@ -122,6 +131,15 @@ bool KernelLoader::is_running(const Identity& kernel) {
     }
     const List live = kernel.anchor_address != 0 ? live_list() : nullptr;
     return live && live->address_of(kernel.anchor) == kernel.anchor_address;
+}
+
+std::vector<KernelLandmark> KernelLoader::landmarks_of(const Identity& kernel) {
+    if (!sources_.kernel_landmarks.empty() || kernel.build_id.empty())
+        return sources_.kernel_landmarks;
+    List known = first_list(locator_.cached(kernel.build_id, "kallsyms"));
+    if (!known && same_build_id(kernel.build_id, running_.build_id()))
+        known = live_list();
+    return landmarks_in(known ? known->text() : "");
 }
 
 ElfPointer KernelLoader::given_vmlinux(const Identity& kernel, std::vector<Note>& warnings) const {
@@ -208,6 +226,11 @@ Note KernelLoader::why_no_kernel(const Identity& kernel) {
         "give --vmlinux its vmlinux, or --kallsyms a copy of its /proc/kallsyms";
     if (is_running(kernel)) {
         const List live = live_list();
+        if (is_live_withheld_)
+            return {
+                "/proc/kallsyms is not used, as the recording is another user's and does not "
+                "have the kernel's present address",
+                "if you trust the recording, chown it"};
         if (live && live->restricted())
             return restricted_note("/proc/kallsyms");
         if (live && !live->empty())
@@ -237,9 +260,16 @@ Loaded KernelLoader::load_kernel(const ObjectSpec& spec) {
     const auto use_live = [&] { return is_running(kernel) && use(from_list(live_list(), kernel)); };
 
     ElfPointer vmlinux = given_vmlinux(kernel, result.warnings);
-    if (use(from_list(given_, kernel, vmlinux)))
+    const auto misplaced = given_ ? given_->misplaced(landmarks_of(kernel)) : std::nullopt;
+    if (!misplaced && use(from_list(given_, kernel, vmlinux)))
         return result;
-    if (given_ && given_->restricted()) {
+    if (misplaced) {
+        result.warnings.push_back(
+            {fmt::format("{} is of another build than the recorded kernel, which has {} elsewhere, "
+                         "so it is not used",
+                         sources_.kallsyms, *misplaced),
+             "give --kallsyms a copy of /proc/kallsyms from the recorded kernel"});
+    } else if (given_ && given_->restricted()) {
         result.warnings.push_back(restricted_note(sources_.kallsyms));
     } else if (given_) {
         result.warnings.push_back({fmt::format("{} has no symbol {}, so it is not used",

@@ -51,6 +51,8 @@ private:
     std::vector<std::string> cached_module_lists(const BuildId& kernel) const;
 
     bool is_running(const Identity& kernel);
+    // From the recording, or else from a list that is known to be of that build.
+    std::vector<KernelLandmark> landmarks_of(const Identity& kernel);
     ElfPointer search_vmlinux(const Identity& kernel, const std::string& recorded_path);
     ElfPointer archived_vmlinux(const Identity& kernel) const;
     ElfPointer given_vmlinux(const Identity& kernel, std::vector<Note>& warnings) const;
@@ -66,6 +68,7 @@ private:
     RunningKernel running_;
     List given_;
     LazyList live_;
+    bool is_live_withheld_ = false;
     LazyList recorded_;
     std::mutex lists_mutex_;
     // By path.

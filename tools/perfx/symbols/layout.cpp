@@ -2,6 +2,7 @@
 #include "symbols/layout.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace perfx {
 
@@ -11,15 +12,29 @@ Layout Layout::of_mapped_file(const ElfFile& runtime) {
     const auto segments =
         std::span(runtime.segments()).first(std::min(runtime.segments().size(), most_segments));
 
+    uint64_t unused = 0;
+    for (const GElf_Phdr& segment : segments)
+        unused = std::max(unused, segment.p_offset + std::max(segment.p_memsz, segment.p_filesz));
+
     Layout layout;
     for (const GElf_Phdr& segment : segments) {
-        uint64_t size = std::max(segment.p_memsz, segment.p_filesz);
-        // Zero-filled memory has no offsets of its own, and yields to a segment that has.
-        for (const GElf_Phdr& other : segments) {
-            if (other.p_filesz > 0 && other.p_offset >= segment.p_offset + segment.p_filesz)
-                size = std::min(size, other.p_offset - segment.p_offset);
-        }
-        layout.ranges_.push_back({segment.p_vaddr, segment.p_offset, size});
+        layout.ranges_.push_back({segment.p_vaddr, segment.p_offset, segment.p_filesz});
+        if (segment.p_memsz <= segment.p_filesz)
+            continue;
+        const uint64_t end = segment.p_offset + segment.p_filesz;
+        Zeros zeros = {end, end, segment.p_memsz - segment.p_filesz};
+        const auto overlaps = [&](const GElf_Phdr& other) {
+            return &other != &segment && other.p_offset < end + zeros.size &&
+                   other.p_offset + other.p_memsz > end;
+        };
+        if (std::ranges::any_of(segments, overlaps))
+            zeros.symbol_address = std::exchange(unused, unused + zeros.size);
+        if (zeros.symbol_address == end)
+            layout.ranges_.back().size += zeros.size;
+        else
+            layout.ranges_.push_back(
+                {segment.p_vaddr + segment.p_filesz, zeros.symbol_address, zeros.size});
+        layout.zeros_.push_back(zeros);
     }
     return layout;
 }
@@ -68,6 +83,29 @@ std::optional<uint64_t> Layout::address_of(uint64_t symbol_address) const {
             return symbol_address - range.symbol_address + range.address;
     }
     return std::nullopt;
+}
+
+std::optional<uint64_t> Layout::zero_filled(uint64_t mapped_end, uint64_t offset) const {
+    // The mapping ends with the page in which the segment's part of the file does.
+    constexpr uint64_t largest_page = 64 << 10;
+    const Zeros* nearest = nullptr;
+    for (const Zeros& zeros : zeros_) {
+        if (mapped_end - zeros.offset < largest_page &&
+            (nearest == nullptr || zeros.offset > nearest->offset))
+            nearest = &zeros;
+    }
+    if (nearest == nullptr || offset - nearest->offset >= nearest->size)
+        return std::nullopt;
+    // Where pages are small, the mapping may be that of a short segment which follows.
+    constexpr uint64_t smallest_page = 4 << 10;
+    const auto ends_there = [&](const Range& range) {
+        return range.symbol_address >= nearest->offset &&
+               mapped_end - (range.symbol_address + range.size) < smallest_page;
+    };
+    if (mapped_end - nearest->offset >= smallest_page &&
+        nearest->symbol_address != nearest->offset && std::ranges::any_of(ranges_, ends_there))
+        return std::nullopt;
+    return offset - nearest->offset + nearest->symbol_address;
 }
 
 }  // namespace perfx

@@ -14,7 +14,8 @@ class Layout {
 public:
     Layout() = default;
 
-    // Symbol addresses are offsets in `runtime`, continued past its end for .bss.
+    // Symbol addresses are offsets in `runtime`, continued past a segment's end for .bss. Where a
+    // later segment has those offsets, the zero-filled part gets others, past all segments.
     static Layout of_mapped_file(const ElfFile& runtime);
     // Symbol addresses are the file's addresses plus `slide`.
     static Layout of_kernel(uint64_t slide);
@@ -24,6 +25,8 @@ public:
     // `section` matters only in a module, whose addresses count from each section's start.
     std::optional<uint64_t> symbol_address_of(uint64_t address, size_t section = 0) const;
     std::optional<uint64_t> address_of(uint64_t symbol_address) const;
+    // As in Object.
+    std::optional<uint64_t> zero_filled(uint64_t mapped_end, uint64_t offset) const;
 
 private:
     struct Range {
@@ -32,7 +35,15 @@ private:
         uint64_t size;
     };
 
+    // The part of a segment that is not in the file.
+    struct Zeros {
+        uint64_t offset;
+        uint64_t symbol_address;
+        uint64_t size;
+    };
+
     std::vector<Range> ranges_;
+    std::vector<Zeros> zeros_;
     std::vector<std::optional<uint64_t>> section_starts_;
 };
 

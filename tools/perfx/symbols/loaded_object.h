@@ -34,7 +34,11 @@ public:
         : table_(std::move(symbols)), owners_(std::move(owners)), dwarf_(std::move(dwarf)) {}
 
     const Symbol* find(uint64_t symbol_address) const override {
-        return table_.find(symbol_address);
+        const Symbol* own = table_.find(symbol_address);
+        return own != nullptr || inherited == nullptr ? own : inherited->find(symbol_address);
+    }
+    std::optional<uint64_t> zero_filled(uint64_t mapped_end, uint64_t offset) const override {
+        return layout ? layout->zero_filled(mapped_end, offset) : offset;
     }
     std::optional<SourceLine> source_line(uint64_t symbol_address) const override {
         return dwarf_ ? dwarf_->source_line(symbol_address) : std::nullopt;
@@ -52,6 +56,10 @@ public:
     }
 
     Origin origin;
+    // Of a program or library that was read from its file.
+    std::optional<Layout> layout;
+    // Of JIT code: what the process's parent had compiled. It may be null.
+    const Object* inherited = nullptr;
 
 private:
     SymbolTable table_;

@@ -55,7 +55,13 @@ std::string normalized_from_root(std::string_view path) {
 }
 
 Locator::Locator(const SymbolSources& sources)
-    : symfs_(sources.symfs), architecture_(sources.architecture), archive_(sources.archive) {
+    : owner_(sources.owner),
+      written_here_(sources.written_here),
+      named_{sources.symfs, sources.vmlinux, sources.build_id_directory},
+      symfs_(sources.symfs),
+      architecture_(sources.architecture),
+      archive_(sources.archive) {
+    std::erase(named_, "");
     caches_.push_back(sources.build_id_directory.empty() ? default_cache()
                                                          : sources.build_id_directory);
     if (!symfs_.empty())
@@ -88,9 +94,18 @@ std::vector<std::string> Locator::archived(const BuildId& id, std::string_view k
     return paths;
 }
 
+bool Locator::was_named_by_the_user(std::string_view path) const {
+    return std::ranges::any_of(named_, [&](std::string_view named) {
+        named = named.substr(0, named.find_last_not_of('/') + 1);
+        const std::string_view rest = path.substr(std::min(path.size(), named.size()));
+        return path.starts_with(named) && (rest.empty() || rest.starts_with('/')) &&
+               rest.find("/../") == std::string_view::npos;
+    });
+}
+
 RegularFile Locator::open_file(const std::string& path) const {
     if (!archive_ || !path.starts_with(archive_->name + ':'))
-        return open_regular(path);
+        return open_regular(path, was_named_by_the_user(path) ? std::nullopt : owner_);
     const auto found = archive_->files.find(path.substr(archive_->name.size() + 1));
     if (found == archive_->files.end())
         return {.fd = {}, .size = 0, .failure = "does not exist", .missing = true};
@@ -146,17 +161,19 @@ Found Locator::open(const std::string& path, const BuildId& id, bool maybe_compr
             return {nullptr,
                     fmt::format("{} is not for the recorded architecture, {}", path, architecture_),
                     false, std::move(file)};
-    } else if (file->build_id().empty()) {
-        return refuse(fmt::format("has no build id, and the recorded file had {}", id));
-    } else if (!same_build_id(file->build_id(), id)) {
-        return refuse(fmt::format("has build id {}, not the recorded {}", file->build_id(), id));
+    } else if (!file->has_id(id)) {
+        return refuse(
+            file->build_id().empty()
+                ? fmt::format("has no build id, and is not the recorded file, {}", id)
+                : fmt::format("has build id {}, not the recorded {}", file->build_id(), id));
     }
     return {std::move(file), {}};
 }
 
-ElfPointer Locator::debug_file(const ElfFile& runtime, const std::string& path) const {
+ElfPointer Locator::debug_file(const ElfFile& runtime, const std::string& path,
+                               const BuildId& content_id) const {
     const BuildId& id = runtime.build_id();
-    std::vector<std::string> paths = by_build_id(id);
+    std::vector<std::string> paths = id.empty() ? cached(content_id, "debug") : by_build_id(id);
 
     GElf_Word crc = 0;
     const char* link = dwelf_elf_gnu_debuglink(runtime.handle(), &crc);
@@ -188,14 +205,19 @@ ElfPointer Locator::debug_file(const ElfFile& runtime, const std::string& path) 
     return without_lines;
 }
 
-ElfPointer Locator::shared_debug_file(const ElfFile& debug, std::string_view name,
-                                      const BuildId& id) const {
+ElfPointer Locator::shared_debug_file(const ElfFile& debug) const {
+    const auto part = debug.shared_part();
+    if (!part)
+        return nullptr;
+    const auto& [name, id] = *part;
     std::vector<std::string> paths = by_build_id(id);
     std::error_code error;
     const std::string real = std::filesystem::canonical(debug.path(), error);
     if (name.starts_with('/'))
         paths.push_back(rooted(name));
-    else if (!error)
+    else
+        paths.push_back(fmt::format("{}/{}", directory_of(debug.path()), name));
+    if (!name.starts_with('/') && !error)
         paths.push_back(fmt::format("{}/{}", directory_of(real), name));
     for (const std::string& path : paths) {
         if (ElfPointer file = open(path, id).file)

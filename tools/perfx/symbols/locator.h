@@ -39,16 +39,27 @@ public:
     std::vector<std::string> by_build_id(const BuildId& id, std::string_view kind = "elf") const;
 
     RegularFile open_file(const std::string& path) const;
-    // The file must have the build id `id`, or with none, suit the recorded architecture.
+    // The file must have the build id or content id `id`, or with none, suit the recorded
+    // architecture.
     Found open(const std::string& path, const BuildId& id, bool maybe_compressed = false) const;
 
     // The file that has what was stripped from `runtime`, which was recorded as `path`. Or null.
-    ElfPointer debug_file(const ElfFile& runtime, const std::string& path) const;
-    // The file that the .gnu_debugaltlink of `debug` names. Or null.
-    ElfPointer shared_debug_file(const ElfFile& debug, std::string_view name,
-                                 const BuildId& id) const;
+    // Without a build id, it is cached under the `content_id` of `runtime`.
+    ElfPointer debug_file(const ElfFile& runtime, const std::string& path,
+                          const BuildId& content_id = {}) const;
+    // The file to which dwz moved a part of `debug`. Or null.
+    ElfPointer shared_debug_file(const ElfFile& debug) const;
+
+    // As in SymbolSources.
+    uint64_t written_here() const { return written_here_; }
 
 private:
+    bool was_named_by_the_user(std::string_view path) const;
+
+    std::optional<uid_t> owner_;
+    uint64_t written_here_;
+    // Those of the files and directories in the options that were given.
+    std::vector<std::string> named_;
     std::string symfs_;
     std::string architecture_;
     std::vector<std::string> caches_;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <fmt/core.h>
 
+#include "base/clock.h"
 #include "symbols/elf_symbols.h"
 #include "symbols/plt.h"
 #include "symbols/running_kernel.h"
@@ -20,10 +21,17 @@ bool names_any_code(const ElfFile& runtime, const std::vector<Symbol>& symbols) 
     });
 }
 
-Loaded read_program(const ElfPointer& runtime, const std::string& path, const Locator& locator) {
+}  // namespace
+
+ElfPointer separate_debug_file(const ElfFile& runtime, const std::string& path,
+                               const Locator& locator, const BuildId& content_id) {
+    const bool is_whole =
+        runtime.section_of_type(SHT_SYMTAB) != nullptr && runtime.has_line_table();
+    return is_whole ? nullptr : locator.debug_file(runtime, path, content_id);
+}
+
+Loaded read_program(const ElfPointer& runtime, const ElfPointer& debug, const Locator& locator) {
     const bool has_symtab = runtime->section_of_type(SHT_SYMTAB) != nullptr;
-    const ElfPointer debug =
-        has_symtab && runtime->has_line_table() ? nullptr : locator.debug_file(*runtime, path);
     std::vector<ElfPointer> tables{debug ? debug : runtime};
     if (const ElfPointer mini = debug || has_symtab ? nullptr : runtime->mini_debug_info())
         tables.insert(tables.begin(), mini);
@@ -46,7 +54,15 @@ Loaded read_program(const ElfPointer& runtime, const std::string& path, const Lo
     result.binary = std::make_unique<LoadedObject>(std::move(symbols), std::move(owners),
                                                    DebugInfo::of(dwarf, layout, locator));
     result.binary->origin = {.file = runtime, .debug = debug};
+    result.binary->layout = layout;
     return result;
+}
+
+namespace {
+
+Loaded read_found(const ElfPointer& runtime, const std::string& path, const Locator& locator,
+                  const BuildId& content_id = {}) {
+    return read_program(runtime, separate_debug_file(*runtime, path, locator, content_id), locator);
 }
 
 // The first of `paths` that can be what was mapped, or the most telling refusal.
@@ -75,23 +91,46 @@ bool is_anonymous(std::string_view path) {
            path.starts_with("/anon_hugepage") || path.starts_with("anon_inode:");
 }
 
+// With no id to check, why the file that now has the recorded path is known to be another.
+std::optional<std::string> why_not_at_its_path(const ObjectSpec& spec, const Locator& locator) {
+    if (spec.is_lost)
+        return fmt::format("{} was removed or changed before the recorder could read it",
+                           spec.path);
+    if (locator.written_here() == 0)
+        return std::nullopt;
+    const RegularFile file = locator.open_file(spec.path);
+    const bool has_another_inode =
+        spec.inode != 0 && file.status.st_dev == spec.device && file.status.st_ino != spec.inode;
+    if (!file.fd ||
+        !(has_another_inode || nanoseconds_of(file.status.st_mtim) > locator.written_here()))
+        return std::nullopt;
+    return fmt::format("{} has been replaced since the recording, which has no build id for it",
+                       spec.path);
+}
+
 }  // namespace
 
 Loaded load_file(const ObjectSpec& spec, const Locator& locator) {
     if (spec.build_id.empty() && is_anonymous(spec.path))
         return {};
 
-    // Only a build id can show that what is there now is what was deleted.
+    // Only an id can show that what is there now is what was deleted.
     constexpr std::string_view deleted = " (deleted)";
+    const BuildId& id = spec.file_id();
     std::string path = spec.path;
-    if (!spec.build_id.empty() && path.ends_with(deleted))
+    if (!id.empty() && path.ends_with(deleted))
         path.resize(path.size() - deleted.size());
+    if (const auto doubt =
+            id.empty() && !locator.has_symfs() ? why_not_at_its_path(spec, locator) : std::nullopt)
+        return failed(*doubt, fmt::format("put the recorded file at DIR{} and give --symfs DIR; "
+                                          "--symfs / takes the one that is there now",
+                                          path));
 
-    std::vector<std::string> paths = locator.by_build_id(spec.build_id);
+    std::vector<std::string> paths = locator.by_build_id(id);
     paths.insert(paths.begin(), locator.rooted(path));
-    const Found found = first_runtime(paths, spec.build_id, locator);
+    const Found found = first_runtime(paths, id, locator);
     if (found.file)
-        return read_program(found.file, path, locator);
+        return read_found(found.file, path, locator, spec.content_id);
     // An emulator maps such files. A directory such as x86_64-linux-gnu holds the same
     // architecture on every machine, and the system's other paths do not.
     const bool names_its_architecture = path.find("-linux-") != std::string::npos;
@@ -99,7 +138,7 @@ Loaded load_file(const ObjectSpec& spec, const Locator& locator) {
                                   path.starts_with("/bin/") || path.starts_with("/sbin/");
     if (found.foreign && found.foreign->has_code() &&
         (names_its_architecture || !is_of_the_system)) {
-        Loaded loaded = read_program(found.foreign, path, locator);
+        Loaded loaded = read_found(found.foreign, path, locator);
         if (!names_its_architecture)
             loaded.warnings.push_back(
                 {found.failure + ", so its names may be wrong",
@@ -120,7 +159,7 @@ Loaded load_vdso(const ObjectSpec& spec, const SymbolSources& sources, const Loc
                                             : locator.by_build_id(spec.build_id, "vdso"),
                       spec.build_id, locator);
     if (cached.file)
-        return read_program(cached.file, spec.path, locator);
+        return read_found(cached.file, spec.path, locator);
 
     const auto same_kernel = [&] {
         const RunningKernel running;
@@ -133,7 +172,7 @@ Loaded load_vdso(const ObjectSpec& spec, const SymbolSources& sources, const Loc
     const ElfPointer own = ElfFile::from_memory(own_vdso(), spec.path);
     if (own && (spec.build_id.empty() ? spec.path == "[vdso]" && same_kernel()
                                       : same_build_id(own->build_id(), spec.build_id)))
-        return read_program(own, spec.path, locator);
+        return read_found(own, spec.path, locator);
     return failed("the recorded vdso is not known to be this kernel's, and is not in the cache",
                   "run `perfx archive` on the recorded machine, and give -i the result");
 }

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
-// Paths come from recordings, so they may name anything.
+// The one rule for every file that a recording leads to. Its paths may name anything, and perfx
+// may run as root. So a file is opened only if each other user who had a say in choosing it could
+// read it too: the recording's owner, and the owner of each symbolic link on the way.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <sys/stat.h>
 
 #include "base/file.h"
 
@@ -16,12 +19,15 @@ struct RegularFile {
     // If there is no fd: why, in words that follow the path.
     std::string failure;
     bool missing = false;
+    struct stat status {};
 };
 
 // Refuses whatever could block or have an effect: FIFOs, devices and the empty files of /proc.
-RegularFile open_regular(const std::string& path);
+// `chooser` is the owner of the recording that gave the path.
+RegularFile open_regular(const std::string& path, std::optional<uid_t> chooser = {});
 
-// The content, unless it is too large to be a list of symbols.
+inline constexpr size_t largest_list_of_symbols = size_t{1} << 30;
+// The content, unless it is larger than that.
 std::optional<std::string> read_whole(const RegularFile& file);
 
 // All that `path` gives, whatever its kind. Nothing, with errno set, if it is unreadable.

@@ -52,12 +52,19 @@ public:
     }
 
     const Object& load(const ObjectSpec& spec) {
+        const Object* inherited = spec.inherited != nullptr ? &load(*spec.inherited) : nullptr;
         std::unique_lock lock(mutex_);
-        Entry& entry =
-            entries_[{spec.kind, spec.path, spec.build_id, spec.anchor, spec.anchor_address}];
+        Entry& entry = entries_[{spec.kind, spec.path, spec.file_id(), spec.anchor,
+                                 spec.anchor_address, spec.is_lost, spec.inherited}];
         lock.unlock();
-        std::call_once(entry.once, [&] { entry.loaded = read(spec); });
+        std::call_once(entry.once, [&] {
+            entry.loaded = read(spec);
+            if (entry.loaded.binary)
+                entry.loaded.binary->inherited = inherited;
+        });
         const Loaded& loaded = entry.loaded;
+        if (inherited != nullptr && !loaded.binary)
+            return *inherited;
         std::unique_ptr<LoadedObject> fallback;
         if ((!loaded.binary || loaded.failure) && !spec.recorded.empty())
             fallback = from_recording(spec.recorded);
@@ -67,6 +74,8 @@ public:
             for (const Note& note : loaded.warnings)
                 problems_.push_back({spec.path, spec.build_id, note.message, note.hint});
         }
+        if (fallback && loaded.binary)
+            fallback->layout = loaded.binary->layout;
         if (fallback)
             return *fallbacks_.emplace_back(std::move(fallback));
         if (loaded.failure && !std::exchange(entry.failure_told, true)) {
@@ -97,7 +106,8 @@ public:
     }
 
 private:
-    using Key = std::tuple<ObjectSpec::Kind, std::string, BuildId, std::string, uint64_t>;
+    using Key = std::tuple<ObjectSpec::Kind, std::string, BuildId, std::string, uint64_t, bool,
+                           const ObjectSpec*>;
 
     struct Entry {
         std::once_flag once;

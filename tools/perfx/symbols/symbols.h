@@ -18,9 +18,10 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <sys/types.h>
 #include <vector>
 
-#include "base/build_id.h"
+#include "perfdata/kept_names.h"
 
 namespace perfx {
 
@@ -59,6 +60,10 @@ public:
 
     // Returns the function or variable there, or null. This runs once for each sample and frame.
     virtual const Symbol* find(uint64_t symbol_address) const = 0;
+    // The symbol address of zero-filled memory, such as .bss, that goes on from a mapping of the
+    // file which ends at the offset `mapped_end`. `offset` counts on from the mapping's own.
+    // Nothing if there is no such memory.
+    virtual std::optional<uint64_t> zero_filled(uint64_t mapped_end, uint64_t offset) const = 0;
     virtual std::optional<SourceLine> source_line(uint64_t symbol_address) const = 0;
 
     // These need DWARF. `variable` is from find(), and a type's name has its namespaces.
@@ -67,13 +72,6 @@ public:
     virtual std::optional<uint64_t> size_of_type(const std::string& name) const = 0;
     virtual std::optional<DataField> field_of_type(const std::string& name,
                                                    uint64_t offset) const = 0;
-};
-
-// A symbol that the recording itself names.
-struct RecordedSymbol {
-    uint64_t start;
-    uint64_t size;
-    std::string name;
 };
 
 // What a recording says about one binary.
@@ -93,6 +91,22 @@ struct ObjectSpec {
 
     // If there are any, they are used when no file serves. They have symbol addresses.
     std::vector<RecordedSymbol> recorded;
+
+    // Of a file with no build id: what the recorder found out about it. See FileVersion.
+    BuildId content_id = {};
+    bool is_lost = false;
+    // Of its first mapping, or 0.
+    uint64_t device = 0;
+    uint64_t inode = 0;
+
+    // Of JIT code: its process, what the recorder stored of that, and the code that the process
+    // inherited at its fork. The last two may be null, and must outlive the store.
+    int pid = 0;
+    const JitProcess* process = nullptr;
+    const ObjectSpec* inherited = nullptr;
+
+    // What the right file has.
+    const BuildId& file_id() const { return build_id.empty() ? content_id : build_id; }
 };
 
 // Where to look, from the command line and from the recording.
@@ -111,6 +125,11 @@ struct SymbolSources {
     uint64_t kernel_anchor_address = 0;
     // The text of its /proc/kallsyms, which simpleperf records.
     std::string recorded_kallsyms;
+    std::vector<KernelLandmark> kernel_landmarks;
+    // Whose file the recording is. See regular_file.h.
+    std::optional<uid_t> owner;
+    // When it was last written, in nanoseconds since 1970, if it was made on this machine. Else 0.
+    uint64_t written_here = 0;
     // What the recording came packed with, or null.
     std::shared_ptr<const Archive> archive;
 };

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "symbols/type_layout.h"
 
+#include <algorithm>
+#include <array>
 #include <dwarf.h>
 #include <fmt/core.h>
 
@@ -10,24 +12,47 @@ namespace {
 constexpr unsigned most_nesting = 64;
 constexpr size_t most_steps = 100'000;
 
-std::optional<uint64_t> number_of(Dwarf_Die die, unsigned name) {
+// libdw before 0.191 looks for the target of DWARF 5's DW_FORM_ref_sup in the wrong file, so every
+// reference is followed here, and none by its helpers. The GNU form has the same bytes.
+std::optional<Dwarf_Die> target_of(Dwarf_Attribute reference) {
+    Dwarf_Die target;
+    if (reference.form == DW_FORM_ref_sup4 || reference.form == DW_FORM_ref_sup8)
+        reference.form = DW_FORM_GNU_ref_alt;
+    return dwarf_formref_die(&reference, &target) != nullptr ? std::optional(target) : std::nullopt;
+}
+
+// It may be in the declaration that `die` completes.
+std::optional<Dwarf_Attribute> attribute_of(Dwarf_Die die, unsigned name) {
     Dwarf_Attribute attribute;
+    for (unsigned depth = 0; depth < most_nesting; depth++) {
+        if (dwarf_attr(&die, name, &attribute) != nullptr)
+            return attribute;
+        const bool goes_on = dwarf_attr(&die, DW_AT_abstract_origin, &attribute) != nullptr ||
+                             dwarf_attr(&die, DW_AT_specification, &attribute) != nullptr;
+        const auto earlier = goes_on ? target_of(attribute) : std::nullopt;
+        if (!earlier)
+            break;
+        die = *earlier;
+    }
+    return std::nullopt;
+}
+
+std::optional<uint64_t> number_of(Dwarf_Die die, unsigned name) {
+    auto attribute = attribute_of(die, name);
     Dwarf_Word value = 0;
-    if (dwarf_formudata(dwarf_attr_integrate(&die, name, &attribute), &value) != 0)
+    if (!attribute || dwarf_formudata(&*attribute, &value) != 0)
         return std::nullopt;
     return value;
 }
 
 std::optional<Dwarf_Die> referred_by(Dwarf_Die die, unsigned name) {
-    Dwarf_Attribute attribute;
-    Dwarf_Die target;
-    if (dwarf_formref_die(dwarf_attr_integrate(&die, name, &attribute), &target) == nullptr)
-        return std::nullopt;
-    return target;
+    const auto attribute = attribute_of(die, name);
+    return attribute ? target_of(*attribute) : std::nullopt;
 }
 
 std::string name_of(Dwarf_Die die) {
-    const char* name = dwarf_diename(&die);
+    auto attribute = attribute_of(die, DW_AT_name);
+    const char* name = attribute ? dwarf_formstring(&*attribute) : nullptr;
     return name != nullptr ? name : "";
 }
 
@@ -89,9 +114,26 @@ std::optional<Dwarf_Die> type_die_of(Dwarf_Die die) {
     return referred_by(die, DW_AT_type);
 }
 
-std::optional<Dwarf_Die> TypeLayout::peeled(Dwarf_Die type) const {
-    if (dwarf_peel_type(&type, &type) != 0)
+std::optional<Dwarf_Die> unqualified(Dwarf_Die type) {
+    constexpr std::array wrappers = {
+        DW_TAG_typedef,     DW_TAG_const_type,     DW_TAG_volatile_type, DW_TAG_restrict_type,
+        DW_TAG_atomic_type, DW_TAG_immutable_type, DW_TAG_packed_type,   DW_TAG_shared_type};
+    for (unsigned depth = 0; depth < most_nesting; depth++) {
+        if (std::ranges::count(wrappers, dwarf_tag(&type)) == 0)
+            return type;
+        const auto inner = type_die_of(type);
+        if (!inner)
+            break;
+        type = *inner;
+    }
+    return std::nullopt;
+}
+
+std::optional<Dwarf_Die> TypeLayout::peeled(Dwarf_Die qualified) const {
+    const auto plain = unqualified(qualified);
+    if (!plain)
         return std::nullopt;
+    Dwarf_Die type = *plain;
     if (const auto in_type_unit = referred_by(type, DW_AT_signature))
         return in_type_unit;
     if (is_record_tag(dwarf_tag(&type)) && dwarf_hasattr(&type, DW_AT_declaration))

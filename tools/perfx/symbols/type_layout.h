@@ -24,7 +24,7 @@ public:
     std::optional<DataField> field_at(Dwarf_Die type, uint64_t offset);
 
 private:
-    std::optional<Dwarf_Die> peeled(Dwarf_Die type) const;
+    std::optional<Dwarf_Die> peeled(Dwarf_Die qualified) const;
     std::optional<DataField> descend(Dwarf_Die type, uint64_t offset, unsigned depth);
     std::optional<DataField> in_array(Dwarf_Die array, uint64_t offset, unsigned depth);
     std::optional<DataField> in_record(Dwarf_Die record, uint64_t offset, unsigned depth);
@@ -39,5 +39,7 @@ private:
 
 // The DIE of something's type.
 std::optional<Dwarf_Die> type_die_of(Dwarf_Die die);
+// The type behind any typedefs and qualifiers. Nothing for void.
+std::optional<Dwarf_Die> unqualified(Dwarf_Die type);
 
 }  // namespace perfx

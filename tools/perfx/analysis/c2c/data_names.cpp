@@ -117,10 +117,11 @@ bool DataNamer::name_in_segment(const Location& data, DataName& name) const {
 }
 
 void DataNamer::name_variable(const Location& data, DataName& name) {
-    const Symbol* symbol = session_.symbol_at(*data.binary, data.symbol_address);
-    if (symbol == nullptr)
+    const auto address = session_.symbol_address_of_data(*data.mapping, data.address);
+    const Symbol* symbol = address ? session_.symbol_at(*data.binary, *address) : nullptr;
+    if (!address || symbol == nullptr)
         return;
-    const uint64_t offset = data.symbol_address - symbol->start;
+    const uint64_t offset = *address - symbol->start;
     name.variable = session_.name_of({symbol->start, symbol->end, plain_name(symbol->name)});
     const auto& spec = data.binary->spec;
     if (const auto field =

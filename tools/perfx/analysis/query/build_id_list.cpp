@@ -26,7 +26,7 @@ BuildIdList list_build_ids(const Session& session, bool only_sampled) {
     const SampledBinaries sampled = find_sampled_binaries(session, false);
     list.losses = sampled.losses;
     for (const Binary& binary : binaries) {
-        if (sampled.is_sampled[binary.number] && binary.spec)
+        if (sampled.samples[binary.number] > 0 && binary.spec)
             list.entries.emplace(binary.spec->path, binary.spec->build_id);
     }
     return list;

@@ -26,7 +26,7 @@ NeededBinaries find_needed_binaries(const Session& session) {
             binary.is(ObjectSpec::Kind::kernel) || binary.is(ObjectSpec::Kind::module);
         const bool possible =
             of_kernel ? has_kernel && (hides_addresses || has_tracepoints) : hides_addresses;
-        if (binary.spec && (possible || sampled.is_sampled[binary.number]))
+        if (binary.spec && (possible || sampled.samples[binary.number] > 0))
             needed.binaries.push_back(&binary);
     }
     return needed;

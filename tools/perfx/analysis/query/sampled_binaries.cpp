@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/query/sampled_binaries.h"
 
+#include <unordered_set>
+
 #include "analysis/session/pass.h"
 #include "analysis/session/resolver.h"
 
@@ -10,17 +12,25 @@ namespace {
 struct BinaryWorker {
     static constexpr Feed feed = Feed::samples;
 
-    BinaryWorker(const Session& session, bool branches)
+    BinaryWorker(const Session& session, bool branches, const std::vector<bool>& wanted)
         : resolver(session, false),
           with_branches(branches),
-          is_sampled(session.history().binaries().all().size() + 1) {}
+          wants_addresses(wanted),
+          samples(wanted.size()),
+          last_sample(wanted.size()) {}
 
     void take(const Sample& sample) {
+        taken++;
         const auto note = [&](const Location& location) {
-            is_sampled[location.binary != nullptr ? location.binary->number : 0] = true;
+            const uint32_t number = location.binary != nullptr ? location.binary->number : 0;
+            samples[number] += std::exchange(last_sample[number], taken) != taken ? 1 : 0;
+            if (wants_addresses[number])
+                addresses[number].insert(location.symbol_address);
         };
         const unsigned mode = sample.cpu_mode();
         resolver.enter(sample);
+        if (std::exchange(last_pid, sample.pid) != sample.pid)
+            processes.insert(sample.pid);
         note(resolver.code(sample.ip, mode));
         resolver.for_each_frame(sample, SIZE_MAX, note);
         if (sample.addr != 0)
@@ -33,19 +43,31 @@ struct BinaryWorker {
 
     Resolver resolver;
     const bool with_branches;
-    std::vector<bool> is_sampled;
+    const std::vector<bool>& wants_addresses;
+    uint64_t taken = 0;
+    std::vector<uint64_t> samples, last_sample;
+    std::unordered_map<uint32_t, std::unordered_set<uint64_t>> addresses;
+    int last_pid = -1;
+    std::unordered_set<int> processes;
 };
 
 }  // namespace
 
-SampledBinaries find_sampled_binaries(const Session& session, bool with_branches) {
+SampledBinaries find_sampled_binaries(const Session& session, bool with_branches,
+                                      const std::function<bool(const Binary&)>& wants_addresses) {
+    std::vector<bool> wanted = {false};
+    for (const Binary& binary : session.history().binaries().all())
+        wanted.push_back(wants_addresses && wants_addresses(binary));
     Pass pass(session, "");
     const Workers<BinaryWorker> workers = pass.add<BinaryWorker>(
-        [&] { return std::make_unique<BinaryWorker>(session, with_branches); })();
-    SampledBinaries all{workers[0]->is_sampled, pass.losses()};
+        [&] { return std::make_unique<BinaryWorker>(session, with_branches, wanted); })();
+    SampledBinaries all{std::vector<uint64_t>(wanted.size()), {}, {}, pass.losses()};
     for (const auto& worker : workers) {
-        for (size_t number = 0; number < all.is_sampled.size(); number++)
-            all.is_sampled[number] = all.is_sampled[number] || worker->is_sampled[number];
+        for (size_t number = 0; number < wanted.size(); number++)
+            all.samples[number] += worker->samples[number];
+        for (const auto& [number, addresses] : worker->addresses)
+            all.addresses[number].insert(addresses.begin(), addresses.end());
+        all.processes.insert(worker->processes.begin(), worker->processes.end());
     }
     return all;
 }

@@ -2,17 +2,24 @@
 // Which binaries the samples' addresses fall in.
 #pragma once
 
+#include <functional>
+
 #include "analysis/session/session.h"
 
 namespace perfx {
 
 struct SampledBinaries {
-    // By Binary::number.
-    std::vector<bool> is_sampled;
+    // By Binary::number: the samples that touch each, and for those that were asked for, the symbol
+    // addresses.
+    std::vector<uint64_t> samples;
+    std::map<uint32_t, std::set<uint64_t>> addresses;
+    std::set<int> processes;
     Losses losses;
 };
 
 // By the code, the call chain and the data of each sample, and if asked, by its branches.
-SampledBinaries find_sampled_binaries(const Session& session, bool with_branches);
+SampledBinaries find_sampled_binaries(
+    const Session& session, bool with_branches,
+    const std::function<bool(const Binary&)>& wants_addresses = nullptr);
 
 }  // namespace perfx

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/session/address_space.h"
 
+#include <mutex>
 #include <numeric>
 
 namespace perfx {
 
-void AddressSpace::fork_from(const AddressSpace& parent, Moment moment) {
+void AddressSpace::fork_from(const AddressSpace& parent, Moment moment, const Binary* heir) {
     // Past this many generations that each mapped something and did not exec, it is forgotten.
     constexpr unsigned most_ancestors = 256;
     const bool is_passed_over =
@@ -14,6 +15,7 @@ void AddressSpace::fork_from(const AddressSpace& parent, Moment moment) {
     forked_ = is_passed_over ? parent.forked_ : moment;
     depth_ = parent.execs_.empty() ? parent.depth_ + (is_passed_over ? 0 : 1) : 1;
     heap_finder_ = parent.heap_finder_;
+    heir_ = heir;
 }
 
 void AddressSpace::add(const Mapping& mapping) {
@@ -92,6 +94,17 @@ void AddressSpace::find_own(uint64_t address, Moment moment, MappedRegion& regio
         region.from = region.mapping->since;
 }
 
+const Mapping* AddressSpace::as_inherited(const Mapping* ancestors) const {
+    if (heir_ == nullptr || ancestors == nullptr || !ancestors->binary->is(ObjectSpec::Kind::jit))
+        return ancestors;
+    static std::mutex mutex;
+    const std::lock_guard lock(mutex);
+    const auto [entry, is_new] = inherited_jit_.try_emplace(ancestors, *ancestors);
+    if (is_new)
+        entry->second.binary = heir_;
+    return &entry->second;
+}
+
 MappedRegion AddressSpace::find(uint64_t address, Moment moment) const {
     MappedRegion region;
     find_own(address, moment, region);
@@ -114,8 +127,12 @@ MappedRegion AddressSpace::find(uint64_t address, Moment moment) const {
         space = space->parent_;
         MappedRegion inherited = region;
         space->find_own(address, moment, inherited);
-        region = {inherited.mapping, false,       inherited.first,
-                  inherited.last,    region.from, region.until};
+        region = {as_inherited(inherited.mapping),
+                  false,
+                  inherited.first,
+                  inherited.last,
+                  region.from,
+                  region.until};
     }
     region.is_stale = execs_since > 0;
     if (execs_since > 1)

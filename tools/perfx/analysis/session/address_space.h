@@ -2,6 +2,7 @@
 // What was mapped where in one process, or in the kernel, at any time.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -26,9 +27,6 @@ struct Binary {
     std::optional<Symbol> only_symbol;
     // Its symbol addresses are runtime addresses, not offsets in a file.
     bool is_absolute = false;
-    // Of its first mapping, or 0.
-    uint64_t device = 0;
-    uint64_t inode = 0;
 
     bool is_anonymous() const { return is_absolute && !spec && !only_symbol; }
     bool is(ObjectSpec::Kind kind) const { return spec && spec->kind == kind; }
@@ -55,6 +53,7 @@ struct Mapping {
     // Of anonymous memory, the file that ends where it starts. It may be that file's .bss.
     const Mapping* continues = nullptr;
     Inode inode = {};
+    bool is_writable = false;
 
     uint64_t symbol_address_of(uint64_t address) const {
         return binary->is_absolute ? address : address - start + file_offset;
@@ -80,7 +79,8 @@ struct MappedRegion {
 class AddressSpace {
 public:
     // These three come in order of time. A fork shares the parent's past, and copies nothing.
-    void fork_from(const AddressSpace& parent, Moment moment);
+    // Unless `heir` is null, it names the JIT code that the child inherits.
+    void fork_from(const AddressSpace& parent, Moment moment, const Binary* heir);
     void add(const Mapping& mapping);
     void exec(Moment moment);
 
@@ -91,6 +91,7 @@ public:
 
 private:
     void find_own(uint64_t address, Moment moment, MappedRegion& region) const;
+    const Mapping* as_inherited(const Mapping* ancestors) const;
 
     std::vector<Mapping> mappings_;
     std::vector<Moment> execs_;
@@ -99,6 +100,9 @@ private:
     // The ancestors that find() may have to ask.
     unsigned depth_ = 0;
     HeapFinder heap_finder_;
+    const Binary* heir_ = nullptr;
+    // Copies of ancestors' JIT mappings that have `heir_`. Each is made when it is first found.
+    mutable std::map<const Mapping*, Mapping> inherited_jit_;
 
     // A segment tree over the gaps between `bounds_`. A mapping is listed in the few nodes that
     // together cover it, so a JIT that maps one range a million times costs only a logarithm.

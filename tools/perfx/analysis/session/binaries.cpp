@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/session/binaries.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 
@@ -30,16 +30,19 @@ std::string module_name(std::string_view path) {
     return "[" + name + "]";
 }
 
-bool is_anonymous(const MmapRecord& map) {
-    const std::string_view path = map.path;
-    return path == "//anon" || path == "[heap]" || path.starts_with("[stack") ||
-           path.starts_with("[anon:") || path.starts_with("/dev/zero") ||
-           path.starts_with("/anon_hugepage") || path.starts_with("/SYSV");
+std::string jit_map_path(int pid) {
+    return fmt::format("/tmp/perf-{}.map", pid);
+}
+
+std::string jit_name(int pid) {
+    return fmt::format("[JIT] tid {}", pid);
 }
 
 }  // namespace
 
-Binaries::Binaries(const Features& features) {
+Binaries::Binaries(const Features& features) : kept_(features.extras.names) {
+    for (const FileVersion& file : kept_.files)
+        versions_[{file.major, file.minor, file.inode}][file.since] = &file;
     BuildId kernel_id;
     for (const BuildIdRecord& entry : features.build_ids) {
         if (entry.cpu_mode == PERF_RECORD_MISC_GUEST_KERNEL ||
@@ -92,28 +95,94 @@ ObjectSpec Binaries::spec_of(Kind kind, const std::string& path, const BuildId& 
     return spec;
 }
 
-const Binary& Binaries::of_user(const MmapRecord& map) {
-    const bool anonymous = is_anonymous(map);
-    const bool is_code = (map.protection & PROT_EXEC) != 0, is_jit = anonymous && is_code;
-    const std::string path =
-        is_jit ? fmt::format("/tmp/perf-{}.map", map.pid) : std::string(map.path);
-    Binary*& known = by_identity_[map.build_id + ":" + path];
-    if (known == nullptr) {
-        known = &add(path,
-                     is_jit ? fmt::format("[JIT] tid {}", map.pid) : std::string(base_name(path)));
-        known->is_absolute = anonymous;
-        known->device = makedev(map.major, map.minor);
-        known->inode = map.inode;
-    }
-    if (known->spec)
+ObjectSpec Binaries::jit_spec_of(int pid, const ObjectSpec* inherited) const {
+    ObjectSpec spec;
+    spec.kind = Kind::jit;
+    spec.path = jit_map_path(pid);
+    spec.pid = pid;
+    spec.inherited = inherited;
+    if (const auto found = kept_.jit_processes.find(pid); found != kept_.jit_processes.end())
+        spec.process = &found->second;
+    return spec;
+}
+
+const FileVersion* Binaries::version_of(const MmapRecord& map, uint64_t time) const {
+    const auto found = versions_.find({map.major, map.minor, map.inode});
+    if (found == versions_.end() || !map.build_id.empty())
+        return nullptr;
+    const auto later = found->second.upper_bound(time);
+    return (later == found->second.begin() ? later : std::prev(later))->second;
+}
+
+// A JIT that may not make anonymous memory executable maps a file twice, most often a memfd.
+bool Binaries::holds_jit_code(const MmapRecord& map, const FileVersion* version) const {
+    if ((map.protection & PROT_EXEC) == 0)
+        return false;
+    const auto process = kept_.jit_processes.find(map.pid);
+    if (process != kept_.jit_processes.end() &&
+        std::ranges::binary_search(process->second.file_mappings, map.start))
+        return true;
+    const bool is_program = !map.build_id.empty() || build_ids_.contains(map.path) ||
+                            (version != nullptr && !version->content_id.empty());
+    return map.is_anonymous() || (map.path.starts_with("/memfd:") && !is_program &&
+                                  !simpleperf_files_.contains(map.path));
+}
+
+const Binary& Binaries::of_user(const MmapRecord& map, uint64_t time, const ObjectSpec* inherited) {
+    const FileVersion* version = version_of(map, time);
+    const bool anonymous = map.is_anonymous();
+    const std::string path(map.path);
+    if (holds_jit_code(map, version)) {
+        Binary*& known = by_identity_[fmt::format("jit {} {} {}", map.pid, fmt::ptr(inherited),
+                                                  anonymous ? "" : path)];
+        if (known == nullptr) {
+            known = anonymous ? &add(jit_map_path(map.pid), jit_name(map.pid))
+                              : &add(path, std::string(base_name(path)));
+            known->is_absolute = true;
+            known->spec = jit_spec_of(map.pid, inherited);
+            known->spec->recorded = spec_of(Kind::jit, known->spec->path, "", 0).recorded;
+        }
         return *known;
-    if (is_jit)
-        known->spec = spec_of(Kind::jit, path, "", 0);
-    else if (path == "[vdso]")
+    }
+
+    const bool is_lost = version != nullptr && version->is_lost;
+    const BuildId& id = version != nullptr ? version->content_id : map.build_id;
+    Binary*& known = by_identity_[fmt::format("{}:{}", is_lost ? "lost" : id, path)];
+    if (known == nullptr) {
+        known = &add(path, std::string(base_name(path)));
+        known->is_absolute = anonymous;
+    }
+    const bool is_code = (map.protection & PROT_EXEC) != 0 && path.starts_with('/');
+    if (!known->spec && path == "[vdso]") {
         known->spec = spec_of(Kind::vdso, path, map.build_id, 0);
-    else if (!anonymous && ((is_code && path.starts_with('/')) || simpleperf_files_.contains(path)))
-        known->spec = spec_of(Kind::file, path, map.build_id, 0);
+    } else if (!known->spec && !anonymous && (is_code || simpleperf_files_.contains(path))) {
+        ObjectSpec& spec = known->spec.emplace(spec_of(Kind::file, path, map.build_id, 0));
+        spec.content_id = version != nullptr ? id : "";
+        spec.is_lost = is_lost;
+        spec.device = makedev(map.major, map.minor);
+        spec.inode = map.inode;
+        if (const auto found = kept_.symbols.find(spec.file_id()); found != kept_.symbols.end())
+            spec.recorded = found->second;
+    }
     return *known;
+}
+
+const Binary* Binaries::heir_of(const Binary& parents, int pid) {
+    constexpr int most_generations = 16;
+    const ObjectSpec* inherited = &parents.spec.value();
+    int generations = 0;
+    for (const ObjectSpec* each = inherited; each != nullptr; each = each->inherited)
+        generations++;
+    if (generations > most_generations)
+        return nullptr;
+    // Workers that compile nothing themselves stay in one row with their parent.
+    ObjectSpec spec = jit_spec_of(pid, inherited);
+    Binary& heir = spec.process != nullptr && !spec.process->packed_map.empty()
+                       ? add(spec.path, jit_name(pid))
+                       : add(parents.long_name, parents.short_name);
+    heir.is_absolute = true;
+    heir.spec = std::move(spec);
+    return &heir;
 }
 
 const Binary& Binaries::of_kernel(const MmapRecord& map) {

@@ -13,10 +13,13 @@ namespace perfx {
 
 class Binaries {
 public:
+    // Keeps the reference.
     explicit Binaries(const Features& features);
 
-    // Of a process's mapping.
-    const Binary& of_user(const MmapRecord& map);
+    // Of a process's mapping at that time. `inherited` is the JIT code from its parent, or null.
+    const Binary& of_user(const MmapRecord& map, uint64_t time, const ObjectSpec* inherited);
+    // For the JIT code that process `pid` inherits. Null after too many generations.
+    const Binary* heir_of(const Binary& parents, int pid);
     // The kernel itself, or one of its modules.
     const Binary& of_kernel(const MmapRecord& map);
     const Binary& of_kernel_code(const KsymbolRecord& code);
@@ -31,6 +34,14 @@ private:
     ObjectSpec spec_of(ObjectSpec::Kind kind, const std::string& path, const BuildId& id,
                        uint64_t load_address);
 
+    ObjectSpec jit_spec_of(int pid, const ObjectSpec* inherited) const;
+    bool holds_jit_code(const MmapRecord& map, const FileVersion* version) const;
+    const FileVersion* version_of(const MmapRecord& map, uint64_t time) const;
+
+    const KeptNames& kept_;
+    // By device and inode, and then by the time from which each holds.
+    std::map<std::tuple<uint32_t, uint32_t, uint64_t>, std::map<uint64_t, const FileVersion*>>
+        versions_;
     std::deque<Binary> all_;
     std::unordered_map<std::string, Binary*> by_identity_;
     std::unordered_map<std::string, uint32_t> by_short_name_;

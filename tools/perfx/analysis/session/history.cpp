@@ -64,8 +64,10 @@ void History::apply(const Record& record, Moment moment) {
         Task* task = current(comm.pid, comm.tid, moment).task;
         task->last_comm = intern(comm.name);
         states_[comm.tid].push_back({moment, task, task->last_comm, false});
-        if (comm.is_exec)
+        if (comm.is_exec) {
             task->space->exec(moment);
+            jit_lineages_.erase(task->space);
+        }
     } else if (record.type == PERF_RECORD_EXIT) {
         const TaskRecord exit = read_task(record);
         const State state = current(exit.pid, exit.tid, moment);
@@ -89,13 +91,19 @@ void History::apply_mmap(const Record& record, Moment moment) {
     if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
         return;
     if (mode != PERF_RECORD_MISC_KERNEL) {
-        mapping.binary = &binaries_.of_user(map);
+        AddressSpace* space = current(map.pid, map.tid, moment).task->space;
+        const auto lineage = jit_lineages_.find(space);
+        mapping.binary = &binaries_.of_user(
+            map, moment.time, lineage != jit_lineages_.end() ? lineage->second.inherited : nullptr);
+        if (mapping.binary->is(ObjectSpec::Kind::jit))
+            jit_lineages_[space].latest = mapping.binary;
+        mapping.is_writable = (map.protection & PROT_WRITE) != 0;
         if (mapping.binary->is(ObjectSpec::Kind::vdso))
             mapping.file_offset = 0;
         mapping.is_code = (map.protection & PROT_EXEC) != 0;
         mapping.kind = kind_of_mapping(map.path, mapping.is_shared);
         mapping.inode = {makedev(map.major, map.minor), map.inode, map.generation};
-        current(map.pid, map.tid, moment).task->space->add(mapping);
+        space->add(mapping);
         if (mapping.is_shared)
             shared_mappings_.emplace_back(map.pid, mapping);
         return;
@@ -122,8 +130,15 @@ void History::apply_fork(const Record& record, Moment moment) {
     const Task& child = start_task(fork.pid, fork.tid, comm, moment);
     // A recorder makes up forks for the processes that it finds, and then lists all their maps.
     const bool made_up = (record.misc & PERF_RECORD_MISC_FORK_EXEC) != 0;
-    if (!made_up && child.leader == nullptr)
-        child.space->fork_from(*parent.task->space, moment);
+    if (made_up || child.leader != nullptr)
+        return;
+    const auto lineage = jit_lineages_.find(parent.task->space);
+    const Binary* heir = lineage != jit_lineages_.end()
+                             ? binaries_.heir_of(*lineage->second.latest, fork.pid)
+                             : nullptr;
+    if (heir != nullptr)
+        jit_lineages_[child.space] = {heir->spec.value().inherited, heir};
+    child.space->fork_from(*parent.task->space, moment, heir);
 }
 
 History::State History::current(int pid, int tid, Moment moment) {

@@ -66,6 +66,14 @@ private:
         bool has_exited;
     };
 
+    // A process's JIT code since its last exec.
+    struct JitLineage {
+        // From its parent, or null.
+        const ObjectSpec* inherited = nullptr;
+        // What its own children inherit.
+        const Binary* latest = nullptr;
+    };
+
     void apply(const Record& record, Moment moment);
     void apply_mmap(const Record& record, Moment moment);
     void apply_fork(const Record& record, Moment moment);
@@ -77,6 +85,7 @@ private:
     Binaries binaries_;
     std::deque<Task> tasks_;
     std::deque<AddressSpace> spaces_;
+    std::unordered_map<const AddressSpace*, JitLineage> jit_lineages_;
     AddressSpace kernel_extras_;
     Mapping kernel_mapping_;
     KernelLayout kernel_layout_;

@@ -73,9 +73,12 @@ Location Resolver::anywhere(uint64_t address, unsigned mode) {
     location.mode = mode;
 
     if (const Mapping* file = location.mapping != nullptr ? location.mapping->continues : nullptr) {
-        if (session_.symbol_at(*file->binary, file->symbol_address_of(address)) != nullptr)
-            location = {address, file->symbol_address_of(address), file, file->binary, nullptr,
-                        mode};
+        const auto in_file = session_.symbol_address_of_data(*file, address);
+        if (in_file && session_.symbol_at(*file->binary, *in_file) != nullptr)
+            location = {address, *in_file, file, file->binary, nullptr, mode};
+    } else if (with_symbols_ && location.mapping != nullptr && location.mapping->is_writable) {
+        location.symbol_address = session_.symbol_address_of_data(*location.mapping, address)
+                                      .value_or(location.symbol_address);
     }
     if (location.mapping != nullptr)
         location.kind = kind_in(*location.mapping,

@@ -3,20 +3,25 @@
 
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
 #include "analysis/session/trace_formats.h"
+#include "base/clock.h"
 
 namespace perfx {
 namespace {
 
-// Neither sign is proof, as a file can be installed again unchanged.
+bool is_this_host(const std::string& name) {
+    utsname own{};
+    return name.empty() || (uname(&own) == 0 && name == own.nodename);
+}
+
+// On another machine this is no proof, as the same file may have been installed later.
 bool seems_replaced(const Binary& binary, time_t recorded) {
     struct stat status {};
-    if (!binary.is(ObjectSpec::Kind::file) || !binary.spec->build_id.empty() ||
-        stat(binary.spec->path.c_str(), &status) != 0)
-        return false;
-    return (recorded != 0 && status.st_mtime > recorded) ||
-           (binary.inode != 0 && status.st_dev == binary.device && status.st_ino != binary.inode);
+    return binary.is(ObjectSpec::Kind::file) && binary.spec->file_id().empty() &&
+           !binary.spec->is_lost && stat(binary.spec->path.c_str(), &status) == 0 &&
+           recorded != 0 && status.st_mtime > recorded;
 }
 
 }  // namespace
@@ -38,6 +43,12 @@ SymbolSources Session::symbol_sources() const {
     sources.kernel_release = features.os_release;
     sources.architecture = features.architecture;
     sources.recorded_kallsyms = features.simpleperf_kallsyms;
+    sources.kernel_landmarks = features.extras.names.kernel_landmarks;
+    if (const auto& status = recording_.status) {
+        sources.owner = status->st_uid;
+        sources.written_here =
+            is_this_host(features.hostname) ? nanoseconds_of(status->st_mtim) : 0;
+    }
     if (const auto& kernel = history_.binaries().kernel().spec) {
         sources.kernel_build_id = kernel->build_id;
         sources.kernel_anchor = kernel->anchor;
@@ -56,9 +67,12 @@ const Object& Session::load(const Binary& binary) const {
 
 std::vector<SymbolProblem> Session::symbol_problems() const {
     std::vector<SymbolProblem> problems = symbols_.problems();
+    if (!options_.symbols.symfs.empty() || recording_.archive ||
+        is_this_host(recording_.features.hostname))
+        return problems;
     for (const Binary& binary : history_.binaries().all()) {
-        if (slots_[binary.number].object != nullptr && options_.symbols.symfs.empty() &&
-            !recording_.archive && seems_replaced(binary, recording_.header.written))
+        if (slots_[binary.number].object != nullptr &&
+            seems_replaced(binary, recording_.header.written))
             problems.push_back(
                 {binary.long_name, "",
                  fmt::format(
@@ -68,6 +82,17 @@ std::vector<SymbolProblem> Session::symbol_problems() const {
                  "record with --buildid-mmap"});
     }
     return problems;
+}
+
+std::optional<uint64_t> Session::symbol_address_of_data(const Mapping& mapping,
+                                                        uint64_t address) const {
+    const uint64_t offset = mapping.symbol_address_of(address);
+    const bool is_inside = address < mapping.end;
+    if (!mapping.binary->is(ObjectSpec::Kind::file) || (is_inside && !mapping.is_writable))
+        return offset;
+    const auto in_zeros =
+        object_of(*mapping.binary).zero_filled(mapping.symbol_address_of(mapping.end), offset);
+    return is_inside ? in_zeros.value_or(offset) : in_zeros;
 }
 
 std::string Session::name_of(const Symbol& symbol) const {

@@ -42,6 +42,9 @@ public:
             return binary.only_symbol ? &*binary.only_symbol : nullptr;
         return object_of(binary).find(symbol_address);
     }
+    // The symbol address of data, which can lie in zero-filled memory that goes on from a file's
+    // mapping. Nothing if `address` is past the mapping's end, and in no such memory.
+    std::optional<uint64_t> symbol_address_of_data(const Mapping& mapping, uint64_t address) const;
     std::string name_of(const Symbol& symbol) const;
     // Its path is as short as the options ask.
     std::optional<SourceLine> source_line(const Binary& binary, uint64_t symbol_address) const;

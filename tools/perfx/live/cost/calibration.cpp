@@ -35,20 +35,6 @@ double since(Clock::time_point start, Clock::time_point end = Clock::now()) {
     return std::chrono::duration<double, std::nano>(end - start).count();
 }
 
-// The mean of the middle half: blind to other interrupts, and finer than the clock's steps.
-double typical(std::vector<double> times) {
-    std::ranges::sort(times);
-    const auto quarter = std::ssize(times) / 4;
-    return std::accumulate(times.begin() + quarter, times.end() - quarter, 0.0) /
-           static_cast<double>(std::ssize(times) - 2 * quarter);
-}
-
-Fd open_on_self(Attr attr, int leader) {
-    attr.disabled = leader < 0;
-    attr.inherit = attr.enable_on_exec = attr.pinned = attr.exclusive = 0;
-    return perf_open(attr, 0, -1, leader, 0);
-}
-
 // Makes the stand-in fire, unless time alone does.
 class Trigger {
 public:
@@ -135,16 +121,29 @@ std::vector<double> time_samples(const Trigger& trigger, Ring& ring, const Fd& e
     return turns.times;
 }
 
-perf_overhead_total sample_overhead(const Fd& event) {
-    perf_overhead_total sum{};
-    for (const perf_overhead_row& row : read_overhead(event)) {
-        sum.time += row.totals[PERF_OVERHEAD_SAMPLE].time;
-        sum.shares += row.totals[PERF_OVERHEAD_SAMPLE].shares;
-    }
-    return sum;
+}  // namespace
+
+double typical(std::vector<double> times) {
+    std::ranges::sort(times);
+    const auto quarter = std::ssize(times) / 4;
+    return std::accumulate(times.begin() + quarter, times.end() - quarter, 0.0) /
+           static_cast<double>(std::ssize(times) - 2 * quarter);
 }
 
-}  // namespace
+Fd open_on_self(Attr attr, int leader) {
+    attr.disabled = leader < 0;
+    attr.inherit = attr.enable_on_exec = attr.pinned = attr.exclusive = 0;
+    return perf_open(attr, 0, -1, leader, 0);
+}
+
+double measured_per_sample(const Fd& event) {
+    double time = 0, shares = 0;
+    for (const perf_overhead_row& row : read_overhead(event)) {
+        time += static_cast<double>(row.totals[PERF_OVERHEAD_SAMPLE].time);
+        shares += static_cast<double>(row.totals[PERF_OVERHEAD_SAMPLE].shares);
+    }
+    return shares > 0 ? time * PERF_OVERHEAD_WHOLE / shares : 0;
+}
 
 Attr stand_in_for(const Attr& attr) {
     Attr like{};
@@ -205,11 +204,8 @@ std::optional<SampleCost> calibrate_samples(const Attr& stand_in,
     if (std::min(with.size(), without.size()) < fewest_trials)
         return std::nullopt;
 
-    SampleCost cost{.whole = std::max(typical(with) - typical(without), 0.0)};
-    if (const auto sum = is_measured ? sample_overhead(event) : perf_overhead_total{}; sum.shares)
-        cost.measured =
-            static_cast<double>(sum.time) * PERF_OVERHEAD_WHOLE / static_cast<double>(sum.shares);
-    return cost;
+    return SampleCost{.whole = std::max(typical(with) - typical(without), 0.0),
+                      .measured = is_measured ? measured_per_sample(event) : 0};
 }
 
 std::optional<double> calibrate_rotation(const std::vector<Attr>& events) {

@@ -5,9 +5,10 @@
 #include <cmath>
 #include <cstring>
 #include <ctime>
-#include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text.h"
+#include "live/events/chain_depths.h"
 #include "live/events/perf_fd.h"
 #include "live/events/pmu.h"
 #include "live/host/sysfs.h"
@@ -21,6 +22,17 @@ uint64_t times(double count, double each) {
 
 double entries(const perf_overhead_total& total) {
     return static_cast<double>(total.shares) / PERF_OVERHEAD_WHOLE;
+}
+
+// The cost of a sample whose chain is as deep as these are on average.
+double at_depth(const SampleCost& cost, const ChainDepths* depths) {
+    if (depths == nullptr || depths->chains == 0)
+        return cost.whole;
+    const auto mean = [&](uint64_t frames) {
+        return static_cast<double>(frames) / static_cast<double>(depths->chains);
+    };
+    return cost.whole + (mean(depths->kernel_frames) - cost.kernel_frames) * cost.per_kernel_frame +
+           (mean(depths->user_frames) - cost.user_frames) * cost.per_user_frame;
 }
 
 // Such as anybody may open.
@@ -55,44 +67,62 @@ bool is_on_a_pmu(const Attr& attr) {
 }
 
 uint64_t own_cpu_time() {
-    timespec time{};
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-    return static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + static_cast<uint64_t>(time.tv_nsec);
+    return nanoseconds_now(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 CostMeter::CostMeter(std::vector<Metered> events, const Target& target)
     : events_(std::move(events)),
-      cpu_count_(target.threads.empty() ? static_cast<uint32_t>(target.cpus.size()) : 0),
-      waits_for_exec_(target.start_on_exec) {
+      cpu_count_(target.threads.empty() ? static_cast<uint32_t>(target.cpus.size()) : 0) {
     for (const Metered& event : events_)
         is_measured_ = is_measured_ && ask_for_overhead(*event.fd);
-    for (const Metered& event : events_)
-        sample_costs_.push_back(event.samples ? calibrated(event.attr, event.members)
-                                              : SampleCost());
+    for (const Metered& event : events_) {
+        sample_costs_.push_back(calibrated(event));
+        note_what_is_left_out(event);
+        if (event.thread >= 0)
+            task_clocks_.try_emplace(event.thread, &event);
+    }
     if (!is_measured_ && std::ranges::any_of(events_, [](const Metered& event) {
             return static_cast<bool>(event.side_band_records);
         }))
         calibrated(software_event(PERF_COUNT_SW_PAGE_FAULTS), {});
+    // No event follows the threads, so there is only the CPUs' time to go by.
+    if (cpu_count_ == 0 && task_clocks_.empty())
+        cpu_count_ = static_cast<uint32_t>(online_cpus().size());
+}
 
-    Attr clock = software_event(PERF_COUNT_SW_TASK_CLOCK);
-    clock.disabled = 1;
-    clock.inherit = target.inherit;
-    clock.enable_on_exec = target.start_on_exec;
-    clock.read_format = group_read_format;
-    constexpr long spare_descriptors = 32;
-    const long limit = sysconf(_SC_OPEN_MAX) - spare_descriptors;
-    for (const int thread : target.threads) {
-        Fd fd = perf_open(clock, thread, -1, -1, 0);
-        // Telling the cost must not keep a recording from starting.
-        if (fd ? fd.get() >= limit : errno == EMFILE || errno == ENFILE) {
-            task_clocks_.clear();
-            cpu_count_ = static_cast<uint32_t>(online_cpus().size());
-            return;
-        }
-        // The thread may have exited.
-        if (fd)
-            task_clocks_.push_back(std::move(fd));
+SampleCost CostMeter::calibrated(const Metered& event) {
+    const Attr& attr = event.attr;
+    if (event.event != nullptr && attr.type == PERF_TYPE_TRACEPOINT) {
+        const std::string& name = event.event->tracepoint;
+        const std::pair kind(
+            tracepoint_like(name) + (name.starts_with("raw_syscalls:") ? " itself" : ""),
+            event.samples ? attr.sample_type : 0);
+        const auto [known, is_new] = tracepoints_.try_emplace(kind);
+        if (is_new)
+            known->second = calibrate_tracepoint(name, attr);
+        if (const std::optional<SampleCost>& cost = known->second)
+            return *cost;
+        left_out_.insert("reaching the tracepoints");
     }
+    if (event.event != nullptr && attr.type == PERF_TYPE_BREAKPOINT && !event.samples)
+        return {.hit = calibrated(attr, {}).whole};
+    return event.samples ? calibrated(attr, event.members) : SampleCost();
+}
+
+void CostMeter::note_what_is_left_out(const Metered& event) {
+    if (event.event == nullptr)
+        return;
+    const Event& own = *event.event;
+    const std::string system = own.tracepoint.substr(0, own.tracepoint.find(':'));
+    if (!own.filter.empty())
+        left_out_.insert("the hits that a filter rejects");
+    if (system == "syscalls")
+        left_out_.insert("the slower entry of other system calls");
+    if (system.find("probe") != std::string::npos || system.starts_with("sdt_") ||
+        own.name.starts_with("kprobe/") || own.name.starts_with("uprobe/"))
+        left_out_.insert("the traps of probes");
+    if (own.aux)
+        left_out_.insert(is_measured_ ? "the hardware's own work" : "the trace");
 }
 
 SampleCost CostMeter::calibrated(const Attr& attr, const std::vector<Attr>& members) {
@@ -123,10 +153,6 @@ double CostMeter::unmeasured_timer() {
 void CostMeter::start() {
     if (started_)
         return;
-    if (!std::exchange(waits_for_exec_, false)) {
-        for (const Fd& clock : task_clocks_)
-            perf_control(clock, PERF_EVENT_IOC_ENABLE);
-    }
     started_ = {Clock::now(), own_cpu_time()};
     first_start_ = first_start_.value_or(started_->first);
     time_hooks();
@@ -139,8 +165,6 @@ void CostMeter::stop() {
     tool_ += own_cpu_time() - started_->second;
     elapsed_ = nanoseconds_since(first_start_.value_or(started_->first));
     started_.reset();
-    for (const Fd& clock : task_clocks_)
-        perf_control(clock, PERF_EVENT_IOC_DISABLE);
 }
 
 void CostMeter::time_hooks() {
@@ -161,8 +185,8 @@ Cost CostMeter::read() {
     totals.elapsed = started_ && first_start_ ? nanoseconds_since(*first_start_) : elapsed_;
     totals.tool = tool_ + (started_ ? own_cpu_time() - started_->second : 0);
     totals.cpu_time = cpu_count_ * (running_ + (started_ ? nanoseconds_since(started_->first) : 0));
-    for (const Fd& clock : task_clocks_)
-        totals.cpu_time += read_group(clock, 1).values.at(0);
+    for (const auto& [thread, event] : task_clocks_)
+        totals.cpu_time += event->task_time();
     totals.cpu_time += cpu_count_ == 0 ? totals.tool : 0;
 
     for (size_t i = 0; i < events_.size(); i++) {
@@ -174,6 +198,9 @@ Cost CostMeter::read() {
     if (!is_measured_)
         add_estimated_rotations(cost);
     add_hooks(cost);
+    if (has_gaps_)
+        left_out_.insert("what could not be calibrated");
+    cost.left_out.assign(left_out_.begin(), left_out_.end());
 
     std::erase_if(cost.parts, [](const auto& entry) {
         return entry.second.count == 0 && entry.second.total() == 0;
@@ -184,8 +211,19 @@ Cost CostMeter::read() {
     return cost;
 }
 
+// A sample's cost includes that of its own hit.
+void CostMeter::add_hits(size_t index, uint64_t samples, Cost& cost) const {
+    const Metered& event = events_[index];
+    const double each = sample_costs_[index].hit;
+    const uint64_t hits = each > 0 ? event.count() : 0;
+    if (hits > samples)
+        cost.parts[{event.cpu, CostKind::counted_hits}] +=
+            {hits - samples, 0, times(static_cast<double>(hits - samples), each)};
+}
+
 void CostMeter::add_measured(size_t index, Cost& cost) {
     const SampleCost& sample = sample_costs_[index];
+    uint64_t samples = 0;
     for (const perf_overhead_row& row : read_overhead(*events_[index].fd)) {
         const auto add = [&](CostKind kind, const perf_overhead_total& total, double unmeasured) {
             cost.parts[{static_cast<int>(row.cpu), kind}] +=
@@ -196,16 +234,19 @@ void CostMeter::add_measured(size_t index, Cost& cost) {
         // A calibration would disturb the run, and can wait for its end.
         add(CostKind::multiplexing, turns, turns.count > 0 && !started_ ? unmeasured_timer() : 0);
         add(CostKind::side_band, row.totals[PERF_OVERHEAD_SIDEBAND], 0);
+        samples += row.totals[PERF_OVERHEAD_SAMPLE].count;
     }
+    add_hits(index, samples, cost);
 }
 
 void CostMeter::add_estimated(size_t index, Cost& cost) {
     const Metered& event = events_[index];
-    if (event.samples) {
-        const uint64_t count = event.samples();
+    const uint64_t samples = event.samples ? event.samples() : 0;
+    if (event.samples)
         cost.parts[{event.cpu, CostKind::samples}] +=
-            {count, 0, times(static_cast<double>(count), sample_costs_[index].whole)};
-    }
+            {samples, 0,
+             times(static_cast<double>(samples), at_depth(sample_costs_[index], event.chains))};
+    add_hits(index, samples, cost);
     if (event.side_band_records) {
         // Like a software event's sample, it is written where it happens, with no interrupt.
         const uint64_t count = event.side_band_records();

@@ -5,8 +5,8 @@
 
 #include <chrono>
 
-#include "live/cost/calibration.h"
 #include "live/cost/overhead.h"
+#include "live/cost/tracepoint_calibration.h"
 #include "live/counting/counters.h"
 #include "model/cost.h"
 
@@ -26,7 +26,7 @@ public:
     // What one of this event's samples is expected to cost.
     double cost_of_a_sample(size_t index) const { return sample_costs_[index].whole; }
 
-    // While the events are enabled. Tasks that start on exec need no more than the first start().
+    // While the events are enabled.
     void start();
     void stop();
 
@@ -36,6 +36,9 @@ private:
     using Clock = std::chrono::steady_clock;
 
     SampleCost calibrated(const Attr& attr, const std::vector<Attr>& members);
+    SampleCost calibrated(const Metered& event);
+    void note_what_is_left_out(const Metered& event);
+    void add_hits(size_t index, uint64_t samples, Cost& cost) const;
     double unmeasured_timer();
     void add_measured(size_t index, Cost& cost);
     void add_estimated(size_t index, Cost& cost);
@@ -49,12 +52,15 @@ private:
     bool has_gaps_ = false;
     std::vector<SampleCost> sample_costs_;
     std::vector<std::pair<Attr, SampleCost>> calibrations_;
+    // By the kind of tracepoint, and what its samples hold.
+    std::map<std::pair<std::string, uint64_t>, std::optional<SampleCost>> tracepoints_;
     std::optional<double> rotation_;
     // By the event's type and config.
     std::map<std::pair<uint32_t, uint64_t>, HookCost> hooks_;
 
-    std::vector<Fd> task_clocks_;
-    bool waits_for_exec_;
+    // One event for each thread.
+    std::map<int, const Metered*> task_clocks_;
+    std::set<std::string> left_out_;
     std::optional<Clock::time_point> first_start_;
     // Since the last start(), while it runs.
     std::optional<std::pair<Clock::time_point, uint64_t>> started_;

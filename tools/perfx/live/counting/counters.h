@@ -33,6 +33,8 @@ struct CounterValue {
     uint64_t missed = 0;
 };
 
+struct ChainDepths;
+
 // One open event, as whoever works out its cost sees it.
 struct Metered {
     const Fd* fd;
@@ -49,6 +51,14 @@ struct Metered {
     size_t group_size = 0;
     // Of an IRQ-bound event: the interrupts for which it was read.
     std::function<uint64_t()> hook_calls = {};
+
+    // Of one of the user's own events: the event, and what it has counted so far.
+    const Event* event = nullptr;
+    std::function<uint64_t()> count = {};
+    // If it follows a thread: which, and for how long that and its children have run.
+    int thread = -1;
+    std::function<uint64_t()> task_time = {};
+    const ChainDepths* chains = nullptr;
 };
 
 // Open events, as the loop that runs a workload sees them.
@@ -77,6 +87,7 @@ public:
     // Of IRQ-bound events that were opened with detail.
     virtual std::vector<HandlerCount> handlers() { return {}; }
     virtual uint64_t lost_records() const { return 0; }
+    virtual bool has_filled_a_buffer() const { return false; }
 };
 
 }  // namespace perfx

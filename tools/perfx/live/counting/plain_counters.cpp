@@ -93,7 +93,11 @@ std::vector<Metered> PlainCounters::metered(const EventList& list) {
             all.push_back({.fd = &group.fds[i],
                            .cpu = group.scope.cpu,
                            .attr = list.events[group.events[i]].attr,
-                           .group_size = i == 0 ? group.fds.size() : 0});
+                           .group_size = i == 0 ? group.fds.size() : 0,
+                           .event = &list.events[group.events[i]],
+                           .count = [&group, i] { return read_counts(group)[i].value; },
+                           .thread = group.scope.thread,
+                           .task_time = [&group] { return read_counts(group)[0].enabled; }});
     }
     return all;
 }

@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/privilege.h"
 #include "live/cost/overhead.h"
 #include "live/events/event_parser.h"
 #include "live/events/mem_events.h"
@@ -103,8 +104,9 @@ Verdict kernel_symbols() {
             return {Status::works, "kallsyms", "from /proc/kallsyms"};
     }
     throw Error("/proc/kallsyms hides its addresses from this user",
-                "run as root, or allow it: sysctl kernel.kptr_restrict=0 "
-                "kernel.perf_event_paranoid=1");
+                as_root() +
+                    ", or allow it: sysctl kernel.kptr_restrict=0 "
+                    "kernel.perf_event_paranoid=1");
 }
 
 // Throws if neither method may be used.

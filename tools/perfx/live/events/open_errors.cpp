@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/privilege.h"
 #include "base/text.h"
 #include "live/events/pmu.h"
 
@@ -28,19 +29,18 @@ bool has_perf_capability() {
     const auto has = [&](int capability) {
         return (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability)) != 0;
     };
-    // Only the first user namespace maps every id, and only its capabilities count.
-    const auto map = read_text("/proc/self/uid_map");
-    return (has(CAP_PERFMON) || has(CAP_SYS_ADMIN)) && (!map || map->ends_with(" 4294967295"));
+    return (has(CAP_PERFMON) || has(CAP_SYS_ADMIN)) && is_in_first_user_namespace();
 }
 
 const char* verb_for(const Event& event) {
     return event.attr.sample_period != 0 ? "sample" : "count";
 }
 
-Error lower_paranoia(std::string_view what, int paranoid, int needed) {
-    return Error(
-        fmt::format("no permission to {}: kernel.perf_event_paranoid is {}", what, paranoid),
-        fmt::format("run as root, or allow it: sysctl kernel.perf_event_paranoid={}", needed));
+Error lower_paranoia(std::string_view what, const Privileges& privileges, int needed) {
+    return Error(fmt::format("no permission to {}: kernel.perf_event_paranoid is {}", what,
+                             privileges.paranoid.value_or(-1)),
+                 fmt::format("{}, or allow it: sysctl kernel.perf_event_paranoid={}",
+                             privileges.remedy, needed));
 }
 
 }  // namespace
@@ -51,6 +51,7 @@ Privileges Privileges::of_this_process() {
         privileges.paranoid = static_cast<int>(strtol(level->c_str(), nullptr, 10));
     privileges.capable = has_perf_capability();
     privileges.seccomp = prctl(PR_GET_SECCOMP) > 0;
+    privileges.remedy = as_root();
     return privileges;
 }
 
@@ -68,28 +69,28 @@ Error explain_denial(int error, const Event& event, CounterScope scope,
                      "allow that call in the filter; with Docker, add --cap-add PERFMON");
     if (needs_root && event.attr.type == PERF_TYPE_BREAKPOINT)
         return Error(fmt::format("no permission to watch the kernel address in {}", event.name),
-                     "run as root");
+                     privileges.remedy);
 
     if (const int paranoid = privileges.paranoid.value_or(-1); !privileges.capable) {
         if ((needs_root || (event.attr.sample_type & PERF_SAMPLE_RAW) != 0) && paranoid > -1)
-            return lower_paranoia("read tracepoint records", paranoid, -1);
+            return lower_paranoia("read tracepoint records", privileges, -1);
         if (scope.thread < 0 && paranoid > 0)
-            return lower_paranoia("count on whole CPUs", paranoid, 0);
+            return lower_paranoia("count on whole CPUs", privileges, 0);
         if ((event.attr.sample_type & PERF_SAMPLE_PHYS_ADDR) != 0 && paranoid > 1)
-            return lower_paranoia("sample physical addresses", paranoid, 1);
+            return lower_paranoia("sample physical addresses", privileges, 1);
         if (event.levels_chosen && event.attr.exclude_kernel == 0 && paranoid > 1)
-            return lower_paranoia("count in the kernel", paranoid, 1);
+            return lower_paranoia("count in the kernel", privileges, 1);
         if (paranoid > 2)
-            return lower_paranoia("count anything", paranoid, 2);
+            return lower_paranoia("count anything", privileges, 2);
         if (scope.thread > 0 && kill(scope.thread, 0) != 0)
             return Error(
                 fmt::format("no permission to watch {}, which is another user's", scope.thread),
-                "run as that user, or as root");
+                "run as that user, or " + privileges.remedy);
     }
     return Error(fmt::format("no permission to count {}: {}", event.name, strerror(error)),
                  privileges.capable
                      ? "a security module or kernel lockdown forbids it; see the kernel's log"
-                     : "run as root");
+                     : privileges.remedy);
 }
 
 Error no_core_pmu(std::string_view event, std::string_view verb) {

@@ -21,6 +21,8 @@ struct Privileges {
     std::optional<int> paranoid;  // missing if the kernel has no perf events
     bool capable = false;         // CAP_PERFMON or CAP_SYS_ADMIN, and not just in a container
     bool seccomp = false;
+    // How to become capable.
+    std::string remedy = "run as root";
 
     static Privileges of_this_process();
 };

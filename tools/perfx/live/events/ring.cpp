@@ -27,6 +27,14 @@ Ring::~Ring() {
     munmap(control_, mapped_size_);
 }
 
+void Ring::release_up_to(uint64_t tail) {
+    // The ring is at its fullest now, as the kernel has gone on writing.
+    const uint64_t used =
+        std::atomic_ref(control_->data_head).load(std::memory_order_relaxed) - control_->data_tail;
+    has_been_full_ |= used + std::min(max_record_size, data_.size() / 2) >= data_.size();
+    std::atomic_ref(control_->data_tail).store(tail, std::memory_order_release);
+}
+
 void Ring::drain(const std::function<void(uint32_t type, Bytes body)>& on_record) {
     const uint64_t head = std::atomic_ref(control_->data_head).load(std::memory_order_acquire);
     for (uint64_t tail = control_->data_tail; tail != head;) {
@@ -43,7 +51,7 @@ void Ring::drain(const std::function<void(uint32_t type, Bytes body)>& on_record
         }
         on_record(header.type, record.first(header.size).subspan(sizeof(header)));
         tail += header.size;
-        std::atomic_ref(control_->data_tail).store(tail, std::memory_order_release);
+        release_up_to(tail);
     }
 }
 
@@ -54,7 +62,7 @@ void Ring::take(std::string& records) {
         return;
     const std::string_view first = text_of(data_).substr(tail % data_.size(), size);
     records.append(first).append(text_of(data_).substr(0, size - first.size()));
-    std::atomic_ref(control_->data_tail).store(head, std::memory_order_release);
+    release_up_to(head);
 }
 
 std::optional<CounterScale> Ring::counter_scale() const {

@@ -28,11 +28,17 @@ public:
     // The same, by appending them all to `records`.
     void take(std::string& records);
 
+    // Whether it has ever had so little room that a record may not have fitted.
+    bool has_been_full() const { return has_been_full_; }
+
     perf_event_mmap_page& control() { return *control_; }
     // Nothing if the records' clock does not follow the hardware's counter.
     std::optional<CounterScale> counter_scale() const;
 
 private:
+    void release_up_to(uint64_t tail);
+
+    bool has_been_full_ = false;
     perf_event_mmap_page* control_;
     size_t mapped_size_;
     Bytes data_;

@@ -220,16 +220,16 @@ void Samplers::resume_trace(const Buffer& buffer) {
 }
 
 Samplers::Reading Samplers::read(const Fd& event, const Attr& attr) {
-    // A group gives its size, and then for each member what a single event does: its value, and
-    // perhaps its id and its losses.
+    // A single event gives its value and its time, and a group its size, its time and its leader's
+    // value. The id and the losses may follow.
     constexpr size_t most_words = 2048;
     const bool is_group = (attr.read_format & PERF_FORMAT_GROUP) != 0;
-    std::vector<uint64_t> words(is_group ? most_words : 3);
-    const size_t value = is_group ? 1 : 0;
-    const size_t lost = value + ((attr.read_format & PERF_FORMAT_ID) != 0 ? 2 : 1);
+    std::vector<uint64_t> words(is_group ? most_words : 4);
+    const size_t lost = (is_group ? 3 : 2) + ((attr.read_format & PERF_FORMAT_ID) != 0 ? 1 : 0);
     if (::read(event.get(), words.data(), words.size() * sizeof(words[0])) <= 0)
         return {};
-    return {words[value], (attr.read_format & PERF_FORMAT_LOST) != 0 ? words[lost] : 0};
+    return {words[is_group ? 2 : 0], (attr.read_format & PERF_FORMAT_LOST) != 0 ? words[lost] : 0,
+            words[1]};
 }
 
 }  // namespace perfx

@@ -73,8 +73,11 @@ public:
         uint64_t value = 0;
         // The records that did not fit so far, or 0 if the kernel cannot say.
         uint64_t lost = 0;
+        // For an event that follows a thread, this runs only while the thread or a child does.
+        uint64_t time_enabled = 0;
     };
-    // Of an event that was opened with `attr`. One that reads a group gives its leader's.
+    // Of an event that was opened with `attr` from configure_sampling(). One that reads a group
+    // gives its leader's.
     static Reading read(const Fd& event, const Attr& attr);
 
 private:

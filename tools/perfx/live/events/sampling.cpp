@@ -86,7 +86,8 @@ public:
         for (Event& event : list_.events) {
             event.attr.sample_type = fields_;
             event.attr.sample_id_all = 1;
-            event.attr.read_format = counts_losses ? PERF_FORMAT_LOST : 0;
+            event.attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
+            event.attr.read_format |= counts_losses ? PERF_FORMAT_LOST : 0;
             event.attr.use_clockid = options_.clock.has_value();
             event.attr.clockid = options_.clock.value_or(0);
             if (event.role == Event::Role::user)
@@ -224,7 +225,8 @@ private:
         attr.mmap_data = any_samples(list_, PERF_SAMPLE_ADDR);
         attr.context_switch = options_.switch_events;
         attr.ksymbol = kernel_takes([](Attr& trial) { trial.ksymbol = 1; });
-        attr.build_id = kernel_takes([](Attr& trial) { trial.build_id = 1; });
+        // The recorder reads build ids itself. Many kernels let one event's attr.build_id leak a
+        // flag into other profilers' records, and perf can crash on those.
     }
 
     EventList& list_;

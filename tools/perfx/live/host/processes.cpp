@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
+#include "base/proc_pids.h"
 #include "base/text.h"
 #include "live/host/workload.h"
 
@@ -48,35 +49,26 @@ MmapRecord parse_map(std::string_view line, int pid) {
 }  // namespace
 
 std::vector<int> all_processes() {
-    std::vector<int> pids;
-    for (const std::string& name : list_directory("/proc")) {
-        if (const auto pid = parse_unsigned(name))
-            pids.push_back(static_cast<int>(*pid));
-    }
-    std::ranges::sort(pids);
-    return pids;
+    return tasks_in("/proc");
 }
 
 std::optional<int> process_of(int thread) {
-    const std::string status = read_text(fmt::format("/proc/{}/status", thread)).value_or("");
-    for (const std::string_view line : split(status, "\n")) {
-        if (line.starts_with("Tgid:"))
-            return parse_unsigned(trim(line.substr(5)));
-    }
-    return std::nullopt;
+    return own_id_in(read_text(proc_directory(thread) + "/status").value_or(""), "NStgid");
 }
 
-std::optional<TaskStatus> status_of(int pid, int thread) {
+std::optional<TaskStatus> status_of(int thread) {
     // "12 (name) S 1 ...", where the name may itself hold a ')'.
-    const std::string stat =
-        read_text(fmt::format("/proc/{}/task/{}/stat", pid, thread)).value_or("");
+    const std::string stat = stat_of_thread(thread);
     const size_t first = stat.find('('), last = stat.rfind(") ");
     if (last == std::string::npos || first > last)
         return std::nullopt;
     std::string_view rest = std::string_view(stat).substr(last + 2);
     take_until(rest, ' ');
-    return TaskStatus{stat.substr(first + 1, last - first - 1),
-                      static_cast<int>(parse_unsigned(take_until(rest, ' ')).value_or(0))};
+    int parent = static_cast<int>(parse_unsigned(take_until(rest, ' ')).value_or(0));
+    if (is_proc_of_outer_namespace())
+        parent = own_id_in(read_text(fmt::format("/proc/{}/status", parent)).value_or(""), "NStgid")
+                     .value_or(0);
+    return TaskStatus{stat.substr(first + 1, last - first - 1), parent};
 }
 
 ProcessMaps::ProcessMaps(int pid) {
@@ -86,10 +78,10 @@ ProcessMaps::ProcessMaps(int pid) {
         was_denied_ = !text && (errno == EACCES || errno == EPERM);
         text_ = text.value_or("");
     };
-    read_from(fmt::format("/proc/{}", pid));
+    read_from(proc_directory(pid));
     for (const int thread : text_.empty() && !was_denied_ ? threads_of(pid) : std::vector<int>()) {
         if (thread != pid && text_.empty())
-            read_from(fmt::format("/proc/{}", thread));
+            read_from(proc_directory(thread));
     }
     for (std::string_view rest = text_; !rest.empty();)
         maps_.push_back(parse_map(take_until(rest, '\n'), pid));

@@ -17,7 +17,7 @@ struct TaskStatus {
     int parent;
 };
 
-std::optional<TaskStatus> status_of(int pid, int thread);
+std::optional<TaskStatus> status_of(int thread);
 
 // A process's mappings, as the kernel's own MMAP2 records would have them.
 class ProcessMaps {

@@ -17,7 +17,7 @@ namespace perfx {
 Signals::Signals() {
     sigset_t set;
     sigemptyset(&set);
-    for (const int number : {SIGINT, SIGTERM, SIGCHLD})
+    for (const int number : {SIGINT, SIGTERM, SIGCHLD, SIGUSR1, SIGUSR2})
         sigaddset(&set, number);
     // A blocked signal arrives even if it is ignored, which would defeat nohup.
     struct sigaction hangup {};
@@ -45,7 +45,7 @@ std::optional<StopSignal> Signals::wait(std::optional<std::chrono::nanoseconds> 
 
     signalfd_siginfo info{};
     while (read(fd_.get(), &info, sizeof(info)) == sizeof(info)) {
-        if (info.ssi_signo != SIGCHLD)
+        if (info.ssi_signo == SIGINT || info.ssi_signo == SIGTERM || info.ssi_signo == SIGHUP)
             return StopSignal{
                 .number = static_cast<int>(info.ssi_signo),
                 .from_terminal = info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL};

@@ -16,7 +16,8 @@ struct StopSignal {
     bool from_terminal;
 };
 
-// From its construction on, those signals and SIGCHLD arrive only through wait().
+// From its construction on, those signals and SIGCHLD arrive only through wait(). SIGUSR1 and
+// SIGUSR2 do nothing: scripts send them to perf, or to a whole process group.
 class Signals {
 public:
     Signals();

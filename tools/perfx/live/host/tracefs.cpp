@@ -9,15 +9,17 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/privilege.h"
 #include "base/text.h"
 #include "live/host/sysfs.h"
 
 namespace perfx {
 namespace {
 
-constexpr const char* permission_hint =
-    "run as root, or let your group read it: mount -o remount,gid=GROUP,mode=750 "
-    "/sys/kernel/tracing";
+std::string permission_hint() {
+    return as_root() +
+           ", or let your group read it: mount -o remount,gid=GROUP,mode=750 /sys/kernel/tracing";
+}
 
 Fd mount_detached() {
     const Fd context(static_cast<int>(syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC)));
@@ -48,7 +50,7 @@ Tracefs::Tracefs() {
     }
     if (denied) {
         problem_.emplace(fmt::format("no permission to read the tracepoints in {}", usual),
-                         permission_hint);
+                         permission_hint());
         return;
     }
 
@@ -61,9 +63,8 @@ Tracefs::Tracefs() {
     throw_if_out_of_descriptors(error);
     if (error == ENODEV)
         problem_.emplace("this kernel has no tracepoints", "build it with CONFIG_EVENT_TRACING");
-    else if (error == EPERM && geteuid() != 0)
-        problem_.emplace("no permission to mount tracefs, which has the tracepoints",
-                         "run as root");
+    else if (error == EPERM)
+        problem_.emplace("no permission to mount tracefs, which has the tracepoints", as_root());
     else
         problem_.emplace(
             fmt::format("tracefs is not mounted, and mounting it failed: {}", strerror(error)),
@@ -92,7 +93,7 @@ std::string Tracefs::read(std::string_view tracepoint, std::string_view file) co
         return *text;
     const int error = errno;
     throw Error(fmt::format("cannot read the tracepoint {}: {}", tracepoint, strerror(error)),
-                error == EACCES ? permission_hint : "see `perfx list tracepoint`");
+                error == EACCES ? permission_hint() : "see `perfx list tracepoint`");
 }
 
 uint64_t Tracefs::id(std::string_view tracepoint) const {

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/text.h"
+#include "base/proc_pids.h"
 
 namespace perfx {
 namespace {
@@ -111,15 +111,20 @@ void raise_descriptor_limit() {
 }
 
 std::vector<int> threads_of(int pid) {
-    std::vector<int> threads;
-    for (const std::string& name : list_directory(fmt::format("/proc/{}/task", pid)))
-        threads.push_back(static_cast<int>(parse_unsigned(name).value_or(0)));
-    return threads;
+    return tasks_in(proc_directory(pid) + "/task");
+}
+
+std::string stat_of_thread(int thread) {
+    // The file beside the task directory sums over all the process's threads, which is slow.
+    const std::string directory = proc_directory(thread);
+    return read_text(
+               fmt::format("{}/task{}/stat", directory, directory.substr(directory.rfind('/'))))
+        .value_or("");
 }
 
 bool is_alive(int thread) {
     // The state follows the name, which may itself hold a ')'.
-    const std::string stat = read_text(fmt::format("/proc/{0}/task/{0}/stat", thread)).value_or("");
+    const std::string stat = stat_of_thread(thread);
     const size_t name_end = stat.rfind(") ");
     return name_end != std::string::npos && stat[name_end + 2] != 'Z' && stat[name_end + 2] != 'X';
 }

@@ -53,6 +53,9 @@ void raise_descriptor_limit();
 // Every thread of a process. None if there is no such process.
 std::vector<int> threads_of(int pid);
 
+// Its stat file in /proc, or nothing if it has exited.
+std::string stat_of_thread(int thread);
+
 // Whether a thread, or any thread of a process, has yet to exit.
 bool is_alive(int thread);
 bool is_process_alive(int pid);

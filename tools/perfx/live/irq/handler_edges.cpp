@@ -67,9 +67,11 @@ void HandlerEdges::add_vector(const Tracefs& tracefs, int number, bool is_select
         if (has_exit)
             add(tracefs, fmt::format("irq_vectors:{}_exit", name), Kind::exit, source, nullptr);
     }
-    if (is_selected && events_.size() == before)
-        throw Error(fmt::format("this kernel has no tracepoint for {}", vector.label),
-                    "leave it out");
+    if (!is_selected || events_.size() > before)
+        return;
+    // Every kernel with tracepoints has this one, so this throws if they are only out of reach.
+    tracefs.id("irq:irq_handler_entry");
+    throw Error(fmt::format("this kernel has no tracepoint for {}", vector.label), "leave it out");
 }
 
 void HandlerEdges::add(const Tracefs& tracefs, const std::string& name, Kind kind, int source,

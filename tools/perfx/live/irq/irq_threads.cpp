@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "base/proc_pids.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "live/counting/plain_counters.h"
@@ -85,7 +86,7 @@ private:
         try {
             watched.switches = opener.open_helper(switches, scope, -1);
         } catch (const Error&) {
-            if (status_of(thread.tid, thread.tid))
+            if (status_of(thread.tid))
                 throw;
             return;
         }
@@ -154,12 +155,12 @@ std::vector<IrqThread> find_irq_threads(std::set<int>& seen) {
     for (const int pid : pids) {
         // Such a thread is called "irq/NUMBER-HANDLER".
         const std::string name =
-            old.contains(pid) ? "" : read_text(fmt::format("/proc/{}/comm", pid)).value_or("");
+            old.contains(pid) ? "" : read_text(proc_directory(pid) + "/comm").value_or("");
         const size_t dash = name.find('-');
         if (!name.starts_with(prefix) || dash == std::string::npos)
             continue;
         const auto irq = parse_unsigned(name.substr(prefix.size(), dash - prefix.size()));
-        const auto status = status_of(pid, pid);
+        const auto status = status_of(pid);
         if (irq && *irq <= max_range_value && status && status->parent == kthreadd)
             found.push_back({pid, static_cast<int>(*irq), name.substr(dash + 1)});
     }

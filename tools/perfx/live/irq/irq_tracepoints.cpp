@@ -106,6 +106,12 @@ public:
             drain(stream);
     }
 
+    bool has_filled_a_buffer() const override {
+        return std::ranges::any_of(streams_, [](const Stream& stream) {
+            return stream.ring && stream.ring->has_been_full();
+        });
+    }
+
     uint64_t lost_records() const override {
         uint64_t lost = 0;
         for (const Stream& stream : streams_)

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "base/percent.h"
+#include "base/text.h"
 #include "table/csv.h"
 #include "table/table_builder.h"
 
@@ -33,6 +34,8 @@ std::string name_of(CostKind kind) {
         return "side-band";
     case CostKind::irq_hooks:
         return "irq-hooks";
+    case CostKind::counted_hits:
+        return "hits";
     }
     return fmt::format("kind-{}", static_cast<uint32_t>(kind));
 }
@@ -137,12 +140,17 @@ std::string cost_in_words(const Cost& cost) {
     const CostTotals& totals = cost.totals;
     const auto percent = [&](uint64_t time) { return percent_text(time, totals.cpu_time); };
     const std::string whole = percent(totals.kernel.total() + totals.tool);
+    const bool is_all = cost.left_out.empty();
+    const std::string rest =
+        is_all ? ""
+               : printable(fmt::format("; not estimated: {}", join_with(cost.left_out, "and")));
     if (cost.is_measured)
-        return fmt::format("{} of CPU time ({} measured, {} estimated)", whole,
-                           percent(totals.kernel.measured + totals.tool),
-                           percent(totals.kernel.estimated));
-    return fmt::format("about {} of CPU time ({} estimated by calibration alone, {} in perfx)",
-                       whole, percent(totals.kernel.estimated), percent(totals.tool));
+        return fmt::format(
+            "{}{} of CPU time ({} measured, {} estimated{})", is_all ? "" : "at least ", whole,
+            percent(totals.kernel.measured + totals.tool), percent(totals.kernel.estimated), rest);
+    return fmt::format("{} {} of CPU time ({} estimated by calibration alone, {} in perfx{})",
+                       is_all ? "about" : "at least", whole, percent(totals.kernel.estimated),
+                       percent(totals.tool), rest);
 }
 
 Document cost_document(const std::optional<Cost>& cost, const Losses& losses,
@@ -153,19 +161,20 @@ Document cost_document(const std::optional<Cost>& cost, const Losses& losses,
     const Cost known = cost.value_or(Cost());
     const CostTotals& totals = known.totals;
     const bool has_cost = cost.has_value();
-    const Json summary =
-        json_object({{"method", json_if(has_cost, known.is_measured ? "kernel" : "calibration")},
-                     {"measured_ns", json_if(known.is_measured, totals.kernel.measured)},
-                     {"estimated_total_ns", json_if(has_cost, totals.kernel.total())},
-                     {"tool_ns", json_if(has_cost, totals.tool)},
-                     {"samples", json_if(has_cost, totals.kernel.count)},
-                     {"cpu_time_ns", json_if(has_cost, totals.cpu_time)},
-                     {"elapsed_ns", json_if(has_cost, totals.elapsed)},
-                     {"lost_samples", losses.count(Loss::lost_samples)},
-                     {"throttles", throttling.count},
-                     {"throttled_ns", throttling.time},
-                     {"budget_ppm", json_if(known.budget > 0, known.budget)},
-                     {"rate_changes", json_if(known.budget > 0, known.rate_changes)}});
+    const Json summary = json_object(
+        {{"method", json_if(has_cost, known.is_measured ? "kernel" : "calibration")},
+         {"measured_ns", json_if(known.is_measured, totals.kernel.measured)},
+         {"estimated_total_ns", json_if(has_cost, totals.kernel.total())},
+         {"tool_ns", json_if(has_cost, totals.tool)},
+         {"samples", json_if(has_cost, totals.kernel.count)},
+         {"cpu_time_ns", json_if(has_cost, totals.cpu_time)},
+         {"elapsed_ns", json_if(has_cost, totals.elapsed)},
+         {"lost_samples", losses.count(Loss::lost_samples)},
+         {"throttles", throttling.count},
+         {"throttled_ns", throttling.time},
+         {"budget_ppm", json_if(known.budget > 0, known.budget)},
+         {"rate_changes", json_if(known.budget > 0, known.rate_changes)},
+         {"not_estimated", json_if(!known.left_out.empty(), join_with(known.left_out, "and"))}});
     document.summaries.push_back({"cost", summary});
 
     std::vector<std::string>& notes = document.notes;
@@ -229,6 +238,12 @@ std::string format_cost(const Cost& cost, const StatFormat& format) {
                                : is_timed
                                    ? fmt::format(", {} ns of it estimated", row.kernel.estimated)
                                    : ", estimated");
+    }
+    if (!cost.left_out.empty() && format.kind != StatFormat::Kind::text) {
+        const std::string note = "the cost does not include " + join_with(cost.left_out, "or");
+        out += format.kind == StatFormat::Kind::csv
+                   ? fmt::format("# {}\n", note)
+                   : json_text(json_object({{"note", note}}), perf_stat_json) + "\n";
     }
     return out + (format.kind == StatFormat::Kind::text ? "\n" : "");
 }

@@ -41,12 +41,12 @@ def test_who_is_told(tmp_path, options, is_told, is_stored):
     assert (cost_of(tmp_path)["cost"]["tool_ns"] is not None) == is_stored
 
 
-def test_a_pipe_keeps_the_cost_out_of_the_recording(tmp_path, perf):
+def test_a_pipe_has_the_cost_where_perf_skips_it(tmp_path, perf):
     done = record(tmp_path, *FAULTS, "-o", "-", "true")
     assert re.search(LINE, done.err)
     theirs = run("script", "-F", "ip", data=done.stdout, program=perf).out
     assert len(theirs.split()) == samples_said(done)
-    assert "does not say what it cost" in run("report", "--cost", data=done.stdout).out
+    assert report("--cost", data=done.stdout)["cost"]["samples"] >= samples_said(done)
 
 
 @needs_root

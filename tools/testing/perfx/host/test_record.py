@@ -75,7 +75,7 @@ def attrs(tool, directory):
     text = run("evlist", "-v", "-i", "perf.data", program=tool, cwd=directory).out
     fields = text.splitlines()[0].split(": ", 1)[1]
     first = dict(re.findall(r"([\w{} ,]+?): (\S+?)(?:, |$)", fields))
-    for name in "bpf_event", "build_id", "read_format":
+    for name in "bpf_event", "build_id", "read_format", ", size":
         first.pop(name, None)
     return first
 

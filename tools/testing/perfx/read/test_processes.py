@@ -247,7 +247,8 @@ def test_a_binary_of_5000_processes_is_opened_once(program, perfx, tmp_path):
     log = tmp_path / "opens"
     subprocess.run(["strace", "-f", "-e", "trace=open,openat", "-o", log, perfx, "report", "-i",
                     path], check=True, capture_output=True)
-    assert log.read_text().count(f'"{program.path}"') == 1
+    opens = [line for line in log.read_text().splitlines() if "O_PATH" not in line]
+    assert sum(f'{program.path.name}"' in line for line in opens) == 1
 
 
 @pytest.mark.unsanitized("a sanitizer keeps memory that has been freed")

@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: GPL-2.0
+#pragma once
+
+#include <cstdint>
+#include <ctime>
+#include <optional>
+
+namespace perfx {
+
+// The time of day, in nanoseconds since 1970, at which a recent record with this time was written.
+// `clock` is the events' own, if they have one. Nothing if the kernel gives no way to tell.
+std::optional<uint64_t> time_of_day_at(uint64_t record_time, std::optional<clockid_t> clock);
+
+}  // namespace perfx

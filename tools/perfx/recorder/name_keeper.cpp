@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "recorder/name_keeper.h"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+#include "analysis/query/sampled_binaries.h"
+
+namespace perfx {
+
+NameKeeper::NameKeeper(const RecordConfig& config)
+    : config_(config),
+      files_(config.copies_binaries, config.sampling.clock),
+      binaries_(files_, config.copies_binaries) {}
+
+NameKeeper::Mapped NameKeeper::notice_mapping(const MmapRecord& map, uint64_t time,
+                                              const ProcessMaps* maps) {
+    const size_t known = files_.all().size();
+    const MappedFile* file = files_.identify(map, time);
+    Mapped mapped = {
+        file != nullptr ? file->build_id : binaries_.vdso_id(map), {}, files_.all().size() > known};
+    if ((map.protection & PROT_EXEC) == 0 || (file == nullptr && !map.is_anonymous()))
+        return mapped;
+    if (file != nullptr && file->has_code_in(map)) {
+        moved_text_.notice_code(map, *file);
+        return mapped;
+    }
+    mapped.origins = moved_text_.origins_of(map, maps);
+    for (const MmapRecord& origin : mapped.origins)
+        files_.identify(origin, 0);
+    // A file that could not be read is more likely a program, unless it has no name.
+    const bool may_be_program = file != nullptr && file->kind != MappedFile::Kind::program &&
+                                file->kind != MappedFile::Kind::other &&
+                                !map.path.ends_with(" (deleted)");
+    if (mapped.origins.empty() && !may_be_program)
+        mapped.is_news |= jit_maps_.notice_code(map, time != 0);
+    return mapped;
+}
+
+void NameKeeper::notice_task(const Record& record) {
+    if (record.type == PERF_RECORD_COMM) {
+        if (const CommRecord comm = read_comm(record); comm.is_exec) {
+            moved_text_.forget(comm.pid);
+            jit_maps_.notice_exec(comm.pid);
+        }
+        return;
+    }
+    const TaskRecord task = read_task(record);
+    if (task.pid == task.tid && record.type == PERF_RECORD_FORK) {
+        moved_text_.notice_fork(task.parent_pid, task.pid);
+        jit_maps_.notice_fork(task.parent_pid, task.pid);
+    } else if (task.pid == task.tid) {
+        moved_text_.forget(task.pid);
+        jit_maps_.notice_exit(task.pid);
+    }
+}
+
+// Sets the uses of the sampled binaries, and returns the sampled processes.
+std::set<int> NameKeeper::read_back(const RecordOutput& output) {
+    const Session session(output.own_path(), {});
+    const std::set<std::string> large = binaries_.large_paths();
+    SampledBinaries sampled = find_sampled_binaries(session, false, [&](const Binary& binary) {
+        return binary.is(ObjectSpec::Kind::file) && large.contains(binary.spec->path);
+    });
+    for (const Binary& binary : session.history().binaries().all()) {
+        if (!binary.spec || sampled.samples[binary.number] == 0)
+            continue;
+        // A memfd that holds a program is taken for a JIT's until the header says otherwise.
+        const bool is_file =
+            binary.is(ObjectSpec::Kind::jit) && binary.long_name != binary.spec->path;
+        BinaryKeeper::Use& use =
+            uses_[{is_file ? binary.long_name : binary.spec->path, binary.spec->build_id}];
+        use.samples = use.samples.value_or(0) + sampled.samples[binary.number];
+        use.symbol_addresses.merge(sampled.addresses[binary.number]);
+    }
+    return std::move(sampled.processes);
+}
+
+std::vector<Error> NameKeeper::describe(const RecordOutput& output, Features& features) {
+    using enum RecordConfig::Binaries;
+    std::vector<Error> problems;
+    std::optional<std::set<int>> processes;
+    if (config_.binaries == all) {
+        uses_ = binaries_.mapped();
+    } else if (config_.binaries == sampled && output.is_pipe()) {
+        // A pipe cannot be read back.
+        uses_ = binaries_.at_risk();
+    } else if (config_.binaries == sampled) {
+        try {
+            processes = read_back(output);
+        } catch (const Error& error) {
+            problems.emplace_back(
+                fmt::format("cannot tell which binaries were sampled: {}", error.what()),
+                "to copy them all, record with --buildid-all");
+        }
+    }
+    binaries_.describe(uses_, features);
+    std::ranges::move(jit_maps_.store(processes ? &*processes : nullptr, features.extras.names),
+                      std::back_inserter(problems));
+    return problems;
+}
+
+}  // namespace perfx

@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0
+// Follows what processes map, so that the recording keeps all that it needs to name its samples.
+#pragma once
+
+#include "recorder/jit_maps.h"
+#include "recorder/moved_text.h"
+#include "recorder/record_binaries.h"
+#include "recorder/record_config.h"
+#include "recorder/record_output.h"
+
+namespace perfx {
+
+class NameKeeper {
+public:
+    struct Mapped {
+        // For its record. It is empty if there is none.
+        BuildId build_id;
+        // Mappings to record after it. See moved_text.h.
+        std::vector<MmapRecord> origins;
+        // It is the first of its file, or of its process's JIT code.
+        bool is_news = false;
+    };
+
+    explicit NameKeeper(const RecordConfig& config);
+
+    // For a mapping from before the run, `time` is 0 and `maps` are all of its process's.
+    Mapped notice_mapping(const MmapRecord& map, uint64_t time, const ProcessMaps* maps);
+    // A FORK, COMM or EXIT record.
+    void notice_task(const Record& record);
+    void poll() { jit_maps_.poll(); }
+
+    // After the last record: adds to the header. Then, once that is written, fills the cache. Both
+    // return what the user should know.
+    std::vector<Error> describe(const RecordOutput& output, Features& features);
+    std::vector<Error> copy_binaries() { return binaries_.copy(uses_); }
+
+private:
+    std::set<int> read_back(const RecordOutput& output);
+
+    const RecordConfig& config_;
+    MappedFiles files_;
+    MovedText moved_text_{files_};
+    JitMaps jit_maps_;
+    BinaryKeeper binaries_;
+    BinaryKeeper::Uses uses_;
+};
+
+}  // namespace perfx
