@@ -13,7 +13,7 @@ namespace perfx {
 // What a program gets for a cell. std::monostate means that the value is unknown. An address is
 // text, in hexadecimal. The list of ints is a set of ids or CPUs, in rising order.
 using Value = std::variant<std::monostate, std::string, int64_t, uint64_t, double, std::vector<int>,
-                           std::vector<std::string>>;
+                           std::vector<std::string>, bool>;
 
 // A figure in a column of numbers. std::monostate means that it does not apply.
 using Number = std::variant<std::monostate, uint64_t, int64_t, double>;

@@ -28,7 +28,9 @@ std::string number_text(Column::Kind kind, const Number& number) {
         return *change == 0 ? " 0" : fmt::format(" {:+}", *change);
     const auto* real = std::get_if<double>(&number);
     if (real == nullptr)
-        return " N/A";
+        return kind == Kind::real_change ? " ~" : " N/A";
+    if (kind == Kind::real_change && std::isinf(*real))
+        return " new";
     if (kind == Kind::mean)
         return fmt::format(" {:.1f}", *real);
     return kind == Kind::percent ? fmt::format(" {:.2f}%", *real) : fmt::format(" {:+.1f}%", *real);

@@ -44,8 +44,11 @@ const Column* Table::column_named(std::string_view name) const {
 }
 
 std::vector<std::string> Table::column_names() const {
-    std::vector<std::string> names(columns.size());
-    std::ranges::transform(columns, names.begin(), &Column::name);
+    std::vector<std::string> names;
+    for (const Column& column : columns) {
+        if (column.in_data)
+            names.push_back(column.name);
+    }
     return names;
 }
 

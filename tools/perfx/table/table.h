@@ -13,20 +13,23 @@
 
 #include "table/call_graphs.h"
 #include "table/cell.h"
+#include "table/json.h"
 
 namespace perfx {
 
 struct Column {
-    // A key column has cells, and every other kind has numbers.
-    enum class Kind { key, count, percent, mean, change, percent_change, duration };
+    // A key column has cells, and every other kind has numbers. A `real_change` is a percentage
+    // that has no number where the change is noise, and is infinite for what is new.
+    enum class Kind { key, count, percent, mean, change, percent_change, real_change, duration };
 
     // CSV and JSON use the name, and text the heading.
     std::string name;
     std::string heading;
     Kind kind = Kind::key;
     size_t least_width = 0;
-    // Text can leave a column out. CSV and JSON have every column.
+    // A column can be for programs only, in CSV and JSON, or for people only.
     bool in_text = true;
+    bool in_data = true;
     // A live screen that is too narrow drops the least important columns first.
     int importance = 0;
 
@@ -95,6 +98,8 @@ struct Table {
     std::string event;
     // Figures about the whole table, under their names in JSON.
     std::vector<std::pair<std::string, uint64_t>> totals;
+    // What JSON says of the whole table that is no count.
+    JsonMembers summary;
     // The lines above the table in text.
     std::vector<std::string> caption;
 
@@ -114,6 +119,7 @@ struct Table {
 
     // Returns null if there is no such column.
     const Column* column_named(std::string_view name) const;
+    // The names of the columns that CSV and JSON have.
     std::vector<std::string> column_names() const;
 };
 

@@ -9,6 +9,8 @@ namespace perfx {
 EncodedValues::EncodedValues(const Table& table, Reals reals, Encode encode)
     : table_(table), reals_(reals), encode_(std::move(encode)) {
     for (const Column& column : table.columns) {
+        if (column.in_data)
+            columns_.push_back(cells_.size());
         std::vector<std::string>& texts = cells_.emplace_back();
         texts.reserve(column.cells.size());
         for (const Cell& cell : column.cells)
@@ -41,17 +43,15 @@ JsonRows::JsonRows(const Table& table, Reals reals, JsonWriter& out)
 }
 
 void JsonRows::write(const RowBlock& block, size_t row) {
-    for (size_t i = 0; i < names_.size(); i++)
+    for (const size_t i : values_.columns())
         out_.encoded_name(names_[i]).encoded_value(values_.at(block, row, i));
 }
 
 CsvRows::CsvRows(const Table& table, Reals reals, CsvWriter& out)
-    : out_(out),
-      values_(table, reals, [&out](const Value& value) { return out.encode(value); }),
-      column_count_(table.columns.size()) {}
+    : out_(out), values_(table, reals, [&out](const Value& value) { return out.encode(value); }) {}
 
 void CsvRows::write(const RowBlock& block, size_t row) {
-    for (size_t i = 0; i < column_count_; i++)
+    for (const size_t i : values_.columns())
         out_.encoded(values_.at(block, row, i));
     out_.end_line();
 }

@@ -20,11 +20,14 @@ public:
 
     // The result is valid until the next call.
     std::string_view at(const RowBlock& block, size_t row, size_t column);
+    // The indexes of the columns that programs get.
+    const std::vector<size_t>& columns() const { return columns_; }
 
 private:
     const Table& table_;
     const Reals reals_;
     const Encode encode_;
+    std::vector<size_t> columns_;
     // For each column, the text of each of its cells.
     std::vector<std::vector<std::string>> cells_;
     std::string text_;
@@ -53,7 +56,6 @@ public:
 private:
     CsvWriter& out_;
     EncodedValues values_;
-    const size_t column_count_;
 };
 
 // Adds the names to the line, and ends it.
