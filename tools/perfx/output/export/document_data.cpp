@@ -57,7 +57,7 @@ void write_json_table(const Table& table, JsonWriter& json, BufferedText& out) {
     json.new_line(2).open_object().name("event").value(table.event);
     for (const auto& [name, total] : table.totals)
         json.name(name).value(total);
-    json.name("rows").open_array();
+    json.members(table.summary).name("rows").open_array();
     JsonRows rows(table, Reals::four_decimals, json);
     table.for_each_row([&](const RowBlock& block, size_t row) {
         json.new_line(3).open_object();
