@@ -3,6 +3,7 @@
 
 #include "analysis/c2c/c2c_baseline.h"
 #include "analysis/c2c/c2c_notes.h"
+#include "base/text.h"
 #include "cmd/c2c_options.h"
 #include "cmd/commands.h"
 #include "cmd/page_maker.h"
@@ -10,6 +11,7 @@
 #include "output/export/document_data.h"
 #include "output/perf_text/header_text.h"
 #include "output/perf_text/table_text.h"
+#include "output/views/comparison.h"
 
 namespace perfx {
 namespace {
@@ -25,10 +27,11 @@ void check_fields(const Recording& recording) {
 // One recording, up to the choice of a measure.
 struct Survey {
     // This runs the pass, with any consumers that it has already.
-    Survey(Pass& pass, const ContentionOptions& options, bool is_baseline)
+    Survey(Pass& pass, const ContentionOptions& options, const Selection& selection,
+           bool is_baseline)
         : session(pass.session()),
           namer(session, options.types, is_baseline),
-          finder(ContentionFinder::count(pass, options.reading.selection, options.line_size)()) {}
+          finder(ContentionFinder::count(pass, selection, options.line_size)()) {}
 
     const HitMeasure* suitable_measure() const {
         return measure_that_suits(finder.totals().counts);
@@ -51,14 +54,10 @@ public:
             output_.write(header_text(session.recording(), reading_.header_in_full));
         if (!reading_.header_only) {
             check_fields(session.recording());
-            Pass pass(session);
-            if (is(Reading::Format::html))
-                start_page(pass);
-            Survey survey(pass, options_, false);
             if (options_.baseline)
-                compare_with(*options_.baseline, survey);
+                compare_with(*options_.baseline, session);
             else
-                show(survey);
+                show(session);
         }
         reading_.check_strictly();
     }
@@ -100,7 +99,11 @@ private:
         return notes;
     }
 
-    void show(Survey& survey) {
+    void show(const Session& session) {
+        Pass pass(session);
+        if (is(Reading::Format::html))
+            start_page(pass);
+        Survey survey(pass, options_, reading_.selection, false);
         const ContentionStyle& style = options_.style;
         constexpr double no_line_reaches = 101;
         const ContentionReport report =
@@ -146,25 +149,31 @@ private:
         page_->write({}, output_);
     }
 
-    void compare_with(const std::string& path, Survey& survey) {
+    void compare_with(const std::string& path, const Session& session) {
         const Session earlier(path, reading_.session);
         check_fields(earlier.recording());
-        Pass pass(earlier);
-        Survey baseline(pass, options_, true);
+        CommonView view = find_common_view({&earlier, &session}, reading_.selection, false);
+        Pass pass(session), earlier_pass(earlier);
+        if (is(Reading::Format::html))
+            start_page(pass);
+        Survey survey(pass, options_, view.selections[1], false);
+        Survey baseline(earlier_pass, options_, view.selections[0], true);
         for (const Error& failure : baseline.namer.failures())
             output_.warn(fmt::format("in the baseline: {}", failure.what()), failure.hint());
         // Data under the limit in one run may be over it in the other.
         const ContentionReport before = report_on(baseline, measure_for(baseline, survey), 0);
-        ContentionReport now = report_on(survey, measure_for(survey, baseline), 0);
+        const ContentionReport now = report_on(survey, measure_for(survey, baseline), 0);
         Document both;
-        both.tables = {compare_contention(before, now, options_.percent_limit)};
+        both.tables = {compare_contention({&before, &now}, view, options_.percent_limit,
+                                          !baseline.namer.failures().empty())};
         both.column_names = both.tables[0].column_names();
+        add_left_out(view, both);
+        const std::vector<std::string> notes = both.notes;
         both.losses = reading_.counted(now.totals.losses);
         both.baseline_losses = reading_.counted(before.totals.losses);
         reading_.warn_of(both.losses, output_);
         reading_.warn_of(before.totals.losses, output_, "in the baseline");
-        // A run that could not have shown contention must not pass for one that has none.
-        for (const ContentionReport* side : {&before, &std::as_const(now)}) {
+        for (const ContentionReport* side : {&before, &now}) {
             const AccessCounts& counts = side->totals.counts;
             if (side->line_count == 0 &&
                 (counts.of[tally::with_snoop] == 0 || before.line_count + now.line_count == 0))
@@ -172,27 +181,35 @@ private:
         }
 
         if (is(Reading::Format::text)) {
+            for (const std::string& note : notes)
+                output_.write("# " + printable(note) + "\n#\n");
             write_text(both.tables[0], {}, sink_);
         } else if (is(Reading::Format::json)) {
-            std::erase_if(now.lines, [&](const DetailedLine& line) {
-                return percent_of(AccessSums(line.accesses, now.measure).hits, now.hits()) <
-                       options_.percent_limit;
-            });
-            write_contention_json(now, options_.style.with_source, json_, json_text_);
+            write_own_lines(session, now.measure);
             write_json_table(both.tables[0], json_.new_line(1).name("comparison"), json_text_);
         } else if (is(Reading::Format::csv)) {
+            for (const std::string& note : notes)
+                output_.warn(note);
             reading_.write_data(both, output_);
         }
-        for (const Session* session : {&survey.session, &earlier}) {
-            for (const SymbolProblem& problem : session->symbol_problems())
+        for (const Session* one : {&session, &earlier}) {
+            for (const SymbolProblem& problem : one->symbol_problems())
                 both.symbol_problems.push_back(problem);
         }
         finish(both);
         if (is(Reading::Format::html)) {
             page_->add_fact("Baseline", earlier.recording().name);
             page_->add_tables("Comparison", both.tables);
-            page_->write({}, output_);
+            page_->write(notes, output_);
         }
+    }
+
+    // JSON has the current recording's lines as they are without a baseline, with nothing left out.
+    void write_own_lines(const Session& session, const HitMeasure& measure) {
+        Pass pass(session);
+        Survey whole(pass, options_, reading_.selection, false);
+        write_contention_json(report_on(whole, measure, options_.percent_limit),
+                              options_.style.with_source, json_, json_text_);
     }
 
     void finish(const Document& ending) {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <fmt/core.h>
 
-#include "analysis/query/baseline.h"
+#include "analysis/query/comparison_plan.h"
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/report_options.h"
@@ -10,6 +10,7 @@
 #include "output/perf_text/header_text.h"
 #include "output/perf_text/script.h"
 #include "output/perf_text/statistics.h"
+#include "output/views/comparison.h"
 #include "output/views/cost_report.h"
 #include "output/views/sharing_table.h"
 #include "output/views/summary_table.h"
@@ -66,7 +67,8 @@ private:
                                 : profile(pass);
         show(pass, [&] {
             Document document = pending();
-            document.notes = notes_on(session);
+            const std::vector<std::string> notes = notes_on(session);
+            document.notes.insert(document.notes.begin(), notes.begin(), notes.end());
             return document;
         });
     }
@@ -132,7 +134,7 @@ private:
     Pending<Document> overview(Pass& pass) {
         auto [query, layout] = options_.plan(pass.session().recording());
         query.most_rows = top_rows;
-        const Pending<Document> tops = tabulate(pass, query, layout, "");
+        const Pending<Document> tops = tabulate(pass, query, layout);
         return [tops, brief = summary(pass)] {
             Document document = tops();
             for (Table& table : document.tables)
@@ -157,26 +159,29 @@ private:
             reading_.warn_of_symbols(session.symbol_problems(), output_);
     }
 
-    // `source` tells the warnings of one recording from those of another.
-    Pending<Document> tabulate(Pass& pass, const Query& query, const ReportLayout& layout,
-                               std::string_view source) {
+    Pending<Document> tabulate(Pass& pass, const Query& query, const ReportLayout& layout) {
         const Session& session = pass.session();
-        return [this, &session, query, layout, source, pending = make_profile(pass, query)] {
+        return [this, &session, query, layout, pending = make_profile(pass, query)] {
             Profile profile = pending();
             Document document;
             document.losses = reading_.counted(profile.losses);
             document.symbol_problems = session.symbol_problems();
             document.column_names = report_table({}, query, layout).column_names();
-            uint64_t picked = 0;
-            for (EventProfile& event : profile.events) {
-                picked += event.totals.picked_samples;
+            warn_of_profile(profile, session, query, "");
+            for (EventProfile& event : profile.events)
                 document.tables.push_back(report_table(std::move(event), query, layout));
-            }
-
-            reading_.warn_of(document.losses, output_, source);
-            warn_of_samples(session, query, picked, query.children || query.call_graph);
             return document;
         };
+    }
+
+    // `source` tells the warnings of one recording from those of another.
+    void warn_of_profile(const Profile& profile, const Session& session, const Query& query,
+                         std::string_view source) {
+        uint64_t picked = 0;
+        for (const EventProfile& event : profile.events)
+            picked += event.totals.picked_samples;
+        reading_.warn_of(profile.losses, output_, source);
+        warn_of_samples(session, query, picked, query.children || query.call_graph);
     }
 
     void warn_of_samples(const Session& session, const Query& query, uint64_t picked,
@@ -190,7 +195,9 @@ private:
             reading_.warn_of_symbols(session.symbol_problems(), output_);
         if (picked == 0)
             output_.warn(fmt::format("{} has no samples{}", recording.name,
-                                     query.selection.filters() ? " that the filters pick" : ""));
+                                     query.selection.filters()    ? " that the filters pick"
+                                     : query.selection.visibility ? " to compare"
+                                                                  : ""));
         // The memory keys are there by default, whether or not the hardware has them all.
         for (const Term& term : query.order) {
             if (term.key != nullptr &&
@@ -204,53 +211,34 @@ private:
 
     Pending<Document> profile(Pass& pass) {
         const auto [query, layout] = options_.plan(pass.session().recording());
-        return tabulate(pass, query, layout, "");
+        return tabulate(pass, query, layout);
     }
 
     Document comparison(Pass& pass) {
         const Session& session = pass.session();
         const Session baseline(options_.baseline.value(), reading_.session);
-        auto [query, layout] = options_.plan(session.recording());
-        for (const Term& term : query.order) {
-            if (term.key != nullptr && term.key->is(SortKey::raw_address))
-                throw UsageError(
-                    fmt::format("runs cannot be compared by {}, as addresses differ between them",
-                                term.name),
-                    "sort by sym, symoff, symbol_daddr or dso_daddr");
-            if (term.figure != nullptr && term.figure->kind == Figure::Kind::mean)
-                throw UsageError(
-                    fmt::format("--baseline compares totals, and {} is a mean", term.name),
-                    "use --mem-mode, which adds up the weights");
-        }
-        // This checks that the baseline has what the options need.
-        if (!options_.plan(baseline.recording()).first.children && query.children) {
-            query.children = false;
-            output_.warn("the baseline has no call chains, so callers are not compared");
-        }
-        const Comparison how = {query.children ? "children_period" : "period",
-                                std::exchange(query.percent_limit, 0),
-                                query.by_weight ? "Total weight" : "Period"};
-        query.key_options.comparable = true;
-        const auto side = [&, &query = query, &layout = layout](Pass& one,
-                                                                std::string_view source) {
-            query.key_options.time_origin = one.session().recording().scan.first_sample_time;
-            return tabulate(one, query, layout, source)();
-        };
-        const Document now = side(pass, "");
+        const auto [query, layout] = options_.plan(session.recording());
+        // This also checks that the baseline has what the options need.
+        const bool wants_callers =
+            options_.plan(baseline.recording()).first.children || query.children;
+        ComparisonPlan plan = plan_comparison({&baseline, &session}, query, wants_callers);
         Pass earlier(baseline);
-        const Document before = side(earlier, "in the baseline");
-        const Table blank = report_table({}, query, layout);
-        Document both;
-        both.tables = compare_by_event(before.tables, now.tables, blank, how);
-        both.column_names = compare_tables(blank, blank, how).column_names();
-        both.losses = now.losses;
-        both.baseline_losses = before.losses;
-        both.symbol_problems = now.symbol_problems;
-        std::ranges::copy(before.symbol_problems, std::back_inserter(both.symbol_problems));
-        if (!now.tables.empty() && !before.tables.empty() &&
-            both.tables.size() == now.tables.size() + before.tables.size())
+        Profile now = make_profile(pass, plan.queries[1])();
+        warn_of_profile(now, session, plan.queries[1], "");
+        Profile before = make_profile(earlier, plan.queries[0])();
+        warn_of_profile(before, baseline, plan.queries[0], "in the baseline");
+        if (std::ranges::none_of(plan.view.events, &ComparedEvent::is_paired))
             output_.warn("the two recordings have no event in common",
                          "record both with the same -e");
+
+        const Both<Losses> losses = {before.losses, now.losses};
+        Document both =
+            comparison_document({std::move(before), std::move(now)}, std::move(plan.view),
+                                plan.queries[1], layout, plan.how);
+        both.losses = reading_.counted(losses[1]);
+        both.baseline_losses = reading_.counted(losses[0]);
+        both.symbol_problems = session.symbol_problems();
+        std::ranges::copy(baseline.symbol_problems(), std::back_inserter(both.symbol_problems));
         return both;
     }
 

@@ -1,98 +1,236 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/c2c/c2c_baseline.h"
 
+#include <cmath>
 #include <fmt/core.h>
 
+#include "analysis/c2c/access_periods.h"
 #include "analysis/query/baseline.h"
-#include "base/percent.h"
+#include "analysis/query/code_cells.h"
+#include "analysis/query/common_names.h"
 #include "table/table_builder.h"
 
 namespace perfx {
 namespace {
 
+// Each hit counts with its period.
 struct DataHits {
-    uint64_t hits = 0;
+    uint64_t period = 0;
     uint64_t weight = 0;
+    double squares = 0;
     SharingEvidence evidence;
 };
 
 using HitsByName = std::map<std::string, DataHits>;
 
-HitsByName hits_by_name(const ContentionReport& report) {
+// The mappings that have a type from --type-of.
+std::set<std::string> typed_mappings(const ContentionReport& report) {
+    std::set<std::string> mappings;
+    for (const DetailedLine& line : report.lines) {
+        for (const auto& [offset, name] : line.names) {
+            if (name->variable.empty() && !name->type.empty())
+                mappings.insert(name->short_mapping);
+        }
+    }
+    return mappings;
+}
+
+// Gives data the name that it has in both recordings.
+struct RowNamer {
+    std::string name_of(const LineAccess& access, const DataName& name) const {
+        if (common) {
+            if (const Location data = common->fold_data(access.data_location());
+                data.symbol_address == rest_of_binary && data.binary != nullptr)
+                return comparable_name(*data.binary);
+        }
+        if (name.variable.empty() && whole_mappings.contains(name.short_mapping))
+            return name.short_mapping;
+        return name.owner().empty() ? mapping_text(name, access.offset) : name.owner();
+    }
+
+    std::shared_ptr<const CommonNames> common;
+    const std::set<std::string>& whole_mappings;
+};
+
+HitsByName hits_by_name(const ContentionReport& report, const RowNamer& namer) {
     HitsByName all;
     for (const DetailedLine& line : report.lines) {
         for (const LineAccesses run : line.by_offset()) {
             const uint8_t offset = run[0].offset;
-            const DataName& name = *line.names.at(offset);
-            const AccessSums sums(run, report.measure);
-            DataHits& data = all[name.owner().empty() ? mapping_text(name, offset) : name.owner()];
-            data.hits += sums.hits;
-            data.weight += sums.hit_weight;
+            DataHits& data = all[namer.name_of(run[0], *line.names.at(offset))];
             data.evidence.add(line.verdict.of_offset.at(offset));
+            for (const LineAccess& access : run) {
+                if (!access.is(report.measure.kinds))
+                    continue;
+                const uint64_t period = access.samples * access.period;
+                data.period += period;
+                data.weight += access.weight * access.period;
+                data.squares += static_cast<double>(period) * access.period;
+            }
         }
     }
-    std::erase_if(all, [](const auto& entry) { return entry.second.hits == 0; });
+    std::erase_if(all, [](const auto& entry) { return entry.second.period == 0; });
     return all;
 }
 
-Table side_of(const ContentionReport& report, const HitsByName& names) {
+Table side_of(const ContentionReport& report, const HitsByName& names, uint64_t whole) {
     Table table;
-    table.event = "contention";
-    table.whole = report.hits();
-    const auto& counts = report.totals.counts.of;
-    table.totals = {{"hits", report.hits()},
-                    {"loads", counts[tally::loads]},
-                    {"stores", counts[tally::stores]}};
+    table.whole = whole;
     StoredColumns columns = {{"hits", std::string(report.measure.heading), Column::Kind::count},
                              {"hit_cycles", "Cycles", Column::Kind::count},
+                             {std::string(squares_column), "", Column::Kind::mean},
                              {"data", "Data", Column::Kind::key}};
     for (const auto& [name, data] : names) {
-        columns[0].add(data.hits);
+        columns[0].add(data.period);
         columns[1].add(data.weight);
-        columns[2].add(Cell{name, name});
+        columns[2].add(data.squares);
+        columns[3].add(Cell{name, name});
     }
     store_columns(table, std::move(columns));
     return table;
 }
 
-// Adds the verdicts before the last column, which has the data's names. The verdict is no key of
-// the join, as the point of a change is often to change it.
+// Adds the verdicts before the column of the data's names. The verdict is no key of the join, as
+// the point of a change is often to change it.
 void add_sharing(StoredColumns& columns, const HitsByName& names, StoredColumn sharing) {
-    const StoredColumn& data = columns.back();
-    for (const uint32_t cell : data.values.cells) {
-        const auto found = names.find(data.cells[cell].text);
+    const auto data = std::ranges::find(columns, "data", &Column::name);
+    for (const uint32_t cell : data->values.cells) {
+        const auto found = names.find(data->cells[cell].text);
         const std::string verdict(found != names.end() ? found->second.evidence.verdict() : "");
         sharing.add(verdict.empty() ? Cell{"-", {}} : Cell{verdict, verdict});
     }
-    columns.insert(columns.end() - 1, std::move(sharing));
+    columns.insert(data, std::move(sharing));
 }
 
-std::string change_text(std::string_view what, uint64_t before, uint64_t now) {
-    return fmt::format("{}: {} in the baseline, {} now{}", what, before, now,
-                       before > 0 ? fmt::format(" ({:+.1f}%)", percent_of(now, before) - 100) : "");
+// The rate of the first event that has data sources, which serves where there is no sample to tell.
+EventRate rate_of_accesses(const CommonView& view, size_t side) {
+    for (const ComparedEvent& event : view.events) {
+        if (event.events[side] != nullptr && event.events[side]->has(PERF_SAMPLE_DATA_SRC))
+            return event.rates[side];
+    }
+    return {};
+}
+
+// One unit is a sample of the current recording, of the kind that `sums` are of.
+Both<ComparedSide> sides_at_rate_of(const Both<PeriodSum>& sums, const CommonView& view) {
+    Both<ComparedSide> sides;
+    Both<EventRate> rates;
+    for (const size_t side : {0U, 1U}) {
+        rates[side] = rate_of_accesses(view, side);
+        rates[side].is_exact = false;
+        if (sums[side].period > 0)
+            rates[side].mean_period =
+                static_cast<double>(sums[side].period) / static_cast<double>(sums[side].samples);
+        sides[side].model = rates[side].model();
+    }
+    for (const size_t side : {0U, 1U})
+        sides[side].scale = rates[side].interval / sides[1].model.period;
+    return sides;
+}
+
+// Whether the other recording has an event with data sources that this one lacks.
+bool lacks_an_event(const CommonView& view, size_t side) {
+    return std::ranges::any_of(view.events, [&](const ComparedEvent& event) {
+        return event.events[side] == nullptr && event.events[1 - side]->has(PERF_SAMPLE_DATA_SRC);
+    });
+}
+
+// A run that could not have shown contention must not pass for one that has none.
+bool could_show_hits(const ContentionReport& report, const CommonView& view, size_t side) {
+    const AccessCounts& counts = report.totals.counts;
+    if (counts.of[tally::with_snoop] > 0)
+        return true;
+    if (const auto& trace = report.session.spe())
+        return trace->knows_its_cores();
+    return counts.of[tally::loads] == 0 && !lacks_an_event(view, side);
+}
+
+void add_totals(Table& table, const Both<AccessPeriods>& periods,
+                const Both<ComparedSide>& by_loads, CommonView& view,
+                std::string_view hit_heading) {
+    const auto change_in = [&](PeriodSum AccessPeriods::*part, const Both<ComparedSide>& sides,
+                               bool is_comparable) {
+        const PeriodSum &before = periods[0].*part, &now = periods[1].*part;
+        return TotalChange({before.period, now.period}, {before.squares, now.squares}, sides,
+                           is_comparable);
+    };
+    bool has_stores = true;
+    for (const size_t side : {0U, 1U}) {
+        if (periods[side].stores.samples == 0 && periods[1 - side].stores.samples > 0 &&
+            lacks_an_event(view, side)) {
+            has_stores = false;
+            view.left_out.push_back(
+                {"event", fmt::format("Stores are not compared, as {} has no event for them.",
+                                      recording_called(side))});
+        }
+    }
+    const TotalChange hits = change_in(&AccessPeriods::hits, by_loads, view.is_comparable),
+                      loads = change_in(&AccessPeriods::loads, by_loads, view.is_comparable),
+                      stores =
+                          change_in(&AccessPeriods::stores,
+                                    sides_at_rate_of({periods[0].stores, periods[1].stores}, view),
+                                    view.is_comparable && has_stores);
+    for (const size_t side : {0U, 1U}) {
+        const std::string prefix = side == 0 ? "baseline_" : "";
+        table.totals.insert(table.totals.end(), {{prefix + "hits", hits.counts()[side]},
+                                                 {prefix + "loads", loads.counts()[side]},
+                                                 {prefix + "stores", stores.counts()[side]}});
+    }
+    table.summary = hits.json();
+    table.caption.insert(table.caption.begin(),
+                         {loads.text("Loads"), stores.text("Stores"), hits.text(hit_heading)});
 }
 
 }  // namespace
 
-Table compare_contention(const ContentionReport& baseline, const ContentionReport& current,
-                         double percent_limit) {
-    const HitsByName before = hits_by_name(baseline), now = hits_by_name(current);
-    Table table =
-        compare_tables(side_of(baseline, before), side_of(current, now), {"hits", percent_limit});
-    table.event = current.measure.name;
-    StoredColumns columns = stored_columns(table);
-    add_sharing(columns, before, {"baseline_sharing", "Base Sharing", Column::Kind::key});
-    add_sharing(columns, now, {"sharing", "Sharing", Column::Kind::key});
-    store_columns(table, std::move(columns));
+Table compare_contention(Both<const ContentionReport*> reports, CommonView& view,
+                         double percent_limit, bool lacks_types) {
+    const HitMeasure &earlier_measure = reports[0]->measure, &measure = reports[1]->measure;
+    std::set<std::string> whole_mappings;
+    if (lacks_types)
+        std::ranges::set_difference(typed_mappings(*reports[1]), typed_mappings(*reports[0]),
+                                    std::inserter(whole_mappings, whole_mappings.end()));
+    for (const std::string& mapping : whole_mappings)
+        view.left_out.push_back(
+            {"symbols",
+             fmt::format("{} is compared as a whole, as the baseline has no type for it.",
+                         mapping)});
+    const auto common_names = find_common_names(view, {.data = true});
 
-    const auto total = [&](std::string_view what, tally::Kind kind) {
-        return change_text(what, baseline.totals.counts.of[kind], current.totals.counts.of[kind]);
-    };
-    table.caption = {total("Loads", tally::loads), total("Stores", tally::stores),
-                     change_text(current.measure.heading, baseline.hits(), current.hits())};
-    if (baseline.measure.kinds != current.measure.kinds)
+    Both<HitsByName> names;
+    Both<AccessPeriods> periods;
+    for (const size_t side : {0U, 1U}) {
+        const ContentionReport& report = *reports[side];
+        names[side] = hits_by_name(report, {common_names[side], whole_mappings});
+        periods[side] = sum_access_periods(report.session, view.selections[side], report.measure);
+        if (!could_show_hits(report, view, side) && reports[1 - side]->hits() > 0) {
+            view.is_comparable = false;
+            view.left_out.push_back(
+                {"hits", fmt::format("No figure is compared: no load in {} says whether another "
+                                     "core had the data.",
+                                     recording_called(side))});
+        }
+    }
+    Both<ComparedSide> sides = sides_at_rate_of({periods[0].loads, periods[1].loads}, view);
+    for (const size_t side : {0U, 1U})
+        sides[side].table = side_of(*reports[side], names[side], periods[side].hits.period);
+    const double before = sides[0].model.period, now = sides[1].model.period;
+    if (std::abs(before - now) > std::max(before, now) / 100)
+        view.remarks.push_back(
+            fmt::format("The mean period is {:.0f} in the baseline and {:.0f} now, so the baseline "
+                        "is scaled to this recording's rate.",
+                        before, now));
+
+    Table table = compare_tables(sides, {"hits", percent_limit, view.is_comparable});
+    table.event = measure.name;
+    StoredColumns columns = stored_columns(table);
+    add_sharing(columns, names[0], {"baseline_sharing", "Base Sharing", Column::Kind::key});
+    add_sharing(columns, names[1], {"sharing", "Sharing", Column::Kind::key});
+    store_columns(table, std::move(columns));
+    add_totals(table, periods, sides, view, measure.heading);
+    if (earlier_measure.kinds != measure.kinds)
         table.caption.push_back(fmt::format("The baseline's figures are {}, and the others {}.",
-                                            baseline.measure.words, current.measure.words));
+                                            earlier_measure.words, measure.words));
     return table;
 }
 

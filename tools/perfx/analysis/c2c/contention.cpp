@@ -52,7 +52,8 @@ public:
           filter_(scope.selection, scope.session),
           mapped_(scope.files, scope.line_size),
           mask_(~(scope.line_size - 1)),
-          filters_(scope.selection.filters()) {}
+          filters_(scope.selection.filters() || scope.selection.visibility),
+          with_periods_(scope.selection.visibility) {}
 
 protected:
     bool picks(const Sample& sample) { return !filters_ || passes_filter(sample); }
@@ -89,6 +90,9 @@ protected:
         access.offset = (sample.addr != 0 ? sample.addr : sample.phys_addr) & ~mask_;
         access.mode = sample.cpu_mode();
         access.data_kind = data.kind;
+        if (with_periods_ && access.is(tally::contended))
+            access.period =
+                static_cast<uint32_t>(std::clamp<uint64_t>(sample.period, 1, UINT32_MAX));
         return access;
     }
 
@@ -101,7 +105,7 @@ private:
     Filter filter_;
     MappedLines mapped_;
     const uint64_t mask_;
-    const bool filters_;
+    const bool filters_, with_periods_;
 };
 
 class HitWorker : public AccessWalker {

@@ -29,6 +29,8 @@ struct LineAccess {
     uint8_t offset;
     uint8_t mode;
     DataKind data_kind;
+    // Only in a comparison, and only of a contended load. It is 0 otherwise.
+    uint32_t period;
 
     uint64_t samples;
     uint64_t weight;

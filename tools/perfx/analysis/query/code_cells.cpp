@@ -4,6 +4,8 @@
 #include <bit>
 #include <fmt/core.h>
 
+#include "analysis/query/common_names.h"
+
 namespace perfx {
 namespace {
 
@@ -31,7 +33,7 @@ std::string with_mode(uint64_t word, std::string_view text) {
 std::string short_name(const Binary* binary, bool comparable) {
     if (binary == nullptr)
         return "[unknown]";
-    return comparable && binary->is(ObjectSpec::Kind::jit) ? "[JIT]" : binary->short_name;
+    return comparable ? comparable_name(*binary) : binary->short_name;
 }
 
 // The number that perf shows for code with no symbol.
@@ -44,7 +46,8 @@ uint64_t shown_address(const Binary* binary, uint64_t symbol_address) {
 // An address as it would be in any run, as far as that is known.
 std::string comparable_address(const Binary* binary, uint64_t symbol_address) {
     const bool has_origin = binary != nullptr && binary->spec && binary->spec->anchor_address != 0;
-    if (!has_origin && (binary == nullptr || binary->is_absolute))
+    if (symbol_address == rest_of_binary ||
+        (!has_origin && (binary == nullptr || binary->is_absolute)))
         return short_name(binary, true);
     return fmt::format("{}+{:#x}", binary->short_name,
                        symbol_address - (has_origin ? binary->spec->anchor_address : 0));
@@ -100,6 +103,10 @@ std::string source_text(const Session& session, const Binary* binary, uint64_t s
 }
 
 }  // namespace
+
+std::string comparable_name(const Binary& binary) {
+    return binary.is(ObjectSpec::Kind::jit) ? "[JIT]" : binary.short_name;
+}
 
 Cell plain_address_cell(uint64_t address) {
     return {address_text(address, 16), address_text(address)};

@@ -10,6 +10,9 @@ inline constexpr uint64_t cache_line_mask = ~uint64_t{63};
 
 Cell plain_address_cell(uint64_t address);
 
+// The short name that the binary has in every run.
+std::string comparable_name(const Binary& binary);
+
 // These share their cell.
 void binary_words(const Location& location, uint64_t* out);
 void data_object_words(const Point& point, uint64_t* out);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/query/counts.h"
 
+#include "analysis/query/common_names.h"
 #include "analysis/session/tracepoints.h"
 
 namespace perfx {
@@ -53,7 +54,7 @@ size_t sums_needed(const Query& query) {
         return term.figure == nullptr || term.figure->sum <= sum::period ||
                term.figure->sum >= sum::children_samples;
     });
-    return plain ? sum::period + 1 : sum::children_samples;
+    return plain && !query.key_options.comparable ? sum::period + 1 : sum::children_samples;
 }
 
 bool needs_accesses(const Query& query) {
@@ -86,6 +87,8 @@ public:
                         (query.call_graph && query.call_graph->with_source_lines)),
           raw_frames_(query.any_key_is(SortKey::raw_address)),
           leaves_some_out_(!query.leaves_out_event.empty()),
+          compares_(query.key_options.comparable),
+          common_names_(query.common_names.get()),
           shared_(shared),
           topology_(session.topology()),
           resolver_(session, with_symbols_),
@@ -163,18 +166,21 @@ private:
     }
 
     void count(const Sample& sample, EventChoice events, EventTotals& totals) {
-        if (!filter_.is_in_scope(sample.cpu, sample.time))
+        if (!filter_.is_in_scope(sample, resolver_))
             return;
-        const uint64_t period = query_.by_weight && has_latencies(*sample.event)
-                                    ? std::max<uint64_t>(sample.weight, 1)
-                                    : sample.period;
+        const uint64_t period =
+            query_.by_weight && has_latencies(*sample.event)
+                ? std::max<uint64_t>(sample.weight, 1) * (compares_ ? sample.period : 1)
+                : sample.period;
         const unsigned mode = sample.cpu_mode();
         const Thread& thread = resolver_.enter(sample);
         const bool is_of_thread = filter_.picks_thread(thread),
                    only_resolved = query_.selection.only_resolved;
-        const Location code = with_code_ && (is_of_thread || only_resolved)
-                                  ? resolver_.code(sample.ip, mode)
-                                  : Location();
+        Location code = with_code_ && (is_of_thread || only_resolved)
+                            ? resolver_.code(sample.ip, mode)
+                            : Location();
+        if (common_names_ != nullptr) [[unlikely]]
+            code = common_names_->fold(code);
         if (only_resolved && code.symbol == nullptr)
             return;
         totals.samples++;
@@ -208,6 +214,8 @@ private:
             end[sum::weight1] = sample.weight;
             end[sum::weight2] = sample.instruction_latency;
             end[sum::weight3] = sample.stage_latency;
+            if (compares_)
+                set_square(period, end);
         }
         pending_size_ = static_cast<size_t>(end + sum_count_ - pending_.data());
         if (pending_size_ >= batch_words)
@@ -218,12 +226,16 @@ private:
         data_ = resolver_.anywhere(sample.addr, sample.cpu_mode());
         if (with_variables_)
             data_ = resolver_.named(data_);
+        if (common_names_ != nullptr)
+            data_ = common_names_->fold_data(data_);
     }
 
     void flush() { table_.add_all({pending_.data(), std::exchange(pending_size_, 0)}); }
 
     // Returns whether the selection picks any.
     [[gnu::noinline]] bool add_frames(const Sample& sample, uint64_t*& end) {
+        if (query_.selection.visibility) [[unlikely]]
+            return add_common_frames(sample, end);
         uint64_t* next = end;
         bool any_is_picked = false;
         resolver_.for_each_frame(sample, query_.most_frames, [&](const Location& frame) {
@@ -234,6 +246,24 @@ private:
             any_is_picked |= known[1] != 0;
         });
         end = next;
+        return any_is_picked;
+    }
+
+    // The same for the frames that both recordings of a comparison could see and name.
+    [[gnu::noinline]] bool add_common_frames(const Sample& sample, uint64_t*& end) {
+        const EventVisibility& visible = query_.selection.visibility->events[sample.event->index];
+        bool any_is_picked = false;
+        resolver_.for_each_frame(
+            sample, std::min(query_.most_frames, visible.most_frames), [&](Location frame) {
+                if (common_names_ != nullptr)
+                    frame = common_names_->fold(frame);
+                if ((visible.hidden_frames >> frame.mode & 1) != 0 ||
+                    (frame.symbol == nullptr && query_.selection.only_resolved))
+                    return;
+                const uint64_t* known = find_frame(frame);
+                *end++ = known[0] - 1;
+                any_is_picked |= known[1] != 0;
+            });
         return any_is_picked;
     }
 
@@ -272,7 +302,8 @@ private:
     const std::vector<const SortKey*> keys_;
     const size_t sum_count_;
     const bool with_symbols_, with_code_, with_data_, with_variables_, with_physical_, is_split_,
-        picks_frames_, with_frames_, exact_frames_, raw_frames_, leaves_some_out_;
+        picks_frames_, with_frames_, exact_frames_, raw_frames_, leaves_some_out_, compares_;
+    const CommonNames* const common_names_;
     SharedNumbers& shared_;
     const Topology& topology_;
     Resolver resolver_;

@@ -72,7 +72,9 @@ public:
           query_(query),
           counts_(counts),
           naming_{query.key_options, session, counts.texts},
-          with_callers_(query.callers_have_rows()) {
+          with_callers_(query.callers_have_rows()),
+          compares_(query.key_options.comparable),
+          own_sum_count_(compares_ ? sum::period + 1 : counts.sum_count) {
         for (const SortKey* key : query.keys()) {
             columns_.emplace_back(*key, naming_);
             first_words_.push_back(first_frame_word_);
@@ -179,6 +181,8 @@ private:
             return;
         sums_[row][sum::children_samples] += entry.sums[sum::samples];
         sums_[row][sum::children_period] += entry.sums[sum::period];
+        if (compares_)
+            add_squares(entry.sums, sums_[row]);
         if (query_.call_graph)
             credits_.push_back({row, entry_count_, static_cast<uint32_t>(first_frame)});
     }
@@ -187,7 +191,7 @@ private:
     void add(const Entry& entry) {
         if ((entry.key[0] & only_callers_flag) == 0) {
             const uint32_t row = current_row();
-            for (size_t i = 0; i < counts_.sum_count; i++)
+            for (size_t i = 0; i < own_sum_count_; i++)
                 sums_[row][i] += entry.sums[i];
             credit(row, entry, 0);
         }
@@ -318,7 +322,9 @@ private:
     const Query& query_;
     const SampleCounts& counts_;
     const Naming naming_;
-    const bool with_callers_;
+    const bool with_callers_, compares_;
+    // The sums that a sample adds only to its own row.
+    const size_t own_sum_count_;
     std::vector<KeyColumn> columns_;
     // In an entry's key.
     std::vector<size_t> first_words_;

@@ -8,6 +8,15 @@
 namespace perfx {
 namespace {
 
+void set_squares(const SampleCounts& counts, Profile& profile) {
+    std::vector<Sums> sums(counts.totals.size());
+    counts.table.for_each([&](KeyTable::Key key, const uint64_t* own) {
+        EventChoice{key[0]}.for_each([&](uint32_t event) { add_squares(own, sums[event]); });
+    });
+    for (EventProfile& event : profile.events)
+        event.squares = squares_in(sums[event.index]);
+}
+
 Profile profile_from(SampleCounts counts, const Session& session, const Query& query,
                      bool by_address) {
     const Recording& recording = session.recording();
@@ -21,9 +30,12 @@ Profile profile_from(SampleCounts counts, const Session& session, const Query& q
             continue;
         EventProfile& own = *(events[event.index] = &profile.events.emplace_back());
         own.event = label_of(event, recording.features);
+        own.index = event.index;
         own.totals = totals;
         own.whole = query.relative ? totals.picked_period : totals.period;
     }
+    if (query.key_options.comparable)
+        set_squares(counts, profile);
     (by_address ? fill_address_rows : fill_key_rows)(session, query, counts, events);
     return profile;
 }

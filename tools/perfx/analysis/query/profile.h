@@ -37,7 +37,11 @@ public:
 
 struct EventProfile {
     std::string event;
+    // The event's index in the recording.
+    uint32_t index = 0;
     EventTotals totals;
+    // In a comparison, the sum of the squares of the picked samples' periods.
+    double squares = 0;
     // The period that counts as 100%.
     uint64_t whole = 0;
     // In the order of Query::keys().

@@ -9,12 +9,17 @@
 
 namespace perfx {
 
+struct CommonNames;
+
 struct Query {
     // Rows are grouped by the keys among these, and ordered by each in turn.
     std::vector<Term> order;
     KeyOptions key_options;
     Selection selection;
-    // A sample stands for its weight, in place of its period.
+    // In a comparison, what has to go without its name. Null if nothing does.
+    std::shared_ptr<const CommonNames> common_names;
+    // A sample stands for its weight, in place of its period. In a comparison it stands for their
+    // product, as the two recordings' periods can differ.
     bool by_weight = false;
     // 100% is what the selection picks.
     bool relative = false;

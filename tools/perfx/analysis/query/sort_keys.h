@@ -107,9 +107,36 @@ enum : size_t {
     children_period,
     count,
 };
+// A comparison shows no shares or means. In their place it adds up the squares of the periods, for
+// the sampling error. A square is cut into words of 32 bits, so that the sum is exact and does not
+// depend on the order of the samples. With --children, it belongs to `children_period`.
+inline constexpr size_t squares = user_period, square_words = 4;
+static_assert(squares + square_words <= children_samples);
 }  // namespace sum
 
 using Sums = std::array<uint64_t, sum::count>;
+
+inline void set_square(uint64_t value, uint64_t* sums) {
+    // With halves h and l, the square is l*l + 2*h*l * 2^32 + h*h * 2^64.
+    const uint64_t low = value & UINT32_MAX, high = value >> 32;
+    uint64_t* const words = sums + sum::squares;
+    words[0] = low * low & UINT32_MAX;
+    words[1] = (low * low >> 32) + 2 * (high * low & UINT32_MAX);
+    words[2] = 2 * (high * low >> 32) + (high * high & UINT32_MAX);
+    words[3] = high * high >> 32;
+}
+
+inline void add_squares(const uint64_t* more, Sums& sums) {
+    for (size_t i = sum::squares; i < sum::squares + sum::square_words; i++)
+        sums[i] += more[i];
+}
+
+inline double squares_in(const Sums& sums) {
+    double total = 0;
+    for (size_t i = sum::square_words; i-- > 0;)
+        total = total * 0x1p32 + static_cast<double>(sums[sum::squares + i]);
+    return total;
+}
 
 inline double mean_of(const Sums& sums, size_t which) {
     const auto samples = static_cast<double>(sums[sum::samples]);
@@ -117,7 +144,7 @@ inline double mean_of(const Sums& sums, size_t which) {
 }
 
 struct Figure {
-    enum class Kind { share, total, mean };
+    enum class Kind { share, total, mean, squares };
 
     std::string_view name;
     std::string_view heading;

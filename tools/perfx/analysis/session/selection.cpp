@@ -36,7 +36,7 @@ bool records_field(const Recording& recording, uint64_t fields) {
 Filter::Filter(const Selection& selection, const Session& session)
     : selection_(selection),
       session_(session),
-      narrows_(selection.narrows()),
+      narrows_(selection.narrows() || selection.visibility),
       picks_(selection.picks()) {
     const Recording& recording = session.recording();
     if (!selection.cpus.empty() && !records_field(recording, PERF_SAMPLE_CPU))
@@ -63,6 +63,38 @@ bool Filter::check_scope(int cpu, uint64_t time) const {
            (times_.empty() || std::ranges::any_of(times_, [&](const TimeRange& range) {
                 return time >= range.first && time <= range.last;
             }));
+}
+
+bool Filter::check_visible_scope(const Sample& sample, Resolver& resolver) {
+    return check_scope(sample.cpu, sample.time) &&
+           (!selection_.visibility || why_unseen(sample, resolver) == Unseen::no);
+}
+
+Unseen Filter::why_unseen(const Sample& sample, Resolver& resolver) {
+    const Visibility& visible = *selection_.visibility;
+    const EventVisibility& event = visible.events[sample.event->index];
+    if (const Unseen why = event.modes[sample.cpu_mode()]; why != Unseen::no)
+        return why;
+    if (event.hides_idle && sample.tid == 0)
+        return Unseen::idle;
+    if (sample.weight < event.least_weight && sample.event->has(PERF_SAMPLE_WEIGHT_TYPE))
+        return Unseen::latency;
+    const uint64_t access = sample.data_src & (PERF_MEM_OP_LOAD | PERF_MEM_OP_STORE);
+    if (((access != 0 ? access : uint64_t{PERF_MEM_OP_NA}) & ~event.hidden_operations) == 0)
+        return Unseen::operations;
+    if (visible.handlers && !visible.handlers->contains(sample.handler))
+        return Unseen::interrupts;
+    if (visible.cpus && !visible.cpus->contains(sample.cpu))
+        return Unseen::cpus;
+    if (visible.pids && !visible.pids->contains(sample.pid))
+        return Unseen::threads;
+    if (!visible.thread_names)
+        return Unseen::no;
+    const Comm comm = resolver.enter(sample).comm;
+    const auto has_visible_name = [&] {
+        return visible.thread_names->contains(session_.history().name_of(comm));
+    };
+    return remembered(visible_comms_, comm, has_visible_name) ? Unseen::no : Unseen::threads;
 }
 
 bool Filter::check_symbol(const Symbol& symbol) const {

@@ -7,6 +7,7 @@
 
 #include "analysis/session/resolver.h"
 #include "analysis/session/time_ranges.h"
+#include "analysis/session/visibility.h"
 
 namespace perfx {
 
@@ -22,6 +23,10 @@ struct Selection {
     Names comms, binaries, symbols;
     std::string part_of_symbol;
     std::set<int> pids, tids;
+
+    // Only a comparison has this. It narrows what counts as 100%, and is none of the user's
+    // filters.
+    std::shared_ptr<const Visibility> visibility;
 
     bool needs_symbols() const {
         return !symbols.empty() || !part_of_symbol.empty() || only_resolved;
@@ -39,11 +44,17 @@ public:
     Filter(const Selection& selection, const Session& session);
 
     bool is_in_scope(int cpu, uint64_t time) const { return !narrows_ || check_scope(cpu, time); }
+    // The same within the selection's visibility. It may enter the sample in the resolver.
+    bool is_in_scope(const Sample& sample, Resolver& resolver) {
+        return !narrows_ || check_visible_scope(sample, resolver);
+    }
+    // The selection must have a visibility.
+    Unseen why_unseen(const Sample& sample, Resolver& resolver);
     bool picks_thread(const Thread& thread) { return !picks_ || check_thread(thread); }
     bool picks_code(const Location& code) { return !picks_ || check_code(code); }
     // All three, with no more resolving than they need.
     bool picks_sample(const Sample& sample, Resolver& resolver) {
-        return is_in_scope(sample.cpu, sample.time) &&
+        return is_in_scope(sample, resolver) &&
                (!picks_ || (check_thread(resolver.enter(sample)) &&
                             (!selection_.needs_code() ||
                              check_code(resolver.code(sample.ip, sample.cpu_mode())))));
@@ -51,6 +62,7 @@ public:
 
 private:
     bool check_scope(int cpu, uint64_t time) const;
+    bool check_visible_scope(const Sample& sample, Resolver& resolver);
     bool check_thread(const Thread& thread);
     bool check_code(const Location& code);
     bool check_symbol(const Symbol& symbol) const;
@@ -60,7 +72,7 @@ private:
     const bool narrows_;
     const bool picks_;
     std::vector<TimeRange> times_;
-    std::unordered_map<Comm, bool> comms_;
+    std::unordered_map<Comm, bool> comms_, visible_comms_;
     std::vector<bool> binaries_;
     std::unordered_map<const Symbol*, bool> symbols_;
 };

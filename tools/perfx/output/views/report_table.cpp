@@ -3,12 +3,16 @@
 
 #include <fmt/core.h>
 
+#include "analysis/query/baseline.h"
+
 namespace perfx {
 namespace {
 
 Number figure_in(const Figure& figure, const Sums& sums, uint64_t whole) {
     if (figure.kind == Figure::Kind::total)
         return sums[figure.sum];
+    if (figure.kind == Figure::Kind::squares) [[unlikely]]
+        return squares_in(sums);
     return figure.kind == Figure::Kind::share ? percent_of(sums[figure.sum], whole)
                                               : mean_of(sums, figure.sum);
 }
@@ -144,6 +148,8 @@ Table report_table(EventProfile profile, const Query& query, const ReportLayout&
         for_programs.push_back(
             {"children_period", "Children", Figure::Kind::total, sum::children_period});
     }
+    if (query.key_options.comparable)
+        for_programs.push_back({squares_column, "", Figure::Kind::squares, sum::squares});
     for (const Figure& figure : for_programs) {
         if (std::ranges::count(layout.fields, figure.name, &Term::name) == 0)
             table.columns.push_back(rows->add_figure(figure, false));

@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: GPL-2.0
+// The loads, stores and hits of a recording by their periods, which a comparison needs where the
+// two recordings' rates differ.
+#pragma once
+
+#include "analysis/memory/access_counts.h"
+#include "analysis/session/selection.h"
+
+namespace perfx {
+
+struct PeriodSum {
+    uint64_t samples = 0;
+    uint64_t period = 0;
+    double squares = 0;
+};
+
+struct AccessPeriods {
+    PeriodSum loads, stores, hits;
+};
+
+AccessPeriods sum_access_periods(const Session& session, const Selection& selection,
+                                 const HitMeasure& measure);
+
+}  // namespace perfx
