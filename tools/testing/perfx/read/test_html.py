@@ -243,7 +243,7 @@ def test_a_view_without_data_says_what_to_record(browser):
 
 @pytest.mark.parametrize("command,heading,cells", [
     ("report -s cpu", "Overhead", ["50.00%"] * 2),
-    ("report -s cpu --baseline FILE", "Change", ["+0.0%"] * 2),
+    ("report -s cpu --baseline FILE", "Change", ["~"] * 2),
     ("report --stats", "type", ["SAMPLE", "MMAP2", "LOST_SAMPLES"]), ("report --cost", None, None),
     ("mem report --summary", "By", ["node", "node", "code", "data"]),
     ("mem report --numa", "Locality", ["local", "remote"]),
