@@ -23,8 +23,10 @@ public:
             !filter_.picks_thread(resolver_.enter(sample)))
             return;
         has_kernel_samples |= sample.cpu_mode() == PERF_RECORD_MISC_KERNEL;
-        if (needed_.code || needed_.data)
-            add(resolver_.code(sample.ip, sample.cpu_mode()), false);
+        const Location code = resolver_.code(sample.ip, sample.cpu_mode());
+        if (code.mode == PERF_RECORD_MISC_USER)
+            (code.binary != nullptr ? mapped : unmapped)++;
+        add(code, false);
         if (needed_.code && needed_.callers)
             resolver_.for_each_frame(sample, SIZE_MAX,
                                      [&](const Location& frame) { add(frame, false); });
@@ -35,6 +37,8 @@ public:
 
     // A key is a binary's number, a symbol address, and whether it is of data.
     KeyTable addresses{1};
+    // The samples in user space.
+    uint64_t mapped = 0, unmapped = 0;
     bool has_kernel_samples = false;
 
 private:
@@ -59,6 +63,8 @@ struct NameTally {
 
     Count code, data;
     bool has_source_lines = false;
+    // Its symbols could not be read.
+    bool has_problem = false;
     std::set<BuildId> build_ids;
     std::unordered_set<const Symbol*> symbols;
 
@@ -67,6 +73,8 @@ struct NameTally {
 
 struct NameSurvey {
     std::map<std::string, NameTally> binaries;
+    // The samples in user space, by whether they have a binary.
+    NameTally::Count mapped;
     bool has_kernel_samples = false;
 };
 
@@ -80,6 +88,8 @@ NameSurvey survey_names(const Session& session, const Selection& selection,
     std::vector<NameTally*> tallies(binaries.all().size() + 1);
     for (const auto& lister : listers) {
         survey.has_kernel_samples |= lister->has_kernel_samples;
+        survey.mapped.named += lister->mapped;
+        survey.mapped.unnamed += lister->unmapped;
         lister->addresses.for_each([&](KeyTable::Key key, const uint64_t* samples) {
             const Binary& binary = binaries.numbered(static_cast<uint32_t>(key[0]));
             NameTally*& tally = tallies[binary.number];
@@ -88,6 +98,8 @@ NameSurvey survey_names(const Session& session, const Selection& selection,
                 if (binary.spec && !binary.spec->build_id.empty())
                     tally->build_ids.insert(binary.spec->build_id);
             }
+            if (!needed.code && !needed.data)
+                return;
             const Symbol* symbol = session.symbol_at(binary, key[1]);
             NameTally::Count& count = key[2] != 0 ? tally->data : tally->code;
             (symbol != nullptr ? count.named : count.unnamed) += *samples;
@@ -97,29 +109,35 @@ NameSurvey survey_names(const Session& session, const Selection& selection,
                 tally->has_source_lines = session.source_line(binary, key[1]).has_value();
         });
     }
+    std::set<std::string> problems;
+    for (const SymbolProblem& problem : session.symbol_problems())
+        problems.insert(problem.path);
+    for (const Binary& binary : binaries.all()) {
+        if (tallies[binary.number] != nullptr && binary.spec)
+            tallies[binary.number]->has_problem |= problems.contains(binary.spec->path);
+    }
     return survey;
 }
 
-// Whether `own` lacks names that `other` has, and has not just run a little code that has none.
-bool lacks_names(const NameTally& own, const NameTally& other) {
-    if (other.named() == 0)
+// Whether a far greater share has no name in `own`. The totals take the place of sampling rates.
+bool has_far_more_unnamed(const NameTally::Count& own, const NameTally::Count& other) {
+    if (own.all() == 0 || other.all() == 0)
         return false;
-    const uint64_t unnamed = own.code.unnamed + own.data.unnamed;
-    if (own.named() == 0)
-        return unnamed * 100 >= other.named();
-    // A stripped library still names what it exports. The shares of unnamed code tell that, with
-    // the totals in the place of sampling rates.
-    const auto real = [](uint64_t count) { return static_cast<double>(count); };
-    if (own.code.all() == 0 || other.code.all() == 0)
-        return false;
-    const double own_step = 1 / real(own.code.all()), other_step = 1 / real(other.code.all());
-    const double own_share = real(own.code.unnamed) * own_step,
-                 other_share = real(other.code.unnamed) * other_step;
+    const double own_step = 1 / static_cast<double>(own.all()),
+                 other_step = 1 / static_cast<double>(other.all());
+    const double own_share = static_cast<double>(own.unnamed) * own_step,
+                 other_share = static_cast<double>(other.unnamed) * other_step;
+    const Both<SampledSum> shares = {
+        {{own_share, own_share * own_step}, {other_share, other_share * other_step}}};
     return own_share > 4 * other_share &&
-           judge_difference(
-               {{{own_share, own_share * own_step}, {other_share, other_share * other_step}}},
-               {{{own_step}, {other_step}}})
-               .is_significant;
+           judge_difference(shares, {{{own_step}, {other_step}}}).is_significant;
+}
+
+// Whether `own` lacks names that `other` has, and has not just run a little code that has none. A
+// stripped library still names what it exports, so only its share of unnamed code tells.
+bool lacks_names(const NameTally& own, const NameTally& other) {
+    return other.named() > 0 &&
+           ((own.named() == 0 && own.has_problem) || has_far_more_unnamed(own.code, other.code));
 }
 
 class NameMatcher {
@@ -134,13 +152,14 @@ public:
 
     Both<std::shared_ptr<const CommonNames>> match() {
         match_kernels();
+        const bool any_is_unmapped = match_mappings();
         for (const auto& [name, before] : surveys_[0].binaries) {
             const auto now = surveys_[1].binaries.find(name);
             if (now != surveys_[1].binaries.end() &&
                 !(names_[0].merges_kernel && name == kernel_of(0).binary->short_name))
                 match_binary(name, {&before, &now->second});
         }
-        if (folded_.empty() && !names_[0].merges_kernel)
+        if (folded_.empty() && !names_[0].merges_kernel && !any_is_unmapped)
             return {};
         for (CommonNames& names : names_) {
             names.folds_code = names.folds_data = {false};
@@ -176,7 +195,28 @@ private:
                                     recording_called(blind))});
     }
 
+    // A recorder that may not read a process's mappings cannot tell which binaries it runs.
+    bool match_mappings() {
+        for (const size_t side : {0U, 1U}) {
+            if (!needed_.binaries ||
+                !has_far_more_unnamed(surveys_[side].mapped, surveys_[1 - side].mapped))
+                continue;
+            for (const Binary& binary : names_[1 - side].session->history().binaries().all()) {
+                if (!surveys_[side].binaries.contains(comparable_name(binary)))
+                    names_[1 - side].unknown_binaries.insert(&binary);
+            }
+            view_.left_out.push_back(
+                {"symbols", fmt::format("Binaries that {} has no samples in count as [unknown], "
+                                        "as much of its code has no mapping.",
+                                        recording_called(side))});
+            return true;
+        }
+        return false;
+    }
+
     void match_binary(const std::string& name, Both<const NameTally*> tallies) {
+        if (!needed_.code && tallies[0]->data.all() + tallies[1]->data.all() == 0)
+            return;
         for (const size_t side : {0U, 1U}) {
             const NameTally &own = *tallies[side], &other = *tallies[1 - side];
             if (lacks_names(own, other)) {
@@ -246,6 +286,8 @@ Location CommonNames::fold(const Location& location) const {
     if (merges_kernel && location.mode == PERF_RECORD_MISC_KERNEL)
         return as_rest_of(session->history().binaries().kernel(), location);
     const Binary* binary = location.binary;
+    if (location.mode == PERF_RECORD_MISC_USER && unknown_binaries.contains(binary))
+        return {.address = location.address, .mode = location.mode};
     if (binary == nullptr || !folds_code[binary->number] ||
         kept.contains(session->symbol_at(*binary, location.symbol_address)))
         return location;

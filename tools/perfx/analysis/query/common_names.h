@@ -30,6 +30,8 @@ struct CommonNames {
     std::vector<bool> folds_code, folds_data;
     // The symbols in those binaries that keep their rows.
     std::unordered_set<const Symbol*> kept;
+    // The binaries whose code the other recording may have sampled with no mapping.
+    std::unordered_set<const Binary*> unknown_binaries;
     // One recording cannot tell the kernel from its modules, so all of that is one binary.
     bool merges_kernel = false;
 };

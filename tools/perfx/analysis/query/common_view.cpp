@@ -32,6 +32,7 @@ constexpr auto unseen_wordings = std::to_array<UnseenWording>({
     {"interrupts", "Some interrupt handlers are", "was not sampling them"},
     {"cpus", "Some CPUs are", "was not sampling them"},
     {"threads", "Other threads are", "is of one workload, and the other of whole CPUs"},
+    {"new_threads", "New threads and processes are", "did not follow them"},
 });
 static_assert(unseen_wordings.size() == static_cast<size_t>(Unseen::count));
 
@@ -52,6 +53,8 @@ public:
         limit_cpus(scopes);
         if (scopes[0].is_of_cpus != scopes[1].is_of_cpus)
             limit_threads(scopes, scopes[0].is_of_cpus ? 0 : 1);
+        else if (!scopes[0].is_of_cpus)
+            limit_new_threads(scopes, pairs);
 
         Both<SampleCensus> censuses;
         for (const size_t side : {0U, 1U}) {
@@ -227,7 +230,8 @@ private:
 
     // Ids differ from run to run, so the workload is found by its threads' names.
     void limit_threads(const Both<RecordedScope>& scopes, size_t wide) {
-        if (!view_.is_comparable)
+        // The thread that an interrupt finds running says nothing about its handler.
+        if (!recording(wide).features.extras.irq_method.empty())
             return;
         const RecordedScope& workload = scopes[1 - wide];
         const auto is_the_workloads = [&](const std::string& name) {
@@ -249,6 +253,22 @@ private:
         }
         if (workload.has_only_new_processes && saw_it_start)
             visible_[wide].pids = std::move(new_pids);
+    }
+
+    void limit_new_threads(const Both<RecordedScope>& scopes, const std::vector<EventPair>& pairs) {
+        for (const size_t side : {0U, 1U}) {
+            const auto inherits = [&](const EventPair& pair, size_t which) {
+                return opened_attr(*pair[which], recording(which)).inherit != 0;
+            };
+            for (const EventPair& pair : pairs) {
+                if (pair[0] == nullptr || pair[1] == nullptr || !inherits(pair, side) ||
+                    inherits(pair, 1 - side))
+                    continue;
+                visible_[side].events[pair[side]->index].hides_new_threads = true;
+                blame(1 - side, Unseen::new_threads);
+            }
+            visible_[side].new_threads = scopes[side].new_threads;
+        }
     }
 
     void list_unseen(const Both<SampleCensus>& censuses) {

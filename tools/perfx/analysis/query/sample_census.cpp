@@ -108,6 +108,23 @@ double period_without_samples(const Attr& attr, const Attr& other, double others
     return is_clock(attr) ? ratio_of(1'000'000'000, setting) : others_period;
 }
 
+// A trace whose attr states no interval is taken to have the other one's.
+void set_spe_intervals(const EventPair& pair, Both<const Session*> sessions,
+                       Both<EventRate>& rates) {
+    Both<uint64_t> intervals{};
+    for (const size_t side : {0U, 1U}) {
+        if (pair[side] == nullptr || !pair[side]->is_decoded())
+            continue;
+        const Attr& attr = opened_attr(*pair[side], sessions[side]->recording());
+        intervals[side] = attr.freq ? 0 : attr.sample_period;
+    }
+    for (const size_t side : {0U, 1U}) {
+        if (const uint64_t own = intervals[side] != 0 ? intervals[side] : intervals[1 - side];
+            own != 0 && pair[side] != nullptr)
+            rates[side].interval = static_cast<double>(own);
+    }
+}
+
 }  // namespace
 
 SampleCensus take_census(const Session& session, const Selection& selection) {
@@ -140,10 +157,7 @@ Both<EventRate> rates_of(const EventPair& pair, Both<const Session*> sessions,
         rate.is_exact = counts_every_occurrence(event, counted);
         rate.missing_samples = censuses[side].missing_samples;
         is_known[side] = event.is_decoded() || rate.is_exact || counted.period > 0;
-        if (event.is_decoded())
-            rate.interval = static_cast<double>(std::max<uint64_t>(
-                opened_attr(event, sessions[side]->recording()).sample_period, 1));
-        else if (counted.period > 0)
+        if (!event.is_decoded() && counted.period > 0)
             rate.mean_period = ratio_of(counted.period, counted.samples);
     }
     for (const size_t side : {0U, 1U}) {
@@ -151,6 +165,7 @@ Both<EventRate> rates_of(const EventPair& pair, Both<const Session*> sessions,
             rates[side].mean_period = period_without_samples(pair[side]->attr, pair[1 - side]->attr,
                                                              rates[1 - side].mean_period);
     }
+    set_spe_intervals(pair, sessions, rates);
     return rates;
 }
 

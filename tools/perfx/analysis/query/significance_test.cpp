@@ -131,7 +131,7 @@ TEST(Significance, SimulatedProfilesHaveFewFalseAlarms) {
 TEST(Significance, SimulatedLatenciesHaveFewFalseAlarms) {
     const Weigh latency = [](Random& random) { return random() % 20 == 0 ? 280.0 : 4.0; };
     for (const Both<double> periods : {Both<double>{1, 1}, {1, 5}})
-        EXPECT_LE(simulate_tables(400, 300, 0, periods, latency).false_alarms, 0.01);
+        EXPECT_LE(simulate_tables(400, 300, 10, periods, latency).false_alarms, 0.01);
     EXPECT_GE(simulate_tables(20, 300, 8000, {1, 1}, latency).found, 0.999);
 }
 

@@ -18,7 +18,7 @@ bool is_one_of(std::string_view word, std::string_view words) {
     return std::ranges::count(split(words, " "), word) > 0;
 }
 
-// The options of perf's or perfx's `record`, `mem record` and `c2c record` that choose a target.
+// The options of a recorder's `record`, `mem record` or `c2c record` that choose a target.
 class RecorderArguments {
 public:
     explicit RecorderArguments(const std::vector<std::string>& words) : words_(words) {}
@@ -55,9 +55,10 @@ private:
 
     void take_long(std::string_view option) {
         constexpr std::string_view with_values =
-            "affinity backend branch-filter buildid-dir call-graph cgroup clockid control count "
+            "affinity app backend branch-filter buildid-dir call-graph cgroup clockid control "
+            "count "
             "cpu "
-            "delay event filter freq irq ldlat max-cost max-size mmap-flush mmap-pages "
+            "delay duration event filter freq irq ldlat max-cost max-size mmap-flush mmap-pages "
             "num-thread-synthesize output pid proc-map-timeout realtime switch-max-files "
             "switch-output-event synth tid type uid vmlinux";
         const size_t equals = option.find('=');
@@ -86,7 +87,7 @@ private:
     }
 
     void take(std::string_view name, std::string_view value) {
-        has_tasks_ |= is_one_of(name, "pid tid uid");
+        has_tasks_ |= is_one_of(name, "pid tid uid app");
         has_cpus_ |= is_one_of(name, "all-cpus cpu");
         if (name == "cpu")
             cpus_ = parse_ranges(value).value_or(std::set<int>());
@@ -115,7 +116,11 @@ struct ScopeEvidence {
             }
         } else if (record.type == PERF_RECORD_FORK) {
             const TaskRecord fork = read_task(record);
-            if (fork.pid == fork.tid && (record.misc & PERF_RECORD_MISC_FORK_EXEC) == 0)
+            // A recorder makes up forks for the threads that it finds, with a flag or with no time.
+            if ((record.misc & PERF_RECORD_MISC_FORK_EXEC) != 0 || fork.time == 0)
+                return;
+            new_threads.insert(fork.tid);
+            if (fork.pid == fork.tid)
                 new_processes[fork.pid];
         }
     }
@@ -138,12 +143,13 @@ struct ScopeEvidence {
         named_processes.merge(more.named_processes);
         for (auto& [pid, programs] : more.new_processes)
             new_processes[pid].merge(programs);
+        new_threads.merge(more.new_threads);
         opened.merge(more.opened);
         has_idle_samples |= more.has_idle_samples;
     }
 
     std::set<std::string, std::less<>> names;
-    std::set<int> named_processes;
+    std::set<int> named_processes, new_threads;
     std::map<int, std::set<std::string>> new_processes;
     // A CPU that an event was opened on, and whether that was for all its threads.
     std::set<std::pair<int, bool>> opened;
@@ -198,8 +204,12 @@ RecordedScope find_recorded_scope(const Session& session) {
 
     const bool all_are_new = std::ranges::all_of(
         evidence.named_processes, [&](int pid) { return evidence.new_processes.contains(pid); });
-    return {target.is_of_cpus || !features.extras.irq_method.empty(), std::move(target.cpus),
-            std::move(evidence.names), std::move(evidence.new_processes), all_are_new};
+    return {target.is_of_cpus || !features.extras.irq_method.empty(),
+            std::move(target.cpus),
+            std::move(evidence.names),
+            std::move(evidence.new_processes),
+            std::move(evidence.new_threads),
+            all_are_new};
 }
 
 }  // namespace perfx

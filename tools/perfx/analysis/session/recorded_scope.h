@@ -21,6 +21,8 @@ struct RecordedScope {
     std::set<std::string, std::less<>> thread_names;
     // Each process that began during the recording, and the programs that it ran.
     std::map<int, std::set<std::string>> new_processes;
+    // The threads that began during the recording, with those processes' first ones.
+    std::set<int> new_threads;
     // Whether every process that it names began during the recording.
     bool has_only_new_processes = false;
 };

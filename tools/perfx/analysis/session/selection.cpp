@@ -86,6 +86,8 @@ Unseen Filter::why_unseen(const Sample& sample, Resolver& resolver) {
         return Unseen::interrupts;
     if (visible.cpus && !visible.cpus->contains(sample.cpu))
         return Unseen::cpus;
+    if (event.hides_new_threads && visible.new_threads.contains(sample.tid))
+        return Unseen::new_threads;
     if (visible.pids && !visible.pids->contains(sample.pid))
         return Unseen::threads;
     if (!visible.thread_names)

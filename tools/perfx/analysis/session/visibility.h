@@ -25,6 +25,7 @@ enum class Unseen : uint8_t {
     interrupts,
     cpus,
     threads,
+    new_threads,
     count,
 };
 
@@ -32,6 +33,8 @@ struct EventVisibility {
     // By a sample's PERF_RECORD_MISC_* mode.
     std::array<Unseen, 8> modes{};
     bool hides_idle = false;
+    // Those in Visibility::new_threads.
+    bool hides_new_threads = false;
     uint64_t least_weight = 0;
     // PERF_MEM_OP_LOAD, PERF_MEM_OP_STORE, and PERF_MEM_OP_NA for any other operation.
     uint64_t hidden_operations = 0;
@@ -45,6 +48,8 @@ struct EventVisibility {
 struct Visibility {
     // By the event's index.
     std::vector<EventVisibility> events;
+    // The threads that began during the recording.
+    std::set<int> new_threads;
     // Values of Sample::handler.
     std::optional<std::set<uint32_t>> handlers;
     std::optional<std::set<int>> cpus, pids;

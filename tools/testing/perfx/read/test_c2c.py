@@ -432,7 +432,7 @@ def test_a_baseline_shows_that_padding_helped(program, tmp_path):
     assert [[row[key] for key in ("data", "baseline_hits", "hits", "baseline_sharing", "sharing")]
             for row in found(after, *baseline)["comparison"]["rows"]] == [
         ["stats", 39, 0, "false", None], ["queue+0x1040", 3, 3, "true", "true"]]
-    assert "39 0 -39 -100.0% 3900 0 false - stats" in squeezed(c2c(after, *baseline).out)
+    assert "39 0 -39 13 -100.0% 3900 0 false - stats" in squeezed(c2c(after, *baseline).out)
 
 
 def dry_run(sysfs, *words, status=0):

@@ -240,8 +240,8 @@ def test_a_baseline_is_matched_by_name_and_by_offset(tmp_path):
         ("slow", 900, 300, -600), ("added", 0, 70, 70), ("gone", 50, 0, -50),
         ("stripped.so+0x10", 20, 25, 5), ("[unknown]", 1, 3, 2), ("same", 30, 30, 0)]
     assert rows_of("-s", "sym", "--percent-limit", "10", *both) == [
-        "900 300 -600 -66.7% 1 1 [.] slow", "0 70 +70 N/A 0 1 [.] added"]
-    assert "1001 in the baseline, 428 now (-57.2%)" in run("report", *both).out
+        "900 300 -600 1897 ~ 1 1 [.] slow", "0 70 +70 356 ~ 0 1 [.] added"]
+    assert "1001 in the baseline, 428 now (no significant change)" in run("report", *both).out
     assert tally("pid,time,symbol_daddr", *both, of="delta") == {("app", 0, "[heap]+0x40"): -573}
     assert "cannot be compared" in run("report", "-s", "phys_daddr", *both, status=2).err
 
@@ -250,8 +250,9 @@ def test_a_baseline_with_other_events(data, tmp_path):
     other = Recording(Event("instructions"))
     other.sample()
     tables = report("--baseline", saved(tmp_path, other.file()), data=data)["tables"]
-    assert [(table["event"], sum(row["delta"] for row in table["rows"])) for table in tables] == [
-        ("cycles", 31), ("faults", 1000), ("instructions", -1)]
+    assert [(table["event"], table["baseline_period"], table["period"],
+             {row["delta"] for row in table["rows"]}) for table in tables] == [
+        ("cycles", 0, 31, {None}), ("faults", 0, 1000, {None}), ("instructions", 1, 0, {None})]
 
 
 def on_terminal(command, status=0, **env):
