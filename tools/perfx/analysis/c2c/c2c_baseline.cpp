@@ -102,7 +102,7 @@ void add_sharing(StoredColumns& columns, const HitsByName& names, StoredColumn s
     columns.insert(data, std::move(sharing));
 }
 
-// The rate of the first event that has data sources, which serves where there is no sample to tell.
+// The rate of the first event that has data sources.
 EventRate rate_of_accesses(const CommonView& view, size_t side) {
     for (const ComparedEvent& event : view.events) {
         if (event.events[side] != nullptr && event.events[side]->has(PERF_SAMPLE_DATA_SRC))
@@ -113,15 +113,17 @@ EventRate rate_of_accesses(const CommonView& view, size_t side) {
 
 // One unit is a sample of the current recording, of the kind that `sums` are of.
 Both<ComparedSide> sides_at_rate_of(const Both<PeriodSum>& sums, const CommonView& view) {
+    const Both<EventRate> rates = {rate_of_accesses(view, 0), rate_of_accesses(view, 1)};
     Both<ComparedSide> sides;
-    Both<EventRate> rates;
     for (const size_t side : {0U, 1U}) {
-        rates[side] = rate_of_accesses(view, side);
-        rates[side].is_exact = false;
-        if (sums[side].period > 0)
-            rates[side].mean_period =
-                static_cast<double>(sums[side].period) / static_cast<double>(sums[side].samples);
-        sides[side].model = rates[side].model();
+        // With no such samples, the two rates are taken to differ as those of the events do.
+        const size_t known = sums[side].samples > 0 ? side : 1 - side;
+        EventRate rate = rates[side];
+        rate.is_exact = false;
+        if (sums[known].samples > 0)
+            rate.mean_period *= static_cast<double>(sums[known].period) /
+                                static_cast<double>(sums[known].samples) / rates[known].mean_period;
+        sides[side].model = rate.model();
     }
     for (const size_t side : {0U, 1U})
         sides[side].scale = rates[side].interval / sides[1].model.period;

@@ -8,7 +8,10 @@ namespace perfx {
 namespace {
 
 // The chance that a table of rows which did not change has any marked as changed.
-constexpr double false_alarm_chance = 0.01;
+constexpr double false_alarm_chance = 0.001;
+// One stall of the machine can give a row a burst of samples, which no test of counts can tell from
+// a change. So a row needs this many in the two recordings together.
+constexpr double fewest_samples = 20;
 
 double log_gamma(double x) {
     int sign = 0;
@@ -65,8 +68,11 @@ public:
 
     // The p-value if all the row's samples were in the recording that is less likely to have them.
     double least_p_value() const {
-        return sizes_[0] > 0 ? 2 * std::pow(std::min(chance(), 1 - chance()), count(0) + count(1))
-                             : 1;
+        // The counts are quotients, and may be a rounding error short of whole.
+        const double samples = sizes_[0] > 0 ? count(0) + count(1) : 0;
+        return samples < fewest_samples - 1e-6
+                   ? 1
+                   : 2 * std::pow(std::min(chance(), 1 - chance()), samples);
     }
 
     bool is_significant(double level) const {

@@ -10,7 +10,7 @@
 // into the number of equal samples that would have the same sum and variance. The spread is taken
 // from both recordings together, since a few samples in one say little about it.
 //
-// A table has many rows, and some would pass any single test by luck. So the 1% chance of a false
+// A table has many rows, and some would pass any single test by luck. So the 0.1% chance of a false
 // alarm is divided among the rows. Rows with too few samples ever to pass take no part of it
 // (Tarone, Biometrics 46, 1990), which keeps a long tail of stray samples from hiding a change.
 #pragma once

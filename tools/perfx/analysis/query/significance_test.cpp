@@ -66,27 +66,30 @@ Outcome simulate_tables(int tables, double largest, double halved, Both<double> 
 
 // The p-values are twice the binomial tail, worked out in whole numbers.
 TEST(Significance, SmallCountsAreJudgedExactly) {
-    EXPECT_FALSE(differ(5, 1));    // 14/64
-    EXPECT_FALSE(differ(7, 0));    // 2/128
-    EXPECT_TRUE(differ(8, 0));     // 2/256
-    EXPECT_FALSE(differ(1, 10));   // 24/2048
-    EXPECT_TRUE(differ(1, 11));    // 26/4096
-    EXPECT_FALSE(differ(63, 37));  // 0.0120
-    EXPECT_TRUE(differ(64, 36));   // 0.0066
+    EXPECT_FALSE(differ(5, 1));    // 0.22
+    EXPECT_FALSE(differ(3, 17));   // 0.0026
+    EXPECT_TRUE(differ(2, 18));    // 0.0004
+    EXPECT_FALSE(differ(66, 34));  // 0.0018
+    EXPECT_TRUE(differ(67, 33));   // 0.0009
     EXPECT_FALSE(differ(0, 0));
 }
 
-// At these counts the normal distribution holds, whose limit is 2.576 standard errors.
+TEST(Significance, AFewSamplesAreNeverAChange) {
+    EXPECT_FALSE(differ(19, 0));
+    EXPECT_TRUE(differ(20, 0));
+}
+
+// At these counts the normal distribution holds, whose limit is 3.29 standard errors.
 TEST(Significance, LargeCountsAreJudgedToo) {
-    EXPECT_FALSE(differ(5e7, 5e7 + 25'000));
-    EXPECT_TRUE(differ(5e7, 5e7 + 26'500));
+    EXPECT_FALSE(differ(5e7, 5e7 + 32'500));
+    EXPECT_TRUE(differ(5e7, 5e7 + 33'300));
     EXPECT_TRUE(differ(1e12, 1));
 }
 
 TEST(Significance, TheCoarserRecordingLimitsWhatIsKnown) {
     const Both<SamplingModel> models = {{{1}, {1000}}};
-    EXPECT_FALSE(differ(4000, 0, models));  // 2 / e^4
-    EXPECT_TRUE(differ(6000, 0, models));   // 2 / e^6
+    EXPECT_FALSE(differ(7000, 0, models));  // 2 / e^7
+    EXPECT_TRUE(differ(8000, 0, models));   // 2 / e^8
     EXPECT_FALSE(differ(100'000, 100, models));
 }
 
@@ -112,17 +115,18 @@ TEST(Significance, LostSamplesCanExplainOnlyAShortfall) {
 
 TEST(Significance, StraySamplesDoNotHideAChange) {
     Rows rows(10'000, {equal_samples(2), equal_samples(1)});
-    rows.push_back({equal_samples(64), equal_samples(36)});
+    rows.push_back({equal_samples(67), equal_samples(33)});
     EXPECT_TRUE(judge_differences(rows, {}).back().is_significant);
-    // Among rows that could pass, one in a hundred and fifty is as uneven by luck.
+    // Each further row that could pass is another chance of a false alarm.
     rows.insert(rows.begin(), 10, {equal_samples(50), equal_samples(50)});
     EXPECT_FALSE(judge_differences(rows, {}).back().is_significant);
 }
 
+// The bounds on false alarms are the promised 0.1%, and room for the simulation's own error.
 TEST(Significance, SimulatedProfilesHaveFewFalseAlarms) {
     for (const Both<double> periods : {Both<double>{1, 1}, {1, 0.1}}) {
-        const Outcome outcome = simulate_tables(1000, 200, 400, periods);
-        EXPECT_LE(outcome.false_alarms, 0.01);
+        const Outcome outcome = simulate_tables(2000, 200, 500, periods);
+        EXPECT_LE(outcome.false_alarms, 0.002);
         EXPECT_GE(outcome.found, 0.999);
     }
 }
@@ -131,7 +135,7 @@ TEST(Significance, SimulatedProfilesHaveFewFalseAlarms) {
 TEST(Significance, SimulatedLatenciesHaveFewFalseAlarms) {
     const Weigh latency = [](Random& random) { return random() % 20 == 0 ? 280.0 : 4.0; };
     for (const Both<double> periods : {Both<double>{1, 1}, {1, 5}})
-        EXPECT_LE(simulate_tables(400, 300, 10, periods, latency).false_alarms, 0.01);
+        EXPECT_LE(simulate_tables(400, 300, 10, periods, latency).false_alarms, 0.005);
     EXPECT_GE(simulate_tables(20, 300, 8000, {1, 1}, latency).found, 0.999);
 }
 

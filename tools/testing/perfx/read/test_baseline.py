@@ -405,7 +405,7 @@ def test_an_unfinished_recording_is_no_improvement(tmp_path):
 
 
 def test_c2c_does_not_take_what_was_not_sampled_for_a_cure(compare):
-    loads, stores = Event("loads", MEMORY, type=4), Event("stores", MEMORY, type=4)
+    loads, stores = Event("loads", MEMORY, type=4), Event("stores", MEMORY, type=4, period=30)
     before = Run(loads, more=[stores]).take(90, addr=HEAP, data_src=HITM)
     before.take(70, addr=HEAP, data_src=STORE, event=1)
     cured = Run(loads).take(90, addr=HEAP, data_src=LOAD)
