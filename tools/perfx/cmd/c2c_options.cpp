@@ -89,7 +89,7 @@ std::vector<Option> ContentionOptions::table() {
         {0, "baseline", file_value, "compare with an earlier recording, by variable",
          [&](Text t) { baseline = t; }},
         {0, "double-cl", "", "take lines in pairs of 128 bytes, as some prefetchers do",
-         [&](Text) { line_size = 128; }},
+         [&](Text) { least_line_size_ = 128; }},
         {0, "percent-limit", "PERCENT", "leave out lines under this share of the hits; by default 0.1",
          [&](Text t) { chosen_limit_ = parse_limit(t); }},
         {0, "show-all", "", "show every contended line, and all its code and threads",

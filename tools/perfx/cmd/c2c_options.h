@@ -13,17 +13,21 @@ struct ContentionOptions {
     // Checks the options against each other.
     void finish(const Arguments& operands);
 
+    uint64_t line_size(const Recording& recording) const {
+        return std::max(least_line_size_, cache_line_size(recording.features));
+    }
+
     Reading reading;
     // Null leaves it to the data.
     const HitMeasure* measure = nullptr;
     std::optional<Coalescing> coalescing;
-    uint64_t line_size = usual_line_size;
     double percent_limit = usual_line_percent;
     std::vector<SegmentType> types;
     std::optional<std::string> baseline;
     ContentionStyle style;
 
 private:
+    uint64_t least_line_size_ = usual_line_size;
     std::optional<double> chosen_limit_;
 };
 

@@ -31,7 +31,8 @@ struct Survey {
            bool is_baseline)
         : session(pass.session()),
           namer(session, options.types, is_baseline),
-          finder(ContentionFinder::count(pass, selection, options.line_size)()) {}
+          finder(
+              ContentionFinder::count(pass, selection, options.line_size(session.recording()))()) {}
 
     const HitMeasure* suitable_measure() const {
         return measure_that_suits(finder.totals().counts);
@@ -77,7 +78,8 @@ private:
 
     ContentionReport report_on(Survey& survey, const HitMeasure& measure, double percent_limit) {
         ContentionReport report = {survey.session, survey.finder.totals(), measure,
-                                   options_.line_size, options_.coalescing.value_or(Coalescing())};
+                                   options_.line_size(survey.session.recording()),
+                                   options_.coalescing.value_or(Coalescing())};
         report.add_lines(survey.finder.rank(measure, percent_limit), survey.namer);
         return report;
     }

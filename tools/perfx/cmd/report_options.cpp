@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "cmd/report_options.h"
 
+#include <filesystem>
 #include <fmt/core.h>
+#include <fstream>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -84,6 +86,15 @@ void set_terms(std::string_view option, Text text, std::optional<std::string>& l
         throw UsageError(fmt::format("{} is empty", option), "name sort keys, as in comm,dso,sym");
 }
 
+bool is_recording_file(const std::string& path) {
+    std::error_code error;
+    std::string magic(8, '\0');
+    // Opening anything else, such as a FIFO, could block.
+    if (std::filesystem::is_regular_file(path, error))
+        std::ifstream(path, std::ios::binary).read(magic.data(), std::ssize(magic));
+    return magic == "PERFILE2" || magic == "2ELIFREP";
+}
+
 }  // namespace
 
 ReportOptions::ReportOptions(bool is_mem_report) {
@@ -109,7 +120,7 @@ void ReportOptions::finish(Arguments operands) {
     // As in perf, but a recording's name there is more likely a slip.
     if (operands.size() == 1 && !operands[0].ends_with(".data") &&
         operands[0].find(".data.") == std::string::npos &&
-        operands[0].find('/') == std::string::npos) {
+        operands[0].find('/') == std::string::npos && !is_recording_file(operands[0])) {
         reading.selection.part_of_symbol = operands[0];
         operands.clear();
     }
@@ -364,6 +375,7 @@ std::pair<Query, ReportLayout> ReportOptions::plan(const Recording& recording) c
     Query query = query_;
     query.selection = reading.selection;
     query.key_options.nanoseconds = reading.nanoseconds;
+    query.key_options.line_mask = ~(cache_line_size(recording.features) - 1);
     check(recording);
     plan_call_chains(recording, query);
 

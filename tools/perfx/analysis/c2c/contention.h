@@ -7,13 +7,13 @@
 
 #include "analysis/c2c/line_keys.h"
 #include "analysis/memory/access_counts.h"
+#include "analysis/session/cache_lines.h"
 #include "analysis/session/pass.h"
 #include "analysis/session/selection.h"
 #include "base/key_table.h"
 
 namespace perfx {
 
-inline constexpr uint64_t usual_line_size = 64;
 // The least share of the hits that a line is shown for, as in perf.
 inline constexpr double usual_line_percent = 0.1;
 

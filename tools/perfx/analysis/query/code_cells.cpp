@@ -196,8 +196,8 @@ void cache_line_words(const Point& point, uint64_t* out) {
     } else if (!is_shared && data.address >> 63 == 0 && !point.options.comparable) {
         out[0] |= static_cast<uint64_t>(point.thread.pid) << 40;
     }
-    out[1] &= cache_line_mask;
-    out[2] &= cache_line_mask;
+    out[1] &= point.options.line_mask;
+    out[2] &= point.options.line_mask;
 }
 
 Cell data_cell(const Naming& naming, const KeyWords& words) {

@@ -6,8 +6,6 @@
 
 namespace perfx {
 
-inline constexpr uint64_t cache_line_mask = ~uint64_t{63};
-
 Cell plain_address_cell(uint64_t address);
 
 // The short name that the binary has in every run.

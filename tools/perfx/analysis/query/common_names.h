@@ -12,12 +12,13 @@
 #include <unordered_set>
 
 #include "analysis/query/common_view.h"
+#include "analysis/session/cache_lines.h"
 
 namespace perfx {
 
 // A symbol address that stands for all of a binary that is not compared by name. It has no symbol,
 // and it is the start of a cache line.
-inline constexpr uint64_t rest_of_binary = ~uint64_t{63};
+inline constexpr uint64_t rest_of_binary = ~(largest_line_size - 1);
 
 // One recording's side of that.
 struct CommonNames {

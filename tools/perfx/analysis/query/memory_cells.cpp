@@ -30,7 +30,7 @@ void physical_page_words(const Point& point, uint64_t* out) {
 
 void physical_line_words(const Point& point, uint64_t* out) {
     const uint64_t address = point.sample.phys_addr;
-    out[0] = is_resolved(address) ? (address & cache_line_mask) | resolved_flag : 0;
+    out[0] = is_resolved(address) ? (address & point.options.line_mask) | resolved_flag : 0;
 }
 
 Cell physical_range_cell(const Naming&, const KeyWords& words) {

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "analysis/session/cache_lines.h"
 #include "analysis/session/resolver.h"
 #include "base/percent.h"
 #include "table/cell.h"
@@ -16,6 +17,8 @@ struct KeyOptions {
     uint64_t time_quantum = 100'000'000;
     // Taken off each time.
     uint64_t time_origin = 0;
+    // Clears the offset in a cache line from an address.
+    uint64_t line_mask = ~(usual_line_size - 1);
     bool nanoseconds = false;
     // The rows will be matched with another recording's by their values, so those must hold
     // nothing that differs from run to run: no address, thread id or time of day.

@@ -10,7 +10,7 @@ import subprocess
 import pytest
 import test_mem_events
 from perf_data import ADDR, DATA_SRC, KERNEL, PHYS_ADDR, USUAL, WEIGHT, Event, Recording
-from reading import SHARED, Program, needs_shared, run, saved, squeezed
+from reading import SHARED, Program, needs_shared, run, saved, squeezed, tally
 
 sysfs = test_mem_events.sysfs
 
@@ -85,6 +85,19 @@ def test_the_verdict(case):
     for tid, offset, kind, times in VERDICTS[case][1]:
         touch(made, tid, HEAP + offset, kind, times, phys=PHYSICAL + offset)
     assert brief(made, keys="sharing") == [(VERDICTS[case][0],)]
+
+
+@pytest.mark.parametrize("size", [128, 256])
+def test_a_line_is_as_long_as_the_recorded_machines(size):
+    made = recording()
+    made.features[20] = made.pack("II", 1, 2) + b"".join(
+        made.pack("4I", level, line, 64, 8) + b"".join(map(made.string, (kind, "32K", "0")))
+        for level, line, kind in ((1, size, "Data"), (2, 512, "Unified")))
+    for tid, offset, kind in ((10, 0, STORE), (11, size - 1, HITM), (11, size, LOAD)):
+        touch(made, tid, HEAP + offset, kind, phys=PHYSICAL + offset)
+    assert brief(made, keys="sharing loads stores") == [("false", 1, 1)]
+    for key, start in (("dcacheline", HEAP), ("phys_line", PHYSICAL)):
+        assert tally(key, data=made.file()) == {hex(start): 2, hex(start + size): 1}
 
 
 def test_the_kernels_data_is_shared_between_cpus_and_not_threads():

@@ -246,6 +246,14 @@ def test_a_baseline_is_matched_by_name_and_by_offset(tmp_path):
     assert "cannot be compared" in run("report", "-s", "phys_daddr", *both, status=2).err
 
 
+def test_a_recording_of_any_name_is_not_taken_for_a_symbol(data, tmp_path):
+    for name in ("perf.data", "before"):
+        saved(tmp_path, data, name)
+    saved(tmp_path, b"a program", "main")
+    assert "write -i before" in run("report", "before", cwd=tmp_path, status=2).err
+    assert "that the filters pick" in run("report", "main", cwd=tmp_path).err
+
+
 def test_a_baseline_with_other_events(data, tmp_path):
     other = Recording(Event("instructions"))
     other.sample()
