@@ -186,13 +186,14 @@ Pending<Views> PageMaker::usual_contention_views() {
     if (!has(PERF_SAMPLE_ADDR | PERF_SAMPLE_PHYS_ADDR) || !has(PERF_SAMPLE_DATA_SRC))
         return only_view(
             lacking("data addresses with their sources", "record with `perfx c2c record`"));
-    return [this, pending = ContentionFinder::count(pass_, selection_, usual_line_size)] {
+    const uint64_t line_size = cache_line_size(session_.recording().features);
+    return [this, line_size, pending = ContentionFinder::count(pass_, selection_, line_size)] {
         const ContentionFinder finder = pending();
         const HitMeasure* suitable = measure_that_suits(finder.totals().counts);
         const HitMeasure& measure =
             suitable != nullptr ? *suitable : usual_measure(session_.recording());
         DataNamer namer(session_, {}, false);
-        ContentionReport report = {session_, finder.totals(), measure, usual_line_size, {}};
+        ContentionReport report = {session_, finder.totals(), measure, line_size, {}};
         report.add_lines(finder.rank(measure, usual_line_percent), namer);
         Views views = views_of(report, namer, {}, usual_line_percent);
         if (report.lines.size() < report.line_count)
