@@ -282,7 +282,7 @@ Location as_rest_of(const Binary& binary, Location location) {
 
 }  // namespace
 
-Location CommonNames::fold(const Location& location) const {
+Location CommonNames::fold(Location location) const {
     if (merges_kernel && location.mode == PERF_RECORD_MISC_KERNEL)
         return as_rest_of(session->history().binaries().kernel(), location);
     const Binary* binary = location.binary;

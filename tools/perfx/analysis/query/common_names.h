@@ -23,7 +23,7 @@ inline constexpr uint64_t rest_of_binary = ~(largest_line_size - 1);
 // One recording's side of that.
 struct CommonNames {
     // Returns the location as it is, or else its binary with the address `rest_of_binary`.
-    Location fold(const Location& location) const;
+    Location fold(Location location) const;
     Location fold_data(const Location& data) const;
 
     const Session* session = nullptr;

@@ -269,7 +269,7 @@ private:
 
     // Its number plus one, and whether it is picked. Frames that the query cannot tell apart get
     // one number, so chains repeat more.
-    const uint64_t* find_frame(const Location& frame) {
+    [[gnu::always_inline]] const uint64_t* find_frame(const Location& frame) {
         const uint64_t symbol_address =
             exact_frames_ || frame.symbol == nullptr ? frame.symbol_address : 0;
         const uint64_t address = raw_frames_ ? frame.address : 0;

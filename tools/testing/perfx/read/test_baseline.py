@@ -149,7 +149,8 @@ def test_events_pair_by_their_modes(compare):
             one.take(10 if event.exclude_kernel else 50, event=index)
         return one
     tables = compare(made("cycles:pp", "cycles:upp"), made("cycles:u", "cycles"))["tables"]
-    assert [(table["event"], table["delta"]) for table in tables] == [("cycles:u", 0), ("cycles", 0)]
+    assert [(table["event"], table["delta"]) for table in tables] == [
+        ("cycles:u", 0), ("cycles", 0)]
 
 
 def test_an_event_is_compared_only_if_both_recorded_it(compare):
@@ -185,7 +186,8 @@ def test_only_the_callers_that_both_have_are_compared(options, frames, what, cal
 
 def test_a_callers_error_comes_from_its_children(compare):
     def made(count):
-        return Run(Event(fields=CHAINED)).take(count, chain=[pd.CONTEXT_USER, 0x1000, 0x2000, 0x2004])
+        recursive = [pd.CONTEXT_USER, 0x1000, 0x2000, 0x2004]
+        return Run(Event(fields=CHAINED)).take(count, chain=recursive)
     assert by("dso", compare(made(300), made(100), "-s", "dso"), "delta_error", "significant") == {
         "a": (40_000, True), "b": (40_000, True)}
 
@@ -224,7 +226,8 @@ def test_a_binary_that_one_could_not_name_is_one_row(program, compare, tmp_path)
     assert set(by("sym", compare(named, named, "-s", "sym"), "delta")) == {"first", "second"}
     for pair in ((named, nameless), (nameless, named)):
         for command, key in (("report -s sym", "sym"), ("report -s srcline", "srcline"),
-                             ("mem report -s symbol_daddr", "symbol_daddr"), ("c2c report", "data")):
+                             ("mem report -s symbol_daddr", "symbol_daddr"),
+                             ("c2c report", "data")):
             result = compare(*pair, command=command)
             assert by(key, result, "delta") == {"app": 0}
             assert left_out(result) == [("symbols", None, None)]
