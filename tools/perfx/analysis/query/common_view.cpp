@@ -66,6 +66,12 @@ public:
                 view_.remarks.push_back(remark_on_losses(side, censuses[side].missing_samples));
         }
         list_unseen(censuses);
+        if ((!selection.pids.empty() || !selection.tids.empty() || !selection.time.empty()) &&
+            censuses[0].has_picked_samples != censuses[1].has_picked_samples)
+            give_up("filters",
+                    fmt::format("ids and times differ between runs, and --pid, --tid or --time "
+                                "picks nothing in {}",
+                                recording_called(censuses[0].has_picked_samples ? 1 : 0)));
         for (const EventPair& pair : pairs)
             view_.events.push_back({pair, rates_of(pair, view_.sessions, censuses)});
         return std::move(view_);

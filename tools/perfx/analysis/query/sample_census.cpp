@@ -23,6 +23,9 @@ public:
         event.samples++;
         event.period += sample.period;
         census.unseen[static_cast<size_t>(filter_.why_unseen(sample, resolver_))]++;
+        census.has_picked_samples =
+            census.has_picked_samples || (filter_.is_in_scope(sample.cpu, sample.time) &&
+                                          filter_.picks_thread(resolver_.enter(sample)));
     }
     void take_traced(const Sample& sample, unsigned) { take(sample); }
 
@@ -137,6 +140,7 @@ SampleCensus take_census(const Session& session, const Selection& selection) {
             all.events[i].samples += worker->census.events[i].samples;
             all.events[i].period += worker->census.events[i].period;
         }
+        all.has_picked_samples |= worker->census.has_picked_samples;
         for (size_t i = 0; i < all.unseen.size(); i++)
             all.unseen[i] += worker->census.unseen[i];
     }

@@ -16,6 +16,8 @@ struct SampleCensus {
     std::vector<Event> events;
     // The samples that the selection's visibility hides, by the reason.
     std::array<uint64_t, static_cast<size_t>(Unseen::count)> unseen{};
+    // Whether the filters on CPUs, time and threads pick any sample.
+    bool has_picked_samples = false;
     // An estimate of what was lost, throttled or damaged. Infinite if nothing bounds it.
     double missing_samples = 0;
 };

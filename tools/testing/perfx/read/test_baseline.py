@@ -365,6 +365,13 @@ def test_only_the_cpus_that_both_had_are_compared(compare):
     assert left_out(result) == [("cpus", None, None)]
 
 
+def test_the_id_of_one_run_does_not_make_the_other_vanish(compare):
+    before, now = Run().take(50), Run().start(20, "app").take(50, pid=20)
+    result = compare(before, now, "--pid", "10")
+    assert table_of(result)["delta"] is None and left_out(result) == [("filters", None, None)]
+    assert is_unchanged(compare(before, now, "--pid", "10,20"))
+
+
 def test_children_that_one_did_not_follow_are_left_out(compare):
     family = Run(flags="inherit").take(50)
     family.fork(11, 10)
