@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <fmt/core.h>
 #include <spawn.h>
+#include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -37,6 +38,20 @@ std::string complaint(std::string_view message, std::string_view hint) {
 bool is_smart_terminal(int fd) {
     const std::string_view name = variable("TERM", "");
     return isatty(fd) != 0 && !name.empty() && name != "dumb";
+}
+
+size_t terminal_width(bool whole_names) {
+    constexpr size_t usual_width = 80;
+    if (isatty(STDOUT_FILENO) == 0)
+        return 0;
+    if (whole_names)
+        return SIZE_MAX;
+    if (const uint64_t chosen = parse_unsigned(variable("COLUMNS", "")).value_or(0); chosen > 0)
+        return chosen;
+    // A serial console does not know its size.
+    winsize size{};
+    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col
+                                                                           : usual_width;
 }
 
 Output::~Output() {

@@ -23,6 +23,9 @@ std::string complaint(std::string_view message, std::string_view hint);
 // Whether colour and progress may be shown on this descriptor.
 bool is_smart_terminal(int fd);
 
+// The width for TextStyle: 0 if stdout is no terminal, and no limit with `whole_names`.
+size_t terminal_width(bool whole_names);
+
 class Output {
 public:
     // With `must_finish`, the work goes on unseen if the user leaves the pager.

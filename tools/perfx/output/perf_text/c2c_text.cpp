@@ -11,8 +11,13 @@ namespace {
 
 class ContentionText {
 public:
-    ContentionText(const ContentionReport& report, const ContentionStyle& style, const Sink& sink)
-        : report_(report), style_(style), tables_(report, style), out_(sink) {}
+    ContentionText(const ContentionReport& report, const ContentionStyle& style,
+                   size_t terminal_width, const Sink& sink)
+        : report_(report),
+          style_(style),
+          terminal_width_(terminal_width),
+          tables_(report, style),
+          out_(sink) {}
 
     void write(const std::vector<std::string>& notes) {
         write_summary();
@@ -71,6 +76,7 @@ private:
     void write_table(const ContentionTable& part, bool color) {
         TextStyle style;
         style.color = color;
+        style.terminal_width = terminal_width_;
         std::string all;
         write_text(part.table, style, [&](std::string_view piece) { all += piece; });
         for (size_t at = 0; at < all.size(); at = all.find('\n', at) + 1) {
@@ -85,6 +91,7 @@ private:
 
     const ContentionReport& report_;
     const ContentionStyle& style_;
+    const size_t terminal_width_;
     ContentionTables tables_;
     BufferedText out_;
 };
@@ -92,8 +99,10 @@ private:
 }  // namespace
 
 void write_contention_text(const ContentionReport& report, const std::vector<std::string>& notes,
-                           const ContentionStyle& style, const Sink& sink) {
-    ContentionText(report, style, sink).write(notes);
+                           ContentionStyle style, size_t terminal_width, const Sink& sink) {
+    // On a terminal the tables get whole names, which are then shortened from the middle.
+    style.full_symbols |= terminal_width > 0;
+    ContentionText(report, style, terminal_width, sink).write(notes);
 }
 
 }  // namespace perfx

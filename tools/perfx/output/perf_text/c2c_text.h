@@ -7,7 +7,8 @@
 
 namespace perfx {
 
+// `terminal_width` is as in TextStyle.
 void write_contention_text(const ContentionReport& report, const std::vector<std::string>& notes,
-                           const ContentionStyle& style, const Sink& sink);
+                           ContentionStyle style, size_t terminal_width, const Sink& sink);
 
 }  // namespace perfx

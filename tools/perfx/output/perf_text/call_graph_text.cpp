@@ -2,10 +2,13 @@
 #include "output/perf_text/call_graph_text.h"
 
 #include <algorithm>
+#include <bit>
 #include <fmt/core.h>
 
 #include "base/percent.h"
+#include "base/short_names.h"
 #include "base/text.h"
+#include "base/text_width.h"
 
 namespace perfx {
 namespace {
@@ -13,10 +16,16 @@ namespace {
 using Form = CallGraphStyle::Form;
 
 constexpr std::string_view first_margin = "            ";
+constexpr std::string_view flat_margin = "                ";
 constexpr std::string_view level = "          ";
 
 size_t at_most(size_t count, size_t limit) {
     return limit == 0 ? count : std::min(count, limit);
+}
+
+// Without the escapes of colored().
+size_t size_on_screen(std::string_view amount) {
+    return amount.size() - (amount.starts_with('\033') ? colored("", 100).size() : 0);
 }
 
 }  // namespace
@@ -34,7 +43,7 @@ CallGraphText::CallGraphText(const Table& table, const TextStyle& style)
       whole_(table.whole),
       labels_(graphs_.labels->size()) {}
 
-const std::string& CallGraphText::label(uint32_t frame) {
+const std::string& CallGraphText::whole_label(uint32_t frame) {
     std::string& text = labels_[frame];
     if (text.empty()) {
         text = printable((*graphs_.labels)[frame]);
@@ -43,6 +52,24 @@ const std::string& CallGraphText::label(uint32_t frame) {
             std::ranges::replace(text, ';', ':');
     }
     return text;
+}
+
+const std::string& CallGraphText::label(uint32_t frame, size_t indent) {
+    const std::string& whole = whole_label(frame);
+    const size_t line = text_style_.terminal_width;
+    // A deep branch has to be scrolled to, and there its names should still be readable.
+    const size_t width = indent + least_name_width <= line ? line - indent : scrolled_name_width;
+    if (line == 0 || !text_style_.separator.empty() || width_of(whole) <= width)
+        return whole;
+    // All labels are shortened together, so the widths go in steps: 24, 32, 48, 64, 96 and so on.
+    const size_t power = std::bit_floor(width), step = power | (width & power / 2);
+    std::vector<std::string>& labels = short_labels_[step];
+    if (labels.empty()) {
+        for (uint32_t other = 0; other < labels_.size(); other++)
+            whole_label(other);
+        labels = short_names(labels_, step, terminal_ellipsis);
+    }
+    return labels[frame];
 }
 
 std::string CallGraphText::measure(uint64_t samples, uint64_t period, uint64_t whole) const {
@@ -71,11 +98,12 @@ void CallGraphText::append_list(size_t row, std::string& out) {
         if (style_.form == Form::flat) {
             out += "           " + amount + "\n";
             for (const uint32_t frame : chain.frames)
-                out.append("                ").append(label(frame)) += '\n';
+                out.append(flat_margin).append(label(frame, flat_margin.size())) += '\n';
         } else {
             out += amount;
             for (const uint32_t& frame : chain.frames)
-                out.append(&frame == chain.frames.data() ? " " : between).append(label(frame));
+                out.append(&frame == chain.frames.data() ? " " : between)
+                    .append(whole_label(frame));
         }
         out += '\n';
     }
@@ -101,7 +129,7 @@ void CallGraphText::append_tree(size_t row, std::string& out) {
             } else {
                 out += margin;
             }
-            out.append(label(frame)) += '\n';
+            out.append(label(frame, margin.size())) += '\n';
         }
     }
     append_branches(*top, style_.form == Form::fractal ? row_period : whole_, margin, out);
@@ -120,12 +148,13 @@ void CallGraphText::append_branches(const CallNode& node, uint64_t whole, std::s
         period_left -= child.run.period;
         const bool is_last = &child == &node.children.back() && (!is_relative || period_left == 0);
         const char stem = is_last ? ' ' : '|';
-        out += fmt::format("{0}|{1}\n{0}{2}--{3}--{4}\n", margin, level, stem,
-                           measure(child.run.samples, child.run.period, whole),
-                           label(child.run.frames[0]));
+        const std::string amount = measure(child.run.samples, child.run.period, whole);
+        // The stem and four dashes stand before the name too.
+        out += fmt::format("{0}|{1}\n{0}{2}--{3}--{4}\n", margin, level, stem, amount,
+                           label(child.run.frames[0], margin_size + 5 + size_on_screen(amount)));
         margin.append(1, stem).append(level);
         for (const uint32_t frame : child.run.frames.subspan(1))
-            out.append(margin).append(label(frame)) += '\n';
+            out.append(margin).append(label(frame, margin.size())) += '\n';
         append_branches(child, is_relative ? child.deeper_period : whole, margin, out);
         margin.resize(margin_size);
     }

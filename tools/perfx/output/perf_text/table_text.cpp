@@ -5,9 +5,11 @@
 
 #include "base/line_buffer.h"
 #include "base/parallel.h"
+#include "base/short_names.h"
 #include "base/text.h"
 #include "base/text_width.h"
 #include "output/perf_text/call_graph_text.h"
+#include "output/views/name_cells.h"
 #include "table/number_text.h"
 
 namespace perfx {
@@ -19,16 +21,35 @@ std::string_view separator_of(const TextStyle& style) {
     return style.separator.empty() ? std::string_view("  ") : style.separator;
 }
 
+// A separator is for programs, and a chosen width is the user's own way to cut a column.
+bool may_shorten(const Column& column, const TextStyle& style, size_t chosen_width) {
+    return style.terminal_width > 0 && style.separator.empty() && chosen_width == 0 &&
+           holds_names(column);
+}
+
+std::vector<std::string> names_within(const Column& column, size_t width) {
+    std::vector<std::string> names;
+    names.reserve(column.cells.size());
+    for (const Cell& cell : column.cells)
+        names.push_back(printable(whole_text(cell)));
+    return short_names(names, width, terminal_ellipsis);
+}
+
 class ColumnText {
 public:
-    ColumnText(const Column& column, const TextStyle& style, size_t chosen_width)
+    // `name_room` limits only a column that may be shortened.
+    ColumnText(const Column& column, const TextStyle& style, size_t chosen_width, size_t name_room)
         : column_(column),
           field_(column.field),
           style_(style),
-          width_(std::max(column.least_width, column.heading.size())) {
+          width_(std::max(column.least_width, column.heading.size())),
+          may_shorten_(may_shorten(column, style, chosen_width)) {
+        const auto names =
+            may_shorten_ ? names_within(column, name_room) : std::vector<std::string>();
         cells_.reserve(column.cells.size());
         for (const Cell& cell : column.cells) {
-            const std::string text = safe(cell.text, chosen_width);
+            const std::string text =
+                may_shorten_ ? names[cells_.size()] : safe(cell.text, chosen_width);
             cells_.push_back({texts_.size(), text.size(), width_of(text)});
             texts_ += text;
             width_ = std::max(width_, cells_.back().width);
@@ -44,6 +65,9 @@ public:
     }
 
     size_t width() const { return width_; }
+    size_t width_with_names_of(size_t name_room) const {
+        return may_shorten_ ? std::min(width_, name_room) : width_;
+    }
 
     std::string heading() const {
         return column_.kind == Kind::key ? fmt::format("{:<{}.{}}", column_.heading, width_, width_)
@@ -125,10 +149,42 @@ private:
     size_t field_;
     const TextStyle& style_;
     size_t width_;
+    bool may_shorten_;
     size_t longest_ = 0;
     std::vector<CellText> cells_;
     std::string texts_;
 };
+
+std::vector<ColumnText> columns_of(const Table& table, const TextStyle& style, size_t name_room) {
+    std::vector<ColumnText> columns;
+    for (const Column& column : table.columns) {
+        const size_t index = columns.size();
+        if (column.in_text)
+            columns.emplace_back(column, style,
+                                 index < style.widths.size() ? style.widths[index] : 0, name_room);
+    }
+    return columns;
+}
+
+// The columns with their names as wide as the terminal allows.
+std::vector<ColumnText> fitted_columns(const Table& table, const TextStyle& style) {
+    std::vector<ColumnText> whole = columns_of(table, style, SIZE_MAX);
+    const auto fits = [&](size_t name_room) {
+        size_t line = 0;
+        for (const ColumnText& column : whole)
+            line += separator_of(style).size() + column.width_with_names_of(name_room);
+        return line <= style.terminal_width;
+    };
+    if (style.terminal_width == 0 || fits(SIZE_MAX))
+        return whole;
+    // A table that has to be scrolled sideways in any case gains nothing from the least width.
+    if (!fits(least_name_width))
+        return columns_of(table, style, scrolled_name_width);
+    size_t name_room = least_name_width;
+    while (fits(name_room + 1))
+        name_room++;
+    return columns_of(table, style, name_room);
+}
 
 void append_rows(const Table& table, const std::vector<ColumnText>& columns, const TextStyle& style,
                  size_t first, size_t end, RowBlock& block, LineBuffer& out) {
@@ -187,13 +243,7 @@ void write_rows(const Table& table, const std::vector<ColumnText>& columns, cons
 }  // namespace
 
 void write_text(const Table& table, const TextStyle& style, const Sink& sink) {
-    std::vector<ColumnText> columns;
-    for (const Column& column : table.columns) {
-        if (column.in_text)
-            columns.emplace_back(
-                column, style,
-                columns.size() < style.widths.size() ? style.widths[columns.size()] : 0);
-    }
+    const std::vector<ColumnText> columns = fitted_columns(table, style);
     const std::string separator(separator_of(style));
     BufferedText out(sink);
     if (!style.quiet) {
