@@ -119,7 +119,8 @@ private:
             return show_page(survey, report);
 
         if (is(Reading::Format::text)) {
-            write_contention_text(report, ending.notes, style, sink_);
+            write_contention_text(report, ending.notes, style, terminal_width(style.full_symbols),
+                                  sink_);
         } else if (is(Reading::Format::json)) {
             write_contention_json(report, style.with_source, json_, json_text_);
         } else {
@@ -185,7 +186,9 @@ private:
         if (is(Reading::Format::text)) {
             for (const std::string& note : notes)
                 output_.write("# " + printable(note) + "\n#\n");
-            write_text(both.tables[0], {}, sink_);
+            TextStyle style;
+            style.terminal_width = terminal_width(options_.style.full_symbols);
+            write_text(both.tables[0], style, sink_);
         } else if (is(Reading::Format::json)) {
             write_own_lines(session, now.measure);
             write_json_table(both.tables[0], json_.new_line(1).name("comparison"), json_text_);

@@ -103,6 +103,7 @@ ReportOptions::ReportOptions(bool is_mem_report) {
         query_.by_weight = show_samples_ = true;
     }
     style.color = is_smart_terminal(STDOUT_FILENO) && getenv("NO_COLOR") == nullptr;
+    style.terminal_width = terminal_width(false);
 }
 
 Usage ReportOptions::usage() const {
@@ -267,6 +268,8 @@ std::vector<Option> ReportOptions::shared_table() {
              for (const std::string_view width : split(t, ","))
                  style.widths.push_back(option_number("-w", width, 0, 4096));
          }},
+        {0, "full-symbols", "", "on a terminal, do not shorten the names that do not fit",
+         [&](Text) { style.terminal_width = terminal_width(true); }},
         {0, "stdio-color", color_choices, "always, never or auto (default)",
          [&](Text t) {
              const size_t when = t.empty() ? 0 : color_choices.choose("--stdio-color", t);
