@@ -166,6 +166,30 @@ std::string_view SharingEvidence::verdict() const {
     return *percent < minor_percent ? "true" : *percent > 100 - minor_percent ? "false" : "both";
 }
 
+PaddingAdvice LineVerdict::padding() const {
+    const std::string_view party = by_cpu ? "CPU" : "thread", kind = whole.verdict();
+    if (kind == "false")
+        return {"Padding would help.",
+                fmt::format("Move the data that each {} writes to a cache line of its own, by "
+                            "padding or aligning it.",
+                            party)};
+    if (kind == "true")
+        return {"Padding would not help.",
+                fmt::format("The {0}s want the same data, wherever it lies. Write it less often, "
+                            "or give each {0} a copy of its own.",
+                            party)};
+    if (kind == "both")
+        return {"Padding would help in part.",
+                fmt::format("About {:.0f}% of the contention is for data that only shares the "
+                            "line, and padding would end that. The rest is for data that the {}s "
+                            "do share.",
+                            whole.false_percent().value_or(0), party)};
+    return {"The samples do not show whether padding would help.",
+            fmt::format("That takes samples of two {}s on the line, one of which writes it. Record "
+                        "loads and stores for longer, on every CPU.",
+                        party)};
+}
+
 LineVerdict judge_line(std::span<const LineAccess> accesses, std::span<const uint8_t> units) {
     return Judge(accesses, units).verdict();
 }

@@ -23,7 +23,17 @@ struct SharingEvidence {
     std::optional<double> false_percent() const;
 };
 
+// Each is in whole sentences.
+struct PaddingAdvice {
+    // Whether padding would help.
+    std::string answer;
+    // Why, and what to do.
+    std::string reason;
+};
+
 struct LineVerdict {
+    PaddingAdvice padding() const;
+
     SharingEvidence whole;
     // For each offset that was sampled.
     std::map<uint8_t, SharingEvidence> of_offset;

@@ -62,6 +62,9 @@ private:
     void write_details(size_t index) {
         const DetailedLine& line = report_.lines[index];
         out_ += "\n" + tables_.title(index) + "\n";
+        // Scripts parse the piped text, so its layout is fixed.
+        if (terminal_width_ > 0)
+            out_ += "  " + line.verdict.padding().answer + "\n";
         for (const auto& [label, text] : tables_.facts(line)) {
             if (!text.empty())
                 out_ += fmt::format("  {:<9} {}\n", label, printable(text));
