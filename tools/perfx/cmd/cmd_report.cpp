@@ -247,7 +247,12 @@ private:
         Query query = options_.plan_stacks(session.recording());
         // A profile has both the periods and the weights.
         PprofStyle style = {query.order, std::exchange(query.by_weight, false), notes_on(session)};
+        // pprof's own -focus goes by the callers.
+        query.children = false;
+        const Pending<PhysicalImage> image = PhysicalImage::find(pass);
         Stacks stacks = gather_stacks(pass, query, FrameDetail::instruction)();
+        KernelMask mask(session, !reading_.show_private);
+        mask.set_physical_image(image());
         if (stacks.all.size() > most_exact_stacks) {
             merge_by_source_line(session, stacks);
             style.comments.emplace_back(
@@ -258,7 +263,7 @@ private:
         warn_of_samples(session, query, stacks.all.size(), query.most_frames > 0);
         for (const Advice& warning : output_.warnings())
             style.comments.push_back("warning: " + warning.message);
-        write_pprof(session, stacks, style, sink_);
+        write_pprof(session, stacks, style, mask, sink_);
     }
 
     void dump(const Session& session) {
@@ -301,7 +306,8 @@ private:
     void show_page(Pass& pass, const Pending<Document>& pending) {
         const Session& session = pass.session();
         const bool is_summary = options_.shows(MemOptions::View::summary);
-        const FlameOptions flames = options_.flame_options();
+        const FlameOptions flames =
+            has_views() ? options_.flame_options(session.recording()) : FlameOptions();
         PageMaker page(options_.mem ? "mem report" : "report", pass, reading_);
         page.add_fact("Baseline", options_.baseline.value_or(""));
         if (has_views()) {
@@ -313,7 +319,7 @@ private:
         const Document document = pending();
         page.finish_sections();
         if (has_views() && !options_.style.quiet) {
-            if (flames.most_frames > 0)
+            if (flames.style.with_callers)
                 reading_.warn_of_unwinding(session.recording(), output_);
             reading_.warn_of_symbols(session.symbol_problems(), output_);
         }

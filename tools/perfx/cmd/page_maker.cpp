@@ -7,6 +7,7 @@
 #include "analysis/session/event_labels.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "cmd/recorded_command.h"
 #include "output/export/page_contention.h"
 #include "output/export/page_memory.h"
 #include "output/export/page_tables.h"
@@ -48,12 +49,17 @@ Pending<Views> only_view(const Json& view) {
 }  // namespace
 
 PageMaker::PageMaker(std::string_view command, Pass& pass, const Reading& reading)
-    : pass_(pass), session_(pass.session()), selection_(reading.selection) {
+    : pass_(pass),
+      session_(pass.session()),
+      selection_(reading.selection),
+      shows_private_(reading.show_private),
+      mask_(session_, !shows_private_) {
     const Recording& recording = session_.recording();
     const Features& features = recording.features;
     const Scan& scan = recording.scan;
     page_.title = fmt::format("perfx {}: {}", command, recording.name);
-    add_fact("Recorded by", fmt::to_string(fmt::join(features.command_line, " ")));
+    add_fact("Recorded by", shows_private_ ? fmt::to_string(fmt::join(features.command_line, " "))
+                                           : command_without_arguments(features));
     add_fact("Host", features.hostname);
     add_fact("Kernel", std::string(trim(features.os_release + " " + features.architecture)));
     add_fact("CPU", features.cpu_description);
@@ -63,6 +69,12 @@ PageMaker::PageMaker(std::string_view command, Pass& pass, const Reading& readin
             fmt::format("{:.4g} s",
                         static_cast<double>(scan.last_sample_time - scan.first_sample_time) / 1e9));
     add_fact("Filters", filters_in_words(selection_));
+}
+
+KernelMask& PageMaker::mask() {
+    if (physical_image_)
+        mask_.set_physical_image(std::exchange(physical_image_, nullptr)());
+    return mask_;
 }
 
 void PageMaker::add_fact(std::string label, std::string text) {
@@ -83,11 +95,11 @@ Json PageMaker::none_picked(std::string_view what) const {
 }
 
 void PageMaker::add_tables(std::string_view title, const std::vector<Table>& tables) {
-    page_.sections.insert(
-        page_.sections.begin(),
-        {"tables",
-         title,
-         {tables.empty() ? note_view("There are no rows.") : tables_view(tables, leading_event_)}});
+    page_.sections.insert(page_.sections.begin(),
+                          {"tables",
+                           title,
+                           {tables.empty() ? note_view("There are no rows.")
+                                           : tables_view(tables, mask(), leading_event_)}});
 }
 
 void PageMaker::add_flames(const FlameOptions& options) {
@@ -99,6 +111,9 @@ void PageMaker::add_latencies(bool with_summary) {
 }
 
 void PageMaker::add_heat_map() {
+    // Every page that can have physical addresses, in any view or table, has this section.
+    if (!shows_private_)
+        physical_image_ = PhysicalImage::find(pass_);
     pending_.emplace_back("heat", "Physical memory over time", heat_views());
 }
 
@@ -122,7 +137,8 @@ Pending<Views> PageMaker::flame_views(const FlameOptions& options) {
     Query query;
     query.selection = selection_;
     query.by_weight = options.style.by_weight;
-    query.most_frames = options.most_frames;
+    query.children = options.picks_by_callers && selection_.needs_code();
+    query.most_frames = options.style.with_callers || query.children ? options.most_frames : 0;
     // The thread that an interrupt happened to find running says nothing about its handler.
     query.order = {
         term_named(recording.features.extras.irq_method.empty() ? "comm" : "irq", false)};
@@ -156,7 +172,7 @@ Pending<Views> PageMaker::latency_section_views(bool with_summary) {
             views.push_back(lacking("latencies of loads or stores", hint));
         if (with_summary)
             views.push_back(fold_view("Summary by level, node, code and data", false,
-                                      {table_view(summary_table(summary))}));
+                                      {table_view(summary_table(summary), mask())}));
         return views;
     };
 }
@@ -168,7 +184,7 @@ Pending<Views> PageMaker::heat_views() {
                     "record with `perfx mem --phys-addr record`, which needs root or CAP_PERFMON"));
     if (!has(PERF_SAMPLE_TIME))
         return only_view(lacking("times", "record with -T"));
-    return [this, pending = make_heat_map(pass_, selection_)] {
+    return [this, pending = make_heat_map(pass_, selection_, !shows_private_)] {
         const HeatMap map = pending();
         if (!map.cells.empty())
             return heat_map_views(map, session_.topology());
@@ -204,7 +220,7 @@ Pending<Views> PageMaker::usual_contention_views() {
 }
 
 Views PageMaker::views_of(const ContentionReport& report, DataNamer& namer,
-                          const ContentionStyle& style, double percent_limit) const {
+                          const ContentionStyle& style, double percent_limit) {
     Views views;
     if (report.line_count == 0) {
         views.push_back(missing_view(why_nothing_ranks(report, selection_)));
@@ -213,14 +229,14 @@ Views PageMaker::views_of(const ContentionReport& report, DataNamer& namer,
         std::ranges::transform(contention_notes(report, selection_, limit),
                                std::back_inserter(views), note_view);
     }
-    std::ranges::move(contention_views(report, namer, style), std::back_inserter(views));
+    std::ranges::move(contention_views(report, namer, mask(), style), std::back_inserter(views));
     return views;
 }
 
 void PageMaker::write(const std::vector<std::string>& notes, Output& output) {
     page_.notes = notes;
     page_.warnings = output.warnings();
-    write_page(page_, [&](std::string_view text) { output.write(text); });
+    write_page(page_, mask(), [&](std::string_view text) { output.write(text); });
 }
 
 }  // namespace perfx

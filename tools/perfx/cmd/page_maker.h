@@ -11,6 +11,8 @@ namespace perfx {
 struct FlameOptions {
     FlameStyle style;
     size_t most_frames = SIZE_MAX;
+    // The tables have rows for callers, so a filter on code picks each stack that has such a frame.
+    bool picks_by_callers = false;
 };
 
 // The add_ methods that show samples join the command's pass, and their sections are made by
@@ -44,7 +46,9 @@ private:
     Pending<Views> heat_views();
     Pending<Views> usual_contention_views();
     Views views_of(const ContentionReport& report, DataNamer& namer, const ContentionStyle& style,
-                   double percent_limit) const;
+                   double percent_limit);
+    // Call it only after the last add_ method that shows samples.
+    KernelMask& mask();
 
     bool has(uint64_t fields) const { return records_field(session_.recording(), fields); }
     Json lacking(std::string_view what, std::string hint) const;
@@ -53,6 +57,10 @@ private:
     Pass& pass_;
     const Session& session_;
     const Selection& selection_;
+    const bool shows_private_;
+    KernelMask mask_;
+    // Null once the mask has it, and if the page has no physical addresses.
+    Pending<PhysicalImage> physical_image_;
     Page page_;
     // Each section's id, title and views.
     std::vector<std::tuple<std::string_view, std::string_view, Pending<Views>>> pending_;

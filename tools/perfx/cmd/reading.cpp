@@ -159,12 +159,17 @@ std::vector<Option> Reading::format_options(Format last) {
     constexpr std::string_view all = "text csv json html pprof";
     const OptionValue formats = one_of(
         "FORMAT", last == Format::pprof ? all : all.substr(0, all.find(last == Format::html ? " pprof" : " html")));
-    return {
+    std::vector<Option> options = {
         {0, "format", formats,  last == Format::pprof  ? "text, csv, json, html or pprof"
                                 : last == Format::html ? "text, csv, json or html"
                                                        : "text, csv or json",
          [this, formats](Text t) { format = Format(formats.choose("--format", t)); }},
     };
+    if (last >= Format::html)
+        options.push_back(
+            {0, "show-private", "", "let a page or profile have the program's arguments and kernel addresses",
+             [&](Text) { show_private = true; }});
+    return options;
 }
 // clang-format on
 

@@ -60,6 +60,8 @@ struct Reading {
     bool show_header = false;
     bool header_only = false;
     bool header_in_full = false;
+    // A page or a profile has the recorded program's arguments and the kernel's addresses.
+    bool show_private = false;
 
 private:
     bool strict_ = false;

@@ -426,10 +426,13 @@ Query ReportOptions::plan_stacks(const Recording& recording) const {
     return query;
 }
 
-FlameOptions ReportOptions::flame_options() const {
-    FlameStyle flames = {query_.by_weight, callers_first_.value_or(true)};
-    flames.least_percent = least_in_graph_.value_or(flames.least_percent);
-    return {flames, most_stack_frames()};
+FlameOptions ReportOptions::flame_options(const Recording& recording) const {
+    const bool has_fixed_rows = shows(View::summary) || shows(View::shared);
+    const FlameStyle flames = {query_.by_weight, callers_first_.value_or(true),
+                               most_stack_frames() > 0, query_.relative || has_fixed_rows,
+                               least_in_graph_};
+    return {flames, reading.most_frames,
+            !has_fixed_rows && plan(recording).first.callers_have_rows()};
 }
 
 }  // namespace perfx

@@ -24,7 +24,8 @@ struct ReportOptions {
     std::pair<Query, ReportLayout> plan(const Recording& recording) const;
     // For --format pprof. Its keys are the labels, and `by_weight` only picks what is shown first.
     Query plan_stacks(const Recording& recording) const;
-    FlameOptions flame_options() const;
+    // The graph has the samples and the 100% of the table above it.
+    FlameOptions flame_options(const Recording& recording) const;
 
     Reading reading;
     TextStyle style;

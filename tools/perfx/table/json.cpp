@@ -4,15 +4,14 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "base/text_width.h"
 
 namespace perfx {
 namespace {
 
 // printable() leaves no control character, so only two characters need escaping.
-std::string json_string(std::string_view text, size_t longest) {
+std::string json_string(std::string_view text) {
     std::string out = "\"";
-    for (const char c : shortened(printable(text), longest)) {
+    for (const char c : printable(text)) {
         if (c == '"' || c == '\\')
             out += '\\';
         out += c;
@@ -80,14 +79,15 @@ JsonWriter& JsonWriter::close() {
 }
 
 JsonWriter& JsonWriter::name(std::string_view text) {
-    return encoded_name(json_string(text, SIZE_MAX));
+    return encoded_name(json_string(text));
 }
 
 JsonWriter& JsonWriter::value(const Json& json) {
     if (json.kind_ == Json::Kind::literal)
         return encoded_value(json.text_);
     if (json.kind_ == Json::Kind::text)
-        return encoded_value(json_string(json.text_, style_.longest_text));
+        return encoded_value(json_string(
+            style_.edit_text != nullptr ? (*style_.edit_text)(json.text_) : json.text_));
     if (json.kind_ == Json::Kind::object)
         return open_object().members(*json.members_).close();
     open_array();

@@ -5,6 +5,7 @@
 // are written are trees of Json, which JsonWriter writes too.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string_view>
 
@@ -70,8 +71,8 @@ Json json_if(bool is_known, const T& value) {
 struct JsonStyle {
     std::string_view after_name = ": ";
     std::string_view between_items = ", ";
-    // A longer text is cut to this many bytes.
-    size_t longest_text = SIZE_MAX;
+    // If it is set, each text that is a value passes through it.
+    const std::function<std::string(std::string_view)>* edit_text = nullptr;
 };
 
 // The spacing of `perf stat --json`.

@@ -55,12 +55,15 @@ TEST(TableData, JsonHasListsAndNulls) {
  {"name": null, "cpus": [], "fields": [], "share": 0.3333, "calls": null}])");
 }
 
-TEST(TableData, AStyleChangesOnlySpacingAndLength) {
+TEST(TableData, AStyleChangesOnlySpacingAndTexts) {
     const Json json = json_object({{"a", std::vector<Json>{true, Decimal{1, 2}, Json()}},
                                    {"b", json_object({})},
                                    {"c", "abcdefghij"}});
     EXPECT_EQ(json_text(json), R"({"a": [true, 1.00, null], "b": {}, "c": "abcdefghij"})");
-    EXPECT_EQ(json_text(json, {":", ",", 8}), R"({"a":[true,1.00,null],"b":{},"c":"abcde..."})");
+    const std::function<std::string(std::string_view)> edit = [](std::string_view text) {
+        return std::string(text.substr(0, 2)) + '"';
+    };
+    EXPECT_EQ(json_text(json, {":", ",", &edit}), R"({"a":[true,1.00,null],"b":{},"c":"ab\""})");
 }
 
 TEST(TableRows, EachRowComesOnceAcrossBlocks) {

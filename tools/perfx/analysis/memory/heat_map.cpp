@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/memory/heat_map.h"
 
+#include "analysis/session/kernel_places.h"
 #include "base/key_table.h"
 
 namespace perfx {
@@ -107,37 +108,48 @@ class HeatWorker {
 public:
     static constexpr Feed feed = Feed::accesses;
 
-    HeatWorker(const Session& session, const Selection& selection)
-        : resolver_(session, selection.needs_symbols()), filter_(selection, session) {}
+    HeatWorker(const Session& session, const Selection& selection, bool image_apart)
+        : resolver_(session, selection.needs_symbols()),
+          filter_(selection, session),
+          places_(session),
+          image_apart_(image_apart) {}
 
     void take(const Sample& sample) {
         if (!sample.event->has(PERF_SAMPLE_PHYS_ADDR) || !filter_.picks_sample(sample, resolver_))
             return;
-        if (is_resolved(sample.phys_addr))
-            grid.add(sample.phys_addr, sample.time, 1, sample.weight);
-        else
+        if (!is_resolved(sample.phys_addr)) {
             unresolved++;
+            return;
+        }
+        const auto offset = image_apart_ ? places_.offset_in_image(sample.addr) : std::nullopt;
+        grid.add(offset ? HeatMap::image_base + *offset : sample.phys_addr, sample.time, 1,
+                 sample.weight);
+        has_image_apart |= offset.has_value();
     }
 
     Grid grid;
     uint64_t unresolved = 0;
+    bool has_image_apart = false;
 
 private:
     Resolver resolver_;
     Filter filter_;
+    const KernelPlaces places_;
+    const bool image_apart_;
 };
 
 }  // namespace
 
-Pending<HeatMap> make_heat_map(Pass& pass, const Selection& selection) {
+Pending<HeatMap> make_heat_map(Pass& pass, const Selection& selection, bool image_apart) {
     const auto workers = pass.add<HeatWorker>(
-        [&] { return std::make_unique<HeatWorker>(pass.session(), selection); });
+        [&] { return std::make_unique<HeatWorker>(pass.session(), selection, image_apart); });
     return [workers] {
         HeatMap map;
         Grid grid;
         for (const auto& worker : workers()) {
             grid.add_all(worker->grid);
             map.unresolved_samples += worker->unresolved;
+            map.has_image_apart |= worker->has_image_apart;
         }
         grid.finish(map);
         return map;

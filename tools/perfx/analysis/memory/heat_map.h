@@ -11,6 +11,9 @@ struct HeatMap {
     static constexpr size_t most_rows = 160;
     static constexpr size_t most_columns = 160;
 
+    // A row of the kernel's image can start at this plus its offset there. No memory is so high.
+    static constexpr uint64_t image_base = uint64_t{1} << 63;
+
     struct Cell {
         uint32_t row;
         uint32_t column;
@@ -28,9 +31,12 @@ struct HeatMap {
     // Those that have samples, by row and then by column.
     std::vector<Cell> cells;
     uint64_t unresolved_samples = 0;
+    // The kernel's image has rows of its own, from `image_base` on.
+    bool has_image_apart = false;
 };
 
-// The selection must outlive the result.
-Pending<HeatMap> make_heat_map(Pass& pass, const Selection& selection);
+// The selection must outlive the result. With `image_apart`, the map does not tell where in
+// physical memory the kernel was loaded.
+Pending<HeatMap> make_heat_map(Pass& pass, const Selection& selection, bool image_apart);
 
 }  // namespace perfx

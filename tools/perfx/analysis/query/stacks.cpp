@@ -174,7 +174,7 @@ Stacks stacks_from(const SampleCounts& counts, const Session& session,
                 numbers.push_back(indexes[chain[i]]);
         }
         const auto own = std::span(numbers).subspan(first);
-        stacks.all.push_back({{key[0]},
+        stacks.all.push_back({{key[0] & ~only_callers_flag},
                               own.first(keys.size()),
                               own.subspan(keys.size()),
                               sums[sum::samples],
@@ -191,7 +191,6 @@ Pending<Stacks> gather_stacks(Pass& pass, Query query, FrameDetail detail) {
     const std::vector<const SortKey*> keys = query.keys();
     query.order.push_back({detail == FrameDetail::function ? &function_key : &address_key, {}, {}});
     query.order.push_back(term_named("weight1", true));
-    query.children = false;
     query.call_graph.emplace();
     return [counts = count_samples(pass, query), &pass, keys, options = query.key_options, detail] {
         return stacks_from(counts(), pass.session(), keys, options, detail);

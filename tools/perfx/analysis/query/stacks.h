@@ -39,7 +39,8 @@ struct Stacks {
     std::unique_ptr<std::vector<uint32_t>> numbers = std::make_unique<std::vector<uint32_t>>();
 };
 
-// Stacks are also told apart by the query's keys. A filter on code goes by where a sample fell.
+// Stacks are also told apart by the query's keys. A filter on code goes by where a sample fell, and
+// with Query::children by its callers too.
 Pending<Stacks> gather_stacks(Pass& pass, Query query, FrameDetail detail);
 
 // Lets one instruction stand for all of its source line, or with no lines all of its function.

@@ -11,8 +11,6 @@ namespace perfx {
 namespace {
 
 constexpr size_t most_warnings = 200;
-// The page's data has no spaces. Texts are cut, as a template's name can run to many kilobytes.
-constexpr JsonStyle page_json = {.after_name = ":", .between_items = ",", .longest_text = 500};
 
 // Only the page's own script and style are allowed, and they cannot fetch or write markup.
 constexpr std::string_view head = R"(<!DOCTYPE html>
@@ -63,7 +61,7 @@ Json warnings_of(const Page& page) {
 
 }  // namespace
 
-void write_page(const Page& page, const Sink& sink) {
+void write_page(const Page& page, KernelMask& mask, const Sink& sink) {
     std::vector<Json> sections;
     sections.reserve(page.sections.size());
     for (const Page::Section& section : page.sections)
@@ -75,12 +73,20 @@ void write_page(const Page& page, const Sink& sink) {
                                    {"notes", page.notes},
                                    {"sections", sections}});
     sink(fmt::format(head, page_script.hash, page_style.hash, page_style.text));
-    sink(for_script_element(json_text(data, page_json)));
+    const std::function<std::string(std::string_view)> masked = [&](std::string_view text) {
+        return mask.text(text);
+    };
+    sink(for_script_element(
+        json_text(data, {.after_name = ":", .between_items = ",", .edit_text = &masked})));
     sink(fmt::format("</script>\n<script>{}</script>\n</body>\n</html>\n", page_script.text));
 }
 
 Json note_view(std::string_view text) {
     return json_object({{"kind", "note"}, {"text", text}});
+}
+
+Json remark_view(std::string_view text) {
+    return json_object({{"kind", "remark"}, {"text", text}});
 }
 
 Json missing_view(const Advice& why) {

@@ -5,6 +5,7 @@
 
 #include "base/sink.h"
 #include "model/advice.h"
+#include "output/export/kernel_mask.h"
 #include "table/json.h"
 
 namespace perfx {
@@ -29,9 +30,12 @@ struct Page {
     std::vector<Section> sections;
 };
 
-void write_page(const Page& page, const Sink& sink);
+// Every text of the page passes through `mask`.
+void write_page(const Page& page, KernelMask& mask, const Sink& sink);
 
 Json note_view(std::string_view text);
+// It stands out more than a note.
+Json remark_view(std::string_view text);
 // In place of a view that has no data.
 Json missing_view(const Advice& why);
 // Without those whose text is empty.
@@ -41,6 +45,10 @@ Json fold_view(std::string_view title, bool is_open, const Views& views);
 
 // A page has views of only so many events.
 inline constexpr size_t most_page_events = 50;
+
+// Names are whole, and a template's can run to many kilobytes. So a table ends at this many bytes
+// of them, and so do the flame graphs of all events together.
+inline constexpr size_t most_name_bytes = size_t{10} << 20;
 
 // One event's views at a time, starting with `first`. `all` counts those that are not given too.
 Json events_view(const std::vector<std::pair<std::string, Views>>& events, size_t all,

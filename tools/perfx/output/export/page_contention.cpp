@@ -96,15 +96,16 @@ Json byte_map_view(const ContentionReport& report, const DetailedLine& line, Dat
                         {"parties", parties}});
 }
 
-void add_table(const ContentionTable& part, size_t rows, Views& views) {
-    views.push_back(table_view(part.table, rows));
+void add_table(const ContentionTable& part, KernelMask& mask, size_t rows, Views& views) {
+    views.push_back(table_view(part.table, mask, rows));
     if (!part.left_out.empty())
         views.push_back(note_view(part.left_out));
 }
 
 }  // namespace
 
-Views contention_views(const ContentionReport& report, DataNamer& namer, ContentionStyle style) {
+Views contention_views(const ContentionReport& report, DataNamer& namer, KernelMask& mask,
+                       ContentionStyle style) {
     Facts totals;
     for (const SummaryCount& count : summary_of(report)) {
         if (count.is_basic || count.value > 0 || style.only_summary)
@@ -118,14 +119,17 @@ Views contention_views(const ContentionReport& report, DataNamer& namer, Content
 
     style.full_symbols = true;
     ContentionTables tables(report, style);
-    add_table(tables.lines(), most_page_rows, views);
+    add_table(tables.lines(), mask, most_page_rows, views);
     const size_t shown = std::min(report.lines.size(), most_lines);
     for (size_t i = 0; i < shown; i++) {
         const DetailedLine& line = report.lines[i];
-        Views details = {facts_view(tables.facts(line)), byte_map_view(report, line, namer)};
-        add_table(tables.offsets(line), most_detail_rows, details);
-        add_table(tables.code(line), most_detail_rows, details);
-        views.push_back(fold_view(tables.title(i), i < open_lines, details));
+        const PaddingAdvice padding = line.verdict.padding();
+        Views details = {remark_view(padding.reason), facts_view(tables.facts(line)),
+                         byte_map_view(report, line, namer)};
+        add_table(tables.offsets(line), mask, most_detail_rows, details);
+        add_table(tables.code(line), mask, most_detail_rows, details);
+        views.push_back(fold_view(fmt::format("{}. {}", tables.title(i), padding.answer),
+                                  i < open_lines, details));
     }
     if (shown < report.lines.size())
         views.push_back(note_view(

@@ -8,6 +8,7 @@
 namespace perfx {
 
 // The totals, the table of lines, and for each line its byte map and its tables.
-Views contention_views(const ContentionReport& report, DataNamer& namer, ContentionStyle style);
+Views contention_views(const ContentionReport& report, DataNamer& namer, KernelMask& mask,
+                       ContentionStyle style);
 
 }  // namespace perfx

@@ -11,8 +11,12 @@ struct FlameStyle {
     // The stacks' periods are weights.
     bool by_weight = false;
     bool callers_first = true;
-    // Narrower frames are left out. It is raised if the graphs would be too large.
-    double least_percent = 0.001;
+    // Without them, a stack is only where its samples fell.
+    bool with_callers = true;
+    // As in Query: 100% is what the selection picks.
+    bool relative = true;
+    // Narrower frames are left out. The limit is higher if the graphs would be too large.
+    std::optional<double> least_percent = {};
 };
 
 // One for each event. The stacks' frames must be functions, and their one label is the root.

@@ -87,16 +87,26 @@ Views latency_views(const AccessSummary& summary) {
 Views heat_map_views(const HeatMap& map, const Topology& topology) {
     std::vector<Json> rows;
     rows.reserve(map.row_starts.size());
+    const auto is_apart = [&](uint64_t address) {
+        return map.has_image_apart && address >= HeatMap::image_base;
+    };
+    const auto label = [&](uint64_t address) {
+        return is_apart(address) ? place_in_image(address - HeatMap::image_base)
+                                 : fmt::format("{:#x}", address);
+    };
     uint64_t next = map.row_starts.at(0);
     for (const uint64_t start : map.row_starts) {
         const uint64_t last = start + (map.row_bytes - 1);
         const auto node = topology.node_of_memory(start);
         const bool has_node =
             node && !topology.has_one_node() && node == topology.node_of_memory(last);
-        rows.push_back(json_object({{"first", fmt::format("{:#x}", start)},
-                                    {"last", fmt::format("{:#x}", last)},
-                                    {"node", has_node ? std::to_string(*node) : ""},
-                                    {"gap", start > next ? size_text(start - next) : ""}}));
+        rows.push_back(json_object(
+            {{"first", label(start)},
+             {"last", label(last)},
+             {"node", has_node ? std::to_string(*node) : ""},
+             {"gap", start <= next                       ? ""
+                     : is_apart(start) != is_apart(next) ? "kernel"
+                                                         : "+" + size_text(start - next)}}));
         next = last + 1;
     }
     std::vector<uint64_t> cells;
@@ -109,6 +119,10 @@ Views heat_map_views(const HeatMap& map, const Topology& topology) {
                                 {"step", static_cast<double>(map.column_time) / 1e9},
                                 {"columns", map.column_count},
                                 {"cells", cells}})};
+    if (map.has_image_apart)
+        views.push_back(
+            note_view("The kernel's own code and variables come last, so as not to tell "
+                      "where it was loaded. --show-private puts them in their place."));
     if (map.unresolved_samples > 0)
         views.push_back(
             note_view(fmt::format("Not on the map: {} whose physical address is unresolved.",

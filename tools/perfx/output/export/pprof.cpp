@@ -49,11 +49,12 @@ bool is_program(const Binary& binary) {
 class PprofWriter {
 public:
     PprofWriter(const Session& session, const Stacks& stacks, const PprofStyle& style,
-                const Sink& sink)
+                KernelMask& mask, const Sink& sink)
         : session_(session),
           recording_(session.recording()),
           stacks_(stacks),
           style_(style),
+          mask_(mask),
           gzip_(sink),
           // Those name the call itself.
           callers_are_returns_(std::ranges::none_of(recording_.events.all(),
@@ -88,6 +89,7 @@ private:
         uint64_t id;
         // The kernel has code beyond the mapping that it records.
         uint64_t start, limit;
+        uint64_t file_offset;
         uint64_t samples = 0;
         bool has_functions = false;
         bool has_lines = false;
@@ -95,7 +97,8 @@ private:
 
     // A string of proto3 must be UTF-8, and pprof prints names to terminals as they are.
     uint64_t string_id(std::string_view text) {
-        const auto [entry, is_new] = strings_.try_emplace(printable(text), strings_.size());
+        const auto [entry, is_new] =
+            strings_.try_emplace(printable(mask_.text(text)), strings_.size());
         if (is_new)
             out_.bytes(in_profile::string_table, entry->first);
         return entry->second;
@@ -161,7 +164,9 @@ private:
             // Without a unit, pprof takes a label of 0 for none.
             label.number(in_label::num, *number).number(in_label::num_unit, key);
         else if (const auto* text = std::get_if<std::string>(&cell.value))
-            label.number(in_label::str, string_id(*text));
+            label.number(
+                in_label::str,
+                string_id(term.key->is(SortKey::physical) ? mask_.physical_text(*text) : *text));
         else
             label.number(in_label::str, string_id(trim(cell.text)));
         return ProtoMessage().message(in_sample::label, label);
@@ -206,8 +211,11 @@ private:
         const std::array<uint64_t, 4> key = {mapping.binary->number, mapping.start, mapping.end,
                                              mapping.file_offset};
         const auto [number, is_new] = mapping_numbers_[key];
+        // A mapping that the mask moves gets its bounds from its locations alone.
+        const bool moves = mask_.moves(mapping);
         if (is_new)
-            mappings_.push_back({&mapping, uint64_t{number} + 1, mapping.start, mapping.end});
+            mappings_.push_back({&mapping, uint64_t{number} + 1, moves ? UINT64_MAX : mapping.start,
+                                 moves ? 0 : mapping.end, moves ? 0 : mapping.file_offset});
         return mappings_[number];
     }
 
@@ -217,12 +225,14 @@ private:
             return id;
         id = ++location_count_;
         const Location& frame = stacks_.frames[number];
+        const uint64_t address = mask_.code_address(frame);
         ProtoMessage location;
-        location.number(in_location::id, id).number(in_location::address, frame.address);
+        location.number(in_location::id, id).number(in_location::address, address);
         if (frame.mapping != nullptr) {
             MappingUse& use = use_of(*frame.mapping);
-            use.start = std::min(use.start, frame.address);
-            use.limit = std::max(use.limit, frame.address + 1);
+            use.start = std::min(
+                use.start, mask_.moves(*frame.mapping) ? KernelMask::start_of(address) : address);
+            use.limit = std::max(use.limit, address + 1);
             location.number(in_location::mapping_id, use.id);
             if (frame.symbol != nullptr)
                 location.message(in_location::line, line_of(frame, is_caller, use));
@@ -273,7 +283,7 @@ private:
             mapping.number(in_mapping::id, use.id)
                 .number(in_mapping::memory_start, use.start)
                 .number(in_mapping::memory_limit, use.limit)
-                .number(in_mapping::file_offset, use.mapping->file_offset)
+                .number(in_mapping::file_offset, use.file_offset)
                 .number(in_mapping::filename, string_id(binary.long_name))
                 .number(in_mapping::has_functions, use.has_functions)
                 .number(in_mapping::has_filenames, use.has_lines)
@@ -298,6 +308,7 @@ private:
     const Recording& recording_;
     const Stacks& stacks_;
     const PprofStyle& style_;
+    KernelMask& mask_;
     GzipWriter gzip_;
     const bool callers_are_returns_;
     // The part of the profile that has yet to be compressed. Its fields can come in any order.
@@ -333,8 +344,8 @@ std::vector<Term> pprof_labels(const Recording& recording, const std::vector<Ter
 }
 
 void write_pprof(const Session& session, const Stacks& stacks, const PprofStyle& style,
-                 const Sink& sink) {
-    PprofWriter(session, stacks, style, sink).write();
+                 KernelMask& mask, const Sink& sink) {
+    PprofWriter(session, stacks, style, mask, sink).write();
 }
 
 }  // namespace perfx

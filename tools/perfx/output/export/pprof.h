@@ -4,6 +4,7 @@
 
 #include "analysis/query/stacks.h"
 #include "base/sink.h"
+#include "output/export/kernel_mask.h"
 
 namespace perfx {
 
@@ -19,8 +20,8 @@ struct PprofStyle {
     std::vector<std::string> comments;
 };
 
-// The frames must be instructions.
+// The frames must be instructions. Every address and text passes through `mask`.
 void write_pprof(const Session& session, const Stacks& stacks, const PprofStyle& style,
-                 const Sink& sink);
+                 KernelMask& mask, const Sink& sink);
 
 }  // namespace perfx

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 // A cache line byte by byte: its fields, and beneath them where each thread reads and writes.
-/* global html, svg, counted, grouped, note, legend, gridCursor */
+/* global html, svg, counted, grouped, note, legend, gridCursor, scroller */
 /* exported drawByteMap */
 
-const byteMapWidth = 1100;
-const bytesLeft = 204;
+// A narrow window gets the line in strips, one beneath another.
+const wideByteMap = {left: 204, chartWidth: 1100, stripBytes: Infinity};
+const narrowByteMap = {left: 92, chartWidth: 340, stripBytes: 16};
+const stripGap = 10;
 const partyHeight = 22;
 const partsTop = 20;
 const partiesTop = partsTop + partyHeight + 4;
@@ -24,7 +26,7 @@ function fitted(texts, width) {
     const whole = texts.find(text => [...text].length <= room);
     if (whole !== undefined)
         return whole;
-    return room < 2 ? "" : `${[...texts[texts.length - 1]].slice(0, room - 1).join("")}…`;
+    return room < 3 ? "" : `${[...texts[texts.length - 1]].slice(0, room - 1).join("")}…`;
 }
 
 // The longest first. Of a field's path, the end says most.
@@ -50,68 +52,105 @@ function marksOf(party, partAt) {
     });
 }
 
-function byteBox(kind, offset, size, y, step, text, isBeside) {
-    const x = bytesLeft + offset * step;
-    const width = size * step - 1;
-    const place = isBeside ? {class: "beside", x: x + width + 4}
-                           : {x: x + width / 2, "text-anchor": "middle"};
-    return svg("g", {class: kind, "data-offset": offset, "data-size": size},
-        svg("rect", {x, y: y + 1, width, height: partyHeight - 2, rx: 2}),
-        svg("text", {...place, y: y + 15}, text));
-}
-
-function byteRuler(size, step, bottom) {
-    const parts = [];
-    for (let offset = 0; offset <= size; offset += 8) {
-        const x = bytesLeft + offset * step - 0.5;
-        parts.push(svg("line", {class: "grid", x1: x, x2: x, y1: 4, y2: bottom}),
-                   offset < size && svg("text", {class: "tick address", x: x + 3, y: 14},
-                                        hexOffset(offset)));
+// Some of a line's bytes, from `first` up to `end`, with a row for each party.
+class ByteStrip {
+    constructor({left, chartWidth}, first, end, top, partyCount) {
+        Object.assign(this, {left, chartWidth, first, end, top});
+        this.step = (chartWidth - left) / (end - first);
+        this.tops = Array.from({length: partyCount},
+                               (_, row) => top + partiesTop + row * partyHeight);
+        this.bottom = top + partiesTop + partyCount * partyHeight;
     }
-    return parts;
+
+    // The offset and the size of what this strip has of some bytes.
+    clip(offset, end) {
+        const first = Math.max(offset, this.first);
+        return [first, Math.min(end, this.end) - first];
+    }
+
+    box(kind, offset, size, y, text, isBeside) {
+        const x = this.left + (offset - this.first) * this.step;
+        const width = size * this.step - 1;
+        const place = isBeside ? {class: "beside", x: x + width + 4}
+                               : {x: x + width / 2, "text-anchor": "middle"};
+        return svg("g", {class: kind, "data-offset": offset, "data-size": size},
+            svg("rect", {x, y: y + 1, width, height: partyHeight - 2, rx: 2}),
+            svg("text", {...place, y: y + 15}, text));
+    }
+
+    ruler() {
+        const parts = [];
+        for (let offset = this.first; offset <= this.end; offset += 8) {
+            const x = this.left + (offset - this.first) * this.step - 0.5;
+            parts.push(
+                svg("line", {class: "grid", x1: x, x2: x, y1: this.top + 4, y2: this.bottom}),
+                offset < this.end && svg("text", {class: "tick address", x: x + 3,
+                                                  y: this.top + 14}, hexOffset(offset)));
+        }
+        return parts;
+    }
+
+    part(part) {
+        const [offset, size] = this.clip(part.offset, part.offset + part.size);
+        return size > 0 && this.box(`part ${part.kind}`, offset, size, this.top + partsTop,
+                                    fitted(partLabels(part), size * this.step));
+    }
+
+    // A mark that goes on from the strip before has its figure only there.
+    mark(mark, y) {
+        const [offset, size] = this.clip(mark.offset, mark.end);
+        const letters = {reads: "R", writes: "W", both: "RW"}[mark.use];
+        const hasFigure = mark.hits > 0 && offset === mark.offset;
+        const text = hasFigure ? `${letters} ${grouped(mark.hits)}` : letters;
+        const width = size * this.step;
+        const free = (Math.min(mark.next, this.end) - mark.end) * this.step - 4;
+        const isBeside = text.length > lettersIn(width) && text.length <= lettersIn(free);
+        return size > 0 && this.box(`use ${mark.use}${mark.hits > 0 ? " waits" : ""}`, offset, size,
+                                    y, isBeside ? text : fitted([text, letters, ""], width),
+                                    isBeside);
+    }
+
+    draw(parts, parties, marks) {
+        const drawParty = (y, row) => svg("g", {class: "party"},
+            svg("line", {class: "grid", x1: 0, x2: this.chartWidth, y1: y, y2: y}),
+            svg("text", {class: "who", x: 0, y: y + 15},
+                fitted([parties[row].name], this.left - 6)),
+            marks[row].map(mark => this.mark(mark, y)));
+        return [this.ruler(),
+                svg("text", {class: "tick", x: 0, y: this.top + 14}, "Offset"),
+                svg("text", {class: "tick", x: 0, y: this.top + partsTop + 15}, "Data"),
+                parts.map(part => this.part(part)), this.tops.map(drawParty)];
+    }
 }
 
-function drawByteMap(view) {
+function drawByteMap(view, isNarrow) {
     const {size, parts, parties} = view;
-    const step = (byteMapWidth - bytesLeft) / size;
+    const shape = isNarrow ? narrowByteMap : wideByteMap;
+    const columns = Math.min(size, shape.stripBytes);
     const partAt = offset => parts.find(part => offset < part.offset + part.size);
     const marks = parties.map(party => marksOf(party, partAt));
-    const tops = parties.map((_, row) => partiesTop + row * partyHeight);
-    const bottom = partiesTop + parties.length * partyHeight;
+    const strips = [];
+    for (let first = 0, top = 0; first < size; first += columns) {
+        strips.push(new ByteStrip(shape, first, first + columns, top, parties.length));
+        top = strips[strips.length - 1].bottom + stripGap;
+    }
 
-    const drawPart = part => byteBox(`part ${part.kind}`, part.offset, part.size, partsTop, step,
-        fitted(partLabels(part), part.size * step));
-    const drawMark = (mark, row) => {
-        const letters = {reads: "R", writes: "W", both: "RW"}[mark.use];
-        const text = mark.hits > 0 ? `${letters} ${grouped(mark.hits)}` : letters;
-        const width = (mark.end - mark.offset) * step;
-        const free = (Math.min(mark.next, size) - mark.end) * step - 4;
-        const isBeside = text.length > lettersIn(width) && text.length <= lettersIn(free);
-        return byteBox(`use ${mark.use}${mark.hits > 0 ? " waits" : ""}`, mark.offset,
-                       mark.end - mark.offset, tops[row], step,
-                       isBeside ? text : fitted([text, letters, ""], width), isBeside);
-    };
-    const drawParty = (party, row) => svg("g", {class: "party"},
-        svg("line", {class: "grid", x1: 0, x2: byteMapWidth, y1: tops[row], y2: tops[row]}),
-        svg("text", {class: "who", x: 0, y: tops[row] + 15},
-            fitted([party.name], bytesLeft - 6)),
-        marks[row].map(mark => drawMark(mark, row)));
-    const chart = svg("svg", {viewBox: `0 0 ${byteMapWidth + 1} ${bottom + 2}`,
+    const {bottom, step} = strips[strips.length - 1];
+    const chart = svg("svg", {viewBox: `0 0 ${shape.chartWidth + 1} ${bottom + 2}`,
                               "aria-label": "Byte map of the line. Arrow keys move."},
-        byteRuler(size, step, bottom),
-        svg("text", {class: "tick", x: 0, y: 14}, "Offset in the line"),
-        svg("text", {class: "tick", x: 0, y: partsTop + 15}, "Data"),
-        parts.map(drawPart), parties.map(drawParty));
-
-    const grid = {left: bytesLeft, columns: size, width: step, tops, height: partyHeight};
-    const details = gridCursor(chart, grid, (row, offset) => {
+        strips.flatMap(strip => strip.draw(parts, parties, marks)));
+    const grid = {left: shape.left, columns, width: step, height: partyHeight,
+                  tops: strips.flatMap(strip => strip.tops)};
+    const details = gridCursor(chart, grid, (gridRow, column) => {
+        const row = gridRow % parties.length;
+        const offset = strips[Math.floor(gridRow / parties.length)].first + column;
         const mark = marks[row].find(one => offset >= one.offset && offset < one.end);
         const place = `${hexOffset(offset)} ${partText(partAt(offset))}`.trim();
         return `${parties[row].name} at ${place}: ` + (!mark ? "no samples"
             : `${counted(mark.loads, "load")}, ${counted(mark.stores, "store")}, ` +
               `${grouped(mark.locked)} locked; ${view.hits}: ${grouped(mark.hits)}`);
     });
-    return html("div", {class: "byte-map"}, details, html("div", {class: "scroll"}, chart),
+    return html("div", {class: "byte-map"}, details, scroller(chart),
         legend("", [["reads", "R: reads"], ["writes", "W: writes"], ["both", "RW: both"],
                     ["waits", `has ${view.hits}, with their number if it fits`]]),
         parts.every(part => part.kind !== "field") &&

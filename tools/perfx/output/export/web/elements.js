@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 // What all the views build with. The files are joined into one script, and this one is first.
 /* exported html, svg, button, grouped, counted, percent, note, legend, readout, onKeys, inChunks */
+/* exported searchedText, drawFold */
 "use strict";
 
 // A child that is a string becomes a text node, so no name is ever read as markup.
@@ -68,6 +69,24 @@ function onKeys(element, actions) {
         event.preventDefault();
         action();
     });
+}
+
+// What a search box asks for. A pasted name often brings a space along.
+function searchedText(input) {
+    return input.value.trim().toLowerCase();
+}
+
+// `draw()` makes its content when it is first opened.
+function drawFold(title, isOpen, draw) {
+    const fold = html("details", {class: "fold"}, html("summary", {}, title));
+    const fill = () => {
+        if (fold.open && fold.childElementCount === 1)
+            fold.append(draw());
+    };
+    fold.addEventListener("toggle", fill);
+    fold.open = isOpen;
+    fill();
+    return fold;
 }
 
 // Long lists come flat, which makes the page smaller.

@@ -1,17 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0
 // A flame graph with its root on top, which zooms and searches.
 /* global html, button, counted, grouped, percent, note, legend, readout, onKeys, inChunks */
+/* global searchedText, searchFlame */
 /* exported drawFlame */
 
 const frameHeight = 19;
 // As a share of the width. What is narrower appears on zooming in.
 const narrowestFrame = 0.002;
-const narrowestName = 0.018;
+// In pixels, for the frames' font.
+const letterWidth = 6.7;
+const fewestLetters = 3;
+// The line above the graph has room for such a name on any screen.
+const longestPlainName = 24;
+
+// `forms` has the name from its whole to its shortest form.
+function flameLabel([name, binary, kind, ...shorter]) {
+    return {name, binary, kind, forms: [name, ...shorter]};
+}
+
+// The style sheet cuts the end off a name that fits in no form.
+function nameWithin({forms}, width) {
+    const letters = (width - 5) / letterWidth;
+    return letters < fewestLetters ? ""
+        : forms.find(form => form.length <= letters) || forms[forms.length - 1].replace(/^…/, "");
+}
 
 // Returns all frames, each before its children. A frame covers `period` from `start` on.
-function flameFrames(view) {
-    const labels = view.labels.map(([name, binary, kind]) => ({name, binary, kind}));
-    const root = {label: {name: "all", binary: "", kind: "root"}, depth: 0, start: 0,
+function flameFrames(view, labels) {
+    const root = {label: flameLabel(["all", "", "root"]), depth: 0, start: 0,
                   samples: view.samples, period: view.period, children: []};
     const frames = [root];
     const path = [root];
@@ -37,7 +53,8 @@ function shadeOf(name) {
 class FlameView {
     constructor(view) {
         this.view = view;
-        this.frames = flameFrames(view);
+        this.labels = view.labels.map(flameLabel);
+        this.frames = flameFrames(view, this.labels);
         this.root = this.frames[0];
         this.frameOf = new WeakMap();
 
@@ -50,19 +67,27 @@ class FlameView {
             this.graph.focus({preventScroll: true});
         });
         this.details = readout("");
+        this.wholeName = html("p", {class: "whole-name"});
         this.graph = html("div", {class: "frames", tabindex: 0, role: "application",
                                   "aria-label": "Flame graph. Arrow keys move, and Enter zooms."});
+        // The graph is not laid out yet, and will be as wide as the page's text.
+        this.width = document.body.clientWidth - 2 * parseFloat(
+            getComputedStyle(document.body).paddingLeft);
         this.listen();
 
         this.element = html("div", {class: "flame"},
             html("div", {class: "tools"}, this.search, this.reset, this.found),
             this.details,
             html("div", {class: "scroll"}, this.graph),
+            this.wholeName,
             legend("", [["user", "user"], ["kernel", "kernel"], ["unresolved", "no symbol"],
                         ["rest", "too narrow to draw"], ["match", "matches the search"]]),
             note(`Width is the share of the ${view.measure}, and ` +
                  `${view.callers_first ? "callers" : "callees"} are on top. ` +
                  "Click or press Enter to zoom, arrow keys to move, Escape to see all."),
+            view.period < view.whole &&
+                note(`The filters pick ${percent(view.period, view.whole)} of the ` +
+                     `${view.measure}. Percentages are of all of it, as in the table.`),
             note(view.left_out));
         this.zoom(this.root);
     }
@@ -75,6 +100,13 @@ class FlameView {
         onFrame("click", frame => this.zoom(frame));
         onFrame("mouseover", frame => this.describe(frame));
         this.graph.addEventListener("mouseleave", () => this.describe(this.cursor));
+        new ResizeObserver(() => {
+            const width = this.graph.clientWidth;
+            if (width > 0 && width !== this.width) {
+                this.width = width;
+                this.boxes.forEach((box, frame) => this.name(box, frame));
+            }
+        }).observe(this.graph);
         const sibling = step => {
             const siblings = this.cursor.parent ? this.cursor.parent.children : [];
             return siblings[siblings.indexOf(this.cursor) + step];
@@ -115,28 +147,15 @@ class FlameView {
     }
 
     describe({label, samples, period}) {
+        const isPlain = label.name.length <= longestPlainName;
+        const name = isPlain ? label.name : nameWithin(label, this.width / 2);
         this.details.replaceChildren(
-            `${percent(period, this.root.period)}, ${counted(samples, "sample")}, ` +
-            `${this.view.measure} ${grouped(period)}: `, html("b", {}, label.name),
+            `${percent(period, this.view.whole)}, ${counted(samples, "sample")}, ` +
+            `${this.view.measure} ${grouped(period)}: `, html("b", {}, name),
             label.binary && ` in ${label.binary}`);
-    }
-
-    // Returns the period of the stacks that match. One with several matching frames counts once.
-    mark(wanted) {
-        let period = 0;
-        let end = 0;
-        for (const frame of this.frames) {
-            const {name, kind} = frame.label;
-            frame.matches = frame.holdsMatch = wanted !== "" && frame !== this.root &&
-                kind !== "rest" && name.toLowerCase().includes(wanted);
-            if (frame.matches && frame.start >= end) {
-                period += frame.period;
-                end = frame.start + frame.period;
-            }
-        }
-        for (const frame of this.frames.slice(1).reverse())
-            frame.parent.holdsMatch = frame.parent.holdsMatch || frame.holdsMatch;
-        return period;
+        // If it shrank at the end of the page, the graph would move from under the pointer.
+        this.wholeName.style.minHeight = `${this.wholeName.offsetHeight}px`;
+        this.wholeName.textContent = isPlain ? "" : label.name;
     }
 
     // An empty space would pass for the parent's own time, so narrow siblings become one frame,
@@ -149,19 +168,28 @@ class FlameView {
             return [...children];
         const narrow = children.slice(first);
         const sum = field => narrow.reduce((total, child) => total + child[field], 0);
-        const rest = {...narrow[0], label: {name: "narrower frames", binary: "", kind: "rest"},
+        const rest = {...narrow[0], label: flameLabel(["narrower frames", "", "rest"]),
                       samples: sum("samples"), period: sum("period"), children: [], narrow,
                       matches: narrow.some(child => child.holdsMatch)};
         return [...children.slice(0, first), ...rest.period > least / 2 ? [rest] : []];
     }
 
+    shareOfWidth(frame) {
+        const isWhole = frame.depth < this.top.depth || frame === this.top;
+        return isWhole ? 1 : frame.period / this.top.period;
+    }
+
+    name(box, frame) {
+        if (frame.label.kind !== "rest")
+            box.textContent = nameWithin(frame.label, this.shareOfWidth(frame) * this.width);
+    }
+
     box(frame) {
         const {name, kind} = frame.label;
-        const isAbove = frame.depth < this.top.depth;
-        const share = isAbove || frame === this.top ? 1 : frame.period / this.top.period;
-        const box = html("div", {class: `frame ${kind}`},
-                         share >= narrowestName && kind !== "rest" && name);
-        box.classList.toggle("above", isAbove);
+        const share = this.shareOfWidth(frame);
+        const box = html("div", {class: `frame ${kind}`, title: name});
+        this.name(box, frame);
+        box.classList.toggle("above", frame.depth < this.top.depth);
         box.classList.toggle("match", frame.matches);
         if (share < 1)
             box.style.left = `${100 * (frame.start - this.top.start) / this.top.period}%`;
@@ -173,8 +201,9 @@ class FlameView {
     }
 
     draw() {
-        const wanted = this.search.value.toLowerCase();
-        const matched = percent(this.mark(wanted), this.root.period);
+        const wanted = searchedText(this.search);
+        const {period, isExact} = searchFlame(this.view, this.labels, this.frames, wanted);
+        const matched = (isExact ? "" : "At least ") + percent(period, this.view.whole);
         this.found.textContent =
             wanted && `${matched} of the ${this.view.measure} is in stacks that match`;
 

@@ -4,8 +4,8 @@
 /* exported gridCursor */
 
 // `grid` is in the chart's units, and `tops` has each row's upper edge. Returns the line that
-// shows `describe(row, column)`.
-function gridCursor(chart, grid, describe) {
+// shows `describe(row, column)`. A click or a drag calls `onDrag(first, last)` with its rows.
+function gridCursor(chart, grid, describe, onDrag = () => {}) {
     const {left, columns, width, tops, height} = grid;
     const cursor = svg("rect", {class: "cursor", width: 0, height});
     const details = readout("Point at the chart, or focus it and use the arrow keys.");
@@ -29,6 +29,17 @@ function gridCursor(chart, grid, describe) {
             .matrixTransform(chart.getScreenCTM().inverse());
         moveTo(tops.findIndex(top => y >= top && y < top + height), Math.floor((x - left) / width));
     });
+    let pressedRow = null;
+    chart.addEventListener("mousedown", () => {
+        pressedRow = row;
+    });
+    for (const type of ["mousemove", "mouseup"]) {
+        chart.addEventListener(type, event => {
+            if (pressedRow !== null && (type === "mouseup" || event.buttons > 0))
+                onDrag(Math.min(pressedRow, row), Math.max(pressedRow, row));
+            pressedRow = event.buttons > 0 ? pressedRow : null;
+        });
+    }
     chart.addEventListener("focusin", () => moveTo(row, column));
     onKeys(chart, {
         ArrowUp: () => moveTo(row - 1, column),

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 // Accesses by physical address and time. Addresses that have no samples shrink to a dashed line.
-/* global html, svg, counted, grouped, note, legend, gridCursor, inChunks */
+/* global html, svg, counted, grouped, note, legend, gridCursor, inChunks, scroller, HeatTotals */
 /* exported drawHeatMap */
 
-const heatWidth = 1100;
-const plotLeft = 170;
-const plotWidth = heatWidth - plotLeft - 90;
+// The plot's place in the chart, and the most steps on its axis of time.
+const widePlot = {left: 170, width: 840, chartWidth: 1100, steps: 7};
+const narrowPlot = {left: 132, width: 172, chartWidth: 366, steps: 2};
 const plotTop = 10;
 const heatShades = 8;
 const labelHeight = 15;
@@ -27,8 +27,9 @@ function shadeFloors(values) {
 }
 
 class HeatMapView {
-    constructor(view) {
+    constructor(view, isNarrow) {
         this.view = view;
+        this.plot = isNarrow ? narrowPlot : widePlot;
         this.cells = inChunks(view.cells, 4).map(
             ([row, column, samples, cycles]) => ({row, column, samples, cycles}));
         this.cellAt = new Map(this.cells.map(
@@ -37,15 +38,17 @@ class HeatMapView {
 
         this.shades = svg("g", {class: "cells"});
         this.key = html("div");
-        const chart = svg("svg", {viewBox: `0 0 ${heatWidth} ${this.bottom + 46}`,
+        this.picked = svg("rect", {class: "picked", x: this.plot.left, width: this.plot.width});
+        const totals = new HeatTotals(view.rows, this.cells, (...rows) => this.showRange(...rows));
+        const chart = svg("svg", {viewBox: `0 0 ${this.plot.chartWidth} ${this.bottom + 46}`,
                                   "aria-label": "Heat map of physical memory. Arrow keys move."},
-            svg("rect", {class: "plot", x: plotLeft, y: plotTop, width: plotWidth,
+            svg("rect", {class: "plot", x: this.plot.left, y: plotTop, width: this.plot.width,
                          height: this.bottom - plotTop}),
-            this.shades, this.addressAxis(), this.gaps(), this.timeAxis());
+            this.shades, this.addressAxis(), this.gaps(), this.timeAxis(), this.picked);
         const details = gridCursor(chart, {
-            left: plotLeft, columns: view.columns, width: this.width,
+            left: this.plot.left, columns: view.columns, width: this.width,
             tops: this.tops, height: this.height,
-        }, (row, column) => this.describe(row, column));
+        }, (row, column) => this.describe(row, column), (...rows) => totals.pick(...rows));
 
         const measure = html("select", {}, html("option", {value: "samples"}, "samples"),
                              html("option", {value: "cycles"}, "cycles of latency"));
@@ -53,18 +56,28 @@ class HeatMapView {
         this.element = html("div", {class: "heat-map"},
             this.cells.some(cell => cell.cycles > 0) &&
                 html("div", {class: "tools"}, html("label", {}, "Colour by ", measure)),
-            details, html("div", {class: "scroll"}, chart), this.key,
-            note(`A row is ${view.row_size} and a column ${durationText(view.step)}.` +
+            totals.tools, details, scroller(chart), this.key,
+            note(`A row is ${view.row_size} and a column ${durationText(view.step)}. ` +
+                 "Drag over rows for their total." +
                  (view.rows.some(row => row.gap)
-                     ? " A dashed line stands for addresses that have no samples." : "")));
+                     ? " A dashed line stands for addresses that have no samples." : "")),
+            totals.table());
         this.paint("samples");
+    }
+
+    // The whole map needs no outline.
+    showRange(first, last) {
+        const isAll = first === 0 && last === this.tops.length - 1;
+        const height = this.tops[last] + this.height - this.tops[first];
+        this.picked.setAttribute("y", this.tops[first]);
+        this.picked.setAttribute("height", isAll ? 0 : height);
     }
 
     lay() {
         const {rows, columns} = this.view;
         const gaps = rows.filter(row => row.gap).length;
         const gapHeight = gaps <= 12 ? labelHeight : gaps <= 40 ? 5 : 2;
-        this.width = plotWidth / columns;
+        this.width = this.plot.width / columns;
         this.height = Math.max(3, Math.min(22, Math.floor(440 / rows.length)));
         this.bottom = plotTop;
         this.tops = rows.map(row => {
@@ -90,7 +103,7 @@ class HeatMapView {
                 claim(index, labelHeight + 4);
         }
         const middle = (plotTop + this.bottom) / 2;
-        const isTall = this.bottom > 130;
+        const isTall = this.bottom > 130 && this.plot === widePlot;
         return [
             svg("text", {class: "axis", "text-anchor": isTall ? "middle" : "start",
                          transform: isTall ? `translate(14 ${middle}) rotate(-90)`
@@ -98,14 +111,15 @@ class HeatMapView {
                 "Physical address"),
             ...labelled.flatMap(index => {
                 const y = this.tops[index] + this.height / 2;
-                return [svg("line", {class: "mark", x1: plotLeft - 5, x2: plotLeft, y1: y, y2: y}),
-                        svg("text", {class: "tick address", x: plotLeft - 8, y: y + 4,
+                const {left} = this.plot;
+                return [svg("line", {class: "mark", x1: left - 5, x2: left, y1: y, y2: y}),
+                        svg("text", {class: "tick address", x: left - 8, y: y + 4,
                                      "text-anchor": "end"}, rows[index].first)];
             })];
     }
 
     gaps() {
-        const right = plotLeft + plotWidth;
+        const right = this.plot.left + this.plot.width;
         let free = 0;
         return this.view.rows.flatMap(({gap}, index) => {
             const y = this.tops[index] - this.gapHeight / 2;
@@ -113,25 +127,25 @@ class HeatMapView {
                 return [];
             const hasRoom = y >= free;
             free = hasRoom ? y + labelHeight : free;
-            return [svg("line", {class: "gap", x1: plotLeft, x2: right, y1: y, y2: y}),
-                    hasRoom && svg("text", {class: "tick skipped", x: right + 6, y: y + 4},
-                                   `+${gap}`)];
+            return [svg("line", {class: "gap", x1: this.plot.left, x2: right, y1: y, y2: y}),
+                    hasRoom && svg("text", {class: "tick skipped", x: right + 6, y: y + 4}, gap)];
         });
     }
 
     timeAxis() {
         const {start, step, columns} = this.view;
+        const {left, width, steps} = this.plot;
         const span = step * columns;
-        const magnitude = 10 ** Math.floor(Math.log10(span / 7));
-        const pitch = magnitude * [1, 2, 5, 10].find(factor => factor * magnitude >= span / 7);
+        const magnitude = 10 ** Math.floor(Math.log10(span / steps));
+        const pitch = magnitude * [1, 2, 5, 10].find(times => times * magnitude >= span / steps);
         const decimals = Math.max(0, -Math.floor(Math.log10(pitch) + 1e-9));
-        const parts = [svg("text", {class: "axis", x: plotLeft + plotWidth / 2, y: this.bottom + 38,
+        const parts = [svg("text", {class: "axis", x: left + width / 2, y: this.bottom + 38,
                                     "text-anchor": "middle"},
                            "Time in seconds, as --time takes it")];
-        for (let tick = 0; tick <= 7; tick++) {
+        for (let tick = 0; tick <= steps; tick++) {
             const time = (Math.ceil(start / pitch) + tick) * pitch;
-            const x = plotLeft + plotWidth * (time - start) / span;
-            if (x >= plotLeft && x <= plotLeft + plotWidth) {
+            const x = left + width * (time - start) / span;
+            if (x >= left && x <= left + width) {
                 parts.push(
                     svg("line", {class: "mark", x1: x, x2: x,
                                  y1: this.bottom, y2: this.bottom + 5}),
@@ -149,7 +163,7 @@ class HeatMapView {
         const paths = floors.map(() => "");
         for (const cell of cells) {
             const shade = floors.filter(floor => floor <= cell[measure]).length - 1;
-            paths[shade] += `M${plotLeft + cell.column * this.width} ${this.tops[cell.row]}` +
+            paths[shade] += `M${this.plot.left + cell.column * this.width} ${this.tops[cell.row]}` +
                 `h${this.width}v${this.height}h${-this.width}z`;
         }
         const classOf = shade => "shade" + (floors.length === 1 ? heatShades / 2
@@ -172,6 +186,6 @@ class HeatMapView {
     }
 }
 
-function drawHeatMap(view) {
-    return new HeatMapView(view).element;
+function drawHeatMap(view, isNarrow) {
+    return new HeatMapView(view, isNarrow).element;
 }

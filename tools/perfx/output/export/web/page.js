@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 // Lays the page out from its data. This file is the last of the script.
-/* global html, button, counted, note */
+/* global html, button, counted, note, drawFold, responsive */
 /* global drawTable, drawFlame, drawHistograms, drawHeatMap, drawByteMap */
 
 function advice({message, hint}) {
@@ -10,18 +10,6 @@ function advice({message, hint}) {
 function drawFacts({facts}) {
     return html("dl", {class: "facts"}, facts.map(
         ([label, text]) => html("div", {}, html("dt", {}, label), html("dd", {}, text))));
-}
-
-function drawFold({title, open, views}) {
-    const fold = html("details", {}, html("summary", {}, title));
-    const fill = () => {
-        if (fold.open && fold.childElementCount === 1)
-            fold.append(drawViews(views));
-    };
-    fold.addEventListener("toggle", fill);
-    fold.open = open;
-    fill();
-    return fold;
 }
 
 // Each event's views are drawn when they are first chosen, and then keep their state.
@@ -43,15 +31,16 @@ function drawEvents(view) {
 
 const drawers = {
     note: view => note(view.text),
+    remark: view => html("p", {class: "remark"}, view.text),
     missing: view => html("p", {class: "missing"}, advice(view)),
     facts: drawFacts,
-    fold: drawFold,
+    fold: view => drawFold(view.title, view.open, () => drawViews(view.views)),
     events: drawEvents,
     table: drawTable,
     flame: drawFlame,
-    histograms: drawHistograms,
-    heat_map: drawHeatMap,
-    byte_map: drawByteMap,
+    histograms: view => responsive(isNarrow => drawHistograms(view, isNarrow)),
+    heat_map: view => responsive(isNarrow => drawHeatMap(view, isNarrow)),
+    byte_map: view => responsive(isNarrow => drawByteMap(view, isNarrow)),
 };
 
 function drawViews(views) {

@@ -1,15 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0
 // A table that sorts and filters. A column's texts come in their true order, so a row's place among
 // them is all that sorting needs.
-/* global html, button, counted, grouped, note */
+/* global html, button, counted, grouped, note, searchedText, scroller */
 /* exported drawTable */
 
 const firstRows = 16;
 const moreRows = 200;
+const mostFurtherTexts = 3;
+// By the place in a column of trends.
+const trendClasses = ["better", "", "worse"];
+
+// A shortened name opens to the whole one, which the browser's own search finds too.
+function cellContent(text, [short] = []) {
+    return short === undefined ? text : html("details", {class: "long-name"},
+        html("summary", {title: "Show the whole name"}, short), html("span", {}, text));
+}
 
 function tableCell(column, row) {
-    const text = column.texts[column.places[row]];
-    const cell = html("td", {class: column.type}, html("div", {}, text));
+    const place = column.places[row];
+    const text = column.texts[place];
+    const cell = html("td", {class: column.type, "data-heading": column.heading},
+                      html("div", {}, cellContent(text, column.short && column.short[place])));
+    cell.classList.toggle("blank", text === "");
     if (column.type === "share")
         cell.style.setProperty("--share", `${Math.min(parseFloat(text) || 0, 100)}%`);
     return cell;
@@ -20,6 +32,10 @@ class TableView {
         this.view = view;
         this.order = Array.from({length: view.rows}, (_, row) => row);
         this.limit = firstRows;
+        // A narrow window shows each row under its name, or with no names under its last key.
+        const keys = view.columns.filter(column => column.type === "key");
+        this.titleColumn = keys.find(column => column.short) || keys[keys.length - 1];
+        this.trends = view.columns.find(column => column.type === "trend");
 
         this.headings = view.columns.map((column, index) =>
             html("th", {scope: "col", class: column.type},
@@ -34,11 +50,11 @@ class TableView {
             this.draw();
         });
 
-        const isLong = view.rows > firstRows;
+        const isLong = view.rows > firstRows || Boolean(view.further);
         this.element = html("div", {class: "table"},
             view.caption.map(line => html("p", {class: "caption"}, line)),
             isLong && html("div", {class: "tools"}, this.filter, this.status),
-            view.rows > 0 && html("div", {class: "scroll"},
+            view.rows > 0 && scroller(
                 html("table", {"aria-label": view.name},
                      html("thead", {}, html("tr", {}, this.headings)), this.body)),
             isLong && html("div", {class: "tools"}, this.more),
@@ -58,8 +74,7 @@ class TableView {
         this.draw();
     }
 
-    matchingRows() {
-        const wanted = this.filter.value.toLowerCase();
+    matchingRows(wanted) {
         if (!wanted)
             return this.order;
         const keys = this.view.columns.filter(column => column.type === "key");
@@ -67,13 +82,45 @@ class TableView {
         return this.order.filter(row => keys.some((key, i) => matches[i][key.places[row]]));
     }
 
+    // The page has the texts that only the rows beyond its limit have, as far as those fit.
+    furtherMatches(wanted, matchCount) {
+        const {rows, texts, has_all: hasAll} = this.view.further;
+        const others = `the ${counted(rows, "row")} that the page leaves out`;
+        const found = texts.filter(text => text.toLowerCase().includes(wanted));
+        if (found.length === 0) {
+            return matchCount === 0 && hasAll ? `Nothing matches in ${others} either.`
+                                              : `There may be matches in ${others}.`;
+        }
+        const more = found.length - mostFurtherTexts;
+        const list = found.slice(0, mostFurtherTexts).map(
+            text => text.length > 80 ? `${text.slice(0, 30)}…${text.slice(-49)}` : text);
+        return `There are matches in ${others}: ${list.join("; ")}` +
+            (more > 0 ? `; and ${hasAll ? "" : "at least "}${grouped(more)} more.` : ".");
+    }
+
+    statusText(wanted, shownCount, matchCount) {
+        const count = `${grouped(shownCount)} of ${counted(matchCount, "row")}`;
+        if (!wanted || !this.view.further)
+            return count + (wanted ? " that match" : "");
+        const own = matchCount > 0 ? `${count} that match on this page.`
+                                   : "No row on this page matches.";
+        return `${own} ${this.furtherMatches(wanted, matchCount)}`;
+    }
+
+    drawRow(row) {
+        const {columns} = this.view;
+        const cells = columns.map(column => tableCell(column, row));
+        if (this.titleColumn)
+            cells[columns.indexOf(this.titleColumn)].classList.add("title");
+        return html("tr", this.trends ? {class: trendClasses[this.trends.places[row]]} : {}, cells);
+    }
+
     draw() {
-        const rows = this.matchingRows();
+        const wanted = searchedText(this.filter);
+        const rows = this.matchingRows(wanted);
         const shown = rows.slice(0, this.limit);
-        this.body.replaceChildren(...shown.map(row =>
-            html("tr", {}, this.view.columns.map(column => tableCell(column, row)))));
-        this.status.textContent = `${grouped(shown.length)} of ${counted(rows.length, "row")}` +
-            (this.filter.value ? " that match" : "");
+        this.body.replaceChildren(...shown.map(row => this.drawRow(row)));
+        this.status.textContent = this.statusText(wanted, shown.length, rows.length);
         this.more.hidden = shown.length === rows.length;
     }
 }
