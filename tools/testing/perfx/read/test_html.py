@@ -14,6 +14,7 @@ from perf_data import Event, Recording
 from reading import Program, run, saved
 from selenium.webdriver.common.keys import Keys
 from test_c2c import HEAP, HITM, LOAD, PHYSICAL, STORE, recording, source, touch
+from test_report import on_terminal
 
 CHAINS = pd.USUAL | pd.CALLCHAIN
 RAM = source(levels=0x82)
@@ -113,6 +114,62 @@ def test_the_flame_graph_obeys_the_options(browser, code, profile):
     assert "Filters--tid 100" in browser.text("header .facts")
 
 
+@pytest.mark.parametrize("options,samples,share", [
+    ("--symbols parse", 2, 30), ("--symbols parse -g none", 2, 30),
+    ("--symbols parse --no-children", 1, 10), ("--symbols parse --percentage relative", 2, 100),
+    ("--dsos libc.so", 1, 20), ("--comms helper", 1, 10)])
+def test_the_flame_graph_has_the_samples_and_the_total_of_the_table(options, samples, share,
+                                                                    browser, code):
+    made = Recording(Event(fields=CHAINS))
+    code.map_into(made)
+    made.mmap(10, 0x7000, 0x1000, "/no/libc.so")
+    made.comm(10, "helper", 11)
+    made.sample(period=70, **code.stack("main", "lookup"))
+    made.sample(period=10, tid=11, **code.stack("main", "parse"))
+    through_library = code.stack("parse", "hash")
+    made.sample(period=20, ip=through_library["ip"], chain=[*through_library["chain"], 0x7008])
+    browser.open("report", *code.options, "-s", "dso,sym", *options.split(), data=made.file())
+    assert browser.each("#tables td")[0] == f"{share:.2f}%"
+    assert browser.text("#flame .readout").startswith(f"{share:.2f}%, {samples} sample")
+    assert ("main" in browser.each(".frame")) == ("none" not in options and "libc" not in options)
+
+
+def test_a_search_ignores_outer_spaces_and_the_thread_s_name(browser, code):
+    made = Recording(Event(fields=CHAINS))
+    made.comm(10, "parser")
+    code.map_into(made)
+    made.sample(period=3, **code.stack("main", "lookup"))
+    made.sample(period=1, **code.stack("main", "parse"))
+    browser.open("report", *code.options, data=made.file())
+    for text, share in (("parse", "25.00%"), (" lookup ", "75.00%"), ("parser", "0.00%")):
+        browser.type_into("#flame input", text)
+        assert browser.text(".found").split()[0] == share
+
+
+def test_a_search_counts_the_frames_that_are_not_drawn(browser, code, profile):
+    browser.open("report", *code.options, "--percent-limit", 25, data=profile)
+    assert len(browser.each(".frame.rest")) == 1 and "rare" not in browser.each(".frame")
+    for text, share in (("hash", "80.99%"), ("rare", "0.01%"), ("r", "30.01%")):
+        browser.type_into("#flame input", text)
+        assert browser.text(".found").split()[0] == share
+
+
+def test_the_filter_tells_of_the_rows_that_are_left_out(browser, tmp_path):
+    code = JitCode(tmp_path, [*(f"common_{i}" for i in range(2000)), "common_too", "seldom"])
+    made = Recording()
+    code.map_into(made)
+    for i, name in enumerate(code.names):
+        made.sample(code.addresses[name], period=9000 - i)
+    browser.open("report", *code.options, "-s", "sym", data=made.file())
+    others = "in the 2 rows that the page leaves out"
+    for text, status in (
+            ("seldom ", f"No row on this page matches. There are matches {others}: [.] seldom."),
+            ("never", f"No row on this page matches. Nothing matches {others} either."),
+            (" n_1999", f"1 of 1 row that match on this page. There may be matches {others}.")):
+        browser.type_into("#tables input", text)
+        assert browser.text("#tables [role=status]") == status
+
+
 def test_latency_histograms(browser):
     made = recording()
     for kind, weight, times in ((RAM, 260, 3), (RAM, 300, 1), (RAM, 512, 1), (LOAD, 4, 6),
@@ -167,6 +224,76 @@ def test_the_heat_map_of_sparse_memory(browser):
     assert browser.each("#heat .address") == [hex(far)]
 
 
+def test_the_heat_map_adds_up_any_range_of_addresses(browser):
+    made = recording()
+    for phys, times in ((0x10000, 1), (0x10040, 2), (0x10080, 3), (0x90000, 4)):
+        touch(made, 10, HEAP, LOAD, times, phys=phys, weight=10 * times)
+    browser.open("mem", "report", data=made.file())
+    assert browser.each("#heat td") == ["60.00%", "6", "140", "0x10000 to 0x100bf",
+                                        "40.00%", "4", "160", "0x90000 to 0x9003f"]
+    browser.find("#heat .range option", "0x10040").click()
+    assert browser.text("#heat .total") == "9 samples (90.00%), 290 cycles (96.67%)"
+    browser.find("#heat .range option", "0x100bf").click()
+    assert browser.text("#heat .total") == "5 samples (50.00%), 130 cycles (43.33%)"
+    browser.drag("#heat .plot", *(browser.find("#heat .address", row)
+                                  for row in ("0x90000", "0x10080")))
+    assert browser.text("#heat .total") == "7 samples (70.00%), 250 cycles (83.33%)"
+
+
+@pytest.mark.parametrize("stores,loads,answer", [
+    ([0], [8], "Padding would help."), ([0], [0], "Padding would not help."),
+    ([0], [0, 8], "Padding would help in part."),
+    ([], [8], "The samples do not show whether padding would help.")])
+def test_a_line_says_whether_padding_would_help(stores, loads, answer, browser, perfx, tmp_path):
+    made = recording()
+    for tid, offsets, kind in ((10, stores, STORE), (11, loads, HITM)):
+        for offset in offsets:
+            touch(made, tid, HEAP + offset, kind, 5, phys=PHYSICAL + offset)
+    command = ["c2c", "report", "-i", saved(tmp_path, made.file())]
+    browser.open(*command)
+    assert browser.text("#contention details[open] > summary").endswith(answer)
+    assert answer in on_terminal([perfx, *command, "--no-pager"])
+
+
+def test_a_phone_shows_each_name_and_the_whole_byte_map(browser, code):
+    made = recording(pd.PHYS_ADDR | pd.CALLCHAIN)
+    code.map_into(made)
+    for tid, offset, kind in ((10, 0, HITM), (11, 56, STORE)):
+        touch(made, tid, HEAP + offset, kind, phys=PHYSICAL + offset, **code.stack("lookup"))
+
+    def out_of_sight(selector):
+        edges = browser.each(selector, "e.getBoundingClientRect().right")
+        assert edges
+        return [edge for edge in edges if edge > 390]
+    with browser.width(390):
+        browser.open("mem", "report", *code.options, data=made.file())
+        assert "[.] lookup" in browser.column("Symbol")
+        assert browser.each(".use", "+e.dataset.offset") == [0, 56]
+        assert out_of_sight("html, td, svg, .use") == []
+        browser.focus(".byte-map svg")
+        browser.press(*[Keys.DOWN] * 7, *[Keys.RIGHT] * 8)
+        assert " at 0x38: 0 loads, 1 store" in browser.text(".byte-map .readout")
+    for pixels, signs in ((800, 1), (1400, 0)):
+        with browser.width(pixels):
+            browser.settle()
+            browser.settle()
+            assert len(browser.each(".byte-map .scroll-sign:not([hidden])")) == signs
+
+
+def test_faster_and_slower_rows_differ_in_words_and_in_colour(browser, code, tmp_path):
+    before, now = Recording(), Recording()
+    for made, counts in ((before, (400, 100, 50)), (now, (100, 300, 50))):
+        code.map_into(made)
+        for name, times in zip(("parse", "hash", "main"), counts):
+            for _ in range(times):
+                made.sample(code.addresses[name], period=1000)
+    browser.open("report", *code.options, "-s", "sym", "--baseline", saved(tmp_path, before.file()),
+                 data=now.file())
+    assert dict(zip(browser.column("Symbol"), browser.column("Trend"))) == {
+        "[.] parse": "▼ faster", "[.] hash": "▲ slower", "[.] main": ""}
+    assert len(set(browser.each("#tables tbody tr", "getComputedStyle(e).backgroundColor"))) == 3
+
+
 def test_the_byte_map_names_every_field(browser, tmp_path):
     program = Program(tmp_path / "server", "struct alignas(64) Stats { long hits; char open; "
                       "int limit; long misses; } stats; int main() {}", "-no-pie")
@@ -201,7 +328,7 @@ def test_each_line_has_a_byte_map_with_a_bounded_number_of_threads(browser):
     assert len(browser.each(".byte-map")) == 3
     browser.focus("#contention details:last-of-type summary")
     browser.press(Keys.ENTER)
-    browser.driver.execute_async_script("requestAnimationFrame(() => setTimeout(arguments[0]))")
+    browser.settle()
     last = "#contention details:last-of-type"
     assert browser.each(f"{last} .who")[16:] == ["5 other threads"]
     assert browser.each(f"{last} .use", "+e.dataset.offset") == [100] + [1] * 16
@@ -286,14 +413,18 @@ def test_a_huge_recording_gives_a_bounded_page_that_counts_the_rest(browser, tmp
     made = Recording(Event("mem", CHAINS | pd.ADDR | pd.WEIGHT | pd.DATA_SRC | pd.PHYS_ADDR, 4))
     code.map_into(made)
     accesses = [(rng.randrange(1, 2**36), rng.randrange(2**34)) for _ in range(count)]
+    stacks = [rng.sample(code.names, 6) for _ in range(count)]
     for i, (phys, time) in enumerate(accesses):
         made.sample(addr=HEAP + 64 * i, phys=phys, time=2 * 10**9 + time, weight=1,
-                    data_src=HITM if i < 150 else LOAD, **code.stack(*rng.sample(code.names, 6)))
+                    data_src=HITM if i < 150 else LOAD, **code.stack(*stacks[i]))
     command = ["mem", "report", *code.options, "-i", saved(tmp_path, made.file())]
     page = browser.open(*command, "--jobs", 1).out
     assert len(page) < 1_500_000 and page == run(*command, "--format", "html", "--jobs", 7).out
     assert "the first 2,000 of 30,000 rows, with 2,000 of 30,000 samples" in browser.text("#tables")
     assert re.search(r"cuts short the stacks of (29,\d\d\d|30,000) samples", browser.text("#flame"))
+    browser.type_into("#flame input", "function_2999")
+    share = 100 * sum("function_2999" in stack for stack in stacks) / count
+    assert browser.text(".found").startswith(f"At least {share:.2f}% of the weight")
     assert "the details of 50 further lines" in browser.text("#contention")
     browser.find(".frame.rest").click()
     assert len(browser.each(".frame.user")) >= 1
@@ -305,7 +436,7 @@ def test_a_huge_recording_gives_a_bounded_page_that_counts_the_rest(browser, tmp
                             for phys, time in accesses))
 
 
-def test_events_warnings_and_names_are_bounded_too(browser):
+def test_events_and_warnings_are_bounded_too_and_names_are_whole(browser):
     made = Recording(*(Event(f"event-{i}") for i in range(53)))
     made.comm(10, "n" * 5000)
     for i in range(205):
@@ -316,7 +447,7 @@ def test_events_warnings_and_names_are_bounded_too(browser):
         assert len(browser.each(f"{section} .events button")) == 50
         assert "Not on this page: 3 further events" in browser.text(section)
     assert browser.each(".warnings li > :first-child")[200:] == ["further warnings: 5"]
-    assert set(browser.column("Command")) == {"n" * 497 + "..."}
+    assert set(browser.column("Command")) == {"n" * 5000}
 
 
 def test_the_page_allows_nothing_but_its_own_script_and_style(browser, code, profile):

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Opens the tool's pages in headless Chromium."""
 
+import contextlib
 import os
 import shutil
 
@@ -71,6 +72,37 @@ class Browser:
     def column(self, heading, table="#tables table"):
         index = self.each(f"{table} th").index(heading)
         return self.each(f"{table} td:nth-child({index + 1})")
+
+    def type_into(self, selector, text):
+        box = self.find(selector)
+        box.clear()
+        box.send_keys(text)
+
+    def drag(self, across, start, end):
+        """Drags in the middle of what `across` selects, from one element's height to another's."""
+        x, *heights = self.script("""
+            arguments[0].scrollIntoView({block: "center"});
+            const [area, ...ends] = [...arguments].map(e => e.getBoundingClientRect());
+            return [area.x + area.width / 2, ...ends.map(end => end.y + end.height / 2)];
+            """, self.find(across), start, end)
+        for kind, end, buttons in (("mouseMoved", 0, 0), ("mousePressed", 0, 1),
+                                   ("mouseMoved", 1, 1), ("mouseReleased", 1, 0)):
+            self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {
+                "type": kind, "x": x, "y": heights[end], "buttons": buttons, "clickCount": 1,
+                "button": "left" if end or buttons else "none"})
+
+    def settle(self):
+        """Waits until the page has been laid out, and has reacted to that."""
+        self.driver.execute_async_script("requestAnimationFrame(() => setTimeout(arguments[0]))")
+
+    @contextlib.contextmanager
+    def width(self, pixels):
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
+            "width": pixels, "height": 844, "deviceScaleFactor": 1, "mobile": True})
+        try:
+            yield
+        finally:
+            self.driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 
     def prefer(self, scheme):
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {
