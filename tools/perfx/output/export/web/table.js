@@ -6,6 +6,8 @@
 
 const firstRows = 16;
 const moreRows = 200;
+// A longer text wraps before its table has to be scrolled. The style sheet has the same width.
+const longestUnwrapped = 50;
 const mostFurtherTexts = 3;
 // By the place in a column of trends.
 const trendClasses = ["better", "", "worse"];
@@ -22,6 +24,7 @@ function tableCell(column, row) {
     const cell = html("td", {class: column.type, "data-heading": column.heading},
                       html("div", {}, cellContent(text, column.short && column.short[place])));
     cell.classList.toggle("blank", text === "");
+    cell.classList.toggle("wraps", text.length > longestUnwrapped);
     if (column.type === "share")
         cell.style.setProperty("--share", `${Math.min(parseFloat(text) || 0, 100)}%`);
     return cell;
