@@ -281,8 +281,9 @@ def test_a_phone_shows_each_name_and_the_whole_byte_map(browser, code):
 
 
 def test_faster_and_slower_rows_differ_in_words_and_in_colour(browser, code, tmp_path):
+    """The three further samples of main are noise."""
     before, now = Recording(), Recording()
-    for made, counts in ((before, (400, 100, 50)), (now, (100, 300, 50))):
+    for made, counts in ((before, (400, 100, 50)), (now, (100, 300, 53))):
         code.map_into(made)
         for name, times in zip(("parse", "hash", "main"), counts):
             for _ in range(times):
