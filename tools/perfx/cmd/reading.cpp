@@ -5,12 +5,11 @@
 #include <climits>
 #include <cstring>
 #include <fmt/core.h>
-#include <poll.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "cmd/default_input.h"
 #include "output/export/document_data.h"
 
 namespace perfx {
@@ -177,20 +176,8 @@ void Reading::finish(const Arguments& operands) {
     if (!operands.empty())
         throw UsageError(fmt::format("\"{}\" is not an option", operands[0]),
                          fmt::format("to read that recording, write -i {}", operands[0]));
-    if (!input.empty())
-        return;
-    input = "perf.data";
-    struct stat status {};
-    if (fstat(STDIN_FILENO, &status) != 0 || !S_ISFIFO(status.st_mode))
-        return;
-    // ssh and many job runners leave an empty pipe there.
-    pollfd pipe = {STDIN_FILENO, POLLIN, 0};
-    TEMP_FAILURE_RETRY(poll(&pipe, 1, -1));
-    if ((pipe.revents & POLLIN) != 0)
-        input = "-";
-    else if (access(input.c_str(), F_OK) == 0)
-        write_all(STDERR_FILENO,
-                  complaint("warning: stdin is an empty pipe, so perf.data is read", ""));
+    if (input.empty())
+        input = default_input();
 }
 
 void Reading::refuse_terminal() const {
