@@ -118,12 +118,10 @@ std::vector<Metered> RecordCost::metered(const std::optional<HandlerChoice>& han
         if (event.role == Event::Role::user) {
             one.event = &event;
             one.count = [&stream, &attr] { return Samplers::read(*stream.fd, attr).value; };
-            one.thread = stream.thread;
-            one.task_time = [&stream, &attr] {
-                return Samplers::read(*stream.fd, attr).time_enabled;
-            };
             one.chains = &stream.chains;
         }
+        one.follows = {stream.thread, stream.event};
+        one.task_time = [&stream, &attr] { return Samplers::read(*stream.fd, attr).time_running; };
         if (attr.mmap != 0)
             one.side_band_records = [&stream] { return stream.side_band_records; };
         if (handlers && handlers->backend == IrqBackend::kernel && event.role == Event::Role::user)

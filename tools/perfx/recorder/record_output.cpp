@@ -161,6 +161,7 @@ void RecordOutput::install() {
         throw cannot_write(error);
     }
     pending_.reset();
+    link_ = Fd(openat(directory, name.c_str(), O_PATH | O_CLOEXEC | O_NOFOLLOW));
 }
 
 bool RecordOutput::was_cut_short() {
@@ -201,7 +202,8 @@ std::optional<Error> RecordOutput::find_again() {
     // The next recorder replaces what has this one's name with ".old", so that is no safe place.
     const std::string wanted = name_;
     std::error_code ignored;
-    const std::filesystem::path moved = std::filesystem::read_symlink(own_path(), ignored);
+    const std::filesystem::path moved =
+        std::filesystem::read_symlink(path_of_descriptor(link_), ignored);
     const bool has_name = names_file(AT_FDCWD, moved, status);
     if (has_name && moved.filename() != place_->name() + ".old") {
         name_ = moved;

@@ -58,6 +58,8 @@ private:
     bool is_in_place_ = false;
     bool is_spoiled_ = false;
     Fd file_;
+    // `file_` was opened with no name, and this one follows the name through renames.
+    Fd link_;
     std::optional<Compressor> compressor_;
     std::unique_ptr<RecordingWriter> writer_;
     uint64_t unpacked_bytes_ = 0;

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "perfdata/archive.h"
 #include "symbols/test_directory.h"
 
 namespace perfx {
@@ -377,6 +378,27 @@ TEST_F(Programs, ListTheirProblemsInOrder) {
     store->load(spec(path("b")));
     ASSERT_EQ(store->problems().size(), 2U);
     EXPECT_EQ(store->problems()[0].message, path("a") + " does not exist");
+}
+
+TEST_F(Programs, ReadTypesThatDwzMovedToAnotherFile) {
+    write("types.h", R"(typedef struct { long low, high; } span;
+typedef const volatile span steady_span;
+struct table { int count; steady_span spans[3]; char label[16]; };
+)");
+    write("p.c",
+          "#include \"types.h\"\nstruct table shared = {1};\nint main(void) { return 0; }\n");
+    for (const std::string option : {"", "-5"}) {
+        run("for name in p q; do gcc -g -nostdlib -e main p.c -o $name; done; rm -f common; dwz " +
+            option + " -m common -M common p q");
+        ASSERT_THAT(run("readelf -SW p"), HasSubstr(option.empty() ? "debugaltlink" : "debug_sup"));
+        const Object& object = load(path("p"), "");
+        const Symbol* variable = object.find(offset("p", "shared", ".data"));
+        ASSERT_NE(variable, nullptr);
+        EXPECT_EQ(object.field_of_variable(*variable, 8 + 16 + 8).value_or(DataField()).path,
+                  ".spans[1].high");
+        EXPECT_EQ(object.size_of_type("steady_span"), 16);
+        EXPECT_EQ(store->archive_members().size(), 4U) << "both files, and two links";
+    }
 }
 
 TEST_F(Programs, ReadJitMaps) {

@@ -17,6 +17,8 @@ from lib.guest import kernel, userland
 from lib.series import linux
 from lib.steps import JOBS
 from profiles import Pprof
+from reading import Program
+from recorder import WORKLOAD
 
 # These run again under each sanitizer.
 SANITIZED = ("read/", "host/", "project/test_unit.py")
@@ -35,6 +37,11 @@ def perfx():
 @pytest.fixture(scope="session")
 def perf(source):
     return userland.upstream_perf(source)
+
+
+@pytest.fixture(scope="session")
+def work(tmp_path_factory):
+    return Program(tmp_path_factory.mktemp("work") / "work", WORKLOAD, "-pthread").path
 
 
 @pytest.fixture(scope="session")

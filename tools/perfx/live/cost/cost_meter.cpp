@@ -35,6 +35,24 @@ double at_depth(const SampleCost& cost, const ChainDepths* depths) {
            (mean(depths->user_frames) - cost.user_frames) * cost.per_user_frame;
 }
 
+bool follows_a_thread(const Metered& event) {
+    return event.follows.first >= 0;
+}
+
+// An event may have missed some CPUs, or waited for the PMU, so each thread's best one counts.
+uint64_t time_of_tasks(const std::vector<Metered>& events) {
+    std::map<std::pair<int, size_t>, uint64_t> by_event;
+    for (const Metered& event : events)
+        by_event[event.follows] += follows_a_thread(event) ? event.task_time() : 0;
+    std::map<int, uint64_t> by_thread;
+    for (const auto& [key, time] : by_event)
+        by_thread[key.first] = std::max(by_thread[key.first], time);
+    uint64_t sum = 0;
+    for (const auto& [thread, time] : by_thread)
+        sum += time;
+    return sum;
+}
+
 // Such as anybody may open.
 Attr software_event(perf_sw_ids id) {
     Attr attr{};
@@ -78,15 +96,13 @@ CostMeter::CostMeter(std::vector<Metered> events, const Target& target)
     for (const Metered& event : events_) {
         sample_costs_.push_back(calibrated(event));
         note_what_is_left_out(event);
-        if (event.thread >= 0)
-            task_clocks_.try_emplace(event.thread, &event);
     }
     if (!is_measured_ && std::ranges::any_of(events_, [](const Metered& event) {
             return static_cast<bool>(event.side_band_records);
         }))
         calibrated(software_event(PERF_COUNT_SW_PAGE_FAULTS), {});
     // No event follows the threads, so there is only the CPUs' time to go by.
-    if (cpu_count_ == 0 && task_clocks_.empty())
+    if (cpu_count_ == 0 && std::ranges::none_of(events_, follows_a_thread))
         cpu_count_ = static_cast<uint32_t>(online_cpus().size());
 }
 
@@ -185,9 +201,7 @@ Cost CostMeter::read() {
     totals.elapsed = started_ && first_start_ ? nanoseconds_since(*first_start_) : elapsed_;
     totals.tool = tool_ + (started_ ? own_cpu_time() - started_->second : 0);
     totals.cpu_time = cpu_count_ * (running_ + (started_ ? nanoseconds_since(started_->first) : 0));
-    for (const auto& [thread, event] : task_clocks_)
-        totals.cpu_time += event->task_time();
-    totals.cpu_time += cpu_count_ == 0 ? totals.tool : 0;
+    totals.cpu_time += cpu_count_ == 0 ? time_of_tasks(events_) + totals.tool : 0;
 
     for (size_t i = 0; i < events_.size(); i++) {
         if (is_measured_)

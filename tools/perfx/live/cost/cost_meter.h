@@ -58,8 +58,6 @@ private:
     // By the event's type and config.
     std::map<std::pair<uint32_t, uint64_t>, HookCost> hooks_;
 
-    // One event for each thread.
-    std::map<int, const Metered*> task_clocks_;
     std::set<std::string> left_out_;
     std::optional<Clock::time_point> first_start_;
     // Since the last start(), while it runs.

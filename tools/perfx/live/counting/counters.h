@@ -55,10 +55,12 @@ struct Metered {
     // Of one of the user's own events: the event, and what it has counted so far.
     const Event* event = nullptr;
     std::function<uint64_t()> count = {};
-    // If it follows a thread: which, and for how long that and its children have run.
-    int thread = -1;
-    std::function<uint64_t()> task_time = {};
     const ChainDepths* chains = nullptr;
+
+    // If it follows a thread: that thread with the event's index in its list, and for how long the
+    // thread and its children have run on `cpu`.
+    std::pair<int, size_t> follows = {-1, 0};
+    std::function<uint64_t()> task_time = {};
 };
 
 // Open events, as the loop that runs a workload sees them.

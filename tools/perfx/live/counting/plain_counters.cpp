@@ -96,7 +96,7 @@ std::vector<Metered> PlainCounters::metered(const EventList& list) {
                            .group_size = i == 0 ? group.fds.size() : 0,
                            .event = &list.events[group.events[i]],
                            .count = [&group, i] { return read_counts(group)[i].value; },
-                           .thread = group.scope.thread,
+                           .follows = {group.scope.thread, group.events[i]},
                            .task_time = [&group] { return read_counts(group)[0].enabled; }});
     }
     return all;

@@ -73,8 +73,9 @@ public:
         uint64_t value = 0;
         // The records that did not fit so far, or 0 if the kernel cannot say.
         uint64_t lost = 0;
-        // For an event that follows a thread, this runs only while the thread or a child does.
-        uint64_t time_enabled = 0;
+        // For an event that follows a thread, it is how long that and its children have run on the
+        // event's CPU.
+        uint64_t time_running = 0;
     };
     // Of an event that was opened with `attr` from configure_sampling(). One that reads a group
     // gives its leader's.

@@ -86,7 +86,7 @@ public:
         for (Event& event : list_.events) {
             event.attr.sample_type = fields_;
             event.attr.sample_id_all = 1;
-            event.attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
+            event.attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
             event.attr.read_format |= counts_losses ? PERF_FORMAT_LOST : 0;
             event.attr.use_clockid = options_.clock.has_value();
             event.attr.clockid = options_.clock.value_or(0);

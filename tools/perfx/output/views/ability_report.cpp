@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <utility>
 
+#include "base/privilege.h"
 #include "base/text.h"
 #include "table/json.h"
 
@@ -34,9 +35,12 @@ std::string paragraph(std::string_view text) {
 
 std::string abilities_as_text(std::string_view version, const utsname& system,
                               const std::vector<Ability>& abilities) {
-    std::string out =
-        fmt::format("perfx {} on Linux {}, {}, as {}\n\n", version, printable(system.release),
-                    system.machine, geteuid() == 0 ? "root" : fmt::format("user {}", geteuid()));
+    std::string out = fmt::format(
+        "perfx {} on Linux {}, {}, as {}\n\n", version, printable(system.release), system.machine,
+        is_in_first_user_namespace() && geteuid() == 0
+            ? "root"
+            : fmt::format("user {}{}", geteuid(),
+                          is_in_first_user_namespace() ? "" : " of a user namespace"));
     for (const Ability& ability : abilities) {
         const Verdict& verdict = ability.verdict;
         out += fmt::format("{:<12} {} ({})\n", status_of(verdict), ability.title, ability.commands);

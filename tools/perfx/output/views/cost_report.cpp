@@ -180,7 +180,7 @@ Document cost_document(const std::optional<Cost>& cost, const Losses& losses,
     std::vector<std::string>& notes = document.notes;
     if (!cost)
         notes.emplace_back(
-            "This recording does not say what it cost. Only a file that perfx finished does, and "
+            "This recording does not say what it cost. Only one that perfx finished does, and "
             "not with --no-cost.");
     else
         notes.push_back(fmt::format("Profiling cost {}.", cost_in_words(known)));

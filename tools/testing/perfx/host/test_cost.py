@@ -92,3 +92,28 @@ def test_stat_in_each_format():
     assert [json.loads(line).get("cost") for line in stat("-j")] == [None, "multiplexing", "perfx"]
     assert [line.split(",")[1] for line in stat("-x,") if line.startswith("# cost,")] == [
         "multiplexing", "perfx"]
+
+
+@needs_root
+def test_the_hits_of_a_counted_tracepoint_have_a_cost():
+    done = run("stat", "-j", "--cost", "-e", "raw_syscalls:sys_enter", "dd", "if=/dev/zero",
+               "of=/dev/null", "bs=1", "count=5000", "status=none")
+    count, *costs = map(json.loads, done.err.splitlines())
+    [hits] = [row for row in costs if row["cost"] == "hits"]
+    assert hits["count"] == float(count["counter-value"]) > 10000 and hits["estimated-ns"] > 0
+
+
+@needs_root
+def test_what_cannot_be_estimated_is_named(tmp_path):
+    options = "-e", "sched:sched_switch", "--filter", "prev_pid == 1", "true"
+    for error in record(tmp_path, *options).err, run("stat", "--cost", *options).err:
+        assert re.search("cost at least .*not estimated: the hits that a filter rejects", error)
+    assert "a filter rejects" in cost_of(tmp_path)["cost"]["not_estimated"]
+
+
+def test_the_share_is_of_the_cpu_time_of_the_workload_and_its_children(tmp_path):
+    record(tmp_path, "-e", "{task-clock,cs}", "-c", "100000", "sh", "-c",
+           "for i in $(seq 50); do /bin/true; done")
+    cost = cost_of(tmp_path)["cost"]
+    sampled = report("-i", tmp_path / "perf.data")["tables"][0]["period"]
+    assert sampled <= cost["cpu_time_ns"] - cost["tool_ns"] <= 2 * cost["elapsed_ns"]

@@ -108,3 +108,11 @@ def test_the_manual_has_every_option(command, least, perfx):
     options = set(re.findall(r"(?<= )--?[a-zA-Z][\w-]*", help_text))
     assert len(options) > least
     assert options - set(re.findall(r"--?[a-zA-Z][\w-]*", manual)) == set()
+
+
+def test_stat_runs_its_command_even_if_it_can_count_nothing(perfx):
+    """No machine has a breakpoint of eight bytes at an odd address."""
+    done = subprocess.run([perfx, "stat", "-x,", "-e", "mem:0x1001/8:w", "sh", "-c",
+                           "echo ran; exit 7"], capture_output=True, text=True)
+    assert (done.stdout, done.returncode) == ("ran\n", 7)
+    assert "no such breakpoint" in done.stderr and "<not supported>,,mem:" in done.stderr

@@ -4,38 +4,18 @@
 import os
 import re
 import resource
-import shutil
 import signal
 import struct
-import subprocess
 import time
 from pathlib import Path
 
 import pytest
 from build import PERFX
-from reading import Program, lines, report, run, squeezed
-from recorder import (FAULTS, WORKLOAD, eventually, go_on, needs_root, record, recording,
-                      samples_said, started)
+from reading import lines, report, run, squeezed
+from recorder import (FAULTS, eventually, go_on, needs_root, record, recording, samples_said,
+                      started, touches, upstream)
 
 pytestmark = needs_root
-
-
-@pytest.fixture(scope="module")
-def work(tmp_path_factory):
-    return Program(tmp_path_factory.mktemp("work") / "work", WORKLOAD, "-pthread").path
-
-
-def touches(path=None, *filters, **options):
-    tables = report("-s", "sym", "--no-children", *["-i", path] * bool(path), *filters,
-                    **options)["tables"]
-    return sum(row["samples"] for table in tables[:1] for row in table["rows"]
-               if row["sym"] == "touch")
-
-
-def upstream(perf, directory, *arguments, **options):
-    done = run(*arguments, program=perf, cwd=directory, **options)
-    assert not re.search("(?i)warning|fail|error|invalid|corrupt", done.err), done.err
-    return done.out
 
 
 def upstream_touches(perf, directory, name="perf.data", **options):
@@ -57,6 +37,38 @@ def test_both_tools_find_every_sample(options, work, perf, tmp_path):
                for row in table["rows"]) == samples_said(done)
     assert os.listdir(tmp_path) == ["perf.data"]
     assert (tmp_path / "perf.data").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("options", [
+    "", "-g -z", "-a -d", "-k mono -e sched:sched_switch", "-o - -z", "--phys-data -o -"])
+def test_the_distributions_perf_reads_it_too(options, work, tmp_path):
+    done = record(tmp_path, *FAULTS, *options.split(), work, 1000)
+    where = {"data": done.stdout} if "-o -" in options else {}
+    assert upstream_touches("/usr/bin/perf", tmp_path, **where) == 1000
+
+
+@pytest.mark.parametrize("options,size", [
+    ("-e cs", 64), ("-e mem:0x1000:w", 72), ("-e cs -k mono", 96), ("-e cs --call-graph fp,9", 112),
+    ("-e software/config=3,config3=1/", 136)])
+def test_an_attr_is_as_short_as_its_last_field_allows(options, size, tmp_path):
+    if "Argument list too long" in record(tmp_path, *options.split(), "true", status=None).err:
+        pytest.skip("this kernel has no config3")
+    entry_size, = struct.unpack_from("Q", (tmp_path / "perf.data").read_bytes(), 16)
+    assert entry_size == size + 16
+
+
+def test_another_profiler_gets_its_own_kind_of_mappings(work, perf, tmp_path):
+    """Each of the two runs inside the other, and only the outer one of each pair is read."""
+    ours = [PERFX, "record", *FAULTS, "-o", "ours"]
+    theirs = [perf, "record", "--no-bpf-event", "-B", *FAULTS, "-o", "theirs"]
+    run(*theirs[1:], *ours, work, 100, program=perf, cwd=tmp_path)
+    text = run("script", "--show-mmap-events", "-i", "theirs", program=perf, cwd=tmp_path).out
+    assert f" {work.stat().st_ino} " in next(line for line in text.splitlines() if line.endswith(
+        f"r-xp {work}"))
+    assert "build_id" not in run("evlist", "-v", "-i", "ours", cwd=tmp_path).out
+
+    run(*ours[1:], *theirs, "--buildid-mmap", work, 100, cwd=tmp_path)
+    assert touches(tmp_path / "ours") == 100
 
 
 @pytest.mark.parametrize("options", ["", "-z", "-e sched:* -e syscalls:*"])
@@ -395,57 +407,6 @@ def test_a_signal_finishes_the_recording(work, tmp_path):
     assert report(cwd=tmp_path)["losses"] == {} and touches(tmp_path / "perf.data") == 100
 
 
-@pytest.mark.parametrize("fate", ["deleted while it runs", "deleted", "overwritten"])
-def test_symbols_outlast_their_binary(fate, work, perf, tmp_path):
-    cache = {"env": {"PERF_BUILDID_DIR": str(tmp_path / "cache")}}
-    shutil.copy(work, tmp_path / "copy")
-    with recording(tmp_path, *FAULTS, "./copy", 100, "say", "wait", **cache) as recorder:
-        recorder.stdout.readline()
-        if fate == "deleted while it runs":
-            eventually(lambda: (tmp_path / "perf.data").exists() and touches(cwd=tmp_path))
-            (tmp_path / "copy").unlink()
-        go_on(recorder)
-        assert recorder.wait(60) == 0
-    if fate == "overwritten":
-        (tmp_path / "copy").write_bytes(Path("/bin/true").read_bytes())
-    else:
-        (tmp_path / "copy").unlink(missing_ok=True)
-    assert touches(tmp_path / "perf.data", **cache) == 100
-    assert upstream(perf, tmp_path, "--buildid-dir", "cache", "script", "-F", "ip,sym", "-i",
-                    "perf.data").count(" touch\n") == 100
-
-
-def test_only_sampled_binaries_are_copied(work, tmp_path):
-    def copied(*options):
-        cache = tmp_path / "".join(("cache", *options))
-        record(tmp_path, "-e", "mem:0x1000:w", *options, work, env={"PERF_BUILDID_DIR": str(cache)})
-        return bool(list(cache.rglob("work")))
-
-    assert not copied() and copied("--buildid-all") and not copied("--buildid-all", "-N")
-
-
-def test_the_build_id_is_in_the_mmap_record(work, tmp_path):
-    build_id = re.search(r"Build ID: (\w+)", subprocess.getoutput(f"readelf -n {work}"))[1]
-    with started(work, "say", "wait") as target:
-        for arguments in (work,), ("-p", target.stdout.readline().strip(), "true"):
-            data = record(tmp_path, "-e", "cs", "-o", "-", *arguments).stdout
-            assert f"{build_id} {work}" in run("buildid-list", data=data).out
-
-
-def test_a_file_system_can_be_unmounted_and_its_binary_keeps_its_names(work, tmp_path):
-    (tmp_path / "mounted").mkdir()
-    cache = {"env": {"PERF_BUILDID_DIR": str(tmp_path / "cache")}}
-    with recording(tmp_path, *FAULTS, "unshare", "-m", "sh", "-c",
-                   f"mount -t tmpfs none mounted && cp {work} mounted/copy && "
-                   "mounted/copy 100 say wait && umount mounted", **cache) as recorder:
-        recorder.stdout.readline()
-        eventually(lambda: (tmp_path / "perf.data").exists()
-                   and "mounted/copy" in run("buildid-list", cwd=tmp_path).out)
-        go_on(recorder)
-        assert recorder.wait(60) == 0, recorder.stderr.read()
-    assert touches(tmp_path / "perf.data", **cache) == 100
-
-
 @pytest.mark.unsanitized("LeakSanitizer does not work under strace", part="asan")
 def test_the_command_does_not_start_if_the_old_file_cannot_be_kept(tmp_path):
     (tmp_path / "perf.data").write_text("new")
@@ -464,23 +425,37 @@ def test_an_empty_file_that_cannot_be_replaced_is_written_in_place(work, tmp_pat
     assert touches(tmp_path / "outside") == 100
 
 
-def test_a_jit_in_a_container_has_its_names(tmp_path):
-    jit = Program(tmp_path / "jit", """
-#include <cstdio>
-#include <cstring>
-#include <sys/mman.h>
-extern "C" __attribute__((noinline)) void store(char* at) { *at = 1; }
-int main() {
-    char* code = (char*)mmap(0, 8192, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    memcpy(code, (void*)store, 64);
-    __builtin___clear_cache(code, code + 64);
-    FILE* map = fopen("/tmp/perf-1.map", "w");
-    fprintf(map, "%lx 40 touch\\n", (long)code), fclose(map);
-    ((void (*)(char*))code)(code + 4096);
-    puts("ready"), fflush(stdout), getchar();
-}""").path
-    with recording(tmp_path, *FAULTS, "unshare", "-mpf", "sh", "-c",
-                   f"exec 3<{jit}; mount -t tmpfs none /tmp; exec /proc/self/fd/3") as recorder:
+def test_the_users_signals_leave_it_running(work, tmp_path):
+    with recording(tmp_path, *FAULTS, work, "say", "wait", 100) as recorder:
         recorder.stdout.readline()
-        eventually(lambda: (tmp_path / "perf.data").exists() and touches(tmp_path / "perf.data"))
-        assert touches(tmp_path / "perf.data") == 1
+        recorder.send_signal(signal.SIGUSR1)
+        recorder.send_signal(signal.SIGUSR2)
+        go_on(recorder)
+        assert recorder.wait(60) == 0
+    assert touches(tmp_path / "perf.data") == 100
+
+
+@pytest.mark.parametrize("fate,name", [
+    ("rm out/perf.data", "out/perf.data"), ("mv out/perf.data out/moved", "out/moved"),
+    ("rm -r out", "perf.data"), ("{record} 7", "out/perf.data.2"),
+    ("{record} 7 && {record} 7", "out/perf.data.2")])
+def test_a_file_that_is_taken_away_is_saved_again(fate, name, work, tmp_path):
+    (tmp_path / "out").mkdir()
+    options = (*FAULTS, "-o", "out/perf.data", work)
+    with recording(tmp_path, *options, 100, "wait", 200) as recorder:
+        eventually((tmp_path / "out/perf.data").exists)
+        run("-c", fate.format(record=" ".join(map(str, (PERFX, "record", *options)))),
+            program="sh", cwd=tmp_path)
+        go_on(recorder)
+        said = re.search(r"wrote \S+ MB (\S+)", recorder.communicate(timeout=60)[1])[1]
+    assert tmp_path / said == tmp_path / name and touches(tmp_path / name, "--strict") == 300
+    assert "record" not in fate or touches(tmp_path / "out/perf.data") == 7
+
+
+def test_a_file_that_is_emptied_is_no_success(work, tmp_path):
+    with recording(tmp_path, *FAULTS, work, "wait", 200) as recorder:
+        eventually(lambda: (tmp_path / "perf.data").exists() and lines("ip", cwd=tmp_path))
+        os.truncate(tmp_path / "perf.data", 0)
+        go_on(recorder)
+        error = recorder.communicate(timeout=60)[1]
+    assert recorder.returncode == 1 and "cut perf.data short" in error and "Captured" not in error

@@ -241,6 +241,28 @@ def test_stdin_is_the_default_only_if_something_comes(tmp_path, perfx):
         assert len(done.stdout.splitlines()) == count
 
 
+def test_a_loop_keeps_its_input(tmp_path, perfx):
+    saved(tmp_path, simple(1)[0].file())
+    loop = f'seq 3 | while read n; do echo $n $({perfx} script | wc -l); done'
+    assert run("-c", loop, program="sh", cwd=tmp_path).out == "1 1\n2 1\n3 1\n"
+
+
+def test_only_a_profilers_idle_pipe_is_waited_for(tmp_path, perfx):
+    """The slow recorder writes only once the reader of the idle pipe has given up."""
+    saved(tmp_path, simple(1)[0].file())
+    saved(tmp_path, simple(2)[0].pipe(), "piped")
+    os.mkfifo(tmp_path / "fifo")
+    slow = f"sh -c 'read _ <fifo; sleep 0.2; cat piped' perf record -o - | {perfx} script"
+    with subprocess.Popen(["sh", "-c", slow], cwd=tmp_path, stdout=subprocess.PIPE) as patient, \
+            subprocess.Popen(["sh", "-c", f"{perfx} script; :"], cwd=tmp_path,
+                             stdin=subprocess.PIPE, stdout=subprocess.PIPE) as idle:
+        try:
+            assert idle.wait(20) == 0 and len(idle.stdout.readlines()) == 1
+        finally:
+            (tmp_path / "fifo").write_text("\n")
+        assert len(patient.stdout.readlines()) == 2
+
+
 def test_ctrl_c_leaves_the_recorder_time_to_finish(perfx):
     recording, expected = simple(5000)
     data = recording.pipe()

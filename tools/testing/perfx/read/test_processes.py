@@ -99,7 +99,7 @@ def test_a_cache_line_is_shared_only_through_a_shared_file():
     assert found["symbol_problems"] == []
 
 
-def test_without_a_build_id_a_newer_binary_is_suspect(program, tmp_path):
+def test_without_a_build_id_a_newer_binary_names_nothing(program, tmp_path):
     recording = Recording()
     program.map_into(recording, 10, BASE)
     recording.sample(BASE + program.symbols["plain"])
@@ -107,6 +107,14 @@ def test_without_a_build_id_a_newer_binary_is_suspect(program, tmp_path):
     assert run("report", "-i", path).err == ""
     os.utime(path, (1000, 1000))
     assert f"{program.path} seems to have been replaced" in run("report", "-i", path).err
+
+    # Only on the machine that made the recording is that proof.
+    recording.features[3] = recording.string(os.uname().nodename)
+    assert tally("sym", "-i", saved(tmp_path, recording.file())) == {"plain": 1}
+    os.utime(path, ns=(0, program.path.stat().st_mtime_ns - 1))
+    assert f"{program.path} has been replaced" in run("report", "-i", path).err
+    assert "plain" not in tally("sym", "-i", path)
+    assert tally("sym", "-i", path, "--symfs", "/") == {"plain": 1}
 
 
 def test_inside_execve_the_callers_are_the_old_programs():

@@ -9,7 +9,7 @@ import time
 
 import pytest
 from build import PERFX
-from reading import run
+from reading import report, run
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
@@ -50,6 +50,19 @@ FAULTS = ("-e", "minor-faults", "-c", "1")
 
 def record(directory, *arguments, **options):
     return run("record", *arguments, cwd=directory, **options)
+
+
+def touches(path=None, *filters, **options):
+    tables = report("-s", "sym", "--no-children", *["-i", path] * bool(path), *filters,
+                    **options)["tables"]
+    return sum(row["samples"] for table in tables[:1] for row in table["rows"]
+               if row["sym"] == "touch")
+
+
+def upstream(perf, directory, *arguments, **options):
+    done = run(*arguments, program=perf, cwd=directory, **options)
+    assert not re.search("(?i)warning|fail|error|invalid|corrupt", done.err), done.err
+    return done.out
 
 
 def samples_said(done):
