@@ -99,6 +99,26 @@ bool run_unless_it_faults(const std::function<void()>& work) {
     return true;
 }
 
+void survive_truncated_files() {
+    static const auto page = static_cast<uintptr_t>(getpagesize());
+    static std::once_flag once;
+    std::call_once(once, [] {
+        struct sigaction action {};
+        action.sa_sigaction = [](int number, siginfo_t* fault, void*) {
+            char* address = static_cast<char*>(fault->si_addr);
+            if (fault->si_code != BUS_ADRERR ||
+                mmap(address - reinterpret_cast<uintptr_t>(address) % page, page,
+                     PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+                     0) == MAP_FAILED) {
+                signal(number, SIG_DFL);
+                raise(number);
+            }
+        };
+        action.sa_flags = SA_SIGINFO;
+        sigaction(SIGBUS, &action, nullptr);
+    });
+}
+
 FencedBuffer::FencedBuffer(size_t size) : size_(size) {
     void* memory = mmap(nullptr, size + fence_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED || mprotect(memory, size, PROT_READ | PROT_WRITE) != 0)

@@ -32,4 +32,8 @@ private:
     size_t size_;
 };
 
+// From now on, the part of a mapped file that is cut off reads as zeros, and raises no SIGBUS. `cp`
+// does that to a program while it is being read.
+void survive_truncated_files();
+
 }  // namespace perfx

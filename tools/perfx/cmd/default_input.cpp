@@ -2,6 +2,7 @@
 #include "cmd/default_input.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
@@ -9,38 +10,43 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/path_walk.h"
 #include "base/text.h"
 #include "cmd/terminal.h"
+#include "perfdata/header.h"
 #include "perfdata/tar_reader.h"
 
 namespace perfx {
 namespace {
 
 constexpr const char* usual_recording = "perf.data";
-// How long an idle pipe is waited for, unless a profiler is at its other end.
+// How long an idle pipe is waited for, unless its writer names perf or a recording.
 constexpr int idle_pipe_ms = 2000;
 
-// ssh and many job runners leave an idle pipe on stdin, but a recorder can also be slow to start,
-// as when sudo asks for a password. The commands of one pipeline have the same parent.
-bool is_after_a_profiler() {
+// ssh and many job runners leave an idle pipe on stdin, but a recording can also be slow to come,
+// as when sudo or ssh asks for a password. The commands of one pipeline have the same parent.
+bool is_a_recording_on_its_way() {
     const std::string children =
         read_text(fmt::format("/proc/{0}/task/{0}/children", getppid())).value_or("");
     return std::ranges::any_of(split(children, " "), [](std::string_view child) {
-        std::string command = read_text(fmt::format("/proc/{}/cmdline", child)).value_or("");
-        std::ranges::replace(command, '\0', ' ');
-        const bool writes_a_pipe = (command + ' ').find("-o - ") != std::string::npos ||
-                                   command.find("-o- ") != std::string::npos ||
-                                   command.find("--output=-") != std::string::npos ||
-                                   command.find("--output - ") != std::string::npos;
-        return parse_unsigned(child) != getpid() && writes_a_pipe &&
-               command.find("perf") != std::string::npos;
+        const std::string command = read_text(fmt::format("/proc/{}/cmdline", child)).value_or("");
+        struct stat ours {
+        }, theirs{};
+        // sudo's descriptors are hidden.
+        const bool writes_to_us =
+            stat(fmt::format("/proc/{}/fd/1", child).c_str(), &theirs) == 0
+                ? fstat(STDIN_FILENO, &ours) == 0 && is_same_file(ours, theirs)
+                : errno == EACCES;
+        return parse_unsigned(child) != getpid() && writes_to_us &&
+               (command.find("perf") != std::string::npos ||
+                command.find(".data") != std::string::npos);
     });
 }
 
 // Returns the events of poll(), which are none if nothing came in time.
 int wait_for_stdin() {
     pollfd pipe = {STDIN_FILENO, POLLIN, 0};
-    while (TEMP_FAILURE_RETRY(poll(&pipe, 1, idle_pipe_ms)) == 0 && is_after_a_profiler()) {
+    while (TEMP_FAILURE_RETRY(poll(&pipe, 1, idle_pipe_ms)) == 0 && is_a_recording_on_its_way()) {
     }
     return pipe.revents;
 }
@@ -55,11 +61,7 @@ bool stdin_starts_a_recording() {
     start.resize(static_cast<size_t>(size));
     Input input = Input::temporary("stdin");
     input.append(bytes_of(start));
-    // The rest of the magic number may not have come yet.
-    const auto starts_as = [&](std::string_view magic) {
-        return start.starts_with(magic.substr(0, start.size()));
-    };
-    return starts_as("PERFILE2") || starts_as("2ELIFREP") || is_tar(input);
+    return starts_as_perfs_or_packed(start) || is_tar(input);
 }
 
 }  // namespace

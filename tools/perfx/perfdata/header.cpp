@@ -164,6 +164,32 @@ bool starts_with_sections(const Input& input, const Header& header, size_t count
 
 }  // namespace
 
+namespace {
+
+// What may be given in place of a recording, and what to do then.
+constexpr auto other_magics = std::to_array<std::array<std::string_view, 2>>({
+    {"PERFFILE", "it has the format of perf 3.1 and older; convert it with `perf inject`"},
+    {"\x1f\x8b", "it is compressed with gzip: pipe zcat's output into `-i -`"},
+    {"\x28\xb5\x2f\xfd", "it is compressed with zstd: pipe zstdcat's output into `-i -`"},
+    {"\3757zXZ", "it is compressed with xz: pipe xzcat's output into `-i -`"},
+    {"BZh",
+     "it is compressed with bzip2: if `perf archive` made it, run `perf archive --unpack`; "
+     "otherwise pipe bzcat's output into `-i -`"},
+    {"\177ELF", "it is a program; -i takes what `perfx record` wrote"},
+});
+
+}  // namespace
+
+bool starts_as_perfs_or_packed(std::string_view start) {
+    // The rest of the magic number may not have come yet.
+    const auto starts_as = [&](std::string_view magic) {
+        return start.starts_with(magic.substr(0, start.size()));
+    };
+    return starts_as("PERFILE2") || starts_as("2ELIFREP") ||
+           std::ranges::any_of(other_magics,
+                               [&](const auto& other) { return starts_as(other[0]); });
+}
+
 void check_magic(const Input& input) {
     if (input.size() == 0)
         throw Error(fmt::format("{} is empty", input.name()),
@@ -175,18 +201,8 @@ void check_magic(const Input& input) {
         throw Error(fmt::format("{} is cut short inside its header", input.name()),
                     "no sample can be in so few bytes; record again");
 
-    constexpr auto others = std::to_array<std::array<std::string_view, 2>>({
-        {"PERFFILE", "it has the format of perf 3.1 and older; convert it with `perf inject`"},
-        {"\x1f\x8b", "it is compressed with gzip: pipe zcat's output into `-i -`"},
-        {"\x28\xb5\x2f\xfd", "it is compressed with zstd: pipe zstdcat's output into `-i -`"},
-        {"\3757zXZ", "it is compressed with xz: pipe xzcat's output into `-i -`"},
-        {"BZh",
-         "it is compressed with bzip2: if `perf archive` made it, run `perf archive --unpack`; "
-         "otherwise pipe bzcat's output into `-i -`"},
-        {"\177ELF", "it is a program; -i takes what `perfx record` wrote"},
-    });
     std::string_view hint = "-i takes what `perfx record`, perf or simpleperf wrote";
-    for (const auto& [signature, advice] : others) {
+    for (const auto& [signature, advice] : other_magics) {
         if (start.starts_with(signature))
             hint = advice;
     }

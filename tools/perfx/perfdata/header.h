@@ -52,6 +52,9 @@ struct Header {
     std::map<uint64_t, std::string> features;
 };
 
+// Whether these bytes, at least one, start perf.data or something that check_magic() can explain.
+bool starts_as_perfs_or_packed(std::string_view start);
+
 // Throws, saying what the input is instead, unless it starts as perf.data does.
 void check_magic(const Input& input);
 

@@ -27,7 +27,8 @@ struct FileVersion {
     uint64_t since = 0;
     // It was removed or changed before the recorder could read it.
     bool is_lost = false;
-    // See ElfFile::content_id(). Empty if it is not known.
+    // See ElfFile::content_id(). It is the build id if that was found too late for the records, and
+    // empty if neither is known.
     BuildId content_id;
 };
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "recorder/jit_maps.h"
 
+#include <bit>
 #include <fcntl.h>
 #include <filesystem>
 #include <fmt/core.h>
@@ -10,15 +11,14 @@
 #include "base/path_walk.h"
 #include "base/pending_file.h"
 #include "base/proc_pids.h"
+#include "live/events/perf_clock.h"
+#include "live/host/workload.h"
 #include "perfdata/compress.h"
 #include "recorder/mapped_files.h"
 #include "symbols/jit_map.h"
 
 namespace perfx {
 namespace {
-
-// Half of what a header's sections may take.
-constexpr size_t most_packed_maps = 128 << 20;
 
 // The map that a running process has open, even if that has been removed.
 RegularFile map_held_by(int pid, const std::string& name) {
@@ -41,101 +41,176 @@ RegularFile map_in(const std::string& directory, const std::string& name) {
                : RegularFile();
 }
 
+bool is_same_map(const struct stat& a, const struct stat& b) {
+    return is_same_file(a, b) && a.st_size == b.st_size &&
+           nanoseconds_of(a.st_ctim) == nanoseconds_of(b.st_ctim);
+}
+
 }  // namespace
 
-JitMaps::JitMaps() : started_(nanoseconds_now(CLOCK_REALTIME)), may_hold_(descriptors_to_spare()) {}
+JitMaps::JitMaps(std::optional<clockid_t> clock)
+    : clock_(clock), started_(nanoseconds_now(CLOCK_REALTIME)), may_hold_(descriptors_to_spare()) {}
 
 JitMaps::Process& JitMaps::watch(int pid, bool is_new) {
     Process& process = processes_[pid];
-    process.has_code = true;
-    process.has_exited = false;
+    watched_.insert(pid);
+    process.exiting.reset();
+    process.looks = 0;
+    // Most write their first lines at once.
+    pause_ = std::chrono::milliseconds(2);
+    next_look_ = std::min(next_look_, Clock::now() + pause_);
     // One that is gone already was born during the run, or the run would have listed it. The
     // workload was born a moment before.
     constexpr uint64_t longest_start = 5'000'000'000;
     process.identity = {pid, {}, is_new ? started_ - longest_start : 0};
     if (geteuid() != 0)
         process.identity.user = geteuid();
-    look(pid, process);
+    identify(pid, process);
     return process;
 }
 
+void JitMaps::identify(int pid, Process& process) {
+    const auto running = identity_of_running(pid);
+    if (!running)
+        return;
+    process.identity = *running;
+    process.identified = nanoseconds_now(CLOCK_REALTIME_COARSE);
+    // A first thread that has exited has no root directory.
+    int thread = pid;
+    for (const int other : is_alive(pid) ? std::vector<int>() : threads_of(pid))
+        thread = other;
+    if (!has_another_root(thread))
+        return;
+    process.has_own_directory = true;
+    auto end = may_hold_ > 0 || process.directory
+                   ? walk_path(proc_directory(thread) + "/root/tmp/.")
+                   : std::nullopt;
+    if (end && !std::exchange(process.directory, std::move(end->file)))
+        may_hold_--;
+}
+
 bool JitMaps::notice_code(const MmapRecord& map, bool is_new_mapping) {
-    const auto known = processes_.find(map.pid);
-    const bool is_new = known == processes_.end() || !known->second.has_code;
-    Process& process = is_new ? watch(map.pid, is_new_mapping) : known->second;
+    const bool is_new = !watched_.contains(map.pid);
+    Process& process = is_new ? watch(map.pid, is_new_mapping) : processes_.at(map.pid);
     if (!map.is_anonymous())
         process.file_mappings.insert(map.start);
     return is_new;
 }
 
-void JitMaps::notice_fork(int parent, int child) {
-    const auto known = processes_.find(parent);
-    if (known == processes_.end() || !known->second.has_code)
-        return;
-    Process& process = watch(child, true);
+bool JitMaps::notice_fork(int parent, int child) {
+    if (!watched_.contains(parent))
+        return false;
+    Process& process = watched_.contains(child) ? processes_.at(child) : watch(child, true);
     process.parent = parent;
-    process.file_mappings = known->second.file_mappings;
+    const Process& origin = processes_.at(parent);
+    process.file_mappings.insert(origin.file_mappings.begin(), origin.file_mappings.end());
     // If it is gone already, it was most likely where its parent is.
-    if (!process.directory && known->second.has_own_directory)
-        process.has_own_directory = true;
+    process.has_own_directory |= origin.has_own_directory && process.identified == 0;
+    return true;
 }
 
-void JitMaps::notice_exec(int pid) {
-    if (const auto known = processes_.find(pid); known != processes_.end())
-        known->second.has_code = false;
+void JitMaps::notice_exec(int pid, uint64_t time) {
+    if (watched_.contains(pid))
+        take(pid, processes_.at(pid), time);
 }
 
-void JitMaps::notice_exit(int pid) {
-    const auto known = processes_.find(pid);
-    if (known == processes_.end())
+void JitMaps::notice_exit(int pid, int thread, uint64_t time) {
+    if (!watched_.contains(pid))
         return;
-    Process& process = known->second;
-    process.has_exited = true;
-    look(pid, process);
-    // Holding the directory would keep its file system busy.
-    if (std::exchange(process.directory, {}))
-        may_hold_++;
+    Process& process = processes_.at(pid);
+    if (thread == pid || process.exiting)
+        process.exiting = std::max(time, process.exiting.value_or(0));
+    // Other threads can outlive the first.
+    if (process.exiting && !is_process_alive(pid))
+        take(pid, process, process.exiting);
 }
 
-Fd JitMaps::find_map(int pid, Process& process) const {
+// `ended` is the time after which the process can no longer have written it.
+void JitMaps::look(int pid, Process& process, std::optional<uint64_t> ended) {
     const std::string name = fmt::format("perf-{}.map", process.identity.inner_pid);
-    RegularFile file = process.directory ? map_in(path_of_descriptor(process.directory) + '/', name)
-                       : !process.has_own_directory ? map_in("/tmp/", name)
-                                                    : RegularFile();
-    if (!file.fd && !process.map && !process.has_exited)
+    const std::string directory =
+        process.directory ? path_of_descriptor(process.directory) + '/' : "/tmp/";
+    const bool is_within_reach = process.directory || !process.has_own_directory;
+    struct stat status {};
+    const bool has_name = is_within_reach && lstat((directory + name).c_str(), &status) == 0;
+    if (!has_name && process.map.fd && fstat(process.map.fd.get(), &status) != 0)
+        return;
+    if (process.map.fd && is_same_map(status, process.map.status))
+        return;
+
+    RegularFile file =
+        has_name ? map_in(directory, name) : open_regular(path_of_descriptor(process.map.fd));
+    // Listing a process's descriptors can take long, so that is done less and less often.
+    const bool is_thorough = !ended && std::has_single_bit(++process.looks);
+    if (!ended && (is_thorough || (file.fd && !process.map.fd)))
+        identify(pid, process);
+    if (!file.fd && is_thorough)
         file = map_held_by(pid, name);
     if (!file.fd)
-        return {};
-    if (const auto doubt = why_not_its_map(file.status, process.identity)) {
-        process.refusal = fmt::format("/tmp/{} {}, so it is not stored", name, *doubt);
-        return {};
+        return;
+
+    constexpr uint64_t slack = 500'000;
+    const uint64_t written = nanoseconds_of(file.status.st_mtim);
+    ProcessIdentity owner = process.identity;
+    // Root's process may have become another user's just before it wrote its map and ended.
+    if (ended && owner.user == 0 && written >= process.identified && process.identified != 0)
+        owner.user.reset();
+    const auto doubt = ended && written > time_of_day_at(*ended, clock_).value_or(written) + slack
+                           ? "was written after the process had ended"
+                           : why_not_its_map(file.status, owner);
+    if (doubt) {
+        process.problem.emplace(fmt::format("/tmp/{} {}, so it is not stored", name, *doubt),
+                                "each process has to write a map of its own");
+        // What is held is now that file too.
+        if (process.map.fd && is_same_file(file.status, process.map.status))
+            may_hold_ += std::exchange(process.map, {}).fd ? 1 : 0;
+        return;
     }
-    return std::move(file.fd);
+    constexpr uint64_t small_map = 1 << 20;
+    if (file.size <= small_map || ended || (may_hold_ == 0 && !process.map.fd))
+        process.last_text = read_whole(file).value_or("");
+    if (may_hold_ > 0 || process.map.fd)
+        may_hold_ -= std::exchange(process.map, std::move(file)).fd ? 0 : 1;
 }
 
-void JitMaps::look(int pid, Process& process) {
-    if (const auto running = process.has_exited ? std::nullopt : identity_of_running(pid)) {
-        process.identity = *running;
-        if (may_hold_ > 0 && !process.directory && has_another_root(pid)) {
-            if (auto end = walk_path(proc_directory(pid) + "/root/tmp/."))
-                process.directory = std::move(end->file);
-            process.has_own_directory = true;
-            may_hold_ -= process.directory ? 1 : 0;
-        }
+void JitMaps::take(int pid, Process& process, std::optional<uint64_t> ended) {
+    watched_.erase(pid);
+    // With that count, a running process's descriptors are listed once more.
+    process.looks = 0;
+    look(pid, process, ended);
+    std::string text = process.map.fd && process.map.size != process.last_text.size()
+                           ? read_whole(process.map).value_or("")
+                           : std::move(process.last_text);
+    // Holding these would keep their file system busy.
+    may_hold_ += (std::exchange(process.map, {}).fd ? 1 : 0) +
+                 (std::exchange(process.directory, {}) ? 1 : 0);
+    process.last_text = {};
+    if (text.empty())
+        return;
+
+    // A process may have had other code before an exec.
+    if (!process.packed.empty())
+        text.insert(0, unpack_frame(process.packed, largest_list_of_symbols).value_or("") + '\n');
+    process.problem.reset();
+    if (std::string packed = pack_frame(text); packed.size() <= room_) {
+        room_ -= packed.size();
+        process.packed = std::move(packed);
+    } else {
+        process.problem.emplace(fmt::format("the JIT map of process {} is too large to store", pid),
+                                "keep it where it is until the report");
     }
-    if (Fd map = may_hold_ > 0 || process.map ? find_map(pid, process) : Fd()) {
-        may_hold_ -= process.map ? 0 : 1;
-        process.map = std::move(map);
-    }
-    if (!process.map && process.has_code && !process.has_exited)
-        next_looks_.emplace(Clock::now() + (process.pause *= 2), pid);
 }
 
 void JitMaps::poll() {
-    while (!next_looks_.empty() && next_looks_.begin()->first <= Clock::now()) {
-        const int pid = next_looks_.extract(next_looks_.begin()).mapped();
-        if (Process& process = processes_.at(pid); !process.has_exited)
-            look(pid, process);
+    if (Clock::now() < next_look_)
+        return;
+    pause_ = std::min<Clock::duration>(2 * pause_, std::chrono::milliseconds(100));
+    next_look_ = Clock::now() + pause_;
+    for (const int pid : std::set(watched_)) {
+        if (Process& process = processes_.at(pid); process.exiting && !is_process_alive(pid))
+            take(pid, process, process.exiting);
+        else
+            look(pid, process, std::nullopt);
     }
 }
 
@@ -149,26 +224,16 @@ std::vector<Error> JitMaps::store(const std::set<int>* sampled, KeptNames& names
     }
 
     std::vector<Error> problems;
-    size_t room = most_packed_maps;
     for (const int pid : wanted) {
         Process& process = processes_.at(pid);
-        look(pid, process);
-        const Fd map = process.map ? std::move(process.map) : find_map(pid, process);
-        const auto text = read_whole(open_regular(path_of_descriptor(map)));
-        JitProcess& stored = names.jit_processes[pid];
-        stored.identity = process.identity;
-        if (!text && !process.refusal.empty())
-            problems.emplace_back(process.refusal, "remove it, and have the process write its own");
-        if (!text)
-            continue;
-        stored.file_mappings.assign(process.file_mappings.begin(), process.file_mappings.end());
-        if (std::string packed = pack_frame(*text); packed.size() <= room)
-            stored.packed_map = std::move(packed);
-        else
-            problems.emplace_back(
-                fmt::format("the JIT map of process {} is too large to store", pid),
-                "keep it where it is until the report");
-        room -= stored.packed_map.size();
+        if (watched_.contains(pid))
+            take(pid, process, is_process_alive(pid) ? std::nullopt : process.exiting);
+        if (process.problem)
+            problems.push_back(*process.problem);
+        JitProcess& stored =
+            names.jit_processes[pid] = {process.identity, std::move(process.packed), {}};
+        if (!stored.packed_map.empty())
+            stored.file_mappings.assign(process.file_mappings.begin(), process.file_mappings.end());
     }
     return problems;
 }

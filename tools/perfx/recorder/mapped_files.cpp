@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/path_walk.h"
+#include "base/pending_file.h"
 #include "base/proc_pids.h"
 #include "live/events/perf_clock.h"
 #include "symbols/build_id_cache.h"
@@ -43,6 +44,42 @@ bool has_same_content(const struct stat& a, const struct stat& b) {
     return a.st_size == b.st_size && nanoseconds_of(a.st_mtim) == nanoseconds_of(b.st_mtim);
 }
 
+// `cp -p` and reproducible builds keep the time of modification, but nothing keeps that of change.
+bool is_untouched(const struct stat& a, const struct stat& b) {
+    return has_same_content(a, b) && nanoseconds_of(a.st_ctim) == nanoseconds_of(b.st_ctim);
+}
+
+// The kernel lets nobody write to a program while it runs.
+bool is_running_as(const struct stat& file, int pid) {
+    struct stat running {};
+    return stat((proc_directory(pid) + "/exe").c_str(), &running) == 0 &&
+           is_same_file(running, file);
+}
+
+// The quick check for a further mapping of a known file.
+bool is_as_it_was(const MappedFile& file, const MmapRecord& map) {
+    const std::string path(map.path);
+    // A JIT maps one nameless file again and again.
+    if (file.kind != MappedFile::Kind::program && path == file.path &&
+        ((map.protection & PROT_EXEC) == 0 ||
+         (path.ends_with(" (deleted)") && map.pid == file.map.pid)))
+        return true;
+    struct stat now {};
+    return (stat(path.c_str(), &now) == 0 && has_inode_of(now, map) &&
+            is_untouched(now, file.status)) ||
+           (file.held && fstat(file.held.get(), &now) == 0 && is_untouched(now, file.status));
+}
+
+// Data that a loader maps before a program's code needs the same id. Other data is not worth
+// opening.
+bool may_be_a_programs_data(const MmapRecord& map) {
+    struct stat status {};
+    return (map.flags & MAP_SHARED) == 0 &&
+           (map.path.find(".so") != std::string_view::npos ||
+            stat(std::string(map.path).c_str(), &status) != 0 || !has_inode_of(status, map) ||
+            (status.st_mode & S_IXUSR) != 0);
+}
+
 // If no way leads to the file, `missing` says that its path has nothing, or another file.
 RegularFile open_mapped(const MappedFile& mapped) {
     const MmapRecord& map = mapped.map;
@@ -55,7 +92,7 @@ RegularFile open_mapped(const MappedFile& mapped) {
         RegularFile file = open_regular(way);
         if (file.fd && is_mapped_file(file, map))
             return file;
-        is_gone = file.fd || file.missing;
+        is_gone = file.fd || file.missing || file.failure == "is empty";
     }
     // A file with no name, such as a memfd, is most often still open in the process.
     if (mapped.path.ends_with(" (deleted)")) {
@@ -96,65 +133,101 @@ MappedFiles::MappedFiles(bool holds, std::optional<clockid_t> clock)
 
 const MappedFile* MappedFiles::identify(const MmapRecord& map, uint64_t time) {
     const bool is_executable = (map.protection & PROT_EXEC) != 0;
-    if (map.is_anonymous() || !map.path.starts_with('/') || map.path.starts_with("//") ||
-        (!is_executable && (map.flags & MAP_SHARED) != 0))
+    if (map.is_anonymous() || !map.path.starts_with('/') || map.path.starts_with("//"))
         return nullptr;
+    const std::tuple key(map.major, map.minor, map.inode, map.generation);
+    const auto known = latest_.find(key);
+    MappedFile* file = known != latest_.end() ? known->second : nullptr;
+    if (!is_executable && file == nullptr && !may_be_a_programs_data(map))
+        return nullptr;
+    if (file == nullptr || !is_as_it_was(*file, map))
+        latest_[key] = file = &version_for(map, time, file);
 
-    MappedFile*& file = latest_[{map.major, map.minor, map.inode, map.generation}];
-    const bool is_new_version = file == nullptr || is_another_version(*file, map, time);
-    if (is_new_version) {
-        file = &files_.emplace_back();
-        file->since = time;
-    }
-    // The process that mapped it first may have been gone too soon.
-    const bool needs_reading = is_new_version || file->kind == MappedFile::Kind::lost ||
-                               file->kind == MappedFile::Kind::unknown;
-    if (needs_reading)
-        file->path = map.path;
     file->map = map;
     file->map.path = {};
-    if (needs_reading)
-        read(*file, time);
-    if (is_executable && (!std::exchange(file->was_executable, true) || needs_reading) && holds_ &&
+    if (is_executable && !std::exchange(file->was_executable, true) && holds_ &&
         file->kind == MappedFile::Kind::program)
         hold(*file, time != 0);
     return file;
 }
 
-bool MappedFiles::is_another_version(const MappedFile& file, const MmapRecord& map,
-                                     uint64_t time) const {
-    struct stat now {};
-    const auto is_at = [&](const std::string& path) {
-        return stat(path.c_str(), &now) == 0 && has_inode_of(now, map);
-    };
-    const std::string path(map.path);
-    // One that could not be opened has no size, and any file differs from that.
-    return file.kind != MappedFile::Kind::other && file.kind != MappedFile::Kind::unknown &&
-           (is_at(path) || is_at(fmt::format("{}/root{}", proc_directory(map.pid), path))) &&
-           !has_same_content(now, file.status) && !has_changed_since(now, time);
+// Reads the file, and returns `earlier` if that is the same content.
+MappedFile& MappedFiles::version_for(const MmapRecord& map, uint64_t time, MappedFile* earlier) {
+    using enum MappedFile::Kind;
+    MappedFile now = read(map, time, earlier);
+    if (earlier == nullptr)
+        return files_.emplace_back(std::move(now));
+
+    const bool was_read = earlier->kind == program || earlier->kind == other;
+    const bool is_read = now.kind == program || now.kind == other;
+    if (!is_read &&
+        (earlier->kind != program || (is_of_a_package(now.path) && now.path == earlier->path)))
+        return *earlier;
+    if (is_read && !was_read && !has_changed_since(now.status, earlier->since, 0)) {
+        // The process that mapped it first was gone too soon.
+        now.since = earlier->since;
+        now.was_read_late = true;
+        return *earlier = std::move(now);
+    }
+    // Removing a file changes its time of change, and nothing else.
+    const bool is_same_program = now.build_id == earlier->build_id &&
+                                 has_same_content(now.status, earlier->status) &&
+                                 (!now.build_id.empty() || now.status.st_nlink == 0 ||
+                                  is_untouched(now.status, earlier->status));
+    if (now.kind != earlier->kind || (now.kind == program && !is_same_program))
+        return files_.emplace_back(std::move(now));
+    earlier->status = now.status;
+    return *earlier;
 }
 
-bool MappedFiles::has_changed_since(const struct stat& status, uint64_t time) const {
+// Whether the file may have been written since process `pid` mapped it at that time.
+bool MappedFiles::has_changed_since(const struct stat& status, uint64_t time, int pid) const {
     // CPUs' clocks differ a little, and a file server's may be far ahead.
     constexpr uint64_t slack = 500'000;
-    const uint64_t changed = nanoseconds_of(status.st_mtim);
-    return time != 0 && changed >= started_ && changed <= nanoseconds_now(CLOCK_REALTIME) &&
-           changed > time_of_day_at(time, clock_).value_or(changed) + slack;
+    const uint64_t changed = nanoseconds_of(status.st_nlink > 0 ? status.st_ctim : status.st_mtim);
+    if (time == 0 || changed < started_ || changed > nanoseconds_now(CLOCK_REALTIME))
+        return false;
+    if (is_running_as(status, pid))
+        return false;
+    return changed > time_of_day_at(time, clock_).value_or(changed) + slack;
 }
 
-void MappedFiles::read(MappedFile& file, uint64_t time) const {
+MappedFile MappedFiles::read(const MmapRecord& map, uint64_t time,
+                             const MappedFile* earlier) const {
     using enum MappedFile::Kind;
-    const RegularFile opened = open_mapped(file);
-    const ElfPointer elf = opened.fd ? ElfFile::map(opened, file.path, false) : nullptr;
-    file.kind = !opened.fd                               ? opened.missing ? lost : unknown
-                : !elf                                   ? other
-                : has_changed_since(opened.status, time) ? lost
-                                                         : program;
-    if (file.kind != program)
-        return;
-    file.build_id = elf->build_id();
+    MappedFile file;
+    file.path = map.path;
+    file.map = map;
+    file.since = time;
+    RegularFile opened = open_mapped(file);
+    // An inode that is held cannot have gone to another file.
+    if (!opened.fd && earlier != nullptr && earlier->held) {
+        opened = open_regular(path_of_descriptor(earlier->held));
+        file.held = Fd(fcntl(earlier->held.get(), F_DUPFD_CLOEXEC, 0));
+    }
+    if (!opened.fd) {
+        file.kind = opened.missing ? lost : unknown;
+        return file;
+    }
+
+    const ElfPointer elf = ElfFile::map(opened, file.path, false);
+    struct stat after {};
+    const bool has_changed = fstat(opened.fd.get(), &after) != 0 ||
+                             !has_same_content(after, opened.status) ||
+                             has_changed_since(after, time, map.pid);
+    // A program that is being overwritten can be empty or half written, but a JIT's file never was
+    // one.
+    if (has_changed && (elf || (earlier != nullptr && earlier->kind == program))) {
+        file.kind = lost;
+        return file;
+    }
+    file.kind = elf ? program : other;
     file.status = opened.status;
-    file.segments = elf->segments();
+    if (elf) {
+        file.build_id = elf->build_id();
+        file.segments = elf->segments();
+    }
+    return file;
 }
 
 void MappedFiles::hold(MappedFile& file, bool is_new) {
@@ -167,36 +240,37 @@ void MappedFiles::hold(MappedFile& file, bool is_new) {
         sources.symfs = proc_directory(pid) + "/root";
         file.debug_files = debug_files_of(file, program, Locator(sources));
         for (DebugFile& debug : *file.debug_files) {
-            debug.fd = copy_in_memory(std::move(debug.fd));
+            if (Fd copy = copy_in_memory(debug.fd))
+                debug.fd = std::move(copy);
             may_hold_ -= may_hold_ > 1 ? 1 : 0;
         }
     }
     // An open file keeps its file system from being unmounted, and changes if it is overwritten.
     const bool keeps_a_mount = !is_on_a_root(file.status, pid);
     struct stat at_path {};
-    if (keeps_a_mount && !is_new && stat(file.path.c_str(), &at_path) == 0 &&
+    if (keeps_a_mount && is_of_a_package(file.path) && stat(file.path.c_str(), &at_path) == 0 &&
         is_same_file(at_path, file.status))
         return;
     const bool needs_a_copy = keeps_a_mount || (is_new && !is_of_a_package(file.path));
-    if (needs_a_copy && BuildIdCache().covers(file.build_id, program))
-        return;
-    file.held = needs_a_copy ? copy_in_memory(std::move(program)) : std::move(program);
-    may_hold_--;
+    const bool is_cached = needs_a_copy && BuildIdCache().covers(file.build_id, program);
+    if (needs_a_copy && !is_cached)
+        file.copy = copy_in_memory(program);
+    if (!keeps_a_mount || !(is_cached || file.copy))
+        file.held = std::move(program);
+    may_hold_ -= std::min<size_t>(may_hold_, (file.held ? 1 : 0) + (file.copy ? 1 : 0));
 }
 
-// Returns the file itself if a copy would take too long, or too much memory.
-Fd MappedFiles::copy_in_memory(Fd file) {
+// The copy is invalid if it would take too long, or too much memory.
+Fd MappedFiles::copy_in_memory(const Fd& file) {
     constexpr off_t largest = 32 << 20;
     struct stat before {
     }, after{};
     if (fstat(file.get(), &before) != 0 || before.st_size > std::min(largest, may_copy_))
-        return file;
-    // The copy gets the file's times, so that it passes the same checks.
+        return {};
     Fd copy(memfd_create("binary", MFD_CLOEXEC));
-    const std::array times = {before.st_atim, before.st_mtim};
-    if (!copy || !copy_content(file, copy) || futimens(copy.get(), times.data()) != 0 ||
-        fstat(file.get(), &after) != 0 || !has_same_content(before, after))
-        return file;
+    if (!copy || !copy_content(file, copy) || fstat(file.get(), &after) != 0 ||
+        !has_same_content(before, after))
+        return {};
     may_copy_ -= before.st_size;
     return copy;
 }
@@ -208,8 +282,12 @@ Fd MappedFiles::reopen(const MappedFile& file) {
             return false;
         const ElfPointer elf = file.build_id.empty() ? nullptr : elf_of(fd);
         return elf ? elf->has_id(file.build_id)
-                   : is_that_inode && has_same_content(now, file.status);
+                   : is_that_inode && (now.st_nlink == 0 ? has_same_content(now, file.status)
+                                                         : is_untouched(now, file.status) ||
+                                                               is_running_as(now, file.map.pid));
     };
+    if (file.copy)
+        return Fd(fcntl(file.copy.get(), F_DUPFD_CLOEXEC, 0));
     if (is_it(file.held, true))
         return Fd(fcntl(file.held.get(), F_DUPFD_CLOEXEC, 0));
     if (Fd mapped = open_mapped(file).fd; is_it(mapped, true))

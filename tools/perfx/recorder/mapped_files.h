@@ -5,6 +5,10 @@
 // process lives, and any file may be removed or overwritten before the run ends. So a file is
 // opened as soon as its mapping is seen, checked against the inode, and then held open or copied
 // into memory. BinaryKeeper decides at the end what becomes of it.
+//
+// An inode can be overwritten, or given to another file, between two mappings. Each further mapping
+// therefore checks the file again, and one that cannot be checked counts as lost, so that it never
+// gets the names of its predecessor.
 #pragma once
 
 #include <deque>
@@ -43,12 +47,17 @@ struct MappedFile {
     uint64_t since = 0;
     bool was_executable = false;
 
+    struct stat status {};
+
     // The rest is for a program.
     BuildId build_id;
-    struct stat status {};
     std::vector<GElf_Phdr> segments;
-    // The file itself or a copy of it, or invalid.
+    // Its first records were written before it could be read, and have no build id.
+    bool was_read_late = false;
+    // Each may be invalid. The file itself is held only where that keeps no mount busy, or where it
+    // is too large to copy.
     Fd held;
+    Fd copy;
     // Only for a program in another root directory than ours.
     std::optional<std::vector<DebugFile>> debug_files;
 
@@ -72,11 +81,11 @@ public:
                                                  const Locator& locator);
 
 private:
-    bool is_another_version(const MappedFile& file, const MmapRecord& map, uint64_t time) const;
-    bool has_changed_since(const struct stat& status, uint64_t time) const;
-    void read(MappedFile& file, uint64_t time) const;
+    bool has_changed_since(const struct stat& status, uint64_t time, int pid) const;
+    MappedFile read(const MmapRecord& map, uint64_t time, const MappedFile* earlier) const;
+    MappedFile& version_for(const MmapRecord& map, uint64_t time, MappedFile* earlier);
     void hold(MappedFile& file, bool is_new);
-    Fd copy_in_memory(Fd file);
+    Fd copy_in_memory(const Fd& file);
 
     const bool holds_;
     const std::optional<clockid_t> clock_;

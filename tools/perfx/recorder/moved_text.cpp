@@ -57,27 +57,35 @@ void MovedText::notice_fork(int parent, int child) {
         code_.try_emplace(child, code_[parent]);
 }
 
-std::vector<MmapRecord> MovedText::origins_among(const MmapRecord& memory,
-                                                 const ProcessMaps& maps) {
-    // The file's other segments are its nearest neighbours, on one side or both.
-    const MmapRecord *below = nullptr, *above = nullptr;
+MovedText::Layouts MovedText::layouts_in(const ProcessMaps& maps) {
+    // Moved code has its file's other segments for neighbours, on one side or both.
+    std::map<uint64_t, std::vector<const MmapRecord*>> by_inode;
+    std::set<uint64_t> neighbours;
+    uint64_t last_inode = 0;
+    bool follows_code = false;
     for (const MmapRecord& map : maps.all()) {
-        if (map.inode == 0 || map.inode == memory.inode || map.is_anonymous())
-            continue;
-        if (map.start < memory.start)
-            below = &map;
-        else if (above == nullptr)
-            above = &map;
+        const bool has_name = map.inode != 0 && !map.is_anonymous();
+        const bool is_code = (map.protection & PROT_EXEC) != 0;
+        if (has_name)
+            by_inode[map.inode].push_back(&map);
+        if (is_code && (!has_name || map.path.ends_with(" (deleted)"))) {
+            neighbours.insert(last_inode);
+            follows_code = true;
+        } else if (has_name) {
+            if (std::exchange(follows_code, false))
+                neighbours.insert(map.inode);
+            last_inode = map.inode;
+        }
     }
-    std::vector<MmapRecord> origins;
-    for (const MmapRecord* neighbour : {below, above}) {
-        const MappedFile* file = neighbour != nullptr ? files_.identify(*neighbour, 0) : nullptr;
-        if (file == nullptr || !origins.empty())
-            continue;
+    neighbours.erase(0);
+
+    Layouts layouts;
+    for (const uint64_t inode : neighbours) {
+        const MappedFile* file = files_.identify(*by_inode[inode][0], 0);
         std::map<uint64_t, size_t> votes;
-        for (const MmapRecord& map : maps.all()) {
-            for (const uint64_t bias : map.inode == neighbour->inode
-                                           ? possible_biases(*file, map.start, map.offset)
+        for (const MmapRecord* map : by_inode[inode]) {
+            for (const uint64_t bias : file != nullptr
+                                           ? possible_biases(*file, map->start, map->offset)
                                            : std::set<uint64_t>())
                 votes[bias]++;
         }
@@ -85,14 +93,23 @@ std::vector<MmapRecord> MovedText::origins_among(const MmapRecord& memory,
         const auto best =
             std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second; });
         if (best != votes.end() && (best->second >= 2 || file->segments.size() <= 2))
-            add_code_in(memory, *file, best->first, origins);
+            layouts.emplace_back(file, best->first);
     }
-    return origins;
+    return layouts;
 }
 
 std::vector<MmapRecord> MovedText::origins_of(const MmapRecord& memory, const ProcessMaps* maps) {
-    if (maps != nullptr)
-        return origins_among(memory, *maps);
+    std::vector<MmapRecord> origins;
+    const auto add_from = [&](const Layouts& layouts) {
+        for (const auto& [file, bias] : layouts)
+            add_code_in(memory, *file, bias, origins);
+    };
+    if (maps != nullptr) {
+        if (described_.first != memory.pid)
+            described_ = {memory.pid, layouts_in(*maps)};
+        add_from(described_.second);
+        return origins;
+    }
     const auto known = code_.find(memory.pid);
     if (known == code_.end())
         return {};
@@ -104,7 +121,6 @@ std::vector<MmapRecord> MovedText::origins_of(const MmapRecord& memory, const Pr
     if (covered == code.end())
         return {};
 
-    std::vector<MmapRecord> origins;
     // The program itself is never unloaded, so for it the process need not be running any more.
     if (const MappedFile& file = *covered->file; &file == code[0].file) {
         for (const GElf_Phdr& segment : file.segments) {
@@ -114,7 +130,7 @@ std::vector<MmapRecord> MovedText::origins_of(const MmapRecord& memory, const Pr
         }
     }
     if (origins.empty())
-        origins = origins_among(memory, ProcessMaps(memory.pid));
+        add_from(layouts_in(ProcessMaps(memory.pid)));
     // A JIT may change this memory's protection thousands of times.
     if (origins.empty() && covered->file != code[0].file)
         code.erase(covered);

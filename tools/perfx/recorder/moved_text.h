@@ -36,9 +36,14 @@ private:
         const MappedFile* file;
     };
 
-    std::vector<MmapRecord> origins_among(const MmapRecord& memory, const ProcessMaps& maps);
+    // A file that a loader has laid out, and what it added to the file's addresses.
+    using Layouts = std::vector<std::pair<const MappedFile*, uint64_t>>;
+
+    Layouts layouts_in(const ProcessMaps& maps);
 
     MappedFiles& files_;
+    // Of the process that is being described.
+    std::pair<int, Layouts> described_;
     // By pid. The first is the program's.
     std::unordered_map<int, std::vector<Code>> code_;
 };

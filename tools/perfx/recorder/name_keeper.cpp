@@ -11,6 +11,7 @@ namespace perfx {
 NameKeeper::NameKeeper(const RecordConfig& config)
     : config_(config),
       files_(config.copies_binaries, config.sampling.clock),
+      jit_maps_(config.sampling.clock),
       binaries_(files_, config.copies_binaries) {}
 
 NameKeeper::Mapped NameKeeper::notice_mapping(const MmapRecord& map, uint64_t time,
@@ -37,22 +38,25 @@ NameKeeper::Mapped NameKeeper::notice_mapping(const MmapRecord& map, uint64_t ti
     return mapped;
 }
 
-void NameKeeper::notice_task(const Record& record) {
+bool NameKeeper::notice_task(const Record& record, uint64_t time) {
     if (record.type == PERF_RECORD_COMM) {
         if (const CommRecord comm = read_comm(record); comm.is_exec) {
             moved_text_.forget(comm.pid);
-            jit_maps_.notice_exec(comm.pid);
+            jit_maps_.notice_exec(comm.pid, time);
         }
-        return;
+        return false;
     }
     const TaskRecord task = read_task(record);
-    if (task.pid == task.tid && record.type == PERF_RECORD_FORK) {
-        moved_text_.notice_fork(task.parent_pid, task.pid);
-        jit_maps_.notice_fork(task.parent_pid, task.pid);
-    } else if (task.pid == task.tid) {
-        moved_text_.forget(task.pid);
-        jit_maps_.notice_exit(task.pid);
+    if (record.type == PERF_RECORD_EXIT) {
+        if (task.pid == task.tid)
+            moved_text_.forget(task.pid);
+        jit_maps_.notice_exit(task.pid, task.tid, time);
+        return false;
     }
+    if (task.pid != task.tid)
+        return false;
+    moved_text_.notice_fork(task.parent_pid, task.pid);
+    return jit_maps_.notice_fork(task.parent_pid, task.pid);
 }
 
 // Sets the uses of the sampled binaries, and returns the sampled processes.

@@ -25,8 +25,8 @@ public:
 
     // For a mapping from before the run, `time` is 0 and `maps` are all of its process's.
     Mapped notice_mapping(const MmapRecord& map, uint64_t time, const ProcessMaps* maps);
-    // A FORK, COMM or EXIT record.
-    void notice_task(const Record& record);
+    // For a FORK, COMM or EXIT record. Returns whether there is a new JIT process.
+    bool notice_task(const Record& record, uint64_t time);
     void poll() { jit_maps_.poll(); }
 
     // After the last record: adds to the header. Then, once that is written, fills the cache. Both

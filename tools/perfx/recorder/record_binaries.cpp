@@ -43,12 +43,12 @@ std::pair<std::string, BuildId> as_recorded(const MappedFile& file) {
 // A file can be mapped under several paths, and only its id tells that it is the same.
 const BinaryKeeper::Use* use_of(const MappedFile& file, const BinaryKeeper::Uses& uses,
                                 const std::map<BuildId, BinaryKeeper::Use>& by_id) {
-    if (!file.build_id.empty()) {
-        const auto found = by_id.find(as_recorded(file).second);
-        return found != by_id.end() ? &found->second : nullptr;
-    }
-    const auto found = uses.find(as_recorded(file));
-    return found != uses.end() ? &found->second : nullptr;
+    if (const auto found = by_id.find(as_recorded(file).second);
+        !file.build_id.empty() && found != by_id.end())
+        return &found->second;
+    const auto found = uses.find({file.path, ""});
+    return found != uses.end() && (file.build_id.empty() || file.was_read_late) ? &found->second
+                                                                                : nullptr;
 }
 
 }  // namespace
@@ -81,8 +81,9 @@ BinaryKeeper::Uses BinaryKeeper::at_risk() const {
         struct stat now {};
         const bool is_at_its_path =
             stat(file.path.c_str(), &now) == 0 && is_same_file(now, file.status);
-        const bool is_lasting = is_at_its_path && is_of_a_package(file.path) &&
-                                !file.build_id.empty() &&
+        const bool is_large = static_cast<uint64_t>(file.status.st_size) > small_binary;
+        const bool is_lasting = is_at_its_path && (is_of_a_package(file.path) || is_large) &&
+                                !file.build_id.empty() && !file.was_read_late &&
                                 (!file.debug_files || file.debug_files->empty());
         if (file.was_executable && !is_lasting)
             some[as_recorded(file)];
@@ -128,15 +129,24 @@ BuildId BinaryKeeper::plan(const MappedFile& file, const Use& use, KeptNames& na
         return id;
 
     const std::vector<DebugFile> debug_files = debug_files_now(file, program);
+    // A program that is copied afresh for each run has many versions, and one id.
+    if (debug_files.empty() && !is_planned_.emplace(id, elf->image().size()).second)
+        return id;
     const bool is_cached = cache_.covers(id, program);
     uint64_t size = is_cached ? 0 : size_of_file(program);
     for (const DebugFile& debug : debug_files)
         size += size_of_file(debug.fd);
     const bool is_worth_it =
         size <= small_binary || use.samples.value_or(UINT64_MAX) >= samples_worth_a_copy;
-    if ((is_worth_it && size <= room_) || use.symbol_addresses.empty()) {
-        room_ -= std::min(room_, size);
+    if (size <= room_ && (is_worth_it || use.symbol_addresses.empty())) {
+        room_ -= size;
         planned_.push_back({&file, id});
+        return id;
+    }
+    if (use.symbol_addresses.empty()) {
+        problems_.emplace_back(
+            fmt::format("{} is not copied, as the cache has no room for it", file.path),
+            "keep it until the report, or raise PERFX_CACHE_MB");
         return id;
     }
     const bool has_own = !debug_files.empty() && debug_files[0].own_id.empty();
@@ -166,7 +176,7 @@ void BinaryKeeper::describe(const Uses& uses, Features& features) {
         const BuildId id =
             use != nullptr && is_program ? plan(file, *use, features.extras.names) : "";
         of_programs.insert(as_recorded(file).second);
-        if (!file.build_id.empty() || !file.was_executable)
+        if ((!file.build_id.empty() && !file.was_read_late) || !file.was_executable)
             continue;
         without_id.insert(file.path);
         const bool is_lost = file.kind == MappedFile::Kind::lost || (is_program && id.empty());
@@ -177,7 +187,9 @@ void BinaryKeeper::describe(const Uses& uses, Features& features) {
         if (use != nullptr && use->samples && file.kind == MappedFile::Kind::lost &&
             !file.path.ends_with(" (deleted)"))
             problems_.emplace_back(
-                fmt::format("{} was gone or changed before it could be read", file.path),
+                fmt::format(
+                    "{} was gone or changed, or its process had ended, before it could be read",
+                    file.path),
                 "its names need that very file; give it to the report with --symfs");
     }
 

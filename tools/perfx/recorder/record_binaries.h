@@ -61,6 +61,8 @@ private:
     // What this run may still add to the cache.
     uint64_t room_;
     std::vector<Copy> planned_;
+    // By id and size.
+    std::set<std::pair<BuildId, size_t>> is_planned_;
     std::vector<Error> problems_;
 };
 

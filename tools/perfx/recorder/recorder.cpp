@@ -179,16 +179,19 @@ void Recorder::notice(const Record& record, std::span<char> bytes) {
         if (const TaskRecord task = read_task(record); snapshot_ && task.pid == task.tid)
             snapshot_->watch(task.pid);
     }
-    if (record.type != PERF_RECORD_MMAP2)
-        return names_.notice_task(record);
+    const std::vector<RecordedEvent>& events = collector_.events();
+    const uint64_t time =
+        side_band_time(record, (setup_.has_tracker() ? events.back() : events[0]).attr.sample_type);
+    if (record.type != PERF_RECORD_MMAP2) {
+        if (names_.notice_task(record, time))
+            pause_ = shortest_pause;
+        return;
+    }
 
     // The kernel was not asked for build ids, but another profiler's request can leak its flag.
     clear_build_id_flag(bytes);
     MmapRecord map = read_mmap(record_at(std::as_bytes(bytes), false));
-    const uint64_t sample_type = collector_.events()[0].attr.sample_type;
-    const RecordedEvent& tracker =
-        setup_.has_tracker() ? collector_.events().back() : collector_.events()[0];
-    const uint64_t time = side_band_time(record, tracker.attr.sample_type);
+    const uint64_t sample_type = events[0].attr.sample_type;
     for (const MmapRecord& origin : notice_mapping(map, time, nullptr))
         added_ += make_mmap(origin, PERF_RECORD_MISC_USER, {sample_type, 0, 0, time + 1});
     if (!map.build_id.empty())

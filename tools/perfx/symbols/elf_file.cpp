@@ -7,6 +7,8 @@
 #include <fmt/core.h>
 #include <lzma.h>
 
+#include "base/containment.h"
+
 namespace perfx {
 namespace {
 
@@ -60,6 +62,7 @@ std::optional<SupplementNote> supplement_note(const ElfFile& file) {
 std::shared_ptr<ElfFile> ElfFile::map(const RegularFile& file, std::string path,
                                       bool maybe_compressed) {
     start_libelf();
+    survive_truncated_files();
     auto result = std::make_shared<ElfFile>();
     result->path_ = std::move(path);
     result->elf_ = maybe_compressed && file.size <= largest_compressed

@@ -94,18 +94,22 @@ bool is_anonymous(std::string_view path) {
 // With no id to check, why the file that now has the recorded path is known to be another.
 std::optional<std::string> why_not_at_its_path(const ObjectSpec& spec, const Locator& locator) {
     if (spec.is_lost)
-        return fmt::format("{} was removed or changed before the recorder could read it",
-                           spec.path);
+        return fmt::format(
+            "{} was removed, changed or out of reach before the recorder could read it", spec.path);
     if (locator.written_here() == 0)
         return std::nullopt;
     const RegularFile file = locator.open_file(spec.path);
-    const bool has_another_inode =
-        spec.inode != 0 && file.status.st_dev == spec.device && file.status.st_ino != spec.inode;
+    // overlayfs and btrfs report another device than the record has, and overlayfs other upper
+    // bits.
+    const bool has_another_inode = spec.inode != 0 && static_cast<uint32_t>(file.status.st_ino) !=
+                                                          static_cast<uint32_t>(spec.inode);
     if (!file.fd ||
         !(has_another_inode || nanoseconds_of(file.status.st_mtim) > locator.written_here()))
         return std::nullopt;
-    return fmt::format("{} has been replaced since the recording, which has no build id for it",
-                       spec.path);
+    return fmt::format(
+        "{} has been replaced, or is not the one that the process saw, and the recording has no "
+        "build id for it",
+        spec.path);
 }
 
 }  // namespace

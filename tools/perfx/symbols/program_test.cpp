@@ -401,6 +401,15 @@ struct table { int count; steady_span spans[3]; char label[16]; };
     }
 }
 
+TEST_F(Programs, OutliveTheirFileBeingCutShort) {
+    build();
+    const Object& object = load(path("p"));
+    run(": >p");
+    const Symbol* symbol = object.find(hidden);
+    ASSERT_NE(symbol, nullptr);
+    EXPECT_EQ(std::string(symbol->name), std::string(strlen("hidden"), '\0'));
+}
+
 TEST_F(Programs, ReadJitMaps) {
     write("perf-1.map",
           "1000 100 old\nnonsense\n0x1040 0x10 LazyCompile:*f a.js:1\r\n"

@@ -96,7 +96,6 @@ struct ObjectSpec {
     BuildId content_id = {};
     bool is_lost = false;
     // Of its first mapping, or 0.
-    uint64_t device = 0;
     uint64_t inode = 0;
 
     // Of JIT code: its process, what the recorder stored of that, and the code that the process

@@ -3,7 +3,6 @@
 
 #include <fmt/format.h>
 #include <sys/mman.h>
-#include <sys/sysmacros.h>
 
 namespace perfx {
 namespace {
@@ -159,7 +158,6 @@ const Binary& Binaries::of_user(const MmapRecord& map, uint64_t time, const Obje
         ObjectSpec& spec = known->spec.emplace(spec_of(Kind::file, path, map.build_id, 0));
         spec.content_id = version != nullptr ? id : "";
         spec.is_lost = is_lost;
-        spec.device = makedev(map.major, map.minor);
         spec.inode = map.inode;
         if (const auto found = kept_.symbols.find(spec.file_id()); found != kept_.symbols.end())
             spec.recorded = found->second;

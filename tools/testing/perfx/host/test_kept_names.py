@@ -41,7 +41,8 @@ def cache(tmp_path, monkeypatch):
 
 def named(directory, *options):
     """The names that have whole runs of the function's faults, and how many runs."""
-    tables = report("-s", "sym", "--comms", "places,program,large,3", *options, cwd=directory)["tables"]
+    tables = report("-s", "sym", "--comms", "places,program,large,3", *options,
+                    cwd=directory)["tables"]
     return {re.sub("^0x.*", "?", row["sym"]): row["samples"] // 50
             for table in tables for row in table["rows"]
             if row["samples"] >= 50 and row["samples"] % 50 < 3}
@@ -119,7 +120,8 @@ def test_a_file_system_can_be_unmounted_and_its_binary_keeps_its_names(work, tmp
 def test_a_binary_without_a_build_id_outlasts_its_successor(built, perf, tmp_path):
     shutil.copy(built / "first", tmp_path / "program")
     record_steps(tmp_path, "./program", "run")
-    assert upstream(perf, tmp_path, "script", "-F", "ip,sym", "-i", "perf.data").count("first") >= 50
+    theirs = upstream(perf, tmp_path, "script", "-F", "ip,sym", "-i", "perf.data")
+    assert theirs.count("first") >= 50
     shell(tmp_path, f"touch -r program then; cat {built}/later >program; touch -r then program")
     assert named(tmp_path) == {"first": 1}
     assert named(tmp_path, "--buildid-dir", "empty") == {"?": 1}
@@ -127,8 +129,9 @@ def test_a_binary_without_a_build_id_outlasts_its_successor(built, perf, tmp_pat
 
 
 def test_two_binaries_at_one_path_keep_their_own_names(built, tmp_path):
-    script = (f"cat {built}/first >program; chmod +x program; ./program run wait; "
-              f"cat {built}/later >program; ./program run run wait; rm program")
+    """They have the same inode, size and time of modification."""
+    script = (f"cp {built}/first program; touch -d @1 program; ./program run wait; "
+              f"cp {built}/later program; touch -d @1 program; ./program run run wait; rm program")
     with recording(tmp_path, *FAULTS, "--all-user", "sh", "-c", script) as recorder:
         for runs in 1, 3:
             recorder.stdout.readline()
@@ -149,6 +152,47 @@ def test_a_binary_that_was_replaced_before_it_was_seen_names_nothing(replace, bu
                    f"kill -STOP $PPID; ./program run; sleep 0.05; {replace} {built}/later >program;"
                    "kill -CONT $PPID").err
     assert named(tmp_path) == {"?": 1} and "program was gone or changed" in error
+
+
+def test_a_known_binary_lends_no_names_to_a_successor_that_is_gone(built, tmp_path):
+    script = (f"cp {built}/first program; ./program run wait; kill -STOP $PPID; "
+              f"cp {built}/later program; ./program run run; rm program; kill -CONT $PPID")
+    with recording(tmp_path, *FAULTS, "--all-user", "sh", "-c", script) as recorder:
+        recorder.stdout.readline()
+        eventually(lambda: (tmp_path / "perf.data").exists() and named(tmp_path))
+        go_on(recorder)
+        assert recorder.wait(60) == 0
+    assert named(tmp_path) == {"first": 1, "later": 2}
+
+
+def test_a_later_process_shows_what_an_earlier_one_ran(built, tmp_path):
+    """The first is gone before the recorder looks, and only the container has the file."""
+    script = (f"mkdir box; mount -t tmpfs none box; cp {built}/places box/program; sleep 0.02; "
+              "kill -STOP $PPID; box/program run; kill -CONT $PPID; read _; box/program run \"$@\"")
+    with recording(tmp_path, *FAULTS, "--all-user", "unshare", "-m", "sh", "-c", script, "sh",
+                   "wait") as recorder:
+        eventually(lambda: (tmp_path / "perf.data").exists() and named(tmp_path))
+        go_on(recorder)
+        recorder.stdout.readline()
+        eventually(lambda: len(report("-s", "pid", "--comms", "program", cwd=tmp_path)["tables"][0][
+            "rows"]) == 2)
+        go_on(recorder)
+        assert recorder.wait(60) == 0
+    assert named(tmp_path) == {"touch": 2}
+
+
+def test_a_map_that_the_next_container_overwrites(built, tmp_path):
+    """Both have the same pid, and the same /tmp."""
+    script = (f"exec 3<{built}/places; mount -t tmpfs none /tmp; for name in first later; do "
+              "unshare -pf /proc/self/fd/3 anonymous list $name run wait; done")
+    with recording(tmp_path, *FAULTS, "--all-user", "unshare", "-m", "sh", "-c",
+                   script) as recorder:
+        for runs in 1, 2:
+            recorder.stdout.readline()
+            eventually(lambda: (tmp_path / "perf.data").exists() and len(named(tmp_path)) == runs)
+            go_on(recorder)
+        assert recorder.wait(60) == 0
+    assert named(tmp_path) == {"first": 1, "later": 1}
 
 
 @pytest.mark.parametrize("program,name", [("places", "touch"), ("first", "first")])
@@ -272,7 +316,8 @@ def test_the_cache_drops_what_was_used_longest_ago(built, cache, tmp_path):
 
     for name in "abc":
         shell(tmp_path, f"cp {built}/first {name}; truncate -s 10M {name}; echo {name} >>{name}")
-    shell(tmp_path, "mkdir -p cache/perfs/00 cache/.build-id/00; truncate -s 99M cache/perfs/00/elf;"
+    shell(tmp_path, "mkdir -p cache/perfs/00 cache/.build-id/00; "
+          "truncate -s 99M cache/perfs/00/elf;"
           "touch -d 2001-01-01 cache/perfs/00/elf; ln -s ../../perfs/00 cache/.build-id/00/00")
     assert [record_program(name) for name in "abac"][2:] == [
         {"a", "b", "perfs"}, {"a", "c", "perfs"}]
@@ -318,7 +363,8 @@ def test_data_before_a_later_segment(flags, tmp_path):
 
 def test_a_workload_in_a_pid_namespace_with_the_hosts_proc(work, perfx, tmp_path):
     script = (f"{work} idlers 2 name inner say wait 100 say wait <&3 & "
-              f"read _ <fifo; exec {perfx} record {' '.join(FAULTS)} -p $! sh -c 'echo on; read _ <fifo'")
+              f"read _ <fifo; exec {perfx} record {' '.join(FAULTS)} -p $! "
+              "sh -c 'echo on; read _ <fifo'")
     os.mkfifo(tmp_path / "fifo")
     with started("unshare", "-pf", "sh", "-c", f"exec 3<&0; {script}", cwd=tmp_path) as shell_:
         shell_.stdout.readline()

@@ -17,9 +17,13 @@ from recorder import (FAULTS, eventually, go_on, needs_root, record, recording, 
 
 pytestmark = needs_root
 
+# A recording of whole CPUs also has the workloads of the tests that run beside it.
+OWN = f"own{os.getpid()}"
 
-def upstream_touches(perf, directory, name="perf.data", **options):
-    where = () if "data" in options else ("-i", name)
+
+def upstream_touches(perf, directory, name="perf.data", comm=None, **options):
+    where = [] if "data" in options else ["-i", name]
+    where += ["--comms", comm] * bool(comm)
     text = upstream(perf, directory, "script", "-G", "-F", "ip,sym", *where, **options)
     return sum(line.endswith(" touch") for line in text.splitlines())
 
@@ -29,8 +33,9 @@ def upstream_touches(perf, directory, name="perf.data", **options):
     "-k mono --switch-events", "-m 4M --sample-cpu --sample-identifier", "-e cs", "--all-user",
     "--per-thread", "-N", "-B", "--buildid-all", "-R -P -T", "-e sched:sched_switch"])
 def test_both_tools_find_every_sample(options, work, perf, tmp_path):
-    done = record(tmp_path, *FAULTS, *options.split(), work, 1000)
-    assert touches(tmp_path / "perf.data") == upstream_touches(perf, tmp_path) == 1000
+    done = record(tmp_path, *FAULTS, *options.split(), work, "name", OWN, 1000)
+    assert touches(tmp_path / "perf.data", "--comms", OWN) == 1000
+    assert upstream_touches(perf, tmp_path, comm=OWN) == 1000
     result = report("-i", tmp_path / "perf.data", "--no-children", "-s", "comm")
     assert result["losses"] == {}
     assert sum(row["samples"] for table in result["tables"]
@@ -42,9 +47,9 @@ def test_both_tools_find_every_sample(options, work, perf, tmp_path):
 @pytest.mark.parametrize("options", [
     "", "-g -z", "-a -d", "-k mono -e sched:sched_switch", "-o - -z", "--phys-data -o -"])
 def test_the_distributions_perf_reads_it_too(options, work, tmp_path):
-    done = record(tmp_path, *FAULTS, *options.split(), work, 1000)
+    done = record(tmp_path, *FAULTS, *options.split(), work, "name", OWN, 1000)
     where = {"data": done.stdout} if "-o -" in options else {}
-    assert upstream_touches("/usr/bin/perf", tmp_path, **where) == 1000
+    assert upstream_touches("/usr/bin/perf", tmp_path, comm=OWN, **where) == 1000
 
 
 @pytest.mark.parametrize("options,size", [
@@ -171,7 +176,7 @@ def test_new_threads_are_followed(option, expected, work, tmp_path):
 
 @pytest.mark.parametrize("option,expected", [("-p", 300), ("-t", 100), ("-a", 300)])
 def test_what_was_already_running_has_its_names(option, expected, work, perf, tmp_path):
-    name = "a) (b\tc"
+    name = f"a) (b\t{os.getpid()}"
     with started(work, "name", name, "say", "wait", 100, "thread", 200, "say") as target:
         pid = int(target.stdout.readline())
         with recording(tmp_path, *FAULTS, option, *[pid] * (option != "-a"), "sh", "-c",
@@ -182,7 +187,7 @@ def test_what_was_already_running_has_its_names(option, expected, work, perf, tm
             go_on(recorder)
             assert recorder.wait(60) == 0
     assert touches(tmp_path / "perf.data", "--comms", name) == expected
-    assert upstream_touches(perf, tmp_path) == expected
+    assert upstream_touches(perf, tmp_path, comm=name) == expected
 
 
 def test_it_ends_with_the_process_that_it_watches(work, tmp_path):
@@ -217,8 +222,9 @@ def test_one_cpu(work, tmp_path):
     if len(cpus) < 2:
         pytest.skip("needs two CPUs")
     record(tmp_path, *FAULTS, "-C", cpus[1], "sh", "-c",
-           f"taskset -c {cpus[0]} {work} 100; taskset -c {cpus[1]} {work} 200")
-    assert touches(tmp_path / "perf.data") == 200
+           f"taskset -c {cpus[0]} {work} name {OWN} 100; "
+           f"taskset -c {cpus[1]} {work} name {OWN} 200")
+    assert touches(tmp_path / "perf.data", "--comms", OWN) == 200
 
 
 def test_a_delay_leaves_out_the_start(work, tmp_path):
