@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """`record` on this machine. Page faults are the event, as a program can make an exact number."""
 
+import ctypes
+import fcntl
 import os
 import re
 import resource
@@ -267,6 +269,22 @@ def test_every_lost_sample_is_counted(after, work, perf, tmp_path):
                                                       program=tool, cwd=tmp_path).out
     # Starting and exiting make a few hundred records of their own.
     assert 5001 + after <= said + touches(tmp_path / "perf.data") <= 5500 + after
+
+
+def test_a_buffer_with_room_is_not_blamed(work, tmp_path):
+    """The test pauses the recorder's buffer, and the kernel then drops what comes."""
+    pidfd_getfd, pause_output = 438, 0x40042409
+    with recording(tmp_path, *FAULTS, "--per-thread", work, "say", "wait", 100) as recorder:
+        recorder.stdout.readline()
+        [number] = [int(path.name) for path in Path(f"/proc/{recorder.pid}/fd").iterdir()
+                    if "perf_event" in os.readlink(path)]
+        with open(os.pidfd_open(recorder.pid)) as process, open(
+                ctypes.CDLL(None).syscall(pidfd_getfd, process.fileno(), number, 0)) as event:
+            fcntl.ioctl(event, pause_output, 1)
+        go_on(recorder)
+        error = recorder.communicate(timeout=60)[1]
+    assert int(re.search(r"dropped (\d+) records while there was room", error)[1]) >= 100
+    assert "full" not in error + run("report", cwd=tmp_path).err and "mmap-pages" not in error
 
 
 @pytest.mark.parametrize("options", ["", "-z"])

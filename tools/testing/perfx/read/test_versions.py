@@ -7,7 +7,7 @@ The files in versions/ were made in the arm64 guest by the commands below. Never
 import json
 from pathlib import Path
 
-from reading import lines, report, run
+from reading import lines, report, run, tally
 
 STORED = Path(__file__).parent / "versions"
 
@@ -41,3 +41,17 @@ def test_version_1_with_other_sources_and_its_cost():
         ("irqgen", 40), ("TASKLET", 20)]
     cost = report("--cost", "-i", path)["cost"]
     assert (cost["method"], cost["samples"], cost["measured_ns"]) == ("kernel", 60, 100704)
+
+
+def test_version_2_keeps_names():
+    """record -z -e minor-faults:u -c 1 of a 33 MB code_places.c with no build id, whose steps are
+    run anonymous list compiled run run"""
+    found = tally("sym", "--strict", "-S", "touch,compiled", "-i", STORED / "2-names.data")
+    assert found == {"compiled": 100, "touch": 51}
+
+
+def test_version_2_in_a_pipe():
+    """record -e minor-faults -c 1 -o - of the same, with anonymous list compiled run"""
+    path = STORED / "2-pipe.data"
+    assert tally("sym", "--strict", "-S", "compiled", "-i", path) == {"compiled": 50}
+    assert report("--cost", "-i", path)["cost"]["samples"] == 215
