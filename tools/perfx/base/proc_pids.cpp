@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 #include <map>
 #include <mutex>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -67,8 +68,14 @@ bool is_proc_of_outer_namespace() {
     return pid_namespace_depth() > 0;
 }
 
+bool is_in_first_pid_namespace() {
+    constexpr ino_t fixed_inode_of_the_first = 0xeffffffc;
+    struct stat status {};
+    return stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == fixed_inode_of_the_first;
+}
+
 std::string proc_directory(int task) {
-    if (pid_namespace_depth() == 0)
+    if (pid_namespace_depth() == 0 || task <= 0)
         return fmt::format("/proc/{}", task);
     std::optional<int> outer = outer_id_of_process(task);
     if (!outer && errno != ESRCH)

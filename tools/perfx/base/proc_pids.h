@@ -14,6 +14,8 @@
 namespace perfx {
 
 bool is_proc_of_outer_namespace();
+// In any other, the kernel gives the id 0 to all the tasks outside it.
+bool is_in_first_pid_namespace();
 
 // "/proc/1234", for a process or a thread. For one that does not exist, the path leads nowhere.
 std::string proc_directory(int task);

@@ -182,6 +182,9 @@ bool Collector::take(size_t buffer, const Record& record, std::span<char> bytes)
         tally_.last_time = std::max(tally_.last_time, time);
     } else if (record.type == PERF_RECORD_MMAP2 || record.type == PERF_RECORD_FORK ||
                record.type == PERF_RECORD_COMM || record.type == PERF_RECORD_EXIT) {
+        // All the tasks outside our PID namespace have the pid 0, and would get each other's names.
+        if (record.body().read<int32_t>() == 0)
+            return false;
         watcher_(record, bytes);
     } else if (record.type == PERF_RECORD_LOST) {
         count_loss(buffer, read_lost_count(record));

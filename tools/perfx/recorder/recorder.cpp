@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 
 #include "base/privilege.h"
+#include "base/proc_pids.h"
 #include "live/host/processes.h"
 #include "recorder/machine.h"
 #include "recorder/record_prologue.h"
@@ -139,6 +140,8 @@ void Recorder::describe_processes() {
         return;
     }
 
+    if (config_.watches_cpus() && !is_in_first_pid_namespace())
+        records_ += make_comm({0, 0, "idle-or-outside", false}, describer.origin);
     std::vector<int> named = config_.processes;
     named.insert(named.end(), config_.threads.begin(), config_.threads.end());
     std::set<int> pids;

@@ -32,7 +32,8 @@ std::vector<CounterScope> scopes_for(const Event& leader, const Target& target) 
 }  // namespace
 
 PlainCounters::PlainCounters(Opener& opener, const Target& target, OpenOptions options)
-    : threads_start_on_exec_(target.start_on_exec) {
+    : threads_start_on_exec_(target.start_on_exec),
+      are_inherited_(target.inherit && !target.threads.empty()) {
     const EventList& list = opener.list();
     std::vector<std::vector<CounterScope>> scopes;
     size_t descriptors = 0;
@@ -59,10 +60,12 @@ PlainCounters::PlainCounters(Opener& opener, const Target& target, OpenOptions o
 
 void PlainCounters::enable() {
     is_enabled_ = true;
+    std::vector<const Fd*> leaders;
     for (const OpenGroup& group : groups_) {
         if (group.scope.cpu >= 0 || !threads_start_on_exec_)
-            perf_control(group.fds[0], PERF_EVENT_IOC_ENABLE);
+            leaders.push_back(group.fds.data());
     }
+    perf_enable_all(leaders, are_inherited_ && !threads_start_on_exec_);
 }
 
 void PlainCounters::disable() {

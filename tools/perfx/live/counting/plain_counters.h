@@ -24,6 +24,7 @@ protected:
 private:
     std::vector<OpenGroup> groups_;
     bool threads_start_on_exec_;
+    bool are_inherited_;
     // The events whose driver miscounts if they are read while they run.
     std::set<size_t> read_when_stopped_;
     bool is_enabled_ = false;

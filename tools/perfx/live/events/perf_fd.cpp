@@ -25,6 +25,18 @@ void perf_control(const Fd& event, unsigned long request, unsigned long flags) {
         throw Error(fmt::format("cannot start or stop a counter: {}", strerror(errno)));
 }
 
+void perf_enable_all(const std::vector<const Fd*>& events, bool are_inherited) {
+    // A thread that is born meanwhile can copy the old state and join the list too late. Its parent
+    // may then swap events with it at a context switch, and pass that state on to all its later
+    // children. The next pass finds them, and is too quick to leave any behind itself.
+    for (int pass = 0; pass < (are_inherited && !events.empty() ? 3 : 1); pass++) {
+        if (pass > 0)
+            usleep(1000);
+        for (const Fd* event : events)
+            perf_control(*event, PERF_EVENT_IOC_ENABLE);
+    }
+}
+
 uint64_t perf_id_of(const Fd& event) {
     uint64_t id = 0;
     if (ioctl(event.get(), PERF_EVENT_IOC_ID, &id) != 0)

@@ -26,6 +26,9 @@ Fd perf_open(Attr attr, int pid, int cpu, int leader, unsigned long flags);
 // Enable, disable or reset the event, or with PERF_IOC_FLAG_GROUP its whole group.
 void perf_control(const Fd& event, unsigned long request, unsigned long flags = 0);
 
+// Enables the events, with all the copies that running threads have inherited of them.
+void perf_enable_all(const std::vector<const Fd*>& events, bool are_inherited);
+
 uint64_t perf_id_of(const Fd& event);
 
 // For a clock, nanoseconds. For another event, what it was opened with: a period or a frequency.

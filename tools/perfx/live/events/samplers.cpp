@@ -178,10 +178,15 @@ void Samplers::acknowledge() const {
 void Samplers::control(Role role, unsigned long request) {
     if (request == PERF_EVENT_IOC_ENABLE && starts_on_exec(role))
         return;
+    std::vector<const Fd*> leaders;
     for (const OpenGroup& group : groups_) {
         if (list_.events[group.events[0]].role == role)
-            perf_control(group.fds[0], request);
+            leaders.push_back(group.fds.data());
     }
+    if (request == PERF_EVENT_IOC_ENABLE)
+        return perf_enable_all(leaders, list_.events[0].attr.inherit != 0);
+    for (const Fd* leader : leaders)
+        perf_control(*leader, request);
 }
 
 void Samplers::enable_tracker() {

@@ -375,3 +375,14 @@ def test_a_workload_in_a_pid_namespace_with_the_hosts_proc(work, perfx, tmp_path
         (tmp_path / "fifo").write_text("\n")
         assert shell_.wait(60) == 0
     assert touches(tmp_path / "perf.data", "--comms", "inner") == 100
+
+
+def test_tasks_outside_a_pid_namespace_get_no_names(work, perfx, tmp_path):
+    with started("unshare", "-pf", perfx, "record", *FAULTS, "-a", "sh", "-c", "echo on; read _",
+                 cwd=tmp_path) as recorder:
+        recorder.stdout.readline()
+        run(1000, program=work)
+        go_on(recorder)
+        assert recorder.wait(60) == 0
+    found = tally("comm", cwd=tmp_path)
+    assert found["idle-or-outside"] >= 1000 and set(found) <= {"idle-or-outside", "perfx", "sh"}
