@@ -8,6 +8,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -83,6 +84,13 @@ bool may_be_a_programs_data(const MmapRecord& map) {
 // If no way leads to the file, `missing` says that its path has nothing, or another file.
 RegularFile open_mapped(const MappedFile& mapped) {
     const MmapRecord& map = mapped.map;
+    // Most files are at their paths here too, which is the shortest way.
+    if (struct stat status{}; stat(mapped.path.c_str(), &status) == 0 &&
+                              has_inode_of(status, map) &&
+                              status.st_dev == makedev(map.major, map.minor)) {
+        if (RegularFile file = open_regular(mapped.path); file.fd && is_mapped_file(file, map))
+            return file;
+    }
     const std::string process = proc_directory(map.pid);
     bool is_gone = false;
     for (const std::string& way :
@@ -201,10 +209,8 @@ MappedFile MappedFiles::read(const MmapRecord& map, uint64_t time,
     file.since = time;
     RegularFile opened = open_mapped(file);
     // An inode that is held cannot have gone to another file.
-    if (!opened.fd && earlier != nullptr && earlier->held) {
+    if (!opened.fd && earlier != nullptr && earlier->held)
         opened = open_regular(path_of_descriptor(earlier->held));
-        file.held = Fd(fcntl(earlier->held.get(), F_DUPFD_CLOEXEC, 0));
-    }
     if (!opened.fd) {
         file.kind = opened.missing ? lost : unknown;
         return file;
@@ -226,13 +232,16 @@ MappedFile MappedFiles::read(const MmapRecord& map, uint64_t time,
     if (elf) {
         file.build_id = elf->build_id();
         file.segments = elf->segments();
+        // hold() decides what becomes of it.
+        if (holds_ && (map.protection & PROT_EXEC) != 0)
+            file.held = std::move(opened.fd);
     }
     return file;
 }
 
 void MappedFiles::hold(MappedFile& file, bool is_new) {
-    Fd program = may_hold_ > 0 ? reopen(file) : Fd();
-    if (!program)
+    Fd program = file.held ? std::exchange(file.held, {}) : reopen(file);
+    if (!program || may_hold_ == 0)
         return;
     const int pid = file.map.pid;
     if (has_another_root(pid)) {
@@ -325,9 +334,13 @@ bool is_of_a_package(std::string_view path) {
 
 bool has_another_root(int pid) {
     const std::string process = proc_directory(pid);
-    return access((process + "/root/").c_str(), F_OK) == 0 &&
-           !(are_same_paths(process + "/root/", "/") &&
-             are_same_paths(process + "/ns/mnt", "/proc/self/ns/mnt"));
+    const auto differs = [&](const char* link, const char* ours) {
+        struct stat a {
+        }, b{};
+        return stat((process + link).c_str(), &a) == 0 && stat(ours, &b) == 0 &&
+               !is_same_file(a, b);
+    };
+    return differs("/root/", "/") || differs("/ns/mnt", "/proc/self/ns/mnt");
 }
 
 size_t descriptors_to_spare() {

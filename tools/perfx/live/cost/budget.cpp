@@ -28,10 +28,13 @@ bool Budget::update(const Spent& spent) {
     if (time <= 0)
         return false;
     const double of_samples = (spent.on_samples - before_.on_samples) / time / limit_;
-    // Over a moment, the rest is mostly the recorder's start.
+    // Over a moment, the rest is mostly the recorder's start. In the first window it still has
+    // that, which must not keep a rate that is too low from rising.
+    const bool counts_the_rest =
+        time >= usual_window && (before_.time >= usual_window || of_samples >= low);
     const double used =
         of_samples +
-        (time >= usual_window ? (spent.on_the_rest - before_.on_the_rest) / time / limit_ : 0);
+        (counts_the_rest ? (spent.on_the_rest - before_.on_the_rest) / time / limit_ : 0);
     if (!(of_samples > alarm && samples >= samples_for_an_alarm) &&
         !(time >= usual_window && samples >= samples_to_judge) && time < longest_window)
         return false;

@@ -56,6 +56,14 @@ TEST(Budget, LeavesRoomForOtherCosts) {
     EXPECT_NEAR(cpu.run(1000, 2000, 0.01), 0.0175, 0.0025);
 }
 
+TEST(Budget, RaisesARateThatIsTooLowWhateverTheStartCost) {
+    Cpu cpu;
+    cpu.budget = Budget(0.02, 0.4);
+    cpu.run(10, 2000, 0.08);
+    cpu.run(90, 2000);
+    EXPECT_NEAR(cpu.run(100, 2000), 0.0175, 0.0025);
+}
+
 TEST(Budget, KeepsSamplingWhenOtherCostsExceedIt) {
     Cpu cpu;
     cpu.run(20000, 2000, 0.05);
