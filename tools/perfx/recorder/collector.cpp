@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "recorder/collector.h"
 
+#include <bit>
 #include <fmt/core.h>
 #include <linux/perf_irq.h>
 
@@ -20,9 +21,21 @@ size_t id_offset(const Record& record) {
     return record.type == PERF_RECORD_SAMPLE ? record_header_size : record.size - 8;
 }
 
-bool is_side_band(uint32_t type) {
+bool is_of_a_task(uint32_t type) {
     return type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM || type == PERF_RECORD_FORK ||
-           type == PERF_RECORD_EXIT || type == PERF_RECORD_SWITCH ||
+           type == PERF_RECORD_EXIT;
+}
+
+// `sample_type` is that of the event which wrote the record.
+uint64_t side_band_time(const Record& record, uint64_t sample_type) {
+    constexpr uint64_t from_the_time = PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
+                                       PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
+    const auto words = static_cast<size_t>(std::popcount(sample_type & from_the_time));
+    return load<uint64_t>(record.bytes.last(8 * words).data(), false);
+}
+
+bool is_side_band(uint32_t type) {
+    return is_of_a_task(type) || type == PERF_RECORD_SWITCH ||
            type == PERF_RECORD_SWITCH_CPU_WIDE || type == PERF_RECORD_KSYMBOL;
 }
 
@@ -35,6 +48,9 @@ Collector::Collector(const EventList& list, Samplers& samplers, HandlerWindows* 
       windows_(windows),
       watcher_(std::move(watcher)),
       has_ids_(any_samples(list, PERF_SAMPLE_IDENTIFIER)),
+      tracker_fields_(
+          std::ranges::find_if(list.events, [](const Event& event) { return event.attr.mmap != 0; })
+              ->attr.sample_type),
       time_offset_(sample_time_offset(list.events[0].attr)),
       reported_losses_(samplers.buffers().size()),
       traces_(static_cast<size_t>(
@@ -80,6 +96,19 @@ Collector::Stream* Collector::stream_of(size_t buffer, const Record& record) {
 }
 
 void Collector::collect_from(size_t buffer, std::string& records) {
+    take_from(buffer, records);
+    show_to_watcher(records);
+}
+
+void Collector::show_to_watcher(std::string& records) {
+    std::ranges::sort(unwatched_);
+    for (const auto& [time, offset] : std::exchange(unwatched_, {})) {
+        const Record record = record_at(bytes_of(records).subspan(offset), false);
+        watcher_(record, {&records[offset], record.size}, time);
+    }
+}
+
+void Collector::take_from(size_t buffer, std::string& records) {
     size_t kept = records.size();
     samplers_.buffers()[buffer].ring->take(records);
     for (size_t next = kept; next < records.size();) {
@@ -87,6 +116,8 @@ void Collector::collect_from(size_t buffer, std::string& records) {
         if (!record.is_whole())
             throw Error("the kernel's ring buffer holds a record of impossible size");
         if (take(buffer, record, {&records[next], record.size})) {
+            if (is_of_a_task(record.type))
+                unwatched_.emplace_back(side_band_time(record, tracker_fields_), kept);
             if (kept != next)
                 std::memmove(&records[kept], &records[next], record.size);
             kept += record.size;
@@ -98,8 +129,16 @@ void Collector::collect_from(size_t buffer, std::string& records) {
 
 void Collector::collect(std::string& records) {
     const size_t start = records.size();
-    for (size_t buffer = 0; buffer < samplers_.buffers().size(); buffer++)
-        collect_from(buffer, records);
+    // What led to a record may have reached another CPU's buffer just after that was emptied.
+    constexpr int most_passes = 3;
+    for (int pass = 0; pass < most_passes; pass++) {
+        const size_t known = unwatched_.size();
+        for (size_t buffer = 0; buffer < samplers_.buffers().size(); buffer++)
+            take_from(buffer, records);
+        if (unwatched_.size() == known)
+            break;
+    }
+    show_to_watcher(records);
     // A round's end promises that nothing older follows. The hardware holds a trace back for as
     // long as it likes, and perf would meet it only after its threads and mappings are gone.
     if (records.size() > start && traces_.empty())
@@ -123,7 +162,7 @@ void Collector::collect_trace(size_t index, std::string& records) {
         buffer.trace->release(unread);
         tally_.trace_bytes += unread.size();
         watcher_(record_at(bytes_of(records).subspan(start), false),
-                 std::span(records).subspan(start));
+                 std::span(records).subspan(start), 0);
         // A full buffer can stop the hardware with no record, or with one that was lost.
         if (unread.is_nearly_all)
             state = TraceState::stopped;
@@ -180,12 +219,10 @@ bool Collector::take(size_t buffer, const Record& record, std::span<char> bytes)
         tally_.samples++;
         tally_.first_time = std::min(tally_.first_time, time);
         tally_.last_time = std::max(tally_.last_time, time);
-    } else if (record.type == PERF_RECORD_MMAP2 || record.type == PERF_RECORD_FORK ||
-               record.type == PERF_RECORD_COMM || record.type == PERF_RECORD_EXIT) {
+    } else if (is_of_a_task(record.type)) {
         // All the tasks outside our PID namespace have the pid 0, and would get each other's names.
         if (record.body().read<int32_t>() == 0)
             return false;
-        watcher_(record, bytes);
     } else if (record.type == PERF_RECORD_LOST) {
         count_loss(buffer, read_lost_count(record));
         if (windows_ != nullptr)

@@ -32,8 +32,9 @@ struct RecordTally {
 
 class Collector {
 public:
-    // Sees each MMAP2, FORK, COMM, EXIT and AUXTRACE record, and may change it in place.
-    using Watcher = std::function<void(const Record& record, std::span<char> bytes)>;
+    // Sees each MMAP2, FORK, COMM, EXIT and AUXTRACE record, and may change it in place. Those of a
+    // round come in order of time, whichever CPUs they are from.
+    using Watcher = std::function<void(const Record& record, std::span<char> bytes, uint64_t time)>;
 
     // One open event.
     struct Stream {
@@ -76,6 +77,8 @@ public:
 private:
     enum class TraceState { running, stopped, restarted };
 
+    void take_from(size_t buffer, std::string& records);
+    void show_to_watcher(std::string& records);
     Stream* stream_of(size_t buffer, const Record& record);
     void count_loss(size_t buffer, uint64_t count);
     void count_frames(Stream& stream, const Record& record) const;
@@ -95,9 +98,13 @@ private:
     std::unordered_map<uint64_t, Stream*> stream_by_key_;
     std::pair<uint64_t, Stream*> last_stream_;
     const bool has_ids_;
+    // The sample_type of the event that reports tasks and mappings.
+    const uint64_t tracker_fields_;
     size_t time_offset_;
     std::vector<uint64_t> reported_losses_;
     std::vector<TraceState> traces_;
+    // The time and the offset of each record that the watcher has yet to see.
+    std::vector<std::pair<uint64_t, size_t>> unwatched_;
     RecordTally tally_;
 };
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "recorder/recorder.h"
 
-#include <bit>
 #include <cmath>
 #include <fmt/core.h>
 #include <sys/mman.h>
@@ -34,14 +33,6 @@ std::optional<std::chrono::milliseconds> time_of(const std::vector<RecordConfig:
     return edge % 2 == 0 ? windows[edge / 2].from : windows[edge / 2].until;
 }
 
-// `sample_type` is that of the event which wrote the record.
-uint64_t side_band_time(const Record& record, uint64_t sample_type) {
-    constexpr uint64_t from_the_time = PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
-                                       PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
-    const auto words = static_cast<size_t>(std::popcount(sample_type & from_the_time));
-    return load<uint64_t>(record.bytes.last(8 * words).data(), false);
-}
-
 }  // namespace
 
 Recorder::Recorder(const RecordConfig& config, SamplingSetup& setup, RecordOutput& output,
@@ -53,7 +44,9 @@ Recorder::Recorder(const RecordConfig& config, SamplingSetup& setup, RecordOutpu
       workload_(workload),
       collector_(setup.list, samplers_, setup.windows ? &*setup.windows : nullptr,
                  output.is_pipe() ? most_ids_in_a_pipe : SIZE_MAX,
-                 [this](const Record& record, std::span<char> bytes) { notice(record, bytes); }),
+                 [this](const Record& record, std::span<char> bytes, uint64_t time) {
+                     notice(record, bytes, time);
+                 }),
       names_(config),
       features_(describe_recording(setup.list, collector_.events())),
       tracing_data_(describe_tracepoints(setup.list)) {
@@ -170,7 +163,7 @@ std::vector<MmapRecord> Recorder::notice_mapping(MmapRecord& map, uint64_t time,
     return std::move(mapped.origins);
 }
 
-void Recorder::notice(const Record& record, std::span<char> bytes) {
+void Recorder::notice(const Record& record, std::span<char> bytes, uint64_t time) {
     if (record.type == record_type::auxtrace) {
         // perf gives up at one that is on no known CPU. The record names the thread anyway.
         if (config_.per_thread)
@@ -182,9 +175,6 @@ void Recorder::notice(const Record& record, std::span<char> bytes) {
         if (const TaskRecord task = read_task(record); snapshot_ && task.pid == task.tid)
             snapshot_->watch(task.pid);
     }
-    const std::vector<RecordedEvent>& events = collector_.events();
-    const uint64_t time =
-        side_band_time(record, (setup_.has_tracker() ? events.back() : events[0]).attr.sample_type);
     if (record.type != PERF_RECORD_MMAP2) {
         if (names_.notice_task(record, time))
             pause_ = shortest_pause;
@@ -194,7 +184,7 @@ void Recorder::notice(const Record& record, std::span<char> bytes) {
     // The kernel was not asked for build ids, but another profiler's request can leak its flag.
     clear_build_id_flag(bytes);
     MmapRecord map = read_mmap(record_at(std::as_bytes(bytes), false));
-    const uint64_t sample_type = events[0].attr.sample_type;
+    const uint64_t sample_type = collector_.events()[0].attr.sample_type;
     for (const MmapRecord& origin : notice_mapping(map, time, nullptr))
         added_ += make_mmap(origin, PERF_RECORD_MISC_USER, {sample_type, 0, 0, time + 1});
     if (!map.build_id.empty())

@@ -48,7 +48,7 @@ private:
     void describe_the_kernel();
     void describe_processes();
     std::vector<MmapRecord> notice_mapping(MmapRecord& map, uint64_t time, const ProcessMaps* maps);
-    void notice(const Record& record, std::span<char> bytes);
+    void notice(const Record& record, std::span<char> bytes, uint64_t time);
     void name_handlers();
     Sections sections() const;
     void follow_windows();

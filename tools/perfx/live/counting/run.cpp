@@ -67,6 +67,9 @@ public:
         }
         run_.elapsed = Clock::now() - start;
         measurement_.disable();
+        // The signal that ended the workload may not have been waited for.
+        if (const auto stop = stop_signals_ == 0 ? signals_.wait(0ns, {}) : std::nullopt)
+            run_.stopped_by = stop->number;
         end_workload();
         return run_;
     }

@@ -5,6 +5,7 @@ import contextlib
 import os
 import re
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -386,3 +387,21 @@ def test_tasks_outside_a_pid_namespace_get_no_names(work, perfx, tmp_path):
         assert recorder.wait(60) == 0
     found = tally("comm", cwd=tmp_path)
     assert found["idle-or-outside"] >= 1000 and set(found) <= {"idle-or-outside", "perfx", "sh"}
+
+
+def test_a_fork_is_followed_from_one_cpu_to_another(built, tmp_path):
+    """The recorder finds the mapping and the fork in one round, in two buffers."""
+    cpus = sorted(os.sched_getaffinity(0))
+    steps = f"cpu {cpus[-1]} anonymous list parent cpu {cpus[0]} fork list child run wait"
+    with recording(tmp_path, *FAULTS, "--all-user", *in_container(
+            f"cp {built}/places program; mount -t tmpfs none /tmp; echo; read _"),
+            *steps.split()) as recorder:
+        recorder.stdout.readline()
+        recorder.send_signal(signal.SIGSTOP)
+        go_on(recorder)
+        recorder.stdout.readline()
+        recorder.send_signal(signal.SIGCONT)
+        eventually(lambda: (tmp_path / "perf.data").exists() and named(tmp_path))
+        go_on(recorder)
+        assert recorder.wait(60) == 0
+    assert named(tmp_path) == {"child": 1}

@@ -6,6 +6,7 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -65,6 +66,15 @@ static void list(const char *name)
 	fflush(map);
 }
 
+static void stay_on(int cpu)
+{
+	cpu_set_t only;
+
+	CPU_ZERO(&only);
+	CPU_SET(cpu, &only);
+	sched_setaffinity(0, sizeof(only), &only);
+}
+
 static void run(void)
 {
 	char *data = mmap(NULL, PAGES * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
@@ -107,6 +117,8 @@ int main(int count, char **words)
 			list(words[++i]);
 		} else if (!strcmp(step, "unlink")) {
 			unlink(map_path);
+		} else if (!strcmp(step, "cpu")) {
+			stay_on(atoi(words[++i]));
 		} else if (!strcmp(step, "fork")) {
 			if (fork())
 				return wait(NULL) < 0;
