@@ -141,8 +141,9 @@ private:
 }  // namespace
 
 Pending<HeatMap> make_heat_map(Pass& pass, const Selection& selection, bool image_apart) {
-    const auto workers = pass.add<HeatWorker>(
-        [&] { return std::make_unique<HeatWorker>(pass.session(), selection, image_apart); });
+    const auto workers = pass.add<HeatWorker>([&pass, &selection, image_apart] {
+        return std::make_unique<HeatWorker>(pass.session(), selection, image_apart);
+    });
     return [workers] {
         HeatMap map;
         Grid grid;
