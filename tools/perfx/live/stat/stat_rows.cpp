@@ -169,6 +169,24 @@ double Mean::relative_error_percent() const {
     return mean_ == 0 ? 0 : 100 * standard_error() / mean_;
 }
 
+void PerCallMean::add(double count, double calls) {
+    if (calls > 0)
+        runs_.push_back({count, calls});
+}
+
+double PerCallMean::relative_error_percent() const {
+    Sample sum = {0, 0};
+    for (const Sample& run : runs_)
+        sum = {sum.count + run.count, sum.calls + run.calls};
+    if (size() < 2 || sum.count == 0)
+        return 0;
+    double squares = 0;
+    for (const Sample& run : runs_)
+        squares += std::pow(run.count - sum.count * run.calls / sum.calls, 2);
+    const auto n = static_cast<double>(size());
+    return 100 * std::sqrt(squares * n / (n - 1)) / std::abs(sum.count);
+}
+
 void RunAverage::add(const std::vector<StatRow>& rows) {
     runs_++;
     for (const StatRow& row : rows) {
@@ -178,8 +196,10 @@ void RunAverage::add(const std::vector<StatRow>& rows) {
         series.running_ns.add(static_cast<double>(row.running_ns));
         series.share.add(row.share);
         series.calls.add(row.calls);
-        if (row.state == StatRow::State::counted)
+        if (row.state == StatRow::State::counted) {
             series.value.add(row.value);
+            series.per_call.add(row.value, row.calls);
+        }
     }
 }
 
@@ -196,6 +216,8 @@ std::vector<StatRow> RunAverage::rows() const {
         }
         row.value = series.value.value();
         row.standard_error = series.value.relative_error_percent();
+        row.per_call_error = series.per_call.relative_error_percent();
+        row.runs_with_calls = series.per_call.size();
         row.running_ns = static_cast<uint64_t>(std::llround(series.running_ns.value()));
         row.share = series.share.value();
         row.calls = series.calls.value();

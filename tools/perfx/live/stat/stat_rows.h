@@ -40,7 +40,14 @@ struct StatRow {
     double calls = 0;
     // Of the mean over several runs, in percent.
     double standard_error = 0;
+    // The standard error of per_call() in percent, and the number of runs that had calls.
+    double per_call_error = 0;
+    size_t runs_with_calls = 0;
     std::optional<Metric> metric = {};
+
+    std::optional<double> per_call() const {
+        return state == State::counted && calls > 0 ? std::optional(value / calls) : std::nullopt;
+    }
 };
 
 struct RowLayout {
@@ -77,6 +84,25 @@ private:
     double squares_ = 0;
 };
 
+// The count per call over several runs, which is the sum of their counts over the sum of their
+// calls. A run weighs as much as it has calls, so one with none does not count.
+class PerCallMean {
+public:
+    void add(double count, double calls);
+    size_t size() const { return runs_.size(); }
+    // The standard error of a ratio of sums. If all runs have equally many calls, it is the usual
+    // standard error of the runs' own figures.
+    double relative_error_percent() const;
+
+private:
+    struct Sample {
+        double count;
+        double calls;
+    };
+
+    std::vector<Sample> runs_;
+};
+
 // Averages the rows of repeated runs.
 class RunAverage {
 public:
@@ -87,6 +113,7 @@ private:
     struct Series {
         StatRow latest;
         Mean value, running_ns, share, calls;
+        PerCallMean per_call;
         size_t runs_seen = 0;
     };
 

@@ -87,6 +87,34 @@ TEST(RunAverage, GivesTheStandardErrorOfTheMean) {
     EXPECT_EQ(rows.at(1).calls, 1);
 }
 
+StatRow averaged(std::initializer_list<StatRow> runs) {
+    RunAverage average;
+    for (const StatRow& run : runs)
+        average.add({run});
+    return average.rows().at(0);
+}
+
+TEST(RunAverage, MoreCallsOfTheSameCostAreNoErrorPerCall) {
+    const StatRow row = averaged({{.value = 100, .calls = 1}, {.value = 300, .calls = 3}});
+    EXPECT_DOUBLE_EQ(row.standard_error, 50);
+    EXPECT_EQ(row.per_call(), 100);
+    EXPECT_EQ(row.per_call_error, 0);
+}
+
+TEST(RunAverage, ARunWithoutCallsIsNoPartOfTheErrorPerCall) {
+    const StatRow row = averaged({{.value = 900, .calls = 10}, {}, {.value = 1100, .calls = 10}});
+    EXPECT_DOUBLE_EQ(row.per_call().value(), 100);
+    EXPECT_DOUBLE_EQ(row.per_call_error, 10);
+    EXPECT_EQ(row.runs_with_calls, 2U);
+}
+
+TEST(RunAverage, ARunWeighsAsMuchAsItHasCalls) {
+    // At 125 per call the runs are 75 over and under, so the error is sqrt(2 * 2 * 75^2) in 500.
+    const StatRow row = averaged({{.value = 200, .calls = 1}, {.value = 300, .calls = 3}});
+    EXPECT_EQ(row.per_call(), 125);
+    EXPECT_DOUBLE_EQ(row.per_call_error, 30);
+}
+
 TEST(Metrics, CompareOnlyLikeWithLike) {
     auto events = events_in_rows({0, 1, 2});
     events[0].attr.config = PERF_COUNT_HW_CPU_CYCLES;

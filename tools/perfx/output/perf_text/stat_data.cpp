@@ -42,6 +42,14 @@ std::vector<IrqField> irq_fields(const StatReport& report, const StatRow& row) {
     };
 }
 
+// CSV lacks these, since they would move the fields that follow them.
+JsonMembers per_call_error_members(const StatReport& report, const StatRow& row) {
+    if (!report.irq || !report.repeated || report.interval_end)
+        return {};
+    return {{"per-call-variance", json_if(row.runs_with_calls > 1, Decimal{row.per_call_error, 4})},
+            {"per-call-runs", row.runs_with_calls}};
+}
+
 }  // namespace
 
 std::string format_count(const StatReport& report, const StatRow& row,
@@ -105,6 +113,7 @@ std::string format_json(const StatReport& report) {
             else
                 json.encoded_value(field.value);
         }
+        json.members(per_call_error_members(report, row));
         json.close();
         out += '\n';
     }

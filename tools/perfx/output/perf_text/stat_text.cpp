@@ -208,7 +208,7 @@ private:
 
         std::string tail =
             fmt::format("{:<{}}", remark.empty() ? "" : " # " + remark, metric_width);
-        tail += histogram(row.standard_error);
+        tail += histogram(report_.irq ? row.per_call_error : row.standard_error);
         if (row.share != 1)
             tail += fmt::format("  ({:.2f}%)", 100 * row.share);
         return line(row.cpu, format_count(report_, row), event.unit, event.name, tail);

@@ -40,6 +40,19 @@ TEST(StatReport, ANameStaysText) {
     EXPECT_THAT(format_text(report, "", true), HasSubstr(R"((=a,"\\x1b[2J, b, c))"));
 }
 
+TEST(StatReport, TheErrorBesideTheFigurePerCallIsItsOwn) {
+    StatReport report = irq_report("a");
+    report.repeated = true;
+    report.rows[0].standard_error = 50;
+    report.rows[0].per_call_error = 1.25;
+    report.rows[0].runs_with_calls = 3;
+    EXPECT_THAT(format_text(report, "", true), HasSubstr("( +-  1.25% )"));
+    EXPECT_THAT(format_csv(report, ","), HasSubstr(",cycles,50.00%,"));
+    EXPECT_THAT(format_json(report), HasSubstr(R"("variance" : 50.00,)"));
+    EXPECT_THAT(format_json(report),
+                HasSubstr(R"("per-call-variance" : 1.2500, "per-call-runs" : 3)"));
+}
+
 TEST(StatReport, TextSeparatesThousands) {
     const std::string text = format_text(irq_report("a"), "'", true);
     EXPECT_THAT(text, HasSubstr(" 1'234'567      cycles"));
