@@ -12,6 +12,7 @@
 #include "live/counting/plain_counters.h"
 #include "live/counting/run.h"
 #include "live/host/attach.h"
+#include "live/stat/call_gate.h"
 #include "live/stat/metrics.h"
 #include "output/views/cost_report.h"
 #include "output/views/histogram.h"
@@ -94,9 +95,10 @@ public:
         }
         if (options_.repeat != 0)
             print_result(run);
+        const bool passed = conclude_comparison();
 
         run.die_if_interrupted();
-        return status;
+        return status != 0 || passed ? status : 1;
     }
 
 private:
@@ -280,10 +282,26 @@ private:
             report_.system_seconds = seconds(last.workload->system_time);
         }
         add_metrics(report_.rows, options_.list.events, report_.elapsed_seconds.value() * 1e9);
+        if (options_.baseline) {
+            report_.changes = compare_calls(*options_.baseline, call_figures(report_));
+            report_.changes->limit = options_.fail_above;
+        }
         printer_.report(report_);
         report_.elapsed_seconds = {};
         if (report_.irq)
             report_.irq->lost_records = 0;
+    }
+
+    // Prints the last words on the baseline, and returns false if --fail-above fails.
+    bool conclude_comparison() {
+        if (!report_.changes)
+            return true;
+        for (const std::string& remark : remarks_on(*report_.changes))
+            printer_.note(remark);
+        const std::optional<std::string> failure = gate_failure(*report_.changes);
+        if (failure)
+            printer_.note(*failure);
+        return !failure;
     }
 
     void log(std::string_view text) const {

@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <charconv>
 #include <climits>
 #include <clocale>
+#include <cmath>
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -39,6 +41,19 @@ std::optional<std::chrono::milliseconds> milliseconds(std::string_view option, T
     return time.count() > 0 ? std::optional(time) : std::nullopt;
 }
 
+double parse_fail_above(Text text) {
+    std::string_view number = trim(text);
+    number.remove_suffix(number.ends_with('%') ? 1 : 0);
+    const char* last = number.data() + number.size();
+    double percent = 0;
+    const auto [end, error] =
+        std::from_chars(number.data(), last, percent, std::chars_format::fixed);
+    if (error != std::errc() || end != last || !std::isfinite(percent) || std::signbit(percent))
+        throw UsageError(fmt::format("--fail-above cannot be \"{}\"", printable(text)),
+                         "give a rise in percent of 0 or more, as in 5, 5% or 2.5");
+    return percent;
+}
+
 std::string locale_thousands() {
     setlocale(LC_NUMERIC, "");
     // A dot would read as the decimal point, which is a dot here in every locale.
@@ -60,6 +75,7 @@ public:
         choose_target();
         check_timing_and_output();
         finish_events();
+        load_baseline();
         return run_stat(std::move(o_));
     }
 
@@ -98,6 +114,11 @@ public:
              [&](Text t) { o_.timing.delay = milliseconds("--delay", t); }},
             {0, "timeout", "MS", "stop after this long",
              [&](Text t) { o_.timing.timeout = milliseconds("--timeout", t); }},
+
+            {0, "baseline", file_value, "with -I: compare each count per call with this result of -j",
+             [&](Text t) { baseline_path_ = t; }},
+            {0, "fail-above", "PERCENT", "exit with 1 if a count per call rose by more than this",
+             [&](Text t) { o_.fail_above = parse_fail_above(t); }},
 
             {'A', "no-aggr", "", "show each CPU by itself",
              [&](Text) { o_.per_cpu = true; }},
@@ -169,6 +190,28 @@ private:
             throw UsageError("--null counts nothing, not even interrupts", "use -e cpu-clock");
     }
 
+    void load_baseline() {
+        if (o_.fail_above && !baseline_path_)
+            throw UsageError(
+                "--fail-above needs a baseline to compare with",
+                "add --baseline FILE, with a file from `perfx stat -I IRQS -j -o FILE`");
+        if (!baseline_path_)
+            return;
+        if (baseline_path_->empty())
+            throw UsageError("the file name of --baseline is empty",
+                             "give a file from `perfx stat -I IRQS -j -o FILE`");
+        if (o_.irqs.empty())
+            throw UsageError("--baseline compares the counts per interrupt, so it needs IRQs",
+                             "add the -I that the baseline was measured with");
+        if (o_.timing.interval)
+            throw UsageError("--baseline compares whole runs, not intervals",
+                             "drop --interval-print");
+        if (o_.repeat == 0)
+            throw UsageError("--baseline compares the mean of all runs, and -r 0 has no last run",
+                             "give a number of runs, as in -r 10");
+        o_.baseline = read_stat_baseline(*baseline_path_);
+    }
+
     void add_default_events() {
         events_.add(o_.watches_cpus() ? "cpu-clock" : "task-clock");
         if (o_.irqs.empty())
@@ -198,6 +241,7 @@ private:
     StatOptions o_;
     EventOptions events_;
     std::vector<std::string> devices_;
+    std::optional<std::string> baseline_path_;
     size_t detail_ = 0;
     bool null_ = false;
 };

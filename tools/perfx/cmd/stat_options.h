@@ -28,6 +28,11 @@ struct StatOptions : TargetRequest {
     bool sync = false;
     Timing timing;
 
+    // It is read before the output is opened, which may be the same file.
+    std::optional<StatBaseline> baseline;
+    // In percent.
+    std::optional<double> fail_above;
+
     StatFormat format;
     bool per_cpu = false;
     bool scale = true;

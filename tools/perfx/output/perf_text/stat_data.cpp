@@ -24,12 +24,6 @@ std::vector<IrqField> irq_fields(const StatReport& report, const StatRow& row) {
     const IrqReport& irq = *report.irq;
     const bool has_mean = row.state == StatRow::State::counted && row.calls > 0;
     const bool has_calls = row.state != StatRow::State::not_supported;
-    std::vector<std::string_view> scopes;
-    for (const SourceKind kind : irq.kinds(row.irq))
-        scopes.push_back(kind == SourceKind::irq ? "hard"
-                         : kind == SourceKind::thread && irq.backend != IrqBackend::kernel
-                             ? "whole-thread"
-                             : name_of(kind));
     // '+' joins, as it is nobody's field separator.
     return {
         {"irq", irq.numbers(row.irq, "+"), true},
@@ -37,9 +31,49 @@ std::vector<IrqField> irq_fields(const StatReport& report, const StatRow& row) {
         {"calls", has_calls ? fmt::format("{:.0f}", row.calls) : "", false},
         {"backend", std::string(name_of(irq.backend)), true},
         {"per-call", has_mean ? fmt::format("{:.2f}", row.value / row.calls) : "", false},
-        {"scope", fmt::format("{}", fmt::join(scopes, "+")), true},
+        {"scope", irq.scope(row.irq), true},
         {"lost", std::to_string(irq.lost_records), false},
     };
+}
+
+// With --baseline, these end the line of a row of `report`.
+std::vector<IrqField> change_fields(const StatReport& report, const StatRow& row) {
+    if (!report.changes)
+        return {};
+    const CallChange& change = report.changes->rows.at(&row - report.rows.data());
+    const CallFigure before = change.before.value_or(CallFigure());
+    const std::optional<double> limit = report.changes->limit;
+    const auto number = [](std::optional<double> value) {
+        return value ? fmt::format("{:.2f}", *value) : "";
+    };
+    const bool is_gated = limit && change.is_compared();
+    return {
+        {"baseline-per-call", number(before.per_call), false},
+        {"change", number(change.percent), false},
+        {"change-error", number(change.error), false},
+        {"verdict", std::string(name_of(change.verdict)), true},
+        {"baseline-backend", before.backend, !before.backend.empty()},
+        {"gate",
+         !is_gated              ? ""
+         : change.fails(*limit) ? "fail"
+                                : "pass",
+         is_gated},
+    };
+}
+
+void add_csv_fields(CsvWriter& csv, const std::vector<IrqField>& ours) {
+    for (const IrqField& field : ours)
+        field.is_text ? csv.text(field.value) : csv.encoded(field.value);
+}
+
+void add_json_fields(JsonWriter& json, const std::vector<IrqField>& ours) {
+    for (const IrqField& field : ours) {
+        json.name(field.name);
+        if (field.is_text || field.value.empty())
+            json.value(json_if(field.is_text, field.value));
+        else
+            json.encoded_value(field.value);
+    }
 }
 
 // CSV lacks these, since they would move the fields that follow them.
@@ -80,8 +114,8 @@ std::string format_csv(const StatReport& report, std::string_view separator) {
         const auto& metric = row.metric;
         csv.encoded(metric ? fmt::format("{:.{}f}", metric->value, metric->decimals) : "");
         csv.encoded(metric ? metric->unit : "");
-        for (const IrqField& field : irq_fields(report, row))
-            field.is_text ? csv.text(field.value) : csv.encoded(field.value);
+        add_csv_fields(csv, irq_fields(report, row));
+        add_csv_fields(csv, change_fields(report, row));
         csv.end_line();
     }
     return out;
@@ -106,14 +140,9 @@ std::string format_json(const StatReport& report) {
                       {"pcnt-running", Decimal{100 * row.share, 2}},
                       {"metric-value", fmt::format("{:f}", row.metric ? row.metric->value : 0)},
                       {"metric-unit", row.metric ? row.metric->unit : ""}});
-        for (const IrqField& field : irq_fields(report, row)) {
-            json.name(field.name);
-            if (field.is_text || field.value.empty())
-                json.value(json_if(field.is_text, field.value));
-            else
-                json.encoded_value(field.value);
-        }
+        add_json_fields(json, irq_fields(report, row));
         json.members(per_call_error_members(report, row));
+        add_json_fields(json, change_fields(report, row));
         json.close();
         out += '\n';
     }

@@ -9,6 +9,7 @@
 
 #include "base/ranges.h"
 #include "base/text.h"
+#include "output/perf_text/stat_changes.h"
 
 namespace perfx {
 namespace {
@@ -17,13 +18,6 @@ constexpr size_t count_width = 18;
 constexpr size_t name_width = 32;
 constexpr size_t metric_width = 38;
 constexpr size_t names_shown = 4;
-
-std::string with_thousands(std::string number, std::string_view separator) {
-    size_t at = std::min(number.find_first_not_of("0123456789"), number.size());
-    for (; at > 3; at -= 3)
-        number.insert(at - 3, separator);
-    return number;
-}
 
 // As in "IRQ 14 (irqgen)".
 std::string describe_irqs(const IrqReport& report, std::optional<int> irq) {
@@ -238,11 +232,18 @@ private:
 
 }  // namespace
 
+std::string with_thousands(std::string number, std::string_view separator) {
+    size_t at = std::min(number.find_first_not_of("0123456789"), number.size());
+    for (; at > 3; at -= 3)
+        number.insert(at - 3, separator);
+    return number;
+}
+
 std::string format_text(const StatReport& report, std::string_view thousands, bool heading) {
     const TextWriter writer(report, thousands);
     if (report.interval_end)
         return (heading ? writer.interval_heading() : "") + writer.rows();
-    return writer.heading() + writer.rows() + writer.footer();
+    return writer.heading() + writer.rows() + writer.footer() + format_changes(report, thousands);
 }
 
 }  // namespace perfx

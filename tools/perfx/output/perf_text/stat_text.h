@@ -10,6 +10,8 @@ namespace perfx {
 std::string format_count(const StatReport& report, const StatRow& row,
                          std::optional<int> decimals = {});
 
+std::string with_thousands(std::string number, std::string_view separator);
+
 // `heading`: for an interval, put the column names first.
 std::string format_text(const StatReport& report, std::string_view thousands, bool heading);
 std::string format_csv(const StatReport& report, std::string_view separator);

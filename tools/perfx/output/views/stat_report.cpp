@@ -52,4 +52,35 @@ std::vector<SourceKind> IrqReport::kinds(std::optional<int> irq) const {
     return all;
 }
 
+std::string IrqReport::scope(std::optional<int> irq) const {
+    std::vector<std::string_view> scopes;
+    for (const SourceKind kind : kinds(irq))
+        scopes.push_back(kind == SourceKind::irq ? "hard"
+                         : kind == SourceKind::thread && backend != IrqBackend::kernel
+                             ? "whole-thread"
+                             : name_of(kind));
+    return fmt::format("{}", fmt::join(scopes, "+"));
+}
+
+std::vector<CallFigure> call_figures(const StatReport& report) {
+    if (!report.irq)
+        return {};
+    const IrqReport& irq = *report.irq;
+    std::vector<CallFigure> figures;
+    figures.reserve(report.rows.size());
+    for (const StatRow& row : report.rows)
+        figures.push_back(
+            {.event = printable(report.events[row.event].name),
+             .irq = irq.numbers(row.irq, "+"),
+             .handler = printable(fmt::format("{}", fmt::join(irq.names(row.irq), "+"))),
+             .scope = irq.scope(row.irq),
+             .cpu = row.cpu ? std::to_string(*row.cpu) : "",
+             .backend = std::string(name_of(irq.backend)),
+             .calls = row.calls,
+             .per_call = row.per_call(),
+             .error_percent = row.per_call_error,
+             .runs = row.runs_with_calls});
+    return figures;
+}
+
 }  // namespace perfx

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "live/irq/handler_choice.h"
+#include "live/stat/call_changes.h"
 #include "live/stat/stat_rows.h"
 
 namespace perfx {
@@ -23,6 +24,8 @@ struct IrqReport : HandlerChoice {
     std::string numbers(std::optional<int> irq, std::string_view separator) const;
     std::vector<std::string> names(std::optional<int> irq) const;
     std::vector<SourceKind> kinds(std::optional<int> irq) const;
+    // As in "hard" or "hard+softirq".
+    std::string scope(std::optional<int> irq) const;
 };
 
 struct StatReport {
@@ -39,7 +42,12 @@ struct StatReport {
     Mean elapsed_seconds;
     std::optional<double> user_seconds;
     std::optional<double> system_seconds;
+    // With --baseline, it has a change for each of `rows`.
+    std::optional<CallChanges> changes;
 };
+
+// The rows as a baseline would have them. A report without IRQs has none.
+std::vector<CallFigure> call_figures(const StatReport& report);
 
 struct StatFormat {
     enum class Kind { text, csv, json };
