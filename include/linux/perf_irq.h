@@ -27,6 +27,7 @@ static __always_inline bool perf_irq_sources_enabled(void)
 	return IS_ENABLED(CONFIG_PERF_IRQ_SOURCES) && static_branch_unlikely(&perf_irq_sources_key);
 }
 
+void perf_irq_raise(unsigned int nr);
 void perf_irq_call_softirq(unsigned int nr, void (*action)(void));
 irqreturn_t perf_irq_call_thread(struct irqaction *action, unsigned int place);
 

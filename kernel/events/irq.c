@@ -12,20 +12,23 @@
  * or loses its CPU is suspended, selected or not, so that no figure depends on
  * the selection.
  *
+ * The hooks first open the rows of all events, and then read all their counters
+ * in one short loop; on the way out it is the other way round. So what they add
+ * to a count is the same from call to call, and irq_trial.c can measure it.
+ *
  * A sampling event overflows all the time too. The core asks
  * perf_irq_in_handler() about each overflow, and drops those outside a call.
  *
  * Locking: what the hooks write is touched only on the event's CPU with
  * interrupts off; everybody else goes there with perf_irq_on_cpu(). A handler
  * may be the IPI that brings them, so the hooks keep no pointer to an event
- * across the call. NMIs only read ->total, write ->published, test ->open and
+ * across the call. Only the rows are read from other CPUs, as irq_table.c says.
+ * NMIs only read ->total, write ->published, test ->open and ->counting, and
  * read the CPU's call. That is set before any row is opened, and stays until
  * all are closed.
  */
 
-#include <linux/jhash.h>
-#include <linux/rculist.h>
-#include <linux/sched/clock.h>
+#include <linux/timekeeping.h>
 
 #include "irq_internal.h"
 
@@ -35,9 +38,6 @@ DEFINE_PER_CPU(struct perf_irq_cpu, perf_irq_cpu);
 /* Dates the parts of a suspended call, which a reset cannot reach. */
 static atomic_long_t perf_irq_restarts;
 
-#define for_each_irq_event(ie, pc) \
-	hlist_for_each_entry_rcu(ie, &(pc)->events, node, irqs_disabled())
-
 /* How a call comes to be open. */
 enum perf_irq_how {
 	PERF_IRQ_NEW,		/* it begins */
@@ -45,18 +45,18 @@ enum perf_irq_how {
 	PERF_IRQ_RESUMED,
 };
 
-static bool perf_irq_is_interruptible(const struct perf_irq_call *call)
-{
-	return BIT(PERF_IRQ_KIND(lower_32_bits(call->key))) & PERF_IRQ_INTERRUPTIBLE;
-}
+/* What an event adds to perf_irq_cpu::setup, in the order of the paths' lengths. */
+#define PERF_IRQ_SETUP_PASSED	BIT(1)
+#define PERF_IRQ_SETUP_INACTIVE	BIT(11)
+#define PERF_IRQ_SETUP_ACTIVE	BIT(21)
 
 static __always_inline bool perf_irq_has_detail(const struct perf_irq_event *ie)
 {
-	return ie->key_mask == U64_MAX;
+	return ie->flags & PERF_IRQ_SELECT_DETAIL;
 }
 
 /* The row to charge for @call, or NULL if it is not selected. */
-static __always_inline struct perf_irq_row *
+static __always_inline struct perf_irq_tally *
 perf_irq_row(struct perf_irq_event *ie, const struct perf_irq_call *call)
 {
 	u64 key = call->key & ie->key_mask;
@@ -74,120 +74,40 @@ noinline u64 perf_irq_read_pmu(struct perf_event *event)
 	return local64_read(&event->count);
 }
 
-static __always_inline u64 perf_irq_read_active(struct perf_irq_event *ie)
-{
-	u64 count = ie->peek(ie->event);
-
-	return likely(count != PERF_PEEK_FAILED) ? count : perf_irq_read_pmu(ie->event);
-}
-
-/*
- * The unfiltered count. Not for use from event scheduling or from an NMI:
- * an event is marked active before its counter has been programmed.
- */
-static __always_inline u64 perf_irq_now(struct perf_irq_event *ie)
-{
-	struct perf_event *event = ie->event;
-
-	if (likely(READ_ONCE(event->state) == PERF_EVENT_STATE_ACTIVE))
-		return perf_irq_read_active(ie);
-
-	return local64_read(&event->count);
-}
-
 static __always_inline void perf_irq_charge(struct perf_irq_event *ie, u64 now)
 {
 	u64 delta = now - ie->start;
 
-	ie->open->value += delta;
+	perf_irq_add(&ie->open->row.value, delta);
 	/* There is one writer, so spare the architectures where an add is atomic. */
 	local64_set(&ie->total, local64_read(&ie->total) + delta);
 }
 
-/* Returns the row that was open, if any. */
-static __always_inline struct perf_irq_row *perf_irq_close(struct perf_irq_event *ie)
+/* Follows perf_irq_stop(). Returns the row that was open, if any. */
+static __always_inline struct perf_irq_tally *
+perf_irq_close(struct perf_irq_cpu *pc, struct perf_irq_event *ie)
 {
-	struct perf_irq_row *row = ie->open;
+	struct perf_irq_tally *tally = ie->open;
 
-	if (row) {
-		perf_irq_charge(ie, perf_irq_now(ie));
-		WRITE_ONCE(ie->open, NULL);
+	if (!tally)
+		return NULL;
+
+	perf_irq_charge(ie, ie->end);
+	if (ie->takes_fixed) {
+		u64 fixed = tally->bracket.mean + (u64)tally->raise.mean * pc->raises;
+
+		perf_irq_add(&tally->fixed, fixed);
+		perf_irq_add(&tally->fixed_error,
+			     tally->bracket.deviation + (u64)tally->raise.deviation * pc->raises);
+		ie->call_start += fixed >> PERF_IRQ_FRACTION_BITS;
 	}
-	return row;
-}
-
-/* Events on different CPUs are of one kind if they count the same thing. */
-static u64 perf_irq_event_kind(const struct perf_irq_event *ie)
-{
-	const struct perf_event_attr *attr = &ie->event->attr;
-	u32 excluded = attr->exclude_user | attr->exclude_kernel << 1 | attr->exclude_hv << 2 |
-		       attr->exclude_idle << 3 | attr->exclude_host << 4 | attr->exclude_guest << 5;
-	u64 rest = jhash_3words(attr->type, attr->bp_type, excluded, 0);
-
-	return attr->config ^ rol64(attr->config1, 24) ^ rol64(attr->config2, 48) ^ rest << 32;
-}
-
-static unsigned int perf_irq_find_part(const struct perf_irq_call *call, u64 kind)
-{
-	unsigned int i = 0;
-
-	while (i < call->nr_parts && call->parts[i].kind != kind)
-		i++;
-	return i;
-}
-
-static noinline void perf_irq_open_detail(struct perf_irq_event *ie, struct perf_irq_call *call,
-					  enum perf_irq_how how)
-{
-	unsigned int i;
-
-	ie->call_start = local64_read(&ie->total);
-	ie->call_whole = true;
-	if (how != PERF_IRQ_RESUMED)
-		return;
-
-	i = perf_irq_find_part(call, perf_irq_event_kind(ie));
-	if (i < call->nr_parts && call->restarts - ie->restart >= 0)
-		ie->call_start -= call->parts[i].value;
-	else
-		ie->call_whole = false;
-}
-
-static void perf_irq_keep_part(struct perf_irq_event *ie, struct perf_irq_call *call)
-{
-	u64 kind = perf_irq_event_kind(ie);
-	unsigned int i = perf_irq_find_part(call, kind);
-
-	if (i < call->nr_parts || i == PERF_IRQ_MAX_PARTS)
-		return;
-
-	call->parts[i].kind = kind;
-	call->parts[i].value = local64_read(&ie->total) - ie->call_start;
-	call->nr_parts++;
-}
-
-static noinline void perf_irq_finish_detail(struct perf_irq_event *ie, struct perf_irq_row *row,
-					    const struct perf_irq_call *call, irqreturn_t ret)
-{
-	struct perf_irq_detail *detail = perf_irq_detail(row);
-	u64 value = local64_read(&ie->total) - ie->call_start;
-
-	detail->claimed += ret != IRQ_NONE;
-	if (ie->call_whole) {
-		detail->max = max(detail->max, value);
-		detail->buckets[min(fls64(value), PERF_IRQ_BUCKETS - 1)]++;
-	}
-	if (PERF_IRQ_KIND(lower_32_bits(call->key)) == PERF_IRQ_KIND_SOFTIRQ &&
-	    call->wait_ns >= 0) {
-		detail->waits++;
-		detail->wait_ns += call->wait_ns;
-		detail->max_wait_ns = max_t(u64, detail->max_wait_ns, call->wait_ns);
-	}
+	WRITE_ONCE(ie->open, NULL);
+	return tally;
 }
 
 /* The event is not on the PMU, but may get there before the handler returns. */
-static noinline void perf_irq_open_inactive(struct perf_irq_event *ie, struct perf_irq_call *call,
-					    enum perf_irq_how how)
+static noinline u32 perf_irq_open_inactive(struct perf_irq_event *ie, struct perf_irq_call *call,
+					   enum perf_irq_how how)
 {
 	bool counts = how == PERF_IRQ_NEW || (how != PERF_IRQ_RESUMED && perf_irq_has_detail(ie));
 	struct perf_event *event = ie->event;
@@ -196,40 +116,51 @@ static noinline void perf_irq_open_inactive(struct perf_irq_event *ie, struct pe
 	if (!(READ_ONCE(event->attach_state) & PERF_ATTACH_CONTEXT) ||
 	    READ_ONCE(event->state) != PERF_EVENT_STATE_INACTIVE ||
 	    READ_ONCE(event->group_leader->state) <= PERF_EVENT_STATE_OFF)
-		return;
+		return PERF_IRQ_SETUP_PASSED;
 
 	WRITE_ONCE(ie->open, perf_irq_row(ie, call));
-	if (ie->open) {
-		ie->open->calls += counts;
-		ie->open->missed += counts;
-		ie->call_whole = false;
-		ie->start = local64_read(&event->count);
-	}
+	if (!ie->open)
+		return PERF_IRQ_SETUP_PASSED;
+
+	perf_irq_add(&ie->open->row.calls, counts);
+	perf_irq_add(&ie->open->row.missed, counts);
+	ie->call_whole = false;
+	ie->takes_fixed = false;
+	return PERF_IRQ_SETUP_INACTIVE;
 }
 
-static __always_inline void
+/* Returns one of PERF_IRQ_SETUP_*. */
+static __always_inline u32
 perf_irq_open(struct perf_irq_event *ie, struct perf_irq_call *call, enum perf_irq_how how)
 {
-	struct perf_event *event = ie->event;
-	struct perf_irq_row *row;
+	struct perf_irq_tally *tally;
 
-	if (unlikely(READ_ONCE(event->state) != PERF_EVENT_STATE_ACTIVE)) {
-		perf_irq_open_inactive(ie, call, how);
-		return;
+	if (unlikely(READ_ONCE(ie->event->state) != PERF_EVENT_STATE_ACTIVE))
+		return perf_irq_open_inactive(ie, call, how);
+
+	tally = perf_irq_row(ie, call);
+	if (!tally)
+		return PERF_IRQ_SETUP_PASSED;
+
+	if (how == PERF_IRQ_NEW || (how == PERF_IRQ_NEXT_ON_LINE && perf_irq_has_detail(ie)))
+		perf_irq_add(&tally->row.calls, 1);
+	if (unlikely(perf_irq_has_detail(ie)))
+		perf_irq_open_detail(ie, call, how == PERF_IRQ_RESUMED);
+	ie->takes_fixed = ie->flags & PERF_IRQ_SELECT_OWN;
+	WRITE_ONCE(ie->open, tally);
+	return PERF_IRQ_SETUP_ACTIVE;
+}
+
+/* The rows are open, and perf_irq_start() is next. @flags are those of all events together. */
+static __always_inline void
+perf_irq_get_ready(struct perf_irq_cpu *pc, struct perf_irq_call *call, u32 setup, u8 flags)
+{
+	if (flags & PERF_IRQ_SELECT_OWN) {
+		pc->setup = setup | perf_irq_sources_enabled();
+		perf_irq_estimate_fixed(pc, call);
 	}
-
-	row = perf_irq_row(ie, call);
-	if (!row)
-		return;
-
-	row->calls += how == PERF_IRQ_NEW;
-	if (unlikely(perf_irq_has_detail(ie))) {
-		row->calls += how == PERF_IRQ_NEXT_ON_LINE;
-		perf_irq_open_detail(ie, call, how);
-	}
-	WRITE_ONCE(ie->open, row);
-	/* Last, because all that follows is counted. */
-	ie->start = perf_irq_read_active(ie);
+	pc->raises = 0;
+	WRITE_ONCE(pc->counting, true);
 }
 
 /*
@@ -238,17 +169,21 @@ perf_irq_open(struct perf_irq_event *ie, struct perf_irq_call *call, enum perf_i
  */
 static noinline void perf_irq_suspend(struct perf_irq_cpu *pc, struct perf_irq_call *call)
 {
-	bool stays = !perf_irq_is_interruptible(call);
 	struct perf_irq_event *ie;
+	bool stays;
 
+	perf_irq_stop(pc);
+	WRITE_ONCE(pc->counting, false);
+
+	stays = !perf_irq_is_interruptible(call);
 	call->nr_parts = 0;
 	call->restarts = atomic_long_read(&perf_irq_restarts);
 	for_each_irq_event(ie, pc) {
-		struct perf_irq_row *row = perf_irq_close(ie);
+		struct perf_irq_tally *tally = perf_irq_close(pc, ie);
 
 		if (stays)
-			ie->suspended = ie->suspended << 1 | (row ? 1 : 0);
-		if (row && ie->call_whole)
+			ie->suspended = ie->suspended << 1 | (tally ? 1 : 0);
+		if (tally && ie->call_whole)
 			perf_irq_keep_part(ie, call);
 	}
 }
@@ -257,18 +192,27 @@ static noinline void perf_irq_resume(struct perf_irq_cpu *pc, struct perf_irq_ca
 {
 	bool stays = !perf_irq_is_interruptible(call);
 	struct perf_irq_event *ie;
+	u32 setup = 0;
+	u8 flags = 0;
 
 	for_each_irq_event(ie, pc) {
 		if (!stays || (ie->suspended & 1))
-			perf_irq_open(ie, call, PERF_IRQ_RESUMED);
+			setup += perf_irq_open(ie, call, PERF_IRQ_RESUMED);
+		else
+			setup += PERF_IRQ_SETUP_PASSED;
 		ie->suspended >>= stays;
+		flags |= ie->flags;
 	}
+	perf_irq_get_ready(pc, call, setup, flags);
+	perf_irq_start(pc);
 }
 
 static __always_inline void
 __perf_irq_enter(struct perf_irq_cpu *pc, struct perf_irq_call *call, enum perf_irq_how how)
 {
 	struct perf_irq_event *ie;
+	u32 setup = 0;
+	u8 flags = 0;
 
 	call->outer = pc->call;
 	if (unlikely(call->outer))
@@ -277,39 +221,50 @@ __perf_irq_enter(struct perf_irq_cpu *pc, struct perf_irq_call *call, enum perf_
 	/* An NMI follows the pointer. */
 	barrier();
 	WRITE_ONCE(pc->call, call);
-	for_each_irq_event(ie, pc)
-		perf_irq_open(ie, call, how);
+	for_each_irq_event(ie, pc) {
+		setup += perf_irq_open(ie, call, how);
+		flags |= ie->flags;
+	}
+	call->start_ns = unlikely(flags & PERF_IRQ_LOGS) ? ktime_get_mono_fast_ns() : 0;
+	perf_irq_get_ready(pc, call, setup, flags);
 }
 
 static __always_inline void
 __perf_irq_leave(struct perf_irq_cpu *pc, struct perf_irq_call *call, irqreturn_t ret)
 {
 	struct perf_irq_event *ie;
+	bool logs = false;
 
-	/* In the same order, so that each event sees as much of the others. */
+	WRITE_ONCE(pc->counting, false);
 	for_each_irq_event(ie, pc) {
-		struct perf_irq_row *row = perf_irq_close(ie);
+		struct perf_irq_tally *tally = perf_irq_close(pc, ie);
 
-		if (unlikely(row && perf_irq_has_detail(ie)))
-			perf_irq_finish_detail(ie, row, call, ret);
+		if (unlikely(perf_irq_has_detail(ie))) {
+			ie->call_ended = false;
+			logs |= tally && perf_irq_finish_detail(ie, tally, call, ret);
+		}
 	}
+	if (unlikely(logs))
+		perf_irq_log(pc, call);
 
 	WRITE_ONCE(pc->call, call->outer);
 	if (unlikely(call->outer))
 		perf_irq_resume(pc, call->outer);
 }
 
-/* The caller sets @call's key and name. It may leave it on another CPU. */
-void perf_irq_enter(struct perf_irq_call *call)
+/* The caller has set @call's key and name, and goes on with perf_irq_start(). */
+void perf_irq_enter(struct perf_irq_cpu *pc, struct perf_irq_call *call)
 {
 	lockdep_assert_irqs_disabled();
-	__perf_irq_enter(this_cpu_ptr(&perf_irq_cpu), call, PERF_IRQ_NEW);
+	pc->seen[PERF_IRQ_KIND(lower_32_bits(call->key))]++;
+	__perf_irq_enter(pc, call, PERF_IRQ_NEW);
 }
 
-void perf_irq_leave(struct perf_irq_call *call, irqreturn_t ret)
+/* Follows perf_irq_stop(), perhaps on another CPU than @call began on. */
+void perf_irq_leave(struct perf_irq_cpu *pc, struct perf_irq_call *call, irqreturn_t ret)
 {
 	lockdep_assert_irqs_disabled();
-	__perf_irq_leave(this_cpu_ptr(&perf_irq_cpu), call, ret);
+	__perf_irq_leave(pc, call, ret);
 }
 
 /* Returns the innermost call of the task that is leaving the CPU, if it is in any. */
@@ -322,6 +277,7 @@ struct perf_irq_call *perf_irq_switch_out(void)
 		perf_irq_suspend(pc, call);
 		WRITE_ONCE(pc->call, NULL);
 	}
+	pc->switches++;
 	return call;
 }
 
@@ -342,16 +298,12 @@ perf_irq_measure(struct perf_irq_cpu *pc, unsigned int irq, void *dev_id,
 
 	call.key = (u64)place << 32 | irq;
 	call.name = action->name;
+	pc->seen[PERF_IRQ_KIND_HARD]++;
+
 	__perf_irq_enter(pc, &call, place ? PERF_IRQ_NEXT_ON_LINE : PERF_IRQ_NEW);
-
-	ret = action->handler(irq, dev_id);
-
-	/* The IRQ core would do this too, but only after we have returned. */
-	if (WARN_ONCE(!irqs_disabled(), "irq %u handler %pS enabled interrupts\n",
-		      irq, action->handler))
-		local_irq_disable();
-
+	ret = perf_irq_bracket(pc, action->handler, irq, dev_id);
 	__perf_irq_leave(pc, &call, ret);
+
 	return ret;
 }
 
@@ -374,6 +326,16 @@ irqreturn_t perf_irq_call(unsigned int irq, void *dev_id, struct irqaction *acti
 	return perf_irq_measure(this_cpu_ptr(&perf_irq_cpu), irq, dev_id, action, place);
 }
 
+/* Takes an empty handler of IRQ 0 through the hooks, with @pc in place of the CPU's state. */
+void perf_irq_call_empty(struct perf_irq_cpu *pc)
+{
+	static struct irqaction empty = { .handler = perf_irq_empty_handler };
+	struct irqaction *action = &empty;
+
+	OPTIMIZER_HIDE_VAR(action);
+	perf_irq_measure(pc, 0, NULL, action, 0);
+}
+
 /* The call that an overflow of @ie landed in. An ordinary interrupt is itself one. */
 static struct perf_irq_call *perf_irq_sampled_call(struct perf_irq_event *ie)
 {
@@ -387,7 +349,7 @@ static struct perf_irq_call *perf_irq_sampled_call(struct perf_irq_event *ie)
 /*
  * Did an overflow of @event land where its count is kept? This runs on the
  * event's CPU, and from an NMI it can find a hook half done: so it does not
- * follow ->open. That is set across both reads of the counter, so samples
+ * follow ->open. ->counting is set across both reads of the counter, so samples
  * take in a little more of the hooks than counts do.
  */
 bool perf_irq_in_handler(struct perf_event *event)
@@ -396,7 +358,7 @@ bool perf_irq_in_handler(struct perf_event *event)
 	struct perf_irq_call *call;
 
 	if (!ie->by_interrupt)
-		return READ_ONCE(ie->open);
+		return READ_ONCE(ie->open) && this_cpu_read(perf_irq_cpu.counting);
 
 	call = perf_irq_sampled_call(ie);
 	return call && perf_irq_table_has(ie->table, lower_32_bits(call->key));
@@ -465,44 +427,4 @@ void perf_irq_restart(struct perf_irq_event *ie)
 	ie->call_whole = false;
 	if (ie->open)
 		ie->start = perf_irq_now(ie);
-}
-
-static irqreturn_t perf_irq_empty_handler(int irq, void *dev_id)
-{
-	return IRQ_NONE;
-}
-
-static noinline u64 perf_irq_time_calls(struct perf_irq_cpu *pc, unsigned int calls)
-{
-	struct irqaction action = { .handler = perf_irq_empty_handler };
-	u64 start = local_clock();
-
-	OPTIMIZER_HIDE_VAR(action.handler);
-	while (calls--)
-		perf_irq_measure(pc, 0, NULL, &action, 0);
-
-	return local_clock() - start;
-}
-
-/* Runs the hooks on copies of their state, so that no count changes. */
-void perf_irq_time_hooks(struct perf_event *event, struct perf_irq_cost *cost)
-{
-	struct perf_irq_detail scratch = { };
-	struct perf_irq_event ie = {
-		.event		= event,
-		.peek		= event->irq->peek,
-		.key_mask	= event->irq->key_mask,
-		.last_key	= 0,
-		.last_row	= &scratch.row,
-	};
-	struct perf_irq_cpu pc = { };
-	u64 both;
-
-	cost->calls = 64;
-	hlist_add_head(&ie.node, &pc.events);
-	/* In real use the caches are cold too, so let this one go first. */
-	both = perf_irq_time_calls(&pc, cost->calls);
-	INIT_HLIST_HEAD(&pc.events);
-	cost->hook_ns = perf_irq_time_calls(&pc, cost->calls);
-	cost->event_ns = both - min(both, cost->hook_ns);
 }

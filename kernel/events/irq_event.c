@@ -3,7 +3,7 @@
  * IRQ-bound events, from their opening to their release, and their ioctls.
  */
 
-#include <linux/rculist.h>
+#include <linux/nospec.h>
 #include <linux/security.h>
 #include <linux/slab.h>
 #include <linux/smp.h>
@@ -20,6 +20,8 @@
 #define READ_SIZE_VER0		offsetofend(struct perf_irq_read, rows)
 #define COST_SIZE_VER0		offsetofend(struct perf_irq_cost, event_ns)
 #define ROW_SIZE_VER0		offsetofend(struct perf_irq_row, value)
+
+#define SELECT_FLAGS	(PERF_IRQ_SELECT_DETAIL | PERF_IRQ_SELECT_OWN | PERF_IRQ_SELECT_FINE)
 
 static DEFINE_MUTEX(perf_irq_mutex);
 
@@ -113,16 +115,20 @@ static int perf_irq_prepare(struct perf_irq_event *ie, const struct perf_irq_tab
 	return err;
 }
 
-static void perf_irq_use(struct perf_irq_event *ie, struct perf_irq_table *table)
+static void perf_irq_use(struct perf_irq_event *ie, struct perf_irq_table *table, u64 threshold)
 {
 	ie->table = table;
-	ie->key_mask = table->detail ? U64_MAX : U32_MAX;
+	ie->threshold = threshold;
+	ie->flags = table->flags | (threshold ? PERF_IRQ_LOGS : 0);
+	ie->key_mask = table->flags & PERF_IRQ_SELECT_DETAIL ? U64_MAX : U32_MAX;
 	ie->last_key = PERF_IRQ_NO_KEY;
+	ie->call_ended = false;
 }
 
 struct perf_irq_swap {
 	struct perf_irq_event	*ie;
 	struct perf_irq_table	*table;
+	u64			threshold;
 };
 
 static void __perf_irq_select(void *info)
@@ -131,7 +137,7 @@ static void __perf_irq_select(void *info)
 	struct perf_irq_event *ie = data->ie;
 	struct perf_irq_table *old = ie->table;
 
-	perf_irq_use(ie, data->table);
+	perf_irq_use(ie, data->table, data->threshold);
 	data->table = old;
 	WRITE_ONCE(ie->open, NULL);
 	ie->suspended = 0;
@@ -148,7 +154,10 @@ static int perf_irq_select(struct perf_event *event, void __user *uarg)
 	err = perf_copy_arg(&arg, sizeof(arg), SELECT_SIZE_VER0, uarg);
 	if (err)
 		return err;
-	if ((arg.flags & ~PERF_IRQ_SELECT_DETAIL) || !arg.nr_sources)
+	if ((arg.flags & ~SELECT_FLAGS) || !arg.nr_sources)
+		return -EINVAL;
+	if (!(arg.flags & PERF_IRQ_SELECT_DETAIL) &&
+	    ((arg.flags & PERF_IRQ_SELECT_FINE) || arg.threshold))
 		return -EINVAL;
 	if (arg.nr_sources > PERF_IRQ_MAX_ROWS || arg.max_rows > PERF_IRQ_MAX_ROWS)
 		return -E2BIG;
@@ -164,6 +173,7 @@ static int perf_irq_select(struct perf_event *event, void __user *uarg)
 	if (IS_ERR(data.table))
 		return PTR_ERR(data.table);
 
+	data.threshold = arg.threshold;
 	err = perf_irq_prepare(data.ie, data.table);
 	if (!err) {
 		guard(mutex)(&event->ctx->mutex);
@@ -187,19 +197,19 @@ static void __perf_irq_read_rows(void *info)
 {
 	struct perf_irq_snapshot *snap = info;
 
-	snap->nr_rows = snap->table->nr_rows;
-	if (snap->nr_rows > snap->room)
-		return;
-
-	memcpy(snap->rows, snap->table->rows, snap->nr_rows * perf_irq_row_size(snap->table));
-	if (snap->flags & PERF_IRQ_READ_RESET_MAX)
-		perf_irq_table_reset_max(snap->table);
+	/* Pairs with perf_irq_new_row(). */
+	snap->nr_rows = smp_load_acquire(&snap->table->nr_rows);
+	if (snap->nr_rows <= snap->room)
+		perf_irq_table_copy(snap->table, snap->nr_rows, snap->rows,
+				    snap->flags & PERF_IRQ_READ_RESET_MAX);
 }
 
 static int perf_irq_read_rows(struct perf_event *event, struct perf_irq_read __user *uarg)
 {
 	struct perf_irq_snapshot snap = { };
+	struct perf_irq_detail *row;
 	struct perf_irq_read arg;
+	u32 table_flags;
 	unsigned int i;
 	size_t size;
 	int err;
@@ -213,61 +223,94 @@ static int perf_irq_read_rows(struct perf_event *event, struct perf_irq_read __u
 	    arg.row_size > PAGE_SIZE)
 		return -EINVAL;
 
+	row = kmalloc(sizeof(*row), GFP_KERNEL);
+	if (!row)
+		return -ENOMEM;
+
 	mutex_lock(&event->ctx->mutex);
 	snap.table = event->irq->table;
 	snap.flags = arg.flags;
 	snap.room = min(arg.nr_rows, snap.table->max_rows + 1);
-	size = perf_irq_row_size(snap.table);
+	table_flags = snap.table->flags;
+	size = perf_irq_tally_size(table_flags);
 	snap.rows = kvmalloc_array(snap.room, size, GFP_KERNEL_ACCOUNT);
-	if (snap.rows)
+	/* Where a count takes two loads, the event's CPU must not change it between them. */
+	if (snap.rows && BITS_PER_LONG < 64)
 		perf_irq_on_cpu(event, __perf_irq_read_rows, &snap);
+	else if (snap.rows)
+		__perf_irq_read_rows(&snap);
 	mutex_unlock(&event->ctx->mutex);
-	if (!snap.rows)
-		return -ENOMEM;
 
-	if (put_user(snap.nr_rows, &uarg->nr_rows))
+	if (!snap.rows)
+		err = -ENOMEM;
+	else if (put_user(snap.nr_rows, &uarg->nr_rows))
 		err = -EFAULT;
 	else if (snap.nr_rows > snap.room)
 		err = -ENOSPC;
 
-	for (i = 0; !err && i < snap.nr_rows; i++)
-		err = perf_put_row(arg.rows, i, arg.row_size, snap.rows + i * size, size);
+	for (i = 0; !err && i < snap.nr_rows; i++) {
+		perf_irq_tally_export(snap.rows + i * size, table_flags, row);
+		err = perf_put_row(arg.rows, i, arg.row_size, row, sizeof(*row));
+	}
 
 	kvfree(snap.rows);
+	kfree(row);
 	return err;
 }
 
-struct perf_irq_trial {
+struct perf_irq_timing {
 	struct perf_event	*event;
-	struct perf_irq_cost	cost;
+	struct perf_irq_tally	*scratch;
+	struct perf_irq_cost	*cost;
 };
 
-static void __perf_irq_cost(void *info)
+static void __perf_irq_time(void *info)
 {
-	struct perf_irq_trial *trial = info;
+	struct perf_irq_timing *timing = info;
 
-	if (READ_ONCE(trial->event->state) == PERF_EVENT_STATE_ACTIVE)
-		perf_irq_time_hooks(trial->event, &trial->cost);
+	if (READ_ONCE(timing->event->state) == PERF_EVENT_STATE_ACTIVE)
+		perf_irq_time_hooks(timing->event, timing->scratch, timing->cost);
+}
+
+static int perf_irq_time(struct perf_event *event, struct perf_irq_cost *cost)
+{
+	struct perf_irq_timing timing = { .event = event, .cost = cost };
+
+	timing.scratch = kzalloc(perf_irq_tally_size(SELECT_FLAGS), GFP_KERNEL);
+	if (!timing.scratch)
+		return -ENOMEM;
+
+	smp_call_function_single(event->cpu, __perf_irq_time, &timing, 1);
+	kfree(timing.scratch);
+
+	return cost->calls ? 0 : -EAGAIN;
 }
 
 static int perf_irq_cost(struct perf_event *event, void __user *uarg)
 {
-	struct perf_irq_trial trial = { .event = event };
+	struct perf_irq_cpu *pc = per_cpu_ptr(&perf_irq_cpu, event->cpu);
+	struct perf_irq_cost arg, cost;
 	int err;
 
-	err = perf_copy_arg(&trial.cost, sizeof(trial.cost), COST_SIZE_VER0, uarg);
+	err = perf_copy_arg(&arg, sizeof(arg), COST_SIZE_VER0, uarg);
 	if (err)
 		return err;
-	if (trial.cost.flags)
+	if ((arg.flags & ~PERF_IRQ_COST_COUNT_ONLY) || arg.reserved ||
+	    arg.kind >= (IS_ENABLED(CONFIG_PERF_IRQ_SOURCES) ? PERF_IRQ_KINDS : 1))
 		return -EINVAL;
 
-	trial.cost.calls = 0;
-	smp_call_function_single(event->cpu, __perf_irq_cost, &trial, 1);
-	if (!trial.cost.calls)
-		return -EAGAIN;
+	cost = (struct perf_irq_cost) {
+		.size		= arg.size,
+		.flags		= arg.flags,
+		.kind		= arg.kind,
+		.seen		= data_race(pc->seen[array_index_nospec(arg.kind, PERF_IRQ_KINDS)]),
+		.switches	= data_race(pc->switches),
+	};
+	if (!(arg.flags & PERF_IRQ_COST_COUNT_ONLY))
+		err = perf_irq_time(event, &cost);
 
-	return perf_put_row((__force uintptr_t)uarg, 0, min_t(size_t, trial.cost.size, PAGE_SIZE),
-			    &trial.cost, sizeof(trial.cost));
+	return err ?: perf_put_row((__force uintptr_t)uarg, 0, min_t(size_t, arg.size, PAGE_SIZE),
+				   &cost, sizeof(cost));
 }
 
 /* Called without perf_event_context::mutex. See perf_irq_can_group() for why the context stays. */
@@ -335,7 +378,7 @@ int perf_irq_bind(struct perf_event *event, u32 source)
 		return err;
 	}
 
-	perf_irq_use(ie, table);
+	perf_irq_use(ie, table, 0);
 	ie->peek = event->pmu->peek ?: perf_irq_read_pmu;
 	ie->by_interrupt = perf_irq_overflows_by_interrupt(event);
 	event->irq = ie;

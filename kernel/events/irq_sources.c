@@ -16,7 +16,6 @@
 #include <linux/srcu.h>
 #include <linux/tracepoint.h>
 
-#include <trace/events/irq.h>
 #include <trace/events/sched.h>
 
 #include "irq_internal.h"
@@ -29,9 +28,6 @@ static DEFINE_MUTEX(perf_irq_sources_mutex);
 static unsigned int perf_irq_sources_users;
 /* The probes are in place. Unlike the key, it changes at one instant. */
 static bool perf_irq_probing;
-
-/* When each softirq was first raised since it last ran, or 0. */
-static DEFINE_PER_CPU(u64, perf_irq_raised[NR_SOFTIRQS]);
 
 /* A call that can lose its CPU. */
 struct perf_irq_task_call {
@@ -95,26 +91,68 @@ static void perf_irq_probe_switch(void *data, bool preempt, struct task_struct *
 		perf_irq_switch_in(&parked->call);
 }
 
-static void perf_irq_enter_task(struct perf_irq_task_call *tc)
-	__acquires(&perf_irq_srcu)
+/*
+ * The wrappers take a @scratch that stands in for the CPU's state while they
+ * are being timed, and is NULL for a real call.
+ */
+static __always_inline struct perf_irq_cpu *perf_irq_state(struct perf_irq_cpu *scratch)
+{
+	return scratch ?: this_cpu_ptr(&perf_irq_cpu);
+}
+
+static __always_inline void perf_irq_begin(struct perf_irq_cpu *scratch, struct perf_irq_call *call)
+{
+	struct perf_irq_cpu *pc;
+
+	guard(irqsave)();
+	pc = perf_irq_state(scratch);
+	perf_irq_enter(pc, call);
+	perf_irq_start(pc);
+}
+
+static __always_inline void
+perf_irq_end(struct perf_irq_cpu *scratch, struct perf_irq_call *call, irqreturn_t ret)
+{
+	struct perf_irq_cpu *pc;
+
+	guard(irqsave)();
+	pc = perf_irq_state(scratch);
+	perf_irq_stop(pc);
+	perf_irq_leave(pc, call, ret);
+}
+
+static __always_inline void
+perf_irq_begin_task(struct perf_irq_cpu *scratch, struct perf_irq_task_call *tc)
 {
 	tc->srcu = srcu_read_lock(&perf_irq_srcu);
 	/* Pairs with perf_irq_sources_get(). */
 	tc->measured = smp_load_acquire(&perf_irq_probing);
-	if (tc->measured) {
-		guard(irqsave)();
-		perf_irq_enter(&tc->call);
-	}
+	if (tc->measured)
+		perf_irq_begin(scratch, &tc->call);
 }
 
-static void perf_irq_leave_task(struct perf_irq_task_call *tc, irqreturn_t ret)
-	__releases(&perf_irq_srcu)
+static __always_inline void
+perf_irq_end_task(struct perf_irq_cpu *scratch, struct perf_irq_task_call *tc, irqreturn_t ret)
 {
-	if (tc->measured) {
-		guard(irqsave)();
-		perf_irq_leave(&tc->call, ret);
-	}
+	if (tc->measured)
+		perf_irq_end(scratch, &tc->call, ret);
 	srcu_read_unlock(&perf_irq_srcu, tc->srcu);
+}
+
+static __always_inline irqreturn_t
+__perf_irq_call_thread(struct perf_irq_cpu *scratch, struct irqaction *action, unsigned int place)
+{
+	struct perf_irq_task_call tc __uninitialized;
+	irqreturn_t ret;
+
+	tc.call.key = (u64)place << 32 | PERF_IRQ_SOURCE(PERF_IRQ_KIND_THREAD, action->irq);
+	tc.call.name = action->name;
+
+	perf_irq_begin_task(scratch, &tc);
+	ret = action->thread_fn(action->irq, action->dev_id);
+	perf_irq_end_task(scratch, &tc, ret);
+
+	return ret;
 }
 
 /**
@@ -126,23 +164,46 @@ static void perf_irq_leave_task(struct perf_irq_task_call *tc, irqreturn_t ret)
  */
 irqreturn_t perf_irq_call_thread(struct irqaction *action, unsigned int place)
 {
-	struct perf_irq_task_call tc __uninitialized;
-	irqreturn_t ret;
-
-	tc.call.key = (u64)place << 32 | PERF_IRQ_SOURCE(PERF_IRQ_KIND_THREAD, action->irq);
-	tc.call.name = action->name;
-
-	perf_irq_enter_task(&tc);
-	ret = action->thread_fn(action->irq, action->dev_id);
-	perf_irq_leave_task(&tc, ret);
-
-	return ret;
+	return __perf_irq_call_thread(NULL, action, place);
 }
 
-static void perf_irq_probe_raise(void *data, unsigned int nr)
+/**
+ * perf_irq_raise - note when a softirq was raised
+ * @nr:		the softirq
+ *
+ * This is a part of whichever handler raises it. It takes the same path each
+ * time, so that it can be taken out of that handler's count.
+ *
+ * Context: Interrupts are disabled.
+ */
+noinline void perf_irq_raise(unsigned int nr)
 {
-	if (!__this_cpu_read(perf_irq_raised[nr]))
-		__this_cpu_write(perf_irq_raised[nr], local_clock());
+	struct perf_irq_cpu *pc = this_cpu_ptr(&perf_irq_cpu);
+	u64 now = local_clock();
+
+	pc->raises++;
+	pc->raised[nr] = pc->raised[nr] ?: now;
+}
+
+static __always_inline void
+__perf_irq_call_softirq(struct perf_irq_cpu *scratch, unsigned int nr, void (*action)(void))
+{
+	struct perf_irq_task_call tc __uninitialized;
+	u64 raised = this_cpu_xchg(perf_irq_cpu.raised[nr], 0);
+
+	tc.call.key = PERF_IRQ_SOURCE(PERF_IRQ_KIND_SOFTIRQ, nr);
+	tc.call.name = NULL;
+	tc.call.wait_ns = raised ? local_clock() - raised : -1;
+
+	if (IS_ENABLED(CONFIG_PREEMPT_RT)) {
+		perf_irq_begin_task(scratch, &tc);
+		action();
+		perf_irq_end_task(scratch, &tc, IRQ_HANDLED);
+	} else {
+		perf_irq_begin(scratch, &tc.call);
+		action();
+		perf_irq_end(scratch, &tc.call, IRQ_HANDLED);
+	}
 }
 
 /**
@@ -152,25 +213,31 @@ static void perf_irq_probe_raise(void *data, unsigned int nr)
  */
 void perf_irq_call_softirq(unsigned int nr, void (*action)(void))
 {
-	struct perf_irq_task_call tc __uninitialized;
-	u64 raised = this_cpu_xchg(perf_irq_raised[nr], 0);
+	__perf_irq_call_softirq(NULL, nr, action);
+}
 
-	tc.call.key = PERF_IRQ_SOURCE(PERF_IRQ_KIND_SOFTIRQ, nr);
-	tc.call.name = NULL;
-	tc.call.wait_ns = raised ? local_clock() - raised : -1;
+static void perf_irq_empty_action(void)
+{
+}
 
-	if (IS_ENABLED(CONFIG_PREEMPT_RT)) {
-		perf_irq_enter_task(&tc);
-		action();
-		perf_irq_leave_task(&tc, IRQ_HANDLED);
-		return;
+/* Takes an empty handler of @kind through the hooks, and returns the source that it had. */
+u32 perf_irq_sources_call_empty(struct perf_irq_cpu *scratch, unsigned int kind)
+{
+	static struct irqaction empty = { .thread_fn = perf_irq_empty_handler };
+
+	switch (kind) {
+	case PERF_IRQ_KIND_SOFTIRQ:
+		perf_irq_raise(NR_SOFTIRQS);
+		__perf_irq_call_softirq(scratch, NR_SOFTIRQS, perf_irq_empty_action);
+		return PERF_IRQ_SOURCE(kind, NR_SOFTIRQS);
+	case PERF_IRQ_KIND_THREAD:
+		__perf_irq_call_thread(scratch, &empty, 0);
+		return PERF_IRQ_SOURCE(kind, 0);
+	default:
+		/* A vector's probes do what the wrapper of a hard handler does. */
+		perf_irq_call_empty(scratch);
+		return 0;
 	}
-
-	scoped_guard(irqsave)
-		perf_irq_enter(&tc.call);
-	action();
-	scoped_guard(irqsave)
-		perf_irq_leave(&tc.call, IRQ_HANDLED);
 }
 
 /* Vectors do not nest. */
@@ -201,19 +268,24 @@ static struct perf_irq_vector_probe {
 static void perf_irq_probe_vector_entry(void *data, int vector)
 {
 	struct perf_irq_call *call = this_cpu_ptr(&perf_irq_vector_call);
+	struct perf_irq_cpu *pc = this_cpu_ptr(&perf_irq_cpu);
 	const struct perf_irq_vector_probe *probe = data;
 
 	call->key = PERF_IRQ_SOURCE(PERF_IRQ_KIND_VECTOR, probe->number);
-	perf_irq_enter(call);
+	perf_irq_enter(pc, call);
+	perf_irq_start(pc);
 }
 
 static void perf_irq_probe_vector_exit(void *data, int vector)
 {
 	struct perf_irq_call *call = this_cpu_ptr(&perf_irq_vector_call);
+	struct perf_irq_cpu *pc = this_cpu_ptr(&perf_irq_cpu);
 
 	/* This probe comes before the entry's, and goes after it. */
-	if (__this_cpu_read(perf_irq_cpu.call) == call)
-		perf_irq_leave(call, IRQ_HANDLED);
+	if (pc->call == call) {
+		perf_irq_stop(pc);
+		perf_irq_leave(pc, call, IRQ_HANDLED);
+	}
 }
 
 /* Which of them exist depends on the configuration. */
@@ -264,7 +336,7 @@ int perf_irq_sources_check(u32 source)
 static struct perf_irq_probe {
 	struct tracepoint	*tp;
 	void			*func, *data;
-} perf_irq_probes[2 + 2 * ARRAY_SIZE(perf_irq_vectors)];
+} perf_irq_probes[1 + 2 * ARRAY_SIZE(perf_irq_vectors)];
 static unsigned int perf_irq_nr_probes;
 
 static int perf_irq_add_probe(struct tracepoint *tp, void *func, void *data)
@@ -296,9 +368,7 @@ static int perf_irq_register_probes(void)
 	int err;
 
 	check_trace_callback_type_sched_switch(perf_irq_probe_switch);
-	check_trace_callback_type_softirq_raise(perf_irq_probe_raise);
-	err = perf_irq_add_probe(&__tracepoint_sched_switch, perf_irq_probe_switch, NULL) ?:
-	      perf_irq_add_probe(&__tracepoint_softirq_raise, perf_irq_probe_raise, NULL);
+	err = perf_irq_add_probe(&__tracepoint_sched_switch, perf_irq_probe_switch, NULL);
 	for_each_vector()
 		err = err ?: perf_irq_add_probe(probe->exit, perf_irq_probe_vector_exit, probe);
 	for_each_vector()
@@ -326,7 +396,7 @@ int perf_irq_sources_get(void)
 		static_branch_enable(&perf_irq_sources_key);
 		/* Until now, a softirq that ran did not take its raise away. */
 		for_each_possible_cpu(cpu)
-			memset(per_cpu(perf_irq_raised, cpu), 0, sizeof(perf_irq_raised));
+			memset(per_cpu(perf_irq_cpu, cpu).raised, 0, sizeof(perf_irq_cpu.raised));
 	}
 
 	mutex_unlock(&perf_irq_sources_mutex);
