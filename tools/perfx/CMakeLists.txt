@@ -22,6 +22,8 @@ find_library(PFM_LIBRARY pfm REQUIRED)
 find_library(NUMA_LIBRARY numa REQUIRED)
 find_path(PCI_INCLUDE pci/pci.h REQUIRED)
 find_library(PCI_LIBRARY pci REQUIRED)
+find_path(BPF_INCLUDE bpf/libbpf.h REQUIRED)
+find_library(BPF_LIBRARY bpf REQUIRED)
 find_library(NCURSES_LIBRARY libncursesw.so.6 ncursesw REQUIRED)
 find_library(TINFO_LIBRARY libtinfo.so.6 tinfo REQUIRED)
 find_library(DW_LIBRARY dw REQUIRED)
@@ -61,7 +63,7 @@ add_module(live/events USES ${below_live} live/host
   LINKS ${TRACEEVENT_LIBRARY} ${PFM_LIBRARY} ALONE vendor_events.cpp)
 add_module(live/iommu USES ${below_live} live/host live/events)
 add_module(live/counting USES ${below_live} live/host live/events live/iommu)
-add_module(live/irq USES ${below_live} live/host live/events live/counting)
+add_module(live/irq USES ${below_live} live/host live/events live/counting LINKS ${BPF_LIBRARY})
 add_module(live/cost USES ${below_live} live/host live/events live/counting)
 add_module(live/stat USES ${below_live} live/host live/counting LINKS ${JANSSON_LIBRARY})
 add_module(live/doctor
@@ -94,6 +96,10 @@ check_that_every_source_is_built()
 include(output/export/web/embed.cmake)
 embed_page_assets(${CMAKE_CURRENT_BINARY_DIR}/page_assets.cpp)
 target_sources(output_export PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page_assets.cpp)
+
+include(live/irq/bpf.cmake)
+embed_bpf_programs(${CMAKE_CURRENT_BINARY_DIR}/irq_hooks_object.cpp)
+target_sources(live_irq PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/irq_hooks_object.cpp)
 
 # Debian keeps libpci's header with those of the architecture.
 target_compile_options(live_host PRIVATE -idirafter${PCI_INCLUDE})

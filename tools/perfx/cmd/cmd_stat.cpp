@@ -12,6 +12,7 @@
 #include "live/counting/plain_counters.h"
 #include "live/counting/run.h"
 #include "live/host/attach.h"
+#include "live/host/steal_time.h"
 #include "live/stat/call_gate.h"
 #include "live/stat/metrics.h"
 #include "output/views/cost_report.h"
@@ -30,7 +31,8 @@ double seconds(nanoseconds time) {
 class MeteredCounters : public Measurement {
 public:
     MeteredCounters(CounterSet& counters, const EventList& list, const Target& target)
-        : counters_(counters), meter_(counters.metered(list), target) {}
+        : counters_(counters),
+          meter_(counters.metered(list), target, [&counters] { return counters.hook_cost(); }) {}
 
     void enable() override {
         counters_.enable();
@@ -48,10 +50,8 @@ public:
         const Cost cost = meter_.read();
         if (!sum)
             sum.emplace().is_measured = cost.is_measured;
-        // The only samples are those of the tracepoint method.
         for (const auto& [key, part] : cost.parts)
-            sum->parts[{key.first, key.second == CostKind::samples ? CostKind::irq_hooks
-                                                                   : key.second}] += part;
+            sum->parts[key] += part;
         sum->left_out = cost.left_out;
         sum->totals.kernel += cost.totals.kernel;
         sum->totals.cpu_time += cost.totals.cpu_time;
@@ -127,6 +127,8 @@ private:
         previous_counts_.clear();
         previous_end_ = {};
         previous_lost_ = 0;
+        cpus_ = target.cpus;
+        take_steal_time();
         std::optional<MeteredCounters> metered;
         if (options_.cost)
             metered.emplace(*counters_, options_.list, target);
@@ -148,8 +150,10 @@ private:
         } else {
             average_.add(make_rows(counts, options_.list.events, layout_));
             report_.elapsed_seconds.add(seconds(run.elapsed));
-            if (report_.irq)
+            if (report_.irq) {
                 report_.irq->lost_records += counters_->lost_records();
+                report_.irq->steal_time += take_steal_time();
+            }
         }
         return run;
     }
@@ -160,9 +164,13 @@ private:
         if (!report_.irq)
             counters = std::make_unique<PlainCounters>(opener, target);
         else
-            counters = open_irq_counters(
-                report_.irq->backend, opener, target, report_.irq->selection, interrupts_,
-                {options_.ring_pages, options_.histogram, options_.per_cpu});
+            counters = open_irq_counters(*report_.irq, opener, target, interrupts_,
+                                         {.ring_pages = options_.ring_pages,
+                                          .detail = options_.histogram,
+                                          .all_histograms = options_.histogram});
+        if (report_.irq && !report_.irq->why_not_bpf.empty())
+            printer_.note("tracepoints serve, which cost far more than BPF: " +
+                          report_.irq->why_not_bpf);
 
         report_.events = options_.list.events;
         note_unsupported(opener.unsupported());
@@ -249,6 +257,7 @@ private:
         report_.interval_end = seconds(end);
         if (report_.irq) {
             report_.irq->lost_records = counters_->lost_records() - previous_lost_;
+            report_.irq->steal_time = take_steal_time();
             if (std::ranges::any_of(report_.rows, [&](const StatRow& row) {
                     return row.irq && fixed_name_of(*row.irq).empty() &&
                            !report_.irq->handlers.contains(number_of(*row.irq));
@@ -289,7 +298,7 @@ private:
         printer_.report(report_);
         report_.elapsed_seconds = {};
         if (report_.irq)
-            report_.irq->lost_records = 0;
+            report_.irq->lost_records = report_.irq->steal_time = 0;
     }
 
     // Prints the last words on the baseline, and returns false if --fail-above fails.
@@ -302,6 +311,12 @@ private:
         if (failure)
             printer_.note(*failure);
         return !failure;
+    }
+
+    // Since the last time.
+    uint64_t take_steal_time() {
+        const uint64_t now = report_.irq ? steal_time(cpus_) : 0;
+        return now - std::min(now, std::exchange(previous_steal_, now));
     }
 
     void log(std::string_view text) const {
@@ -321,11 +336,13 @@ private:
     std::unique_ptr<CounterSet> counters_;
     // The tool's own events are shown on it.
     int first_cpu_ = -1;
+    std::set<int> cpus_;
 
     // As of the last interval.
     std::vector<CounterValue> previous_counts_;
     nanoseconds previous_end_{};
     uint64_t previous_lost_ = 0;
+    uint64_t previous_steal_ = 0;
 };
 
 }  // namespace

@@ -197,7 +197,7 @@ std::vector<Option> record_options(RecordConfig& config, EventOptions& events) {
          [&](Text t) { config.irqs.arguments.push_back({t, false}); }},
         {'I', "", irqs_value, "the same as --irq (in perf, -I is --intr-regs)",
          [&](Text t) { check_irq_argument(t); config.irqs.arguments.push_back({t, true}); }},
-        backend_option("how to choose those samples: auto, kernel or tracepoint", config.irqs),
+        backend_option("how to choose those samples: auto, kernel, bpf or tracepoint", config.irqs),
         {'D', "delay", "MS", "wait before sampling, or sample in ranges such as 10-20,30-40",
          [&](Text t) { config.windows = parse_windows(t); }},
     };

@@ -98,7 +98,7 @@ public:
              [&](Text) { o_.per_irq = true; }},
             {0, "histogram", "", "end with how each handler's calls are spread",
              [&](Text) { o_.histogram = true; }},
-            backend_option("how to count in handlers: auto, kernel or tracepoint", o_.irqs),
+            backend_option("how to count in handlers: auto, kernel, bpf or tracepoint", o_.irqs),
             {0, "mmap-pages", "PAGES", "the tracepoint method's buffer on each CPU",
              [&](Text t) { o_.ring_pages = std::bit_ceil(option_number("--mmap-pages", t, 1, 1 << 20)); }},
 

@@ -1,6 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "cmd/target_options.h"
 
+#include <fmt/core.h>
+
+#include "analysis/session/time_ranges.h"
+#include "base/error.h"
+#include "base/text.h"
+
 namespace perfx {
 
 std::vector<Option> target_options(TargetRequest& target) {
@@ -24,12 +30,38 @@ std::vector<Option> target_options(TargetRequest& target) {
 }
 
 Option backend_option(std::string_view help, HandlerRequest& irqs) {
-    static constexpr OptionValue methods = one_of("METHOD", "auto kernel tracepoint");
+    static constexpr OptionValue methods = one_of("METHOD", "auto kernel bpf tracepoint");
     return {0, "backend", methods, help, [&irqs](const std::string& name) {
                 const size_t choice = methods.choose("--backend", name);
                 irqs.backend.reset();
                 if (choice > 0)
-                    irqs.backend = choice == 1 ? IrqBackend::kernel : IrqBackend::tracepoint;
+                    irqs.backend = static_cast<IrqBackend>(choice - 1);
+            }};
+}
+
+Option slower_than_option(std::string_view help, uint64_t& time) {
+    static constexpr auto units =
+        std::to_array<std::pair<std::string_view, uint64_t>>({{"ns", 1},
+                                                              {"nsec", 1},
+                                                              {"us", 1000},
+                                                              {"usec", 1000},
+                                                              {"\u00b5s", 1000},
+                                                              {"\u03bcs", 1000},
+                                                              {"ms", 1'000'000},
+                                                              {"msec", 1'000'000},
+                                                              {"s", 1'000'000'000},
+                                                              {"sec", 1'000'000'000}});
+    return {0, "slower-than", "TIME", help, [&time](Text text) {
+                const std::string_view given = trim(text);
+                const size_t end = std::min(given.find_first_not_of("0123456789."), given.size());
+                const auto unit = std::ranges::find(units, to_lower(trim(given.substr(end))),
+                                                    &decltype(units)::value_type::first);
+                time = unit != units.end()
+                           ? parse_scaled(given.substr(0, end), unit->second).value_or(0)
+                           : 0;
+                if (time == 0)
+                    throw UsageError(fmt::format("--slower-than cannot be \"{}\"", text),
+                                     "give a time above 0 with its unit, as in 100us or 1.5ms");
             }};
 }
 

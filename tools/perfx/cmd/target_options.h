@@ -18,4 +18,7 @@ Option backend_option(std::string_view help, HandlerRequest& irqs);
 void settle_target(TargetRequest& target, const HandlerRequest& irqs,
                    std::vector<std::string>& notes);
 
+// --slower-than, which stores nanoseconds.
+Option slower_than_option(std::string_view help, uint64_t& time);
+
 }  // namespace perfx

@@ -125,10 +125,12 @@ public:
         LiveTable live = source_.next_table(time - last_time_);
         live.time = time;
         live.seconds = time - last_time_;
-        if (screen_)
+        if (screen_) {
+            keep_log(live);
             screen_->show(std::move(live));
-        else
+        } else {
             write(live);
+        }
         last_time_ = time;
     }
 
@@ -141,6 +143,14 @@ public:
     }
 
 private:
+    // A screen shows the latest lines, from however many intervals.
+    void keep_log(LiveTable& live) {
+        constexpr size_t most_lines = 100;
+        std::ranges::move(live.log, std::back_inserter(log_));
+        log_.erase(log_.begin(), log_.end() - static_cast<long>(std::min(log_.size(), most_lines)));
+        live.log = log_;
+    }
+
     void write(const LiveTable& live) {
         const std::vector<size_t> rows = choice_.rows(live);
         const TopFormat format = options_.format;
@@ -160,6 +170,10 @@ private:
                 write_all(STDERR_FILENO, complaint(note, ""));
         }
         last_notes_ = live.notes;
+        for (const std::string& line : live.log) {
+            if (format == TopFormat::csv || format == TopFormat::open_metrics)
+                write_all(STDERR_FILENO, line + "\n");
+        }
     }
 
     const TopOptions& options_;
@@ -169,6 +183,7 @@ private:
     OpenMetrics metrics_;
     double last_time_ = 0;
     std::vector<std::string> last_notes_;
+    std::vector<std::string> log_;
 };
 
 }  // namespace

@@ -35,8 +35,18 @@ struct Vector {
     bool is_usual;
 };
 
+// Other architectures use some of the same labels for other things.
+#if defined(__x86_64__) || defined(__i386__)
+inline constexpr bool has_vectors = true;
+#else
+inline constexpr bool has_vectors = false;
+#endif
+
 // By number.
 std::span<const Vector> vectors();
+// The vectors from this number on stand for the other rows of /proc/interrupts, such as HYP.
+// Nothing marks their handlers, so only their calls are known.
+inline constexpr int first_unmarked_vector = 256;
 
 // NET_RX or LOC. Empty for the kinds that have their handlers' names.
 std::string fixed_name_of(int source);

@@ -97,7 +97,7 @@ void RecordCost::set_rate(Collector::Stream& stream) {
 }
 
 // In the order of the collector's streams.
-std::vector<Metered> RecordCost::metered(const std::optional<HandlerChoice>& handlers) {
+std::vector<Metered> RecordCost::metered(const std::optional<HandlerChoice>&) {
     std::vector<Metered> all;
     for (const Collector::Stream& stream : collector_.streams()) {
         const Event& event = list_.events[stream.event];
@@ -124,8 +124,6 @@ std::vector<Metered> RecordCost::metered(const std::optional<HandlerChoice>& han
         one.task_time = [&stream, &attr] { return Samplers::read(*stream.fd, attr).time_running; };
         if (attr.mmap != 0)
             one.side_band_records = [&stream] { return stream.side_band_records; };
-        if (handlers && handlers->backend == IrqBackend::kernel && event.role == Event::Role::user)
-            one.hook_calls = [&stream] { return total_irq_calls(*stream.fd); };
     }
     return all;
 }

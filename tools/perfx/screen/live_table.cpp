@@ -65,9 +65,10 @@ std::string LiveTable::text_at(const Column& column, size_t row) const {
         return "n/a";
     if (column.kind == Kind::percent)
         return fmt::format("{:.{}f}%", *number, *number < 9.995 ? 2 : 1);
-    return column.kind == Kind::duration ? brief_time(*number)
-           : column.kind == Kind::mean   ? fmt::format("{:.2f}", *number)
-                                         : brief_number(*number);
+    return (is_lower_bound && is_lower_bound(column, row) ? ">" : "") +
+           (column.kind == Kind::duration ? brief_time(*number)
+            : column.kind == Kind::mean   ? fmt::format("{:.2f}", *number)
+                                          : brief_number(*number));
 }
 
 }  // namespace perfx

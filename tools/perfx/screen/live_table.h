@@ -46,6 +46,10 @@ struct LiveTable {
     std::string usual_order;
     // What is missing or wrong, and why.
     std::vector<std::string> notes;
+    // What happened in this interval, a line for each thing, in order of time.
+    std::vector<std::string> log;
+    // Whether a figure is only a lower bound, which people see as a ">" before it.
+    std::function<bool(const Column& column, size_t row)> is_lower_bound;
     // What opening a row shows, beside all its columns.
     std::function<std::vector<std::string>(size_t row)> details;
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <fmt/core.h>
 #include <map>
+#include <span>
 #include <utility>
 
 #include "base/text.h"
@@ -154,6 +155,9 @@ std::vector<ScreenLine> ScreenView::list(size_t width, size_t height) {
         if (most > 0)
             notes.back().text = "... --batch shows all the notes";
     }
+    const size_t logged = std::min(live_.log.size(), height / 3 - notes.size());
+    for (const std::string& line : std::span(live_.log).last(logged))
+        notes.push_back({printable(line), Look::plain});
 
     const std::vector<size_t> rows = choice_.rows(live_);
     page_ = std::max(height, lines.size() + notes.size() + 2) - lines.size() - notes.size() - 1;
@@ -226,6 +230,8 @@ std::string live_table_text(const LiveTable& live, const std::vector<size_t>& ro
     out += layout.heading(' ') + "\n";
     for (const size_t row : rows)
         out += layout.row(row) + "\n";
+    for (const std::string& line : live.log)
+        out += printable(line) + "\n";
     for (const std::string& note : live.notes)
         out += printable(note) + "\n";
     return out + "\n";

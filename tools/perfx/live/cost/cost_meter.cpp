@@ -88,8 +88,9 @@ uint64_t own_cpu_time() {
     return nanoseconds_now(CLOCK_PROCESS_CPUTIME_ID);
 }
 
-CostMeter::CostMeter(std::vector<Metered> events, const Target& target)
+CostMeter::CostMeter(std::vector<Metered> events, const Target& target, HookCost hook_cost)
     : events_(std::move(events)),
+      hook_cost_(std::move(hook_cost)),
       cpu_count_(target.threads.empty() ? static_cast<uint32_t>(target.cpus.size()) : 0) {
     for (const Metered& event : events_)
         is_measured_ = is_measured_ && ask_for_overhead(*event.fd);
@@ -171,7 +172,6 @@ void CostMeter::start() {
         return;
     started_ = {Clock::now(), own_cpu_time()};
     first_start_ = first_start_.value_or(started_->first);
-    time_hooks();
 }
 
 void CostMeter::stop() {
@@ -181,16 +181,6 @@ void CostMeter::stop() {
     tool_ += own_cpu_time() - started_->second;
     elapsed_ = nanoseconds_since(first_start_.value_or(started_->first));
     started_.reset();
-}
-
-void CostMeter::time_hooks() {
-    for (const Metered& event : events_) {
-        const std::pair key(event.attr.type, event.attr.config);
-        if (!event.hook_calls || hooks_.contains(key))
-            continue;
-        if (const auto cost = time_irq_hooks(*event.fd))
-            hooks_[key] = *cost;
-    }
 }
 
 Cost CostMeter::read() {
@@ -211,7 +201,8 @@ Cost CostMeter::read() {
     }
     if (!is_measured_)
         add_estimated_rotations(cost);
-    add_hooks(cost);
+    for (const auto& [cpu, part] : hook_cost_ ? hook_cost_() : std::map<int, CostPart>())
+        cost.parts[{cpu, CostKind::irq_hooks}] += part;
     if (has_gaps_)
         left_out_.insert("what could not be calibrated");
     cost.left_out.assign(left_out_.begin(), left_out_.end());
@@ -303,25 +294,6 @@ void CostMeter::add_estimated_rotations(Cost& cost) {
         cost.parts[{key.first, CostKind::multiplexing}] +=
             {times(static_cast<double>(context.running), 1 / interval), 0,
              times(static_cast<double>(context.waiting) / interval, *rotation_)};
-}
-
-void CostMeter::add_hooks(Cost& cost) const {
-    if (hooks_.empty())
-        return;
-    std::map<int, uint64_t> interrupts;
-    for (const Metered& event : events_) {
-        if (!event.hook_calls)
-            continue;
-        // One that was waiting for its turn on the PMU is much like the others.
-        const auto own = hooks_.find({event.attr.type, event.attr.config});
-        const uint64_t calls = event.hook_calls();
-        cost.parts[{event.cpu, CostKind::irq_hooks}].estimated += times(
-            static_cast<double>(calls), (own != hooks_.end() ? own : hooks_.begin())->second.own);
-        interrupts[event.cpu] = std::max(interrupts[event.cpu], calls);
-    }
-    for (const auto& [cpu, calls] : interrupts)
-        cost.parts[{cpu, CostKind::irq_hooks}] +=
-            {calls, 0, times(static_cast<double>(calls), hooks_.begin()->second.shared)};
 }
 
 }  // namespace perfx

@@ -17,8 +17,11 @@ bool is_on_a_pmu(const Attr& attr);
 
 class CostMeter {
 public:
+    // As CounterSet::hook_cost().
+    using HookCost = std::function<std::map<int, CostPart>()>;
+
     // Calibrates, so call it before the events are enabled.
-    CostMeter(std::vector<Metered> events, const Target& target);
+    CostMeter(std::vector<Metered> events, const Target& target, HookCost hook_cost = {});
 
     bool is_measured() const { return is_measured_; }
     // Some event's samples could not be calibrated, so the estimate is too low.
@@ -43,10 +46,9 @@ private:
     void add_measured(size_t index, Cost& cost);
     void add_estimated(size_t index, Cost& cost);
     void add_estimated_rotations(Cost& cost);
-    void add_hooks(Cost& cost) const;
-    void time_hooks();
 
     std::vector<Metered> events_;
+    HookCost hook_cost_;
     uint32_t cpu_count_;
     bool is_measured_ = true;
     bool has_gaps_ = false;
@@ -55,8 +57,6 @@ private:
     // By the kind of tracepoint, and what its samples hold.
     std::map<std::pair<std::string, uint64_t>, std::optional<SampleCost>> tracepoints_;
     std::optional<double> rotation_;
-    // By the event's type and config.
-    std::map<std::pair<uint32_t, uint64_t>, HookCost> hooks_;
 
     std::set<std::string> left_out_;
     std::optional<Clock::time_point> first_start_;

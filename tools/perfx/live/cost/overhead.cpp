@@ -4,7 +4,6 @@
 #include <cerrno>
 #include <cstring>
 #include <fmt/core.h>
-#include <linux/perf_irq.h>
 #include <sys/ioctl.h>
 
 #include "base/error.h"
@@ -34,16 +33,6 @@ std::vector<perf_overhead_row> read_overhead(const Fd& event) {
         if (fits)
             return rows;
     }
-}
-
-std::optional<HookCost> time_irq_hooks(const Fd& event) {
-    perf_irq_cost cost{};
-    cost.size = sizeof(cost);
-    if (ioctl(event.get(), PERF_EVENT_IOC_IRQ_COST, &cost) != 0)
-        return std::nullopt;
-    const auto calls = static_cast<double>(cost.calls);
-    return HookCost{static_cast<double>(cost.hook_ns) / calls,
-                    static_cast<double>(cost.event_ns) / calls};
 }
 
 }  // namespace perfx

@@ -11,6 +11,7 @@
 
 #include "base/file.h"
 #include "live/host/target.h"
+#include "model/cost.h"
 #include "model/event.h"
 #include "model/handler_count.h"
 #include "model/irq_sources.h"
@@ -31,6 +32,8 @@ struct CounterValue {
     uint64_t calls = 0;
     // Those of `calls` that `value` does not cover.
     uint64_t missed = 0;
+    // A part of `value`.
+    NotOwn not_own = {};
 };
 
 struct ChainDepths;
@@ -49,8 +52,6 @@ struct Metered {
     std::vector<Attr> members = {};
     // It leads a group that counts, of this many.
     size_t group_size = 0;
-    // Of an IRQ-bound event: the interrupts for which it was read.
-    std::function<uint64_t()> hook_calls = {};
 
     // Of one of the user's own events: the event, and what it has counted so far.
     const Event* event = nullptr;
@@ -88,6 +89,11 @@ public:
     virtual std::vector<Metered> metered(const EventList& list) = 0;
     // Of IRQ-bound events that were opened with detail.
     virtual std::vector<HandlerCount> handlers() { return {}; }
+    // Since the last time. Call it after handlers().
+    virtual CallNews take_calls() { return {}; }
+    // What the hooks around handlers have cost each CPU since the start, also for the sources that
+    // were not chosen.
+    virtual std::map<int, CostPart> hook_cost() { return {}; }
     virtual uint64_t lost_records() const { return 0; }
     virtual bool has_filled_a_buffer() const { return false; }
 };

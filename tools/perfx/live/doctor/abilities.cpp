@@ -24,6 +24,7 @@
 #include "live/irq/handler_edges.h"
 #include "live/irq/irq_counters.h"
 #include "live/irq/irq_sampling.h"
+#include "live/irq/kernel_probe.h"
 
 namespace perfx {
 namespace {

@@ -28,15 +28,27 @@ std::vector<uint32_t> sources_of(const IrqSelection& selection) {
 }
 
 void select_sources(const Fd& event, const std::vector<uint32_t>& sources, size_t max_rows,
-                    bool detail) {
+                    uint32_t flags, uint64_t threshold) {
     const perf_irq_select select{.size = sizeof(select),
-                                 .flags = detail ? PERF_IRQ_SELECT_DETAIL : 0,
+                                 .flags = flags,
                                  .nr_sources = static_cast<uint32_t>(sources.size()),
                                  .max_rows = static_cast<uint32_t>(max_rows),
-                                 .sources = reinterpret_cast<uintptr_t>(sources.data())};
+                                 .sources = reinterpret_cast<uintptr_t>(sources.data()),
+                                 .threshold = threshold};
     if (ioctl(event.get(), PERF_EVENT_IOC_IRQ_SELECT, &select) != 0)
         throw Error(fmt::format("cannot select the IRQs: {}", strerror(errno)),
                     "if a driver was just unloaded, try again");
+}
+
+size_t read_irq_rows(const Fd& event, void* rows, size_t row_size, size_t room, uint32_t flags) {
+    perf_irq_read request{.size = sizeof(request),
+                          .flags = flags,
+                          .nr_rows = static_cast<uint32_t>(room),
+                          .row_size = static_cast<uint32_t>(row_size),
+                          .rows = reinterpret_cast<uintptr_t>(rows)};
+    if (ioctl(event.get(), PERF_EVENT_IOC_IRQ_READ, &request) != 0 && errno != ENOSPC)
+        throw Error(fmt::format("cannot read the counts of each IRQ: {}", strerror(errno)));
+    return request.nr_rows;
 }
 
 }  // namespace perfx

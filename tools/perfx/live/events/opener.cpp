@@ -3,6 +3,7 @@
 
 #include <cerrno>
 #include <cstring>
+#include <ctime>
 #include <fmt/format.h>
 #include <linux/perf_irq.h>
 #include <sys/ioctl.h>
@@ -66,6 +67,10 @@ Fd Opener::open_one(Event& event, CounterScope scope, int leader,
         Attr attr = trial.attr;
         if (!options.sampling)
             attr.read_format = group_read_format;
+        if (options.monotonic) {
+            attr.use_clockid = 1;
+            attr.clockid = CLOCK_MONOTONIC;
+        }
         attr.inherit = options.inherit;
         attr.disabled = leader < 0;
         attr.enable_on_exec = leader < 0 && options.start_on_exec;

@@ -28,6 +28,8 @@ struct OpenOptions {
     bool start_on_exec = false;
     // The events keep their own read_format, and end with the attrs that were opened.
     bool sampling = false;
+    // The times in their records are on CLOCK_MONOTONIC.
+    bool monotonic = false;
     // Bind the events to this interrupt source.
     std::optional<uint32_t> irq_source = {};
 };

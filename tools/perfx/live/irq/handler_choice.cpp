@@ -4,20 +4,21 @@
 #include <fmt/format.h>
 
 #include "live/irq/irq_threads.h"
+#include "live/irq/kernel_probe.h"
 
 namespace perfx {
 namespace {
 
 IrqBackend choose_backend(const HandlerRequest& request, int cpu, const IrqSelection& selection) {
-    if (request.backend == IrqBackend::tracepoint)
-        return IrqBackend::tracepoint;
+    if (request.backend && request.backend != IrqBackend::kernel)
+        return *request.backend;
     if (kernel_has_irq_events(cpu, selection))
         return IrqBackend::kernel;
     if (request.backend)
         throw Error("this kernel has no IRQ-bound events",
-                    "use --backend tracepoint, or boot one that has perfx's patches and "
+                    "leave out --backend, or boot one that has perfx's current patches and "
                     "CONFIG_PERF_IRQ_EVENTS");
-    return IrqBackend::tracepoint;
+    return IrqBackend::bpf;
 }
 
 }  // namespace
@@ -36,6 +37,7 @@ std::vector<std::string> choose_irq_method(const HandlerRequest& request, int cp
                                            HandlerChoice& choice) {
     IrqSelection& selection = choice.selection;
     choice.backend = choose_backend(request, cpu, selection);
+    choice.is_forced = request.backend.has_value();
     const bool is_kernel = choice.backend == IrqBackend::kernel;
     std::vector<std::string> notes;
     const auto drop = [&](int source, std::string_view why) {

@@ -21,13 +21,6 @@ struct HandlerRequest {
     std::optional<IrqBackend> backend;
 };
 
-struct HandlerChoice {
-    IrqSelection selection;
-    // The names of each IRQ's handlers, whether or not it is selected.
-    std::map<int, std::vector<std::string>> handlers = {};
-    IrqBackend backend = IrqBackend::kernel;
-};
-
 // Finds the sources that the request names. With `maybe_interval`, perf's -I in this command takes
 // milliseconds, and an error says so.
 HandlerChoice select_handlers(const HandlerRequest& request, const Interrupts& interrupts,

@@ -5,7 +5,7 @@
 #include <linux/perf_irq.h>
 
 #include "base/ranges.h"
-#include "live/host/sysfs.h"
+#include "live/irq/irq_threads.h"
 
 namespace perfx {
 namespace {
@@ -33,6 +33,7 @@ HandlerEdges::HandlerEdges(const Tracefs& tracefs, const IrqSelection& selection
     if (has_all || selection.has(SourceKind::irq)) {
         const std::string filter =
             has_all || selection.all ? "" : filter_for(selection.numbers_of(SourceKind::irq));
+        filters_irqs_ = !filter.empty();
         add(tracefs, "irq:irq_handler_entry", Kind::entry, 0, "irq", filter);
         add(tracefs, "irq:irq_handler_exit", Kind::exit, 0, "irq", filter);
     }
@@ -42,8 +43,9 @@ HandlerEdges::HandlerEdges(const Tracefs& tracefs, const IrqSelection& selection
         add(tracefs, "irq:softirq_exit", Kind::exit, first, "vec");
         if (needs.raises)
             add(tracefs, "irq:softirq_raise", Kind::raise, first, "vec");
-        if (needs.switches && read_text(sysfs_path("kernel/realtime")) == "1")
-            add(tracefs, "sched:sched_switch", Kind::task_switch, 0, "next_pid");
+        if (needs.switches && (is_real_time_kernel() || selection.has(SourceKind::thread)))
+            add(tracefs, "sched:sched_switch", Kind::task_switch, 0, "next_pid",
+                is_real_time_kernel() ? "" : R"(prev_comm ~ "irq/*" || next_comm ~ "irq/*")");
     }
     for (int number = 0; number < std::ssize(vectors()); number++) {
         const bool is_selected = selection.contains(source_of(SourceKind::vector, number));
@@ -85,7 +87,8 @@ void HandlerEdges::add(const Tracefs& tracefs, const std::string& name, Kind kin
     event.attr.config = format.id();
     tracepoints_.push_back({format.id(), kind, source,
                             number != nullptr ? std::optional(format[number]) : std::nullopt,
-                            format.find("name"), format.find("ret")});
+                            format.find(kind == Kind::task_switch ? "next_comm" : "name"),
+                            format.find("ret")});
     flags_ = format["common_flags"];
     task_ = format["common_pid"];
 }
@@ -104,7 +107,13 @@ size_t HandlerEdges::decode(Bytes payload, HandlerEdge& edge) const {
     edge.source =
         point->source + (point->number ? static_cast<int>(point->number->number(payload)) : 0);
     edge.task = static_cast<int>(task_.number(payload));
-    edge.handler = point->name ? point->name->text(payload) : "";
+    // A task's name lies in the record itself.
+    edge.handler =
+        !point->name ? ""
+        : point->name->size == sizeof(uint32_t)
+            ? point->name->text(payload)
+            : text_before_nul(
+                  ByteReader(payload.subspan(point->name->offset)).take(point->name->size));
     edge.is_claimed = !point->result || point->result->number(payload) != 0;
     return static_cast<size_t>(point - tracepoints_.begin());
 }

@@ -13,7 +13,7 @@ struct EdgeNeeds {
     bool interrupters = true;
     // When softirqs are raised.
     bool raises = false;
-    // Context switches, if softirqs can be preempted here.
+    // Context switches: those of the selected threads, and all if softirqs can be preempted here.
     bool switches = false;
 };
 
@@ -23,6 +23,8 @@ public:
 
     // Filtered on the selection, if that can be done.
     const std::vector<Event>& events() const { return events_; }
+    // Only the selected IRQs' handlers write samples.
+    bool filters_irqs() const { return filters_irqs_; }
     // Interrupts are on when it fires, so others can see it counted before its sample is written.
     bool can_be_overtaken(size_t index) const;
 
@@ -46,6 +48,7 @@ private:
 
     std::vector<Event> events_;
     std::vector<Tracepoint> tracepoints_;
+    bool filters_irqs_ = false;
     TraceField flags_, task_;
 };
 

@@ -14,19 +14,26 @@ namespace perfx {
 
 struct HandlerRow {
     struct Figure {
-        // Scaled up to all the calls. Nothing if none of them was measured.
+        // The handler's own, scaled up to all the calls. Nothing if none of them was measured.
         std::optional<double> total;
+        // As it was read, likewise.
+        double raw_total = 0;
+        // What was taken out of the mean call for the measuring, and its uncertainty.
+        double fixed = 0;
+        double fixed_error = 0;
+        // What was taken out of all calls together for a hypervisor.
+        uint64_t stolen = 0;
         uint64_t calls = 0;
         uint64_t missed = 0;
         Histogram histogram;
 
-        // From the histogram, so only within a factor of two. Nothing if that is empty.
-        std::optional<double> percentile(double part) const;
+        std::optional<double> mean() const;
+        bool is_too_short() const { return mean() && perfx::is_too_short(*mean(), fixed_error); }
     };
-    // Of the first event.
+    // Of the first event. These add up to its total.
     struct OnCpu {
         uint64_t calls = 0;
-        uint64_t value = 0;
+        double value = 0;
     };
 
     // Whether the row is of a hard handler or of its thread, and so belongs to an IRQ.
@@ -37,19 +44,23 @@ struct HandlerRow {
 
     int source = 0;
     uint32_t instance = 0;
-    std::string name;
+    std::string name = {};
     bool is_whole_thread = false;
     uint64_t calls = 0;
-    // Of the calls that were measured, as are the waits.
-    std::optional<double> claimed_share;
+    // Of the calls whose result is known.
+    std::optional<double> claimed_share = {};
+    // That share of all the calls.
     uint64_t claimed = 0;
-    Waits waits;
+    // Of the calls that were measured.
+    Waits waits = {};
+    // Since the start, the slowest first.
+    std::vector<HandlerCall> slowest = {};
     // By Event::row.
-    std::map<size_t, Figure> figures;
-    std::map<int, OnCpu> cpus;
+    std::map<size_t, Figure> figures = {};
+    std::map<int, OnCpu> cpus = {};
 };
 
-// What `now` has that `before` had not. The maxima stay.
+// What `now` has that `before` had not. The extremes and the slowest calls stay.
 std::vector<HandlerCount> handlers_since(const std::vector<HandlerCount>& before,
                                          std::vector<HandlerCount> now);
 

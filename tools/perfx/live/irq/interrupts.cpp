@@ -18,13 +18,6 @@ namespace {
 
 constexpr const char* list_hint = "see `perfx list irq`";
 
-// Other architectures use some of the same labels for other things.
-#if defined(__x86_64__) || defined(__i386__)
-constexpr bool is_x86 = true;
-#else
-constexpr bool is_x86 = false;
-#endif
-
 std::vector<std::string> split_handlers(std::string_view text) {
     const auto names = split(text, ",");
     return {names.begin(), names.end()};
@@ -86,7 +79,8 @@ std::set<int> find_by_name(std::string_view name, const Interrupts& interrupts) 
 }
 
 UsageError no_such_name(std::string_view name, const Interrupts& interrupts) {
-    for (const auto& [label, description] : interrupts.others) {
+    for (const auto& [label, row] : interrupts.others) {
+        const std::string& description = row.description;
         if (equal_ignoring_case(label, name))
             return UsageError(
                 fmt::format("{}{} has no IRQ number, and nothing marks its handler, so it cannot "
@@ -225,11 +219,11 @@ Interrupts Interrupts::parse(std::string_view proc_interrupts, std::string_view 
         if (const auto number = parse_unsigned(name); number && *number <= max_range_value) {
             irq.handlers = split_handlers(last_column(rest));
             all.irqs[static_cast<int>(*number)] = std::move(irq);
-        } else if (vector != vectors().end() && is_x86) {
+        } else if (vector != vectors().end() && has_vectors) {
             const auto index = static_cast<int>(vector - vectors().begin());
             all.fixed[source_of(SourceKind::vector, index)] = std::move(irq);
         } else {
-            all.others[std::string(name)] = rest;
+            all.others[std::string(name)] = {std::string(rest), std::move(irq.counts)};
         }
     });
     int number = 0;
@@ -246,14 +240,23 @@ Interrupts Interrupts::counts_now() {
                 "mount procfs; a container may have to be privileged");
 }
 
-int32_t Interrupts::calls_since(const Interrupts& before, int source, int cpu) const {
+uint64_t calls_between(uint64_t before, uint64_t now) {
+    // A counter that wrapped has gone only a short way, as it is read far more often than that.
+    constexpr uint32_t most_across_a_wrap = 1 << 28;
+    if (now >= before)
+        return now - before;
+    const auto wrapped = static_cast<uint32_t>(now - before);
+    return wrapped < most_across_a_wrap ? wrapped : now;
+}
+
+uint64_t Interrupts::calls_since(const Interrupts& before, int source, int cpu) const {
     const auto count = [&](const Interrupts& when) -> uint64_t {
         const auto& sources = kind_of(source) == SourceKind::irq ? when.irqs : when.fixed;
         const auto found = sources.find(source);
         const bool known = found != sources.end() && found->second.counts.contains(cpu);
         return known ? found->second.counts.at(cpu) : 0;
     };
-    return static_cast<int32_t>(count(*this) - count(before));
+    return calls_between(count(before), count(*this));
 }
 
 Interrupts Interrupts::now() {

@@ -22,12 +22,21 @@ struct Interrupt {
     std::map<int, uint64_t> counts;
 };
 
+struct OtherInterrupt {
+    std::string description;
+    std::map<int, uint64_t> counts;
+};
+
+// How many calls lie between two readings of one of the kernel's counters. Those have 32 bits, and
+// start again when an IRQ is made anew.
+uint64_t calls_between(uint64_t before, uint64_t now);
+
 struct Interrupts {
     std::map<int, Interrupt> irqs;
     // By source: the softirqs, and x86's vectors.
     std::map<int, Interrupt> fixed;
-    // The other rows of /proc/interrupts, such as "NMI", with their descriptions.
-    std::map<std::string, std::string> others;
+    // The other rows of /proc/interrupts, such as "NMI".
+    std::map<std::string, OtherInterrupt> others;
 
     static Interrupts parse(std::string_view proc_interrupts, std::string_view proc_softirqs = {});
     // From procfs alone, which is quick.
@@ -35,8 +44,7 @@ struct Interrupts {
     // With sysfs too, whose names are not ambiguous and which has the IRQs that /proc hides.
     static Interrupts now();
 
-    // The kernel's counters have 32 bits, and start again when an IRQ is made anew.
-    int32_t calls_since(const Interrupts& before, int source, int cpu) const;
+    uint64_t calls_since(const Interrupts& before, int source, int cpu) const;
 };
 
 // Adds what `text` names: a list of numbers, ranges, handlers' names and patterns, or "all";

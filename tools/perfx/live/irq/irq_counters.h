@@ -2,9 +2,10 @@
 // Counting and sampling inside interrupt handlers, by the best method that the kernel offers.
 //
 // A patched kernel has IRQ-bound events, which count only while a chosen handler runs. On any other
-// kernel, tracepoints on both sides of each handler sample the counters, and irq_pairing.h works
-// out the differences. Without privileges there are only the call counts in /proc. Each method is
-// a CounterSet, so `stat` and `irqtop` do not know which they have.
+// kernel, BPF programs on both sides of each handler do the same. Where BPF is refused, tracepoints
+// there sample the counters, and irq_pairing.h works out the differences. Without privileges there
+// are only the call counts in /proc. Each method is a CounterSet, so `stat` and `irqtop` do not
+// know which they have. Each also measures its own part of a count, so that it can be taken out.
 #pragma once
 
 #include <memory>
@@ -16,45 +17,64 @@
 
 namespace perfx {
 
-enum class IrqBackend { kernel, tracepoint };
+enum class IrqBackend { kernel, bpf, tracepoint };
 
 std::string_view name_of(IrqBackend backend);
 
-// Tries an IRQ-bound event on `cpu`. Throws if this process may not count there at all.
-bool kernel_has_irq_events(int cpu, const IrqSelection& selection);
+struct HandlerChoice {
+    IrqSelection selection;
+    // The names of each IRQ's handlers, whether or not it is selected.
+    std::map<int, std::vector<std::string>> handlers = {};
+    IrqBackend backend = IrqBackend::kernel;
+    // The user named the method, so no other may serve.
+    bool is_forced = false;
+    // If tracepoints serve because BPF was refused.
+    std::string why_not_bpf = {};
+    // A thread's figures are of all that it did, as the method cannot see its handler's calls.
+    bool has_whole_threads = false;
 
-// Throws for an event that cannot count inside a handler, by either method.
-void check_irq_event(const Event& event, std::string_view participle = "counted");
-
-// Of all its sources together.
-uint64_t total_irq_calls(const Fd& event);
-
-struct IrqCounting {
-    // For the tracepoint method. 0 is as large as is allowed and useful.
-    size_t ring_pages = 0;
-    // For CounterSet::handlers().
-    bool detail = false;
-    // Even a whole thread's counts are needed for each CPU.
-    bool by_cpu = false;
-    // How many times the usual rows the kernel's tables get.
-    size_t room = 1;
+    // Goes on with tracepoints, or throws `refusal` if BPF was asked for by name.
+    void do_without_bpf(const Error& refusal);
 };
 
-std::unique_ptr<CounterSet> open_irq_counters(IrqBackend backend, Opener& opener,
-                                              const Target& target, const IrqSelection& selection,
-                                              const Interrupts& interrupts, const IrqCounting& how);
+// Throws for an event that cannot count inside a handler, by any method.
+void check_irq_event(const Event& event, std::string_view participle = "counted");
 
-// The IRQs in `selection` that the kernel will not measure: NMIs, and those that only have a
-// thread.
-std::set<int> unmeasurable_irqs(const IrqSelection& selection, int cpu);
+struct IrqCounting {
+    // For each CPU's records. 0 is as large as is allowed and useful.
+    size_t ring_pages = 0;
+    // For CounterSet::handlers(), with the softirqs' waits and a histogram of the first event.
+    bool detail = false;
+    // With `detail`: of every event.
+    bool all_histograms = false;
+    // How many times the usual rows the kernel's tables get.
+    size_t room = 1;
+    // These two are for CounterSet::take_calls(). They need `detail`, and a clock as first event.
+    uint64_t slower_than = 0;
+    bool by_task = false;
+};
 
-// On any kernel, with samples on both sides of each handler.
+// Calibrates too. `choice` learns what only trying can tell.
+std::unique_ptr<CounterSet> open_irq_counters(HandlerChoice& choice, Opener& opener,
+                                              const Target& target, const Interrupts& interrupts,
+                                              const IrqCounting& how);
+
+// The methods. Each throws if it cannot be had, and BPF then throws BpfRefused.
+std::unique_ptr<CounterSet> open_kernel_irq_counters(Opener& opener, const Target& target,
+                                                     const IrqSelection& selection,
+                                                     const Interrupts& interrupts,
+                                                     const IrqCounting& how);
+std::unique_ptr<CounterSet> open_bpf_irq_counters(Opener& opener, const Target& target,
+                                                  HandlerChoice& choice,
+                                                  const Interrupts& interrupts,
+                                                  const IrqCounting& how);
 std::unique_ptr<CounterSet> open_tracepoint_irq_counters(Opener& opener, const Target& target,
                                                          const IrqSelection& selection,
                                                          const Interrupts& interrupts,
                                                          const IrqCounting& how);
 
-// The unprivileged fallback: call counts from /proc, with no times.
-std::unique_ptr<CounterSet> open_proc_counters(const Target& target);
+// Call counts from /proc, with no times: the unprivileged fallback, and all that is known of the
+// interrupts that no method can see.
+std::unique_ptr<CounterSet> open_proc_counters(const Target& target, const Interrupts& interrupts);
 
 }  // namespace perfx

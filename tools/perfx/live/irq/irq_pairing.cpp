@@ -2,7 +2,10 @@
 #include "live/irq/irq_pairing.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
+
+#include "live/irq/call_log.h"
 
 namespace perfx {
 
@@ -13,6 +16,9 @@ void IrqPairing::add(const HandlerEdge& edge) {
     // Whatever was counted since the last edge belongs to the innermost handler alone.
     if (!open_.empty() && !lines_[open_.back()].spoilt) {
         Line& line = lines_[open_.back()];
+        line.latest_stretches++;
+        line.totals.stretches++;
+        line.handlers[line.current].running_stretches++;
         for (size_t i = 0; i < edge.values.size(); i++) {
             line.latest[i] += edge.values[i] - previous_values_[i];
             line.totals.values[i] += edge.values[i] - previous_values_[i];
@@ -34,11 +40,60 @@ void IrqPairing::add(const HandlerEdge& edge) {
         lines_[edge.source].raised = lines_[edge.source].raised.value_or(edge.time);
         return;
     case HandlerEdge::Kind::task_switch:
-        if (!open_.empty())
-            parked_[edge.task] = std::exchange(open_, {});
-        if (auto next = parked_.extract(edge.source))
-            open_ = std::move(next.mapped());
+        switch_tasks(edge);
     }
+}
+
+void IrqPairing::switch_tasks(const HandlerEdge& edge) {
+    const bool was_thread = !open_.empty() && kind_of(open_[0]) == SourceKind::thread;
+    const auto preempted = open_.begin() + (was_thread ? 1 : 0);
+    if (preempted != open_.end())
+        parked_[edge.task].assign(preempted, open_.end());
+    open_.erase(preempted, open_.end());
+
+    HandlerEdge of_thread = edge;
+    if (was_thread) {
+        of_thread.source = open_[0];
+        leave(of_thread);
+    }
+    if (edge.thread) {
+        of_thread.source = *edge.thread;
+        enter(of_thread);
+    }
+    if (auto next = parked_.extract(edge.source))
+        std::ranges::copy(next.mapped(), std::back_inserter(open_));
+}
+
+NotOwn IrqPairing::fixed_part(size_t index, uint64_t stretches) const {
+    // The stand-in's payload is not a handler's, and a rare interrupt finds colder caches.
+    constexpr double uncertainty = 0.1;
+    const double fixed =
+        index < sample_cost_.size() ? sample_cost_[index] * static_cast<double>(stretches) : 0;
+    return {static_cast<uint64_t>(std::llround(fixed)),
+            static_cast<uint64_t>(std::llround(fixed * uncertainty)), 0};
+}
+
+uint64_t IrqPairing::own_count(const Handler& handler, size_t index) const {
+    const uint64_t raw = handler.running[index];
+    return raw - std::min(raw, fixed_part(index, handler.running_stretches).fixed);
+}
+
+void IrqPairing::report(const HandlerEdge& edge, Handler& handler) {
+    const uint64_t time = own_count(handler, 0);
+    const bool is_among_slowest =
+        handler.slowest.size() < slowest_calls_kept || time > handler.slowest.back().duration;
+    if (!is_among_slowest && (threshold_ == 0 || time < threshold_))
+        return;
+    HandlerCall call{.source = edge.source,
+                     .name = handler.name,
+                     .start = handler.start,
+                     .end = edge.time,
+                     .duration = time,
+                     .tid = edge.task};
+    for (size_t i = 0; i < handler.running.size(); i++)
+        call.counts[i] = own_count(handler, i);
+    on_call_(call);
+    keep_slowest(handler.slowest, {&call, 1});
 }
 
 void IrqPairing::leave(const HandlerEdge& edge) {
@@ -59,8 +114,11 @@ void IrqPairing::leave(const HandlerEdge& edge) {
     handler.claimed += edge.is_claimed ? 1 : 0;
     for (size_t i = 0; i < handler.running.size(); i++) {
         handler.values[i] += handler.running[i];
-        handler.histograms[i].add(handler.running[i]);
+        handler.histograms[i].add(own_count(handler, i));
     }
+    handler.stretches += handler.running_stretches;
+    if (on_call_)
+        report(edge, handler);
 }
 
 void IrqPairing::enter(const HandlerEdge& edge) {
@@ -78,11 +136,13 @@ void IrqPairing::enter(const HandlerEdge& edge) {
     const auto handlers =
         known == interrupts_.irqs.end() ? std::span<const std::string>() : known->second.handlers;
     const auto turns = std::max<long>(std::ranges::count(handlers, edge.handler), 1);
-    if (line.called.empty() || std::ranges::count(line.called, edge.handler) >= turns ||
+    if (line.called.empty() || kind_of(edge.source) != SourceKind::irq ||
+        std::ranges::count(line.called, edge.handler) >= turns ||
         (!line.in_step && !handlers.empty() && handlers[0] == edge.handler)) {
         line.totals.calls++;
         line.called.clear();
         line.latest.assign(edge.values.size(), 0);
+        line.latest_stretches = 0;
         line.spoilt = false;
         line.in_step = true;
     }
@@ -100,6 +160,8 @@ void IrqPairing::begin_call(Line& line, const HandlerEdge& edge) {
         handler = line.handlers.insert(handler, {std::string(edge.handler), instance});
     line.current = static_cast<size_t>(handler - line.handlers.begin());
     handler->calls++;
+    handler->start = edge.time;
+    handler->running_stretches = 0;
     handler->running.assign(edge.values.size(), 0);
     handler->values.resize(edge.values.size());
     handler->histograms.resize(edge.values.size());
@@ -116,6 +178,7 @@ void IrqPairing::spoil(Line& line) {
     if (std::exchange(line.spoilt, true))
         return;
     line.totals.missed++;
+    line.totals.stretches -= line.latest_stretches;
     for (size_t i = 0; i < line.latest.size(); i++)
         line.totals.values[i] -= line.latest[i];
 }
@@ -149,16 +212,28 @@ std::map<int, IrqTotals> IrqPairing::totals() const {
 std::vector<HandlerCount> IrqPairing::take_handlers() {
     std::vector<HandlerCount> counts;
     for (auto& [source, line] : lines_) {
+        const bool is_thread = kind_of(source) == SourceKind::thread;
         const bool is_open = std::ranges::count(open_, source) > 0;
         for (Handler& handler : line.handlers) {
             // One that is running will be counted when it is done.
             const uint64_t calls =
                 handler.calls - (is_open && &handler == &line.handlers[line.current] ? 1 : 0);
             for (size_t i = 0; i < handler.values.size(); i++) {
-                counts.push_back({i, -1, source, handler.instance, handler.name, calls,
-                                  calls - handler.finished, handler.claimed, handler.values[i],
-                                  handler.histograms[i], handler.waits});
-                handler.histograms[i].max = 0;
+                counts.push_back({.event = i,
+                                  .source = source,
+                                  .instance = handler.instance,
+                                  .name = handler.name,
+                                  .calls = calls,
+                                  .missed = calls - handler.finished,
+                                  .answered = is_thread ? 0 : handler.finished,
+                                  .claimed = handler.claimed,
+                                  .value = handler.values[i],
+                                  .not_own = fixed_part(i, handler.stretches),
+                                  .histogram = handler.histograms[i],
+                                  .waits = handler.waits,
+                                  .slowest = i == 0 ? handler.slowest : std::vector<HandlerCall>(),
+                                  .is_whole_thread = is_thread});
+                handler.histograms[i].forget_extremes();
             }
             handler.waits.max = 0;
         }

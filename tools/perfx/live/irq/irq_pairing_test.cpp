@@ -99,11 +99,14 @@ TEST_F(Pairing, EachHandlerHasItsCallsAndClaims) {
     }
     const std::vector<HandlerCount> counts = pairing.take_handlers();
     ASSERT_EQ(counts.size(), 2U);
-    EXPECT_EQ(std::tuple(counts[0].name, counts[0].claimed, counts[0].histogram.max),
+    EXPECT_EQ(std::tuple(counts[0].name, counts[0].claimed, counts[0].histogram.max()),
               std::tuple("a", 2U, 51U));
     EXPECT_EQ(std::tuple(counts[1].name, counts[1].calls, counts[1].claimed),
               std::tuple("b", 2U, 0U));
-    EXPECT_EQ(pairing.take_handlers()[0].histogram.max, 0U);
+
+    call(2, "a", 200, 203);
+    Histogram since = pairing.take_handlers()[0].histogram;
+    EXPECT_EQ((since -= counts[0].histogram).max(), 3U);
 }
 
 TEST_F(Pairing, ASoftirqWaitsFromItsFirstRaiseAndLeavesOutWhatInterruptsOrPreemptsIt) {
@@ -119,8 +122,55 @@ TEST_F(Pairing, ASoftirqWaitsFromItsFirstRaiseAndLeavesOutWhatInterruptsOrPreemp
     edge(Kind::task_switch, 7, 9000, 8);
     edge(Kind::exit, softirq, 9003);
     const HandlerCount count = pairing.take_handlers().at(1);
-    EXPECT_EQ(std::tuple(count.calls, count.value, count.histogram.max, count.waits.total),
+    EXPECT_EQ(std::tuple(count.calls, count.value, count.histogram.max(), count.waits.total),
               std::tuple(1U, 15U, 15U, 95U));
+}
+
+TEST_F(Pairing, EachStretchBetweenEdgesLosesTheCostOfOneSample) {
+    pairing.set_sample_cost({30});
+    enter(1, "a", 0);
+    call(9, "child", 130, 170);
+    leave(1, 300);
+    const std::vector<HandlerCount> counts = pairing.take_handlers();
+    EXPECT_EQ(std::tuple(counts[0].value, counts[0].not_own.fixed, counts[0].histogram.max()),
+              std::tuple(260U, 60U, 200U));
+    EXPECT_EQ(counts[1].histogram.max(), 10U);
+}
+
+TEST_F(Pairing, AThreadIsCountedWhileItHasTheCpuAndIsNotInterrupted) {
+    const int thread = source_of(SourceKind::thread, 1);
+    const auto switch_to = [&](int next, int previous, uint64_t at) {
+        pairing.add({Kind::task_switch,
+                     next,
+                     "a",
+                     ++sequence,
+                     {&at, 1},
+                     true,
+                     previous,
+                     at,
+                     next == 7 ? std::optional(thread) : std::nullopt});
+    };
+    switch_to(7, 8, 100);
+    call(1, "a", 110, 1110);
+    switch_to(8, 7, 1115);
+    switch_to(7, 8, 5000);
+    switch_to(8, 7, 5020);
+    EXPECT_EQ(totals(thread), (Totals{2, 0, 35}));
+}
+
+TEST_F(Pairing, ReportsTheSlowestCallsAndAllPastAThreshold) {
+    std::vector<uint64_t> reported;
+    pairing.watch_calls(50, [&](HandlerCall& one) { reported.push_back(one.duration); });
+    uint64_t now = 0;
+    for (const uint64_t length : {90, 80, 70, 60, 55, 10, 50, 49, 100}) {
+        enter(1, "a", now);
+        now += length;
+        pairing.add({Kind::exit, 1, "", ++sequence, {&now, 1}, true, 0, now});
+    }
+    EXPECT_EQ(reported, (std::vector<uint64_t>{90, 80, 70, 60, 55, 50, 100}));
+    const std::vector<HandlerCall> slowest = pairing.take_handlers()[0].slowest;
+    EXPECT_EQ(std::tuple(slowest.size(), slowest[0].duration, slowest[4].duration),
+              std::tuple(5U, 100U, 60U));
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-// The method for those who may not count: the calls alone, from procfs.
+// The calls alone, from procfs.
 #include <fmt/format.h>
 
 #include "live/irq/irq_counters.h"
@@ -9,23 +9,27 @@ namespace {
 
 class ProcCounters : public CounterSet {
 public:
-    explicit ProcCounters(std::set<int> cpus) : cpus_(std::move(cpus)) {}
+    ProcCounters(std::set<int> cpus, const Interrupts& interrupts) : cpus_(std::move(cpus)) {
+        for (const auto& [number, irq] : interrupts.irqs) {
+            if (!irq.label.empty())
+                sources_by_label_[irq.label] = number;
+        }
+    }
 
-    void enable() override { last_ = Interrupts::counts_now(); }
-    void disable() override {}
+    void enable() override {
+        update(false);
+        is_enabled_ = true;
+    }
+    void disable() override {
+        update(true);
+        is_enabled_ = false;
+    }
     std::vector<CounterValue> read() override { return {}; }
     std::vector<Metered> metered(const EventList& /*list*/) override { return {}; }
 
     std::vector<HandlerCount> handlers() override {
-        Interrupts now = Interrupts::counts_now();
-        for (const auto* sources : {&now.irqs, &now.fixed}) {
-            for (const auto& [source, interrupt] : *sources) {
-                for (const auto& [cpu, count] : interrupt.counts)
-                    add(now, source, cpu, interrupt);
-            }
-        }
-        last_ = std::move(now);
-
+        if (is_enabled_)
+            update(true);
         std::vector<HandlerCount> counts;
         counts.reserve(totals_.size());
         for (const auto& [key, total] : totals_)
@@ -34,27 +38,55 @@ public:
     }
 
 private:
-    void add(const Interrupts& now, int source, int cpu, const Interrupt& interrupt) {
-        const int32_t calls = now.calls_since(last_, source, cpu);
-        if (calls <= 0 || !cpus_.contains(cpu))
-            return;
-        HandlerCount& total = totals_[{source, cpu}];
-        if (total.calls == 0)
-            total = {.cpu = cpu,
-                     .source = source,
-                     .name = fmt::format("{}", fmt::join(interrupt.handlers, ", "))};
-        total.missed = total.calls += static_cast<uint64_t>(calls);
+    void update(bool is_counted) {
+        const Interrupts now = Interrupts::counts_now();
+        const auto last = std::exchange(last_, {});
+        const auto add = [&](int source, const std::string& name, const auto& counts) {
+            for (const auto& [cpu, count] : counts) {
+                const auto before = last.find({source, cpu});
+                const uint64_t calls =
+                    calls_between(before != last.end() ? before->second : 0, count);
+                last_[{source, cpu}] = count;
+                if (!is_counted || calls == 0 || !cpus_.contains(cpu))
+                    continue;
+                HandlerCount& total = totals_[{source, cpu}];
+                if (total.calls == 0)
+                    total = {.cpu = cpu, .source = source, .name = name};
+                total.missed = total.calls += calls;
+            }
+        };
+        for (const auto* sources : {&now.irqs, &now.fixed}) {
+            for (const auto& [source, row] : *sources)
+                add(source, fmt::format("{}", fmt::join(row.handlers, ", ")), row.counts);
+        }
+        for (const auto& [label, row] : now.others) {
+            const int next = first_unmarked_vector + static_cast<int>(sources_by_label_.size());
+            add(sources_by_label_.try_emplace(label, source_of(SourceKind::vector, next))
+                    .first->second,
+                label, row.counts);
+        }
+        // A CPU that is offline has no column, and comes back with its old counts.
+        for (const auto& [key, count] : last) {
+            if (std::ranges::none_of(now.fixed, [&, cpu = key.second](const auto& row) {
+                    return row.second.counts.contains(cpu);
+                }))
+                last_.try_emplace(key, count);
+        }
     }
 
     const std::set<int> cpus_;
-    Interrupts last_;
+    // Of the rows that have no number in /proc. Some have one in sysfs, as arm64's IPIs do.
+    std::map<std::string, int> sources_by_label_;
+    bool is_enabled_ = false;
+    // By source and CPU.
+    std::map<std::pair<int, int>, uint64_t> last_;
     std::map<std::pair<int, int>, HandlerCount> totals_;
 };
 
 }  // namespace
 
-std::unique_ptr<CounterSet> open_proc_counters(const Target& target) {
-    return std::make_unique<ProcCounters>(target.cpus);
+std::unique_ptr<CounterSet> open_proc_counters(const Target& target, const Interrupts& interrupts) {
+    return std::make_unique<ProcCounters>(target.cpus, interrupts);
 }
 
 }  // namespace perfx

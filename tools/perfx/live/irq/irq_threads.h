@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-// The kernel threads that run handlers. A stock kernel can only count each of them whole.
+// The kernel threads that run handlers.
 #pragma once
 
-#include <memory>
-
-#include "live/irq/irq_counters.h"
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
 
 namespace perfx {
 
@@ -15,16 +17,14 @@ struct IrqThread {
     std::string handler;
 };
 
-// Those that are not in `seen`, to which all processes are added.
-std::vector<IrqThread> find_irq_threads(std::set<int>& seen);
+// Nothing unless the task `tid`, which is called `name`, is or was such a thread.
+std::optional<IrqThread> irq_thread_named(int tid, std::string_view name);
 std::vector<IrqThread> find_irq_threads();
 
 // The IRQs that have a kernel thread for a part, or with forced threading all, of their work.
 std::set<int> threaded_irqs();
 
-std::unique_ptr<CounterSet> open_thread_counters(EventList list, const Target& target,
-                                                 const IrqSelection& selection,
-                                                 const Interrupts& interrupts,
-                                                 const IrqCounting& how);
+// There softirqs can be preempted.
+bool is_real_time_kernel();
 
 }  // namespace perfx

@@ -5,19 +5,25 @@
 #include <bit>
 #include <cerrno>
 #include <cstring>
+#include <ctime>
 #include <deque>
 #include <fmt/core.h>
+#include <numeric>
 #include <sys/ioctl.h>
 #include <unistd.h>
 #include <utility>
 
-#include "live/counting/plain_counters.h"
 #include "live/events/perf_fd.h"
 #include "live/events/ring.h"
+#include "live/host/own_cpus.h"
 #include "live/host/tracefs.h"
+#include "live/irq/call_log.h"
+#include "live/irq/edge_calibration.h"
 #include "live/irq/handler_edges.h"
 #include "live/irq/irq_counters.h"
 #include "live/irq/irq_pairing.h"
+#include "live/irq/irq_threads.h"
+#include "live/irq/task_names.h"
 
 namespace perfx {
 namespace {
@@ -41,18 +47,29 @@ public:
                           Interrupts interrupts, const IrqCounting& how)
         : selection_(std::move(selection)),
           interrupts_(std::move(interrupts)),
-          has_times_(how.detail && selection_.has(SourceKind::softirq)),
-          edges_(Tracefs(), selection_, {.raises = has_times_, .switches = true}),
-          helpers_(edges_.events().size()) {
+          cpus_(target.cpus),
+          has_detail_(how.detail),
+          edges_(Tracefs(), selection_,
+                 {.raises = how.detail && selection_.has(SourceKind::softirq), .switches = true}),
+          helpers_(edges_.events().size()),
+          log_(how) {
         opener.expect_descriptors(target.cpus.size() * (helpers_ + opener.list().events.size()));
         for (const int cpu : target.cpus)
             pack(opener, cpu);
         for (Stream& stream : streams_)
             stream.times_before = read_group(stream.group.fds[0], stream.group.fds.size());
+        calibrate(opener);
         map_rings(how.ring_pages);
+        for (Stream& stream : streams_) {
+            if (has_detail_ && opener.list().events[stream.group.events[0]].is_clock())
+                stream.pairing.watch_calls(log_.threshold(), [this, &stream](HandlerCall& call) {
+                    take_call(stream.group, call);
+                });
+        }
     }
 
     void enable() override {
+        binding_.emplace(spare_cpus(cpus_));
         at_start_ = Interrupts::counts_now();
         for (const Stream& stream : streams_)
             perf_control(stream.group.fds[0], PERF_EVENT_IOC_ENABLE);
@@ -62,6 +79,7 @@ public:
         for (const Stream& stream : streams_)
             perf_control(stream.group.fds[0], PERF_EVENT_IOC_DISABLE);
         at_end_ = Interrupts::counts_now();
+        binding_.reset();
     }
 
     std::vector<CounterValue> read() override {
@@ -77,21 +95,33 @@ public:
         return counts;
     }
 
-    std::vector<Metered> metered(const EventList& list) override {
-        std::vector<Metered> all;
+    CallNews take_calls() override {
+        CallNews news = log_.take();
+        // By now the names of the tasks that were new have come from all CPUs.
+        for (HandlerCall& call : news.slow)
+            call.comm = names_.of(call.tid);
+        for (TaskLoss& loss : news.tasks)
+            loss.longest.comm = names_.of(loss.longest.tid);
+        names_.forget_old_ones();
+        return news;
+    }
+
+    // All that there is to pay for is in hook_cost().
+    std::vector<Metered> metered(const EventList& /*list*/) override { return {}; }
+
+    std::map<int, CostPart> hook_cost() override {
+        std::map<int, CostPart> costs;
+        std::map<int, double> rejected =
+            edges_.filters_irqs() ? rejected_hits() : decltype(rejected)();
         for (const Stream& stream : streams_) {
-            const OpenGroup& group = stream.group;
-            for (size_t i = 0; i < helpers_; i++) {
-                Metered& edge = all.emplace_back(Metered{&group.fds[i], group.scope.cpu, {}});
-                edge.attr.type = PERF_TYPE_TRACEPOINT;
-                edge.attr.sample_type = sample_type();
-                edge.attr.read_format = group_read_format;
-                edge.samples = [&stream, i] { return stream.hits[i]; };
-                for (const size_t event : group.events)
-                    edge.members.push_back(list.events[event].attr);
-            }
+            const int cpu = stream.group.scope.cpu;
+            const uint64_t hits =
+                std::accumulate(stream.hits.begin(), stream.hits.end(), uint64_t{0});
+            costs[cpu] += {hits, 0,
+                           static_cast<uint64_t>(static_cast<double>(hits) * stream.sample_time +
+                                                 rejected[cpu] * rejection_time_)};
         }
-        return all;
+        return costs;
     }
 
     std::vector<int> wakeup_fds() const override {
@@ -133,10 +163,76 @@ private:
         // Grows with each loss, and with the time off the PMU.
         uint64_t gaps = 0;
         std::map<int, uint64_t> unseen;
+        // What one sample costs, in nanoseconds.
+        double sample_time = 0;
     };
 
-    uint64_t sample_type() const {
-        return PERF_SAMPLE_READ | PERF_SAMPLE_RAW | (has_times_ ? PERF_SAMPLE_TIME : 0);
+    Attr edge_attr(Attr attr) const {
+        attr.sample_period = 1;
+        attr.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_RAW |
+                           (has_detail_ ? PERF_SAMPLE_TID | PERF_SAMPLE_TIME : 0);
+        attr.use_clockid = 1;
+        attr.clockid = CLOCK_MONOTONIC;
+        return attr;
+    }
+
+    void calibrate(Opener& opener) {
+        std::set<std::vector<size_t>> groups;
+        for (const Stream& stream : streams_)
+            groups.insert(stream.group.events);
+        EdgeCosts costs =
+            calibrate_edges(opener, groups, helpers_, edge_attr({}), calibration_cpu(cpus_));
+        for (Stream& stream : streams_) {
+            stream.pairing.set_sample_cost(costs.counts[stream.group.events]);
+            stream.sample_time = costs.times[stream.group.events];
+        }
+        rejection_time_ = costs.rejection;
+    }
+
+    // By CPU: the entries and exits of the handlers that were not chosen.
+    std::map<int, double> rejected_hits() const {
+        const Interrupts now = at_end_ ? *at_end_ : Interrupts::counts_now();
+        std::map<int, double> hits;
+        for (const auto& [number, irq] : now.irqs) {
+            for (const auto& [cpu, count] : irq.counts) {
+                if (!selection_.contains(number))
+                    hits[cpu] += static_cast<double>(2 * irq.handlers.size() *
+                                                     now.calls_since(at_start_, number, cpu));
+            }
+        }
+        return hits;
+    }
+
+    void take_call(const OpenGroup& group, HandlerCall& call) {
+        call.cpu = group.scope.cpu;
+        call.pid = task_.first;
+        call.tid = task_.second;
+        call.comm = names_.of(call.tid);
+        for (const auto& [place, count] : std::exchange(call.counts, {}))
+            call.counts[group.events[place]] = count;
+        if (selection_.contains(call.source) && log_.threshold() > 0)
+            log_.add(call);
+    }
+
+    // Tells a switch to a handler's thread from others, and gives it the handler's whole name.
+    void name_thread(HandlerEdge& edge) {
+        if (!edge.handler.starts_with("irq/"))
+            return;
+        const auto [entry, is_new] = threads_.try_emplace(edge.source);
+        std::optional<IrqThread>& thread = entry->second;
+        if (is_new && (thread = irq_thread_named(edge.source, edge.handler))) {
+            const auto known = interrupts_.irqs.find(thread->irq);
+            for (const std::string& name : known != interrupts_.irqs.end()
+                                               ? known->second.handlers
+                                               : std::vector<std::string>()) {
+                if (name.starts_with(thread->handler))
+                    thread->handler = name;
+            }
+        }
+        if (thread) {
+            edge.thread = source_of(SourceKind::thread, thread->irq);
+            edge.handler = thread->handler;
+        }
     }
 
     template <typename Take>
@@ -161,8 +257,8 @@ private:
     OpenGroup open_helpers(const Opener& opener, int cpu, const Attr& first_member) const {
         OpenGroup group{.scope = {.cpu = cpu}, .fds = {}, .events = {}};
         for (Event event : edges_.events()) {
-            event.attr.sample_period = 1;
-            event.attr.sample_type = sample_type();
+            event.attr = edge_attr(event.attr);
+            event.attr.comm = event.attr.task = has_detail_ && group.fds.empty();
             event.attr.pinned = first_member.pinned;
             event.attr.exclusive = first_member.exclusive;
             const int leader = group.fds.empty() ? -1 : group.fds[0].get();
@@ -203,7 +299,7 @@ private:
 
     bool join(Opener& opener, OpenGroup& group, const EventGroup& newcomers) const {
         const size_t before = group.events.size();
-        if (!opener.add(group, newcomers.members, {}))
+        if (!opener.add(group, newcomers.members, {.monotonic = true}))
             return false;
         if (before == 0 || group.events.size() == before || gets_on_the_pmu(group))
             return true;
@@ -235,10 +331,14 @@ private:
         stream.ring->drain([&](uint32_t type, Bytes body) {
             // The sequence tells of losses more exactly than PERF_RECORD_LOST does.
             if (type != PERF_RECORD_SAMPLE)
-                return;
+                return names_.learn(type, body);
             ByteReader reader(body);
             HandlerEdge edge;
-            edge.time = has_times_ ? reader.read<uint64_t>() : 0;
+            if (has_detail_) {
+                task_.first = reader.read<int32_t>();
+                task_.second = reader.read<int32_t>();
+                edge.time = reader.read<uint64_t>();
+            }
             const auto members = reader.read<uint64_t>();
             reader.take(2 * sizeof(uint64_t));  // the times
             if (members != stream.group.fds.size())
@@ -248,6 +348,8 @@ private:
             for (uint64_t& value : values_)
                 value = reader.read<uint64_t>();
             const size_t own = edges_.decode(reader.take(reader.read<uint32_t>()), edge);
+            if (edge.kind == HandlerEdge::Kind::task_switch)
+                name_thread(edge);
             edge.sequence = count_hits(stream, values_, own);
             edge.values = std::span(values_).subspan(helpers_);
             stream.pairing.add(edge);
@@ -287,7 +389,7 @@ private:
             for (const auto& [source, interrupt] : *sources) {
                 if (!selection_.contains(source) || !interrupt.counts.contains(cpu))
                     continue;
-                const int32_t calls = now.calls_since(at_start_, source, cpu);
+                const auto calls = static_cast<int64_t>(now.calls_since(at_start_, source, cpu));
                 const int64_t unseen = calls - static_cast<int64_t>(seen[source].calls);
                 if (has_gaps ? unseen > 0 : unseen >= beyond_doubt && unseen == calls)
                     stream.unseen[source] = static_cast<uint64_t>(unseen);
@@ -341,21 +443,32 @@ private:
                                       .irq = irq,
                                       .value = total.values.empty() ? 0 : total.values[i],
                                       .calls = total.calls,
-                                      .missed = total.missed});
+                                      .missed = total.missed,
+                                      .not_own = stream.pairing.fixed_part(i, total.stretches)});
             }
         }
     }
 
     IrqSelection selection_;
     Interrupts interrupts_;
-    const bool has_times_;
+    const std::set<int> cpus_;
+    const bool has_detail_;
     const HandlerEdges edges_;
     // The tracepoints lead each group.
     const size_t helpers_;
     std::deque<Stream> streams_;
     Interrupts at_start_;
     std::optional<Interrupts> at_end_;
+    std::optional<CpuBinding> binding_;
+    double rejection_time_ = 0;
+
+    CallLog log_;
+    TaskNames names_;
+    // By tid.
+    std::map<int, std::optional<IrqThread>> threads_;
+    // Of the sample that is being read: its counts, and its pid and tid.
     std::vector<uint64_t> values_;
+    std::pair<int, int> task_;
 };
 
 }  // namespace

@@ -47,6 +47,12 @@ std::vector<std::string> remarks_on(const CallChanges& changes) {
                 remarks.push_back(std::move(remark));
         }
     }
+    if (std::ranges::any_of(changes.rows, [](const CallChange& row) {
+            return row.is_compared() && row.before && !row.before->fixed;
+        }))
+        remarks.emplace_back(
+            "the baseline's figures include the measuring's part, and these do not (hint: record "
+            "the baseline again with this perfx)");
     if (!only_now.empty())
         remarks.push_back("not compared, as only this run has a figure: " + first_few(only_now));
     if (!only_before.empty())

@@ -16,6 +16,8 @@ struct Sum {
     uint64_t missed = 0;
     // The calls that `value` stands for.
     uint64_t covered = 0;
+    // The parts of `value` that are not the handlers'.
+    double fixed = 0, fixed_error = 0, stolen = 0;
 };
 
 double ratio(uint64_t a, uint64_t b) {
@@ -37,7 +39,11 @@ void add_call_scaled(const CounterValue& count, bool scale, Sum& sum) {
     const uint64_t measured = count.calls - count.missed;
     if (measured > 0 || count.calls == 0) {
         sum.covered += count.calls;
-        sum.value += static_cast<double>(count.value) * (scale ? ratio(count.calls, measured) : 1);
+        const double factor = scale ? ratio(count.calls, measured) : 1;
+        sum.value += static_cast<double>(count.value) * factor;
+        sum.fixed += static_cast<double>(count.not_own.fixed) * factor;
+        sum.fixed_error += static_cast<double>(count.not_own.fixed_error) * factor;
+        sum.stolen += static_cast<double>(count.not_own.stolen) * factor;
     }
 }
 
@@ -53,10 +59,16 @@ void finish_irq_bound(const Sum& times, const Sum& sum, bool scale, StatRow& row
     row.running_ns = times.running;
     row.calls = static_cast<double>(sum.calls);
     row.share = ratio(sum.calls - sum.missed, sum.calls);
-    if (times.enabled == 0 || (sum.calls > 0 && sum.covered == 0))
+    if (times.enabled == 0 || (sum.calls > 0 && sum.covered == 0)) {
         row.state = StatRow::State::not_counted;
-    else
-        row.value = sum.value * (scale ? ratio(sum.calls, sum.covered) : 1);
+        return;
+    }
+    const double factor = scale ? ratio(sum.calls, sum.covered) : 1;
+    row.raw_value = sum.value * factor;
+    row.fixed = sum.fixed * factor;
+    row.fixed_error = sum.fixed_error * factor;
+    row.stolen = sum.stolen * factor;
+    row.value = std::max(row.raw_value - row.fixed - row.stolen, 0.0);
 }
 
 uint64_t growth(uint64_t before, uint64_t now) {
@@ -84,6 +96,7 @@ std::vector<CounterValue> counts_since(const std::vector<CounterValue>& before,
             count.value = growth(old.value, count.value);
         count.enabled = growth(old.enabled, count.enabled);
         count.running = growth(old.running, count.running);
+        count.not_own -= old.not_own;
         count.calls = growth(old.calls, count.calls);
         count.missed = std::min(growth(old.missed, count.missed), count.calls);
     }
@@ -198,6 +211,10 @@ void RunAverage::add(const std::vector<StatRow>& rows) {
         series.calls.add(row.calls);
         if (row.state == StatRow::State::counted) {
             series.value.add(row.value);
+            series.raw_value.add(row.raw_value);
+            series.fixed.add(row.fixed);
+            series.fixed_error.add(row.fixed_error);
+            series.stolen.add(row.stolen);
             series.per_call.add(row.value, row.calls);
         }
     }
@@ -211,10 +228,15 @@ std::vector<StatRow> RunAverage::rows() const {
             row.state = StatRow::State::counted;
         // A run in which an IRQ had no row is one in which it did not fire.
         for (size_t run = series.runs_seen; row.irq && run < runs_; run++) {
-            series.value.add(0);
-            series.calls.add(0);
+            for (Mean* mean : {&series.value, &series.calls, &series.raw_value, &series.fixed,
+                               &series.fixed_error, &series.stolen})
+                mean->add(0);
         }
         row.value = series.value.value();
+        row.raw_value = series.raw_value.value();
+        row.fixed = series.fixed.value();
+        row.fixed_error = series.fixed_error.value();
+        row.stolen = series.stolen.value();
         row.standard_error = series.value.relative_error_percent();
         row.per_call_error = series.per_call.relative_error_percent();
         row.runs_with_calls = series.per_call.size();

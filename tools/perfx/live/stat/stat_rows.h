@@ -34,6 +34,12 @@ struct StatRow {
     State state = State::counted;
     // In the counter's own unit. Where `share` is under 1, an estimate of the whole.
     double value = 0;
+    // With IRQs, `value` is the handlers' own. These are its count as it was read, what was taken
+    // out of that for the measuring with its uncertainty, and what for a hypervisor.
+    double raw_value = 0;
+    double fixed = 0;
+    double fixed_error = 0;
+    double stolen = 0;
     uint64_t running_ns = 0;
     // Of the time, or with IRQs of the calls, that was measured.
     double share = 1;
@@ -48,6 +54,7 @@ struct StatRow {
     std::optional<double> per_call() const {
         return state == State::counted && calls > 0 ? std::optional(value / calls) : std::nullopt;
     }
+    bool is_too_short() const { return per_call() && perfx::is_too_short(value, fixed_error); }
 };
 
 struct RowLayout {
@@ -112,7 +119,7 @@ public:
 private:
     struct Series {
         StatRow latest;
-        Mean value, running_ns, share, calls;
+        Mean value, running_ns, share, calls, raw_value, fixed, fixed_error, stolen;
         PerCallMean per_call;
         size_t runs_seen = 0;
     };

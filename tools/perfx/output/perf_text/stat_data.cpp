@@ -24,15 +24,27 @@ std::vector<IrqField> irq_fields(const StatReport& report, const StatRow& row) {
     const IrqReport& irq = *report.irq;
     const bool has_mean = row.state == StatRow::State::counted && row.calls > 0;
     const bool has_calls = row.state != StatRow::State::not_supported;
+    const auto per_call = [&](double total) {
+        return has_mean ? fmt::format("{:.2f}", total / row.calls) : "";
+    };
+    const double scale = report.events[row.event].scale;
+    const bool is_counted = row.state == StatRow::State::counted;
     // '+' joins, as it is nobody's field separator.
     return {
         {"irq", irq.numbers(row.irq, "+"), true},
         {"handler", fmt::format("{}", fmt::join(irq.names(row.irq), "+")), true},
         {"calls", has_calls ? fmt::format("{:.0f}", row.calls) : "", false},
         {"backend", std::string(name_of(irq.backend)), true},
-        {"per-call", has_mean ? fmt::format("{:.2f}", row.value / row.calls) : "", false},
+        {"per-call", per_call(row.value), false},
         {"scope", irq.scope(row.irq), true},
         {"lost", std::to_string(irq.lost_records), false},
+        {"raw-value",
+         is_counted
+             ? fmt::format("{:.{}f}", row.raw_value * scale, std::floor(scale) == scale ? 0 : 6)
+             : "",
+         false},
+        {"fixed", per_call(row.fixed), false},
+        {"fixed-error", per_call(row.fixed_error), false},
     };
 }
 
@@ -74,6 +86,15 @@ void add_json_fields(JsonWriter& json, const std::vector<IrqField>& ours) {
         else
             json.encoded_value(field.value);
     }
+}
+
+// CSV lacks these too.
+JsonMembers certainty_members(const StatReport& report, const StatRow& row) {
+    if (!report.irq)
+        return {};
+    return {{"too-short", row.is_too_short()},
+            {"stolen-ns", std::llround(row.stolen)},
+            {"steal-ns", report.irq->steal_time}};
 }
 
 // CSV lacks these, since they would move the fields that follow them.
@@ -142,6 +163,7 @@ std::string format_json(const StatReport& report) {
                       {"metric-unit", row.metric ? row.metric->unit : ""}});
         add_json_fields(json, irq_fields(report, row));
         json.members(per_call_error_members(report, row));
+        json.members(certainty_members(report, row));
         add_json_fields(json, change_fields(report, row));
         json.close();
         out += '\n';

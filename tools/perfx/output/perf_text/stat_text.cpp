@@ -10,6 +10,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "output/perf_text/stat_changes.h"
+#include "table/number_text.h"
 
 namespace perfx {
 namespace {
@@ -45,17 +46,22 @@ std::string describe_method(const IrqReport& report) {
     std::string scope = selection.has(SourceKind::softirq) || selection.has(SourceKind::thread)
                             ? "Each source is counted without what interrupts it."
                             : "Hard handler only: softirqs and threaded handlers are not counted.";
-    if (selection.has(SourceKind::thread) && report.backend != IrqBackend::kernel)
+    if (selection.has(SourceKind::thread) && report.has_whole_threads)
         scope += "\nBut a thread is counted whole, and its calls are the times that it ran.";
     if (!report.threaded.empty())
         scope += fmt::format("\nThreaded here: IRQ {}. To count a thread, add -I thread:{}.",
                              format_ranges(report.threaded), *report.threaded.begin());
-    if (report.backend == IrqBackend::kernel)
+    if (report.steal_time > 0)
+        scope += fmt::format("\nSteal time: the hypervisor stopped the CPUs for {} in all.",
+                             brief_time(static_cast<double>(report.steal_time)));
+    switch (report.backend) {
+    case IrqBackend::kernel:
         return scope + "\nMethod: kernel (IRQ-bound events).";
-    return fmt::format(
-        "{}\nMethod: tracepoint, {} records lost. Each count includes the cost of "
-        "writing one record.",
-        scope, report.lost_records);
+    case IrqBackend::bpf:
+        return scope + "\nMethod: bpf (programs on the handlers' tracepoints).";
+    default:
+        return fmt::format("{}\nMethod: tracepoint, {} records lost.", scope, report.lost_records);
+    }
 }
 
 std::string each_line(std::string_view prefix, std::string_view text) {
@@ -205,7 +211,23 @@ private:
         tail += histogram(report_.irq ? row.per_call_error : row.standard_error);
         if (row.share != 1)
             tail += fmt::format("  ({:.2f}%)", 100 * row.share);
-        return line(row.cpu, format_count(report_, row), event.unit, event.name, tail);
+        return line(row.cpu, format_count(report_, row), event.unit, event.name, tail) +
+               (report_.irq ? taken_out(row) : "");
+    }
+
+    // A second line, for what the count per call does not include.
+    std::string taken_out(const StatRow& row) const {
+        if (!row.per_call() || row.fixed == 0 || (report_.interval_end && !row.is_too_short()))
+            return "";
+        std::string remark = fmt::format(
+            " # {:>10} +- {:.1f} {}more for the measuring",
+            with_thousands(fmt::format("{:.1f}", row.fixed / row.calls), thousands_),
+            row.fixed_error / row.calls, report_.events[row.event].is_clock() ? "ns " : "");
+        if (row.stolen > 0)
+            remark += fmt::format(", {:.1f} stolen", row.stolen / row.calls);
+        if (row.is_too_short())
+            remark += "; too short to tell from that";
+        return line(row.cpu, "", "", "", remark);
     }
 
     std::string line(std::optional<int> cpu, const std::string& count, std::string_view unit,

@@ -10,14 +10,6 @@
 namespace perfx {
 namespace {
 
-uint64_t end_of(size_t bucket, const Histogram& histogram) {
-    return bucket + 1 < Histogram::size ? Histogram::start_of(bucket + 1) - 1 : histogram.max;
-}
-
-bool has_calls(const Histogram& histogram) {
-    return std::ranges::any_of(histogram.buckets, [](uint64_t calls) { return calls > 0; });
-}
-
 std::string amount(double value, bool is_time) {
     return is_time ? brief_time(value) : fmt::format("{:.0f}", value);
 }
@@ -38,15 +30,20 @@ std::string heading_of(const HandlerRow& row) {
 }
 
 std::string as_text(const Event& event, const HandlerRow::Figure& figure) {
-    if (!has_calls(figure.histogram) || figure.calls == 0)
+    const Histogram& histogram = figure.histogram;
+    if (histogram.empty() || figure.calls == 0)
         return fmt::format("   {}: single calls were not measured\n", printable(event.name));
-    const bool is_time = event.is_clock();
-    std::string out =
-        fmt::format("   {} per call: mean {}, p99 about {}, max {}\n", printable(event.name),
-                    amount(figure.total.value_or(0) / static_cast<double>(figure.calls), is_time),
-                    amount(figure.percentile(0.99).value_or(0), is_time),
-                    amount(static_cast<double>(figure.histogram.max), is_time));
-    for (const std::string& line : histogram_lines(figure.histogram, is_time))
+    const auto text = [&](std::optional<uint64_t> value) {
+        return amount(static_cast<double>(value.value_or(0)), event.is_clock());
+    };
+    std::string out = fmt::format(
+        "   {} per call: mean {}, min {}, p99 {}, p99.9 {}, max {}{}\n", printable(event.name),
+        amount(figure.mean().value_or(0), event.is_clock()), text(histogram.min()),
+        text(histogram.percentile(0.99)), text(histogram.percentile(0.999)), text(histogram.max()),
+        figure.missed > 0
+            ? fmt::format(", of the {} calls that were measured", figure.calls - figure.missed)
+            : "");
+    for (const std::string& line : histogram_lines(histogram, event.is_clock()))
         out += "   " + line + "\n";
     return out;
 }
@@ -59,7 +56,11 @@ std::string as_json(const HandlerRow& row, const Event& event, const HandlerRow:
                      {"handler", name_of(row)},
                      {"calls", row.calls},
                      {"claimed", json_if(row.claimed_share.has_value(), row.claimed)},
-                     {"max", json_if(has_calls(figure.histogram), figure.histogram.max)},
+                     {"max", figure.histogram.max()},
+                     {"min", figure.histogram.min()},
+                     {"p99", figure.histogram.percentile(0.99)},
+                     {"p999", figure.histogram.percentile(0.999)},
+                     {"unmeasured-calls", figure.missed},
                      {"waits", row.waits.count},
                      {"wait-ns", json_if(has_waits, row.waits.total)},
                      {"max-wait-ns", json_if(has_waits, row.waits.max)},
@@ -70,16 +71,16 @@ std::string as_json(const HandlerRow& row, const Event& event, const HandlerRow:
 std::string as_csv(const HandlerRow& row, const Event& event, const Histogram& histogram,
                    const std::string& separator) {
     std::string out;
-    for (size_t i = 0; i < Histogram::size; i++) {
-        if (histogram.buckets[i] > 0)
+    for (const Histogram::Bar& bar : histogram.doubling_bars()) {
+        if (bar.calls > 0)
             CsvWriter(out, separator)
                 .encoded("# histogram")
                 .text(spelling_of(row.source))
                 .text(name_of(row))
                 .text(event.name)
-                .value(Histogram::start_of(i))
-                .value(end_of(i, histogram))
-                .value(histogram.buckets[i])
+                .value(bar.from)
+                .value(bar.to)
+                .value(bar.calls)
                 .end_line();
     }
     return out;
@@ -89,39 +90,34 @@ std::string as_csv(const HandlerRow& row, const Event& event, const Histogram& h
 
 std::vector<std::string> histogram_lines(const Histogram& histogram, bool is_time) {
     constexpr uint64_t longest_bar = 40;
-    const uint64_t most = std::ranges::max(histogram.buckets);
+    const std::vector<Histogram::Bar> bars = histogram.doubling_bars();
+    uint64_t most = 1;
+    for (const Histogram::Bar& bar : bars)
+        most = std::max(most, bar.calls);
     std::vector<std::string> lines;
-    size_t wanted = 0;
-    for (size_t i = 0; i < Histogram::size; i++) {
-        const uint64_t calls = histogram.buckets[i];
-        if (calls == 0 && lines.empty())
-            continue;
-        // One slow call must not vanish.
+    lines.reserve(bars.size());
+    // One slow call must not vanish.
+    for (const Histogram::Bar& bar : bars)
         lines.push_back(fmt::format("{:>10} - {:<10} {:>10} {}",
-                                    amount(static_cast<double>(Histogram::start_of(i)), is_time),
-                                    amount(static_cast<double>(end_of(i, histogram)), is_time),
-                                    calls,
-                                    std::string((calls * longest_bar + most - 1) / most, '#')));
-        wanted = calls > 0 ? lines.size() : wanted;
-    }
-    lines.resize(wanted);
+                                    amount(static_cast<double>(bar.from), is_time),
+                                    amount(static_cast<double>(bar.to), is_time), bar.calls,
+                                    std::string((bar.calls * longest_bar + most - 1) / most, '#')));
     return lines;
 }
 
 Json histogram_json(const Histogram& histogram) {
     std::vector<Json> buckets;
-    for (size_t i = 0; i < Histogram::size; i++) {
-        if (histogram.buckets[i] > 0)
-            buckets.push_back(json_object({{"from", Histogram::start_of(i)},
-                                           {"to", end_of(i, histogram)},
-                                           {"calls", histogram.buckets[i]}}));
+    for (const Histogram::Bar& bar : histogram.doubling_bars()) {
+        if (bar.calls > 0)
+            buckets.push_back(
+                json_object({{"from", bar.from}, {"to", bar.to}, {"calls", bar.calls}}));
     }
     return buckets;
 }
 
-std::string name_of(const HandlerRow& row) {
-    const std::string fixed = fixed_name_of(row.source);
-    return !row.name.empty() ? row.name : !fixed.empty() ? fixed : spelling_of(row.source);
+std::string handler_name(int source, const std::string& name) {
+    const std::string fixed = fixed_name_of(source);
+    return !name.empty() ? name : !fixed.empty() ? fixed : spelling_of(source);
 }
 
 std::string format_histograms(const std::vector<HandlerRow>& rows, const std::vector<Event>& events,

@@ -14,7 +14,10 @@ std::vector<std::string> histogram_lines(const Histogram& histogram, bool is_tim
 Json histogram_json(const Histogram& histogram);
 
 // The handler's own, or else its source's.
-std::string name_of(const HandlerRow& row);
+std::string handler_name(int source, const std::string& name);
+inline std::string name_of(const HandlerRow& row) {
+    return handler_name(row.source, row.name);
+}
 
 std::string format_histograms(const std::vector<HandlerRow>& rows, const std::vector<Event>& events,
                               const StatFormat& format);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "model/irq_sources.h"
 #include "output/views/histogram.h"
+#include "output/views/slow_calls.h"
 #include "table/number_text.h"
 #include "table/table_builder.h"
 
@@ -34,7 +35,18 @@ Number ratio(std::optional<double> a, std::optional<double> b) {
 }
 
 Number per_call(const HandlerRow::Figure& figure) {
-    return ratio(figure.total, static_cast<double>(figure.calls));
+    return ratio(figure.mean(), 1);
+}
+
+Number exactly(std::optional<uint64_t> value) {
+    return value ? Number(*value) : Number();
+}
+
+// /proc counts these interrupts a second time, in another row.
+std::string_view whole_of(const HandlerRow& row) {
+    if (kind_of(row.source) != SourceKind::vector)
+        return "";
+    return row.name == "TLB" ? "part of CAL" : row.name == "PMI" ? "part of NMI" : "";
 }
 
 std::vector<IrqRow> rows_of(const IrqInterval& interval) {
@@ -54,6 +66,10 @@ std::string remarks_on(const IrqRow& row) {
         remarks.emplace_back("remote");
     if (row.handler->is_whole_thread)
         remarks.emplace_back("whole thread");
+    if (row.time->is_too_short())
+        remarks.emplace_back("too short");
+    if (!whole_of(*row.handler).empty())
+        remarks.push_back(whole_of(*row.handler));
     return fmt::format("{}", fmt::join(remarks, ", "));
 }
 
@@ -63,6 +79,11 @@ const Event* find_hardware(const std::vector<Event>& events, perf_hw_id id) {
                (event.attr.config & PERF_HW_EVENT_MASK) == id;
     });
     return found != events.end() ? &*found : nullptr;
+}
+
+void move_column(Table& table, std::string_view name, std::string_view before) {
+    const auto column = std::ranges::find(table.columns, name, &Column::name);
+    std::rotate(std::ranges::find(table.columns, before, &Column::name), column, column + 1);
 }
 
 Table table_of(const std::vector<IrqRow>& rows, const IrqInterval& interval) {
@@ -107,10 +128,9 @@ Table table_of(const std::vector<IrqRow>& rows, const IrqInterval& interval) {
     add("mean_ns", "MEAN", Kind::duration, 8,
         [](const IrqRow& row) { return per_call(*row.time); });
     add("p99_ns", "P99", Kind::duration, 7,
-        [&](const IrqRow& row) { return whole(row.time->percentile(0.99)); });
-    add("max_ns", "MAX", Kind::duration, 7, [](const IrqRow& row) {
-        return row.time->percentile(1) ? Number(row.time->histogram.max) : Number();
-    });
+        [](const IrqRow& row) { return exactly(row.time->histogram.percentile(0.99)); });
+    add("max_ns", "MAX", Kind::duration, 7,
+        [](const IrqRow& row) { return exactly(row.time->histogram.max()); });
     add("mean_wait_ns", "WAIT", Kind::duration, 2, [](const IrqRow& row) {
         const Waits& waits = row.handler->waits;
         return ratio(static_cast<double>(waits.total), static_cast<double>(waits.count));
@@ -135,7 +155,28 @@ Table table_of(const std::vector<IrqRow>& rows, const IrqInterval& interval) {
     Column& remarks = name("remarks", "REMARKS", 7, remarks_on);
     remarks.in_text =
         std::ranges::any_of(remarks.cells, [](const Cell& cell) { return !cell.text.empty(); });
-    return builder.finish();
+
+    // Programs may count CSV's columns, so these come last there.
+    add("min_ns", "MIN", Kind::duration, 0,
+        [](const IrqRow& row) { return exactly(row.time->histogram.min()); });
+    add("p999_ns", "P99.9", Kind::duration, 1,
+        [](const IrqRow& row) { return exactly(row.time->histogram.percentile(0.999)); });
+    add("fixed_ns", "FIXED", Kind::duration, 2,
+        [](const IrqRow& row) { return row.time->mean() ? Number(row.time->fixed) : Number(); });
+    add("fixed_error_ns", "+-", Kind::duration, 0, [](const IrqRow& row) {
+        return row.time->mean() ? Number(row.time->fixed_error) : Number();
+    });
+    add("raw_time_ns", "", Kind::count, 0,
+        [&](const IrqRow& row) { return row.time->total ? whole(row.time->raw_total) : Number(); });
+    add("stolen_ns", "", Kind::count, 0, [](const IrqRow& row) { return row.time->stolen; });
+    Table table = builder.finish();
+    if (interval.is_for_people) {
+        move_column(table, "min_ns", "mean_ns");
+        move_column(table, "p999_ns", "max_ns");
+        move_column(table, "fixed_ns", "mean_wait_ns");
+        move_column(table, "fixed_error_ns", "mean_wait_ns");
+    }
+    return table;
 }
 
 std::vector<std::string> details_of(const IrqRow& row, const IrqInterval& interval) {
@@ -156,6 +197,17 @@ std::vector<std::string> details_of(const IrqRow& row, const IrqInterval& interv
     if (row.time->missed > 0)
         lines.push_back(
             fmt::format("{} of {} calls were not timed.", row.time->missed, handler.calls));
+    if (row.time->stolen > 0)
+        lines.push_back(fmt::format("Left out: {} that the hypervisor stole during its calls.",
+                                    brief_time(static_cast<double>(row.time->stolen))));
+
+    if (!handler.slowest.empty()) {
+        lines.emplace_back();
+        lines.emplace_back("The slowest calls since the start:");
+    }
+    const CallWriter writer(interval.all_events, interval.boot_time);
+    for (const HandlerCall& call : handler.slowest)
+        lines.push_back("  " + writer.line(call, false));
 
     lines.emplace_back();
     const std::vector<std::string> histogram = histogram_lines(row.time->histogram, true);
@@ -169,27 +221,46 @@ std::vector<std::string> details_of(const IrqRow& row, const IrqInterval& interv
     lines.push_back(fmt::format("{:>5} {:>5} {:>10} {:>8}", "CPU", "NODE", "CALLS", "TIME"));
     for (const auto& [cpu, there] : cpus) {
         const auto node = interval.nodes.find(cpu);
-        lines.push_back(fmt::format(
-            "{:>5} {:>5} {:>10} {:>8}", cpu < 0 ? "any" : std::to_string(cpu),
-            node != interval.nodes.end() ? std::to_string(node->second) : "-", there.calls,
-            row.time->total ? brief_time(static_cast<double>(there.value)) : "n/a"));
+        lines.push_back(
+            fmt::format("{:>5} {:>5} {:>10} {:>8}", cpu < 0 ? "any" : std::to_string(cpu),
+                        node != interval.nodes.end() ? std::to_string(node->second) : "-",
+                        there.calls, row.time->total ? brief_time(there.value) : "n/a"));
     }
     return lines;
 }
 
-JsonMembers more_of(const IrqRow& row) {
+// By event, for all but the clock: the mean call as it was read, and the measuring's part of that.
+Json measuring_json(const IrqRow& row, const IrqInterval& interval) {
+    JsonMembers events;
+    for (const Event& event : std::span(interval.events).subspan(1)) {
+        const HandlerRow::Figure& figure = figure_of(*row.handler, event);
+        if (figure.mean())
+            events.push_back(
+                {event.name,
+                 json_object({{"raw_per_call",
+                               Decimal{figure.raw_total / static_cast<double>(figure.calls), 2}},
+                              {"fixed", Decimal{figure.fixed, 2}},
+                              {"fixed_error", Decimal{figure.fixed_error, 2}}})});
+    }
+    return json_object(std::move(events));
+}
+
+JsonMembers more_of(const IrqRow& row, const IrqInterval& interval) {
     std::vector<Json> cpus;
     for (const auto& [cpu, there] : row.handler->cpus)
-        cpus.push_back(
-            json_object({{"cpu", json_if(cpu >= 0, cpu)},
-                         {"calls", there.calls},
-                         {"time_ns", json_if(row.time->total.has_value(), there.value)}}));
+        cpus.push_back(json_object(
+            {{"cpu", json_if(cpu >= 0, cpu)},
+             {"calls", there.calls},
+             {"time_ns", json_if(row.time->total.has_value(), std::llround(there.value))}}));
     const Waits& waits = row.handler->waits;
     return {{"max_wait_ns", json_if(waits.count > 0, waits.max)},
             {"device", row.device ? Json(row.device->address) : Json()},
             {"node", row.device ? Json(row.device->node) : Json()},
             {"cpus", cpus},
-            {"histogram", histogram_json(row.time->histogram)}};
+            {"histogram", histogram_json(row.time->histogram)},
+            {"events", measuring_json(row, interval)},
+            {"slowest_calls",
+             CallWriter(interval.all_events, interval.boot_time).json(row.handler->slowest)}};
 }
 
 // One note for each kind of trouble, however many rows have it.
@@ -212,7 +283,7 @@ std::vector<std::string> caption_of(const std::vector<IrqRow>& rows, const IrqIn
     std::map<SourceKind, double> times;
     double all = 0, calls = 0;
     for (const IrqRow& row : rows) {
-        calls += static_cast<double>(row.handler->calls);
+        calls += whole_of(*row.handler).empty() ? static_cast<double>(row.handler->calls) : 0;
         if (row.time->total) {
             times[kind_of(row.handler->source)] += *row.time->total;
             all += *row.time->total;
@@ -231,8 +302,10 @@ std::vector<std::string> caption_of(const std::vector<IrqRow>& rows, const IrqIn
                     interval.cpu_count, interval.cpu_count == 1 ? "" : "s",
                     brief_number(calls / interval.seconds), interval.method)};
     if (!times.empty())
-        lines.push_back(
-            fmt::format("Of all CPU time: {} ({})", percent(all), fmt::join(parts, ", ")));
+        lines.push_back(fmt::format(
+            "Of all CPU time: {} ({}){}", percent(all), fmt::join(parts, ", "),
+            interval.steal_time > 0 ? "; steal " + percent(static_cast<double>(interval.steal_time))
+                                    : ""));
     if (const auto& cost = interval.cost)
         lines.push_back(fmt::format("Own cost: {} ({} in the kernel's hooks, partly estimated)",
                                     percent(static_cast<double>(cost->kernel.total() + cost->tool)),
@@ -251,10 +324,14 @@ std::vector<LiveMetric> metrics_of(const IrqInterval& interval) {
         {"perfx_irq_cpu_ratio", "The share of one CPU in the last interval.", "cpu_percent", 100},
         {"perfx_irq_call_mean_seconds", "The mean call of the last interval.", "mean_ns", 1e9},
         {"perfx_irq_call_p99_seconds", "The 99th percentile of the last interval's calls.", "p99_ns", 1e9},
+        {"perfx_irq_call_p999_seconds", "The 99.9th percentile of the last interval's calls.", "p999_ns", 1e9},
+        {"perfx_irq_call_min_seconds", "The shortest call of the last interval.", "min_ns", 1e9},
+        {"perfx_irq_call_fixed_seconds", "The measuring's part, which was taken out of each call.", "fixed_ns", 1e9},
         {"perfx_irq_call_max_seconds", "The longest call of the last interval.", "max_ns", 1e9},
         {"perfx_irq_wait_mean_seconds", "From a softirq's raise to its start, in the last interval.", "mean_wait_ns", 1e9},
         {"perfx_irq_claimed_ratio", "The share of the last interval's calls that the handler claimed.", "claimed_percent", 100},
         {"perfx_irq_interval_seconds", "The length of the last interval.", "", 1, interval.seconds, {"method", interval.method}},
+        {"perfx_irq_steal_seconds_total", "Time for which the hypervisor stopped the CPUs.", "", 1e9, interval.steal_time},
         {"perfx_irq_lost_records_total", "Records that did not fit in a buffer.", "", 1, interval.lost_records},
         {"perfx_irq_own_cost_seconds_total", "CPU time that measuring took, partly estimated.", "", 1e9,
          cost ? std::optional<double>(cost->kernel.total() + cost->tool) : std::nullopt},
@@ -264,6 +341,29 @@ std::vector<LiveMetric> metrics_of(const IrqInterval& interval) {
                            event.name + "_per_call", 1, {}, {"event", event.name}});
     // clang-format on
     return metrics;
+}
+
+void add_notes(const std::vector<IrqRow>& rows, const IrqInterval& interval,
+               std::vector<std::string>& notes) {
+    point_out(rows, &IrqRow::is_unclaimed, "Most calls go unclaimed", notes);
+    point_out(rows, &IrqRow::is_remote, "Served away from the device's node", notes);
+    if (std::ranges::any_of(interval.rows, &HandlerRow::is_whole_thread))
+        notes.emplace_back(
+            "A thread's figures are of the whole thread, and its calls the times that it ran.");
+    if (interval.lost_records > 0)
+        notes.push_back(fmt::format(
+            "Warning: {} records were lost. Calls are from /proc, and times are scaled up to them.",
+            interval.lost_records));
+    if (interval.calls.lost > 0)
+        notes.push_back(fmt::format("Warning: a buffer was full, so {} missing from the {}.",
+                                    interval.calls.lost == 1
+                                        ? "1 call is"
+                                        : fmt::format("{} calls are", interval.calls.lost),
+                                    interval.slower_than > 0 ? "log" : "tasks' times"));
+    if (interval.steal_time > 0 && !interval.calls.slow.empty() && !interval.calls.slow[0].stolen)
+        notes.emplace_back(
+            "The hypervisor stole time, and this method cannot tell whether from these calls.");
+    notes.insert(notes.end(), interval.notes.begin(), interval.notes.end());
 }
 
 }  // namespace
@@ -281,23 +381,20 @@ LiveTable irq_table(IrqInterval given) {
     std::map<std::string, int> seen;
     for (const IrqRow& row : *rows) {
         const HandlerRow& handler = *row.handler;
-        const std::string identity = fmt::format(
-            "{}{}{}", kind_of(handler.source) == SourceKind::irq ? "IRQ " : "",
-            spelling_of(handler.source), handler.name.empty() ? "" : " (" + handler.name + ")");
+        const std::string identity =
+            kind_of(handler.source) == SourceKind::vector
+                ? name_of(handler)
+                : fmt::format("{}{}{}", kind_of(handler.source) == SourceKind::irq ? "IRQ " : "",
+                              spelling_of(handler.source),
+                              handler.name.empty() ? "" : " (" + handler.name + ")");
         const int count = ++seen[identity];
         live.identities.push_back(count > 1 ? fmt::format("{} #{}", identity, count) : identity);
     }
 
-    point_out(*rows, &IrqRow::is_unclaimed, "Most calls go unclaimed", live.notes);
-    point_out(*rows, &IrqRow::is_remote, "Served away from the device's node", live.notes);
-    if (std::ranges::any_of(interval->rows, &HandlerRow::is_whole_thread))
-        live.notes.emplace_back(
-            "A thread's figures are of the whole thread, and its calls the times that it ran.");
-    if (interval->lost_records > 0)
-        live.notes.push_back(fmt::format(
-            "Warning: {} records were lost. Calls are from /proc, and times are scaled up to them.",
-            interval->lost_records));
-    live.notes.insert(live.notes.end(), interval->notes.begin(), interval->notes.end());
+    add_notes(*rows, *interval, live.notes);
+    const CallWriter writer(interval->all_events, interval->boot_time);
+    for (const HandlerCall& call : interval->calls.slow)
+        live.log.push_back("Slow: " + writer.line(call, true));
 
     const auto& cost = interval->cost;
     live.summary = {{"method", interval->method},
@@ -305,12 +402,18 @@ LiveTable irq_table(IrqInterval given) {
                     {"lost_records", interval->lost_records},
                     {"cost", cost ? json_object({{"estimated_total_ns", cost->kernel.total()},
                                                  {"tool_ns", cost->tool}})
-                                  : Json()}};
+                                  : Json()},
+                    {"steal_ns", interval->steal_time},
+                    {"slow_calls", writer.json(interval->calls.slow)},
+                    {"lost_calls", interval->calls.lost}};
     live.metrics = metrics_of(*interval);
     live.label_columns = {"kind", "irq", "name"};
     // The rows point into the interval.
+    live.is_lower_bound = [interval, rows](const Column& column, size_t row) {
+        return column.name == "max_ns" && (*rows)[row].time->missed > 0;
+    };
     live.details = [interval, rows](size_t row) { return details_of((*rows)[row], *interval); };
-    live.more_of_row = [interval, rows](size_t row) { return more_of((*rows)[row]); };
+    live.more_of_row = [interval, rows](size_t row) { return more_of((*rows)[row], *interval); };
     return live;
 }
 

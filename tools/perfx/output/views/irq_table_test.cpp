@@ -25,6 +25,7 @@ protected:
                                                                .source = source,
                                                                .name = name,
                                                                .calls = 100,
+                                                               .answered = 100,
                                                                .claimed = claimed,
                                                                .value = 100 * each});
         for (int i = 0; i < 100; i++)
@@ -123,17 +124,6 @@ TEST_F(LargeMachine, TroubleIsPointedOutOnce) {
     EXPECT_THAT(text, HasSubstr("Most calls go unclaimed: IRQ 5000 (stuck)."));
     EXPECT_THAT(text, ContainsRegex("away from the device's node: IRQ 1 .* and 47 more."));
     EXPECT_THAT(screen(80), ContainsRegex("stuck[^\n]* unclaimed\n"));
-}
-
-TEST(HandlerRows, TheTailIsFoundInTheHistogram) {
-    HandlerRow::Figure figure;
-    EXPECT_FALSE(figure.percentile(0.99));
-    for (int i = 0; i < 995; i++)
-        figure.histogram.add(100);
-    for (int i = 0; i < 5; i++)
-        figure.histogram.add(70000);
-    EXPECT_NEAR(figure.percentile(0.99).value_or(0), 96, 32);
-    EXPECT_EQ(figure.percentile(1), 70000);
 }
 
 }  // namespace

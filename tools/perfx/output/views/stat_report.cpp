@@ -55,10 +55,9 @@ std::vector<SourceKind> IrqReport::kinds(std::optional<int> irq) const {
 std::string IrqReport::scope(std::optional<int> irq) const {
     std::vector<std::string_view> scopes;
     for (const SourceKind kind : kinds(irq))
-        scopes.push_back(kind == SourceKind::irq ? "hard"
-                         : kind == SourceKind::thread && backend != IrqBackend::kernel
-                             ? "whole-thread"
-                             : name_of(kind));
+        scopes.push_back(kind == SourceKind::irq                           ? "hard"
+                         : kind == SourceKind::thread && has_whole_threads ? "whole-thread"
+                                                                           : name_of(kind));
     return fmt::format("{}", fmt::join(scopes, "+"));
 }
 

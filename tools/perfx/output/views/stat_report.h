@@ -19,6 +19,8 @@ struct IrqReport : HandlerChoice {
     // Those of the selected IRQs that do some of their work in a thread.
     std::set<int> threaded = {};
     uint64_t lost_records = 0;
+    // By /proc/stat, on all the CPUs that were watched.
+    uint64_t steal_time = 0;
 
     // Of one IRQ, or without one of the whole selection.
     std::string numbers(std::optional<int> irq, std::string_view separator) const;
