@@ -24,18 +24,21 @@ WAYS = {
 @dataclass(frozen=True)
 class Costs:
     unmeasured: int
-    # By way of counting: what an empty handler shows, and what the interrupt is slowed by.
+    # By way of counting: what an empty handler shows, what was taken out of that for the
+    # measuring, and what the interrupt is slowed by.
     counted: dict[str, int]
+    fixed: dict[str, int]
     added: dict[str, int]
 
 
-def measure(flavour: str) -> Costs:
+def measure(flavour: str, method: str = "auto") -> Costs:
     def repeated(command: str) -> str:
         return f"for i in $(seq {RUNS}); do {command} 2>&1; done; echo ==\n"
 
     workload = f"irqgen {INTERRUPTS} 0"
     script = "set -e\n" + repeated(workload) + "".join(
-        repeated(f"perfx stat -x, {options} {workload}") for options in WAYS.values())
+        repeated(f"perfx stat -x, --backend {method} {options} {workload}")
+        for options in WAYS.values())
     done = machine.capture(machine.Guest(ARCHES["arm64"], flavour), script)
     if done.returncode:
         raise Failure(f"the benchmark failed in the guest:\n{done.stdout}{done.stderr}")
@@ -44,12 +47,12 @@ def measure(flavour: str) -> Costs:
     def elapsed(lines: list[str]) -> int:
         return min(int(line) for line in lines if line.isdigit())
 
-    def counted(lines: list[str]) -> int:
-        return min((int(line.split(",")[0]) for line in lines
-                    if ",instructions," in line and ",irqgen," in line), default=0)
+    def per_call(field: int) -> dict[str, int]:
+        return {way: round(min((float(line.split(",")[field]) for line in lines
+                                if ",instructions," in line and ",irqgen," in line), default=0))
+                for way, lines in zip(WAYS, sections)}
 
     return Costs(
-        unmeasured=elapsed(alone) // INTERRUPTS,
-        counted={way: round(counted(lines) / INTERRUPTS) for way, lines in zip(WAYS, sections)},
+        unmeasured=elapsed(alone) // INTERRUPTS, counted=per_call(11), fixed=per_call(15),
         added={way: round((elapsed(lines) - elapsed(alone)) / INTERRUPTS)
                for way, lines in zip(WAYS, sections)})

@@ -25,6 +25,8 @@
 #include "live/irq/irq_counters.h"
 #include "live/irq/irq_sampling.h"
 #include "live/irq/kernel_probe.h"
+#include "live/host/own_cpus.h"
+#include "live/irq/bpf_hooks.h"
 
 namespace perfx {
 namespace {
@@ -110,25 +112,34 @@ Verdict kernel_symbols() {
                     "kernel.perf_event_paranoid=1");
 }
 
-// Throws if neither method may be used.
-Verdict method_for(const IrqSelection& selection, std::string_view by_tracepoints) {
+// Throws if no method may be used.
+Verdict method_for(const IrqSelection& selection) {
     if (kernel_has_irq_events(some_cpu(), selection))
         return {Status::works, std::string(name_of(IrqBackend::kernel)),
                 "with the kernel's IRQ-bound events"};
-    const HandlerEdges edges(Tracefs(), selection, {});
-    try_to_open({{edges.events().at(0)}, {{{0}}}}, {.cpu = some_cpu()}, PERF_SAMPLE_RAW);
-    return {Status::limited, std::string(name_of(IrqBackend::tracepoint)),
-            std::string(by_tracepoints), patch_for("PERF_IRQ_EVENTS")};
+    try {
+        const BpfHooks hooks(
+            {.selection = selection, .cpus = {some_cpu()}, .spare_cpu = calibration_cpu({})},
+            Interrupts::now());
+        if (hooks.config().whole_threads == 0)
+            return {Status::works, std::string(name_of(IrqBackend::bpf)), "with BPF"};
+        return lesser(std::string(name_of(IrqBackend::bpf)), "with BPF, but a thread only as a whole",
+                      Error("threaded handlers cannot be probed",
+                            "boot a kernel with CONFIG_KPROBE_EVENTS, or with perfx's patches"));
+    } catch (const BpfRefused& refusal) {
+        const HandlerEdges edges(Tracefs(), selection, {});
+        try_to_open({{edges.events().at(0)}, {{{0}}}}, {.cpu = some_cpu()}, PERF_SAMPLE_RAW);
+        return lesser(std::string(name_of(IrqBackend::tracepoint)),
+                      "with tracepoints, which add far more to each interrupt", refusal);
+    }
 }
 
 Verdict hard_irq_method() {
-    return method_for({.all = true, .numbers = {}},
-                      "with tracepoints, which add far more to each interrupt");
+    return method_for({.all = true, .numbers = {}});
 }
 
 Verdict softirq_method() {
-    return method_for({.numbers = {source_of(SourceKind::softirq, 1)}},
-                      "with tracepoints; a threaded handler has only its whole thread's figures");
+    return method_for({.numbers = {source_of(SourceKind::softirq, 1)}, .all_threads = true});
 }
 
 template <Verdict (*method)()>
@@ -150,7 +161,7 @@ Verdict irq_sampling() {
                             "measure a hard handler's time with `perfx stat --irq`"));
     const EventList cycles = parsed("cycles");
     try {
-        if (verdict.status == Status::works) {
+        if (verdict.method == name_of(IrqBackend::kernel)) {
             try_to_open(cycles, {.cpu = some_cpu()}, PERF_SAMPLE_IP, PERF_IRQ_ALL);
             return verdict;
         }

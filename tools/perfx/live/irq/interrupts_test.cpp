@@ -96,5 +96,12 @@ TEST(SelectIrqs, SoftirqsAndThreads) {
         EXPECT_EQ(kind_of(source), SourceKind::irq);
 }
 
+TEST(CallsBetween, TellsAWrapFromACountThatStartsAgain) {
+    EXPECT_EQ(calls_between(5, 3'000'000'005), 3'000'000'000U);
+    EXPECT_EQ(calls_between(4'294'967'290, 9), 15U);
+    EXPECT_EQ(calls_between(3'000'000'000, 9), 9U);
+    EXPECT_EQ(calls_between(5000, 9), 9U);
+}
+
 }  // namespace
 }  // namespace perfx

@@ -51,12 +51,13 @@ def test_a_timeout_fails():
 
 def test_the_hooks_stay_cheap():
     patched = costs.measure("patched")
-    assert 0 < patched.counted["one event"] <= 160
+    assert 0 < patched.counted["one event"] + patched.fixed["one event"] <= 160
     assert 0 < patched.added["one event"] <= 250
     assert patched.added["one event, all IRQs"] <= 1.3 * patched.added["one event"]
 
 
 @pytest.mark.guest("arm64-stock")
-def test_the_hooks_cost_nearly_nothing_while_unused(pool):
+def test_the_hooks_cost_nearly_nothing_while_unused_and_bpf_little(pool):
     patched, stock = pool.map(costs.measure, ["patched", "stock"])
     assert 0 <= patched.unmeasured - stock.unmeasured <= 4
+    assert 0 < stock.added["one event"] <= 900

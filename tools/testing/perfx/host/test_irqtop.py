@@ -3,9 +3,11 @@
 
 import collections
 import json
+import os
 import shutil
 import sys
 import tempfile
+import time
 
 import pytest
 from build import PERFX
@@ -49,6 +51,79 @@ def test_each_interval_is_a_line_whose_figures_add_up():
     assert kinds["softirq"] and set(kinds) <= {"irq", "softirq", "thread", "vector"}
 
 
+def frame_of(*arguments, **more):
+    return json.loads(run("irqtop", "--format", "json", "-d", "100", *arguments, **more).out)
+
+
+@needs_root
+def test_bpf_is_the_default_and_loses_nothing_while_the_tool_is_stopped():
+    frame = frame_of("sh", "-c", f"kill -STOP $PPID; {sys.executable} -c '{irq_bench.LOOPBACK}'; "
+                     "kill -CONT $PPID")
+    [row] = [row for row in frame["sources"] if row["name"] == "NET_RX"]
+    assert frame["method"] in ("bpf", "kernel") and frame["lost_records"] == 0
+    assert row["calls"] >= irq_bench.DATAGRAMS and row["unmeasured_calls"] == 0
+    assert row["fixed_ns"] > 0 and row["raw_time_ns"] == pytest.approx(
+        row["time_ns"] + row["stolen_ns"] + row["fixed_ns"] * row["calls"], rel=1e-3)
+
+
+@needs_root
+def test_where_bpf_is_refused_tracepoints_serve_and_say_why():
+    def refused(*arguments, status=0):
+        return run("-o", "/dev/null", "-e", "trace=bpf", "-e", "inject=bpf:error=EPERM",
+                   "-E", "LSAN_OPTIONS=detect_leaks=0", PERFX, *arguments, program="strace",
+                   status=status)
+
+    frame = json.loads(refused("irqtop", "--format", "json", "-n", "1", "-d", "0.05").out)
+    if frame["method"] == "kernel":
+        pytest.skip("this kernel has the patches")
+    assert frame["method"] == "tracepoint" and "CAP_BPF" in " ".join(frame["notes"])
+    assert "Operation not permitted" in refused("stat", "-I", "all", "--backend", "bpf", "true",
+                                                status=1).err
+
+
+@needs_root
+@pytest.mark.parametrize("method", ["bpf", "tracepoint"])
+def test_the_log_and_the_view_by_task_name_the_sender(method, tmp_path):
+    sender = tmp_path / "a\x1b[2Jsender"
+    sender.symlink_to(sys.executable)
+    start = time.time()
+    frame = frame_of("--backend", method, "-I", "softirq:NET_RX", "--by-task", "--slower-than",
+                     "1ns", sender, "-S", "-c",
+                     irq_bench.LOOPBACK.replace(str(irq_bench.DATAGRAMS), "300"))
+    calls = [call for call in frame["slow_calls"] if call["comm"] == sender.name]
+    [task] = [task for task in frame["tasks"] if task["comm"] == sender.name]
+    # Another's packet can arrive while the sender runs, and its own can be left to ksoftirqd.
+    assert task["calls"] >= len(calls) >= 250 and task["tid"] == calls[0]["tid"]
+    assert all(start < call["time"] < time.time() and call["name"] == "NET_RX" for call in calls)
+    assert task["max_ns"] <= max(call["duration_ns"] for call in calls)
+
+
+@needs_root
+def test_the_tool_keeps_off_the_watched_cpu_and_its_command_does_not():
+    cpus = sorted(os.sched_getaffinity(0))
+    if len(cpus) < 2:
+        pytest.skip("there is only one CPU")
+    show = "import os; print(*(sorted(os.sched_getaffinity(pid)) for pid in (os.getppid(), 0)))"
+    done = run("stat", "-r", "2", "-I", "all", "-e", "cpu-clock", "-C", str(cpus[0]),
+               sys.executable, "-S", "-c", show)
+    assert done.out.splitlines() == [f"{cpus[1:]} {cpus}"] * 2
+
+
+@needs_root
+def test_every_row_of_proc_is_shown_even_if_its_count_starts_again(tmp_path):
+    def table(name, *counts):
+        (tmp_path / name).write_text(
+            "  CPU0\n 50: {} MSI 1-edge  net0\nHYP: {}  Hypervisor callback\n".format(*counts))
+
+    table("now", 3_000_000_000, 1000)
+    table("later", 9, 51000)
+    script = (f"cd {tmp_path}; mount --bind now /proc/interrupts && "
+              "exec $0 irqtop -d 100 --format json cp later now")
+    frame = json.loads(run("-Urm", "sh", "-c", script, PERFX, program="unshare").out)
+    calls = {row["name"]: row["calls"] for row in frame["sources"]}
+    assert (calls["net0"], calls["HYP"]) == (9, 50000)
+
+
 @needs_root
 def test_anybody_gets_the_calls():
     with tempfile.TemporaryDirectory() as directory:
@@ -68,13 +143,15 @@ def test_the_live_screen(tmp_path):
         lines = screen.showing(" softirq ")
         assert lines[2].startswith("Own cost") and lines[3].split()[:2] == ["NAME", "KIND"]
         screen.press("/", "softirq", "Enter", "Enter")
-        screen.showing("Calls by their time")
+        screen.showing("The slowest calls since the start")
         screen.press("C-c")
-        screen.showing(lambda lines: not any("Calls by" in line for line in lines))
+        screen.showing(lambda lines: not any("The slowest" in line for line in lines))
 
 
 @pytest.mark.parametrize("arguments,cause", [
     ("-e page-faults", "only to tasks"), ("-I softirq:nope", "there is no softirq"),
-    ("-C 9999", "offline or does not exist"), ("-s nope", "no column")])
+    ("-C 9999", "offline or does not exist"), ("-s nope", "no column"),
+    ("--slower-than 100", "with its unit"), ("--slower-than 0us", "above 0"),
+    ("--by-task --format openmetrics", "each task would be a new series")])
 def test_bad_options(arguments, cause):
     assert cause in run("irqtop", "-n", "1", *arguments.split(), status=2).err

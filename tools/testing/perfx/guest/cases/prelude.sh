@@ -67,3 +67,27 @@ usual() {
 		fields 1 -I "$source" -e instructions irqgen "$@"
 	done | sort | uniq -c | sort -n | awk 'END { print $2 }'
 }
+
+# column NAME HANDLER: that column of irqtop's CSV on stdin, in the hard handler's rows
+column() {
+	awk -F, -v name="$1" -v handler="$2" 'NR == 1 { for (i = 1; i <= NF; i++) at[$i] = i }
+		$at["name"] == handler && $at["kind"] == "irq" { print $at[name] }'
+}
+
+# every_way 'OPTION...' COMMAND...: irqgen's instructions for a call during the command, as stat and
+# irqtop give them with those options: alone, and inside and outside of each other
+every_way() {
+	options=$1
+	shift
+	stat="fields 12 $options -I irqgen"
+	top="perfx irqtop $options -d 100 --format csv"
+	$stat -e instructions "$@"
+	$stat -e cpu-clock,cycles,instructions "$@" | tail -1
+	$top "$@" 2>/dev/null | column instructions_per_call irqgen
+	# shellcheck disable=SC2086 # the options are split on purpose
+	$top perfx stat $options -x, -o inner -I irqgen -e instructions "$@" 2>/dev/null |
+		column instructions_per_call irqgen
+	tail -1 inner | cut -d, -f12
+	# shellcheck disable=SC2086
+	$stat -e instructions $top "$@" | tail -1
+}
