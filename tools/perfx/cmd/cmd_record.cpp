@@ -157,7 +157,7 @@ private:
                  "a short run pays for its start, and a lower rate saves nothing on side-band "
                  "records; see `perfx report --cost`");
         if (!config_.quiet)
-            write_all(STDERR_FILENO, summary(tally, output));
+            write_all(STDERR_FILENO, summary(tally, output) + what_was_refined());
         if (cost && (!config_.quiet || config_.costs == RecordConfig::Costs::required))
             write_all(STDERR_FILENO,
                       fmt::format("[ perfx record: profiling cost {} ]\n", cost_in_words(*cost)));
@@ -191,6 +191,17 @@ private:
         return fmt::format("[ perfx record: Captured and wrote {:.3f} MB {} ({}) ]\n",
                            static_cast<double>(output.size()) / (1 << 20), printable(output.name()),
                            details);
+    }
+
+    std::string what_was_refined() const {
+        std::string lines;
+        if (const uint64_t own = setup_.refiner ? setup_.refiner->own_samples() : 0; own > 0)
+            lines += fmt::format("[ perfx record: left out {} in perfx's own measuring ]\n",
+                                 counted(own, "sample"));
+        if (const uint64_t uncut = setup_.refiner ? setup_.refiner->uncut_chains() : 0; uncut > 0)
+            lines += fmt::format("[ perfx record: left {} whole, with no handler's entry ]\n",
+                                 counted(uncut, "call chain"));
+        return lines;
     }
 
     const RecordConfig config_;

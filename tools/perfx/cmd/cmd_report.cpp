@@ -81,6 +81,13 @@ private:
             notes.push_back(
                 fmt::format("Only samples inside interrupt handlers were kept (method: {}).",
                             extras.irq_method));
+        if (extras.own_samples > 0)
+            notes.push_back(fmt::format(
+                "Samples in perfx's own measuring, which were left out: {}.", extras.own_samples));
+        if (extras.uncut_chains > 0)
+            notes.push_back(
+                fmt::format("Call chains that show no handler's entry, and were left whole: {}.",
+                            extras.uncut_chains));
         if (options_.mem && is_of_page_faults(recording))
             notes.emplace_back("These samples are page faults: they show first touches, not heat.");
         if (options_.shows(MemOptions::View::shared) && !extras.has_snapshot)

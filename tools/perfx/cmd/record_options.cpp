@@ -258,6 +258,9 @@ void finish_record_options(Arguments operands, EventOptions& events, RecordConfi
         throw UsageError("-c and -F both set the rate", "choose one");
     if (!config.sampling.kernel_frames && !config.sampling.user_frames)
         throw UsageError("--kernel-callchains and --user-callchains leave no frames", "choose one");
+    if (!config.sampling.kernel_frames && !config.irqs.empty())
+        throw UsageError("a handler's call chain has no part in user space",
+                         "drop --user-callchains");
     if (config.max_cost && config.costs == RecordConfig::Costs::declined)
         throw UsageError("--max-cost needs the cost, which --no-cost declines", "choose one");
     if (config.max_cost && !config.watches_cpus())

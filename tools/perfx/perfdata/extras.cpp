@@ -42,6 +42,11 @@ void read_irqs(ByteReader& in, Extras& extras) {
         const auto irq = in.read<uint32_t>();
         with_room(extras.irq_names)[irq] = read_counted(in);
     }
+    // In earlier recordings the part ends here.
+    if (in.rest().empty())
+        return;
+    extras.own_samples = in.read<uint64_t>();
+    extras.uncut_chains = in.read<uint64_t>();
 }
 
 void read_kernel_areas(ByteReader& in, Extras& extras) {
@@ -138,6 +143,7 @@ std::string irqs_part(const Extras& extras) {
     out.counted(extras.irq_method, text_alignment).u32(extras.irq_names.size());
     for (const auto& [irq, name] : extras.irq_names)
         out.u32(irq).counted(name, text_alignment);
+    out.u64(extras.own_samples).u64(extras.uncut_chains);
     return out.take();
 }
 

@@ -54,6 +54,10 @@ struct Extras {
     // Of `record -I`: how the samples were chosen, and each IRQ's handlers.
     std::string irq_method;
     std::map<uint32_t, std::string> irq_names;
+    // The samples that were left out as perfx's own measuring, and the call chains that were left
+    // whole as they showed no handler's entry.
+    uint64_t own_samples = 0;
+    uint64_t uncut_chains = 0;
 
     std::vector<KernelArea> kernel_areas;
 

@@ -15,6 +15,7 @@ public:
     size_t size() const { return count_; }
     uint64_t operator[](size_t i) const { return load<uint64_t>(first_ + 8 * i, swapped_); }
     bool swapped() const { return swapped_; }
+    const std::byte* data() const { return first_; }
 
 private:
     const std::byte* first_ = nullptr;

@@ -42,10 +42,11 @@ bool is_side_band(uint32_t type) {
 }  // namespace
 
 Collector::Collector(const EventList& list, Samplers& samplers, HandlerWindows* windows,
-                     size_t most_ids, Watcher watcher)
+                     HandlerRefiner* refiner, size_t most_ids, Watcher watcher)
     : list_(list),
       samplers_(samplers),
       windows_(windows),
+      refiner_(refiner),
       watcher_(std::move(watcher)),
       has_ids_(any_samples(list, PERF_SAMPLE_IDENTIFIER)),
       tracker_fields_(
@@ -57,6 +58,8 @@ Collector::Collector(const EventList& list, Samplers& samplers, HandlerWindows* 
           std::ranges::count(samplers.buffers(), true, &Samplers::Buffer::has_trace))) {
     for (size_t i = 0; i < list.events.size(); i++) {
         RecordedEvent event = samplers.events()[i];
+        if (refiner != nullptr)
+            refiner->describe(i, event.attr);
         const bool is_hidden = list.events[i].role == Event::Role::handler_edge;
         if (is_hidden || event.ids.size() > most_ids) {
             if (list.events[i].reads_group)
@@ -115,12 +118,12 @@ void Collector::take_from(size_t buffer, std::string& records) {
         const Record record = record_at(bytes_of(records).subspan(next), false);
         if (!record.is_whole())
             throw Error("the kernel's ring buffer holds a record of impossible size");
-        if (take(buffer, record, {&records[next], record.size})) {
+        if (const size_t size = take(buffer, record, {&records[next], record.size}); size > 0) {
             if (is_of_a_task(record.type))
                 unwatched_.emplace_back(side_band_time(record, tracker_fields_), kept);
             if (kept != next)
-                std::memmove(&records[kept], &records[next], record.size);
-            kept += record.size;
+                std::memmove(&records[kept], &records[next], size);
+            kept += size;
         }
         next += record.size;
     }
@@ -196,7 +199,7 @@ void Collector::count_trace(size_t buffer, const Record& record) {
     }
 }
 
-bool Collector::take(size_t buffer, const Record& record, std::span<char> bytes) {
+size_t Collector::take(size_t buffer, const Record& record, std::span<char> bytes) {
     Stream* stream = stream_of(buffer, record);
     if (record.type == PERF_RECORD_SAMPLE) [[likely]] {
         if (stream != nullptr) [[likely]] {
@@ -210,10 +213,15 @@ bool Collector::take(size_t buffer, const Record& record, std::span<char> bytes)
         if (windows_ != nullptr) {
             const auto irq = windows_->source_of_record(buffer, record);
             if (!irq)
-                return false;
+                return 0;
             // The time, perhaps an address, the CPU, and the word that a patched kernel fills.
             store(bytes, time_offset_ + (events_[0].has(PERF_SAMPLE_ADDR) ? 20 : 12),
                   PERF_IRQ_IN_HANDLER | static_cast<uint32_t>(*irq));
+        }
+        if (refiner_ != nullptr && stream != nullptr) {
+            bytes = bytes.first(refiner_->refine(stream->event, bytes));
+            if (bytes.empty())
+                return 0;
         }
         const auto time = load<uint64_t>(record.bytes.subspan(time_offset_, 8).data(), false);
         tally_.samples++;
@@ -222,7 +230,7 @@ bool Collector::take(size_t buffer, const Record& record, std::span<char> bytes)
     } else if (is_of_a_task(record.type)) {
         // All the tasks outside our PID namespace have the pid 0, and would get each other's names.
         if (record.body().read<int32_t>() == 0)
-            return false;
+            return 0;
     } else if (record.type == PERF_RECORD_LOST) {
         count_loss(buffer, read_lost_count(record));
         if (windows_ != nullptr)
@@ -241,7 +249,7 @@ bool Collector::take(size_t buffer, const Record& record, std::span<char> bytes)
         stream->side_band_records++;
     if (!listed_id_.empty())
         rename(record, bytes);
-    return true;
+    return bytes.size();
 }
 
 void Collector::rename(const Record& record, std::span<char> bytes) const {

@@ -7,6 +7,7 @@
 #include "live/events/chain_depths.h"
 #include "live/events/samplers.h"
 #include "live/irq/irq_sampling.h"
+#include "recorder/handler_refiner.h"
 
 namespace perfx {
 
@@ -46,14 +47,18 @@ public:
         uint64_t side_band_records = 0;
         // Unless it is 0, its samples are given this period.
         uint64_t period = 0;
+        // Factors on the period that the user chose: from --max-cost once it has acted, and from
+        // -I.
+        std::optional<double> thinning = {};
+        double variation = 1;
         // Of some of its samples.
         ChainDepths chains = {};
     };
 
-    // `windows` is null unless it chooses the samples. If an event has more than `most_ids`,
-    // records have one id for each event.
-    Collector(const EventList& list, Samplers& samplers, HandlerWindows* windows, size_t most_ids,
-              Watcher watcher);
+    // `windows` is null unless it chooses the samples, and `refiner` is null without -I. If an
+    // event has more than `most_ids`, records have one id for each event.
+    Collector(const EventList& list, Samplers& samplers, HandlerWindows* windows,
+              HandlerRefiner* refiner, size_t most_ids, Watcher watcher);
 
     // As the recording should describe them.
     const std::vector<RecordedEvent>& events() const { return events_; }
@@ -83,12 +88,14 @@ private:
     void count_loss(size_t buffer, uint64_t count);
     void count_frames(Stream& stream, const Record& record) const;
     void count_trace(size_t buffer, const Record& record);
-    bool take(size_t buffer, const Record& record, std::span<char> bytes);
+    // Returns how many of the bytes to keep: all, fewer for a refined sample, or none.
+    size_t take(size_t buffer, const Record& record, std::span<char> bytes);
     void rename(const Record& record, std::span<char> bytes) const;
 
     const EventList& list_;
     Samplers& samplers_;
     HandlerWindows* windows_;
+    HandlerRefiner* refiner_;
     Watcher watcher_;
     std::vector<RecordedEvent> events_;
     // For ids that the recording does not list.

@@ -94,7 +94,11 @@ KernelParts KernelParts::parse(std::string_view kallsyms, std::string_view modul
 }
 
 KernelParts KernelParts::now() {
-    return parse(read_text("/proc/kallsyms").value_or(""), read_text("/proc/modules").value_or(""));
+    return now(read_text("/proc/kallsyms").value_or(""));
+}
+
+KernelParts KernelParts::now(std::string_view kallsyms) {
+    return parse(kallsyms, read_text("/proc/modules").value_or(""));
 }
 
 std::map<std::string, std::string> module_files() {

@@ -25,6 +25,8 @@ struct KernelParts {
     // From the text of /proc/kallsyms and /proc/modules.
     static KernelParts parse(std::string_view kallsyms, std::string_view modules);
     static KernelParts now();
+    // For a caller that has read /proc/kallsyms already.
+    static KernelParts now(std::string_view kallsyms);
 };
 
 // The file of each module that is installed for the running kernel, by the module's name.

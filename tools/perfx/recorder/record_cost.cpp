@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "live/events/perf_fd.h"
+#include "recorder/stream_rate.h"
 
 namespace perfx {
 namespace {
@@ -24,21 +25,6 @@ bool takes_samples(const Event& event) {
 
 bool is_thinned(const Event& event) {
     return event.role == Event::Role::user && takes_samples(event);
-}
-
-// The kernel turns a clock's frequency into a period when it is opened.
-double period_of_clock(const Attr& attr) {
-    return static_cast<double>(attr.freq != 0 ? 1'000'000'000 / attr.sample_freq
-                                              : attr.sample_period);
-}
-
-// What PERF_EVENT_IOC_PERIOD takes.
-uint64_t thinned_rate(const Event& event, double thinning) {
-    const auto chosen = static_cast<double>(event.attr.sample_period);
-    const double value = event.is_clock()       ? period_of_clock(event.attr) * thinning
-                         : event.attr.freq != 0 ? chosen / thinning
-                                                : chosen * thinning;
-    return static_cast<uint64_t>(std::llround(std::clamp(value, 1.0, 1e18)));
 }
 
 }  // namespace
@@ -90,10 +76,8 @@ RecordCost::RecordCost(const RecordConfig& config, SamplingSetup& setup, Collect
 }
 
 void RecordCost::set_rate(Collector::Stream& stream) {
-    const Event& event = list_.events[stream.event];
-    const uint64_t rate = thinned_rate(event, budgets_[stream.buffer].thinning());
-    perf_set_period(*stream.fd, rate);
-    stream.period = event.is_clock() ? rate : 0;
+    stream.thinning = budgets_[stream.buffer].thinning();
+    stream.period = apply_rate(list_.events[stream.event], stream);
 }
 
 // In the order of the collector's streams.
@@ -104,13 +88,15 @@ std::vector<Metered> RecordCost::metered(const std::optional<HandlerChoice>&) {
         const Attr& attr = event.attr;
         Metered& one = all.emplace_back(
             Metered{.fd = stream.fd, .cpu = samplers_.buffers()[stream.buffer].cpu, .attr = attr});
+        // The calibration's stand-in would name no register, and one costs next to nothing.
+        one.attr.sample_type &= ~uint64_t{PERF_SAMPLE_REGS_INTR};
         if (takes_samples(event))
             one.samples = [&stream, &event] {
                 const Samplers::Reading reading = Samplers::read(*stream.fd, event.attr);
                 const uint64_t taken = stream.samples + reading.lost;
                 // A timer that lands where it may not sample has interrupted all the same.
                 if (!event.is_clock() || event.attr.exclude_kernel == event.attr.exclude_user ||
-                    stream.period != 0)
+                    stream.thinning)
                     return taken;
                 return std::max(taken, static_cast<uint64_t>(static_cast<double>(reading.value) /
                                                              period_of_clock(event.attr)));

@@ -31,6 +31,12 @@ Event clock_in_place_of(Event event) {
     return event;
 }
 
+OwnProbes probes_of(IrqBackend backend) {
+    return backend == IrqBackend::kernel       ? OwnProbes::none
+           : backend == IrqBackend::tracepoint ? OwnProbes::perf
+                                               : OwnProbes::bpf;
+}
+
 }  // namespace
 
 SamplingSetup::SamplingSetup(const RecordConfig& config, const Target& target)
@@ -76,6 +82,7 @@ void SamplingSetup::configure(const Target& target) {
                              !config_.windows.empty() || is_traced() ||
                              (first.cpus && Pmus().cores().size() > 1) || first.reads_group;
     SamplingOptions sampling = config_.sampling;
+    sampling.varies_periods = handlers.has_value();
     // A CPU's trace need not say whose its records are. The switches on that CPU do.
     if (is_traced() && (!config_.per_thread || sampling.switch_events)) {
         sampling.fields |= PERF_SAMPLE_CPU;
@@ -83,6 +90,8 @@ void SamplingSetup::configure(const Target& target) {
     }
     for (std::string& note : configure_sampling(list, sampling, target, own_tracker))
         notes.push_back(std::move(note));
+    if (handlers)
+        refiner.emplace(list, probes_of(handlers->backend));
     if (config_.max_cost)
         check_budget(list);
 }

@@ -3,6 +3,7 @@
 
 #include "live/events/samplers.h"
 #include "live/irq/irq_sampling.h"
+#include "recorder/handler_refiner.h"
 #include "recorder/record_config.h"
 
 namespace perfx {
@@ -21,6 +22,7 @@ struct SamplingSetup {
     EventList list;
     // With -I.
     std::optional<HandlerChoice> handlers;
+    std::optional<HandlerRefiner> refiner;
     // With -I on a stock kernel.
     std::optional<HandlerWindows> windows;
     std::optional<Samplers> samplers;

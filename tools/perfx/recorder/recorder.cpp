@@ -43,6 +43,7 @@ Recorder::Recorder(const RecordConfig& config, SamplingSetup& setup, RecordOutpu
       output_(output),
       workload_(workload),
       collector_(setup.list, samplers_, setup.windows ? &*setup.windows : nullptr,
+                 setup.refiner ? &*setup.refiner : nullptr,
                  output.is_pipe() ? most_ids_in_a_pipe : SIZE_MAX,
                  [this](const Record& record, std::span<char> bytes, uint64_t time) {
                      notice(record, bytes, time);
@@ -63,6 +64,8 @@ Recorder::Recorder(const RecordConfig& config, SamplingSetup& setup, RecordOutpu
     name_handlers();
     if (config.costs != RecordConfig::Costs::declined)
         meter(target);
+    if (setup.handlers)
+        varier_.emplace(setup.list, collector_);
 
     if (collector_.trace_count() > 0)
         describe_the_trace();
@@ -111,7 +114,10 @@ void Recorder::describe_the_kernel() {
     const bool is_sampled = std::ranges::any_of(
         setup_.list.events, [](const Event& event) { return event.attr.exclude_kernel == 0; });
     // Reading kallsyms takes longer than all the rest of the start.
-    const KernelParts layout = is_sampled ? KernelParts::now() : KernelParts();
+    std::string kallsyms = is_sampled ? read_text("/proc/kallsyms").value_or("") : "";
+    const KernelParts layout = is_sampled ? KernelParts::now(kallsyms) : KernelParts();
+    if (setup_.refiner)
+        setup_.refiner->set_symbols(std::move(kallsyms));
     if (is_sampled && layout.image.start == 0)
         warnings_.emplace_back(
             "the kernel hides its addresses, so its functions will have no names",
@@ -269,6 +275,8 @@ void Recorder::drain() {
     collect();
     if (cost_ && samplers_.is_enabled())
         cost_->update(records_);
+    if (varier_ && samplers_.is_enabled())
+        varier_->update(records_);
     if (records_.size() >= flush_size || Clock::now() - flushed_ >= flush_period)
         flush();
 }
@@ -319,6 +327,10 @@ void Recorder::finish() {
     if (features_.compression)
         features_.compression->ratio = static_cast<uint32_t>(std::lround(output_.ratio()));
     name_handlers();
+    if (setup_.refiner) {
+        features_.extras.own_samples = setup_.refiner->own_samples();
+        features_.extras.uncut_chains = setup_.refiner->uncut_chains();
+    }
     features_.extras.finished = true;
     output_.finish(sections());
 

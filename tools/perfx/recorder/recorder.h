@@ -10,6 +10,7 @@
 #include "recorder/collector.h"
 #include "recorder/name_keeper.h"
 #include "recorder/page_snapshot.h"
+#include "recorder/period_varier.h"
 #include "recorder/record_cost.h"
 #include "recorder/record_events.h"
 #include "recorder/record_output.h"
@@ -63,6 +64,7 @@ private:
     const int workload_;
     Collector collector_;
     std::optional<RecordCost> cost_;
+    std::optional<PeriodVarier> varier_;
     NameKeeper names_;
     std::optional<PageSnapshot> snapshot_;
     Features features_;

@@ -168,7 +168,8 @@ private:
         attr.freq = !period;
         attr.sample_period = period ? *period : allowed(frequency.value_or(default_frequency));
         // With a period in its samples, a software event ignores the one that was asked for.
-        if (!period || (attr.type == PERF_TYPE_TRACEPOINT && *period == 1))
+        if (!period || (attr.type == PERF_TYPE_TRACEPOINT && *period == 1) ||
+            (options_.varies_periods && can_vary_period(event)))
             attr.sample_type |= PERF_SAMPLE_PERIOD;
     }
 
@@ -199,8 +200,7 @@ private:
             !options_.user_frames || event.tracepoint == "ftrace:function";
         attr.sample_max_stack = static_cast<uint16_t>(
             setting(event, "max-stack", UINT16_MAX).value_or(options_.most_frames));
-        if (const uint64_t limit = sysctl("perf_event_max_stack", UINT16_MAX);
-            attr.sample_max_stack > limit)
+        if (const uint16_t limit = max_frames(); attr.sample_max_stack > limit)
             throw Error(fmt::format("call chains have at most {} frames here, not {}", limit,
                                     attr.sample_max_stack),
                         "ask for fewer, or raise the sysctl kernel.perf_event_max_stack");
@@ -240,6 +240,18 @@ private:
 
 uint64_t max_frequency() {
     return sysctl("perf_event_max_sample_rate", default_frequency);
+}
+
+uint16_t max_frames() {
+    return static_cast<uint16_t>(
+        std::min<uint64_t>(sysctl("perf_event_max_stack", UINT16_MAX), UINT16_MAX));
+}
+
+bool can_vary_period(const Event& event) {
+    constexpr uint64_t shortest_varied = 16;
+    const Attr& attr = event.attr;
+    return event.role == Event::Role::user && (event.is_clock() || !event.hardware.empty()) &&
+           attr.sample_period >= (attr.freq != 0 ? 1 : shortest_varied);
 }
 
 uint16_t parse_call_graph(std::string_view mode) {

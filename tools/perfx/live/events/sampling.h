@@ -16,6 +16,8 @@ struct SamplingOptions {
     std::optional<uint64_t> frequency;
     // Fail if the frequency is above the kernel's limit, instead of lowering it.
     bool strict_frequency = false;
+    // The events for which can_vary_period() holds put their period in each sample.
+    bool varies_periods = false;
 
     // PERF_SAMPLE_*, beyond the address, the thread and the time.
     uint64_t fields = 0;
@@ -30,6 +32,12 @@ struct SamplingOptions {
 
 // kernel.perf_event_max_sample_rate, which the kernel lowers by itself when sampling is slow.
 uint64_t max_frequency();
+// kernel.perf_event_max_stack.
+uint16_t max_frames();
+
+// Whether a timer or a PMU takes the event's samples, with a period that has room to vary. A
+// tracepoint's or a breakpoint's samples could not say what they stand for.
+bool can_vary_period(const Event& event);
 
 // "fp" or "fp,DEPTH" as the number of frames, where 0 is the kernel's limit.
 uint16_t parse_call_graph(std::string_view mode);

@@ -213,6 +213,10 @@ private:
         for (const auto& [irq, name] : extras.irq_names)
             irqs.emplace_back(std::to_string(irq), name);
         if_known("irqs", joined(irqs, " = "));
+        if (extras.own_samples > 0)
+            line("own samples left out : {}", extras.own_samples);
+        if (extras.uncut_chains > 0)
+            line("uncut call chains : {}", extras.uncut_chains);
         if (extras.has_snapshot) {
             uint64_t pages = 0;
             for (const SharedMapping& mapping : extras.shared_mappings) {
