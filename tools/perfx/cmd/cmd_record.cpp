@@ -157,7 +157,7 @@ private:
                  "a short run pays for its start, and a lower rate saves nothing on side-band "
                  "records; see `perfx report --cost`");
         if (!config_.quiet)
-            write_all(STDERR_FILENO, summary(tally, output) + what_was_refined());
+            write_all(STDERR_FILENO, summary(tally, output) + what_was_refined(recorder));
         if (cost && (!config_.quiet || config_.costs == RecordConfig::Costs::required))
             write_all(STDERR_FILENO,
                       fmt::format("[ perfx record: profiling cost {} ]\n", cost_in_words(*cost)));
@@ -193,8 +193,11 @@ private:
                            details);
     }
 
-    std::string what_was_refined() const {
+    std::string what_was_refined(const Recorder& recorder) const {
         std::string lines;
+        if (config_.slower_than > 0)
+            lines += fmt::format("[ perfx record: kept only the samples of {} ]\n",
+                                 counted(recorder.slow_calls(), "slow call"));
         if (const uint64_t own = setup_.refiner ? setup_.refiner->own_samples() : 0; own > 0)
             lines += fmt::format("[ perfx record: left out {} in perfx's own measuring ]\n",
                                  counted(own, "sample"));

@@ -197,6 +197,7 @@ std::vector<Option> record_options(RecordConfig& config, EventOptions& events) {
          [&](Text t) { config.irqs.arguments.push_back({t, false}); }},
         {'I', "", irqs_value, "the same as --irq (in perf, -I is --intr-regs)",
          [&](Text t) { check_irq_argument(t); config.irqs.arguments.push_back({t, true}); }},
+        slower_than_option("with -I: keep only the samples of calls that take this long", config.slower_than),
         backend_option("how to choose those samples: auto, kernel, bpf or tracepoint", config.irqs),
         {'D', "delay", "MS", "wait before sampling, or sample in ranges such as 10-20,30-40",
          [&](Text t) { config.windows = parse_windows(t); }},
@@ -244,8 +245,8 @@ std::vector<Option> record_options(RecordConfig& config, EventOptions& events) {
 
 void finish_record_options(Arguments operands, EventOptions& events, RecordConfig& config) {
     config.command = std::move(operands);
-    if (config.irqs.empty() && config.irqs.backend)
-        throw UsageError("--backend needs IRQs", "add --irq all");
+    if (config.irqs.empty() && (config.irqs.backend || config.slower_than > 0))
+        throw UsageError("--backend and --slower-than need IRQs", "add --irq all");
     if (config.watches_tasks() && !config.irqs.empty())
         throw UsageError("an interrupt handler belongs to no process", "drop -p and -t");
     settle_target(config, config.irqs, config.notes);

@@ -17,8 +17,8 @@ void store(std::span<char> bytes, size_t offset, T value) {
     std::memcpy(bytes.subspan(offset, sizeof(value)).data(), &value, sizeof(value));
 }
 
-size_t id_offset(const Record& record) {
-    return record.type == PERF_RECORD_SAMPLE ? record_header_size : record.size - 8;
+size_t id_offset(uint32_t type, size_t size) {
+    return type == PERF_RECORD_SAMPLE ? record_header_size : size - 8;
 }
 
 bool is_of_a_task(uint32_t type) {
@@ -41,12 +41,11 @@ bool is_side_band(uint32_t type) {
 
 }  // namespace
 
-Collector::Collector(const EventList& list, Samplers& samplers, HandlerWindows* windows,
-                     HandlerRefiner* refiner, size_t most_ids, Watcher watcher)
+Collector::Collector(const EventList& list, Samplers& samplers, Handlers handlers, size_t most_ids,
+                     Watcher watcher)
     : list_(list),
       samplers_(samplers),
-      windows_(windows),
-      refiner_(refiner),
+      handlers_(handlers),
       watcher_(std::move(watcher)),
       has_ids_(any_samples(list, PERF_SAMPLE_IDENTIFIER)),
       tracker_fields_(
@@ -58,8 +57,8 @@ Collector::Collector(const EventList& list, Samplers& samplers, HandlerWindows* 
           std::ranges::count(samplers.buffers(), true, &Samplers::Buffer::has_trace))) {
     for (size_t i = 0; i < list.events.size(); i++) {
         RecordedEvent event = samplers.events()[i];
-        if (refiner != nullptr)
-            refiner->describe(i, event.attr);
+        if (handlers.refiner != nullptr)
+            handlers.refiner->describe(i, event.attr);
         const bool is_hidden = list.events[i].role == Event::Role::handler_edge;
         if (is_hidden || event.ids.size() > most_ids) {
             if (list.events[i].reads_group)
@@ -90,7 +89,8 @@ Collector::Collector(const EventList& list, Samplers& samplers, HandlerWindows* 
 
 Collector::Stream* Collector::stream_of(size_t buffer, const Record& record) {
     const uint64_t key =
-        has_ids_ ? load<uint64_t>(record.bytes.data() + id_offset(record), false) : buffer;
+        has_ids_ ? load<uint64_t>(record.bytes.data() + id_offset(record.type, record.size), false)
+                 : buffer;
     if (last_stream_.second == nullptr || last_stream_.first != key) [[unlikely]] {
         const auto found = stream_by_key_.find(key);
         last_stream_ = {key, found != stream_by_key_.end() ? found->second : nullptr};
@@ -142,9 +142,17 @@ void Collector::collect(std::string& records) {
             break;
     }
     show_to_watcher(records);
+    if (handlers_.slow != nullptr) {
+        for (const SlowSamples::Held& sample :
+             handlers_.slow->release(handlers_.method->take_slow_calls())) {
+            records += sample.record;
+            count_sample(sample.time);
+        }
+    }
     // A round's end promises that nothing older follows. The hardware holds a trace back for as
-    // long as it likes, and perf would meet it only after its threads and mappings are gone.
-    if (records.size() > start && traces_.empty())
+    // long as it likes, and perf would meet it only after its threads and mappings are gone. The
+    // samples of a slow call are held back too.
+    if (records.size() > start && traces_.empty() && handlers_.slow == nullptr)
         records += make_record(record_type::finished_round, 0, {});
 }
 
@@ -210,31 +218,19 @@ size_t Collector::take(size_t buffer, const Record& record, std::span<char> byte
                 store(bytes, sample_period_offset(list_.events[stream->event].attr),
                       stream->period);
         }
-        if (windows_ != nullptr) {
-            const auto irq = windows_->source_of_record(buffer, record);
-            if (!irq)
-                return 0;
-            // The time, perhaps an address, the CPU, and the word that a patched kernel fills.
-            store(bytes, time_offset_ + (events_[0].has(PERF_SAMPLE_ADDR) ? 20 : 12),
-                  PERF_IRQ_IN_HANDLER | static_cast<uint32_t>(*irq));
-        }
-        if (refiner_ != nullptr && stream != nullptr) {
-            bytes = bytes.first(refiner_->refine(stream->event, bytes));
-            if (bytes.empty())
-                return 0;
-        }
-        const auto time = load<uint64_t>(record.bytes.subspan(time_offset_, 8).data(), false);
-        tally_.samples++;
-        tally_.first_time = std::min(tally_.first_time, time);
-        tally_.last_time = std::max(tally_.last_time, time);
+        if (handlers_.method != nullptr)
+            return take_handler_sample(buffer, record, stream, bytes);
+        count_sample(load<uint64_t>(record.bytes.subspan(time_offset_, 8).data(), false));
+    } else if (handlers_.method != nullptr && handlers_.method->take_own_record(buffer, record)) {
+        return 0;
     } else if (is_of_a_task(record.type)) {
         // All the tasks outside our PID namespace have the pid 0, and would get each other's names.
         if (record.body().read<int32_t>() == 0)
             return 0;
     } else if (record.type == PERF_RECORD_LOST) {
         count_loss(buffer, read_lost_count(record));
-        if (windows_ != nullptr)
-            windows_->forget(buffer);
+        if (handlers_.method != nullptr)
+            handlers_.method->forget(buffer);
         // The news of a truncation may be among them.
         if (buffer < traces_.size())
             traces_[buffer] = TraceState::stopped;
@@ -248,13 +244,45 @@ size_t Collector::take(size_t buffer, const Record& record, std::span<char> byte
     if (record.type != PERF_RECORD_SAMPLE && stream != nullptr && is_side_band(record.type))
         stream->side_band_records++;
     if (!listed_id_.empty())
-        rename(record, bytes);
+        rename(record.type, bytes);
     return bytes.size();
 }
 
-void Collector::rename(const Record& record, std::span<char> bytes) const {
-    const size_t offset = id_offset(record);
-    const auto found = listed_id_.find(load<uint64_t>(record.bytes.data() + offset, false));
+size_t Collector::take_handler_sample(size_t buffer, const Record& record, const Stream* stream,
+                                      std::span<char> bytes) {
+    const auto source = handlers_.method->source_of_record(buffer, record);
+    if (!source || stream == nullptr)
+        return 0;
+    // The time, perhaps an address, the CPU, and the word that a patched kernel fills.
+    store(bytes, time_offset_ + (events_[0].has(PERF_SAMPLE_ADDR) ? 20 : 12),
+          PERF_IRQ_IN_HANDLER | static_cast<uint32_t>(*source));
+    bytes = bytes.first(handlers_.refiner->refine(stream->event, bytes));
+    if (bytes.empty())
+        return 0;
+    if (!listed_id_.empty())
+        rename(record.type, bytes);
+
+    // The thread comes just before the time.
+    const auto time = load<uint64_t>(record.bytes.subspan(time_offset_, 8).data(), false);
+    if (handlers_.slow == nullptr) {
+        count_sample(time);
+        return bytes.size();
+    }
+    handlers_.slow->hold(*source, buffer,
+                         load<int32_t>(record.bytes.subspan(time_offset_ - 4, 4).data(), false),
+                         {time, {bytes.data(), bytes.size()}});
+    return 0;
+}
+
+void Collector::count_sample(uint64_t time) {
+    tally_.samples++;
+    tally_.first_time = std::min(tally_.first_time, time);
+    tally_.last_time = std::max(tally_.last_time, time);
+}
+
+void Collector::rename(uint32_t type, std::span<char> bytes) const {
+    const size_t offset = id_offset(type, bytes.size());
+    const auto found = listed_id_.find(load<uint64_t>(std::as_bytes(bytes).data() + offset, false));
     if (found != listed_id_.end())
         store(bytes, offset, found->second);
 }

@@ -6,8 +6,9 @@
 
 #include "live/events/chain_depths.h"
 #include "live/events/samplers.h"
-#include "live/irq/irq_sampling.h"
+#include "live/irq/handler_sampling.h"
 #include "recorder/handler_refiner.h"
+#include "recorder/slow_samples.h"
 
 namespace perfx {
 
@@ -55,10 +56,16 @@ public:
         ChainDepths chains = {};
     };
 
-    // `windows` is null unless it chooses the samples, and `refiner` is null without -I. If an
-    // event has more than `most_ids`, records have one id for each event.
-    Collector(const EventList& list, Samplers& samplers, HandlerWindows* windows,
-              HandlerRefiner* refiner, size_t most_ids, Watcher watcher);
+    // What -I adds. Without it all are null, and `slow` is also without --slower-than.
+    struct Handlers {
+        HandlerSampling* method = nullptr;
+        HandlerRefiner* refiner = nullptr;
+        SlowSamples* slow = nullptr;
+    };
+
+    // If an event has more than `most_ids`, records have one id for each event.
+    Collector(const EventList& list, Samplers& samplers, Handlers handlers, size_t most_ids,
+              Watcher watcher);
 
     // As the recording should describe them.
     const std::vector<RecordedEvent>& events() const { return events_; }
@@ -90,12 +97,15 @@ private:
     void count_trace(size_t buffer, const Record& record);
     // Returns how many of the bytes to keep: all, fewer for a refined sample, or none.
     size_t take(size_t buffer, const Record& record, std::span<char> bytes);
-    void rename(const Record& record, std::span<char> bytes) const;
+    // The same for a sample of -I.
+    size_t take_handler_sample(size_t buffer, const Record& record, const Stream* stream,
+                               std::span<char> bytes);
+    void count_sample(uint64_t time);
+    void rename(uint32_t type, std::span<char> bytes) const;
 
     const EventList& list_;
     Samplers& samplers_;
-    HandlerWindows* windows_;
-    HandlerRefiner* refiner_;
+    const Handlers handlers_;
     Watcher watcher_;
     std::vector<RecordedEvent> events_;
     // For ids that the recording does not list.

@@ -2,7 +2,6 @@
 #include "recorder/handler_refiner.h"
 
 #include <gtest/gtest.h>
-#include <linux/perf_irq.h>
 
 #include "base/byte_writer.h"
 
@@ -11,6 +10,8 @@ namespace {
 
 using Frames = std::vector<uint64_t>;
 
+// The word after the CPU, as perfx-recordings(7) gives it for softirq 3.
+constexpr uint32_t in_net_rx = 0x81000003;
 constexpr uint64_t in_clock = 0x1010, in_action = 0x2010, in_hook = 0x3010, in_caller = 0x4010,
                    in_task = 0x5010;
 
@@ -36,7 +37,7 @@ struct Refining {
     // The frames that a reader finds, or nothing if the sample is dropped.
     std::optional<Frames> refine(const Frames& frames) {
         ByteWriter body;
-        body.u64(frames[0]).u32(1).u32(PERF_IRQ_IN_HANDLER | source_of(SourceKind::softirq, 3));
+        body.u64(frames[0]).u32(1).u32(in_net_rx);
         body.u64(frames.size() + 1).u64(PERF_CONTEXT_KERNEL);
         for (const uint64_t frame : frames)
             body.u64(frame);

@@ -144,10 +144,10 @@ FunctionRole KernelFunctions::role_at(uint64_t address) {
         return *entry->role;
     // A function can have several names, such as __do_softirq and __softirqentry_text_start.
     FunctionRole role = FunctionRole::ordinary;
-    for (const Entry& alias : std::ranges::equal_range(entries_, entry->start, {}, &Entry::start)) {
-        if (role == FunctionRole::ordinary)
-            role = role_of_function(name_of(alias));
-    }
+    for (auto alias = std::ranges::lower_bound(entries_, entry->start, {}, &Entry::start);
+         role == FunctionRole::ordinary && alias != entries_.end() && alias->start == entry->start;
+         ++alias)
+        role = role_of_function(name_of(*alias));
     entry->role = role;
     return role;
 }

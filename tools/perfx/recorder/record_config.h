@@ -23,6 +23,8 @@ struct RecordConfig : TargetRequest {
     // The events are not yet set for sampling.
     EventList list;
     HandlerRequest irqs;
+    // Keep only the samples of the handlers' calls that take this many nanoseconds. 0 keeps all.
+    uint64_t slower_than = 0;
     SamplingOptions sampling;
     size_t ring_pages = 0;
     size_t trace_pages = 0;

@@ -27,6 +27,28 @@ bool is_thinned(const Event& event) {
     return event.role == Event::Role::user && takes_samples(event);
 }
 
+// Works out an event's overflows from its count, piece by piece, since a budget changes its rate.
+class OverflowTally {
+public:
+    uint64_t update(const Collector::Stream& stream, const Event& event) {
+        const Samplers::Reading now = Samplers::read(*stream.fd, event.attr);
+        const Samplers::Reading before = std::exchange(last_, now);
+        const auto rate = static_cast<double>(event.attr.sample_period);
+        const auto counted = static_cast<double>(now.value - before.value);
+        const double unthinned =
+            event.is_clock() ? counted / period_of_clock(event.attr)
+            : event.attr.freq == 0
+                ? counted / rate
+                : static_cast<double>(now.time_running - before.time_running) / 1e9 * rate;
+        overflows_ += unthinned / stream.thinning.value_or(1);
+        return static_cast<uint64_t>(overflows_);
+    }
+
+private:
+    Samplers::Reading last_;
+    double overflows_ = 0;
+};
+
 }  // namespace
 
 void check_budget(const EventList& list) {
@@ -49,7 +71,10 @@ RecordCost::RecordCost(const RecordConfig& config, SamplingSetup& setup, Collect
       samplers_(*setup.samplers),
       collector_(collector),
       limit_(config.max_cost),
-      meter_(metered(setup.handlers), target),
+      meter_(metered(setup.handlers), target,
+             [method = setup.method.get()] {
+                 return method != nullptr ? method->hook_cost() : std::map<int, CostPart>();
+             }),
       step_(first_step) {
     if (!limit_)
         return;
@@ -81,7 +106,7 @@ void RecordCost::set_rate(Collector::Stream& stream) {
 }
 
 // In the order of the collector's streams.
-std::vector<Metered> RecordCost::metered(const std::optional<HandlerChoice>&) {
+std::vector<Metered> RecordCost::metered(const std::optional<HandlerChoice>& handlers) {
     std::vector<Metered> all;
     for (const Collector::Stream& stream : collector_.streams()) {
         const Event& event = list_.events[stream.event];
@@ -100,6 +125,12 @@ std::vector<Metered> RecordCost::metered(const std::optional<HandlerChoice>&) {
                     return taken;
                 return std::max(taken, static_cast<uint64_t>(static_cast<double>(reading.value) /
                                                              period_of_clock(event.attr)));
+            };
+        // An overflow that BPF drops has interrupted all the same.
+        if (takes_samples(event) && event.role == Event::Role::user && handlers &&
+            handlers->backend == IrqBackend::bpf)
+            one.samples = [&stream, &event, tally = OverflowTally()]() mutable {
+                return tally.update(stream, event);
             };
         if (event.role == Event::Role::user) {
             one.event = &event;

@@ -7,6 +7,7 @@
 #include "base/ranges.h"
 #include "live/events/pmu.h"
 #include "live/events/spe_event.h"
+#include "live/irq/irq_sampling.h"
 #include "recorder/record_cost.h"
 
 namespace perfx {
@@ -42,7 +43,7 @@ OwnProbes probes_of(IrqBackend backend) {
 SamplingSetup::SamplingSetup(const RecordConfig& config, const Target& target)
     : config_(config), chosen_(config.list) {
     if (!config.irqs.empty())
-        choose_handlers(*target.cpus.begin());
+        choose_handlers(target.cpus);
     check_traces(chosen_, config.sampling);
     configure(target);
 }
@@ -51,29 +52,36 @@ bool SamplingSetup::is_traced() const {
     return std::ranges::any_of(chosen_.events, &Event::spe);
 }
 
-void SamplingSetup::choose_handlers(int cpu) {
+void SamplingSetup::choose_handlers(const std::set<int>& cpus) {
     handlers = select_handlers(config_.irqs, Interrupts::now(), false);
     for (const Event& event : chosen_.events)
         check_irq_sampling_event(event, handlers->selection);
-    notes = choose_irq_method(config_.irqs, cpu, *handlers);
+    notes = choose_irq_method(config_.irqs, *cpus.begin(), *handlers);
 
     const auto on_pmu = std::ranges::find_if(
         chosen_.events, [](const Event& event) { return !event.hardware.empty(); });
-    if (handlers->backend != IrqBackend::tracepoint)
-        return;
-    has_nmis_ = on_pmu == chosen_.events.end() || !overflows_are_ordinary_irqs(*on_pmu);
-    if (!has_nmis_ && !handlers->selection.is_interruptible())
+    // A patched kernel knows this itself.
+    const bool has_nmis = handlers->backend == IrqBackend::kernel ||
+                          on_pmu == chosen_.events.end() || !overflows_are_ordinary_irqs(*on_pmu);
+    if (!has_nmis && !handlers->selection.is_interruptible())
         throw overflow_is_no_nmi(*on_pmu);
-    if (handlers->selection.contains(source_of(SourceKind::vector, PERF_IRQ_VECTOR_WORK)))
-        notes.emplace_back("IWI gets no samples, as a stock kernel does not tell where it ends");
-    if (handlers->selection.has(SourceKind::thread))
+    method =
+        open_handler_sampling(*handlers, chosen_.events, {cpus, has_nmis, config_.slower_than});
+
+    if (!handlers->why_not_bpf.empty())
+        notes.push_back("tracepoints serve, which cost far more than BPF: " +
+                        handlers->why_not_bpf);
+    if (handlers->backend == IrqBackend::tracepoint &&
+        handlers->selection.contains(source_of(SourceKind::vector, PERF_IRQ_VECTOR_WORK)))
+        notes.emplace_back("IWI gets no samples, as tracepoints do not tell where it ends");
+    if (handlers->has_whole_threads && handlers->selection.has(SourceKind::thread))
         notes.emplace_back("on this kernel, a thread's samples are of the whole thread");
 }
 
 void SamplingSetup::configure(const Target& target) {
     list = chosen_;
-    if (handlers && handlers->backend == IrqBackend::tracepoint)
-        windows.emplace(handlers->selection, list, has_nmis_);
+    if (method)
+        method->add_events(list);
     // The first event can do the tracking if it is on wherever and whenever the workload runs.
     const Event& first = list.events[0];
     // That halves the descriptors of -p. The snapshot of shared pages needs its mappings earlier.
@@ -90,8 +98,10 @@ void SamplingSetup::configure(const Target& target) {
     }
     for (std::string& note : configure_sampling(list, sampling, target, own_tracker))
         notes.push_back(std::move(note));
-    if (handlers)
+    if (handlers) {
+        method->adjust_events(list);
         refiner.emplace(list, probes_of(handlers->backend));
+    }
     if (config_.max_cost)
         check_budget(list);
 }
@@ -106,8 +116,8 @@ void SamplingSetup::open(const Target& target) {
             refuse();
         configure(target);
     }
-    if (windows)
-        windows->set_events(samplers->events());
+    if (method)
+        method->connect(list, *samplers);
     std::set<int> untraced;
     for (const Samplers::Buffer& buffer : samplers->buffers()) {
         if (is_traced() && !buffer.has_trace && buffer.cpu >= 0 &&

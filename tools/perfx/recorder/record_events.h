@@ -2,7 +2,7 @@
 #pragma once
 
 #include "live/events/samplers.h"
-#include "live/irq/irq_sampling.h"
+#include "live/irq/handler_sampling.h"
 #include "recorder/handler_refiner.h"
 #include "recorder/record_config.h"
 
@@ -23,14 +23,13 @@ struct SamplingSetup {
     // With -I.
     std::optional<HandlerChoice> handlers;
     std::optional<HandlerRefiner> refiner;
-    // With -I on a stock kernel.
-    std::optional<HandlerWindows> windows;
+    std::unique_ptr<HandlerSampling> method;
     std::optional<Samplers> samplers;
     // What to tell the user.
     std::vector<std::string> notes;
 
 private:
-    void choose_handlers(int cpu);
+    void choose_handlers(const std::set<int>& cpus);
     void configure(const Target& target);
     bool fall_back_to_a_clock();
     [[noreturn]] void refuse() const;
@@ -38,8 +37,6 @@ private:
     const RecordConfig& config_;
     // As the user gave it, or after a fallback.
     EventList chosen_;
-    // As far as the tracepoint method has found out.
-    bool has_nmis_ = true;
 };
 
 }  // namespace perfx

@@ -42,8 +42,10 @@ Recorder::Recorder(const RecordConfig& config, SamplingSetup& setup, RecordOutpu
       samplers_(*setup.samplers),
       output_(output),
       workload_(workload),
-      collector_(setup.list, samplers_, setup.windows ? &*setup.windows : nullptr,
-                 setup.refiner ? &*setup.refiner : nullptr,
+      watched_cpus_(target.cpus),
+      collector_(setup.list, samplers_,
+                 {setup.method.get(), setup.refiner ? &*setup.refiner : nullptr,
+                  config.slower_than > 0 ? &slow_samples_ : nullptr},
                  output.is_pipe() ? most_ids_in_a_pipe : SIZE_MAX,
                  [this](const Record& record, std::span<char> bytes, uint64_t time) {
                      notice(record, bytes, time);
@@ -229,6 +231,8 @@ void Recorder::enable() {
     start_ = flushed_ = Clock::now();
     pause_ = shortest_pause;
     is_running_ = true;
+    if (setup_.handlers)
+        binding_.emplace(spare_cpus(watched_cpus_));
     if (config_.windows.empty())
         set_sampling(true);
     // The events that sample also track, so only now can nothing new escape.
@@ -238,10 +242,14 @@ void Recorder::enable() {
 }
 
 void Recorder::set_sampling(bool on) {
+    if (setup_.method && on)
+        setup_.method->turn(true);
     if (on)
         samplers_.enable();
     else
         samplers_.disable();
+    if (setup_.method && !on)
+        setup_.method->turn(false);
     if (cost_ && on)
         cost_->start();
     else if (cost_)
@@ -307,6 +315,7 @@ void Recorder::disable() {
     is_running_ = false;
     set_sampling(false);
     samplers_.disable_tracker();
+    binding_.reset();
     collect();
     collector_.add_unreported_losses(records_, cost_ ? cost_->lost_samples() : std::nullopt);
     flush();

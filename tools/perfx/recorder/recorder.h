@@ -7,6 +7,7 @@
 // recorder completes the header, and has name_keeper.h store what naming the samples needs.
 #pragma once
 
+#include "live/host/own_cpus.h"
 #include "recorder/collector.h"
 #include "recorder/name_keeper.h"
 #include "recorder/page_snapshot.h"
@@ -36,6 +37,8 @@ public:
     void finish();
 
     const RecordTally& tally() const { return collector_.tally(); }
+    // With --slower-than.
+    uint64_t slow_calls() const { return slow_samples_.slow_calls(); }
     const std::optional<Cost>& cost() const { return features_.extras.cost; }
     // What the user should know, since the last call.
     std::vector<Error> take_warnings() { return std::exchange(warnings_, {}); }
@@ -62,6 +65,9 @@ private:
     Samplers& samplers_;
     RecordOutput& output_;
     const int workload_;
+    const std::set<int> watched_cpus_;
+    std::optional<CpuBinding> binding_;
+    SlowSamples slow_samples_;
     Collector collector_;
     std::optional<RecordCost> cost_;
     std::optional<PeriodVarier> varier_;

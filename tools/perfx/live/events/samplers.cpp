@@ -94,7 +94,7 @@ void Samplers::open(Opener& opener, const EventGroup& group, const Target& targe
     how.inherit =
         target.inherit && !target.threads.empty() && !options_.per_thread && !leader.reads_group;
     std::vector<uint32_t> sources;
-    if (options_.bound_to && leader.role == Role::user) {
+    if (options_.bound_to && leader.role != Role::tracker) {
         sources = sources_of(*options_.bound_to);
         how.irq_source = sources[0];
     }

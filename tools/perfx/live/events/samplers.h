@@ -19,7 +19,7 @@ struct SamplerOptions {
     bool per_thread = false;
     // The user's events wait for enable(), even if the target starts on exec.
     bool delayed = false;
-    // Bind the user's events to these, with the kernel's IRQ-bound events.
+    // Bind all events but the tracker to these, with the kernel's IRQ-bound events.
     std::optional<IrqSelection> bound_to;
 };
 

@@ -31,6 +31,10 @@ constexpr uint32_t second_argument = 0;
 constexpr uint32_t function_result = 0;
 #endif
 
+// By BpfHooks::Sampler.
+constexpr auto sample_filters =
+    std::to_array<const char*>({"perfx_by_trap", "perfx_by_nmi", "perfx_by_irq"});
+
 std::vector<Fd> open_thread_probes() {
     std::vector<Fd> probes;
     // The second exists only where handlers can be forced into threads.
@@ -190,7 +194,7 @@ void BpfHooks::choose_programs() {
         if (!probes_.empty())
             object_.use_program(program);
     }
-    for (const char* program : {"perfx_by_nmi", "perfx_by_irq"}) {
+    for (const char* program : sample_filters) {
         if (plan_.samples)
             object_.use_program(program);
     }
@@ -268,7 +272,7 @@ void BpfHooks::switch_hooks(bool on) {
 }
 
 void BpfHooks::turn(bool on) {
-    if (on)
+    if (on && first_hits_.empty())
         first_hits_ = hits_of(states_);
     switch_hooks(on);
     last_hits_ = on ? decltype(last_hits_)() : hits_of(states_);
@@ -279,8 +283,8 @@ void BpfHooks::log_to(int cpu, const Fd& event) const {
     object_.update("call_log", &cpu, &fd);
 }
 
-void BpfHooks::filter_samples(const Fd& event, bool is_ordinary_interrupt) const {
-    object_.attach(is_ordinary_interrupt ? "perfx_by_irq" : "perfx_by_nmi", event);
+void BpfHooks::filter_samples(const Fd& event, Sampler sampler) const {
+    object_.attach(sample_filters.at(static_cast<size_t>(sampler)), event);
 }
 
 std::string_view BpfHooks::Row::name() const {

@@ -67,8 +67,11 @@ public:
     void turn(bool on);
     // `event` is of the kind PERF_COUNT_SW_BPF_OUTPUT. It gets struct irq_call_record.
     void log_to(int cpu, const Fd& event) const;
+    // What takes an event's samples: something that no tracepoint marks, an NMI that has a hard
+    // handler, or an ordinary interrupt.
+    enum class Sampler { trap, nmi, irq };
     // Drops the event's samples but those in chosen handlers.
-    void filter_samples(const Fd& event, bool is_ordinary_interrupt) const;
+    void filter_samples(const Fd& event, Sampler sampler) const;
 
     const irq_config& config() const { return config_; }
     const BpfPrices& prices() const { return prices_; }

@@ -344,17 +344,17 @@ int perfx_thread_out(void* registers) {
     return 0;
 }
 
-// Lets a sample through only inside a wanted handler, and writes that one's source before it.
-static __always_inline int filter_sample(void* context, int is_ordinary_interrupt) {
+// Lets a sample through only inside a wanted handler, and writes that one's source before it. The
+// innermost `skipped` hard handlers are those of the interrupt that takes the sample.
+static __always_inline int filter_sample(void* context, __u32 skipped) {
     struct irq_cpu* cpu = this_cpu();
-    if (!cpu)
+    if (!cpu || !cpu->is_on)
         return 0;
 
-    // An ordinary interrupt cannot land in a hard handler, and is itself the one that is open.
-    const __u64 task = cpu->thread;
+    const __u64 task = cpu->thread, depth = cpu->depth;
     struct irq_frame* frame = 0;
-    if (cpu->depth > 0 && !is_ordinary_interrupt)
-        frame = &cpu->hard[(cpu->depth - 1) % IRQ_MAX_DEPTH];
+    if (depth > skipped)
+        frame = &cpu->hard[(depth - skipped - 1) % IRQ_MAX_DEPTH];
     else if (cpu->softirq.key && !cpu->softirq_owner)
         frame = &cpu->softirq;
     else if (task)
@@ -366,14 +366,22 @@ static __always_inline int filter_sample(void* context, int is_ordinary_interrup
                                   sizeof(source));
 }
 
+// For x86's NMIs, and for breakpoints.
 SEC("perf_event")
-int perfx_by_nmi(void* context) {
+int perfx_by_trap(void* context) {
     return filter_sample(context, 0);
 }
 
+// For arm64's NMIs, whose handler has the tracepoints of any other.
+SEC("perf_event")
+int perfx_by_nmi(void* context) {
+    return filter_sample(context, 1);
+}
+
+// An ordinary interrupt cannot land in a hard handler.
 SEC("perf_event")
 int perfx_by_irq(void* context) {
-    return filter_sample(context, 1);
+    return filter_sample(context, IRQ_MAX_DEPTH);
 }
 
 // Calibration puts a mark on each side of each hook. Older kernels let a program be on a

@@ -54,7 +54,8 @@ bool overflows_are_ordinary_irqs(const Event& event) {
     cycles.attr.config = PERF_COUNT_HW_CPU_CYCLES;
     cycles.settings.clear();
     cycles.reads_group = false;
-    HandlerWindows windows({.all = true, .numbers = {}}, list);
+    HandlerWindows windows({.all = true, .numbers = {}}, {});
+    windows.add_events(list);
     const Target self = {.cpus = {}, .threads = {gettid()}};
     SamplingOptions options;
     options.period = 500'000;
@@ -62,7 +63,7 @@ bool overflows_are_ordinary_irqs(const Event& event) {
     Samplers samplers(list, self, {.ring_pages = 8, .per_thread = true, .bound_to = {}});
     if (!samplers.unsupported().empty())
         return false;
-    windows.set_events(samplers.events());
+    windows.connect(list, samplers);
 
     size_t samples = 0, enclosed = 0;
     const uint64_t own_id = samplers.events()[0].ids.at(0);
@@ -89,13 +90,14 @@ bool overflows_are_ordinary_irqs(const Event& event) {
     return 2 * enclosed > samples;
 }
 
-HandlerWindows::HandlerWindows(IrqSelection selection, EventList& list, bool has_nmis)
-    : selection_(std::move(selection)),
-      by_interrupt_(overflows_by_interrupt(list, has_nmis)),
-      // An ordinary interrupt never lands in another.
-      edges_(Tracefs(), selection_, {.interrupters = std::ranges::count(by_interrupt_, false) > 0}),
-      first_edge_(list.events.size()) {
-    for (const Event& edge : edges_.events()) {
+void HandlerWindows::add_events(EventList& list) {
+    by_interrupt_ = overflows_by_interrupt(list, needs_.has_nmis);
+    first_edge_ = list.events.size();
+    // An ordinary interrupt never lands in another, but it is no part of a call's time.
+    const bool needs_interrupters =
+        needs_.slower_than > 0 || std::ranges::count(by_interrupt_, false) > 0;
+    edges_.emplace(Tracefs(), selection_, EdgeNeeds{.interrupters = needs_interrupters});
+    for (const Event& edge : edges_->events()) {
         list.groups.push_back({.members = {list.events.size()}});
         list.events.push_back(edge);
     }
@@ -116,6 +118,16 @@ std::optional<int> HandlerWindows::source_of_sample(const std::vector<Open>& ope
     return thread != threads_.end() ? std::optional(thread->second) : std::nullopt;
 }
 
+void HandlerWindows::end_call(size_t buffer, std::vector<Open>& open) {
+    const Open call = open.back();
+    const uint64_t length = sample_.time - call.start;
+    open.pop_back();
+    if (!open.empty())
+        open.back().interrupted += length;
+    if (needs_.slower_than > 0 && length >= needs_.slower_than + call.interrupted)
+        slow_calls_.push_back({call.source, buffer, call.task, call.start, sample_.time});
+}
+
 std::optional<int> HandlerWindows::source_of_record(size_t buffer, const Record& record) {
     std::vector<Open>& open = open_[buffer];
     const RecordedEvent* event = events_.of_sample(record);
@@ -131,14 +143,16 @@ std::optional<int> HandlerWindows::source_of_record(size_t buffer, const Record&
         return source && selection_.contains(*source) ? source : std::nullopt;
     }
 
-    if (edges_.is_in_nmi(sample_.raw))
+    if (edges_->is_in_nmi(sample_.raw))
         return std::nullopt;
     HandlerEdge edge;
-    edges_.decode(sample_.raw, edge);
+    edges_->decode(sample_.raw, edge);
+    if (edge.kind == HandlerEdge::Kind::exit && !open.empty() && open.back().source == edge.source)
+        end_call(buffer, open);
     // A handler never interrupts itself, so this also closes what missed its exit.
     open.erase(std::ranges::find(open, edge.source, &Open::source), open.end());
     if (edge.kind == HandlerEdge::Kind::entry)
-        open.push_back({edge.source, sample_.tid});
+        open.push_back({edge.source, sample_.tid, sample_.time});
     return std::nullopt;
 }
 

@@ -5,6 +5,7 @@
 #include <deque>
 #include <linux/perf_irq.h>
 
+#include "live/events/perf_fd.h"
 #include "live/events/ring.h"
 #include "live/host/own_cpus.h"
 #include "live/irq/call_log.h"
