@@ -28,8 +28,6 @@
  * all are closed.
  */
 
-#include <linux/timekeeping.h>
-
 #include "irq_internal.h"
 
 DEFINE_STATIC_KEY_FALSE(perf_irq_key);
@@ -225,7 +223,9 @@ __perf_irq_enter(struct perf_irq_cpu *pc, struct perf_irq_call *call, enum perf_
 		setup += perf_irq_open(ie, call, how);
 		flags |= ie->flags;
 	}
-	call->start_ns = unlikely(flags & PERF_IRQ_LOGS) ? ktime_get_mono_fast_ns() : 0;
+	call->start_ns = 0;
+	if (unlikely(flags & PERF_IRQ_LOGS))
+		perf_irq_prepare_log(pc, call);
 	perf_irq_get_ready(pc, call, setup, flags);
 }
 

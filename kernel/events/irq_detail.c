@@ -5,6 +5,7 @@
  * event's threshold. All of it runs in the hooks, with interrupts off.
  */
 
+#include <linux/irq_work.h>
 #include <linux/jhash.h>
 #include <linux/perf_event.h>
 #include <linux/timekeeping.h>
@@ -144,8 +145,32 @@ bool perf_irq_finish_detail(struct perf_irq_event *ie, struct perf_irq_tally *ta
 	return true;
 }
 
+static unsigned int perf_irq_pending_wakeups(struct perf_irq_cpu *pc)
+{
+	struct perf_irq_event *ie;
+	unsigned int nr = 0;
+
+	for_each_irq_event(ie, pc)
+		nr += ie->threshold && irq_work_is_pending(&ie->event->pending_irq);
+	return nr;
+}
+
+/* Notes what perf_irq_log() has to know of the beginning of @call. */
+void perf_irq_prepare_log(struct perf_irq_cpu *pc, struct perf_irq_call *call)
+{
+	call->wakeups = perf_irq_pending_wakeups(pc);
+	call->start_ns = ktime_get_mono_fast_ns();
+}
+
+/* Was @call, which has ended, the interrupt that woke the reader of a log? */
+static bool perf_irq_was_wakeup(struct perf_irq_cpu *pc, const struct perf_irq_call *call)
+{
+	return call->start_ns && !perf_irq_is_interruptible(call) &&
+	       perf_irq_pending_wakeups(pc) < call->wakeups;
+}
+
 static void perf_irq_write_record(struct perf_irq_cpu *pc, struct perf_irq_event *ie,
-				  const struct perf_irq_call *call)
+				  const struct perf_irq_call *call, bool was_wakeup)
 {
 	struct perf_buffer *rb = rcu_dereference(ie->event->rb);
 	struct perf_output_handle handle;
@@ -183,24 +208,29 @@ static void perf_irq_write_record(struct perf_irq_cpu *pc, struct perf_irq_event
 	size = offsetof(typeof(record), counts) + record.nr * sizeof(record.counts[0]);
 	perf_event_header__init(&record.header, &sample, PERF_RECORD_IRQ_CALL, 0, size, ie->event);
 
-	/* A wakeup is an interrupt, so its own record must not bring the next one. */
-	if (rb->watermark < 2 * record.header.size)
-		return;
 	if (perf_output_begin(&handle, &sample, ie->event, record.header.size))
 		return;
 	perf_output_copy(&handle, &record, size);
 	perf_event__output_id_sample(ie->event, &handle, &sample);
+
+	/*
+	 * A wakeup is an interrupt, and if its record brought the next one, the
+	 * CPU would do nothing else. So leave the watermark for a later record.
+	 */
+	if (was_wakeup)
+		local_set(&handle.rb->wakeup, handle.wakeup);
 	perf_output_end(&handle);
 }
 
 /* Follows perf_irq_finish_detail() for all events, since a record has the counts of several. */
 void perf_irq_log(struct perf_irq_cpu *pc, const struct perf_irq_call *call)
 {
+	bool was_wakeup = perf_irq_was_wakeup(pc, call);
 	struct perf_irq_event *ie;
 
 	guard(rcu)();
 	for_each_irq_event(ie, pc) {
 		if (perf_irq_is_due_a_record(ie))
-			perf_irq_write_record(pc, ie, call);
+			perf_irq_write_record(pc, ie, call, was_wakeup);
 	}
 }

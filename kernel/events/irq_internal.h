@@ -209,6 +209,7 @@ struct perf_irq_event {
  * @wait_ns:	of a softirq: since its raise, or a negative number
  * @start_ns:	when it began, if an event with a threshold saw that; else 0
  * @restarts:	while the call is suspended: how many had been before that
+ * @wakeups:	with @start_ns: how many logs of the CPU had a wakeup pending then
  * @nr_parts:	set while the call is suspended
  * @parts:	what each kind of event with detail has counted so far. They
  *		travel with the call, which may resume on another CPU.
@@ -220,6 +221,7 @@ struct perf_irq_call {
 	s64			wait_ns;
 	u64			start_ns;
 	long			restarts;
+	unsigned int		wakeups;
 	unsigned int		nr_parts;
 	struct {
 		u64		kind;
@@ -338,6 +340,7 @@ void perf_irq_open_detail(struct perf_irq_event *ie, struct perf_irq_call *call,
 void perf_irq_keep_part(struct perf_irq_event *ie, struct perf_irq_call *call);
 bool perf_irq_finish_detail(struct perf_irq_event *ie, struct perf_irq_tally *tally,
 			    const struct perf_irq_call *call, irqreturn_t ret);
+void perf_irq_prepare_log(struct perf_irq_cpu *pc, struct perf_irq_call *call);
 void perf_irq_log(struct perf_irq_cpu *pc, const struct perf_irq_call *call);
 
 irqreturn_t perf_irq_empty_handler(int irq, void *dev_id);
