@@ -28,6 +28,8 @@
  * all are closed.
  */
 
+#include <linux/hash.h>
+
 #include "irq_internal.h"
 
 DEFINE_STATIC_KEY_FALSE(perf_irq_key);
@@ -43,10 +45,9 @@ enum perf_irq_how {
 	PERF_IRQ_RESUMED,
 };
 
-/* What an event adds to perf_irq_cpu::setup, in the order of the paths' lengths. */
-#define PERF_IRQ_SETUP_PASSED	BIT(1)
-#define PERF_IRQ_SETUP_INACTIVE	BIT(11)
-#define PERF_IRQ_SETUP_ACTIVE	BIT(21)
+/* An event adds one of these to perf_irq_cpu::setup, unless it reads its counter. */
+#define PERF_IRQ_SETUP_PASSED	BIT(0)
+#define PERF_IRQ_SETUP_INACTIVE	BIT(10)
 
 static __always_inline bool perf_irq_has_detail(const struct perf_irq_event *ie)
 {
@@ -127,7 +128,7 @@ static noinline u32 perf_irq_open_inactive(struct perf_irq_event *ie, struct per
 	return PERF_IRQ_SETUP_INACTIVE;
 }
 
-/* Returns one of PERF_IRQ_SETUP_*. */
+/* Returns what @ie adds to perf_irq_cpu::setup. */
 static __always_inline u32
 perf_irq_open(struct perf_irq_event *ie, struct perf_irq_call *call, enum perf_irq_how how)
 {
@@ -146,7 +147,7 @@ perf_irq_open(struct perf_irq_event *ie, struct perf_irq_call *call, enum perf_i
 		perf_irq_open_detail(ie, call, how == PERF_IRQ_RESUMED);
 	ie->takes_fixed = ie->flags & PERF_IRQ_SELECT_OWN;
 	WRITE_ONCE(ie->open, tally);
-	return PERF_IRQ_SETUP_ACTIVE;
+	return ie->setup;
 }
 
 /* The rows are open, and perf_irq_start() is next. @flags are those of all events together. */
@@ -154,7 +155,8 @@ static __always_inline void
 perf_irq_get_ready(struct perf_irq_cpu *pc, struct perf_irq_call *call, u32 setup, u8 flags)
 {
 	if (flags & PERF_IRQ_SELECT_OWN) {
-		pc->setup = setup | perf_irq_sources_enabled();
+		setup += READ_ONCE(pc->bound) * GOLDEN_RATIO_32;
+		pc->setup = setup << 1 | perf_irq_sources_enabled();
 		perf_irq_estimate_fixed(pc, call);
 	}
 	pc->raises = 0;

@@ -3,6 +3,7 @@
  * IRQ-bound events, from their opening to their release, and their ioctls.
  */
 
+#include <linux/hash.h>
 #include <linux/nospec.h>
 #include <linux/security.h>
 #include <linux/slab.h>
@@ -355,6 +356,7 @@ int perf_irq_check_open(const struct perf_event_attr *attr, int cpu, unsigned lo
 /* @event has its PMU, and is not in a context yet. */
 int perf_irq_bind(struct perf_event *event, u32 source)
 {
+	struct perf_irq_cpu *pc = per_cpu_ptr(&perf_irq_cpu, event->cpu);
 	struct perf_irq_table *table;
 	struct perf_irq_event *ie;
 	int err = -ENOMEM;
@@ -380,6 +382,7 @@ int perf_irq_bind(struct perf_event *event, u32 source)
 
 	perf_irq_use(ie, table, 0);
 	ie->peek = event->pmu->peek ?: perf_irq_read_pmu;
+	ie->setup = hash_ptr(event->pmu, 32);
 	ie->by_interrupt = perf_irq_overflows_by_interrupt(event);
 	event->irq = ie;
 
@@ -390,7 +393,8 @@ int perf_irq_bind(struct perf_event *event, u32 source)
 	/* Held until the event is gone, which is_irq_event() relies on. */
 	static_branch_inc(&perf_irq_key);
 	guard(mutex)(&perf_irq_mutex);
-	hlist_add_head_rcu(&ie->node, &per_cpu(perf_irq_cpu, event->cpu).events);
+	hlist_add_head_rcu(&ie->node, &pc->events);
+	WRITE_ONCE(pc->bound, pc->bound + 1);
 
 	return 0;
 }

@@ -159,6 +159,7 @@ void perf_irq_tally_export(struct perf_irq_tally *tally, u32 flags, struct perf_
  * @threshold:	from struct perf_irq_select
  * @call_value:	with @call_ended: what that call counted
  * @restart:	the number of its last restart, among those of all events
+ * @setup:	what it adds to perf_irq_cpu::setup when it reads its counter: a hash of its PMU
  * @flags:	those of @table, and PERF_IRQ_LOGS
  * @takes_fixed: it has PERF_IRQ_SELECT_OWN, and was on the PMU when @open was set
  * @call_ended:	with detail: the event saw all of the call that ended last on its CPU
@@ -187,6 +188,7 @@ struct perf_irq_event {
 	u64			threshold;
 	u64			call_value;
 	long			restart;
+	u32			setup;
 	u8			flags;
 	bool			takes_fixed;
 	bool			call_ended;
@@ -236,6 +238,7 @@ struct perf_irq_call {
  * @counting:	the counters have been read for @call, or are just being read
  * @raises:	the softirqs that have been raised since then
  * @setup:	tells apart the sets of events that take different paths through the reads
+ * @bound:	how many events have ever joined @events; written under perf_irq_mutex
  * @seen:	the calls of each kind, ever
  * @switches:	the context switches that the probe has seen
  * @raised:	when each softirq was first raised since it last ran, or 0. The last
@@ -247,6 +250,7 @@ struct perf_irq_cpu {
 	bool			counting;
 	unsigned int		raises;
 	u32			setup;
+	u32			bound;
 	unsigned long		seen[PERF_IRQ_KINDS];
 	unsigned long		switches;
 	u64			raised[NR_SOFTIRQS + 1];

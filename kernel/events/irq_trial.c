@@ -130,6 +130,7 @@ static noinline void perf_irq_make_trials(struct perf_irq_cpu *pc, const struct 
 /* Makes sure that the rows that are open for @call know what the hooks will add to it. */
 void perf_irq_estimate_fixed(struct perf_irq_cpu *pc, const struct perf_irq_call *call)
 {
+	bool afresh = false, due = false;
 	struct perf_irq_event *ie;
 
 	for_each_irq_event(ie, pc) {
@@ -137,9 +138,11 @@ void perf_irq_estimate_fixed(struct perf_irq_cpu *pc, const struct perf_irq_call
 
 		if (!tally || !ie->takes_fixed)
 			continue;
-		if (unlikely(tally->setup != pc->setup || !tally->countdown--))
-			return perf_irq_make_trials(pc, call, tally->setup != pc->setup);
+		afresh |= tally->setup != pc->setup;
+		due |= !tally->countdown--;
 	}
+	if (unlikely(afresh || due))
+		perf_irq_make_trials(pc, call, afresh);
 }
 
 /* Returns the source that the empty handler had. */
