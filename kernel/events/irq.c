@@ -98,7 +98,8 @@ perf_irq_close(struct perf_irq_cpu *pc, struct perf_irq_event *ie)
 		perf_irq_add(&tally->fixed, fixed);
 		perf_irq_add(&tally->fixed_error,
 			     tally->bracket.deviation + (u64)tally->raise.deviation * pc->raises);
-		ie->call_start += fixed >> PERF_IRQ_FRACTION_BITS;
+		ie->call_start += (fixed + BIT(PERF_IRQ_FRACTION_BITS - 1)) >>
+				  PERF_IRQ_FRACTION_BITS;
 	}
 	WRITE_ONCE(ie->open, NULL);
 	return tally;

@@ -24,8 +24,11 @@
 /* A row's key is its source, and above that its handler. No call has this one. */
 #define PERF_IRQ_NO_KEY		U64_MAX
 
-/* The hooks' part of a count is kept in fixed point, as it can be well below one. */
-#define PERF_IRQ_FRACTION_BITS	4
+/*
+ * The hooks' part of a count is kept in fixed point, as it can be well below
+ * one. A trial moves it by a 17th of their difference, which must not round to 0.
+ */
+#define PERF_IRQ_FRACTION_BITS	8
 
 /* What some code of the hooks adds to an event's count, and how far trials lie from that. */
 struct perf_irq_estimate {

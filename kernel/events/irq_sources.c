@@ -391,7 +391,7 @@ int perf_irq_sources_get(void)
 	if (!perf_irq_sources_users)
 		err = perf_irq_register_probes();
 	if (!err && !perf_irq_sources_users++) {
-		/* Pairs with perf_irq_enter_task(). */
+		/* Pairs with perf_irq_begin_task(). */
 		smp_store_release(&perf_irq_probing, true);
 		static_branch_enable(&perf_irq_sources_key);
 		/* Until now, a softirq that ran did not take its raise away. */

@@ -20,7 +20,7 @@
 #define MAX_INTERVAL_BITS	6
 /* An estimate follows about this many trials. */
 #define MAX_TRIALS		16
-/* A trial that lies further above twice the estimate was disturbed. It allows for a coarse clock. */
+/* A trial is cut to twice the estimate plus this, which allows for a coarse clock. */
 #define MAX_SURPRISE		(64 << PERF_IRQ_FRACTION_BITS)
 #define MAX_TRIAL_COUNT		(S32_MAX >> (PERF_IRQ_FRACTION_BITS + 2))
 
