@@ -54,6 +54,12 @@ static __always_inline bool perf_irq_has_detail(const struct perf_irq_event *ie)
 	return ie->flags & PERF_IRQ_SELECT_DETAIL;
 }
 
+/* PERF_EVENT_IOC_IRQ_COST reads @count from any CPU. */
+static __always_inline void perf_irq_increment(unsigned long *count)
+{
+	WRITE_ONCE(*count, *count + 1);
+}
+
 /* The row to charge for @call, or NULL if it is not selected. */
 static __always_inline struct perf_irq_tally *
 perf_irq_row(struct perf_irq_event *ie, const struct perf_irq_call *call)
@@ -259,7 +265,7 @@ __perf_irq_leave(struct perf_irq_cpu *pc, struct perf_irq_call *call, irqreturn_
 void perf_irq_enter(struct perf_irq_cpu *pc, struct perf_irq_call *call)
 {
 	lockdep_assert_irqs_disabled();
-	pc->seen[PERF_IRQ_KIND(lower_32_bits(call->key))]++;
+	perf_irq_increment(&pc->seen[PERF_IRQ_KIND(lower_32_bits(call->key))]);
 	__perf_irq_enter(pc, call, PERF_IRQ_NEW);
 }
 
@@ -280,7 +286,7 @@ struct perf_irq_call *perf_irq_switch_out(void)
 		perf_irq_suspend(pc, call);
 		WRITE_ONCE(pc->call, NULL);
 	}
-	pc->switches++;
+	perf_irq_increment(&pc->switches);
 	return call;
 }
 
@@ -301,7 +307,7 @@ perf_irq_measure(struct perf_irq_cpu *pc, unsigned int irq, void *dev_id,
 
 	call.key = (u64)place << 32 | irq;
 	call.name = action->name;
-	pc->seen[PERF_IRQ_KIND_HARD]++;
+	perf_irq_increment(&pc->seen[PERF_IRQ_KIND_HARD]);
 
 	__perf_irq_enter(pc, &call, place ? PERF_IRQ_NEXT_ON_LINE : PERF_IRQ_NEW);
 	ret = perf_irq_bracket(pc, action->handler, irq, dev_id);

@@ -304,8 +304,8 @@ static int perf_irq_cost(struct perf_event *event, void __user *uarg)
 		.size		= arg.size,
 		.flags		= arg.flags,
 		.kind		= arg.kind,
-		.seen		= data_race(pc->seen[array_index_nospec(arg.kind, PERF_IRQ_KINDS)]),
-		.switches	= data_race(pc->switches),
+		.seen		= READ_ONCE(pc->seen[array_index_nospec(arg.kind, PERF_IRQ_KINDS)]),
+		.switches	= READ_ONCE(pc->switches),
 	};
 	if (!(arg.flags & PERF_IRQ_COST_COUNT_ONLY))
 		err = perf_irq_time(event, &cost);

@@ -140,7 +140,8 @@ void perf_irq_table_copy(struct perf_irq_table *table, unsigned int nr, void *to
 			struct perf_irq_tally_detail *detail = perf_irq_detail(from);
 
 			perf_irq_detail(copy)->max = perf_irq_take_max(&detail->max);
-			perf_irq_detail(copy)->max_wait_ns = perf_irq_take_max(&detail->max_wait_ns);
+			perf_irq_detail(copy)->max_wait_ns =
+				perf_irq_take_max(&detail->max_wait_ns);
 		}
 		if (table->flags & PERF_IRQ_SELECT_FINE) {
 			struct perf_irq_tally_fine *fine = perf_irq_fine(from);
