@@ -5,6 +5,8 @@
  */
 #define _GNU_SOURCE
 
+#include <stddef.h>
+
 #include "irq_helpers.h"
 
 #define NO_SUCH_IRQ	0xfffff0
@@ -105,7 +107,7 @@ TEST_F(abi, select_checks_its_argument)
 	EXPECT_EQ(0, ioctl_error(fd, PERF_EVENT_IOC_IRQ_SELECT, &arg));
 	arg.later = 1;
 	EXPECT_EQ(E2BIG, ioctl_error(fd, PERF_EVENT_IOC_IRQ_SELECT, &arg));
-	arg.known.size = sizeof(arg.known) - 1;
+	arg.known.size = offsetof(struct perf_irq_select, threshold) - 1;
 	EXPECT_EQ(EINVAL, ioctl_error(fd, PERF_EVENT_IOC_IRQ_SELECT, &arg));
 	arg.known.size = sizeof(arg.known);
 	arg.known.flags = 1U << 31;
