@@ -49,6 +49,23 @@ enum perf_irq_how {
 #define PERF_IRQ_SETUP_PASSED	BIT(0)
 #define PERF_IRQ_SETUP_INACTIVE	BIT(10)
 
+/**
+ * struct perf_irq_opening - what a pass that opens the rows of all events has found
+ * @setup:	the sum of what each event adds to perf_irq_cpu::setup
+ * @trials:	the setups that the rows' estimates hold for, ORed together, and with
+ *		the top bit if a trial is due. It is 0 if no row has estimates.
+ * @common:	the same setups, ANDed together
+ */
+struct perf_irq_opening {
+	u32		setup;
+	u64		trials;
+	u64		common;
+};
+
+#define PERF_IRQ_OPENING	((struct perf_irq_opening) { .common = U64_MAX })
+#define PERF_IRQ_HAS_ESTIMATES	BIT_ULL(32)
+#define PERF_IRQ_TRIAL_DUE	BIT_ULL(63)
+
 static __always_inline bool perf_irq_has_detail(const struct perf_irq_event *ie)
 {
 	return ie->flags & PERF_IRQ_SELECT_DETAIL;
@@ -99,13 +116,17 @@ perf_irq_close(struct perf_irq_cpu *pc, struct perf_irq_event *ie)
 
 	perf_irq_charge(ie, ie->end);
 	if (ie->takes_fixed) {
-		u64 fixed = tally->bracket.mean + (u64)tally->raise.mean * pc->raises;
+		u64 fixed = tally->bracket.mean, error = tally->bracket.deviation;
 
+		if (unlikely(pc->raises)) {
+			fixed += (u64)tally->raise.mean * pc->raises;
+			error += (u64)tally->raise.deviation * pc->raises;
+		}
 		perf_irq_add(&tally->fixed, fixed);
-		perf_irq_add(&tally->fixed_error,
-			     tally->bracket.deviation + (u64)tally->raise.deviation * pc->raises);
-		ie->call_start += (fixed + BIT(PERF_IRQ_FRACTION_BITS - 1)) >>
-				  PERF_IRQ_FRACTION_BITS;
+		perf_irq_add(&tally->fixed_error, error);
+		if (perf_irq_has_detail(ie))
+			ie->call_start += (fixed + BIT(PERF_IRQ_FRACTION_BITS - 1)) >>
+					  PERF_IRQ_FRACTION_BITS;
 	}
 	WRITE_ONCE(ie->open, NULL);
 	return tally;
@@ -137,7 +158,8 @@ static noinline u32 perf_irq_open_inactive(struct perf_irq_event *ie, struct per
 
 /* Returns what @ie adds to perf_irq_cpu::setup. */
 static __always_inline u32
-perf_irq_open(struct perf_irq_event *ie, struct perf_irq_call *call, enum perf_irq_how how)
+perf_irq_open(struct perf_irq_event *ie, struct perf_irq_call *call, enum perf_irq_how how,
+	      struct perf_irq_opening *found)
 {
 	struct perf_irq_tally *tally;
 
@@ -153,18 +175,29 @@ perf_irq_open(struct perf_irq_event *ie, struct perf_irq_call *call, enum perf_i
 	if (unlikely(perf_irq_has_detail(ie)))
 		perf_irq_open_detail(ie, call, how == PERF_IRQ_RESUMED);
 	ie->takes_fixed = ie->flags & PERF_IRQ_SELECT_OWN;
+	if (ie->takes_fixed) {
+		found->trials |= tally->setup | PERF_IRQ_HAS_ESTIMATES;
+		found->common &= tally->setup | PERF_IRQ_HAS_ESTIMATES;
+		if (unlikely(!tally->countdown--))
+			found->trials |= PERF_IRQ_TRIAL_DUE;
+	}
 	WRITE_ONCE(ie->open, tally);
 	return ie->setup;
 }
 
-/* The rows are open, and perf_irq_start() is next. @flags are those of all events together. */
-static __always_inline void
-perf_irq_get_ready(struct perf_irq_cpu *pc, struct perf_irq_call *call, u32 setup, u8 flags)
+/* The rows are open, and perf_irq_start() is next. They must know what the hooks will add. */
+static __always_inline void perf_irq_get_ready(struct perf_irq_cpu *pc, struct perf_irq_call *call,
+					       const struct perf_irq_opening *found)
 {
-	if (flags & PERF_IRQ_SELECT_OWN) {
-		setup += READ_ONCE(pc->bound) * GOLDEN_RATIO_32;
-		pc->setup = setup << 1 | perf_irq_sources_enabled();
-		perf_irq_estimate_fixed(pc, call);
+	if (found->trials) {
+		u32 setup = (found->setup + READ_ONCE(pc->bound) * GOLDEN_RATIO_32) << 1 |
+			    perf_irq_sources_enabled();
+		u64 stale = (found->trials ^ found->common) | (u32)(found->common ^ setup);
+
+		if (unlikely(stale)) {
+			pc->setup = setup;
+			perf_irq_make_trials(pc, call, stale != PERF_IRQ_TRIAL_DUE);
+		}
 	}
 	pc->raises = 0;
 	WRITE_ONCE(pc->counting, true);
@@ -197,28 +230,26 @@ static noinline void perf_irq_suspend(struct perf_irq_cpu *pc, struct perf_irq_c
 
 static noinline void perf_irq_resume(struct perf_irq_cpu *pc, struct perf_irq_call *call)
 {
+	struct perf_irq_opening found = PERF_IRQ_OPENING;
 	bool stays = !perf_irq_is_interruptible(call);
 	struct perf_irq_event *ie;
-	u32 setup = 0;
-	u8 flags = 0;
 
 	for_each_irq_event(ie, pc) {
 		if (!stays || (ie->suspended & 1))
-			setup += perf_irq_open(ie, call, PERF_IRQ_RESUMED);
+			found.setup += perf_irq_open(ie, call, PERF_IRQ_RESUMED, &found);
 		else
-			setup += PERF_IRQ_SETUP_PASSED;
+			found.setup += PERF_IRQ_SETUP_PASSED;
 		ie->suspended >>= stays;
-		flags |= ie->flags;
 	}
-	perf_irq_get_ready(pc, call, setup, flags);
+	perf_irq_get_ready(pc, call, &found);
 	perf_irq_start(pc);
 }
 
 static __always_inline void
 __perf_irq_enter(struct perf_irq_cpu *pc, struct perf_irq_call *call, enum perf_irq_how how)
 {
+	struct perf_irq_opening found = PERF_IRQ_OPENING;
 	struct perf_irq_event *ie;
-	u32 setup = 0;
 	u8 flags = 0;
 
 	call->outer = pc->call;
@@ -229,13 +260,13 @@ __perf_irq_enter(struct perf_irq_cpu *pc, struct perf_irq_call *call, enum perf_
 	barrier();
 	WRITE_ONCE(pc->call, call);
 	for_each_irq_event(ie, pc) {
-		setup += perf_irq_open(ie, call, how);
+		found.setup += perf_irq_open(ie, call, how, &found);
 		flags |= ie->flags;
 	}
 	call->start_ns = 0;
 	if (unlikely(flags & PERF_IRQ_LOGS))
 		perf_irq_prepare_log(pc, call);
-	perf_irq_get_ready(pc, call, setup, flags);
+	perf_irq_get_ready(pc, call, &found);
 }
 
 static __always_inline void

@@ -351,7 +351,7 @@ void perf_irq_prepare_log(struct perf_irq_cpu *pc, struct perf_irq_call *call);
 void perf_irq_log(struct perf_irq_cpu *pc, const struct perf_irq_call *call);
 
 irqreturn_t perf_irq_empty_handler(int irq, void *dev_id);
-void perf_irq_estimate_fixed(struct perf_irq_cpu *pc, const struct perf_irq_call *call);
+void perf_irq_make_trials(struct perf_irq_cpu *pc, const struct perf_irq_call *call, bool afresh);
 void perf_irq_time_hooks(struct perf_event *event, struct perf_irq_tally *scratch,
 			 struct perf_irq_cost *cost);
 

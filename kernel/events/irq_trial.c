@@ -118,31 +118,13 @@ static void perf_irq_make_trial(struct perf_irq_cpu *pc, const struct perf_irq_c
 	}
 }
 
-static noinline void perf_irq_make_trials(struct perf_irq_cpu *pc, const struct perf_irq_call *call,
-					  bool afresh)
+/* Updates the estimates of the rows that are open for @call. With @afresh, some row has none. */
+void perf_irq_make_trials(struct perf_irq_cpu *pc, const struct perf_irq_call *call, bool afresh)
 {
 	perf_irq_make_trial(pc, call);
 	/* The call that is about to begin must not rest on one trial alone. */
 	if (afresh)
 		perf_irq_make_trial(pc, call);
-}
-
-/* Makes sure that the rows that are open for @call know what the hooks will add to it. */
-void perf_irq_estimate_fixed(struct perf_irq_cpu *pc, const struct perf_irq_call *call)
-{
-	bool afresh = false, due = false;
-	struct perf_irq_event *ie;
-
-	for_each_irq_event(ie, pc) {
-		struct perf_irq_tally *tally = ie->open;
-
-		if (!tally || !ie->takes_fixed)
-			continue;
-		afresh |= tally->setup != pc->setup;
-		due |= !tally->countdown--;
-	}
-	if (unlikely(afresh || due))
-		perf_irq_make_trials(pc, call, afresh);
 }
 
 /* Returns the source that the empty handler had. */
