@@ -95,6 +95,7 @@ public:
     ~BpfCalibration() { detach(); }
 
     BpfPrices run() {
+        attach_first_marks();
         hooks_.watch({cpu_});
         open_instructions();
         hooks_.states_[static_cast<size_t>(cpu_)].address_bits = 0;
@@ -111,6 +112,8 @@ public:
             set_base(pair.kind, warm, cold);
         if (!hooks_.probes_.empty())
             try_probes();
+        else if (hooks_.config_.whole_threads != 0)
+            set_whole_thread_base(warm);
         return prices_;
     }
 
@@ -156,8 +159,9 @@ private:
 
     void attach_mark() { attach(fmt::format("perfx_mark{}", mark_count_++)); }
 
-    void attach_chain() {
-        // The way to a tracepoint is what a first program adds beyond what a second one does.
+    // The way to a tracepoint is what a first program adds beyond what a second one does. No CPU is
+    // watched yet, so the marks return at once, whichever events are on the PMU.
+    void attach_first_marks() {
         const double without = count_instructions(fire_stand_in);
         attach_mark();
         const double with_one = count_instructions(fire_stand_in);
@@ -171,7 +175,9 @@ private:
             short_site_ = std::clamp(
                 count_instructions(fire_short_tracepoint) - short_without - second, 0.0, site_);
         }
+    }
 
+    void attach_chain() {
         for (size_t hook = 0; hook < hook_programs.size(); hook++) {
             const auto found = std::ranges::find_if(hooks_.attachments_, [&](const auto& one) {
                 return one.first.starts_with(hook_programs.at(hook).first) &&
@@ -298,7 +304,7 @@ private:
             const std::vector<double>& rested = cold.calls.at(kind)[lane];
             const double site = (kind == PERF_IRQ_KIND_HARD ? site_ : short_site_) * rates_[lane];
             const double usual = std::max(median_of(seen), 0.0);
-            // The real tracepoints' code is compiled for other places than the stand-in's.
+            // The compiler has made the way to each real tracepoint a little different.
             const double error =
                 std::max({spread_of(seen), site_ * rates_[lane] / 3, usual / 50,
                           rested.empty() ? 0 : std::abs(median_of(rested) - usual)});
@@ -311,6 +317,16 @@ private:
         prices_.of_hooks.base[kind][lane] = rounded(std::ldexp(base, IRQ_FRACTION_BITS));
         prices_.of_hooks.nested[kind][lane] = std::llround(around - base);
         prices_.errors.at(static_cast<size_t>(kind)).at(lane) = base > 0 ? error / base : 0;
+    }
+
+    // A whole thread's run lies between two switches, whose hooks read the lanes as a softirq's do.
+    // The price of one switch is in the ledger already.
+    void set_whole_thread_base(const Firings& warm) {
+        for (size_t lane = 0; lane < lanes_; lane++) {
+            const double reads = median_of(warm.calls.at(PERF_IRQ_KIND_SOFTIRQ)[lane]) -
+                                 median_of(warm.hooks.at(HOOK_SWITCH)[lane]);
+            set_base(PERF_IRQ_KIND_THREAD, lane, std::max(reads, 0.0), reads / 10, 0);
+        }
     }
 
     // A kprobe has a trap or a trampoline that no tracepoint has, so the threads' programs are

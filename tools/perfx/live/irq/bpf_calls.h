@@ -362,11 +362,10 @@ static __always_inline void finish_call(struct hook* hook, struct irq_frame* fra
     struct irq_cpu* cpu = hook->cpu;
     const __u64 spent = frame->end.spent - frame->start.spent;
 
-    if (spent) {
-        cpu->inner.spent += spent;
-        row->spent_ns += (__u32)spent;
-        row->spent_instructions += spent >> 32;
-    }
+    // A branch here would make the hook dearer than its price just when another perfx needs that.
+    cpu->inner.spent += spent;
+    row->spent_ns += (__u32)spent;
+    row->spent_instructions += spent >> 32;
     FOR_EACH_COUNTER(lane, finish_counter(cpu, frame, row, kind, lane, spent))
     row->calls++;
     cpu->ended++;

@@ -40,7 +40,8 @@ public:
         // The kernel adds up the tasks' times, so the log has only the slow calls.
         : RowCounters(target.cpus, {.slower_than = how.slower_than}),
           selection_(choice.selection),
-          names_(choice.handlers) {
+          names_(choice.handlers),
+          checks_calls_(selection_.has(SourceKind::irq)) {
         BpfPlan plan{.selection = selection_,
                      .cpus = cpus_,
                      .spare_cpu = calibration_cpu(cpus_),
@@ -68,12 +69,37 @@ public:
     void enable() override {
         RowCounters::enable();
         hooks_->turn(true);
+        if (checks_calls_)
+            at_start_ = Interrupts::counts_now();
     }
     void disable() override {
+        if (checks_calls_)
+            at_end_ = Interrupts::counts_now();
         hooks_->turn(false);
         RowCounters::disable();
     }
     std::map<int, CostPart> hook_cost() override { return hooks_->cost(); }
+
+    // Some kernels now and then skip a tracepoint's programs. /proc still has those interrupts, and
+    // as it is read while the hooks are on, it has no others.
+    std::vector<CounterValue> read() override {
+        const Interrupts now =
+            at_end_ || !checks_calls_ ? at_end_.value_or(Interrupts()) : Interrupts::counts_now();
+        std::vector<CounterValue> counts = RowCounters::read();
+        for (CounterValue& count : counts) {
+            if (!count.irq || kind_of(*count.irq) != SourceKind::irq ||
+                !now.irqs.contains(*count.irq))
+                continue;
+            const uint64_t calls = now.calls_since(at_start_, *count.irq, count.cpu);
+            // One may be under way while the run goes on.
+            const uint64_t sure = calls - std::min<uint64_t>(calls, at_end_ ? 0 : 1);
+            uint64_t& skipped = skipped_[{*count.irq, count.cpu}];
+            skipped = std::max(skipped, sure - std::min(sure, count.calls));
+            count.calls += skipped;
+            count.missed += skipped;
+        }
+        return counts;
+    }
 
     CallNews take_calls() override {
         if (hooks_->config().by_task == 0)
@@ -263,6 +289,11 @@ private:
 
     const IrqSelection selection_;
     const std::map<int, std::vector<std::string>> names_;
+    const bool checks_calls_;
+    Interrupts at_start_;
+    std::optional<Interrupts> at_end_;
+    // By IRQ and CPU.
+    std::map<std::pair<int, int>, uint64_t> skipped_;
     // By event. Every clock is lane 0.
     std::map<size_t, size_t> lanes_;
     // By CPU, the events that count there.

@@ -49,8 +49,10 @@ std::vector<double> cost_of_one(const std::function<void()>& call, const Fd& lea
     }
     std::vector<double> typical;
     for (std::vector<double>& series : costs) {
+        // Whatever disturbs a batch only adds to it.
+        std::ranges::sort(series);
         if (!series.empty())
-            typical.push_back(median_of(std::move(series)));
+            typical.push_back(series[series.size() / 5]);
     }
     return typical;
 }

@@ -23,7 +23,8 @@ CallFigure measured(double per_call, double error = 0, size_t runs = 1) {
             .calls = 10,
             .per_call = per_call,
             .error_percent = error == 0 ? 0 : 100 * error / per_call,
-            .runs = runs};
+            .runs = runs,
+            .fixed = 50};
 }
 
 CallFigure of_source(const char* irq, const char* handler, double per_call = 1) {
@@ -139,6 +140,13 @@ TEST(CallGate, FailsIfItSawNothing) {
     EXPECT_THAT(remarks_on(strangers),
                 ElementsAre(HasSubstr("only this run has a figure: cycles in b"),
                             HasSubstr("only the baseline has a figure: cycles in eth0")));
+}
+
+TEST(CallGate, ABaselineThatHasTheMeasuringInItIsPointedOut) {
+    CallFigure old = measured(100);
+    old.fixed.reset();
+    EXPECT_THAT(remarks_on(compared({old}, {measured(100)})),
+                ElementsAre(HasSubstr("include the measuring's part")));
 }
 
 }  // namespace

@@ -11,7 +11,12 @@ using testing::HasSubstr;
 StatReport irq_report(const std::string& handler) {
     StatReport report;
     report.events.emplace_back().name = "cycles";
-    report.rows = {{.value = 1234567, .running_ns = 9, .calls = 4}};
+    report.rows = {{.value = 1234567,
+                    .raw_value = 1234967,
+                    .fixed = 400,
+                    .fixed_error = 10,
+                    .running_ns = 9,
+                    .calls = 4}};
     report.irq.emplace();
     report.irq->selection.numbers = {7, 8, 10};
     report.irq->handlers = {{7, {handler, "b"}}, {8, {"b"}}, {10, {"c"}}};
@@ -20,8 +25,9 @@ StatReport irq_report(const std::string& handler) {
 
 // Scripts depend on these two.
 TEST(StatReport, CsvHasPerfsFieldsAndThenOurs) {
-    EXPECT_EQ(format_csv(irq_report("a"), ","),
-              "1234567,,cycles,9,100.00,,,7-8+10,a+b+c,4,kernel,308641.75,hard,0\n");
+    EXPECT_EQ(
+        format_csv(irq_report("a"), ","),
+        "1234567,,cycles,9,100.00,,,7-8+10,a+b+c,4,kernel,308641.75,hard,0,1234967,100.00,2.50\n");
 }
 
 TEST(StatReport, JsonHasPerfsMembersAndThenOurs) {
@@ -29,7 +35,9 @@ TEST(StatReport, JsonHasPerfsMembersAndThenOurs) {
               R"({"counter-value" : "1234567.000000", "unit" : "", "event" : "cycles", )"
               R"("event-runtime" : 9, "pcnt-running" : 100.00, "metric-value" : "0.000000", )"
               R"("metric-unit" : "", "irq" : "7-8+10", "handler" : "a+b+c", "calls" : 4, )"
-              R"("backend" : "kernel", "per-call" : 308641.75, "scope" : "hard", "lost" : 0})"
+              R"("backend" : "kernel", "per-call" : 308641.75, "scope" : "hard", "lost" : 0, )"
+              R"("raw-value" : 1234967, "fixed" : 100.00, "fixed-error" : 2.50, )"
+              R"("too-short" : false, "stolen-ns" : 0, "steal-ns" : 0})"
               "\n");
 }
 

@@ -90,8 +90,9 @@ def test_the_log_and_the_view_by_task_name_the_sender(method, tmp_path):
     frame = frame_of("--backend", method, "-I", "softirq:NET_RX", "--by-task", "--slower-than",
                      "1ns", sender, "-S", "-c",
                      irq_bench.LOOPBACK.replace(str(irq_bench.DATAGRAMS), "300"))
-    calls = [call for call in frame["slow_calls"] if call["comm"] == sender.name]
-    [task] = [task for task in frame["tasks"] if task["comm"] == sender.name]
+    name = r"a\x1b[2Jsender"
+    calls = [call for call in frame["slow_calls"] if call["comm"] == name]
+    [task] = [task for task in frame["tasks"] if task["comm"] == name]
     # Another's packet can arrive while the sender runs, and its own can be left to ksoftirqd.
     assert task["calls"] >= len(calls) >= 250 and task["tid"] == calls[0]["tid"]
     assert all(start < call["time"] < time.time() and call["name"] == "NET_RX" for call in calls)

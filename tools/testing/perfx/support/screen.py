@@ -35,7 +35,7 @@ class Terminal:
 def terminal(directory, *command, width=80, height=24):
     screen = Terminal(directory / "tmux")
     screen.tmux("new-session", "-d", "-x", str(width), "-y", str(height),
-                f"{shlex.join(map(str, command))}; echo ended with $?; sleep 100")
+                f"trap : INT; {shlex.join(map(str, command))}; echo ended with $?; sleep 100")
     try:
         yield screen
     finally:
