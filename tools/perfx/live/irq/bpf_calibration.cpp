@@ -65,12 +65,6 @@ uint64_t rounded(double value) {
     return static_cast<uint64_t>(std::llround(std::max(value, 0.0)));
 }
 
-// Half the distance between the quartiles.
-double spread_of(std::vector<double> values) {
-    std::ranges::sort(values);
-    return values.empty() ? 0 : (values[values.size() * 3 / 4] - values[values.size() / 4]) / 2;
-}
-
 Fd open_on_cpu(uint32_t type, uint64_t config, int cpu) {
     Attr attr{};
     attr.type = type;
@@ -95,19 +89,19 @@ public:
     ~BpfCalibration() { detach(); }
 
     BpfPrices run() {
+        open_instructions();
         attach_first_marks();
         hooks_.watch({cpu_});
-        open_instructions();
         hooks_.states_[static_cast<size_t>(cpu_)].address_bits = 0;
         hooks_.switch_hooks(true);
         attach_chain();
         const Firings warm = fire(warm_firings, false);
         const Firings cold = fire(cold_firings, true);
         hooks_.switch_hooks(false);
-        const Firings idle = fire(cold_firings, false);
+        const Firings idle = fire(few_firings, false);
         detach();
 
-        set_prices(warm, idle);
+        set_prices(warm, cold, idle);
         for (const HookPair& pair : hook_pairs)
             set_base(pair.kind, warm, cold);
         if (!hooks_.probes_.empty())
@@ -118,7 +112,7 @@ public:
     }
 
 private:
-    static constexpr size_t warm_firings = 101, cold_firings = 15;
+    static constexpr size_t warm_firings = 61, cold_firings = 25, few_firings = 9;
 
     struct Firings {
         Series mark;
@@ -159,12 +153,17 @@ private:
 
     void attach_mark() { attach(fmt::format("perfx_mark{}", mark_count_++)); }
 
-    // The way to a tracepoint is what a first program adds beyond what a second one does. No CPU is
-    // watched yet, so the marks return at once, whichever events are on the PMU.
+    // The way to a tracepoint is what a first program adds beyond what a second one does. While no
+    // CPU is watched, the marks return at once, whichever events are on the PMU.
     void attach_first_marks() {
         const double without = count_instructions(fire_stand_in);
+        const double plain_time = time_firing_amid_work();
         attach_mark();
         const double with_one = count_instructions(fire_stand_in);
+        idle_amid_work_ = time_firing_amid_work() - plain_time;
+        hooks_.watch({cpu_});
+        mark_amid_work_ = time_firing_amid_work() - plain_time;
+        hooks_.watch({});
         attach_mark();
         const double with_two = count_instructions(fire_stand_in);
         if (without > 0 && with_one > 0 && with_two > 0) {
@@ -271,7 +270,7 @@ private:
         return rounded(instructions) << 32 | rounded(time);
     }
 
-    void set_prices(const Firings& warm, const Firings& idle) {
+    void set_prices(const Firings& warm, const Firings& cold, const Firings& idle) {
         // What each lane counts for one instruction of the hooks.
         std::vector<double> sums(lanes_ + 1);
         for (const auto& [hook, series] : warm.hooks) {
@@ -285,15 +284,26 @@ private:
         }
 
         prices_.of_hooks.site = packed(short_site_ * rates_[0], short_site_);
+        // Each hook is taken to lose as much to its surroundings as a mark does.
+        const double amid_work = std::max(mark_amid_work_ - median_of(warm.mark[0]), 0.0);
         const auto set = [&](size_t hook, const Series& series) {
             const double time = std::max(median_of(series[0]), 0.0);
             prices_.of_hooks.hook[hook] = packed(time, median_of(series[lanes_]));
-            prices_.costs.at(hook) =
-                time + (hook <= HOOK_HARD_EXIT ? site_ : short_site_) * rates_[0];
+            prices_.costs.at(hook) = time + amid_work;
         };
         for (const auto& [hook, series] : warm.hooks)
             set(hook, series);
         set(HOOK_IDLE, idle.hooks.begin()->second);
+        prices_.costs[HOOK_IDLE] =
+            std::max(median_of(idle.hooks.begin()->second[0]), idle_amid_work_);
+
+        // After a sleep, the first marks pay for the way to a program, and the first hook for
+        // itself.
+        const auto first = [](const Firings& firings) {
+            return median_of(firings.mark[0]) + median_of(firings.hooks.begin()->second[0]);
+        };
+        prices_.costs[HOOK_COLD_RAISE] = std::max(first(cold) - first(warm), 0.0);
+        prices_.of_hooks.hook[HOOK_COLD_RAISE] = packed(prices_.costs[HOOK_COLD_RAISE], 0);
     }
 
     void set_base(int kind, const Firings& warm, const Firings& cold) {
@@ -358,7 +368,7 @@ private:
             }
             return all;
         };
-        for (size_t i = 0; i < cold_firings; i++) {
+        for (size_t i = 0; i < few_firings; i++) {
             const std::vector<irq_figure> before = sums();
             call_empty_function();
             const std::vector<irq_figure> after = sums();
@@ -393,6 +403,9 @@ private:
     // The instructions on the way to a tracepoint of three arguments, and to one of one.
     double site_ = 0;
     double short_site_ = 0;
+    // What a mark costs as a whole, by time_firing_amid_work().
+    double idle_amid_work_ = 0;
+    double mark_amid_work_ = 0;
     std::vector<double> rates_;
     BpfPrices prices_;
 };

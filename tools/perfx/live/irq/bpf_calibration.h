@@ -13,7 +13,8 @@
 // instructions from user space, where there is a PMU, and is a few nanoseconds.
 //
 // A rare interrupt finds colder caches than this. So some firings follow a sleep, and the
-// difference that it makes goes into the uncertainty.
+// difference that it makes goes into the uncertainty. What the hooks cost the machine is more than
+// their price too, so for that a mark is timed in the midst of other work.
 #pragma once
 
 #include "live/irq/bpf_hooks.h"

@@ -50,7 +50,7 @@ struct hook {
 
 static __always_inline void pay(struct hook* hook, enum irq_hook which) {
     hook->ledger->spent += hook->cpu->prices.hook[which];
-    if (which == HOOK_RAISE || which == HOOK_SWITCH || which == HOOK_IDLE)
+    if (which == HOOK_RAISE || which == HOOK_SWITCH || which >= HOOK_IDLE)
         hook->cpu->hits[which]++;
 }
 

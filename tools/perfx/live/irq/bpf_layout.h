@@ -20,6 +20,8 @@ enum irq_hook {
     HOOK_THREAD_ENTRY,
     HOOK_THREAD_EXIT,
     HOOK_IDLE,
+    // What a raise costs beyond its price on a CPU that has just woken up.
+    HOOK_COLD_RAISE,
     HOOK_COUNT,
 };
 
@@ -175,6 +177,7 @@ struct irq_cpu {
     // Changes whenever a call has ended, so that a hook can tell that it was interrupted.
     __u64 ended;
     __u64 raises_seen;
+    __u64 last_raise_at;
     // Only for the hooks that a row's calls do not count.
     __u64 hits[HOOK_COUNT];
     __u64 tasks_dropped;

@@ -21,6 +21,8 @@ char LICENSE[] SEC("license") = "GPL";
 
 enum { IRQ_NONE = 0, IRQ_WAKE_THREAD = 2 };
 
+#define COLD_AFTER_NS 10000
+
 // Hard handlers and vectors run with interrupts off. One lies inside another only if it is
 // demultiplexed, or is an NMI's.
 static __always_inline void open_hard(struct hook* hook, __u32 source, __u64 key) {
@@ -188,6 +190,12 @@ int perfx_raise(struct bpf_raw_tracepoint_args* context) {
     const __u64 now = bpf_ktime_get_ns();
     if (!hook.cpu->raised[number])
         hook.cpu->raised[number] = now;
+
+    // A hook inside another's call adds all its cache misses to that, and an idle CPU loses its
+    // caches within microseconds, above all in a guest.
+    if (now - hook.cpu->last_raise_at > COLD_AFTER_NS && !(__u32)bpf_get_current_pid_tgid())
+        pay(&hook, HOOK_COLD_RAISE);
+    hook.cpu->last_raise_at = now;
     return 0;
 }
 

@@ -2,9 +2,12 @@
 #include "live/irq/stand_in.h"
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
+#include <cmath>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/socket.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -55,6 +58,40 @@ std::vector<double> cost_of_one(const std::function<void()>& call, const Fd& lea
             typical.push_back(series[series.size() / 5]);
     }
     return typical;
+}
+
+double spread_of(std::vector<double> values) {
+    std::ranges::sort(values);
+    return values.empty() ? 0 : (values[values.size() * 3 / 4] - values[values.size() / 4]) / 2;
+}
+
+double time_firing_amid_work() {
+    constexpr size_t turns = 4, fewest_pairs = 7, most_pairs = 301;
+    constexpr double good_enough_ns = 3;
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+        return 0;
+    const Fd sender(ends[0]), receiver(ends[1]);
+    const auto time = [&](bool fires) {
+        char byte = 0;
+        const uint64_t start = nanoseconds_now(CLOCK_MONOTONIC);
+        for (size_t i = 0; i < turns; i++) {
+            send(sender.get(), &byte, 1, MSG_DONTWAIT);
+            if (fires)
+                fire_stand_in();
+            recv(receiver.get(), &byte, 1, MSG_DONTWAIT);
+        }
+        return static_cast<double>(nanoseconds_now(CLOCK_MONOTONIC) - start) / turns;
+    };
+    // The two alternate, so that a change in the CPU's speed cancels out.
+    std::vector<double> extra;
+    while (extra.size() < fewest_pairs ||
+           (extra.size() < most_pairs &&
+            spread_of(extra) > good_enough_ns * std::sqrt(static_cast<double>(extra.size())) / 2)) {
+        const double without = time(false);
+        extra.push_back(time(true) - without);
+    }
+    return median_of(std::move(extra));
 }
 
 // Every perfx can open this file, and the lock goes with the process however that ends.

@@ -24,6 +24,14 @@ double median_of(std::vector<double> values);
 std::vector<double> cost_of_one(const std::function<void()>& call, const Fd& leader, size_t members,
                                 const std::function<void()>& between = {});
 
+// Half the distance between the quartiles.
+double spread_of(std::vector<double> values);
+
+// How many nanoseconds longer a stretch of ordinary kernel work takes if it fires the stand-in.
+// A probe there costs more than in a tight loop, where the caches and the pipeline hold nothing
+// else.
+double time_firing_amid_work();
+
 // While this lives, no other perfx calibrates, as its hooks would be taken for ours. It waits a few
 // seconds at most for its turn.
 class CalibrationTurn {
