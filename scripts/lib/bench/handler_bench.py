@@ -18,10 +18,11 @@ from typing import Any, Iterator, Sequence
 from lib import debian
 from lib.bench.timing import SHARED, verdict
 from lib.cache import BUILD
+from lib.steps import Failure
 
-ROUNDS = 21
-DATAGRAMS = 100_000
-READS = 10_000
+ROUNDS = 41
+DATAGRAMS = 20_000
+READS = 3000
 STAT = "stat -j --cost -e cpu-clock -I softirq:NET_RX"
 TOP = "irqtop --format json -d 100"
 # Each tool's options, and the most that it may slow the workload by.
@@ -44,22 +45,27 @@ def stated_cost(said: Sequence[dict[str, Any]]) -> float:
                      else one.get("estimated-ns", 0) for one in said))
 
 
+def is_attached(pid: int) -> bool:
+    """Each of bcc's tools has a link for the entry and one for the exit."""
+    with contextlib.suppress(FileNotFoundError):
+        return sum("link_type" in info.read_text()
+                   for info in Path(f"/proc/{pid}/fdinfo").iterdir()) >= 2
+    return False
+
+
 @contextlib.contextmanager
 def under_bcc() -> Iterator[None]:
     tools = [subprocess.Popen([debian.program("libbpf-tools", f"usr/sbin/{name}")],
                               stdout=subprocess.DEVNULL) for name in ("hardirqs", "softirqs")]
     try:
-        # Each has two links once it is attached.
-        while not all(tool.poll() is not None or sum(
-                "link_type" in info.read_text() for info in Path(f"/proc/{tool.pid}/fdinfo").iterdir()
-        ) >= 2 for tool in tools):
+        while not all(tool.poll() is not None or is_attached(tool.pid) for tool in tools):
             time.sleep(0.1)
         yield
     finally:
         for tool in tools:
             tool.send_signal(signal.SIGINT)
         if any([tool.wait() for tool in tools]):
-            raise RuntimeError("bcc's tools do not run on this kernel")
+            raise Failure("bcc's tools do not run here", "they need root, and a kernel with BTF")
 
 
 def slowdown(perfx: Path, load: Path) -> None:

@@ -16,17 +16,17 @@
 #include "live/events/mem_events.h"
 #include "live/events/perf_fd.h"
 #include "live/events/ring.h"
+#include "live/host/own_cpus.h"
 #include "live/host/pci.h"
 #include "live/host/sysfs.h"
 #include "live/iommu/dma_events.h"
 #include "live/iommu/iommu_counters.h"
 #include "live/iommu/iommu_events.h"
+#include "live/irq/bpf_hooks.h"
 #include "live/irq/handler_edges.h"
 #include "live/irq/irq_counters.h"
 #include "live/irq/irq_sampling.h"
 #include "live/irq/kernel_probe.h"
-#include "live/host/own_cpus.h"
-#include "live/irq/bpf_hooks.h"
 
 namespace perfx {
 namespace {
@@ -123,7 +123,8 @@ Verdict method_for(const IrqSelection& selection) {
             Interrupts::now());
         if (hooks.config().whole_threads == 0)
             return {Status::works, std::string(name_of(IrqBackend::bpf)), "with BPF"};
-        return lesser(std::string(name_of(IrqBackend::bpf)), "with BPF, but a thread only as a whole",
+        return lesser(std::string(name_of(IrqBackend::bpf)),
+                      "with BPF, but a thread only as a whole",
                       Error("threaded handlers cannot be probed",
                             "boot a kernel with CONFIG_KPROBE_EVENTS, or with perfx's patches"));
     } catch (const BpfRefused& refusal) {

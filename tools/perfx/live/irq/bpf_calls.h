@@ -95,15 +95,15 @@ static __always_inline int update_steal(struct irq_cpu* cpu, __u64 now) {
 }
 
 // Runs `body` for each lane but the clock. The first has no loop around it, as most runs have one.
-#define FOR_EACH_COUNTER(lane, body)                        \
-    if (config.lanes > 1) {                                 \
-        {                                                   \
-            const __u64 lane = 1;                           \
-            body;                                           \
-        }                                                   \
-        for (__u64 lane = 2; lane < config.lanes; lane++) { \
-            body;                                           \
-        }                                                   \
+#define FOR_EACH_COUNTER(lane, body)                            \
+    if (config.lanes > 1) {                                     \
+        {                                                       \
+            const __u64 lane = 1;                               \
+            body;                                               \
+        }                                                       \
+        for (__u64 lane = 2; (lane) < config.lanes; (lane)++) { \
+            body;                                               \
+        }                                                       \
     }
 
 static __always_inline __u64 read_clock(struct irq_cpu* cpu, struct irq_reading* to, int is_entry) {
@@ -215,8 +215,8 @@ static __always_inline struct irq_row* handler_row(struct irq_cpu* cpu, struct i
 }
 
 // These two have no branches, each of which would double the paths that the verifier walks.
-static __always_inline __u64 not_below_zero(__s64 value) {
-    __s64 sign = value >> 63;
+static __always_inline __u64 not_below_zero(__u64 value) {
+    __s64 sign = (__s64)value >> 63;
     barrier_var(sign);
     return value & ~sign;
 }
@@ -351,8 +351,9 @@ static __always_inline void finish_clock(struct hook* hook, struct irq_frame* fr
         row->logged++;
         record->stolen_ns = stolen;
         describe(&record->call, elapsed, now);
-        bpf_perf_event_output(hook->context, &call_log, BPF_F_CURRENT_CPU, record,
-                              offsetof(struct irq_call_record, counts) + 8 * config.lanes);
+        bpf_perf_event_output(
+            hook->context, &call_log, BPF_F_CURRENT_CPU, record,
+            offsetof(struct irq_call_record, counts) + sizeof(__u64) * config.lanes);
     }
 }
 

@@ -64,3 +64,12 @@ def test_clang_tidy(unit, tmp_path):
     key = cache.key(output(["clang-tidy", "--version"]), (TOOL / ".clang-tidy").read_text(),
                     *options, *(flag.replace(str(REPO), "") for flag in flags), *read.values())
     reuse.remembered("clang-tidy", key, lambda: tidy(names, options, flags, tmp_path / "all.cpp"))
+
+
+def test_the_bpf_programs(tmp_path):
+    system = output(["gcc", "-print-multiarch"]).strip()
+    # To a BPF program the kernel's addresses are integers.
+    tidy(["live/irq/irq_hooks.bpf.c"],
+         ["--quiet", "--header-filter=bpf_calls", "--checks=-performance-no-int-to-ptr"],
+         ["-target", "bpf", f"-I{TOOL}/live/irq", f"-I{REPO}/include/uapi",
+          f"-idirafter/usr/include/{system}"], tmp_path / "all.c")

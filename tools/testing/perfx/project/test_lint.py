@@ -25,7 +25,7 @@ def files(suffix, interpreter="none"):
 
 
 PYTHON = files(".py", "/usr/bin/python3")
-CPP = [name for name in files((".cpp", ".h")) if name.startswith("tools/perfx/")]
+CPP = [name for name in files((".cpp", ".h", ".bpf.c")) if name.startswith("tools/perfx/")]
 
 
 def check(*command):
