@@ -172,7 +172,7 @@ static bool perf_irq_was_wakeup(struct perf_irq_cpu *pc, const struct perf_irq_c
 static void perf_irq_write_record(struct perf_irq_cpu *pc, struct perf_irq_event *ie,
 				  const struct perf_irq_call *call, bool was_wakeup)
 {
-	struct perf_buffer *rb = rcu_dereference(ie->event->rb);
+	struct perf_buffer *rb = READ_ONCE(ie->event->rb);
 	struct perf_output_handle handle;
 	struct perf_sample_data sample;
 	struct perf_irq_event *other;
@@ -199,7 +199,7 @@ static void perf_irq_write_record(struct perf_irq_cpu *pc, struct perf_irq_event
 	perf_irq_describe(ie, &record.call);
 	record.nr = 0;
 	for_each_irq_event(other, pc) {
-		if (other->call_ended && rcu_access_pointer(other->event->rb) == rb &&
+		if (other->call_ended && READ_ONCE(other->event->rb) == rb &&
 		    record.nr < PERF_IRQ_MAX_COUNTS) {
 			record.counts[record.nr].id = other->event->id;
 			record.counts[record.nr++].value = other->call_value;

@@ -17,7 +17,8 @@ bool belongs_to_an_irq(int source) {
 }
 
 Decimal in_seconds(uint64_t nanoseconds) {
-    return {static_cast<double>(nanoseconds / 1000) / 1e6, 6};
+    const uint64_t microseconds = nanoseconds / 1000;
+    return {static_cast<double>(microseconds) / 1e6, 6};
 }
 
 }  // namespace
