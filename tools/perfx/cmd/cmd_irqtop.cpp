@@ -77,10 +77,6 @@ public:
                 choice_.selection = usual_sources(interrupts);
             notes_ = choose_irq_method(options.irqs, *target_.cpus.begin(), choice_);
             open(interrupts);
-            method_ = name_of(choice_.backend);
-            if (!choice_.why_not_bpf.empty())
-                notes_.push_back(fmt::format("Tracepoints serve, which cost far more than BPF: {}.",
-                                             choice_.why_not_bpf));
         } catch (const UsageError&) {
             throw;
         } catch (const Error& error) {
@@ -139,17 +135,20 @@ public:
             interval.cost = cost_since_last_time();
         locate(interval);
 
+        // The methods' own limits on rows lie below this.
+        constexpr size_t most_room = 64;
         const bool is_full = !interval.rows.empty() && interval.rows.back().source == other_irqs;
+        const bool grows = is_full && room_ < most_room;
         if (is_full)
-            interval.notes.emplace_back(
-                "The kernel's table was full, so some sources share the row \"other\". It grows "
-                "now.");
+            interval.notes.push_back(fmt::format(
+                "The kernel's table was full, so some sources share the row \"other\".{}",
+                grows ? " It grows now." : ""));
         const bool has_other_cpus = options_.all_cpus && online_cpus() != target_.cpus;
         if (has_other_cpus)
             interval.notes.emplace_back(
                 "A CPU came or went, and was seen for a part of the interval.");
-        if (is_running_ && meter_ && (is_full || has_other_cpus))
-            reopen(is_full);
+        if (is_running_ && (grows || has_other_cpus))
+            reopen(grows);
         return table_of(std::move(interval));
     }
 
@@ -195,6 +194,7 @@ private:
                                        .room = room_,
                                        .slower_than = options_.slower_than,
                                        .by_task = options_.by_task});
+        method_ = name_of(choice_.backend);
         if (options_.irqs.empty())
             unmarked_ = open_proc_counters(target_, interrupts);
         const std::map<size_t, Error> unsupported = opener.unsupported();
@@ -212,13 +212,17 @@ private:
 
     void reopen(bool with_more_room) {
         room_ *= with_more_room ? 4 : 1;
+        const bool has_only_calls = !meter_;
         meter_.reset();
         counters_.reset();
         before_.clear();
         cost_before_ = {};
         lost_before_ = 0;
         target_ = find_target(options_);
-        open(Interrupts::now());
+        if (has_only_calls)
+            counters_ = open_proc_counters(target_, Interrupts::now());
+        else
+            open(Interrupts::now());
         enable();
     }
 
@@ -269,6 +273,9 @@ private:
         interval.boot_time = nanoseconds_now(CLOCK_REALTIME) - nanoseconds_now(CLOCK_MONOTONIC);
         interval.affinity = affinity_of;
         interval.notes = notes_;
+        if (meter_ && !choice_.why_not_bpf.empty())
+            interval.notes.push_back(fmt::format(
+                "Tracepoints serve, which cost far more than BPF: {}.", choice_.why_not_bpf));
         return interval;
     }
 

@@ -66,6 +66,8 @@ Recorder::Recorder(const RecordConfig& config, SamplingSetup& setup, RecordOutpu
     name_handlers();
     if (config.costs != RecordConfig::Costs::declined)
         meter(target);
+    // The first stream is of the user's first event.
+    slow_samples_.set_threshold(config.slower_than, cost_ ? cost_->meter().cost_of_a_sample(0) : 0);
     if (setup.handlers)
         varier_.emplace(setup.list, collector_);
 

@@ -30,6 +30,16 @@ TEST(SlowSamples, OnlyThoseOfThatCallOnThatCpuAreLetOut) {
     EXPECT_EQ(samples.slow_calls(), 1U);
 }
 
+TEST(SlowSamples, ACallThatOnlyItsSamplesMadeSlowIsNot) {
+    SlowSamples samples;
+    samples.set_threshold(50, 60);
+    samples.hold(5, 0, 1, {110, "of a call of 40"});
+    samples.hold(5, 0, 1, {310, "of a call of 50"});
+    EXPECT_THAT(samples.release({{5, 0, 1, 100, 250, 100}, {5, 0, 1, 300, 450, 110}}),
+                ElementsAre(sample_named("of a call of 50")));
+    EXPECT_EQ(samples.slow_calls(), 1U);
+}
+
 TEST(SlowSamples, AThreadsMayComeLateAndFromAnyCpu) {
     const int thread = source_of(SourceKind::thread, 5);
     SlowSamples samples;

@@ -108,6 +108,7 @@ public:
             try_probes();
         else if (hooks_.config_.whole_threads != 0)
             set_whole_thread_base(warm);
+        lend_to_other_cores();
         return prices_;
     }
 
@@ -327,6 +328,29 @@ private:
         prices_.of_hooks.base[kind][lane] = rounded(std::ldexp(base, IRQ_FRACTION_BITS));
         prices_.of_hooks.nested[kind][lane] = std::llround(around - base);
         prices_.errors.at(static_cast<size_t>(kind)).at(lane) = base > 0 ? error / base : 0;
+    }
+
+    // A lane of another kind of core cannot count on this CPU, and is taken to be like its sibling.
+    void lend_to_other_cores() {
+        constexpr double least_error = 0.25;
+        const std::vector<BpfLane>& lanes = hooks_.plan_.lanes;
+        irq_prices& prices = prices_.of_hooks;
+        for (size_t lane = 1; lane < lanes_; lane++) {
+            const auto sibling = std::ranges::find_if(lanes, [&](const BpfLane& other) {
+                return other.figure && other.figure == lanes[lane - 1].figure &&
+                       other.events.contains(cpu_);
+            });
+            if (is_expected(lane) || sibling == lanes.end())
+                continue;
+            const auto from = static_cast<size_t>(sibling - lanes.begin()) + 1;
+            prices.rate[lane] = prices.rate[from];
+            for (size_t kind = 0; kind < IRQ_KINDS; kind++) {
+                prices.base[kind][lane] = prices.base[kind][from];
+                prices.nested[kind][lane] = prices.nested[kind][from];
+                prices_.errors.at(kind).at(lane) =
+                    std::max(prices_.errors.at(kind).at(from), least_error);
+            }
+        }
     }
 
     // A whole thread's run lies between two switches, whose hooks read the lanes as a softirq's do.

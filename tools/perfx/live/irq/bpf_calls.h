@@ -211,7 +211,7 @@ static __always_inline struct irq_row* handler_row(struct irq_cpu* cpu, struct i
                                       (void*)word_at(action + ACTION_NAME));
         return row;
     }
-    return row_at(cpu, frame, IRQ_ROW_OTHER);
+    return row_at(cpu, frame, is_wanted(source) ? IRQ_ROW_OTHER : IRQ_ROW_UNWANTED);
 }
 
 // These two have no branches, each of which would double the paths that the verifier walks.

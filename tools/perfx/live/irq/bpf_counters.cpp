@@ -86,6 +86,9 @@ public:
         const Interrupts now =
             at_end_ || !checks_calls_ ? at_end_.value_or(Interrupts()) : Interrupts::counts_now();
         std::vector<CounterValue> counts = RowCounters::read();
+        // An IRQ's calls may be in that row.
+        if (std::ranges::count(counts, other_irqs, &CounterValue::irq) > 0)
+            return counts;
         for (CounterValue& count : counts) {
             if (!count.irq || kind_of(*count.irq) != SourceKind::irq ||
                 !now.irqs.contains(*count.irq))
@@ -134,7 +137,8 @@ private:
                 if (lane == 0) {
                     plan.lanes.push_back(
                         {.events = {},
-                         .counts_instructions = is_hardware(event, PERF_COUNT_HW_INSTRUCTIONS)});
+                         .counts_instructions = is_hardware(event, PERF_COUNT_HW_INSTRUCTIONS),
+                         .figure = event.row});
                     lane = plan.lanes.size();
                 }
                 plan.lanes[lane - 1].events[group.scope.cpu] = &group.fds[i];
@@ -194,8 +198,7 @@ private:
         std::map<std::tuple<int, int, uint32_t, std::string, size_t>, HandlerCount> merged;
         logged_ = 0;
         for (const BpfHooks::Row& row : hooks_->rows()) {
-            if (row.source == other_irqs ? !selection_.all && !selection_.all_threads
-                                         : !selection_.contains(row.source))
+            if (row.totals->is_wanted == 0)
                 continue;
             logged_ += row.totals->logged;
             const HandlerCount common = count_of(row, reset_extremes);

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <fmt/core.h>
 #include <sys/user.h>
+#include <utility>
 
 #include "base/text.h"
 #include "live/events/perf_fd.h"
@@ -34,6 +35,14 @@ constexpr uint32_t function_result = 0;
 // By BpfHooks::Sampler.
 constexpr auto sample_filters =
     std::to_array<const char*>({"perfx_by_trap", "perfx_by_nmi", "perfx_by_irq"});
+
+// The numbers of the possible CPUs can have gaps.
+size_t cpu_number_limit() {
+    const auto possible = read_cpu_list("/sys/devices/system/cpu/possible");
+    if (!possible || possible->empty())
+        throw BpfRefused("cannot tell which CPUs this machine can have", "mount sysfs");
+    return static_cast<size_t>(*possible->rbegin()) + 1;
+}
 
 std::vector<Fd> open_thread_probes() {
     std::vector<Fd> probes;
@@ -89,6 +98,8 @@ BpfHooks::BpfHooks(BpfPlan plan, const Interrupts& interrupts) : plan_(std::move
     object_.load();
     fill_maps();
     prices_ = calibrate_bpf(*this);
+    // The calibration's calls were charged to this task.
+    take_tasks();
     watch(plan_.cpus);
     attach();
 }
@@ -153,7 +164,7 @@ void BpfHooks::lay_out_rows(const Interrupts& interrupts) {
     object_.set_array("marks", 1, sizeof(irq_marks));
 
     constexpr size_t most_tasks = 16384;
-    const size_t possible = BpfObject::possible_cpus();
+    const size_t possible = cpu_number_limit();
     object_.set_array("cpus", possible, sizeof(irq_cpu));
     object_.set_entries("events", possible * (config_.lanes + 1));
     object_.set_entries("call_log", possible);
@@ -204,8 +215,7 @@ void BpfHooks::choose_programs() {
 
 void BpfHooks::fill_maps() {
     rows_ = object_.mapped("rows");
-    states_ = {reinterpret_cast<irq_cpu*>(object_.mapped("cpus").data()),
-               BpfObject::possible_cpus()};
+    states_ = {reinterpret_cast<irq_cpu*>(object_.mapped("cpus").data()), cpu_number_limit()};
     for (const int source : plan_.selection.numbers)
         object_.update("wanted", &source, &source);
     for (size_t i = 0; i < plan_.lanes.size(); i++) {
@@ -228,6 +238,9 @@ void BpfHooks::watch(const std::set<int>& cpus) {
     }
     for (const int cpu : cpus) {
         const auto [first, count] = ranges_.at(cpu);
+        if (std::cmp_greater_equal(cpu, states_.size()))
+            throw BpfRefused(fmt::format("this kernel cannot have a CPU {}", cpu),
+                             "unset SYSFS_PATH");
         irq_cpu& state = states_[static_cast<size_t>(cpu)];
         state.first_event = static_cast<uint32_t>(cpu) * (config_.lanes + 1);
         state.first_row = static_cast<uint32_t>(first);
@@ -240,7 +253,10 @@ void BpfHooks::watch(const std::set<int>& cpus) {
     for (const int cpu : cpus) {
         for (size_t i = 0; i < IRQ_ROW_FREE; i++) {
             const Row fixed = row(ranges_.at(cpu).first + i);
-            fixed.totals->is_wanted = plan_.selection.contains(fixed.source) ? 1 : 0;
+            const bool is_wanted = fixed.source == other_irqs
+                                       ? i == IRQ_ROW_OTHER
+                                       : plan_.selection.contains(fixed.source);
+            fixed.totals->is_wanted = is_wanted ? 1 : 0;
         }
     }
 }
@@ -297,7 +313,7 @@ BpfHooks::Row BpfHooks::row(size_t index) const {
     auto* totals = reinterpret_cast<irq_row*>(rows_.subspan(index * row_size_, row_size_).data());
     const auto place = static_cast<int>(index - range->second.first);
     const int source =
-        place == IRQ_ROW_OTHER    ? other_irqs
+        place == IRQ_ROW_OTHER || place == IRQ_ROW_UNWANTED ? other_irqs
         : place < IRQ_ROW_VECTORS ? source_of(SourceKind::softirq, place - IRQ_ROW_SOFTIRQS)
         : place < IRQ_ROW_FREE    ? source_of(SourceKind::vector, place - IRQ_ROW_VECTORS)
                                   : static_cast<int>(totals->source);

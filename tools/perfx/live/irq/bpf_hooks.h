@@ -19,6 +19,8 @@ struct BpfLane {
     // As irq_config::witness.
     uint8_t witness = 0;
     bool counts_instructions = false;
+    // As Event::row. On a hybrid machine, each kind of core has a lane of the same figure.
+    std::optional<size_t> figure = {};
 };
 
 struct BpfPlan {

@@ -37,10 +37,12 @@ enum {
     // There is one before the first hook that is calibrated, and one on each side of each.
     IRQ_MARKS = HOOK_SWITCH + 3,
 
-    // Each CPU's rows. Hard handlers and threads get theirs as they first run.
+    // Each CPU's rows. Hard handlers and threads get theirs as they first run, and share the first
+    // or the last of the fixed ones if there is none left.
     IRQ_ROW_OTHER = 0,
     IRQ_ROW_SOFTIRQS = 1,
     IRQ_ROW_VECTORS = 13,
+    IRQ_ROW_UNWANTED = 22,
     IRQ_ROW_FREE = 23,
 };
 

@@ -159,10 +159,4 @@ bool BpfObject::next_key(const char* map, const void* key, void* next) const {
     return bpf_map_get_next_key(bpf_map__fd(find(map)), key, next) == 0;
 }
 
-size_t BpfObject::possible_cpus() {
-    const int count = libbpf_num_possible_cpus();
-    check_bpf(count, "to tell its CPUs");
-    return static_cast<size_t>(count);
-}
-
 }  // namespace perfx

@@ -55,9 +55,6 @@ public:
     // With a null `key`, the first.
     bool next_key(const char* map, const void* key, void* next) const;
 
-    // A per-CPU map's value has a part for each.
-    static size_t possible_cpus();
-
 private:
     bpf_map* find(const char* map) const;
 

@@ -36,7 +36,8 @@ void for_each_open_event(const EventList& list, Samplers& samplers, const Visit&
 SlowSpan span_of(int source, size_t buffer, uint64_t start, const perf_irq_call_info& call, int tid,
                  uint64_t record_time) {
     const uint64_t length = start != 0 ? call.end_ns - start : call.value;
-    return {source, buffer, tid, record_time - std::min(record_time, length), record_time};
+    return {source,      buffer,    tid, record_time - std::min(record_time, length),
+            record_time, call.value};
 }
 
 class KernelSampling : public HandlerSampling {
@@ -195,7 +196,9 @@ std::unique_ptr<HandlerSampling> open_bpf_sampling(HandlerChoice& choice,
                                                    const SamplingNeeds& needs) {
     // A program on a tracepoint or a probe would filter it for every profiler.
     for (const Event& event : events) {
-        if (!event.is_clock() && event.hardware.empty() && event.attr.type != PERF_TYPE_BREAKPOINT)
+        // Without a PMU, cycles are yet to give way to a clock.
+        if (!event.is_clock() && event.hardware.empty() && event.attr.type != PERF_TYPE_HARDWARE &&
+            event.attr.type != PERF_TYPE_BREAKPOINT)
             throw BpfRefused(fmt::format("BPF cannot choose the samples of {}", event.name),
                              "it can those of a PMU, a clock or a breakpoint");
     }

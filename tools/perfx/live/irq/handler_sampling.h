@@ -23,6 +23,8 @@ struct SlowSpan {
     int tid;
     uint64_t start;
     uint64_t end;
+    // Without the handlers that interrupted it.
+    uint64_t duration = 0;
 };
 
 class HandlerSampling {

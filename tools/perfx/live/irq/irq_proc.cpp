@@ -2,6 +2,7 @@
 // The calls alone, from procfs.
 #include <fmt/format.h>
 
+#include "live/host/sysfs.h"
 #include "live/irq/irq_counters.h"
 
 namespace perfx {
@@ -66,10 +67,9 @@ private:
                 label, row.counts);
         }
         // A CPU that is offline has no column, and comes back with its old counts.
+        const std::set<int> online = online_cpus();
         for (const auto& [key, count] : last) {
-            if (std::ranges::none_of(now.fixed, [&, cpu = key.second](const auto& row) {
-                    return row.second.counts.contains(cpu);
-                }))
+            if (!online.contains(key.second))
                 last_.try_emplace(key, count);
         }
     }

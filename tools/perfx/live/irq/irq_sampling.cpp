@@ -125,7 +125,8 @@ void HandlerWindows::end_call(size_t buffer, std::vector<Open>& open) {
     if (!open.empty())
         open.back().interrupted += length;
     if (needs_.slower_than > 0 && length >= needs_.slower_than + call.interrupted)
-        slow_calls_.push_back({call.source, buffer, call.task, call.start, sample_.time});
+        slow_calls_.push_back(
+            {call.source, buffer, call.task, call.start, sample_.time, length - call.interrupted});
 }
 
 std::optional<int> HandlerWindows::source_of_record(size_t buffer, const Record& record) {

@@ -100,6 +100,20 @@ def test_the_log_and_the_view_by_task_name_the_sender(method, tmp_path):
 
 
 @needs_root
+def test_the_calibration_is_charged_to_no_task():
+    frame = frame_of("--backend", "bpf", "--by-task", "-I", "softirq:HI,softirq:TIMER", "true")
+    # The stand-in passes for TIMER, dozens of times, and the real one comes with the tick at most.
+    assert sum(task["calls"] for task in frame["tasks"]) <= (
+        2 + 1000 * frame["interval"]) * frame["cpu_count"]
+
+
+@needs_root
+def test_record_uses_bpf_with_its_default_event(tmp_path):
+    done = run("record", "--backend", "bpf", "-I", "softirq:NET_RX", "-o", tmp_path / "out", "true")
+    assert "by the bpf method" in done.err
+
+
+@needs_root
 def test_the_tool_keeps_off_the_watched_cpu_and_its_command_does_not():
     cpus = sorted(os.sched_getaffinity(0))
     if len(cpus) < 2:
