@@ -317,7 +317,7 @@ private:
             const double usual = std::max(median_of(seen), 0.0);
             // The compiler has made the way to each real tracepoint a little different.
             const double error =
-                std::max({spread_of(seen), site_ * rates_[lane] / 3, usual / 50,
+                std::max({spread_of(seen), site_ * rates_[lane] / 3, usual / 20,
                           rested.empty() ? 0 : std::abs(median_of(rested) - usual)});
             set_base(kind, lane, usual + site, error, 2 * site);
         }

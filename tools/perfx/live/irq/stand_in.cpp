@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cerrno>
 #include <cmath>
 #include <fcntl.h>
@@ -66,7 +67,7 @@ double spread_of(std::vector<double> values) {
 }
 
 double time_firing_amid_work() {
-    constexpr size_t turns = 4, fewest_pairs = 7, most_pairs = 301;
+    constexpr size_t pairs_in_a_round = 25, most_pairs = 800;
     constexpr double good_enough_ns = 3;
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
@@ -75,22 +76,23 @@ double time_firing_amid_work() {
     const auto time = [&](bool fires) {
         char byte = 0;
         const uint64_t start = nanoseconds_now(CLOCK_MONOTONIC);
-        for (size_t i = 0; i < turns; i++) {
-            send(sender.get(), &byte, 1, MSG_DONTWAIT);
-            if (fires)
-                fire_stand_in();
-            recv(receiver.get(), &byte, 1, MSG_DONTWAIT);
-        }
-        return static_cast<double>(nanoseconds_now(CLOCK_MONOTONIC) - start) / turns;
+        send(sender.get(), &byte, 1, MSG_DONTWAIT);
+        if (fires)
+            fire_stand_in();
+        recv(receiver.get(), &byte, 1, MSG_DONTWAIT);
+        return static_cast<double>(nanoseconds_now(CLOCK_MONOTONIC) - start);
     };
-    // The two alternate, so that a change in the CPU's speed cancels out.
+    // The two take turns, so that a change in the CPU's speed cancels out. The allocator has a slow
+    // path at regular intervals, so their order follows no period: it is the Thue-Morse sequence.
     std::vector<double> extra;
-    while (extra.size() < fewest_pairs ||
-           (extra.size() < most_pairs &&
-            spread_of(extra) > good_enough_ns * std::sqrt(static_cast<double>(extra.size())) / 2)) {
-        const double without = time(false);
-        extra.push_back(time(true) - without);
-    }
+    do {
+        for (size_t i = 0; i < pairs_in_a_round; i++) {
+            const bool fires_first = std::popcount(extra.size()) % 2 != 0;
+            const double first = time(fires_first), second = time(!fires_first);
+            extra.push_back(fires_first ? first - second : second - first);
+        }
+    } while (extra.size() < most_pairs &&
+             2 * spread_of(extra) > good_enough_ns * std::sqrt(static_cast<double>(extra.size())));
     return median_of(std::move(extra));
 }
 
