@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <deque>
 #include <fmt/core.h>
-#include <sys/ioctl.h>
 
 #include "live/events/perf_fd.h"
 #include "live/events/ring.h"
@@ -19,6 +18,7 @@ namespace {
 OpenGroup open_like(Opener& opener, const Event& leader, size_t edges,
                     const std::vector<size_t>& events, int cpu) {
     Event silent = leader;
+    silent.filter.clear();
     silent.attr.type = PERF_TYPE_SOFTWARE;
     silent.attr.config = PERF_COUNT_SW_DUMMY;
     OpenGroup group{.scope = {.cpu = cpu}, .fds = {}, .events = {}};
@@ -47,7 +47,7 @@ std::vector<double> cost_of_firing(const OpenGroup& group) {
 }  // namespace
 
 EdgeCosts calibrate_edges(Opener& opener, const std::set<std::vector<size_t>>& groups, size_t edges,
-                          const Attr& like, int cpu) {
+                          const Attr& like, bool has_filter, int cpu) {
     const CalibrationTurn turn;
     const CpuBinding binding({cpu});
     Event leader;
@@ -67,8 +67,12 @@ EdgeCosts calibrate_edges(Opener& opener, const std::set<std::vector<size_t>>& g
     std::deque<OpenGroup> opened;
     EdgeCosts costs;
     for (const auto& [events, before] : without) {
-        const OpenGroup& group = opened.emplace_back(open_like(opener, leader, edges, events, cpu));
-        std::vector<double> cost = cost_of_firing(group);
+        const auto cost_with = [&, &members = events](const char* filter) {
+            leader.filter = filter;
+            return cost_of_firing(
+                opened.emplace_back(open_like(opener, leader, edges, members, cpu)));
+        };
+        std::vector<double> cost = cost_with(has_filter ? "which == 1" : "");
         if (cost.empty() || before.empty())
             continue;
         std::ranges::transform(cost, before, cost.begin(), [](double with, double plain) {
@@ -77,9 +81,8 @@ EdgeCosts calibrate_edges(Opener& opener, const std::set<std::vector<size_t>>& g
         costs.times[events] = cost.back();
         costs.counts[events].assign(cost.begin(), cost.end() - 1);
 
-        if (costs.rejection == 0 &&
-            ioctl(group.fds[0].get(), PERF_EVENT_IOC_SET_FILTER, "which == 9") == 0) {
-            cost = cost_of_firing(group);
+        if (has_filter && costs.rejection == 0) {
+            cost = cost_with("which == 9");
             costs.rejection = cost.empty() ? 0 : std::max(cost.back() - before.back(), 0.0);
         }
     }

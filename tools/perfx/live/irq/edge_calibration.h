@@ -15,8 +15,9 @@ struct EdgeCosts {
 };
 
 // `groups` has each group's events. In the real ones, `edges` tracepoints go before those, and
-// sample as `like` does. What could not be tried on `cpu` is missing from the result.
+// sample as `like` does, perhaps through a filter. What could not be tried on `cpu` is missing from
+// the result.
 EdgeCosts calibrate_edges(Opener& opener, const std::set<std::vector<size_t>>& groups, size_t edges,
-                          const Attr& like, int cpu);
+                          const Attr& like, bool has_filter, int cpu);
 
 }  // namespace perfx

@@ -180,8 +180,8 @@ private:
         std::set<std::vector<size_t>> groups;
         for (const Stream& stream : streams_)
             groups.insert(stream.group.events);
-        EdgeCosts costs =
-            calibrate_edges(opener, groups, helpers_, edge_attr({}), calibration_cpu(cpus_));
+        EdgeCosts costs = calibrate_edges(opener, groups, helpers_, edge_attr({}),
+                                          edges_.filters_irqs(), calibration_cpu(cpus_));
         for (Stream& stream : streams_) {
             stream.pairing.set_sample_cost(costs.counts[stream.group.events]);
             stream.sample_time = costs.times[stream.group.events];
