@@ -6,7 +6,7 @@
  * The fields are those of AMD's register headers (IOMMU_L2MMIO0_* in
  * nbio_7_0_sh_mask.h). Power-gating is as the comments of the perf driver
  * describe it: while a counter's source is 0, its other registers drop writes
- * and read as 0. That a 1 in a mask compares that bit is an assumption.
+ * and read as 0. They keep what they held.
  *
  * amd_iommu_pc_model.iommus=2x4,2x4 on the command line makes two IOMMUs with
  * two banks of four counters. They take the place of the real ones' counters.
@@ -16,6 +16,16 @@
  *
  * where VERB is "rate" for so many events a second from now on, "burst" for so
  * many at once, or "race" for so many right after the next read of a counter.
+ * The other parameters beside it are:
+ *
+ * reset	Writing 1 clears every counter, source and filter, as a suspend
+ *		does: amd_iommu_resume() restores none of them.
+ * wake_us	A counter stays gated for this long after its source has changed
+ *		from 0, and counts nothing meanwhile. Hardware has taken up to
+ *		100 ms, see commit 6778ff5b21bd.
+ * mask_ignores	A 1 in a filter's mask ignores that bit, where by default it
+ *		compares it. Which of these the hardware does is unconfirmed.
+ *		Change it only while no counter runs.
  */
 
 #include <linux/bitfield.h>
@@ -60,6 +70,8 @@ struct counter {
 	u64	regs[NR_REGS];
 	/* The matching events that regs[REG_COUNT] has taken in. */
 	u64	seen;
+	/* When it leaves power-gating, or 0 if it is not about to. */
+	u64	wakes_at;
 };
 
 struct model {
@@ -79,6 +91,12 @@ static char *shapes[MAX_MODELS];
 static unsigned int nr_shapes;
 module_param_array_named(iommus, shapes, charp, &nr_shapes, 0444);
 
+static unsigned int wake_us;
+module_param(wake_us, uint, 0644);
+
+static bool mask_ignores;
+module_param(mask_ignores, bool, 0644);
+
 static u64 events_of(const struct flow *flow, u64 now)
 {
 	return flow->events + mul_u64_u64_div_u64(now - flow->since, flow->rate, NSEC_PER_SEC);
@@ -86,8 +104,9 @@ static u64 events_of(const struct flow *flow, u64 now)
 
 static bool matches(u64 reg, u16 id)
 {
-	return !(reg & MATCH_ENABLE) ||
-	       !((id ^ FIELD_GET(MATCH_VALUE, reg)) & FIELD_GET(MATCH_MASK, reg));
+	u16 compared = FIELD_GET(MATCH_MASK, mask_ignores ? ~reg : reg);
+
+	return !(reg & MATCH_ENABLE) || !((id ^ FIELD_GET(MATCH_VALUE, reg)) & compared);
 }
 
 static u64 matching_events(const struct model *model, const struct counter *counter, u64 now)
@@ -106,6 +125,32 @@ static u64 matching_events(const struct model *model, const struct counter *coun
 	return sum;
 }
 
+static unsigned int nr_counters(const struct model *model)
+{
+	return model->iommu.max_banks * model->iommu.max_counters;
+}
+
+/*
+ * Lets the counters whose delay is over count from its end. A flow cannot tell
+ * its past once it has changed, so this comes before every such change.
+ */
+static void wake_counters(struct model *model, u64 now)
+{
+	struct counter *counter;
+
+	for (counter = model->counters; counter < model->counters + nr_counters(model); counter++) {
+		if (counter->wakes_at && counter->wakes_at <= now) {
+			counter->seen = matching_events(model, counter, counter->wakes_at);
+			counter->wakes_at = 0;
+		}
+	}
+}
+
+static bool has_source(const struct counter *counter)
+{
+	return FIELD_GET(SOURCE, counter->regs[REG_SOURCE]);
+}
+
 static struct model *model_of(struct amd_iommu *iommu)
 {
 	return nr_models ? container_of(iommu, struct model, iommu) : NULL;
@@ -117,8 +162,10 @@ static u32 model_access(struct model *model, unsigned long offset, const u32 *va
 	unsigned int bank = FIELD_GET(OFFSET_BANK, offset), reg = FIELD_GET(OFFSET_REG, offset);
 	unsigned int index = FIELD_GET(OFFSET_COUNTER, offset);
 	unsigned int shift = offset & OFFSET_HIGH ? 32 : 0;
+	u64 delay = (u64)READ_ONCE(wake_us) * NSEC_PER_USEC;
 	struct counter *counter;
 	unsigned long flags;
+	bool had_source;
 	u64 now, events;
 	u32 old = 0;
 
@@ -128,19 +175,27 @@ static u32 model_access(struct model *model, unsigned long offset, const u32 *va
 
 	raw_spin_lock_irqsave(&model_lock, flags);
 	counter = &model->counters[bank * model->iommu.max_counters + index];
-	if (reg != REG_SOURCE && !FIELD_GET(SOURCE, counter->regs[REG_SOURCE]))
-		goto unlock;
-
 	now = ktime_get_mono_fast_ns();
-	events = matching_events(model, counter, now);
-	counter->regs[REG_COUNT] = (counter->regs[REG_COUNT] + events - counter->seen) &
-				   COUNTER_MASK;
+	wake_counters(model, now);
+	had_source = has_source(counter);
+	if (had_source && !counter->wakes_at) {
+		events = matching_events(model, counter, now);
+		counter->regs[REG_COUNT] += events - counter->seen;
+		counter->regs[REG_COUNT] &= COUNTER_MASK;
+		counter->seen = events;
+	} else if (reg != REG_SOURCE) {
+		goto unlock;
+	}
+
 	old = counter->regs[reg] >> shift;
 	if (value) {
 		counter->regs[reg] ^= (u64)(old ^ *value) << shift;
-		events = matching_events(model, counter, now);
+		counter->seen = matching_events(model, counter, now);
+		if (!has_source(counter))
+			counter->wakes_at = 0;
+		else if (!had_source && delay)
+			counter->wakes_at = now + delay;
 	}
-	counter->seen = events;
 
 	if (!value && reg == REG_COUNT && model->racing) {
 		model->racing->events += model->racing_events;
@@ -233,11 +288,12 @@ static int set_traffic(const char *line, const struct kernel_param *kp)
 
 	raw_spin_lock_irqsave(&model_lock, flags);
 	model = models[idx];
+	now = ktime_get_mono_fast_ns();
+	wake_counters(model, now);
 	flow = find_flow(model, &like);
 	if (!flow) {
 		err = -ENOSPC;
 	} else if (!strcmp(verb, "rate") && number <= U32_MAX) {
-		now = ktime_get_mono_fast_ns();
 		flow->events = events_of(flow, now);
 		flow->since = now;
 		flow->rate = number;
@@ -255,3 +311,24 @@ static int set_traffic(const char *line, const struct kernel_param *kp)
 }
 
 module_param_call(traffic, set_traffic, NULL, NULL, 0200);
+
+static int set_reset(const char *text, const struct kernel_param *kp)
+{
+	unsigned long flags;
+	unsigned int idx;
+	bool reset;
+	int err;
+
+	err = kstrtobool(text, &reset);
+	if (err || !reset)
+		return err;
+
+	raw_spin_lock_irqsave(&model_lock, flags);
+	for (idx = 0; idx < nr_models; idx++)
+		memset(models[idx]->counters, 0, nr_counters(models[idx]) * sizeof(struct counter));
+	raw_spin_unlock_irqrestore(&model_lock, flags);
+
+	return 0;
+}
+
+module_param_call(reset, set_reset, NULL, NULL, 0200);
