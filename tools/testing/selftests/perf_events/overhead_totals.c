@@ -292,7 +292,7 @@ TEST_F(overhead, two_profilers_each_get_their_own)
 TEST_F(overhead, an_nmi_inside_a_sample_is_not_counted_twice)
 {
 	int outer = open_asking(sampling(PAGE_FAULTS, 1), 0, -1, -1, 0), nmi, round;
-	__u64 elapsed[2], time[2], measured;
+	__u64 elapsed[2], time[2], measured, period;
 
 	if (!counts_exactly() || nmi_irq() < 0 || has_kasan())
 		SKIP(return, "no exact counter with NMIs, or KASAN");
@@ -302,7 +302,11 @@ TEST_F(overhead, an_nmi_inside_a_sample_is_not_counted_twice)
 	for (round = 0; round < 2; round++) {
 		time[round] = read_total(outer, PERF_OVERHEAD_SAMPLE).time;
 		elapsed[round] = now_ns();
-		fault(20000);
+		/* A single period can beat with the faults, and favour or miss their samples. */
+		for (period = 19000; period < 21000; period += 20) {
+			MUST(!ioctl(nmi, PERF_EVENT_IOC_PERIOD, &period));
+			fault(200);
+		}
 		elapsed[round] = now_ns() - elapsed[round];
 		time[round] = read_total(outer, PERF_OVERHEAD_SAMPLE).time - time[round];
 		control(nmi, round ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE);
