@@ -39,9 +39,17 @@ std::optional<StopSignal> Signals::wait(std::optional<std::chrono::nanoseconds> 
     std::vector<pollfd> watched{{.fd = fd_.get(), .events = POLLIN, .revents = 0}};
     for (const int fd : fds)
         watched.push_back({.fd = fd, .events = POLLIN, .revents = 0});
-    const auto left = std::max<int64_t>(timeout ? timeout->count() : 0, 0);
-    const timespec limit{.tv_sec = left / std::nano::den, .tv_nsec = left % std::nano::den};
-    ppoll(watched.data(), watched.size(), timeout ? &limit : nullptr, nullptr);
+    const auto start = std::chrono::steady_clock::now();
+    // An event whose CPU has gone offline reports a hang-up at every poll, and never data again.
+    const auto has_hung_up = [](const pollfd& each) { return each.revents == POLLHUP; };
+    do {
+        const auto left =
+            timeout ? std::max((*timeout - (std::chrono::steady_clock::now() - start)).count(), {})
+                    : 0;
+        const timespec limit{.tv_sec = left / std::nano::den, .tv_nsec = left % std::nano::den};
+        if (ppoll(watched.data(), watched.size(), timeout ? &limit : nullptr, nullptr) <= 0)
+            break;
+    } while (std::erase_if(watched, has_hung_up) > 0);
 
     signalfd_siginfo info{};
     while (read(fd_.get(), &info, sizeof(info)) == sizeof(info)) {
