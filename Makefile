@@ -100,10 +100,10 @@ fuzz: deps ## fuzz each parser under the sanitizers, for MINUTES=15 each; F=spe 
 stress: deps ## stress the kernel and the tool for a bounded time; S=kernel picks a part
 	@scripts/stress $(if $(MINUTES),--minutes $(MINUTES)) $(S)
 
-series: guest-deps ## write the kernel patches, ready to mail, to build/series/; BASE=mainline
+series: guest-deps ## write the four postings, ready to mail, to build/series/; BASE=mainline
 	@scripts/series format
 
-check-series: series-deps ## build the kernel after each patch, with its options on and off
+check-series: series-deps ## build each posting alone after each patch, with its options on and off
 	@scripts/series build
 
 tree: guest-deps ## assemble the patched Linux as a git repository, build/linux, to work in

@@ -8,7 +8,9 @@
 #include <linux/interrupt.h>
 #include <linux/io.h>
 #include <linux/irq.h>
+#include <linux/kthread.h>
 #include <linux/miscdevice.h>
+#include <linux/moduleparam.h>
 #include <linux/pci.h>
 #include <linux/perf_event.h>
 #include <linux/sched/signal.h>
@@ -218,7 +220,12 @@ static int irqgen_raise(struct irqgen_raise *raise)
 
 static int irqgen_pmu_event_init(struct perf_event *event)
 {
-	return event->attr.type == event->pmu->type ? 0 : -ENOENT;
+	if (event->attr.type != event->pmu->type)
+		return -ENOENT;
+
+	if (event->attr.config == 1)
+		event->event_caps |= PERF_EV_CAP_SIBLING;
+	return 0;
 }
 
 static int irqgen_pmu_add(struct perf_event *event, int flags)
@@ -262,12 +269,14 @@ static int irqgen_register_pmu(struct pmu *pmu, const char *name)
 static int irqgen_register_pmus(void)
 {
 	static struct pmu uncore = { .task_ctx_nr = perf_invalid_context };
+	static struct pmu core = { .task_ctx_nr = perf_hw_context };
 	static struct pmu aux = {
 		.task_ctx_nr	= perf_sw_context,
 		.setup_aux	= irqgen_pmu_setup_aux,
 	};
 
 	return irqgen_register_pmu(&uncore, "irqgen_uncore") ?:
+	       irqgen_register_pmu(&core, "irqgen_core") ?:
 	       irqgen_register_pmu(&aux, "irqgen_aux");
 }
 
@@ -360,6 +369,73 @@ static int irqgen_setup(u32 flags)
 	return flags & IRQGEN_PMUS ? irqgen_register_pmus() : 0;
 }
 
+static bool allow_oops;
+module_param(allow_oops, bool, 0444);
+
+static struct task_struct *irqgen_victim;
+
+/* It sleeps first, if it can, so that a measurement has been suspended and resumed. */
+static irqreturn_t irqgen_oops_handler(int irq, void *nowhere)
+{
+	if (!irqs_disabled())
+		usleep_range(100, 200);
+
+	WRITE_ONCE(irqgen_victim, get_task_struct(current));
+	pr_info("irqgen: oopsing on request\n");
+	WRITE_ONCE(*(int *)nowhere, 0);
+	return IRQ_HANDLED;
+}
+
+static int irqgen_oops_caller(void *data)
+{
+	return generic_handle_irq_safe((uintptr_t)data);
+}
+
+static int irqgen_oops_nested_caller(void *data)
+{
+	handle_nested_irq((uintptr_t)data);
+	return 0;
+}
+
+/* The IRQ is never freed: its handler stays in progress for good. */
+static int irqgen_oops(unsigned long place)
+{
+	bool nested = place == IRQGEN_OOPS_IN_NESTED_THREAD;
+	bool hard = place == IRQGEN_OOPS_IN_HARD_HANDLER;
+	struct task_struct *task;
+	u32 irq;
+	int err;
+
+	if (!allow_oops)
+		return -EPERM;
+	if (place > IRQGEN_OOPS_IN_HARD_HANDLER)
+		return -EINVAL;
+
+	err = irqgen_alloc_irq(&irq);
+	if (err)
+		return err;
+	irq_set_nested_thread(irq, nested);
+	err = request_threaded_irq(irq, hard ? irqgen_oops_handler : NULL,
+				   hard ? NULL : irqgen_oops_handler, IRQF_ONESHOT | IRQF_NO_THREAD,
+				   "irqgen-oops", NULL);
+	if (err)
+		return err;
+
+	task = kthread_run(nested ? irqgen_oops_nested_caller : irqgen_oops_caller,
+			   (void *)(uintptr_t)irq, "irqgen-oops");
+	if (IS_ERR(task))
+		return PTR_ERR(task);
+
+	do {
+		msleep(20);
+		task = READ_ONCE(irqgen_victim);
+	} while (!task || READ_ONCE(task->__state) != TASK_DEAD);
+	irqgen_victim = NULL;
+	put_task_struct(task);
+
+	return irq;
+}
+
 static long irqgen_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
 	void __user *uarg = (void __user *)arg;
@@ -391,6 +467,9 @@ static long irqgen_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 		if (err)
 			return err;
 		return copy_to_user(uarg, &raise, sizeof(raise)) ? -EFAULT : 0;
+
+	case IRQGEN_IOC_OOPS:
+		return irqgen_oops(arg);
 
 	default:
 		return -ENOTTY;

@@ -31,6 +31,15 @@ void perf_irq_raise(unsigned int nr);
 void perf_irq_call_softirq(unsigned int nr, void (*action)(void));
 irqreturn_t perf_irq_call_thread(struct irqaction *action, unsigned int place);
 
+void __perf_irq_exit_thread(void);
+
+/* The current task is dying. That can be inside a call that began before the key went off. */
+static inline void perf_irq_exit_thread(void)
+{
+	if (IS_ENABLED(CONFIG_PERF_IRQ_SOURCES))
+		__perf_irq_exit_thread();
+}
+
 int irq_check_measurable(unsigned int irq);
 
 #endif /* _LINUX_PERF_IRQ_H */

@@ -29,6 +29,7 @@
  */
 
 #include <linux/hash.h>
+#include <linux/kdebug.h>
 
 #include "irq_internal.h"
 
@@ -365,6 +366,35 @@ irqreturn_t perf_irq_call(unsigned int irq, void *dev_id, struct irqaction *acti
 
 	return perf_irq_measure(this_cpu_ptr(&perf_irq_cpu), irq, dev_id, action, place);
 }
+
+/*
+ * A task can call a hard handler, through generic_handle_irq_safe(). An oops
+ * there kills only that task, so end the calls before its stack is reused.
+ */
+static int perf_irq_die(struct notifier_block *block, unsigned long reason, void *args)
+{
+	struct perf_irq_cpu *pc;
+
+	if (reason != DIE_OOPS || !in_task())
+		return NOTIFY_DONE;
+
+	guard(irqsave)();
+	pc = this_cpu_ptr(&perf_irq_cpu);
+	while (pc->call && !perf_irq_is_interruptible(pc->call)) {
+		perf_irq_stop(pc);
+		perf_irq_leave(pc, pc->call, IRQ_NONE);
+	}
+	return NOTIFY_DONE;
+}
+
+static int __init perf_irq_init(void)
+{
+	/* It comes after any debugger, which can let the handler go on. */
+	static struct notifier_block block = { .notifier_call = perf_irq_die, .priority = INT_MIN };
+
+	return register_die_notifier(&block);
+}
+core_initcall(perf_irq_init);
 
 /* Takes an empty handler of IRQ 0 through the hooks, with @pc in place of the CPU's state. */
 void perf_irq_call_empty(struct perf_irq_cpu *pc)

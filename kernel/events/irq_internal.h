@@ -1,15 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * What the parts of IRQ-bound events share. irq.c has the hooks and explains
- * the locking, irq_table.c the rows, irq_detail.c what is kept of single calls,
- * irq_trial.c the measuring of the hooks themselves, irq_event.c the life of an
- * event and its ioctls, and irq_sources.c all sources but hard IRQs.
+ * What the parts of IRQ-bound events share:
+ *
+ * irq.c	 the hooks, and how they work
+ * irq_table.c	 the selected sources, and their rows
+ * irq_event.c	 the life of an event
+ * irq_ioctl.c	 its ioctls
+ * irq_sources.c all sources but hard IRQs
+ * irq_detail.c	 what is kept of single calls
+ * irq_trial.c	 the measuring of the hooks themselves
  */
 #ifndef _KERNEL_EVENTS_IRQ_INTERNAL_H
 #define _KERNEL_EVENTS_IRQ_INTERNAL_H
 
 #include <linux/rculist.h>
 #include <linux/seqlock.h>
+#include <linux/smp.h>
 #include <linux/workqueue.h>
 
 #include "irq.h"
@@ -207,7 +213,7 @@ struct perf_irq_event {
 #define PERF_IRQ_MAX_PARTS	8
 
 /**
- * struct perf_irq_call - one call of a handler, usually on its caller's stack
+ * struct perf_irq_call - one call of a handler
  * @key:	the source, and above it the handler's place on its line
  * @name:	the handler's, or NULL
  * @outer:	the call that this one has interrupted, or was made from
@@ -261,6 +267,10 @@ struct perf_irq_cpu {
 
 DECLARE_PER_CPU(struct perf_irq_cpu, perf_irq_cpu);
 
+void perf_irq_on_cpu(struct perf_event *event, smp_call_func_t func, void *info);
+int perf_irq_prepare(struct perf_irq_event *ie, const struct perf_irq_table *table);
+void perf_irq_use(struct perf_irq_event *ie, struct perf_irq_table *table, u64 threshold);
+
 /* All that follows needs interrupts off. */
 
 #define for_each_irq_event(ie, pc) \
@@ -277,6 +287,9 @@ u64 perf_irq_read_pmu(struct perf_event *event);
 /*
  * The unfiltered count. Not for use from event scheduling or from an NMI:
  * an event is marked active before its counter has been programmed.
+ *
+ * A CPU can read a counter hundreds of instructions early or late, which is
+ * all of a short handler. Hence the fences.
  */
 static __always_inline u64 perf_irq_now(struct perf_irq_event *ie)
 {
@@ -286,8 +299,12 @@ static __always_inline u64 perf_irq_now(struct perf_irq_event *ie)
 	if (unlikely(READ_ONCE(event->state) != PERF_EVENT_STATE_ACTIVE))
 		return local64_read(&event->count);
 
+	perf_arch_read_fence();
 	count = ie->peek(event);
-	return likely(count != PERF_PEEK_FAILED) ? count : perf_irq_read_pmu(event);
+	if (unlikely(count == PERF_PEEK_FAILED))
+		count = perf_irq_read_pmu(event);
+	perf_arch_read_fence();
+	return count;
 }
 
 /*

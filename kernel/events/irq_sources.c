@@ -6,14 +6,18 @@
  *
  * A threaded handler, and on PREEMPT_RT a softirq, can lose its CPU. Its call
  * is then parked under its task's address, and resumed wherever that runs next.
- * Such a call is inside an SRCU section, so that the probe on the context
- * switch outlasts it.
+ * The probe on the context switch has to outlast every such call.
+ *
+ * An oops in a threaded handler kills only its task, and x86 then reuses the
+ * stack. So a thread's call lives in a pool, and the task's exit ends it. A
+ * softirq's can be on the stack: an oops there is a panic.
  */
 
+#include <linux/delay.h>
 #include <linux/hash.h>
 #include <linux/interrupt.h>
 #include <linux/sched/clock.h>
-#include <linux/srcu.h>
+#include <linux/slab.h>
 #include <linux/tracepoint.h>
 
 #include <trace/events/sched.h>
@@ -21,22 +25,27 @@
 #include "irq_internal.h"
 
 #define PARKING_BITS	8
+/* How many threaded handlers can be running or asleep at once, and be measured. */
+#define POOL_SIZE	(512 + 4 * nr_cpu_ids)
 
 DEFINE_STATIC_KEY_FALSE(perf_irq_sources_key);
-DEFINE_STATIC_SRCU(perf_irq_srcu);
 static DEFINE_MUTEX(perf_irq_sources_mutex);
 static unsigned int perf_irq_sources_users;
-/* The probes are in place. Unlike the key, it changes at one instant. */
-static bool perf_irq_probing;
 
-/* A call that can lose its CPU. */
+/**
+ * struct perf_irq_task_call - a call that can lose its CPU
+ * @call:	the call
+ * @task:	whose it is; in the pool, NULL if it is free
+ * @node:	while it is parked
+ */
 struct perf_irq_task_call {
 	struct perf_irq_call	call;
 	struct task_struct	*task;
 	struct hlist_node	node;
-	int			srcu;
-	bool			measured;
 };
+
+/* It is set while the probes are in place. Unlike the key, it changes at one instant. */
+static struct perf_irq_task_call __rcu *perf_irq_pool;
 
 static struct perf_irq_parking {
 	raw_spinlock_t		lock;
@@ -45,11 +54,32 @@ static struct perf_irq_parking {
 	[0 ... (1 << PARKING_BITS) - 1].lock = __RAW_SPIN_LOCK_UNLOCKED(perf_irq_parking.lock),
 };
 
-static void perf_irq_park(struct perf_irq_task_call *parked, struct task_struct *task)
+/* Takes a call from the pool for the current task, if there is a pool and it has one. */
+static __always_inline struct perf_irq_task_call *perf_irq_take_call(void)
 {
-	struct perf_irq_parking *parking = &perf_irq_parking[hash_ptr(task, PARKING_BITS)];
+	unsigned int tries, i = reciprocal_scale(hash_ptr(current, 32), POOL_SIZE);
+	struct perf_irq_task_call *pool;
 
-	parked->task = task;
+	guard(rcu)();
+	pool = rcu_dereference(perf_irq_pool);
+	for (tries = pool ? POOL_SIZE : 0; tries; tries--) {
+		if (!READ_ONCE(pool[i].task) && !cmpxchg_acquire(&pool[i].task, NULL, current))
+			return &pool[i];
+		i = i ? i - 1 : POOL_SIZE - 1;
+	}
+	return NULL;
+}
+
+static __always_inline void perf_irq_return_call(struct perf_irq_task_call *tc)
+{
+	/* Pairs with perf_irq_take_call() and perf_irq_free_pool(). */
+	smp_store_release(&tc->task, NULL);
+}
+
+static void perf_irq_park(struct perf_irq_task_call *parked)
+{
+	struct perf_irq_parking *parking = &perf_irq_parking[hash_ptr(parked->task, PARKING_BITS)];
+
 	raw_spin_lock(&parking->lock);
 	hlist_add_head(&parked->node, &parking->calls);
 	raw_spin_unlock(&parking->lock);
@@ -76,15 +106,34 @@ static struct perf_irq_task_call *perf_irq_unpark(struct task_struct *task)
 	return parked;
 }
 
+/* Ends the calls that the current task will never return from. They are all from the pool. */
+void __perf_irq_exit_thread(void)
+{
+	struct perf_irq_call *call;
+	struct perf_irq_cpu *pc;
+
+	guard(irqsave)();
+	pc = this_cpu_ptr(&perf_irq_cpu);
+	while ((call = pc->call)) {
+		perf_irq_stop(pc);
+		perf_irq_leave(pc, call, IRQ_NONE);
+		perf_irq_return_call(container_of(call, struct perf_irq_task_call, call));
+	}
+}
+
 static void perf_irq_probe_switch(void *data, bool preempt, struct task_struct *prev,
 				  struct task_struct *next, unsigned int prev_state)
 {
-	struct perf_irq_call *call = perf_irq_switch_out();
 	struct perf_irq_task_call *parked;
+	struct perf_irq_call *call;
 
-	/* Only an oops ends a task inside a call. Its stack is about to be freed. */
-	if (call && !(prev_state & TASK_DEAD))
-		perf_irq_park(container_of(call, struct perf_irq_task_call, call), prev);
+	/* Any task can call a nested handler, and only an IRQ's thread has a destructor. */
+	if (unlikely(prev_state & TASK_DEAD))
+		__perf_irq_exit_thread();
+
+	call = perf_irq_switch_out();
+	if (call)
+		perf_irq_park(container_of(call, struct perf_irq_task_call, call));
 
 	parked = perf_irq_unpark(next);
 	if (parked)
@@ -121,36 +170,22 @@ perf_irq_end(struct perf_irq_cpu *scratch, struct perf_irq_call *call, irqreturn
 	perf_irq_leave(pc, call, ret);
 }
 
-static __always_inline void
-perf_irq_begin_task(struct perf_irq_cpu *scratch, struct perf_irq_task_call *tc)
-{
-	tc->srcu = srcu_read_lock(&perf_irq_srcu);
-	/* Pairs with perf_irq_sources_get(). */
-	tc->measured = smp_load_acquire(&perf_irq_probing);
-	if (tc->measured)
-		perf_irq_begin(scratch, &tc->call);
-}
-
-static __always_inline void
-perf_irq_end_task(struct perf_irq_cpu *scratch, struct perf_irq_task_call *tc, irqreturn_t ret)
-{
-	if (tc->measured)
-		perf_irq_end(scratch, &tc->call, ret);
-	srcu_read_unlock(&perf_irq_srcu, tc->srcu);
-}
-
 static __always_inline irqreturn_t
 __perf_irq_call_thread(struct perf_irq_cpu *scratch, struct irqaction *action, unsigned int place)
 {
-	struct perf_irq_task_call tc __uninitialized;
+	struct perf_irq_task_call *tc = perf_irq_take_call();
 	irqreturn_t ret;
 
-	tc.call.key = (u64)place << 32 | PERF_IRQ_SOURCE(PERF_IRQ_KIND_THREAD, action->irq);
-	tc.call.name = action->name;
+	if (unlikely(!tc))
+		return action->thread_fn(action->irq, action->dev_id);
 
-	perf_irq_begin_task(scratch, &tc);
+	tc->call.key = (u64)place << 32 | PERF_IRQ_SOURCE(PERF_IRQ_KIND_THREAD, action->irq);
+	tc->call.name = action->name;
+
+	perf_irq_begin(scratch, &tc->call);
 	ret = action->thread_fn(action->irq, action->dev_id);
-	perf_irq_end_task(scratch, &tc, ret);
+	perf_irq_end(scratch, &tc->call, ret);
+	perf_irq_return_call(tc);
 
 	return ret;
 }
@@ -196,14 +231,21 @@ __perf_irq_call_softirq(struct perf_irq_cpu *scratch, unsigned int nr, void (*ac
 	tc.call.wait_ns = raised ? local_clock() - raised : -1;
 
 	if (IS_ENABLED(CONFIG_PREEMPT_RT)) {
-		perf_irq_begin_task(scratch, &tc);
-		action();
-		perf_irq_end_task(scratch, &tc, IRQ_HANDLED);
-	} else {
+		/* It can be preempted, and a grace period keeps the probes for it. */
+		tc.task = current;
+		rcu_read_lock();
+	}
+
+	if (!IS_ENABLED(CONFIG_PREEMPT_RT) || rcu_dereference(perf_irq_pool)) {
 		perf_irq_begin(scratch, &tc.call);
 		action();
 		perf_irq_end(scratch, &tc.call, IRQ_HANDLED);
+	} else {
+		action();
 	}
+
+	if (IS_ENABLED(CONFIG_PREEMPT_RT))
+		rcu_read_unlock();
 }
 
 /**
@@ -379,28 +421,55 @@ static int perf_irq_register_probes(void)
 	return err;
 }
 
+static int perf_irq_sources_enable(void)
+{
+	struct perf_irq_task_call *pool = kvcalloc(POOL_SIZE, sizeof(*pool), GFP_KERNEL);
+	int cpu, err = pool ? perf_irq_register_probes() : -ENOMEM;
+
+	if (err) {
+		kvfree(pool);
+		return err;
+	}
+
+	rcu_assign_pointer(perf_irq_pool, pool);
+	static_branch_enable(&perf_irq_sources_key);
+	/* Until now, a softirq that ran did not take its raise away. */
+	for_each_possible_cpu(cpu)
+		memset(per_cpu(perf_irq_cpu, cpu).raised, 0, sizeof(perf_irq_cpu.raised));
+
+	return 0;
+}
+
 int perf_irq_sources_get(void)
 {
-	int cpu, err;
-
 	/* The last user may be waiting for a handler that takes its time. */
-	err = mutex_lock_killable(&perf_irq_sources_mutex);
+	int err = mutex_lock_killable(&perf_irq_sources_mutex);
+
 	if (err)
 		return err;
 
 	if (!perf_irq_sources_users)
-		err = perf_irq_register_probes();
-	if (!err && !perf_irq_sources_users++) {
-		/* Pairs with perf_irq_begin_task(). */
-		smp_store_release(&perf_irq_probing, true);
-		static_branch_enable(&perf_irq_sources_key);
-		/* Until now, a softirq that ran did not take its raise away. */
-		for_each_possible_cpu(cpu)
-			memset(per_cpu(perf_irq_cpu, cpu).raised, 0, sizeof(perf_irq_cpu.raised));
-	}
+		err = perf_irq_sources_enable();
+	if (!err)
+		perf_irq_sources_users++;
 
 	mutex_unlock(&perf_irq_sources_mutex);
 	return err;
+}
+
+/* Waits until no call can lose its CPU any more. */
+static void perf_irq_free_pool(void)
+{
+	struct perf_irq_task_call *pool, *tc;
+
+	pool = rcu_replace_pointer(perf_irq_pool, NULL, lockdep_is_held(&perf_irq_sources_mutex));
+	synchronize_rcu();
+	for (tc = pool; tc < pool + POOL_SIZE; tc++) {
+		/* Pairs with perf_irq_return_call(). */
+		while (smp_load_acquire(&tc->task))
+			msleep(20);
+	}
+	kvfree(pool);
 }
 
 void perf_irq_sources_put(void)
@@ -410,7 +479,6 @@ void perf_irq_sources_put(void)
 		return;
 
 	static_branch_disable(&perf_irq_sources_key);
-	WRITE_ONCE(perf_irq_probing, false);
-	synchronize_srcu(&perf_irq_srcu);
+	perf_irq_free_pool();
 	perf_irq_unregister_probes();
 }

@@ -5,15 +5,17 @@
  * Work for several events, such as a PMU's interrupt, is a scope. Each event
  * that it turns out to serve makes a claim, and the time is split among the
  * claims. Work for one known event is a span. Either leaves out what was
- * charged inside it, so nothing is counted twice. Events that did not ask are
- * timed and claim all the same, or the others would pay for them.
+ * charged inside it, so nothing is counted twice.
+ *
+ * Anybody can turn the hooks on, so they must not slow or delay the events of
+ * others. Those are never timed by themselves. They only claim their part of a
+ * scope, or the events that asked would pay for them.
  *
  * Locking: scopes and spans run with interrupts off, which holds off RCU, and
  * an account is freed by RCU. Each CPU writes only its own totals, with
  * operations that an NMI can interrupt. Readers take no lock.
  */
 
-#include <linux/cpu.h>
 #include <linux/security.h>
 #include <linux/slab.h>
 #include <linux/smp.h>
@@ -29,42 +31,6 @@
 
 /* As many as a PMU has counters. Further claims take their share, for nobody. */
 #define MAX_CLAIMS		64
-
-struct perf_overhead_sum {
-	local64_t		count;
-	local64_t		time;
-	local64_t		shares;
-};
-
-/**
- * struct perf_overhead_cpu - what struct perf_overhead_row is read from
- * @sums:	by kind
- * @lost:	samples
- * @logged:	perf_overhead_progress() as of the last record
- */
-struct perf_overhead_cpu {
-	struct perf_overhead_sum sums[PERF_OVERHEAD_KINDS];
-	local64_t		lost;
-	u64			logged;
-} ____cacheline_aligned;
-
-/**
- * struct perf_overhead - the account of an event and its children
- * @roams:	the event is bound to no CPU, so @cpus has one for each
- * @flags:	PERF_OVERHEAD_LOG_*
- * @event:	the parent event
- * @node:	on perf_overhead_list
- * @rcu:	a scope may still hold a claim
- * @cpus:	the totals
- */
-struct perf_overhead {
-	bool			roams;
-	u32			flags;
-	struct perf_event	*event;
-	struct list_head	node;
-	struct rcu_head		rcu;
-	struct perf_overhead_cpu cpus[];
-};
 
 /**
  * struct perf_overhead_scope - work for several events
@@ -100,11 +66,6 @@ static LIST_HEAD(perf_overhead_list);
 static __always_inline struct perf_overhead_scope *perf_overhead_scope(void)
 {
 	return this_cpu_ptr(in_nmi() ? &perf_overhead_nmi_scope : &perf_overhead_irq_scope);
-}
-
-static __always_inline struct perf_overhead *perf_overhead_of(struct perf_event *event)
-{
-	return READ_ONCE((event->parent ?: event)->overhead);
 }
 
 static __always_inline struct perf_overhead_cpu *perf_overhead_here(struct perf_overhead *account)
@@ -171,12 +132,9 @@ static noinline void perf_overhead_split(struct perf_overhead_scope *scope, unsi
 					 unsigned long time)
 {
 	unsigned long i, nr = scope->nr_claims;
-	/* Or anybody could count the others who listen. */
-	unsigned long sharers = kind == PERF_OVERHEAD_SIDEBAND ? 1 : nr;
 
 	for (i = 0; i < min_t(unsigned long, nr, MAX_CLAIMS); i++)
-		perf_overhead_charge(scope->claims[i], kind, time / nr,
-				     PERF_OVERHEAD_WHOLE / sharers);
+		perf_overhead_charge(scope->claims[i], kind, time / nr, PERF_OVERHEAD_WHOLE / nr);
 }
 
 void __perf_overhead_end(enum perf_overhead_kind kind, u64 elapsed)
@@ -272,28 +230,38 @@ void perf_overhead_stop_tick(struct perf_event *event)
 	perf_overhead_close_quietly(event, perf_overhead_scope()->span);
 }
 
-/* @err is what the ring buffer said. */
+/*
+ * Offers a side-band record to @event. It claims the time if it writes one.
+ * Interrupts are off for no longer than that one record takes.
+ */
+void perf_overhead_output_sideband(struct perf_event *event, void *data)
+{
+	struct perf_overhead_output *timed = data;
+
+	if (!perf_overhead_of(event)) {
+		timed->output(event, timed->data);
+		return;
+	}
+
+	guard(irqsave)();
+	__perf_overhead_start();
+	timed->output(event, timed->data);
+	__perf_overhead_stop(PERF_OVERHEAD_SIDEBAND);
+}
+
+/* @event has asked. @err is what the ring buffer said. */
 void perf_overhead_count_sample(struct perf_event *event, int err)
 {
-	struct perf_overhead *account = perf_overhead_of(event);
 	struct perf_overhead_cpu *totals;
 
-	if (!account)
-		return;
-
 	guard(preempt_notrace)();
-	totals = perf_overhead_here(account);
+	totals = perf_overhead_here(perf_overhead_of(event));
 	local64_inc(&totals->sums[PERF_OVERHEAD_SAMPLE].count);
 	if (unlikely(err))
 		local64_inc(&totals->lost);
 }
 
-static unsigned int perf_overhead_nr_rows(struct perf_overhead *account)
-{
-	return account->roams ? nr_cpu_ids : 1;
-}
-
-static struct perf_overhead_row perf_overhead_row(struct perf_overhead *account, unsigned int index)
+struct perf_overhead_row perf_overhead_row(struct perf_overhead *account, unsigned int index)
 {
 	struct perf_overhead_cpu *totals = &account->cpus[index];
 	struct perf_overhead_row row = {
@@ -312,7 +280,7 @@ static struct perf_overhead_row perf_overhead_row(struct perf_overhead *account,
 }
 
 /* It grows whenever any of the totals does. */
-static u64 perf_overhead_progress(const struct perf_overhead_row *row)
+u64 perf_overhead_progress(const struct perf_overhead_row *row)
 {
 	unsigned int kind;
 	u64 sum = 0;
@@ -321,160 +289,6 @@ static u64 perf_overhead_progress(const struct perf_overhead_row *row)
 		sum += row->totals[kind].count + row->totals[kind].time + row->totals[kind].shares;
 
 	return sum;
-}
-
-static void perf_overhead_log_row(struct perf_overhead *account, unsigned int index, u32 reason)
-{
-	struct perf_event *event = account->event;
-	struct perf_output_handle handle;
-	struct perf_sample_data sample;
-	struct {
-		struct perf_event_header	header;
-		u64				id;
-		u32				reason;
-		u32				row_size;
-		struct perf_overhead_row	row;
-	} record = {
-		.id		= event->id,
-		.reason		= reason,
-		.row_size	= sizeof(record.row),
-		.row		= perf_overhead_row(account, index),
-	};
-	u64 progress = perf_overhead_progress(&record.row);
-
-	if (progress == account->cpus[index].logged)
-		return;
-
-	perf_event_header__init(&record.header, &sample, PERF_RECORD_OVERHEAD, 0, sizeof(record),
-				event);
-	/* If there is no room, the next record has the same news. */
-	if (perf_output_begin_optional(&handle, event, record.header.size))
-		return;
-
-	/* Whoever this interrupted is none of the reader's business. */
-	sample.tid_entry.pid = -1;
-	sample.tid_entry.tid = -1;
-	sample.cpu_entry.cpu = record.row.cpu;
-	perf_output_put(&handle, record);
-	perf_event__output_id_sample(event, &handle, &sample);
-	perf_output_end(&handle);
-	account->cpus[index].logged = progress;
-}
-
-static bool perf_overhead_wants(struct perf_event *event, u32 reason)
-{
-	struct perf_overhead *account = READ_ONCE(event->overhead);
-
-	return account && (READ_ONCE(account->flags) & reason);
-}
-
-static void perf_overhead_log_event(struct perf_event *event, u32 reason)
-{
-	unsigned int i;
-
-	if (!perf_overhead_wants(event, reason))
-		return;
-
-	for (i = 0; i < perf_overhead_nr_rows(event->overhead); i++)
-		perf_overhead_log_row(event->overhead, i, reason);
-}
-
-/* Disabling a leader stops its siblings too. They take each other path by themselves. */
-static bool perf_overhead_stops_group(struct perf_event *event, u32 reason)
-{
-	return reason == PERF_OVERHEAD_LOG_DISABLE && event == event->group_leader;
-}
-
-/* Would perf_overhead_log() have anything to do? */
-bool perf_overhead_logs(struct perf_event *event, u32 reason)
-{
-	struct perf_event *sibling;
-
-	if (perf_overhead_stops_group(event, reason)) {
-		for_each_sibling_event(sibling, event) {
-			if (perf_overhead_wants(sibling, reason))
-				return true;
-		}
-	}
-
-	return perf_overhead_wants(event, reason);
-}
-
-/*
- * A ring buffer is written from one CPU at a time. So this has to run with
- * interrupts off on the event's CPU or, for an event that has none, where its
- * task runs or cannot start to.
- */
-void perf_overhead_log_here(struct perf_event *event, u32 reason)
-{
-	struct perf_event *sibling;
-
-	lockdep_assert_irqs_disabled();
-	perf_overhead_log_event(event, reason);
-	if (perf_overhead_stops_group(event, reason)) {
-		for_each_sibling_event(sibling, event)
-			perf_overhead_log_event(sibling, reason);
-	}
-}
-
-struct perf_overhead_call {
-	struct perf_event	*event;
-	u32			reason;
-};
-
-static void __perf_overhead_log(void *info)
-{
-	struct perf_overhead_call *call = info;
-
-	perf_overhead_log_here(call->event, call->reason);
-}
-
-/* Whoever holds it stands in for the offline CPUs as the writer of their rings. */
-static DEFINE_RAW_SPINLOCK(perf_overhead_offline_lock);
-
-/* @event has a CPU, or the caller is its task. */
-void perf_overhead_log(struct perf_event *event, u32 reason)
-{
-	struct perf_overhead_call call = { .event = event, .reason = reason };
-	int cpu = READ_ONCE(event->cpu);
-	bool offline = false;
-
-	if (cpu < 0) {
-		guard(irqsave)();
-		__perf_overhead_log(&call);
-		return;
-	}
-
-	while (!offline && smp_call_function_single(cpu, __perf_overhead_log, &call, 1)) {
-		raw_spin_lock_irq(&perf_overhead_offline_lock);
-		offline = !cpu_online(cpu);
-		if (offline)
-			__perf_overhead_log(&call);
-		raw_spin_unlock_irq(&perf_overhead_offline_lock);
-	}
-}
-
-/* Once the CPU is marked online, and before it runs tasks: wait for its stand-in. */
-void perf_overhead_init_cpu(void)
-{
-	raw_spin_lock_irq(&perf_overhead_offline_lock);
-	raw_spin_unlock_irq(&perf_overhead_offline_lock);
-}
-
-/*
- * @event has left its task. The original can be the first or the last of its
- * family to do so, as the scheduler swaps like contexts.
- */
-void perf_overhead_exit_event(struct perf_event *event)
-{
-	u32 reason = current->in_execve ? PERF_OVERHEAD_LOG_EXEC : PERF_OVERHEAD_LOG_EXIT;
-	struct perf_event *parent = event->parent ?: event;
-
-	lockdep_assert_held(&parent->child_mutex);
-
-	if (perf_overhead_wants(parent, reason) &&
-	    READ_ONCE(parent->state) == PERF_EVENT_STATE_EXIT && list_empty(&parent->child_list))
-		perf_overhead_log(parent, reason);
 }
 
 /* Tasks' events that are bound to @cpu are on no list of the CPU's. */

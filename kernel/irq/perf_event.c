@@ -10,14 +10,14 @@
 #include "internals.h"
 
 /**
- * irq_check_measurable - tell whether @irq's handlers go through perf_irq_call()
+ * irq_check_measurable - tell whether @irq has maskable hard handlers
  * @irq:	the interrupt
  *
  * The answer can be stale at once. It only spares the user a count that would
  * stay at zero without saying why.
  *
- * Return: 0 if they do, -ESRCH if there is no such interrupt, or -EOPNOTSUPP
- * if it is an NMI, is chained, or has its handlers called from a thread.
+ * Return: 0 if it can have them, -ESRCH if there is no such interrupt, or
+ * -EOPNOTSUPP if it is an NMI, is chained, or has its handlers called from a thread.
  */
 int irq_check_measurable(unsigned int irq)
 {

@@ -15,7 +15,11 @@
 #define IRQGEN_NESTED		(1U << 1)
 /* Two IRQs that have no hard handler: one chained, one for a nested thread. */
 #define IRQGEN_HANDLERLESS	(1U << 2)
-/* Two PMUs that count nothing, "irqgen_uncore" and "irqgen_aux". They stay for good. */
+/*
+ * PMUs that count nothing, and stay for good: "irqgen_uncore", "irqgen_aux", and
+ * "irqgen_core". That one does not say how it delivers overflows, as s390's does
+ * not, and its config 1 is derived from its leader, as Intel's topdown metrics are.
+ */
 #define IRQGEN_PMUS		(1U << 3)
 /* With IRQGEN_NESTED: that handler is forced into a thread, if the kernel does so. */
 #define IRQGEN_FORCEABLE	(1U << 4)
@@ -75,6 +79,18 @@ struct irqgen_raise {
 /* Keeps a handler well short of the lockup detectors. */
 #define IRQGEN_MAX_LOOPS	100000000
 
+/* Where IRQGEN_IOC_OOPS has a handler oops. The last two are called by a kernel thread. */
+enum irqgen_oops_place {
+	IRQGEN_OOPS_IN_THREAD,
+	IRQGEN_OOPS_IN_NESTED_THREAD,
+	IRQGEN_OOPS_IN_HARD_HANDLER,
+};
+
+/*
+ * The argument is a place. It returns the number of a new IRQ, once that IRQ's
+ * handler has killed its task. It needs irqgen.allow_oops=1.
+ */
+#define IRQGEN_IOC_OOPS		_IO('$', 0x7d)
 #define IRQGEN_IOC_SETUP	_IOWR('$', 0x7e, struct irqgen_setup)
 #define IRQGEN_IOC_RAISE	_IOWR('$', 0x7f, struct irqgen_raise)
 

@@ -15,6 +15,8 @@ INTERRUPTS = 100
 RUNS = 7
 WAYS = {
     "one event": "-I irqgen -e instructions",
+    # A 64-bit event gets no pmu::peek(), and so takes the path that all of x86 does.
+    "one event, no peek()": "-I irqgen -e armv8_pmuv3/inst_retired,long,name=instructions/",
     "two events": "-I irqgen -e instructions,cycles",
     "one event, all IRQs": "-I all --per-irq -e instructions",
     "one event, another IRQ": "-I rtc-pl031 -e instructions",

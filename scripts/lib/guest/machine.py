@@ -27,6 +27,7 @@ MAX_CPUS = 8
 MEMORY_MB = 1024
 KERNEL_COMPLAINT = re.compile(r"^(WARNING:|BUG:|Oops|Internal error:|Kernel panic|Call [Tt]race:"
                               r"|rcu: INFO:|INFO: task .* blocked).*", re.M)
+REQUESTED_OOPS = re.compile(r"^irqgen: oopsing on request$.*?^---\[ end trace", re.M | re.S)
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Guest:
     # Time passes by instructions, as it always does on arm64, so the host's load cannot show in it.
     exact: bool = False
     with_tool: bool = True
+    # Without it, arm64's PMU only counts, as on some boards.
+    pmu_interrupt: bool = True
 
 
 class _Port:
@@ -104,6 +107,15 @@ def _qemu_command(guest: Guest, image: Path, work: Path, ports: list[_Port],
     return command
 
 
+def _without_pmu_interrupt(command: list[str], work: Path) -> list[str]:
+    """The options that give @command's machine its own device tree, less that property."""
+    tree = work / "machine.dtb"
+    machine = command[:command.index("-kernel")]
+    output([*machine, "-machine", f"dumpdtb={tree}"])
+    output(["fdtput", "--delete", tree, "/pmu", "interrupts"])
+    return ["-dtb", str(tree)]
+
+
 def _relay(ports: list[_Port], timeout: Optional[float]) -> bool:
     """False if the time ran out."""
     deadline = None if timeout is None else time.monotonic() + timeout
@@ -134,6 +146,8 @@ def run(guest: Guest, command: Optional[str], stdout: IO[bytes], stderr: IO[byte
         (work / "console").touch()
         ports = [_Port(stdout, marker), _Port(stderr, marker)]
         arguments = _qemu_command(guest, image, work, ports, command is None)
+        if not guest.pmu_interrupt:
+            arguments += _without_pmu_interrupt(arguments, work)
         try:
             with open(work / "qemu", "wb") as qemu_log:
                 # setpriv: QEMU must not outlive us, even if we are killed.
@@ -154,7 +168,7 @@ def run(guest: Guest, command: Optional[str], stdout: IO[bytes], stderr: IO[byte
                 port.ours.close()
 
         log = (work / "console").read_text(errors="replace")
-        if complaint := KERNEL_COMPLAINT.search(log):
+        if complaint := KERNEL_COMPLAINT.search(REQUESTED_OOPS.sub("", log)):
             raise Failure(f"the kernel complained: {complaint[0]}\n{log}")
         if not in_time:
             raise Failure(f"timed out after {timeout:g} seconds; the kernel's log:\n{log}",

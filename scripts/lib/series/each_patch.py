@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Building the kernel after each patch, as a bisection would, with W=1 and sparse."""
+"""Building the kernel after each patch of each posting, as a bisection would, with W=1 and
+sparse. The whole series comes last, for the patches that are in no posting."""
 
 import concurrent.futures
 import difflib
@@ -10,7 +11,7 @@ from typing import Mapping, Sequence
 from lib import cache
 from lib.arch import ARCHES, ARM32, Arch
 from lib.guest import kernel
-from lib.series import port
+from lib.series import postings
 from lib.series.patches import Patch
 from lib.steps import Failure, output
 
@@ -51,7 +52,7 @@ def _options(arch: Arch, series: Sequence[Patch]) -> list[str]:
 
 
 def _code_of(patch: Patch) -> list[str]:
-    return [path for path in (*patch.new_files, *patch.edited_files)
+    return [path for path in (*patch.own_files, *patch.edited_files)
             if not path.startswith(kernel.NOT_IN_THE_IMAGE)]
 
 
@@ -78,21 +79,19 @@ def _build(workspace: kernel.Workspace, title: str, files: Sequence[str],
     return built
 
 
-def _check_one(workspace: kernel.Workspace, series: Sequence[Patch], state: str,
-               compiled: set[str]) -> set[str]:
+def _check_one(workspace: kernel.Workspace, label: str, commits: Sequence[postings.Commit],
+               state: str, files: Sequence[str]) -> set[str]:
     """What has passed is remembered, so that a run goes on where the last one failed."""
     source, arch = workspace.source, workspace.arch
-    title = f"{arch.name}, options {state}, patch {len(series)}"
-    overlay = kernel.code_overlay(source, series)
-    options = _options(arch, series if state == "on" else [])
+    title = f"{arch.name}, {label}, options {state}, patch {len(commits)}"
+    overlay = {path: content for path, content in commits[-1].overlay.items()
+               if not path.startswith(kernel.NOT_IN_THE_IMAGE)}
+    options = _options(arch, [commit.patch for commit in commits if state == "on"])
     checkers = [output([program, "--version"])
                 for program in (f"{arch.cross_compile}gcc", "sparse")]
-    # A patch can bring a file that only a later patch's option builds.
-    waiting = [path for patch in series[:-1] for path in _code_of(patch) if path not in compiled]
 
     def build(into: Path) -> None:
-        built = _build(workspace, title, [*_code_of(series[-1]), *waiting], overlay, options)
-        (into / "built").write_text("\n".join(built))
+        (into / "built").write_text("\n".join(_build(workspace, title, files, overlay, options)))
 
     key = cache.key(source.name, *checkers, *options, *overlay, *overlay.values())
     built = (cache.entry("lint", f"{arch.name}-{key}", build) / "built").read_text().split()
@@ -100,28 +99,32 @@ def _check_one(workspace: kernel.Workspace, series: Sequence[Patch], state: str,
     return set(built)
 
 
-def _check_on(arch: Arch, source: Path, series: Sequence[Patch]) -> set[str]:
-    workspace = kernel.Workspace(source, arch, "series")
+def check_on(arch: Arch, stack: postings.Stack) -> set[str]:
+    """Returns the files that were compiled."""
+    workspace = kernel.Workspace(stack.source, arch, "series")
     elsewhere = () if arch.name == "x86_64" else X86_ONLY
-    counts = [count for count, patch in enumerate(series, 1)
-              if any(not path.startswith(elsewhere) for path in _code_of(patch))]
+    whole = stack.commits(stack.series)
     compiled: set[str] = set()
-    # Up and back down, which rebuilds the least.
-    for state, order in (("on", counts), ("off", counts[::-1])):
-        for count in order:
-            compiled |= _check_one(workspace, series[:count], state, compiled)
+    # All with the options on and then all with them off, which rebuilds the least.
+    for state in ("on", "off"):
+        for name in postings.names():
+            commits = stack.posting(name)
+            for count, commit in enumerate(commits, 1):
+                if any(not path.startswith(elsewhere) for path in _code_of(commit.patch)):
+                    compiled |= _check_one(workspace, name, commits[:count], state,
+                                           _code_of(commit.patch))
+        compiled |= _check_one(workspace, "the whole series", whole, state,
+                               [path for patch in stack.series for path in _code_of(patch)])
     return compiled
 
 
-def check(source: Path) -> None:
-    series = port.series_for(source)
+def check(stack: postings.Stack) -> None:
     # Side by side, as configuring and linking use one CPU.
     with concurrent.futures.ThreadPoolExecutor() as pool:
-        built = {path for paths in pool.map(lambda arch: _check_on(arch, source, series),
+        built = {path for paths in pool.map(lambda arch: check_on(arch, stack),
                                             (ARM32, *ARCHES.values())) for path in paths}
-    if missed := {path for patch in series for path in _code_of(patch) if path.endswith(".c")
+    if missed := {path for patch in stack.series for path in _code_of(patch) if path.endswith(".c")
                   } - built:
         raise Failure(f"no configuration builds {', '.join(sorted(missed))}",
                       "add its option to scripts/config/*series.config")
-    print(f"Each of the {sum(bool(_code_of(patch)) for patch in series)} patches with kernel code "
-          "builds, and is clean.")
+    print("Each posting builds alone after each of its patches, and is clean. So is the series.")

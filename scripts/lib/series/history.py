@@ -5,7 +5,7 @@ import dataclasses
 import re
 import subprocess
 from pathlib import Path
-from typing import Sequence
+from typing import Mapping, Sequence
 
 from lib.cache import REPO
 from lib.series import patches
@@ -38,7 +38,7 @@ def git(tree: Path, *arguments: str, stdin: str = "") -> str:
 
 def commit_all(tree: Path, message: str) -> None:
     git(tree, "add", "--all", "--force")
-    git(tree, "commit", "--quiet", "--cleanup=verbatim", "--file=-", stdin=message)
+    git(tree, "commit", "--quiet", "--allow-empty", "--cleanup=verbatim", "--file=-", stdin=message)
 
 
 def start(tree: Path) -> None:
@@ -53,11 +53,22 @@ def start(tree: Path) -> None:
     git(tree, "tag", BASE_TAG)
 
 
+def write_files(tree: Path, files: Mapping[str, bytes]) -> None:
+    for path, content in files.items():
+        (tree / path).parent.mkdir(parents=True, exist_ok=True)
+        (tree / path).write_bytes(content)
+
+
+def commits(tree: Path) -> list[str]:
+    return git(tree, "rev-list", "--reverse", f"{BASE_TAG}..").split()
+
+
 def commit_series(tree: Path, series: Sequence[Patch], keep_tags: bool) -> None:
     """With @keep_tags, each message ends with the tags that the commit itself cannot show."""
-    for patch in series:
+    for patch, files in zip(series, patches.forms(series)):
         patch.apply(tree)
-        tags_only = dataclasses.replace(patch, new_files=(), diff="")
+        write_files(tree, files)
+        tags_only = dataclasses.replace(patch, new_files=(), diff="", growth="")
         commit_all(tree, tags_only.text() if keep_tags else patch.message)
 
 
@@ -81,22 +92,16 @@ def without_indexes(diff: str) -> str:
 
 
 def read_series(tree: Path) -> list[Patch]:
-    """A new file goes whole to the commit that adds it, whichever commits change it later."""
-    def added(old: str, new: str) -> list[str]:
-        return git(tree, "diff", "--name-only", "--no-renames", "--diff-filter=A", old, new).split()
-
-    new_files = added(BASE_TAG, "HEAD")
     series = []
-    for number, commit in enumerate(git(tree, "rev-list", "--reverse", f"{BASE_TAG}..").split(), 1):
+    for number, commit in enumerate(commits(tree), 1):
         text = git(tree, "log", "-1", "--format=%B", commit)
         slug = git(tree, "log", "-1", "--format=%f", commit).strip().lower()
-        diff = git(tree, "diff", "--no-ext-diff", "--no-renames", "--diff-filter=MD",
-                   f"{commit}^", commit, "--", ".", *(f":!{path}" for path in new_files))
+        diff = ("diff", "--no-ext-diff", "--no-renames", f"{commit}^", commit)
         series.append(dataclasses.replace(
             Patch.parse(f"{number:04}-{slug}.patch", text + "\n---\n"),
-            new_files=tuple(path for path in added(f"{commit}^", commit) if path in new_files),
-            diff=without_indexes(diff)))
-    return series
+            new_files=tuple(git(tree, *diff, "--name-only", "--diff-filter=A").split()),
+            diff=without_indexes(git(tree, *diff, "--diff-filter=MD"))))
+    return patches.with_growth(series)
 
 
 def write_back(tree: Path) -> None:

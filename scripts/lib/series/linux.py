@@ -26,6 +26,14 @@ def version(tree: Path) -> tuple[int, ...]:
                                      (tree / "Makefile").read_text(), re.M)))
 
 
+def release(tree: Path) -> str:
+    """The name of its tag, without the v: 6.12.5, 7.3 or 7.4-rc1."""
+    major, minor, stable, extra = re.findall(
+        r"^(?:VERSION|PATCHLEVEL|SUBLEVEL|EXTRAVERSION) = ?(.*)", (tree / "Makefile").read_text(),
+        re.M)
+    return f"{major}.{minor}{'' if stable == '0' else '.' + stable}{extra}"
+
+
 def _from_tarball(tarball: Path) -> Path:
     def extract(into: Path) -> None:
         with Step(f"unpacking {tarball.name}") as step:

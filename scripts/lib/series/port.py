@@ -39,8 +39,7 @@ class Hunk:
 
 
 def _hunks(diff: str) -> list[Hunk]:
-    files = (re.split(r"^(?=@@ )", text, flags=re.M)
-             for text in re.split(r"^(?=diff --git )", diff, flags=re.M))
+    files = (re.split(r"^(?=@@ )", text, flags=re.M) for text in patches.by_file(diff))
     return [Hunk(header, text) for header, *texts in files for text in texts]
 
 

@@ -209,7 +209,8 @@ static bool select_sources(void)
 {
 	__u32 sources[64], i;
 	struct perf_irq_select select = {
-		.size = sizeof(select), .flags = below(2), .nr_sources = 1 + below(3),
+		.size = sizeof(select), .nr_sources = 1 + below(3),
+		.flags = below(2 * PERF_IRQ_SELECT_FINE), .threshold = one_in(4) ? below(50000) : 0,
 		.max_rows = one_in(2) ? 0 : below(8), .sources = (uintptr_t)sources,
 	};
 
@@ -232,7 +233,9 @@ static bool read_rows(void)
 
 static bool time_hooks(void)
 {
-	struct perf_irq_cost cost[2] = { { .size = sizeof(cost[0]) } };
+	struct perf_irq_cost cost[2] = {
+		{ .size = sizeof(cost[0]), .flags = below(2), .kind = below(4) }
+	};
 
 	return call(PERF_EVENT_IOC_IRQ_COST, cost, 2);
 }

@@ -1,13 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0
 """scripts/guest keeps its interface, and the hooks keep their cost."""
 
+import re
 import subprocess
 
 import guests
 import perf_data
 import pytest
+from lib.arch import ARCHES
 from lib.bench import costs
 from lib.cache import REPO
+from lib.guest import kernel
+from lib.steps import output
 
 pytestmark = pytest.mark.guest("arm64")
 
@@ -54,6 +58,20 @@ def test_the_hooks_stay_cheap():
     assert 0 < patched.counted["one event"] + patched.fixed["one event"] <= 160
     assert 0 < patched.added["one event"] <= 250
     assert patched.added["one event, all IRQs"] <= 1.3 * patched.added["one event"]
+
+
+def test_the_reads_around_a_handler_are_fenced(source):
+    """QEMU runs instructions in order, so only the code can show that."""
+    image = kernel.image(source, ARCHES["arm64"], "patched")
+    symbols = [line.split() for line in (image.parent / "System.map").read_text().splitlines()]
+    names = [name for _, _, name in symbols]
+    text, start, end = (int(symbols[index][0], 16) for index in (
+        names.index("_text"), names.index("perf_irq_call"), names.index("perf_irq_call") + 1))
+    code = output([f"{ARCHES['arm64'].cross_compile}objdump", "-D", "-b", "binary", "-m", "aarch64",
+                   f"--start-address={start - text}", f"--stop-address={end - text}", image])
+    # The indirect calls are the two of pmu::peek(), and the handler's.
+    steps = " ".join(re.findall(r"\t(isb|blr)\b", code))
+    assert (steps.count("isb blr isb"), steps.count("blr")) == (2, 3), steps
 
 
 @pytest.mark.guest("arm64-stock")

@@ -20,7 +20,9 @@ from lib.guest.userland import SELFTESTS
 PROGRAMS = sorted((REPO / SELFTESTS).glob("*.c"))
 TESTS_OF = {path.stem: [f"{fixture}.{name}" for fixture, name in re.findall(
     r"^TEST_F(?:_TIMEOUT)?\((\w+), (\w+)", path.read_text(), re.M)] for path in PROGRAMS}
-TESTS = [name for names in TESTS_OF.values() for name in names]
+# An oops turns lockdep off, so that program has guests of its own.
+HARMLESS = tuple(name for name in TESTS_OF if name != "irq_oops")
+TESTS = [name for program in HARMLESS for name in TESTS_OF[program]]
 GUESTS = {"arm64": "arm64 arm64-2cpu",
           "patched": "arm64 arm64-2cpu x86_64-2cpu-model",
           "debug": "arm64-debug arm64-debug-2cpu x86_64-debug-2cpu-model",
@@ -36,7 +38,9 @@ UNRESOLVED_BY_STOCK_ARM64 = {"physgen.the_kernel_image", "physgen.a_tagged_addre
 MISCOUNTED_BY_STOCK = {
     "iommu.repeated_reads", "iommu.wrap_around", "iommu.a_carry_between_the_halves",
     "iommu.banks_of_eight", "iommu.more_than_64_counters", "iommu.a_group_that_cannot_fit",
-    "iommu.the_number_of_counters"}
+    "iommu.the_number_of_counters", "iommu.a_reset_is_no_wrap",
+    "iommu.a_filter_that_is_dropped_after_a_reset", "iommu.nothing_else_gates_or_wakes_a_counter",
+    "iommu.a_counter_that_is_slow_to_leave_power_gating"}
 
 
 def parse(text):
@@ -57,7 +61,7 @@ def expected_failures(guest):
 
 
 @functools.cache
-def run_all(guest, programs=tuple(TESTS_OF)):
+def run_all(guest, programs=HARMLESS):
     """Each test's outcome and output."""
     script = "".join(f"{name} 2>&1\n" for name in programs)
     names = sorted(test for name in programs for test in TESTS_OF[name])
@@ -117,3 +121,19 @@ def test_sampling_in_handlers_is_refused_without_nmis():
     outcomes = run_all("arm64-nonmi", ("irq_sample",))
     for name, (outcome, output) in outcomes.items():
         assert outcome == ("skip" if name.startswith("pmu.") else "pass"), output
+
+
+@pytest.mark.parametrize("guest", guests.each(
+    "arm64-oops", "x86_64-oops", "x86_64-debug-oops", "arm64-rt-oops", "x86_64-mainline-oops"))
+def test_a_handler_that_oopses(guest):
+    for name, (outcome, output) in run_all(guest, ("irq_oops",)).items():
+        assert outcome == "pass", f"{name}:{output}"
+
+
+@pytest.mark.guest("arm64-noirq")
+def test_counting_on_a_pmu_with_no_interrupt():
+    assert "arm-pmu" not in guests.run("arm64-noirq", "cat /proc/interrupts",
+                                       with_tool=False).stdout
+    outcomes = run_all("arm64-noirq", ("irq_count",))
+    assert not failures(outcomes), outcomes
+    assert outcomes["gen.a_counter_that_wraps_inside_a_call"][0] == "pass"

@@ -12,7 +12,7 @@ from lib import cache
 from lib.arch import ARCHES
 from lib.cache import REPO
 from lib.guest import kernel
-from lib.series import mail, patches
+from lib.series import mail, patches, postings
 from lib.steps import output
 
 FILES = [name for name in output(["git", "ls-files", "--cached", "--others", "--exclude-standard"],
@@ -42,13 +42,15 @@ def test_checkpatch(source, tmp_path):
     workloads = [REPO / name for name in files(".c") if "testing/guest" in name]
 
     def run():
-        _, *mails = mail.write(source, tmp_path)
+        stack = postings.Stack(source)
+        mails = mail.format_patches(source, stack.commits(stack.series), tmp_path / "mails")
         # It leaves files where it runs, and its licence check needs git and Debian's Python.
         output(["git", "init"], tmp_path)
         checkpatch = ["env", "-C", tmp_path, "PATH=/usr/bin:/bin", source / "scripts/checkpatch.pl",
                       f"--root={source}", "--strict", "--quiet", "--show-types"]
         # Signing off is the sender's, and the files that a patch adds are under existing entries.
-        check(*checkpatch, "--no-signoff", "--ignore=FILE_PATH_CHANGES", *mails)
+        # The source has no history in which to look up a commit.
+        check(*checkpatch, "--no-signoff", "--ignore=FILE_PATH_CHANGES,UNKNOWN_COMMIT_ID", *mails)
         check(*checkpatch, "--file", *workloads)
 
     inputs = [*workloads, *sorted(REPO.glob("scripts/lib/series/*.py")), Path(__file__)]

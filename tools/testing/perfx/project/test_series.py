@@ -5,10 +5,11 @@ import dataclasses
 import errno
 import itertools
 import os
+import re
 
 import pytest
 from lib.cache import REPO
-from lib.series import each_patch, history, mail, own_tree, patches, port
+from lib.series import each_patch, history, mail, own_tree, patches, port, postings
 from lib.steps import Failure, output
 
 
@@ -20,12 +21,60 @@ def tree(source, tmp_path):
     return directory
 
 
-def test_git_am_gives_the_tree_that_the_guests_run(source, tree, tmp_path):
-    cover, *mails = mail.write(source, tmp_path / "series")
-    assert "***" not in cover.read_text() and len(mails) == len(patches.series())
-    history.git(tree, "am", "--whitespace=error", *map(str, mails))
-    for path, content in patches.overlay(source, patches.series()).items():
-        assert (tree / path).read_bytes() == content
+@pytest.fixture(scope="module")
+def stack(source):
+    return postings.Stack(source)
+
+
+@pytest.fixture(scope="module")
+def mails(stack, tmp_path_factory):
+    return mail.write(stack, tmp_path_factory.mktemp("series"))
+
+
+def test_the_whole_stack_gives_the_tree_that_the_guests_run(source, stack):
+    assert stack.commits(stack.series)[-1].overlay == patches.overlay(source, patches.series())
+
+
+# A word that the posting's code has, and no other's.
+SUBJECTS = {"amd-iommu": "perf_iommu_", "phys-addr": "perf_walk_page",
+            "rfc-irq-events": "perf_irq_", "rfc-overhead": "perf_overhead_"}
+
+
+@pytest.mark.parametrize("name", SUBJECTS)
+def test_a_posting_applies_alone_and_has_only_its_own(source, tree, mails, name):
+    assert sorted(mails) == sorted(SUBJECTS)
+    cover, *posted = mails[name]
+    release = output(["make", "-s", "-C", source, "kernelversion"]).strip()
+    assert "***" not in cover.read_text() and f"apply to Linux {release}," in cover.read_text()
+    assert ("Subject: [RFC PATCH" in cover.read_text()) == name.startswith("rfc-")
+
+    history.git(tree, "am", "--whitespace=error", *map(str, posted))
+    diff = history.git(tree, "diff", history.BASE_TAG)
+    assert [word for word in SUBJECTS.values() if word in diff] == [SUBJECTS[name]]
+    assert not re.search("irqgen.h|physgen.h|dmagen|pc_model|spe_replay|DETACH_EXIT\\)\\)", diff)
+    for commit in history.commits(tree):
+        counts = history.git(tree, "show", "--numstat", "--format=", commit, "--", ":!tools")
+        assert sum(int(line.split()[0]) for line in counts.splitlines()) <= 700, counts
+
+
+def test_only_tests_and_the_hotplug_fix_are_in_no_posting():
+    assert [patch.subject for patch in patches.series() if not patch.postings and not (
+        patch.test_aid or patch.subject.startswith("selftests/"))
+            ] == ["perf: End the events of a CPU that goes offline"]
+    assert {name for patch in patches.series() for name in patch.postings} == set(SUBJECTS)
+
+
+def test_a_patch_that_changes_another_posting_s_line_is_refused(stack):
+    [sources] = [patch for patch in stack.series if "softirqs-threaded" in patch.name]
+    with pytest.raises(Failure, match="changes a line of .* that 00.* added"):
+        stack.commits([sources])
+
+
+def test_an_edit_to_what_a_later_patch_adds_is_named():
+    series = [dataclasses.replace(patch, growth=patch.growth.replace("read_fence", "other_fence"))
+              for patch in patches.series()]
+    with pytest.raises(Failure, match="has changed where .*-fence-the-counter-reads"):
+        patches.forms(series)
 
 
 def test_every_kernel_file_is_in_a_patch():
@@ -79,9 +128,9 @@ def test_make_kernel_patches_a_tree_as_the_guests_have_it(source, own):
 
 
 def test_a_patch_that_does_not_apply_leaves_the_tree_as_it_was(own):
-    (own / "kernel/softirq.c").write_text("/* Only the fourteenth patch needs this file. */\n")
+    (own / "kernel/softirq.c").write_text("/* The first sixteen patches do not need this. */\n")
     before = contents(own)
-    with pytest.raises(Failure, match="0014.* does not apply(.|\n)*kernel/softirq.c"):
+    with pytest.raises(Failure, match="0017.* does not apply(.|\n)*kernel/softirq.c"):
         own_tree.patch(own)
     assert contents(own) == before
 

@@ -20,10 +20,12 @@ def named(name, **changes):
     options = [ARM64_HUGE_PAGE] * (arch == "arm64")
     options += ["irqchip.gicv3_pseudo_nmi=0"] * ("nonmi" in words)
     options += ["threadirqs"] * ("threadirqs" in words)
+    options += ["irqgen.allow_oops=1"] * ("oops" in words)
     options += [f"amd_iommu_pc_model.iommus={IOMMU_MODELS}"] * ("model" in words)
     guest = machine.Guest(ARCHES[arch], flavour, "mainline" if "mainline" in words else "6.12",
                           cpus=2 if "2cpu" in words else 1, numa="numa" in words,
-                          kernel_options=" ".join(options), exact="exact" in words)
+                          kernel_options=" ".join(options), exact="exact" in words,
+                          pmu_interrupt="noirq" not in words)
     return dataclasses.replace(guest, **changes)
 
 

@@ -56,8 +56,10 @@ FIXTURE_SETUP(iommu)
 		SKIP(return, "no model of IOMMUs " SHAPES);
 }
 
-FIXTURE_TEARDOWN(iommu)
+FIXTURE_TEARDOWN_PARENT(iommu)
 {
+	if (!access(PARAMETERS "wake_us", W_OK))
+		write_text(PARAMETERS "wake_us", "0");
 }
 
 TEST_F(iommu, repeated_reads)
@@ -184,6 +186,66 @@ TEST_F(iommu, a_counter_starts_afresh_despite_power_gating)
 		EXPECT_EQ(final_value(fd), 42);
 		close(fd);
 	}
+}
+
+TEST_F(iommu, a_reset_is_no_wrap)
+{
+	int fd = open_plain(transactions(0, DEVICE), 0, -1);
+
+	traffic("burst", 0, DEVICE, 100);
+	EXPECT_EQ(read_value(fd), 100);
+	write_text(PARAMETERS "reset", "1");
+	EXPECT_EQ(read_value(fd), 100);
+
+	/* The counter has its source and its filter again. */
+	traffic("burst", 0, DEVICE, 7);
+	traffic("burst", 0, DEVICE + 1, 1000);
+	EXPECT_EQ(final_value(fd), 107);
+}
+
+TEST_F(iommu, a_filter_that_is_dropped_after_a_reset)
+{
+	int fd = open_plain(transactions(0, DEVICE), 0, -1);
+
+	write_text(PARAMETERS "wake_us", "20000");
+	write_text(PARAMETERS "reset", "1");
+	EXPECT_EQ(read_value(fd), 0);
+	usleep(30000);
+	traffic("burst", 0, DEVICE + 1, 1000);
+	EXPECT_EQ(read_value(fd), 0);
+	traffic("burst", 0, DEVICE, 7);
+	EXPECT_EQ(final_value(fd), 7);
+}
+
+/* Meanwhile it drops writes, so it would wake with the last event's count and filter. */
+TEST_F(iommu, a_counter_that_is_slow_to_leave_power_gating)
+{
+	int fd = open_plain(transactions(0, DEVICE + 1), 0, -1);
+
+	traffic("burst", 0, DEVICE + 1, 5000);
+	close(fd);
+
+	write_text(PARAMETERS "wake_us", "100000");
+	fd = open_plain(transactions(0, DEVICE), 0, -1);
+	traffic("burst", 0, DEVICE, 40);
+	control(fd, PERF_EVENT_IOC_DISABLE);
+	control(fd, PERF_EVENT_IOC_ENABLE);
+	traffic("burst", 0, DEVICE, 2);
+	usleep(110000);
+	traffic("burst", 0, DEVICE + 1, 1000);
+	EXPECT_EQ(final_value(fd), 42);
+}
+
+TEST_F(iommu, nothing_else_gates_or_wakes_a_counter)
+{
+	struct perf_event_attr attr = transactions(0, ANY);
+
+	EXPECT_EQ(open_error(named_pmu("amd_iommu_0", 0), -1, 0, 0), EINVAL);
+
+	/* The core refuses exclude_kernel with EINVAL, but only after the driver has seen it. */
+	attr.exclude_kernel = 1;
+	if (atoi(read_line(PARANOID)) > 0)
+		EXPECT_EQ(error_as_nobody(attr, -1, 0), EACCES);
 }
 
 TEST_F(iommu, match_registers)

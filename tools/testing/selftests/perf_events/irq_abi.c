@@ -130,6 +130,42 @@ TEST_F(gen, refuses_uncore_and_aux_pmus)
 	EXPECT_EQ(EOPNOTSUPP, bind_error(named_pmu("irqgen_aux", 0), self->gen.irq));
 }
 
+/* On Intel, each read of a member stops the PMU and resets the metrics. */
+TEST_F(gen, refuses_a_topdown_group)
+{
+	struct perf_event_attr slots, metric;
+	int leader;
+
+	irqgen_setup(&self->gen, IRQGEN_PMUS);
+	slots = named_pmu("irqgen_core", 0);
+	metric = named_pmu("irqgen_core", 1);
+
+	leader = open_bound(slots, self->gen.irq, 0, -1);
+	EXPECT_EQ(-EOPNOTSUPP, try_open(metric, self->gen.irq, 0, leader, PERF_FLAG_PID_IRQ));
+	EXPECT_EQ(-EOPNOTSUPP, try_open(metric, -1, 0, leader, 0));
+
+	leader = open_plain(slots, 0, -1);
+	EXPECT_EQ(-EOPNOTSUPP, try_open(metric, self->gen.irq, 0, leader, PERF_FLAG_PID_IRQ));
+	EXPECT_LE(0, try_open(metric, -1, 0, leader, 0));
+	EXPECT_LE(0, try_open(slots, self->gen.irq, 0, leader, PERF_FLAG_PID_IRQ));
+}
+
+/* A buffered sample would be judged by where the buffer is drained. */
+TEST_F(gen, refuses_to_sample_on_a_pmu_that_may_buffer)
+{
+	__u32 softirqs = PERF_IRQ_SOURCE(PERF_IRQ_KIND_SOFTIRQ, PERF_IRQ_ANY);
+	struct perf_event_attr attr;
+
+	irqgen_setup(&self->gen, IRQGEN_PMUS);
+	attr = named_pmu("irqgen_core", 0);
+	EXPECT_EQ(0, bind_error(attr, self->gen.irq));
+
+	attr.sample_period = 1000;
+	EXPECT_EQ(0, open_error(attr, -1, 0, 0));
+	EXPECT_EQ(EOPNOTSUPP, bind_error(attr, self->gen.irq));
+	EXPECT_EQ(EOPNOTSUPP, bind_error(attr, softirqs));
+}
+
 /* Hotplug would move the group, and the bound event with it. */
 TEST_F(gen, refuses_a_group_with_an_uncore_event)
 {

@@ -57,6 +57,28 @@ TEST_F(gen, counts_the_handler)
 	EXPECT_EQ(row.value, read_value(fd));
 }
 
+/* On a PMU with no interrupt, only a read brings a 32-bit counter's event up to date. */
+TEST_F(gen, a_counter_that_wraps_inside_a_call)
+{
+	const __u32 loops = 10 * MSEC;
+	__u64 wrap;
+	int fd;
+
+	if (!counts_exactly())
+		SKIP(return, "no exact counter");
+
+	/* There a cycle takes a nanosecond, also while the CPU is idle. */
+	wrap = now_ns() + (1ULL << 32);
+	fd = open_bound(event_attr(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES), self->gen.irq,
+			0, -1);
+	usleep((wrap - loops - now_ns()) / 1000);
+	irqgen_raise(&self->gen, 1, loops);
+
+	EXPECT_GT(now_ns(), wrap);
+	EXPECT_GE(read_value(fd), 2 * loops);
+	EXPECT_LT(read_value(fd), 2 * loops + CALL_SLACK);
+}
+
 TEST_F(gen, both_clocks_count)
 {
 	int config;

@@ -2,6 +2,8 @@
 /*
  * Overhead accounting: what is counted and timed, and for whom.
  */
+#include <sys/prctl.h>
+
 #include "overhead_helpers.h"
 
 #define CYCLES		event_attr(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES)
@@ -151,6 +153,94 @@ TEST_F(overhead, side_band_records)
 	EXPECT_LT(total.time, now_ns() - start);
 	EXPECT_EQ(read_total(fd, PERF_OVERHEAD_SAMPLE).time, 0);
 	EXPECT_EQ(read_total(bystander, PERF_OVERHEAD_SIDEBAND).time, 0);
+}
+
+/* Sets @start and @end to where a kernel function lies, or returns false. */
+static bool find_function(const char *wanted, __u64 *start, __u64 *end)
+{
+	FILE *file = fopen("/proc/kallsyms", "r");
+	char name[128];
+
+	*start = 0;
+	*end = 0;
+	while (file && *end == *start && fscanf(file, "%llx %*c %127s%*[^\n]", end, name) == 2) {
+		if (!strcmp(name, wanted))
+			*start = *end;
+		else if (!*start)
+			*end = 0;
+	}
+	if (file)
+		fclose(file);
+	return *end > *start;
+}
+
+/* A clock's timer is an ordinary interrupt, so it samples only where those are enabled. */
+TEST_F(overhead, the_records_of_others_are_written_with_interrupts_on)
+{
+	struct perf_event_attr clock = sampling(CPU_CLOCK, 100000);
+	struct perf_event_attr listener = event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+	struct perf_event_mmap_page *ring;
+	int fd, i, samples = 0, inside = 0;
+	struct record record;
+	__u64 start, end;
+
+	if (!find_function("perf_event_comm_output", &start, &end))
+		SKIP(return, "no kallsyms");
+
+	listener.comm = 1;
+	for (i = 0; i < 100; i++)
+		ASSERT_LE(0, try_open(listener, 0, -1, -1, 0));
+	open_asking(sampling(PAGE_FAULTS, 1), 0, -1, -1, 0);
+
+	clock.sample_type = PERF_SAMPLE_IP;
+	fd = try_open(clock, 0, -1, -1, 0);
+	ring = map_event(fd, 1 + 8);
+	control(fd, PERF_EVENT_IOC_ENABLE);
+	while (!inside && samples < 2000) {
+		prctl(PR_SET_NAME, "renamed");
+		while (next_record(ring, &record)) {
+			samples++;
+			inside += record.words[0] >= start && record.words[0] < end;
+		}
+	}
+	EXPECT_GT(inside, 0);
+}
+
+/* The instructions that a sample of a page fault adds. */
+static __s64 cost_of_a_sample(int fd)
+{
+	__s64 least[2] = { INT64_MAX, INT64_MAX };
+	int run;
+
+	for (run = 0; run < 20; run++) {
+		__s64 elapsed;
+
+		control(fd, run % 2 ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE);
+		elapsed = -now_ns();
+		fault(20);
+		elapsed += now_ns();
+		if (elapsed < least[run % 2])
+			least[run % 2] = elapsed;
+	}
+	return (least[1] - least[0]) / 20;
+}
+
+TEST_F(overhead, the_samples_of_others_are_not_timed)
+{
+	int fd = try_open(sampling(PAGE_FAULTS, 1), 0, -1, -1, 0);
+	__s64 before;
+
+	if (!counts_exactly() || has_kasan())
+		SKIP(return, "no exact counter, or KASAN");
+
+	/* The hooks stay on for a second after the last test's events. */
+	map_event(fd, 1 + 8);
+	sleep(2);
+	before = cost_of_a_sample(fd);
+	open_asking(sampling(CPU_CLOCK, MSEC), 0, -1, -1, 0);
+
+	/* That is less than one reading of the clock on each side. */
+	EXPECT_LT(cost_of_a_sample(fd), before + 40);
 }
 
 TEST_F(overhead, multiplexing)
