@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <algorithm>
 
+#include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/top.h"
 #include "live/host/workload.h"
-#include "live/iommu/iommu_events.h"
+#include "live/iommu/mask_trial.h"
 #include "output/views/iommu_table.h"
 
 namespace perfx {
@@ -12,7 +13,13 @@ namespace {
 
 class IommuTop : public LiveSource {
 public:
-    explicit IommuTop(const TopOptions& options) : iommus_(find_iommus()) {
+    IommuTop(const TopOptions& options, const std::vector<std::string>& chosen)
+        : iommus_(find_iommus()) {
+        for (const std::string& name : chosen) {
+            const PciDevice device = bus_.find(name);
+            chosen_.insert(device.address);
+            chosen_iommus_.insert(device.iommu);
+        }
         open_counters(options.delay);
         open_tracepoints();
         look_for_devices();
@@ -56,7 +63,9 @@ public:
         IommuInterval interval = describe(1);
         for (const auto& [name, counters] : counters_)
             interval.counters[name];
-        return iommu_table(std::move(interval));
+        LiveTable live = iommu_table(std::move(interval));
+        live.notes = notes_;
+        return live;
     }
 
     LiveTable next_table(double seconds) override {
@@ -76,6 +85,11 @@ public:
             before, std::back_inserter(interval.devices), [&](const PciDevice& old) {
                 return !std::ranges::binary_search(devices_, old.address, {}, &PciDevice::address);
             });
+        for (const PciDevice& device : interval.devices) {
+            if (interval.has_maps && device.driver == "nvme" && device.is_translated() &&
+                nvme_links_mappings())
+                interval.partly_traced.insert(device.address);
+        }
         if (is_running_)
             enable();
         return iommu_table(std::move(interval));
@@ -87,18 +101,23 @@ private:
     }
 
     void open_counters(std::chrono::nanoseconds interval) {
+        std::vector<Pmu> pmus;
         try {
-            const Pmus pmus;
-            for (const Pmu& pmu : pmus.all()) {
-                if (is_iommu_pmu(pmu.name))
-                    counters_.try_emplace(iommu_of(pmu), pmu, interval);
+            pmus = iommu_pmus(Pmus());
+            const auto mask = try_mask(pmus, IommuCounters::trial_timeout);
+            for (const Pmu& pmu : pmus) {
+                if (chosen_.empty() || chosen_iommus_.contains(iommu_of(pmu)))
+                    counters_.try_emplace(iommu_of(pmu), pmu, interval, mask);
             }
         } catch (const Error& error) {
             counters_.clear();
             notes_.push_back(as_note("No counters", error));
             return;
         }
-        if (iommus_.empty() && counters_.empty())
+        if (!pmus.empty() && counters_.empty())
+            notes_.emplace_back(
+                "No counters: no device of --device is behind an IOMMU that has them.");
+        else if (iommus_.empty() && counters_.empty())
             notes_.emplace_back(
                 "No IOMMU: this machine has none, or it is off in the firmware or on the kernel's "
                 "command line.");
@@ -126,10 +145,12 @@ private:
         for (auto& [name, counters] : counters_) {
             std::set<uint16_t> requesters;
             for (const PciDevice& device : devices_) {
-                if (device.iommu == name && !device.driver.empty() && !device.is_infrastructure)
+                if (device.iommu == name &&
+                    (chosen_.empty() ? !device.driver.empty() && !device.is_infrastructure
+                                     : chosen_.contains(device.address)))
                     requesters.insert(device.requester);
             }
-            counters.watch(requesters);
+            counters.watch(requesters, !chosen_.empty());
         }
     }
 
@@ -139,6 +160,7 @@ private:
         interval.iommus = iommus_;
         interval.has_maps = dma_ && dma_->has_maps();
         interval.has_faults = dma_ && dma_->has_faults();
+        interval.chosen = chosen_;
         interval.notes = notes_;
         return interval;
     }
@@ -146,6 +168,8 @@ private:
     const std::vector<Iommu> iommus_;
     PciBus bus_;
     std::vector<PciDevice> devices_;
+    // The addresses from --device, and their IOMMUs. The others' counters are left alone.
+    std::set<std::string> chosen_, chosen_iommus_;
     // By IOMMU.
     std::map<std::string, IommuCounters> counters_;
     std::optional<DmaEvents> dma_;
@@ -157,17 +181,33 @@ class IommuTopCommand : public Command {
 public:
     Usage usage() const override { return {"iommutop", "[--] [COMMAND [ARGUMENT]...]", true}; }
 
-    std::vector<Option> options() override { return top_.table(); }
+    std::vector<Option> options() override {
+        std::vector<Option> all = top_.table();
+        all.push_back({0,
+                       "device",
+                       {"DEVICES", OptionValue::Kind::pci_addresses},
+                       "show only these devices, and give them the counters",
+                       [&](Text t) { add_devices(t); }});
+        return all;
+    }
 
     int run(const Arguments& operands) override {
         top_.command = operands;
         raise_descriptor_limit();
-        IommuTop source(top_);
+        IommuTop source(top_, devices_);
         return run_top(top_, source);
     }
 
 private:
+    void add_devices(Text text) {
+        const auto names = split(text, ",");
+        if (names.empty())
+            throw UsageError("--device is empty", "give a PCI address or a name, as in nvme0");
+        devices_.insert(devices_.end(), names.begin(), names.end());
+    }
+
     TopOptions top_;
+    std::vector<std::string> devices_;
 };
 
 }  // namespace

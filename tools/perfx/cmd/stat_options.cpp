@@ -16,7 +16,7 @@
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/event_options.h"
-#include "live/iommu/iommu_events.h"
+#include "live/iommu/device_filter.h"
 
 namespace perfx {
 namespace {

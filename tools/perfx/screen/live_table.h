@@ -23,6 +23,8 @@ struct LiveMetric {
     std::optional<double> value = {};
     // Beside the row's own.
     std::pair<std::string, std::string> label = {};
+    // With these, each row has a series of `value`, and their cells are further labels.
+    std::vector<std::string> info_columns = {};
 
     bool is_total() const { return name.ends_with("_total"); }
 };

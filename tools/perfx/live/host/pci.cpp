@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "live/host/pci.h"
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
 #include <fmt/core.h>
 #include <fstream>
+#include <set>
 extern "C" {
 #include <pci/pci.h>
 }
@@ -50,6 +52,37 @@ std::string linked_name(const std::string& path) {
 
 uint64_t number_in(const std::string& path) {
     return parse_decimal_or_hex(read_text(path).value_or("")).value_or(0);
+}
+
+bool is_numbered(std::string_view name, std::string_view stem) {
+    return name.starts_with(stem) && parse_unsigned(name.substr(stem.size()));
+}
+
+// Most drivers put their devices in a directory that is named after the class.
+void add_known_names(const fs::path& device, std::vector<std::string>& names) {
+    constexpr auto classes = std::to_array<std::string_view>(
+        {"accel", "block", "drm", "infiniband", "mmc_host", "net", "nvme", "sound"});
+    for (const std::string& entry : list_directory(device)) {
+        if (is_numbered(entry, "virtio")) {
+            if (std::error_code error; !fs::is_symlink(device / entry, error))
+                add_known_names(device / entry, names);
+        } else if (is_numbered(entry, "ata") || is_numbered(entry, "host") ||
+                   is_numbered(entry, "usb")) {
+            names.push_back(entry);
+        } else if (std::ranges::count(classes, entry) > 0) {
+            for (const std::string& name : list_directory(device / entry)) {
+                // A GPU's other nodes are further ways to the same card.
+                if (entry != "drm" || is_numbered(name, "card"))
+                    names.push_back(name);
+            }
+        }
+    }
+}
+
+// Sysfs has only the group's default domain, which VFIO replaces with one of its own.
+std::string domain_type(const std::string& path, std::string_view driver) {
+    const std::string type = read_text(path + "/iommu_group/type").value_or("");
+    return !type.empty() && driver.find("vfio") != std::string_view::npos ? "VFIO" : type;
 }
 
 bool is_express(const fs::path& device) {
@@ -101,14 +134,33 @@ std::vector<PciDevice> PciBus::devices() {
 PciDevice PciBus::find(std::string_view address) {
     const auto parsed = parse_address(address);
     if (!parsed)
-        throw UsageError(fmt::format("\"{}\" is no PCI address", address),
-                         "write it as lspci does: 0000:00:03.0, or 00:03.0");
+        return find_by_name(trim(address));
     const std::string full = fmt::format("{:04x}:{:02x}:{:02x}.{}", parsed->domain, parsed->bus,
                                          parsed->slot, parsed->function);
     if (std::error_code error; !fs::exists(path_of(full), error))
         throw UsageError(fmt::format("there is no PCI device {}", full),
                          "see `lspci -D`, or `perfx iommutop`");
     return describe(full);
+}
+
+PciDevice PciBus::find_by_name(std::string_view name) {
+    std::vector<std::string> names;
+    std::vector<PciDevice> found;
+    for (const PciDevice& device : devices()) {
+        names.insert(names.end(), device.known_as.begin(), device.known_as.end());
+        if (std::ranges::count(device.known_as, name) > 0)
+            found.push_back(device);
+    }
+    if (found.empty())
+        throw UsageError(fmt::format("\"{}\" is no PCI address, and no device's name", name),
+                         did_you_mean(name, names,
+                                      "write it as lspci does: 0000:00:03.0, or 00:03.0; "
+                                      "`perfx iommutop` shows the names"));
+    if (found.size() > 1)
+        throw UsageError(
+            fmt::format("both {} and {} are known as {}", found[0].address, found[1].address, name),
+            "give the address");
+    return found[0];
 }
 
 PciDevice PciBus::describe(const std::string& address) {
@@ -120,10 +172,15 @@ PciDevice PciBus::describe(const std::string& address) {
                                        static_cast<int>(number_in(path + "/device")));
     constexpr uint64_t class_of_iommus = 0x0806;
     const uint64_t kind = number_in(path + "/class") >> 8;
+    const std::string driver = linked_name(path + "/driver");
+    std::vector<std::string> known_as;
+    add_known_names(path, known_as);
     return {.address = address,
             .name = name != nullptr ? name : "",
-            .driver = linked_name(path + "/driver"),
+            .known_as = known_as,
+            .driver = driver,
             .iommu = linked_name(path + "/iommu"),
+            .domain = domain_type(path, driver),
             .group = parse_unsigned(linked_name(path + "/iommu_group")),
             .requester = requester_of(address),
             .is_infrastructure = kind >> 8 == PCI_BASE_CLASS_BRIDGE || kind == class_of_iommus};
@@ -152,6 +209,17 @@ uint16_t PciBus::requester_of(const std::string& address) {
             requester = bridge->id();
         child = *bridge;
     }
+}
+
+// No bridge or IOAPIC lends out the last function of a high bus, so the search starts there.
+uint16_t unused_requester() {
+    std::set<uint16_t> used;
+    for (const std::string& address : list_directory(sysfs_path("bus/pci/devices")))
+        used.insert(parse_address(address).value_or(Address{}).id());
+    uint16_t id = 0xfeff;
+    while (id > 1 && used.contains(id))
+        id--;
+    return id;
 }
 
 std::vector<Iommu> find_iommus() {

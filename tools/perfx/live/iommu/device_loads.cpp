@@ -5,15 +5,22 @@
 
 namespace perfx {
 
+std::optional<double> DeviceLoad::mean_mapping() const {
+    if (dma.maps == 0 || is_partly_traced)
+        return std::nullopt;
+    return static_cast<double>(dma.bytes) / static_cast<double>(dma.maps);
+}
+
 std::vector<DeviceLoad> device_loads(const IommuInterval& interval) {
     auto active = interval.dma.devices;
     std::vector<DeviceLoad> rows;
     for (const PciDevice& device : interval.devices) {
         const auto dma = active.extract(device.address);
-        if (device.is_infrastructure && !dma)
+        if (device.is_infrastructure && !dma && !interval.chosen.contains(device.address))
             continue;
         DeviceLoad& row =
             rows.emplace_back(DeviceLoad{device, true, {}, dma ? dma.mapped() : DmaActivity(), {}});
+        row.is_partly_traced = interval.partly_traced.contains(device.address);
         const auto iommu = interval.counters.find(device.iommu);
         if (iommu != interval.counters.end() &&
             iommu->second.by_requester.contains(device.requester))
@@ -32,6 +39,9 @@ std::vector<DeviceLoad> device_loads(const IommuInterval& interval) {
         rows.push_back({{}, false, {}, dma, {}});
         rows.back().device.address = name;
     }
+    std::erase_if(rows, [&](const DeviceLoad& row) {
+        return !interval.chosen.empty() && !interval.chosen.contains(row.device.address);
+    });
     return rows;
 }
 

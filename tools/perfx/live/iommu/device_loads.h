@@ -19,6 +19,10 @@ struct IommuInterval {
     DmaReading dma;
     bool has_maps = false;
     bool has_faults = false;
+    // The addresses of the devices that also map in a way that no dma tracepoint shows.
+    std::set<std::string> partly_traced;
+    // The addresses of the only devices to show, or none for all.
+    std::set<std::string> chosen;
     // Why the rest is missing.
     std::vector<std::string> notes;
 };
@@ -30,6 +34,11 @@ struct DeviceLoad {
     DmaActivity dma;
     // The devices that the IOMMU cannot tell from it.
     std::vector<std::string> twins;
+    // `dma` leaves out some of its mappings.
+    bool is_partly_traced = false;
+
+    // In bytes. Nothing without a mapping, or if the large ones may be missing.
+    std::optional<double> mean_mapping() const;
 };
 
 std::vector<DeviceLoad> device_loads(const IommuInterval& interval);

@@ -2,6 +2,7 @@
 #include "live/iommu/dma_events.h"
 
 #include <bit>
+#include <fstream>
 #include <numeric>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -11,6 +12,20 @@
 #include "live/host/sysfs.h"
 
 namespace perfx {
+
+// The block layer's iterator calls it, and came together with NVMe's use of it. Anybody may read
+// the names in kallsyms, which takes tens of milliseconds.
+bool nvme_links_mappings() {
+    static const bool is_there = [] {
+        std::ifstream symbols("/proc/kallsyms");
+        for (std::string line; std::getline(symbols, line);) {
+            if (line.ends_with(" blk_rq_dma_map_iter_start"))
+                return true;
+        }
+        return false;
+    }();
+    return is_there;
+}
 
 DmaEvents::DmaEvents(bool with_faults) {
     const Tracefs tracefs;

@@ -28,6 +28,10 @@ struct DmaReading {
     uint64_t lost = 0;
 };
 
+// Whether this kernel's NVMe driver maps a request of several segments with dma_iova_link(). That
+// fires only iommu:map, which names no device.
+bool nvme_links_mappings();
+
 class DmaEvents {
 public:
     // Only AMD's driver reports faults safely. Throws if the tracepoints may not be used.

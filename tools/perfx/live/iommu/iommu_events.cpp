@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "live/iommu/iommu_events.h"
 
-#include <algorithm>
+#include <cerrno>
 #include <fmt/core.h>
-#include <functional>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "live/events/event_parser.h"
+#include "live/events/open_errors.h"
+#include "live/events/perf_fd.h"
 #include "live/host/sysfs.h"
 
 namespace perfx {
@@ -15,38 +17,16 @@ namespace {
 
 constexpr std::string_view prefix = "amd_iommu_";
 
-PmuFormat format_of(const Pmu& pmu, std::string_view term) {
-    if (const auto format = pmu.format(term))
-        return *format;
-    throw Error(fmt::format("{} has no term {}", pmu.name, term));
-}
-
-const Pmu& pmu_of(const PciDevice& device, const Pmus& pmus) {
-    for (const Pmu& pmu : pmus.all()) {
-        if (is_iommu_pmu(pmu.name) && iommu_of(pmu) == device.iommu)
-            return pmu;
-    }
-    throw Error(fmt::format("{} is not behind an IOMMU that has counters", device.address),
-                "`perfx iommutop` shows each device's IOMMU");
-}
-
-// `event` again, for `device`.
-Event for_device(Event event, const Pmu& pmu, const PciDevice& device, bool has_several) {
-    for (const char* term : {"devid", "devid_mask"}) {
-        const PmuFormat format = format_of(pmu, term);
-        if ((event.attr.*format.word & format.mask) != 0)
-            throw UsageError(fmt::format("{} has a {} already", event.name, term),
-                             "drop that, or --device");
-    }
-    match_requester(pmu, device.requester, event.attr);
-    event.name += has_several ? "@" + device.address : "";
-    return event;
-}
-
 }  // namespace
 
 bool is_iommu_pmu(std::string_view name) {
     return name.starts_with(prefix);
+}
+
+std::vector<Pmu> iommu_pmus(const Pmus& pmus) {
+    std::vector<Pmu> found = pmus.all();
+    std::erase_if(found, [](const Pmu& pmu) { return !is_iommu_pmu(pmu.name); });
+    return found;
 }
 
 std::string iommu_of(const Pmu& pmu) {
@@ -59,66 +39,41 @@ std::optional<size_t> iommu_counter_count(std::string_view pmu) {
             .value_or(""));
 }
 
-void match_requester(const Pmu& pmu, uint16_t requester, Attr& attr) {
-    // Without a mask, the device 0 would mean no filter.
-    format_of(pmu, "devid").store(requester, attr);
-    format_of(pmu, "devid_mask").store(UINT16_MAX, attr);
+PmuFormat iommu_format(const Pmu& pmu, std::string_view term) {
+    if (const auto format = pmu.format(term))
+        return *format;
+    throw Error(fmt::format("{} has no term {}", pmu.name, term));
 }
 
-std::vector<std::string> restrict_to_devices(EventList& list, const Pmus& pmus,
-                                             const std::vector<std::string>& addresses) {
-    const auto is_of_iommu = [](const Event& event) { return is_iommu_pmu(event.hardware); };
-    if (std::ranges::none_of(list.events, is_of_iommu))
-        throw UsageError("--device needs an event of an AMD IOMMU",
-                         "add -e amd_iommu/mem_trans_total/");
+void match_requester(const Pmu& pmu, uint16_t requester, MaskMeaning meaning, Attr& attr) {
+    // The driver takes an id and a mask of 0 for no filter. So 00:00.0 must take in 00:00.1.
+    const uint16_t ignored = requester == 0 ? 1 : 0;
+    iommu_format(pmu, "devid").store(requester, attr);
+    iommu_format(pmu, "devid_mask")
+        .store(meaning == MaskMeaning::ignores ? ignored : UINT16_MAX, attr);
+}
 
-    EventList result;
-    const auto add = [&](EventGroup group, const std::function<Event(Event)>& change) {
-        for (size_t& member : group.members) {
-            result.events.push_back(change(list.events[member]));
-            member = result.events.size() - 1;
-        }
-        result.groups.push_back(group);
-    };
-    const auto is_on = [&](const EventGroup& group, const auto& test) {
-        return std::ranges::any_of(group.members, [&](size_t i) { return test(list.events[i]); });
-    };
+std::vector<Event> iommu_events(const Pmu& pmu, const std::vector<std::string_view>& names) {
+    EventList list;
+    EventParser parser;
+    for (const std::string_view name : names) {
+        parser.parse(fmt::format("{}/{}/", pmu.name, name), list);
+        list.events.back().attr.exclude_guest = 0;
+        list.events.back().attr.read_format = group_read_format;
+    }
+    return std::move(list.events);
+}
 
-    PciBus bus;
-    const std::vector<PciDevice> others = bus.devices();
-    std::vector<std::string> notes;
-    const size_t rows = list.events.back().row + 1;
-    for (size_t i = 0; i < addresses.size(); i++) {
-        const PciDevice device = bus.find(addresses[i]);
-        const Pmu& pmu = pmu_of(device, pmus);
-        const size_t before = result.groups.size();
-        for (const EventGroup& group : list.groups) {
-            if (is_on(group, [&](const Event& event) { return event.hardware == pmu.name; }))
-                add(group, [&](Event event) {
-                    event.row += i * rows;
-                    return is_of_iommu(event) ? for_device(event, pmu, device, addresses.size() > 1)
-                                              : event;
-                });
-        }
-        if (result.groups.size() == before)
-            throw UsageError(
-                fmt::format("{} is behind {}, and no event is on that", device.address, pmu.name),
-                "write amd_iommu without a number");
-        for (const PciDevice& other : others) {
-            if (other.address != device.address && other.iommu == device.iommu &&
-                other.requester == device.requester && !other.is_infrastructure)
-                notes.push_back(
-                    fmt::format("the counts of {} include {}, as a bridge gives both "
-                                "one requester id",
-                                device.address, other.address));
-        }
-    }
-    for (const EventGroup& group : list.groups) {
-        if (!is_on(group, is_of_iommu))
-            add(group, std::identity());
-    }
-    list = std::move(result);
-    return notes;
+Fd open_iommu_event(const Pmu& pmu, Event event, int leader) {
+    event.attr.disabled = leader < 0;
+    const int cpu = pmu.cpus && !pmu.cpus->empty() ? *pmu.cpus->begin() : 0;
+    if (Fd fd = perf_open(event.attr, -1, cpu, leader, 0))
+        return fd;
+    const int error = errno;
+    throw_if_out_of_descriptors(error);
+    if (error == EACCES || error == EPERM || error == ENOSYS)
+        throw explain_denial(error, event, {.cpu = cpu}, Privileges::of_this_process());
+    throw explain_unsupported(error, event);
 }
 
 }  // namespace perfx

@@ -2,12 +2,14 @@
 // The events of AMD's IOMMUs.
 #pragma once
 
+#include "base/file.h"
 #include "live/events/pmu.h"
 #include "live/host/pci.h"
 
 namespace perfx {
 
 bool is_iommu_pmu(std::string_view name);
+std::vector<Pmu> iommu_pmus(const Pmus& pmus);
 // As /sys/class/iommu has it.
 std::string iommu_of(const Pmu& pmu);
 
@@ -15,11 +17,17 @@ std::string iommu_of(const Pmu& pmu);
 // at every read, so they must be stopped first.
 std::optional<size_t> iommu_counter_count(std::string_view pmu);
 
-void match_requester(const Pmu& pmu, uint16_t requester, Attr& attr);
+// What a 1 in devid_mask does to that bit of the requester id. Linux does not say, and
+// mask_trial.h finds out.
+enum class MaskMeaning { compares, ignores, no_effect };
 
-// Makes the IOMMU events in `list` count for each of these devices alone. Returns what to tell
-// the user.
-std::vector<std::string> restrict_to_devices(EventList& list, const Pmus& pmus,
-                                             const std::vector<std::string>& addresses);
+// Throws if the PMU has no such term.
+PmuFormat iommu_format(const Pmu& pmu, std::string_view term);
+void match_requester(const Pmu& pmu, uint16_t requester, MaskMeaning meaning, Attr& attr);
+
+// The PMU's events of these names, in order, with `group_read_format`.
+std::vector<Event> iommu_events(const Pmu& pmu, const std::vector<std::string_view>& names);
+// A leader starts disabled. Throws if the event may not be used.
+Fd open_iommu_event(const Pmu& pmu, Event event, int leader = -1);
 
 }  // namespace perfx

@@ -39,6 +39,16 @@ std::string OpenMetrics::add(const LiveTable& live, const std::vector<size_t>& r
             if (value)
                 series[own_labels] += *value / metric.per_unit;
         };
+        if (!metric.info_columns.empty()) {
+            for (const size_t row : rows) {
+                std::string own_labels = labels[row];
+                for (const std::string& column : metric.info_columns)
+                    append_label(own_labels, column,
+                                 live.rows.cell(*live.table.column_named(column), row).text);
+                take(own_labels, metric.value);
+            }
+            continue;
+        }
         if (metric.column.empty()) {
             take("", metric.value);
             continue;

@@ -7,6 +7,6 @@
 
 namespace perfx {
 
-LiveTable iommu_table(IommuInterval interval);
+LiveTable iommu_table(IommuInterval given);
 
 }  // namespace perfx

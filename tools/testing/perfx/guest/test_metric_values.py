@@ -41,3 +41,9 @@ def test_iommutop():
                    for sample in parse(model)
                    if sample.name == "perfx_iommu_transactions_per_second")
     assert rates == pytest.approx([100000] * 20, rel=0.02)
+    samples = parse(model)
+    assert value(samples, "perfx_iommu_device_info", known_as="nvme13", domain="DMA") == 1
+    assert value(samples, "perfx_iommu_iotlb_miss_ratio",
+                 device="0000:41:00.0") == pytest.approx(0.25, rel=0.02)
+    assert value(samples, "perfx_iommu_invalidations_per_second",
+                 iommu="ivhd0") == pytest.approx(20000, rel=0.02)

@@ -99,7 +99,7 @@ def test_the_manual_has_every_option(command, least, perfx):
     pages = {"stat": ["stat"], "record": ["record"], "mem record": ["mem", "record"],
              "mem": (mem := ["mem", "report", "recordings"]), "mem report": mem,
              "c2c record": ["c2c", "record"], "c2c report": ["c2c", "recordings"],
-             "iommutop": ["top"], "irqtop": ["irqtop", "top"],
+             "iommutop": ["iommutop", "top"], "irqtop": ["irqtop", "top"],
              }.get(command, [command, "recordings"])
     manual = "-h --help " + "".join(
         (REPO / f"Documentation/tools/perfx/perfx-{page}.rst").read_text() for page in pages)

@@ -36,6 +36,7 @@ class Sysfs:
         (device / "driver").symlink_to(f"../drivers/{driver}")
         (device / "iommu").symlink_to("../dmar0")
         (self.root / "bus/pci/devices" / device.name).symlink_to(device)
+        return device
 
     def frame(self, *options):
         return json.loads(run("iommutop", "--format", "json", "-n1", "-d", "10ms", *options,
@@ -83,6 +84,36 @@ def test_sorting_and_matching(sysfs):
     assert drivers("-r", "--sort", "driver", "--match", "HCI") == ["xhci_hcd", "ahci"]
     assert drivers("--match", "*ci") == ["ahci"]
     assert "did you mean driver" in run("iommutop", "-s", "drivr", env=sysfs.env, status=2).err
+
+
+def test_devices_are_shown_and_chosen_by_the_names_that_people_know(sysfs):
+    for slot, paths in enumerate((["nvme/nvme3/nvme3n1"], ["net/eth0", "infiniband/mlx5_0"],
+                                  ["virtio2/block/vda"], ["drm/card1", "drm/renderD128"],
+                                  ["usb1", "power", "hostile"])):
+        device = sysfs.add(f"00:0{slot}.0")
+        for path in paths:
+            (device / path).mkdir(parents=True)
+
+    def names(*options):
+        return [row["known_as"] for row in sysfs.frame("-s", "device", *options)["devices"]]
+
+    assert names() == [["nvme3"], ["mlx5_0", "eth0"], ["vda"], ["card1"], ["usb1"]]
+    assert names("--device", "eth0,00:03.0", "--device", "vda") == names()[1:4]
+    assert names("--match", "NVME3") == [["nvme3"]]
+    for argument, message in ("nvme4", "did you mean nvme3"), (",", "empty"), ("00:09.0", "no PCI"):
+        assert message in run("iommutop", "--device", argument, env=sysfs.env, status=2).err
+
+
+def test_csv_gains_columns_only_at_its_end(sysfs):
+    (sysfs.add("00:01.0") / "net/eth0").mkdir(parents=True)
+    text = run("iommutop", "-n1", "-d0.01", "--format", "csv", env=sysfs.env).out
+    heading, row = text.splitlines()
+    assert heading == (
+        "time,interval,device,name,driver,iommu,group,transactions_per_s,iotlb_hits_per_s,"
+        "iotlb_misses_per_s,walks_per_s,remaps_per_s,measured_percent,dma_maps_per_s,dma_maps,"
+        "dma_unmaps_per_s,dma_unmaps,dma_bytes_per_s,dma_bytes,faults,"
+        "known_as,domain,iotlb_miss_percent,iotlb_huge_percent,dma_bytes_per_map")
+    assert row.endswith(",eth0,,,,")
 
 
 def test_a_name_stays_text(sysfs):
