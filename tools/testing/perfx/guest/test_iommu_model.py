@@ -83,10 +83,10 @@ def test_twenty_devices_on_two_iommus_of_eight_counters(model, guest):
         for name, rate in RATES.items():
             found = [row[name] for row in rows]
             assert found == pytest.approx([number * rate] * 5, rel=0.02), (number, name)
-        # Sixty figures take turns on seven counters, in nine batches. A second has twenty turns, so
-        # a batch gets two or three of them, and a ninth of the time in the long run.
+        # 81 events take turns on seven counters, in twelve batches. A second has 24 turns, so a
+        # batch gets two of them, or one where the switches have taken time.
         seen = [row["measured_percent"] for row in rows]
-        assert 9.5 < min(seen) and max(seen) < 15.5 and 10 < sum(seen) / 5 < 12.5
+        assert 4 < min(seen) and max(seen) < 10 and 7.3 < sum(seen) / 5 < 8.7
         assert rows[0]["iommu"] == f"ivhd{number % 2}" and rows[0]["group"] == number
 
     for index, total in enumerate((110 * 100000, 100 * 100000)):
