@@ -8,6 +8,7 @@
 #include "cmd/target_options.h"
 #include "cmd/top.h"
 #include "live/cost/cost_meter.h"
+#include "live/events/hybrid.h"
 #include "live/host/steal_time.h"
 #include "live/host/sysfs.h"
 #include "live/host/workload.h"
@@ -49,6 +50,8 @@ struct IrqTopOptions : TargetRequest {
         if (!has_own_events && !events.pmus().cores().empty())
             events.add("cycles,instructions,cache-misses");
         list = events.finish();
+        if (!has_own_events)
+            merge_twins(list.events);
         for (const Event& event : list.events)
             check_irq_event(event);
     }

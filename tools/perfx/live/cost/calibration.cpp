@@ -12,6 +12,7 @@
 
 #include "base/run_time.h"
 #include "live/cost/overhead.h"
+#include "live/events/hybrid.h"
 #include "live/events/perf_fd.h"
 #include "live/events/ring.h"
 #include "live/events/sampling.h"
@@ -183,7 +184,8 @@ Attr stand_in_for(const Attr& attr) {
 
 std::optional<SampleCost> calibrate_samples(const Attr& stand_in,
                                             const std::vector<Attr>& members) {
-    const Fd event = open_on_self(stand_in, -1);
+    const OwnCoreKind core;
+    const Fd event = open_on_self(core.aimed(stand_in), -1);
     if (!event)
         return std::nullopt;
     std::vector<Fd> group;

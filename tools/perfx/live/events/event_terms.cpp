@@ -136,6 +136,14 @@ void apply_terms(std::string_view text, const std::vector<TermSyntax>& terms, co
     TermWriter(text, pmu, hybrid, event).apply(terms);
 }
 
+std::optional<uint64_t> config_of_alias(const Pmu& pmu, std::string_view alias) {
+    if (!pmu.alias(alias))
+        return std::nullopt;
+    Event event;
+    apply_terms(alias, {{.name = alias, .value = {}}}, &pmu, false, event);
+    return event.attr.config;
+}
+
 void apply_modifiers(std::string_view text, std::string_view letters, Event& event) {
     const auto has = [&](char letter) { return letters.find(letter) != std::string_view::npos; };
     Attr& attr = event.attr;

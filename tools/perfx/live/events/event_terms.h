@@ -16,6 +16,9 @@ namespace perfx {
 void apply_terms(std::string_view text, const std::vector<TermSyntax>& terms, const Pmu* pmu,
                  bool hybrid, Event& event);
 
+// The config of one of the PMU's events in sysfs. Nothing if it has no such event.
+std::optional<uint64_t> config_of_alias(const Pmu& pmu, std::string_view alias);
+
 // A group's modifiers come after a member's own, and add to them.
 void apply_modifiers(std::string_view text, std::string_view letters, Event& event);
 

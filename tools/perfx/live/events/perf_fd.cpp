@@ -10,14 +10,41 @@
 #include <unistd.h>
 
 #include "base/bytes.h"
+#include "live/events/hybrid.h"
+#include "live/events/pmu.h"
 
 namespace perfx {
+namespace {
 
-Fd perf_open(Attr attr, int pid, int cpu, int leader, unsigned long flags) {
+Fd open_unchanged(Attr attr, int pid, int cpu, int leader, unsigned long flags) {
     // An older kernel takes a longer attr if the rest is zero.
     attr.size = sizeof(attr);
     return Fd(static_cast<int>(
         syscall(SYS_perf_event_open, &attr, pid, cpu, leader, flags | PERF_FLAG_FD_CLOEXEC)));
+}
+
+// Arm's driver does from Linux 6.6. Before 5.13 no driver knew the field, and the error is EINVAL.
+bool kernel_takes_extended_types() {
+    const Pmus pmus;
+    if (pmus.cores().empty())
+        return true;
+    Attr cycles{};
+    cycles.type = PERF_TYPE_HARDWARE;
+    cycles.config = uint64_t{pmus.cores()[0]->type} << PERF_PMU_TYPE_SHIFT;
+    cycles.disabled = cycles.exclude_kernel = 1;
+    return open_unchanged(cycles, 0, -1, -1, 0) || (errno != ENOENT && errno != EINVAL);
+}
+
+}  // namespace
+
+Fd perf_open(Attr attr, int pid, int cpu, int leader, unsigned long flags) {
+    if (!has_extended_type(attr))
+        return open_unchanged(attr, pid, cpu, leader, flags);
+    static const bool is_taken = kernel_takes_extended_types();
+    if (const std::optional<Attr> usable = is_taken ? attr : without_extended_type(attr))
+        return open_unchanged(*usable, pid, cpu, leader, flags);
+    errno = ENOENT;
+    return {};
 }
 
 void perf_control(const Fd& event, unsigned long request, unsigned long flags) {

@@ -20,7 +20,8 @@ struct GroupReading {
 inline constexpr uint64_t group_read_format =
     PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 
-// No descriptor, with errno set, on failure.
+// No descriptor, with errno set, on failure. An extended type works whether or not the driver
+// takes one.
 Fd perf_open(Attr attr, int pid, int cpu, int leader, unsigned long flags);
 
 // Enable, disable or reset the event, or with PERF_IOC_FLAG_GROUP its whole group.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "live/events/hybrid.h"
 #include "live/events/perf_fd.h"
 #include "live/irq/bpf_hooks.h"
 #include "live/irq/row_counters.h"
@@ -138,7 +139,7 @@ private:
                     plan.lanes.push_back(
                         {.events = {},
                          .counts_instructions = is_hardware(event, PERF_COUNT_HW_INSTRUCTIONS),
-                         .figure = event.row});
+                         .figure = events[first_twin(events, group.events[i])].row});
                     lane = plan.lanes.size();
                 }
                 plan.lanes[lane - 1].events[group.scope.cpu] = &group.fds[i];

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/run_time.h"
+#include "live/events/hybrid.h"
 #include "live/events/samplers.h"
 #include "live/events/sampling.h"
 #include "live/irq/irq_counters.h"
@@ -52,6 +53,8 @@ bool overflows_are_ordinary_irqs(const Event& event) {
     cycles.attr = {};
     cycles.attr.type = PERF_TYPE_HARDWARE;
     cycles.attr.config = PERF_COUNT_HW_CPU_CYCLES;
+    const OwnCoreKind core;
+    cycles.attr = core.aimed(cycles.attr);
     cycles.settings.clear();
     cycles.reads_group = false;
     HandlerWindows windows({.all = true, .numbers = {}}, {});

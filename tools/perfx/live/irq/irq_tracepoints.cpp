@@ -13,6 +13,7 @@
 #include <unistd.h>
 #include <utility>
 
+#include "live/events/hybrid.h"
 #include "live/events/perf_fd.h"
 #include "live/events/ring.h"
 #include "live/host/own_cpus.h"
@@ -182,9 +183,19 @@ private:
             groups.insert(stream.group.events);
         EdgeCosts costs = calibrate_edges(opener, groups, helpers_, edge_attr({}),
                                           edges_.filters_irqs(), calibration_cpu(cpus_));
+        // Another kind of core's events could not be tried, and are taken to be like their twins.
+        const auto twins_of = [&](std::vector<size_t> events) {
+            for (size_t& event : events)
+                event = first_twin(opener.list().events, event);
+            return events;
+        };
+        std::map<std::vector<size_t>, std::vector<size_t>> tried;
+        for (const auto& [events, time] : costs.times)
+            tried[twins_of(events)] = events;
         for (Stream& stream : streams_) {
-            stream.pairing.set_sample_cost(costs.counts[stream.group.events]);
-            stream.sample_time = costs.times[stream.group.events];
+            const std::vector<size_t>& like = tried[twins_of(stream.group.events)];
+            stream.pairing.set_sample_cost(costs.counts[like]);
+            stream.sample_time = costs.times[like];
         }
         rejection_time_ = costs.rejection;
     }
