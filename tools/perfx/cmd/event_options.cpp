@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "live/events/event_terms.h"
+#include "live/events/required_leaders.h"
 
 namespace perfx {
 
@@ -50,6 +51,7 @@ EventList EventOptions::finish() {
             apply_modifiers("", levels_, event);
         }
     }
+    add_required_leaders(list_, pmus());
     return std::move(list_);
 }
 

@@ -17,6 +17,7 @@
 #include "base/privilege.h"
 #include "base/text.h"
 #include "live/events/pmu.h"
+#include "live/events/required_leaders.h"
 
 namespace perfx {
 namespace {
@@ -114,6 +115,13 @@ Error explain_unsupported(int error, const Event& event) {
                        "align the address to a length of 1, 2, 4 or 8; x86 has w and rw, not r");
     if (error == EBUSY)
         return because("another user has the PMU to itself", "stop the other profiler");
+
+    if ((error == EINVAL || error == EOPNOTSUPP) && is_topdown_metric(event, Pmus()))
+        return because("the kernel takes a topdown event only as a plain counter under slots",
+                       "leave out its terms; of the methods of -I, only --backend bpf reads it");
+    if (error == ENODATA)
+        return because("this core needs mem-loads-aux beside it",
+                       "add the modifier P, and that event is added too");
 
     if (event.spe && error == EOPNOTSUPP)
         return because("this core's SPE lacks one of those filters, or the modifier I",

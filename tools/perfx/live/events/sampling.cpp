@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "live/events/perf_fd.h"
+#include "live/events/required_leaders.h"
 #include "live/events/spe_event.h"
 
 namespace perfx {
@@ -96,7 +97,7 @@ public:
                 set_helper(event);
         }
         for (const EventGroup& group : list_.groups)
-            set_group_reading(group);
+            set_group(group);
         track((own_tracker ? list_.events.back() : list_.events.front()).attr);
         return {notes_.begin(), notes_.end()};
     }
@@ -206,16 +207,48 @@ private:
                         "ask for fewer, or raise the sysctl kernel.perf_event_max_stack");
     }
 
-    // With :S only the leader samples, and each sample holds the whole group's counts.
-    void set_group_reading(const EventGroup& group) {
-        const Event& leader = list_.events[group.members[0]];
-        if (!leader.reads_group)
+    // The members that could sample. The others are made to count only.
+    std::vector<size_t> leave_out_counters(const EventGroup& group) {
+        if (group.members.size() == 1)
+            return group.members;
+        const Pmus pmus;
+        const bool has_idle_leader = has_required_leader(list_, group, pmus);
+        const bool reads_group = list_.events[group.members[0]].reads_group;
+        std::vector<size_t> samplers;
+        for (const size_t member : group.members) {
+            Event& event = list_.events[member];
+            const bool is_metric = is_topdown_metric(event, pmus);
+            if (is_metric && !reads_group)
+                throw cannot_sample_topdown();
+            if (!is_metric && !(has_idle_leader && member == group.members[0])) {
+                samplers.push_back(member);
+                continue;
+            }
+            // At the highest precision, mem-loads-aux would take the one counter of mem-stores.
+            event.attr.sample_period = event.attr.freq = event.attr.precise_ip = 0;
+            event.max_precise = false;
+        }
+        if (samplers.empty())
+            throw cannot_sample_topdown();
+        return samplers;
+    }
+
+    static UsageError cannot_sample_topdown() {
+        return UsageError("topdown events can be counted, but not sampled",
+                          "use `perfx stat`, or read them at another event's samples, as in "
+                          "-e '{cycles,topdown-retiring}:S'");
+    }
+
+    // With :S only the first member that can samples, and each sample holds the group's counts.
+    void set_group(const EventGroup& group) {
+        const size_t sampler = leave_out_counters(group)[0];
+        if (!list_.events[group.members[0]].reads_group)
             return;
         for (const size_t member : group.members) {
             Attr& attr = list_.events[member].attr;
-            attr.sample_type = leader.attr.sample_type | PERF_SAMPLE_READ;
+            attr.sample_type = list_.events[sampler].attr.sample_type | PERF_SAMPLE_READ;
             attr.read_format |= PERF_FORMAT_ID | (group.members.size() > 1 ? PERF_FORMAT_GROUP : 0);
-            if (member != group.members[0])
+            if (member != sampler)
                 attr.sample_period = attr.freq = 0;
         }
     }

@@ -91,7 +91,9 @@ def test_the_attrs_are_perfs(perf, tables, sysfs, machine, kinds):
     for text in texts:
         for member in re.findall(r"\w+/[^/]*/", text):
             [attr] = first_attempts(stat(perf, "-vv", "-e", member, "true", **sysfs))
-            theirs.append([*map(attr.get, COMPARED), 3 if text.endswith("P") else None])
+            # perf's precise mem-loads-aux takes the only counter that mem-stores can use.
+            is_precise = text.endswith("P") and "mem-loads-aux" not in member
+            theirs.append([*map(attr.get, COMPARED), 3 if is_precise else None])
     ours = hardware_attrs(dry_run(sysfs, *options))
     assert [[*map(attr.get, COMPARED), attr.get("precise_ip")] for attr in ours] == theirs
 
