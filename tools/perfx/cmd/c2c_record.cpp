@@ -5,6 +5,7 @@
 #include "cmd/commands.h"
 #include "cmd/record_options.h"
 #include "cmd/terminal.h"
+#include "live/events/ibs.h"
 #include "live/events/mem_events.h"
 #include "live/events/open_errors.h"
 
@@ -60,6 +61,11 @@ public:
                             "c2c needs Intel PEBS, AMD IBS or Arm SPE; `perfx mem --phys-addr "
                             "record` finds "
                             "shared pages on any machine");
+            for (const auto why_not : {why_ibs_shows_no_hitm, why_ibs_shows_no_accesses}) {
+                if (const std::optional<Error> obstacle = why_not(events.pmus()))
+                    throw Error(fmt::format("cannot find contended lines: {}", obstacle->what()),
+                                obstacle->hint());
+            }
         }
         const Privileges privileges = Privileges::of_this_process();
         if (privileges.capable || privileges.paranoid.value_or(0) <= 1)

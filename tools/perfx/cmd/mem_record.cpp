@@ -6,6 +6,7 @@
 #include "cmd/commands.h"
 #include "cmd/mem_options.h"
 #include "cmd/record_options.h"
+#include "live/events/ibs.h"
 #include "live/events/mem_events.h"
 
 namespace perfx {
@@ -88,14 +89,17 @@ private:
 
     void choose_events() {
         request_.physical_addresses = config_.samples(PERF_SAMPLE_PHYS_ADDR);
-        if (const auto chosen = choose_mem_events(events_.pmus(), request_)) {
+        const std::optional<Error> obstacle = why_ibs_shows_no_accesses(events_.pmus());
+        if (const auto chosen = choose_mem_events(events_.pmus(), request_); chosen && !obstacle) {
             config_.sampling.fields |= PERF_SAMPLE_WEIGHT;
             config_.notes.push_back(fmt::format("sampling with {}", chosen->hardware));
             for (const std::string& event : chosen->events)
                 events_.add(event);
             return;
         }
-        const std::string cause = why_no_mem_events(events_.pmus());
+        const std::string cause =
+            obstacle ? fmt::format("{} (hint: {})", obstacle->what(), obstacle->hint())
+                     : why_no_mem_events(events_.pmus());
         if (is_typed_ || request_.least_latency)
             throw Error(fmt::format("cannot sample {}: {}",
                                     !request_.stores || !is_typed_ ? "loads"

@@ -41,11 +41,12 @@ bool is_side_band(uint32_t type) {
 
 }  // namespace
 
-Collector::Collector(const EventList& list, Samplers& samplers, Handlers handlers, size_t most_ids,
-                     Watcher watcher)
+Collector::Collector(const EventList& list, Samplers& samplers, Handlers handlers,
+                     SampleFilter& filter, size_t most_ids, Watcher watcher)
     : list_(list),
       samplers_(samplers),
       handlers_(handlers),
+      filter_(filter),
       watcher_(std::move(watcher)),
       has_ids_(any_samples(list, PERF_SAMPLE_IDENTIFIER)),
       tracker_fields_(
@@ -59,6 +60,7 @@ Collector::Collector(const EventList& list, Samplers& samplers, Handlers handler
         RecordedEvent event = samplers.events()[i];
         if (handlers.refiner != nullptr)
             handlers.refiner->describe(i, event.attr);
+        filter.describe(i, event.attr);
         const bool is_hidden = list.events[i].role == Event::Role::handler_edge;
         if (is_hidden || event.ids.size() > most_ids) {
             if (list.events[i].reads_group)
@@ -119,8 +121,10 @@ void Collector::take_from(size_t buffer, std::string& records) {
         if (!record.is_whole())
             throw Error("the kernel's ring buffer holds a record of impossible size");
         if (const size_t size = take(buffer, record, {&records[next], record.size}); size > 0) {
-            if (is_of_a_task(record.type))
+            if (is_of_a_task(record.type)) {
                 unwatched_.emplace_back(side_band_time(record, tracker_fields_), kept);
+                filter_.notice(record, unwatched_.back().first);
+            }
             if (kept != next)
                 std::memmove(&records[kept], &records[next], size);
             kept += size;
@@ -141,6 +145,8 @@ void Collector::collect(std::string& records) {
         if (unwatched_.size() == known)
             break;
     }
+    if (!held_.empty())
+        release_held_samples(records);
     show_to_watcher(records);
     if (handlers_.slow != nullptr) {
         for (const SlowSamples::Held& sample :
@@ -154,6 +160,24 @@ void Collector::collect(std::string& records) {
     // samples of a slow call are held back too.
     if (records.size() > start && traces_.empty() && handlers_.slow == nullptr)
         records += make_record(record_type::finished_round, 0, {});
+}
+
+// The samples that the extra pass brings are held in their turn, for the next round.
+void Collector::release_held_samples(std::string& records) {
+    const std::string held = std::exchange(held_, {});
+    for (size_t buffer = 0; buffer < samplers_.buffers().size(); buffer++)
+        take_from(buffer, records);
+    for (size_t next = 0; next < held.size();) {
+        const Record sample = record_at(bytes_of(held).subspan(next), false);
+        // The thread comes just before the time.
+        const auto time = load<uint64_t>(sample.bytes.subspan(time_offset_, 8).data(), false);
+        const auto thread = load<int32_t>(sample.bytes.subspan(time_offset_ - 4, 4).data(), false);
+        if (filter_.keeps_thread(thread, time)) {
+            records.append(held, next, sample.size);
+            count_sample(time);
+        }
+        next += sample.size;
+    }
 }
 
 void Collector::collect_trace(size_t index, std::string& records) {
@@ -220,6 +244,8 @@ size_t Collector::take(size_t buffer, const Record& record, std::span<char> byte
         }
         if (handlers_.method != nullptr)
             return take_handler_sample(buffer, record, stream, bytes);
+        if (!filter_.empty() && stream != nullptr) [[unlikely]]
+            return take_filtered_sample(stream->event, record, bytes);
         count_sample(load<uint64_t>(record.bytes.subspan(time_offset_, 8).data(), false));
     } else if (handlers_.method != nullptr && handlers_.method->take_own_record(buffer, record)) {
         return 0;
@@ -272,6 +298,19 @@ size_t Collector::take_handler_sample(size_t buffer, const Record& record, const
                          load<int32_t>(record.bytes.subspan(time_offset_ - 4, 4).data(), false),
                          {time, {bytes.data(), bytes.size()}});
     return 0;
+}
+
+size_t Collector::take_filtered_sample(size_t event, const Record& record, std::span<char> bytes) {
+    if (!filter_.keeps_level(event, record))
+        return 0;
+    if (!listed_id_.empty())
+        rename(record.type, bytes);
+    if (filter_.on_whole_cpus().contains(event)) {
+        held_.append(bytes.data(), bytes.size());
+        return 0;
+    }
+    count_sample(load<uint64_t>(record.bytes.subspan(time_offset_, 8).data(), false));
+    return bytes.size();
 }
 
 void Collector::count_sample(uint64_t time) {

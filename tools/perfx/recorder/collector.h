@@ -8,6 +8,7 @@
 #include "live/events/samplers.h"
 #include "live/irq/handler_sampling.h"
 #include "recorder/handler_refiner.h"
+#include "recorder/sample_filter.h"
 #include "recorder/slow_samples.h"
 
 namespace perfx {
@@ -64,8 +65,8 @@ public:
     };
 
     // If an event has more than `most_ids`, records have one id for each event.
-    Collector(const EventList& list, Samplers& samplers, Handlers handlers, size_t most_ids,
-              Watcher watcher);
+    Collector(const EventList& list, Samplers& samplers, Handlers handlers, SampleFilter& filter,
+              size_t most_ids, Watcher watcher);
 
     // As the recording should describe them.
     const std::vector<RecordedEvent>& events() const { return events_; }
@@ -100,12 +101,18 @@ private:
     // The same for a sample of -I.
     size_t take_handler_sample(size_t buffer, const Record& record, const Stream* stream,
                                std::span<char> bytes);
+    // The same for a sample that the filter has a say in.
+    size_t take_filtered_sample(size_t event, const Record& record, std::span<char> bytes);
+    void release_held_samples(std::string& records);
     void count_sample(uint64_t time);
     void rename(uint32_t type, std::span<char> bytes) const;
 
     const EventList& list_;
     Samplers& samplers_;
     const Handlers handlers_;
+    SampleFilter& filter_;
+    // The samples that wait for the filter to learn of their threads.
+    std::string held_;
     Watcher watcher_;
     std::vector<RecordedEvent> events_;
     // For ids that the recording does not list.

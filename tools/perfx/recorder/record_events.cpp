@@ -5,6 +5,7 @@
 #include <linux/perf_irq.h>
 
 #include "base/ranges.h"
+#include "live/events/ibs.h"
 #include "live/events/pmu.h"
 #include "live/events/spe_event.h"
 #include "live/irq/irq_sampling.h"
@@ -78,14 +79,51 @@ void SamplingSetup::choose_handlers(const std::set<int>& cpus) {
         notes.emplace_back("on this kernel, a thread's samples are of the whole thread");
 }
 
+// :P on a core event is left alone: the core PMU can sample it, if less precisely.
+void SamplingSetup::make_up_for_ibs() {
+    const Pmus pmus;
+    const auto needs_ibs = [&](const Event& event) {
+        return is_for_ibs(event, pmus) && (!event.max_precise || event.hardware.empty());
+    };
+    filter = {};
+    if (std::ranges::none_of(list.events, needs_ibs))
+        return;
+    const IbsSupport support = try_ibs(pmus);
+    if (support.denial)
+        throw Error(*support.denial);
+
+    for (const EventGroup& group : list.groups) {
+        bool has_ibs = false;
+        for (const size_t member : group.members) {
+            Event& event = list.events[member];
+            has_ibs |= needs_ibs(event);
+            if (needs_ibs(event) && !support.filters_levels)
+                filter.take_over_levels(member, event);
+        }
+        if (!has_ibs || support.follows_threads ||
+            (config_.watches_cpus() && !config_.watches_tasks()))
+            continue;
+        if (config_.per_thread || list.events[group.members[0]].reads_group)
+            throw Error("this kernel's IBS cannot follow a thread",
+                        "drop --per-thread and the S modifier, or boot Linux 6.2 or later");
+        for (const size_t member : group.members)
+            filter.take_over_threads(member);
+        notes.emplace_back(
+            "this kernel's IBS cannot follow a process, so whole CPUs are sampled, and other "
+            "processes' samples are dropped");
+    }
+}
+
 void SamplingSetup::configure(const Target& target) {
     list = chosen_;
     if (method)
         method->add_events(list);
+    else
+        make_up_for_ibs();
     // The first event can do the tracking if it is on wherever and whenever the workload runs.
     const Event& first = list.events[0];
     // That halves the descriptors of -p. The snapshot of shared pages needs its mappings earlier.
-    const bool own_tracker = config_.watches_cpus() ||
+    const bool own_tracker = config_.watches_cpus() || !filter.on_whole_cpus().empty() ||
                              (config_.watches_tasks() && config_.samples(PERF_SAMPLE_PHYS_ADDR)) ||
                              !config_.windows.empty() || is_traced() ||
                              (first.cpus && Pmus().cores().size() > 1) || first.reads_group;
@@ -111,7 +149,10 @@ void SamplingSetup::open(const Target& target) {
         config_.ring_pages, config_.trace_pages, config_.per_thread, !config_.windows.empty(), {}};
     if (handlers && handlers->backend == IrqBackend::kernel)
         how.bound_to = handlers->selection;
-    while (!samplers.emplace(list, target, how).unsupported().empty()) {
+    for (;;) {
+        how.on_whole_cpus = filter.on_whole_cpus();
+        if (samplers.emplace(list, target, how).unsupported().empty())
+            break;
         if (!fall_back_to_a_clock())
             refuse();
         configure(target);
@@ -129,7 +170,7 @@ void SamplingSetup::open(const Target& target) {
                                     format_ranges(untraced)));
 
     for (size_t i = 0; i < chosen_.events.size(); i++) {
-        if (list.events[i].attr.exclude_kernel != chosen_.events[i].attr.exclude_kernel)
+        if (list.events[i].attr.exclude_kernel > chosen_.events[i].attr.exclude_kernel)
             notes.emplace_back("the kernel is left out, as kernel.perf_event_paranoid is above 1");
         if (list.events[i].reads_group && target.inherit && !target.threads.empty())
             notes.emplace_back("with the S modifier, new threads and children are not sampled");

@@ -5,6 +5,7 @@
 #include "live/irq/handler_sampling.h"
 #include "recorder/handler_refiner.h"
 #include "recorder/record_config.h"
+#include "recorder/sample_filter.h"
 
 namespace perfx {
 
@@ -24,6 +25,7 @@ struct SamplingSetup {
     std::optional<HandlerChoice> handlers;
     std::optional<HandlerRefiner> refiner;
     std::unique_ptr<HandlerSampling> method;
+    SampleFilter filter;
     std::optional<Samplers> samplers;
     // What to tell the user.
     std::vector<std::string> notes;
@@ -31,6 +33,7 @@ struct SamplingSetup {
 private:
     void choose_handlers(const std::set<int>& cpus);
     void configure(const Target& target);
+    void make_up_for_ibs();
     bool fall_back_to_a_clock();
     [[noreturn]] void refuse() const;
 

@@ -8,6 +8,7 @@
 #include "base/privilege.h"
 #include "base/proc_pids.h"
 #include "live/host/processes.h"
+#include "live/host/sysfs.h"
 #include "recorder/machine.h"
 #include "recorder/record_prologue.h"
 #include "spe/erase.h"
@@ -46,7 +47,7 @@ Recorder::Recorder(const RecordConfig& config, SamplingSetup& setup, RecordOutpu
       collector_(setup.list, samplers_,
                  {setup.method.get(), setup.refiner ? &*setup.refiner : nullptr,
                   config.slower_than > 0 ? &slow_samples_ : nullptr},
-                 output.is_pipe() ? most_ids_in_a_pipe : SIZE_MAX,
+                 setup.filter, output.is_pipe() ? most_ids_in_a_pipe : SIZE_MAX,
                  [this](const Record& record, std::span<char> bytes, uint64_t time) {
                      notice(record, bytes, time);
                  }),
@@ -64,8 +65,11 @@ Recorder::Recorder(const RecordConfig& config, SamplingSetup& setup, RecordOutpu
     if (config.compression > 0)
         features_.compression = {static_cast<uint32_t>(config.compression), 0};
     name_handlers();
+    setup.filter.follow(target);
+    // The samples that the filter drops have cost their CPUs all the same.
+    const Target cpus = {.cpus = target.cpus.empty() ? online_cpus() : target.cpus, .threads = {}};
     if (config.costs != RecordConfig::Costs::declined)
-        meter(target);
+        meter(setup.filter.on_whole_cpus().empty() ? target : cpus);
     // The first stream is of the user's first event.
     slow_samples_.set_threshold(config.slower_than, cost_ ? cost_->meter().cost_of_a_sample(0) : 0);
     if (setup.handlers)

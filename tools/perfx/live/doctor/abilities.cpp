@@ -13,6 +13,7 @@
 #include "base/privilege.h"
 #include "live/cost/overhead.h"
 #include "live/events/event_parser.h"
+#include "live/events/ibs.h"
 #include "live/events/mem_events.h"
 #include "live/events/perf_fd.h"
 #include "live/events/ring.h"
@@ -208,11 +209,11 @@ Verdict physical_addresses() {
 }
 
 // Such a PMU can be bound to some CPUs, and IBS to no thread.
-void try_memory_events(std::string_view text) {
+void try_memory_events(std::string_view text, bool follows_threads = true) {
     const EventList list = parsed(text);
     const auto& cpus = list.events.at(0).cpus;
     const int cpu = cpus && !cpus->empty() ? *cpus->begin() : some_cpu();
-    try_to_open(list, {.thread = gettid(), .cpu = cpu}, PERF_SAMPLE_IP);
+    try_to_open(list, {.thread = follows_threads ? gettid() : -1, .cpu = cpu}, PERF_SAMPLE_IP);
 }
 
 Verdict memory_accesses() {
@@ -225,8 +226,12 @@ Verdict memory_accesses() {
                       Error(why_no_mem_events(pmus),
                             "record on a machine with Intel PEBS, AMD IBS or Arm SPE; its "
                             "recordings can be read here"));
+    if (const std::optional<Error> obstacle = why_ibs_shows_no_accesses(pmus))
+        return lesser("page-faults", faults, *obstacle);
     for (const std::string& event : chosen->events)
-        try_memory_events(event);
+        try_memory_events(event, try_ibs(pmus).follows_threads);
+    if (const std::optional<Error> obstacle = why_ibs_shows_no_hitm(pmus))
+        return lesser("hardware", "mem with AMD IBS, but no c2c", *obstacle);
     return {Status::works, "hardware", "with " + chosen->hardware};
 }
 

@@ -8,10 +8,22 @@
 #include <linux/perf_irq.h>
 #include <sys/ioctl.h>
 
+#include "live/events/ibs.h"
 #include "live/events/perf_fd.h"
 
 namespace perfx {
 namespace {
+
+// For :P. A lower precision may mean another PMU, so it gets back what the last one refused.
+bool lower_precision(Event& event) {
+    if (!event.max_precise || event.attr.precise_ip == 0)
+        return false;
+    if (event.attr.config2 != 0)
+        turn_swfilt(event, false);
+    event.attr.precise_ip = event.attr.precise_ip - 1;
+    event.attr.exclude_guest |= !event.guest_chosen;
+    return true;
+}
 
 // Makes `event` ask for less, if that might get past `error`.
 bool relax(Event& event, int error, CounterScope scope) {
@@ -30,16 +42,17 @@ bool relax(Event& event, int error, CounterScope scope) {
         return true;
     }
     const bool is_rejected = error == EINVAL || error == EOPNOTSUPP;
-    // AMD hands precise events to IBS, and answers ENOENT if there is none.
-    if (event.max_precise && attr.precise_ip > 0 && (is_rejected || error == ENOENT)) {
-        attr.precise_ip = attr.precise_ip - 1;
-        return true;
-    }
+    // Precision is given up last. AMD hands precise events to IBS, which refuses exclude_guest, and
+    // excludes a privilege level only if swfilt is set.
     if (is_rejected && !event.guest_chosen && attr.exclude_guest != 0) {
         attr.exclude_guest = 0;
         return true;
     }
-    return false;
+    if (error == EINVAL && (attr.exclude_user | attr.exclude_kernel | attr.exclude_hv) != 0 &&
+        turn_swfilt(event, true))
+        return true;
+    // AMD answers ENOENT for an event that IBS cannot stand in for.
+    return (is_rejected || error == ENOENT) && lower_precision(event);
 }
 
 void set_filter(const Fd& fd, const Event& event) {
@@ -147,15 +160,26 @@ std::vector<OpenGroup> Opener::open(const EventGroup& group, CounterScope scope,
     std::vector<OpenGroup> opened;
     const auto open_together = [&](const std::vector<size_t>& members) {
         OpenGroup next{.scope = scope, .fds = {}, .events = {}};
-        const bool fits = add(next, members, options);
+        const bool is_added = add(next, members, options);
         if (!next.fds.empty())
             opened.push_back(std::move(next));
-        return fits;
+        return is_added;
+    };
+
+    // A precise member can take the only counter of a later one, or take the group to IBS.
+    const auto lower_all = [&] {
+        bool has_changed = false;
+        for (const size_t member : group.members)
+            has_changed |= lower_precision(list_.events[member]);
+        return has_changed;
     };
 
     // The kernel walks a group for each member that joins, and lets none this large be read.
     constexpr size_t most_members = 4096;
-    if (group.members.size() > most_members || !open_together(group.members)) {
+    bool fits = group.members.size() <= most_members && open_together(group.members);
+    while (!fits && group.members.size() <= most_members && !group.weak && lower_all())
+        fits = open_together(group.members);
+    if (!fits) {
         if (!group.weak)
             throw does_not_fit(group);
         for (const size_t member : group.members)

@@ -38,8 +38,9 @@ Samplers::Samplers(EventList& list, const Target& target, const SamplerOptions& 
     Opener opener(list);
     opener.expect_descriptors(list.events.size() *
                               scopes_of(Role::user, target, options.per_thread).size());
+    const Target cpus = {.cpus = target.cpus, .threads = {}};
     for (const EventGroup& group : list.groups)
-        open(opener, group, target);
+        open(opener, group, options.on_whole_cpus.contains(group.members[0]) ? cpus : target);
     unsupported_ = opener.unsupported();
     if (!unsupported_.empty())
         return;
@@ -89,7 +90,7 @@ void Samplers::open(Opener& opener, const EventGroup& group, const Target& targe
     const Event& leader = list_.events[group.members[0]];
     OpenOptions how;
     how.sampling = true;
-    how.start_on_exec = starts_on_exec(leader.role);
+    how.start_on_exec = !target.threads.empty() && starts_on_exec(leader.role);
     // The kernel lets no event be inherited whose samples hold a group's counts.
     how.inherit =
         target.inherit && !target.threads.empty() && !options_.per_thread && !leader.reads_group;
@@ -176,15 +177,18 @@ void Samplers::acknowledge() const {
 }
 
 void Samplers::control(Role role, unsigned long request) {
-    if (request == PERF_EVENT_IOC_ENABLE && starts_on_exec(role))
-        return;
+    const bool is_left_to_exec = request == PERF_EVENT_IOC_ENABLE && starts_on_exec(role);
     std::vector<const Fd*> leaders;
+    bool are_inherited = false;
     for (const OpenGroup& group : groups_) {
-        if (list_.events[group.events[0]].role == role)
-            leaders.push_back(group.fds.data());
+        const Event& leader = list_.events[group.events[0]];
+        if (leader.role != role || (is_left_to_exec && group.scope.thread >= 0))
+            continue;
+        leaders.push_back(group.fds.data());
+        are_inherited |= leader.attr.inherit != 0;
     }
     if (request == PERF_EVENT_IOC_ENABLE)
-        return perf_enable_all(leaders, list_.events[0].attr.inherit != 0);
+        return perf_enable_all(leaders, are_inherited);
     for (const Fd* leader : leaders)
         perf_control(*leader, request);
 }

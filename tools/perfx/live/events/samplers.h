@@ -21,6 +21,8 @@ struct SamplerOptions {
     bool delayed = false;
     // Bind all events but the tracker to these, with the kernel's IRQ-bound events.
     std::optional<IrqSelection> bound_to;
+    // The groups that these events lead sample whole CPUs, even if the target is threads.
+    std::set<size_t> on_whole_cpus = {};
 };
 
 // Open sampling events, and the buffers that they share.

@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0
+// Does for a PMU what its driver cannot: keeps only the samples of the target's threads, or of one
+// privilege level. Older kernels' IBS needs both.
+//
+// The events in question sample whole CPUs. The tracker still follows the target alone, so its
+// records say which threads belong to that, and from when to when. A thread's FORK may be in
+// another CPU's buffer than its first sample. So a sample is held until all buffers have been read
+// once more, and is judged then.
+#pragma once
+
+#include <unordered_map>
+
+#include "live/host/target.h"
+#include "model/event.h"
+#include "perfdata/records.h"
+
+namespace perfx {
+
+class SampleFilter {
+public:
+    // Takes the exclude_user and exclude_kernel of the event, which then opens without them.
+    void take_over_levels(size_t index, Event& event);
+    // The event will be opened on whole CPUs.
+    void take_over_threads(size_t index) { on_whole_cpus_.insert(index); }
+
+    bool empty() const { return levels_.empty() && on_whole_cpus_.empty(); }
+    const std::set<size_t>& on_whole_cpus() const { return on_whole_cpus_; }
+    // Makes an event's attr say which levels its samples lack.
+    void describe(size_t index, Attr& attr) const;
+
+    void follow(const Target& target);
+    // For each of the tracker's records.
+    void notice(const Record& record, uint64_t time);
+
+    bool keeps_level(size_t index, const Record& sample) const;
+    bool keeps_thread(int thread, uint64_t time) const;
+
+private:
+    struct Excluded {
+        bool user;
+        bool kernel;
+    };
+
+    std::map<size_t, Excluded> levels_;
+    std::set<size_t> on_whole_cpus_;
+    bool follows_children_ = false;
+    // For each thread id, whether it is the target's from each time on. Ids are reused.
+    std::unordered_map<int, std::map<uint64_t, bool>> lives_;
+};
+
+}  // namespace perfx
