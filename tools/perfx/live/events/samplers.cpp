@@ -11,6 +11,7 @@
 
 #include "live/events/irq_binding.h"
 #include "live/events/perf_fd.h"
+#include "live/events/precise_counters.h"
 #include "live/host/sysfs.h"
 
 namespace perfx {
@@ -35,6 +36,7 @@ std::vector<CounterScope> scopes_of(Role role, const Target& target, bool per_th
 
 Samplers::Samplers(EventList& list, const Target& target, const SamplerOptions& options)
     : list_(list), options_(options), start_on_exec_(target.start_on_exec) {
+    share_precise_counters(list);
     Opener opener(list);
     opener.expect_descriptors(list.events.size() *
                               scopes_of(Role::user, target, options.per_thread).size());
