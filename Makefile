@@ -6,7 +6,7 @@ JOBS ?= $(shell nproc)
 PYTHON := /usr/bin/python3 -B
 PREFIX ?= /usr/local
 
-# A Linux tree to use in place of Debian's linux-source-6.12.
+# A Linux tree to use in place of Debian's linux-source-6.12, also for the tool's event names.
 export LINUX
 # 6.12 or mainline, for the targets that work on the series.
 export BASE

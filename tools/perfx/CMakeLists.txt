@@ -60,7 +60,7 @@ add_module(screen USES base table LINKS ${NCURSES_LIBRARY} ${TINFO_LIBRARY} ALON
 set(below_live base model perfdata)
 add_module(live/host USES ${below_live} LINKS ${PCI_LIBRARY})
 add_module(live/events USES ${below_live} live/host
-  LINKS ${TRACEEVENT_LIBRARY} ${PFM_LIBRARY} ALONE vendor_events.cpp)
+  LINKS ${TRACEEVENT_LIBRARY} ${PFM_LIBRARY} ${Z_LIBRARY} ALONE libpfm_events.cpp)
 add_module(live/iommu USES ${below_live} live/host live/events)
 add_module(live/counting USES ${below_live} live/host live/events live/iommu)
 add_module(live/irq USES ${below_live} live/host live/events live/counting LINKS ${BPF_LIBRARY})
@@ -100,6 +100,14 @@ target_sources(output_export PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page_assets.cpp
 include(live/irq/bpf.cmake)
 embed_bpf_programs(${CMAKE_CURRENT_BINARY_DIR}/irq_hooks_object.cpp)
 target_sources(live_irq PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/irq_hooks_object.cpp)
+
+# Only the script knows which Linux it reads, so it runs each time. It leaves a current file alone.
+find_program(PYTHON python3 HINTS /usr/bin REQUIRED NO_CMAKE_FIND_ROOT_PATH)
+set(vendor_tables ${CMAKE_CURRENT_BINARY_DIR}/vendor_tables.cpp)
+add_custom_target(vendor_tables
+  COMMAND ${PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/../../scripts/event-tables ${vendor_tables}
+  BYPRODUCTS ${vendor_tables} COMMENT "Checking the vendors' event tables" VERBATIM)
+target_sources(live_events PRIVATE ${vendor_tables})
 
 # Debian keeps libpci's header with those of the architecture.
 target_compile_options(live_host PRIVATE -idirafter${PCI_INCLUDE})

@@ -30,6 +30,9 @@ COPYRIGHT = """Copyright the perfx contributors.
 
 perfx is under the GNU General Public License, version 2, whose text is in
 /usr/share/common-licenses/GPL-2.
+
+The program holds the event names and descriptions of Linux's
+tools/perf/pmu-events, which are their authors' and under the same licence.
 """
 
 

@@ -34,11 +34,7 @@ def release(tree: Path) -> str:
     return f"{major}.{minor}{'' if stable == '0' else '.' + stable}{extra}"
 
 
-def _from_tarball(tarball: Path) -> Path:
-    def extract(into: Path) -> None:
-        with Step(f"unpacking {tarball.name}") as step:
-            step.run(["tar", "-xf", tarball, "--strip-components=1", "--no-same-owner", "-C", into])
-
+def digest_of(tarball: Path) -> str:
     def digest() -> str:
         with open(tarball, "rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:16]
@@ -46,7 +42,15 @@ def _from_tarball(tarball: Path) -> Path:
     # Hashing takes long, so it is done only when the file has been replaced.
     status = tarball.stat()
     stamp = cache.key(f"{tarball} {status.st_size} {status.st_ino} {status.st_ctime_ns}")
-    return cache.entry("sources", cache.text("digests", stamp, digest), extract)
+    return cache.text("digests", stamp, digest)
+
+
+def _from_tarball(tarball: Path) -> Path:
+    def extract(into: Path) -> None:
+        with Step(f"unpacking {tarball.name}") as step:
+            step.run(["tar", "-xf", tarball, "--strip-components=1", "--no-same-owner", "-C", into])
+
+    return cache.entry("sources", digest_of(tarball), extract)
 
 
 def _from_directory(tree: Path) -> Path:

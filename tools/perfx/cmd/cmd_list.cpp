@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/listing.h"
+#include "live/events/libpfm_events.h"
 #include "live/events/perf_fd.h"
 #include "live/events/pmu.h"
 #include "live/events/vendor_events.h"
@@ -73,12 +74,23 @@ Entries pmu_entries() {
     return entries;
 }
 
+// A name comes once, however many boxes or kinds of core have it.
 Entries vendor_entries() {
     Entries entries;
+    const Pmus pmus;
+    std::set<std::string_view> seen;
+    for (const Pmu& pmu : pmus.all()) {
+        for (const VendorEvent& event : vendor_events(pmu)) {
+            if (seen.insert(event.name).second && !event.is_deprecated)
+                entries.push_back({{std::string(event.name)}, std::string(event.description)});
+        }
+    }
     // libpfm4 knows the CPU's model, but not whether a virtual machine hides its PMU.
-    if (!Pmus().cores().empty()) {
-        for (const VendorEvent& event : vendor_events())
-            entries.push_back({{event.name}, event.description});
+    if (!pmus.cores().empty()) {
+        for (const LibpfmEvent& event : libpfm_events()) {
+            if (!seen.contains(event.name) && !pmu_of_vendor_event(event.name))
+                entries.push_back({{event.name}, event.description + " (libpfm4)"});
+        }
     }
     return entries;
 }

@@ -15,7 +15,8 @@ EventParser& parser_of_made_up_machine() {
     static EventParser parser = [] {
         require(access("sysfs/kernel/tracing/events", F_OK) == 0, "this runs beside ./sysfs");
         setenv("SYSFS_PATH", "sysfs", 1);
-        // The same few vendor's names on any x86 CPU, and not this one's thousands.
+        // The same few vendor's names on any CPU, and not this one's thousands.
+        setenv("PERF_CPUID", "0x410fd030", 1);
         setenv("LIBPFM_FORCE_PMU", "ix86arch", 1);
         return EventParser();
     }();

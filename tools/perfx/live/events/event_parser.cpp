@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "live/events/event_terms.h"
+#include "live/events/libpfm_events.h"
 #include "live/events/mem_events.h"
 #include "live/events/open_errors.h"
 #include "live/events/vendor_events.h"
@@ -105,22 +106,19 @@ void EventParser::parse(std::string_view text, EventList& list) {
 EventParser::Events EventParser::resolve(const EventSyntax& syntax) {
     if (syntax.breakpoint)
         return {breakpoint(syntax)};
-    if (const auto pmus = pmus_.matching(syntax.name); syntax.terms && !pmus.empty())
-        return on_pmus(syntax, pmus, false);
+    if (syntax.terms) {
+        if (const auto pmus = pmus_.matching(syntax.name); !pmus.empty())
+            return on_pmus(syntax, pmus, "");
+    }
     if (Events events = generic(syntax); !events.empty())
         return events;
-
-    std::vector<const Pmu*> owners;
-    for (const Pmu& pmu : pmus_.all()) {
-        if (pmu.alias(syntax.name))
-            owners.push_back(&pmu);
-    }
-    if (!owners.empty())
-        return on_pmus(syntax, owners, true);
-
-    if (Events events = tracepoints(syntax); !events.empty())
+    // Only a name with a colon can be a tracepoint, and only one without can be an alias.
+    if (Events events = syntax.name.find(':') == std::string_view::npos
+                            ? aliases(syntax, syntax.name)
+                            : tracepoints(syntax);
+        !events.empty())
         return events;
-    if (Events events = vendor(syntax); !events.empty())
+    if (Events events = libpfm(syntax); !events.empty())
         return events;
     refuse(syntax);
 }
@@ -200,11 +198,12 @@ EventParser::Events EventParser::generic(const EventSyntax& syntax) const {
 
 EventParser::Events EventParser::on_pmus(const EventSyntax& syntax,
                                          const std::vector<const Pmu*>& pmus,
-                                         bool name_is_alias) const {
+                                         std::string_view alias) const {
+    const bool name_is_alias = !alias.empty();
     EventSyntax full = syntax;
     if (name_is_alias) {
         full.terms = syntax.terms.value_or(std::vector<TermSyntax>{});
-        full.terms->insert(full.terms->begin(), {.name = syntax.name, .value = {}});
+        full.terms->insert(full.terms->begin(), {.name = alias, .value = {}});
     }
 
     // A pattern may also match PMUs that lack the event. It is an error only if all do.
@@ -247,21 +246,67 @@ EventParser::Events EventParser::tracepoints(const EventSyntax& syntax) {
     return events;
 }
 
-EventParser::Events EventParser::vendor(const EventSyntax& syntax) const {
-    const auto encoding = encode_vendor_event(std::string(syntax.name));
+// The event of that name on each PMU that has one, such as each box of an uncore unit.
+EventParser::Events EventParser::aliases(const EventSyntax& syntax, std::string_view name) const {
+    std::vector<const Pmu*> owners;
+    for (const Pmu& pmu : pmus_.all()) {
+        if (pmu.alias(name))
+            owners.push_back(&pmu);
+    }
+    return owners.empty() ? Events() : on_pmus(syntax, owners, name);
+}
+
+// libpfm4 writes perf's "event.mask" as "EVENT:MASK", and may put its own name for one PMU in
+// front, as in "skl::". Where perf has that name, perf's meaning holds.
+EventParser::Events EventParser::libpfm(const EventSyntax& syntax) const {
+    const size_t prefix = syntax.name.find("::");
+    const bool names_pmu = prefix != std::string_view::npos;
+    std::string dotted(syntax.name.substr(names_pmu ? prefix + 2 : 0));
+    std::ranges::replace(dotted, ':', '.');
+    if (!names_pmu) {
+        if (Events events = aliases(syntax, dotted); !events.empty())
+            return events;
+        refuse_if_vendors(syntax, dotted);
+    }
+
+    const auto encoding = encode_libpfm_event(std::string(syntax.name));
     if (!encoding)
         return {};
-
-    Event event = make_event(syntax.text, encoding->type, encoding->config);
-    event.attr.config1 = encoding->config1;
-    event.attr.config2 = encoding->config2;
-    event.attr.exclude_user = encoding->exclude_user;
-    event.attr.exclude_kernel = encoding->exclude_kernel;
     const Pmu* pmu = pmus_.with_type(encoding->type);
     if (const auto cores = pmus_.cores(); pmu == nullptr && cores.size() == 1)
         pmu = cores[0];
-    finish(syntax, pmu, event);
-    return {event};
+    if (pmu != nullptr && pmu->alias(dotted))
+        return on_pmus(syntax, {pmu}, dotted);
+
+    // Unless it is told which, libpfm4 takes a unit's first box.
+    std::vector<const Pmu*> boxes = {pmu};
+    if (pmu != nullptr && pmu->uncore && !names_pmu)
+        boxes = pmus_.matching(pmu->name.substr(0, pmu->name.find_last_not_of("_0123456789") + 1));
+    Events events;
+    for (const Pmu* box : boxes) {
+        Event& event = events.emplace_back(
+            make_event(syntax.text, box != pmu ? box->type : encoding->type, encoding->config));
+        event.attr.config1 = encoding->config1;
+        event.attr.config2 = encoding->config2;
+        event.attr.exclude_user = encoding->exclude_user;
+        event.attr.exclude_kernel = encoding->exclude_kernel;
+        finish(syntax, box, event);
+    }
+    return events;
+}
+
+// For a name that no PMU here has. If it is one of this CPU's, then its PMU is missing.
+void EventParser::refuse_if_vendors(const EventSyntax& syntax, std::string_view name) const {
+    const auto pmu = pmu_of_vendor_event(name);
+    if (!pmu)
+        return;
+    if (pmus_.cores().empty())
+        throw no_core_pmu(syntax.text);
+    throw Error(fmt::format("cannot count {}: it is an event of the PMU {}, which this machine "
+                            "does not have",
+                            syntax.text, *pmu),
+                "an uncore PMU needs its driver, such as intel_uncore or amd_uncore, and a "
+                "virtual machine seldom has one");
 }
 
 void EventParser::refuse(const EventSyntax& syntax) {
@@ -275,11 +320,15 @@ void EventParser::refuse(const EventSyntax& syntax) {
         names.insert(names.end(), {std::string(event.name), std::string(event.other_name)});
     std::erase(names, "");
     std::vector<std::string> pmu_names;
+    std::set<std::string_view> vendor_names;
     for (const Pmu& pmu : pmus_.all()) {
         pmu_names.push_back(pmu.name);
-        const auto aliases = pmu.alias_names();
-        names.insert(names.end(), aliases.begin(), aliases.end());
+        const auto own = pmu.alias_names();
+        names.insert(names.end(), own.begin(), own.end());
+        for (const VendorEvent& event : vendor_events(pmu))
+            vendor_names.insert(event.name);
     }
+    names.insert(names.end(), vendor_names.begin(), vendor_names.end());
 
     if (parts.size() > 1 && std::count(names.begin(), names.end(), parts[0]) > 0)
         throw fail(parts[1], "unknown modifier", modifier_hint);
@@ -303,8 +352,10 @@ void EventParser::refuse(const EventSyntax& syntax) {
                                  fmt::format("load its driver, or use one of {}",
                                              fmt::join(pmu_names, ", "))));
 
-    for (const VendorEvent& event : vendor_events())
-        names.push_back(event.name);
+    for (const LibpfmEvent& event : libpfm_events()) {
+        if (!vendor_names.contains(event.name))
+            names.push_back(event.name);
+    }
     throw fail(syntax.name, fmt::format("no event is named \"{}\"", syntax.name),
                did_you_mean(syntax.name, names, "see `perfx list`"));
 }

@@ -28,10 +28,13 @@ private:
     Events resolve(const EventSyntax& syntax);
     Event breakpoint(const EventSyntax& syntax) const;
     Events generic(const EventSyntax& syntax) const;
+    // `alias` is empty if the event's name is that of the PMUs.
     Events on_pmus(const EventSyntax& syntax, const std::vector<const Pmu*>& pmus,
-                   bool name_is_alias) const;
+                   std::string_view alias) const;
     Events tracepoints(const EventSyntax& syntax);
-    Events vendor(const EventSyntax& syntax) const;
+    Events aliases(const EventSyntax& syntax, std::string_view name) const;
+    Events libpfm(const EventSyntax& syntax) const;
+    void refuse_if_vendors(const EventSyntax& syntax, std::string_view name) const;
     [[noreturn]] void refuse(const EventSyntax& syntax);
 
     void finish(const EventSyntax& syntax, const Pmu* pmu, Event& event) const;

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "live/events/vendor_events.h"
 #include "model/event_names.h"
 
 namespace perfx {
@@ -52,7 +53,7 @@ private:
 
         const auto generic = find_generic_event(name);
         if (const auto alias = pmu_.alias(name)) {
-            apply_alias(*alias);
+            apply_alias(name, *alias);
         } else if (pmu_.core && generic && generic->type != PERF_TYPE_SOFTWARE) {
             event_.attr.type = generic->type;
             event_.attr.config =
@@ -70,16 +71,37 @@ private:
         return true;
     }
 
-    void apply_alias(const PmuAlias& alias) {
+    void apply_alias(std::string_view name, const PmuAlias& alias) {
         for (const TermSyntax& term : parse_term_syntax(alias.terms)) {
             if (term.value == "?")
                 parameters_.emplace(term.name);
+            else if (term.name == "period")
+                event_.settings[default_period_setting] = term.value.value_or("1");
             else
-                apply_setting(term);
+                apply_alias_term(name, term);
         }
         event_.unit = alias.unit;
         event_.scale = alias.scale;
         event_.snapshot = alias.snapshot;
+    }
+
+    // A vendor's table may need more than this kernel's driver has. Some of its terms share bits,
+    // which perf ORs.
+    void apply_alias_term(std::string_view name, const TermSyntax& term) {
+        const auto format = pmu_.format(term.name);
+        const auto value = parse_decimal_or_hex(term.value.value_or("1"));
+        if (format ? value && *value > format->max_value()
+                   : std::ranges::count(sampling_terms, term.name) == 0)
+            throw UsageError(
+                point_at(text_, name,
+                         fmt::format("this event needs {}={}, which this kernel's {} does not take",
+                                     term.name, term.value.value_or("1"), pmu_.name)),
+                fmt::format("{}/format has what it takes; a newer kernel may have more",
+                            pmu_.path));
+        const uint64_t before = format ? event_.attr.*format->word : 0;
+        apply_setting(term);
+        if (format)
+            event_.attr.*format->word |= before;
     }
 
     void apply_setting(const TermSyntax& term) {
@@ -112,6 +134,8 @@ private:
         const std::string list = fmt::format("the terms are {}", fmt::join(known, ", "));
         for (std::string& alias : pmu_.alias_names())
             known.push_back(std::move(alias));
+        for (const VendorEvent& event : vendor_events(pmu_))
+            known.emplace_back(event.name);
         const std::string what =
             pmu_.name.empty() ? fmt::format("unknown term \"{}\"", name)
                               : fmt::format("{} has no term or event \"{}\"", pmu_.name, name);

@@ -11,6 +11,9 @@
 
 namespace perfx {
 
+// In Event::settings: the period that comes with an event's name, which any other choice replaces.
+inline constexpr const char* default_period_setting = "default-period";
+
 // `pmu` supplies formats and aliases. Tracepoints, breakpoints and software events have none.
 // `hybrid`: a generic event has to name its PMU.
 void apply_terms(std::string_view text, const std::vector<TermSyntax>& terms, const Pmu* pmu,

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "live/events/vendor_events.h"
 #include "live/host/sysfs.h"
 
 namespace perfx {
@@ -25,17 +26,43 @@ __u64 Attr::*config_word(std::string_view name) {
     return name == "config3" ? &Attr::config3 : nullptr;
 }
 
-bool is_numbered(std::string_view stem, std::string_view name) {
-    if (!name.starts_with(stem))
-        return false;
-    name.remove_prefix(stem.size());
-    // A few drivers number their PMUs by address, in hex.
-    if (name.starts_with('_'))
-        return parse_unsigned(name.substr(1), name.size() > 3 ? 16 : 10).has_value();
-    return name.empty() || parse_unsigned(name);
+std::string_view without_uncore(std::string_view name) {
+    constexpr std::string_view prefix = "uncore_";
+    return name.substr(name.starts_with(prefix) ? prefix.size() : 0);
+}
+
+std::optional<PmuAlias> sysfs_alias(const Pmu& pmu, std::string_view wanted) {
+    for (const std::string& candidate : pmu.alias_names()) {
+        if (!equal_ignoring_case(candidate, wanted))
+            continue;
+        const std::string file = fmt::format("{}/events/{}", pmu.path, candidate);
+        PmuAlias found{.terms = read_text(file).value_or(""),
+                       .unit = read_text(file + ".unit").value_or(""),
+                       .snapshot = read_text(file + ".snapshot").has_value()};
+        if (const auto scale = read_text(file + ".scale"))
+            std::from_chars(scale->data(), scale->data() + scale->size(), found.scale);
+        return found;
+    }
+    return std::nullopt;
 }
 
 }  // namespace
+
+bool is_instance_of(std::string_view stem, std::string_view name) {
+    stem = without_uncore(stem);
+    name = without_uncore(name);
+    if (!name.starts_with(stem))
+        return false;
+    name.remove_prefix(stem.size());
+    if (name.empty())
+        return true;
+    // One underscore may come before the number, or inside it as in "ddrc0_1".
+    std::string number(name);
+    if (const size_t at = number.find('_'); at < number.size() - 1)
+        number.erase(at, 1);
+    // A few drivers number their PMUs by address, in hex.
+    return parse_unsigned(number, number.size() > 2 ? 16 : 10).has_value();
+}
 
 std::optional<PmuFormat> PmuFormat::parse(std::string_view text) {
     const auto parts = split(text, ":");
@@ -93,18 +120,16 @@ std::vector<std::string> Pmu::alias_names() const {
 }
 
 std::optional<PmuAlias> Pmu::alias(std::string_view wanted) const {
-    for (const std::string& candidate : alias_names()) {
-        if (!equal_ignoring_case(candidate, wanted))
-            continue;
-        const std::string file = fmt::format("{}/events/{}", path, candidate);
-        PmuAlias found{.terms = read_text(file).value_or(""),
-                       .unit = read_text(file + ".unit").value_or(""),
-                       .snapshot = read_text(file + ".snapshot").has_value()};
-        if (const auto scale = read_text(file + ".scale"))
-            std::from_chars(scale->data(), scale->data() + scale->size(), found.scale);
-        return found;
+    const auto vendors = find_vendor_event(*this, wanted);
+    if (!vendors)
+        return sysfs_alias(*this, wanted);
+    PmuAlias found = sysfs_alias(*this, wanted).value_or(PmuAlias());
+    found.terms = vendors->terms;
+    if (const std::string_view scale = vendors->scale; !scale.empty()) {
+        const char* const end = scale.data() + scale.size();
+        found.unit.assign(std::from_chars(scale.data(), end, found.scale).ptr, end);
     }
-    return std::nullopt;
+    return found;
 }
 
 Pmus::Pmus() {
@@ -141,13 +166,19 @@ const Pmu* Pmus::with_type(uint32_t type) const {
 }
 
 std::vector<const Pmu*> Pmus::matching(std::string_view name) const {
-    const std::string prefixed = fmt::format("uncore_{}", name);
-    const auto matches = is_glob(name) ? glob_match : is_numbered;
+    if (const auto exact = std::ranges::find(pmus_, name, &Pmu::name); exact != pmus_.end())
+        return {&*exact};
+    const auto matches = [&](std::string_view own) {
+        return is_glob(name)
+                   ? glob_match(name, own) || glob_match(without_uncore(name), without_uncore(own))
+                   : is_instance_of(name, own);
+    };
     std::vector<const Pmu*> found;
     for (const Pmu& pmu : pmus_) {
-        if (pmu.name == name)
+        const auto other_name = pmu.uncore ? read_text(pmu.path + "/alias") : std::nullopt;
+        if (other_name == name)
             return {&pmu};
-        if (matches(name, pmu.name) || matches(prefixed, pmu.name))
+        if (matches(pmu.name) || (other_name && matches(*other_name)))
             found.push_back(&pmu);
     }
     return found;

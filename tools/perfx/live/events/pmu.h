@@ -31,6 +31,10 @@ struct PmuAlias {
     bool snapshot = false;
 };
 
+// Whether `name` is `stem` with or without a number, as "uncore_imc_3" is "imc". The prefix
+// "uncore_" does not matter on either.
+bool is_instance_of(std::string_view stem, std::string_view name);
+
 struct Pmu {
     std::string name;
     std::string path;
@@ -46,8 +50,10 @@ struct Pmu {
     std::vector<std::string> format_names() const;
     // "config" to "config3" are formats of every PMU.
     std::optional<PmuFormat> format(std::string_view term) const;
+    // Those in sysfs.
     std::vector<std::string> alias_names() const;
-    // As in perf, the case of an alias does not matter.
+    // From sysfs or the vendor's table. As in perf, its case does not matter, and where both have
+    // it the table's terms win.
     std::optional<PmuAlias> alias(std::string_view wanted) const;
 };
 
@@ -58,8 +64,8 @@ public:
     const std::vector<Pmu>& all() const { return pmus_; }
     std::vector<const Pmu*> cores() const;
     const Pmu* with_type(uint32_t type) const;
-    // The PMU of that name. Else those that match it as a pattern, or without their "uncore_"
-    // and their number.
+    // The PMU of that name, or with that `alias` file. Else those that match it as a pattern, or
+    // without their "uncore_" and their number.
     std::vector<const Pmu*> matching(std::string_view name) const;
 
 private:

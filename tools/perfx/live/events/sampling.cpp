@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "live/events/event_terms.h"
 #include "live/events/perf_fd.h"
 #include "live/events/required_leaders.h"
 #include "live/events/spe_event.h"
@@ -160,6 +161,8 @@ private:
             period = options_.period;
             frequency = options_.frequency;
         }
+        if (!period && !frequency)
+            period = setting(event, default_period_setting, INT64_MAX);
         Attr& attr = event.attr;
         const bool is_each_of_interest =
             attr.type == PERF_TYPE_TRACEPOINT || attr.type == PERF_TYPE_BREAKPOINT;

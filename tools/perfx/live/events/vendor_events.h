@@ -1,33 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0
-// The names in CPU vendors' manuals, from libpfm4. That library has its own copy of
-// <linux/perf_event.h>, so this interface does without the kernel's types.
+// The names in the vendors' manuals, as perf knows them.
+//
+// The build packs Linux's tools/perf/pmu-events into the binary, with a compressed table for each
+// PMU of each CPU model. A table is unpacked when a name is first looked for in it, and then kept.
+// The model is that of the PMU's own CPUs, or as in perf the one that PERF_CPUID names. An event is
+// a list of terms like a sysfs alias, so the running kernel still says which bits those are.
 #pragma once
 
-#include <cstdint>
 #include <optional>
-#include <string>
+#include <string_view>
 #include <vector>
+
+#include "live/events/pmu.h"
 
 namespace perfx {
 
-struct VendorEncoding {
-    uint32_t type;
-    uint64_t config;
-    uint64_t config1;
-    uint64_t config2;
-    bool exclude_user;
-    bool exclude_kernel;
-};
-
+// The views last as long as the program.
 struct VendorEvent {
-    std::string name;
-    std::string description;
+    // In lower case.
+    std::string_view name;
+    std::string_view terms;
+    // A factor and its unit, as in "64Bytes", or nothing.
+    std::string_view scale;
+    bool is_deprecated;
+    std::string_view description;
 };
 
-// Nothing if this CPU has no event of that name. Throws if it has, but the rest is wrong.
-std::optional<VendorEncoding> encode_vendor_event(const std::string& name);
+std::vector<VendorEvent> vendor_events(const Pmu& pmu);
+// The case of `name` does not matter.
+std::optional<VendorEvent> find_vendor_event(const Pmu& pmu, std::string_view name);
 
-// This CPU's events, one for each unit mask, spelt as perf does: "event.mask".
-std::vector<VendorEvent> vendor_events();
+// The PMU that has this event on this model of CPU, whether or not the kernel provides that PMU.
+// It is named without its number and "uncore_". The CPU's own has an empty name, unless the model
+// is a hybrid.
+std::optional<std::string_view> pmu_of_vendor_event(std::string_view name);
 
 }  // namespace perfx

@@ -120,7 +120,7 @@ def test_a_generic_event_goes_to_each_kind_of_core(perfx, sysfs):
                                         ("skl::MEM_LOAD_RETIRED:L1_MISS", 0x08d1)])
 def test_vendor_names(perfx, sysfs, event, code):
     text = stat(perfx, "-v", "-e", event, "true", SYSFS_PATH=str(sysfs["server"]),
-                LIBPFM_FORCE_PMU="skl")
+                LIBPFM_FORCE_PMU="skl", PERF_CPUID="GenuineIntel-6-5E-3")
     [attr] = attrs(text)
     assert (attr["type"], attr["config"] & 0xffff) == (4, code)
     assert attr.get("exclude_kernel", 0) == event.endswith(":u")
