@@ -260,8 +260,8 @@ def test_code_that_one_has_no_mapping_for(compare):
 
 
 def test_a_key_or_a_weight_that_one_lacks_is_left_out(compare):
-    before = Run(Event(fields=MEMORY)).take(50, cpu=3, weight=70)
-    now = Run(Event(fields=MEMORY & ~pd.CPU & ~pd.WEIGHT)).take(50)
+    before = Run(Event(fields=MEMORY)).take(50, cpu=3, addr=HEAP, weight=70)
+    now = Run(Event(fields=MEMORY & ~pd.CPU & ~pd.WEIGHT)).take(50, addr=HEAP)
     result = compare(before, now, "-s", "cpu,dso", command="mem report")
     assert is_unchanged(result) and [part[0] for part in left_out(result)] == ["weights", "key"]
 
