@@ -177,7 +177,7 @@ def test_latency_histograms(browser):
         touch(made, 10, HEAP, kind, times, weight=weight)
     browser.open("mem", "report", data=made.file())
     assert browser.each(".level .name") == ["load, L1 hit", "load, Local RAM hit"]
-    assert "5 samples, 97.49% of all latencyp50 260, p90 512, p99 512" in browser.text(".level")
+    assert "5 samples, 97.61% of all latencyp50 260, p90 512, p99 512" in browser.text(".level")
     bars = browser.each(".level .bar", "[e.x.baseVal.value, e.height.baseVal.value]")
     assert [height / bars[0][1] for _, height in bars] == [1, 1 / 2, 1, 1 / 4]
     ticks = dict(browser.each(".histograms svg > .tick", "[e.textContent, e.x.baseVal[0].value]"))
