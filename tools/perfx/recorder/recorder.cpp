@@ -180,7 +180,8 @@ std::vector<MmapRecord> Recorder::notice_mapping(MmapRecord& map, uint64_t time,
 void Recorder::notice(const Record& record, std::span<char> bytes, uint64_t time) {
     if (record.type == record_type::auxtrace) {
         // perf gives up at one that is on no known CPU. The record names the thread anyway.
-        if (config_.per_thread)
+        // In a container a context packet has an id from outside, so the switch records must serve.
+        if (config_.per_thread || !is_in_first_pid_namespace())
             erase_spe_contexts(std::as_writable_bytes(bytes.subspan(record.size)));
         return;
     }

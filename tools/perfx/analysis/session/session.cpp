@@ -31,6 +31,7 @@ Session::Session(const std::string& path, const SessionOptions& options)
       recording_(open_recording(path, options.read)),
       spe_(SpeTrace::open(recording_, options.itrace, options.read.jobs)),
       history_(recording_),
+      has_foreign_spe_contexts_(spe_ && spe_->has_foreign_contexts(recording_, history_)),
       symbols_(symbol_sources()),
       slots_(history_.binaries().all().size() + 1) {
     drop_unusable_formats(recording_);

@@ -33,6 +33,8 @@ public:
     SymbolSources symbol_sources() const;
     const Recording& recording() const { return recording_; }
     const std::optional<SpeTrace>& spe() const { return spe_; }
+    // The trace's context packets have the ids of another PID namespace, and must be ignored.
+    bool has_foreign_spe_contexts() const { return has_foreign_spe_contexts_; }
     const History& history() const { return history_; }
     const Topology& topology() const { return topology_; }
 
@@ -68,6 +70,7 @@ private:
     Recording recording_;
     const std::optional<SpeTrace> spe_;
     const History history_;
+    const bool has_foreign_spe_contexts_;
     const Topology topology_{recording_.features};
     mutable SymbolStore symbols_;
     mutable std::vector<Slot> slots_;

@@ -7,6 +7,7 @@ SpeSamples::SpeSamples(const Session& session, const SpeTrace& trace, bool with_
     : session_(session),
       trace_(trace),
       with_accesses_(with_accesses),
+      uses_contexts_(!session.has_foreign_spe_contexts()),
       has_clock_(trace.clock().has_value()),
       clock_(trace.clock().value_or(CounterClock())),
       is_thinned_(trace.itrace().period > 1),

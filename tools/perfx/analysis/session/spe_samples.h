@@ -67,7 +67,7 @@ private:
         sample.moment = {sample.time, position_ + decoder_.offset_of(record)};
         if (with_accesses_)
             fill_access(record);
-        if (shape.has(context))
+        if (shape.has(context) && uses_contexts_)
             take_thread(static_cast<int>(record.read(context)));
         else if (sample.time - turn_.from >= turn_.until - turn_.from || !is_in_turn_) [[unlikely]]
             take_turn();
@@ -113,6 +113,7 @@ private:
     const Session& session_;
     const SpeTrace& trace_;
     const bool with_accesses_;
+    const bool uses_contexts_;
     const bool has_clock_;
     const CounterClock clock_;
     const bool is_thinned_;

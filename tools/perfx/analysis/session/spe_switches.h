@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-// Which thread ran on which CPU, for SPE records that have no context packet.
+// Which thread ran on which CPU, for SPE records that have no usable context packet.
 #pragma once
 
 #include <map>

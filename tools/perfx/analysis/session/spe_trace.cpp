@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/session/history.h"
 #include "analysis/session/spe_chunks.h"
 #include "base/error.h"
 #include "base/parallel.h"
@@ -156,6 +157,47 @@ void SpeTrace::count_records(const Recording& recording, size_t first_chunk, uns
         records_before_[{chunks[i].stream, chunks[i].offset}] = count;
         count += counts[i];
     }
+}
+
+// Nothing in perf's recording says that it was made in a container. So some packets are compared
+// with the thread that the switch records, or a thread's own buffer, put there. A packet is foreign
+// if it differs, and names a thread that the recording never mentions. One that differs and names a
+// known thread proves nothing, as switch records can be lost or late. The majority decides.
+bool SpeTrace::has_foreign_contexts(const Recording& recording, const History& history) const {
+    const Scan& scan = recording.scan;
+    const bool has_switches = scan.record_counts.contains(PERF_RECORD_SWITCH) ||
+                              scan.record_counts.contains(PERF_RECORD_SWITCH_CPU_WIDE);
+    // It is -1 if nothing else tells.
+    const auto expected_thread = [&](const TraceBuffer& buffer, const SpeRecord& record) {
+        if (buffer.cpu < 0)
+            return buffer.tid;
+        const uint64_t time = record.timestamp != nullptr && clock_
+                                  ? clock_->time_of(spe::word_at(record.timestamp))
+                                  : buffer.time;
+        return has_switches ? switches_.at(buffer.cpu, time).tid : -1;
+    };
+
+    // The first few records of this many chunks are compared, from all over the trace.
+    constexpr size_t most_chunks = 32;
+    const std::span chunks(std::ranges::find_if(scan.chunks, &Chunk::is_trace), scan.chunks.end());
+    SpeChunkDecoder decoder(recording, Itrace::instructions);
+    uint64_t agreeing = 0, foreign = 0;
+    for (size_t i = 0; i < chunks.size(); i += 1 + chunks.size() / most_chunks) {
+        decoder.start(chunks[i]);
+        for (const SpeRecord& record : decoder.next()) {
+            // The idle task is 0 in every namespace.
+            const int own = record.shape->has(SpeShape::context)
+                                ? static_cast<int>(record.read(SpeShape::context))
+                                : 0;
+            const int expected =
+                own != 0 ? expected_thread(scan.traces[chunks[i].trace], record) : -1;
+            if (expected == -1)
+                continue;
+            agreeing += own == expected ? 1 : 0;
+            foreign += own != expected && history.with_id(own, end_of_time).pid == -1 ? 1 : 0;
+        }
+    }
+    return foreign > agreeing;
 }
 
 uint64_t SpeTrace::records_before(const Chunk& chunk) const {

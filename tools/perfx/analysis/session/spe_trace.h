@@ -13,6 +13,8 @@
 
 namespace perfx {
 
+class History;
+
 // From the counter that timestamps are on, to the recording's clock. See perf_event_mmap_page.
 struct CounterClock {
     uint64_t time_of(uint64_t counter) const {
@@ -38,6 +40,9 @@ public:
     // Without it, timestamps mean nothing.
     const std::optional<CounterClock>& clock() const { return clock_; }
     const ContextSwitches& switches() const { return switches_; }
+    // A context packet has the thread's id in the first PID namespace, and every other record has
+    // its id in the recorder's. This reads a part of the trace, to tell whether the two differ.
+    bool has_foreign_contexts(const Recording& recording, const History& history) const;
     // -1 is any CPU.
     uint64_t midr_of(int cpu) const;
     // Whether there is a table of data sources for each.

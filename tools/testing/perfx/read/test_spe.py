@@ -227,6 +227,35 @@ def test_threads_come_from_their_own_switches():
     assert script("comm,pid", recording) == ["thread-11 10", "thread-20 20"]
 
 
+def with_contexts(*tids):
+    """A record every 10 ns, from 5 on."""
+    return b"".join(record(tid=tid, time=START + 5 + 10 * i) for i, tid in enumerate(tids))
+
+
+def test_a_container_has_other_ids_than_the_context_packets():
+    # The last thread is outside, and the one before it has an outer id that is also used inside.
+    recording = with_threads().trace(with_contexts(7010, 7011, 7011, 10, 900))
+    recording.mmap(10, 0x1000, 0x1000, "/inside")
+    recording.switch(START + 10, (10, 10), (10, 11))
+    recording.switch(START + 30, (10, 11), (20, 20))
+    recording.switch(START + 40, (20, 20), (0, 0))
+    assert script("pid,tid,ip,dso", recording) == [
+        "10/10 1000 (/inside)", "10/11 1000 (/inside)", "10/11 1000 (/inside)",
+        "20/20 1000 ([unknown])", "0/0 1000 ([unknown])"]
+
+
+def test_a_threads_buffer_in_a_container():
+    recording = with_threads().trace(with_contexts(7011), cpu=-1, tid=11)
+    assert script("comm,pid,tid", recording) == ["thread-11 10/11"]
+
+
+@pytest.mark.parametrize("tids", [(11, 20, 11), (10, 10, 7000)], ids=["lost switches", "unnamed"])
+def test_outside_a_container_the_context_packets_win(tids):
+    recording = with_threads().trace(with_contexts(*tids))
+    recording.switch(START, (10, 10), out=False)
+    assert script("tid", recording) == [str(tid) for tid in tids]
+
+
 def test_a_threads_buffer_without_timestamps():
     recording = with_threads()
     recording.mmap(10, 0x1000, 0x1000, "/first")
