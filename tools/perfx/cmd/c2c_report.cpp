@@ -155,7 +155,9 @@ private:
     void compare_with(const std::string& path, const Session& session) {
         const Session earlier(path, reading_.session);
         check_fields(earlier.recording());
-        CommonView view = find_common_view({&earlier, &session}, reading_.selection, false);
+        Selection accesses = reading_.selection;
+        accesses.only_accesses = true;
+        CommonView view = find_common_view({&earlier, &session}, accesses, false);
         Pass pass(session), earlier_pass(earlier);
         if (is(Reading::Format::html))
             start_page(pass);

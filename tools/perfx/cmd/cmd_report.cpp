@@ -104,8 +104,9 @@ private:
         return notes;
     }
 
-    Document document_of(Table table, const Losses& losses) {
+    Document document_of(Table table, const Losses& losses, uint64_t non_accesses) {
         Document document;
+        add_non_accesses(non_accesses, document);
         document.column_names = table.column_names();
         document.tables.push_back(std::move(table));
         document.losses = reading_.counted(losses);
@@ -118,7 +119,8 @@ private:
         options_.check(recording);
         return [this, &recording, pending = find_sharing(pass, reading_.selection)] {
             const Sharing sharing = pending();
-            return document_of(sharing_table(sharing, recording), sharing.losses);
+            return document_of(sharing_table(sharing, recording), sharing.losses,
+                               sharing.non_accesses);
         };
     }
 
@@ -127,7 +129,8 @@ private:
         options_.check(session.recording());
         return [this, &session, pending = summarize_accesses(pass, reading_.selection)] {
             const AccessSummary accesses = pending();
-            Document document = document_of(summary_table(accesses), accesses.losses);
+            Document document =
+                document_of(summary_table(accesses), accesses.losses, accesses.non_accesses);
             document.symbol_problems = session.symbol_problems();
             if (!options_.style.quiet && !has_views())
                 reading_.warn_of_symbols(document.symbol_problems, output_);
@@ -158,10 +161,12 @@ private:
         const AccessDump dump(session,
                               {separator.empty() ? " " : separator, options_.with_physical_address,
                                options_.mem && options_.mem->with_page_size});
-        const Losses losses =
+        const UnlistedSamples unlisted =
             list_accesses(session, reading_.selection, options_.with_physical_address,
                           dump.heading(), dump, sink_);
-        reading_.warn_of(losses, output_);
+        reading_.warn_of(unlisted.losses, output_);
+        if (!options_.style.quiet && unlisted.non_accesses > 0)
+            output_.warn(non_access_note(unlisted.non_accesses));
         if (!options_.style.quiet)
             reading_.warn_of_symbols(session.symbol_problems(), output_);
     }
@@ -171,6 +176,7 @@ private:
         return [this, &session, query, layout, pending = make_profile(pass, query)] {
             Profile profile = pending();
             Document document;
+            add_non_accesses(profile.non_accesses, document);
             document.losses = reading_.counted(profile.losses);
             document.symbol_problems = session.symbol_problems();
             document.column_names = report_table({}, query, layout).column_names();
@@ -201,7 +207,8 @@ private:
         if (!has_views())
             reading_.warn_of_symbols(session.symbol_problems(), output_);
         if (picked == 0)
-            output_.warn(fmt::format("{} has no samples{}", recording.name,
+            output_.warn(fmt::format("{} has no samples{}{}", recording.name,
+                                     query.selection.only_accesses ? " of memory accesses" : "",
                                      query.selection.filters()    ? " that the filters pick"
                                      : query.selection.visibility ? " to compare"
                                                                   : ""));
@@ -239,9 +246,11 @@ private:
                          "record both with the same -e");
 
         const Both<Losses> losses = {before.losses, now.losses};
+        const uint64_t non_accesses = now.non_accesses;
         Document both =
             comparison_document({std::move(before), std::move(now)}, std::move(plan.view),
                                 plan.queries[1], layout, plan.how);
+        add_non_accesses(non_accesses, both);
         both.losses = reading_.counted(losses[1]);
         both.baseline_losses = reading_.counted(losses[0]);
         both.symbol_problems = session.symbol_problems();

@@ -137,6 +137,7 @@ Pending<Views> PageMaker::flame_views(const FlameOptions& options) {
     Query query;
     query.selection = selection_;
     query.by_weight = options.style.by_weight;
+    query.selection.only_accesses |= query.by_weight;
     query.children = options.picks_by_callers && selection_.needs_code();
     query.most_frames = options.style.with_callers || query.children ? options.most_frames : 0;
     // The thread that an interrupt happened to find running says nothing about its handler.

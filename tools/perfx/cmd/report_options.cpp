@@ -133,6 +133,7 @@ void ReportOptions::finish(Arguments operands) {
         reading.session.full_source_paths = true;
     }
     reading.refuse_terminal();
+    reading.selection.only_accesses = query_.by_weight;
     if (dump)
         reading.session.itrace = Itrace::nothing();
     if (shows(View::shared))

@@ -30,12 +30,13 @@ struct Level {
     bool missed() const { return has(PERF_MEM_LVL_MISS) && !has(PERF_MEM_LVL_HIT); }
 
     bool is_remote() const {
+        // POWER's neighbouring core and Zen 4's neighbouring core complex have the remote flag.
+        if (hops == PERF_MEM_HOPS_0)
+            return false;
         // Before Zen 4, IBS sets both L3 and the remote cache for any cache of its own node.
         if (has(PERF_MEM_LVL_REM_CCE1 | PERF_MEM_LVL_REM_CCE2) && !has(PERF_MEM_LVL_L3))
             return true;
-        // POWER sets the flag for a neighbouring core too, and says so in the hops.
-        return has(PERF_MEM_LVL_REM_RAM1 | PERF_MEM_LVL_REM_RAM2) ||
-               (has_remote_flag && hops != PERF_MEM_HOPS_0);
+        return has(PERF_MEM_LVL_REM_RAM1 | PERF_MEM_LVL_REM_RAM2) || has_remote_flag;
     }
 };
 
@@ -60,7 +61,9 @@ Kind level_of_load(const Level& level, bool is_from_a_cache) {
         return fill_buffer;
     if (level.is(PERF_MEM_LVL_L2, PERF_MEM_LVLNUM_L2))
         return l2;
-    if (level.is(PERF_MEM_LVL_L3, PERF_MEM_LVLNUM_L3) || level.number == PERF_MEM_LVLNUM_L4)
+    // A "remote" cache on this node is another core complex's L3.
+    if (level.is(PERF_MEM_LVL_L3 | PERF_MEM_LVL_REM_CCE1, PERF_MEM_LVLNUM_L3) ||
+        level.number == PERF_MEM_LVLNUM_L4)
         return llc;
     return is_ram ? local_dram : other_level;
 }

@@ -29,7 +29,7 @@ Cell level_cell(const Naming& naming, const KeyWords& words) {
     std::string name = has(source, PERF_MEM_OP_STORE, PERF_MEM_OP_SHIFT)  ? "store"
                        : has(source, PERF_MEM_OP_LOAD, PERF_MEM_OP_SHIFT) ? "load"
                                                                           : "other";
-    const std::string level = data_source::level(source);
+    const std::string level = data_source::level_by_node(source);
     if (tally::is_remote(source) && !level.starts_with("Remote"))
         name += ", remote";
     if (level != "N/A")
@@ -70,13 +70,13 @@ public:
              const Naming& naming)
         : group_(group), word_(word), most_rows_(most_rows), column_(key, naming) {}
 
-    void add(KeyTable::Key key, uint64_t latency, const uint64_t* sums) {
+    void add(KeyTable::Key key, uint64_t latency, uint64_t samples, uint64_t weight) {
         const uint32_t number = column_.number_of(&key[word_]);
         if (number == rows_.size())
             rows_.push_back({group_, {}});
-        rows_[number].samples += sums[sum::samples];
-        rows_[number].weight += sums[sum::period];
-        *latencies_[std::array<uint64_t, 2>{number, latency}] += sums[sum::samples];
+        rows_[number].samples += samples;
+        rows_[number].weight += weight;
+        *latencies_[std::array<uint64_t, 2>{number, latency}] += samples;
     }
 
     void finish(bool keeps_the_rest, std::vector<Row>& out) {
@@ -85,8 +85,11 @@ public:
         order = indexes;
         const std::vector<Cell> cells = column_.name_and_sort(indexes, 1);
         std::erase_if(order, [&](uint32_t row) { return cells[indexes[row]].text.empty(); });
-        std::ranges::sort(
-            order, {}, [&](uint32_t row) { return std::pair(~rows_[row].weight, indexes[row]); });
+        // Among the rows that have no latency, the most frequent come first.
+        std::ranges::sort(order, {}, [&](uint32_t row) {
+            const Row& own = rows_[row];
+            return std::tuple(~own.weight, own.weight == 0 ? ~own.samples : 0, indexes[row]);
+        });
 
         std::vector<std::optional<size_t>> shown(rows_.size());
         for (size_t i = 0; i < order.size() && (i < most_rows_ || keeps_the_rest); i++) {
@@ -140,22 +143,27 @@ AccessSummary summary_from(const SampleCounts& counts, const Session& session, c
                             Division("data", *query.order[3].key, words[3], 4, naming)};
 
     AccessSummary summary;
+    counts.table.for_each(
+        [&](KeyTable::Key key, const uint64_t*) { summary.has_latencies |= key[words[0]] != 0; });
     counts.table.for_each([&](KeyTable::Key key, const uint64_t* sums) {
         const uint64_t latency = key[words[0]], source = key[words[1]];
         summary.samples += sums[sum::samples];
-        summary.weight += sums[sum::period];
+        // Beside loads that have latencies, stores that have none add no cycles.
+        const uint64_t weight =
+            summary.has_latencies ? latency * sums[sum::samples] : sums[sum::period];
+        summary.weight += weight;
         summary.loads += has(source, PERF_MEM_OP_LOAD, PERF_MEM_OP_SHIFT) ? sums[sum::samples] : 0;
         summary.stores +=
             has(source, PERF_MEM_OP_STORE, PERF_MEM_OP_SHIFT) ? sums[sum::samples] : 0;
-        summary.has_latencies |= latency != 0;
         for (Division& division : divisions)
-            division.add(key, latency, sums);
+            division.add(key, latency, sums[sum::samples], weight);
     });
     // Page faults and watchpoints say nothing of levels.
     const size_t first = summary.loads + summary.stores > 0 ? 0 : has_nodes ? 2 : 3;
     for (size_t i = first; i < divisions.size(); i++)
         divisions[i].finish(i == 0, summary.rows);
     summary.losses = counts.losses;
+    summary.non_accesses = counts.non_accesses;
     return summary;
 }
 
@@ -179,6 +187,7 @@ Pending<AccessSummary> summarize_accesses(Pass& pass, const Selection& selection
                            session.topology().knows_cpu_nodes();
     Query query;
     query.selection = selection;
+    query.selection.only_accesses = true;
     query.by_weight = true;
     query.order = {term_named("local_weight", false),
                    {&level_key, nullptr, ""},

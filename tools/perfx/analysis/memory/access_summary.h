@@ -29,8 +29,11 @@ struct AccessSummary {
     uint64_t loads = 0;
     uint64_t stores = 0;
     uint64_t samples = 0;
+    // In cycles. Without latencies it is the samples' periods, or their number.
     uint64_t weight = 0;
     bool has_latencies = false;
+    // The samples that were left out as no accesses.
+    uint64_t non_accesses = 0;
     Losses losses;
 };
 

@@ -141,8 +141,11 @@ private:
 }  // namespace
 
 Pending<HeatMap> make_heat_map(Pass& pass, const Selection& selection, bool image_apart) {
-    const auto workers = pass.add<HeatWorker>([&pass, &selection, image_apart] {
-        return std::make_unique<HeatWorker>(pass.session(), selection, image_apart);
+    // The workers refer to it, and the pass keeps it for as long as it needs them.
+    const auto accesses = std::make_shared<Selection>(selection);
+    accesses->only_accesses = true;
+    const auto workers = pass.add<HeatWorker>([&pass, accesses, image_apart] {
+        return std::make_unique<HeatWorker>(pass.session(), *accesses, image_apart);
     });
     return [workers] {
         HeatMap map;

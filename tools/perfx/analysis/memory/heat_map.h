@@ -35,8 +35,7 @@ struct HeatMap {
     bool has_image_apart = false;
 };
 
-// The selection must outlive the result. With `image_apart`, the map does not tell where in
-// physical memory the kernel was loaded.
+// With `image_apart`, the map does not tell where in physical memory the kernel was loaded.
 Pending<HeatMap> make_heat_map(Pass& pass, const Selection& selection, bool image_apart);
 
 }  // namespace perfx

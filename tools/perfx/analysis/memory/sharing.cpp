@@ -62,6 +62,7 @@ public:
 
     Sharing find(const SampleCounts& counts) {
         result_.losses = counts.losses;
+        result_.non_accesses = counts.non_accesses;
         add_mmap_records();
         for (const SharedMapping& mapping : extras_.shared_mappings)
             add_snapshot(mapping);

@@ -52,6 +52,8 @@ struct Sharing {
     uint64_t private_pages = 0;
     // Samples of user addresses where the recording knows of no mapping.
     uint64_t unmapped_samples = 0;
+    // The samples that Selection::only_accesses left out.
+    uint64_t non_accesses = 0;
     // Of both passes.
     Losses losses;
 };

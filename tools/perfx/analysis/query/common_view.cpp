@@ -45,7 +45,11 @@ public:
     }
 
     CommonView find(const Selection& selection) {
-        const std::vector<EventPair> pairs = pair_events({&recording(0), &recording(1)});
+        std::vector<EventPair> pairs = pair_events({&recording(0), &recording(1)});
+        std::erase_if(pairs, [&](const EventPair& pair) {
+            return selection.only_accesses &&
+                   accesses_of(*pair[pair[0] != nullptr ? 0 : 1]) == Accesses::none;
+        });
         limit_events(pairs);
         limit_interrupts();
         const Both<RecordedScope> scopes = {find_recorded_scope(*view_.sessions[0]),

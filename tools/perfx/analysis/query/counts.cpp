@@ -101,6 +101,10 @@ public:
           group_words_(1 + keys_.size() * max_key_words),
           pending_(batch_words + 2 + keys_.size() * max_key_words + sum::count +
                    (with_frames_ ? max_record_size / 4 : 0)) {
+        if (query.by_weight) {
+            for (const bool is_weighted : session.weighted_events())
+                least_weights_.push_back(is_weighted ? 0 : 1);
+        }
         for (const SortKey* key : keys_)
             (key->bare != nullptr        ? address_keys_
              : key->is(SortKey::of_code) ? code_keys_
@@ -114,6 +118,8 @@ public:
         const uint32_t event = sample.event->index;
         if (!leaves_some_out_ || !query_.leaves_out_event[event])
             count(sample, {event}, totals_[event]);
+        else  // The filter still counts the samples that are no accesses.
+            filter_.is_in_scope(sample, resolver_);
     }
 
     void take_traced(const Sample& sample, unsigned set) {
@@ -133,6 +139,7 @@ public:
             counts.table.add_all(table_);
         }
         counts.losses.add(Loss::unresolved_physical_addresses, unresolved_addresses_);
+        counts.non_accesses += filter_.non_accesses();
         for (size_t i = 0; i < totals_.size(); i++)
             counts.totals[i] += totals_[i];
         for (unsigned set = 1; set < traced_totals_.size(); set++)
@@ -170,7 +177,8 @@ private:
             return;
         const uint64_t period =
             query_.by_weight && has_latencies(*sample.event)
-                ? std::max<uint64_t>(sample.weight, 1) * (compares_ ? sample.period : 1)
+                ? std::max<uint64_t>(sample.weight, least_weights_[sample.event->index]) *
+                      (compares_ ? sample.period : 1)
                 : sample.period;
         const unsigned mode = sample.cpu_mode();
         const Thread& thread = resolver_.enter(sample);
@@ -312,6 +320,8 @@ private:
 
     KeyTable table_;
     std::vector<EventTotals> totals_;
+    // By the event's index. It is 1 if all its weights are 0, so that its rows still have shares.
+    std::vector<uint8_t> least_weights_;
     const uint32_t first_traced_;
     // By the set of events, so that a record is added up once.
     std::vector<EventTotals> traced_totals_;

@@ -101,6 +101,8 @@ struct SampleCounts {
     std::vector<EventTotals> totals;
     // The losses of both passes.
     Losses losses;
+    // The samples that Selection::only_accesses left out.
+    uint64_t non_accesses = 0;
     // Each thread's counts, which replace `table` if a split was asked for.
     std::vector<SplitCounts> parts = {};
 };

@@ -22,6 +22,7 @@ Profile profile_from(SampleCounts counts, const Session& session, const Query& q
     const Recording& recording = session.recording();
     Profile profile;
     profile.losses = counts.losses;
+    profile.non_accesses = counts.non_accesses;
     profile.events.reserve(counts.totals.size());
     ProfilesByEvent events;
     for (const RecordedEvent& event : recording.events.all()) {

@@ -55,6 +55,8 @@ struct Profile {
     std::vector<EventProfile> events;
     // The losses of both passes.
     Losses losses;
+    // The samples that Selection::only_accesses left out.
+    uint64_t non_accesses = 0;
 };
 
 // The events to make rows for, by their indexes in the recording.

@@ -18,8 +18,8 @@ struct Query {
     Selection selection;
     // In a comparison, what has to go without its name. Null if nothing does.
     std::shared_ptr<const CommonNames> common_names;
-    // A sample stands for its weight, in place of its period. In a comparison it stands for their
-    // product, as the two recordings' periods can differ.
+    // A sample stands for its weight, in place of its period, or for 1 if its event gives none. In
+    // a comparison it stands for their product, as the two recordings' periods can differ.
     bool by_weight = false;
     // 100% is what the selection picks.
     bool relative = false;

@@ -195,7 +195,7 @@ constexpr auto sort_key_table = std::to_array<SortKey>({
     {"data_page_size", "Data Page Size", 22, PERF_SAMPLE_DATA_PAGE_SIZE, 0, 1,
      field_words<&Sample::data_page_size>, page_size_cell},
     {"mem", "Memory access", 39, source, merged_by_name, 1,
-     source_words<ds::level_bits>, source_cell<ds::level>},
+     source_words<ds::level_bits>, source_cell<ds::level_by_node>},
     {"snoop", "Snoop", 12, source, merged_by_name, 1,
      source_words<ds::snoop_bits>, source_cell<ds::snoop>},
     {"tlb", "TLB access", 22, source, merged_by_name, 1,

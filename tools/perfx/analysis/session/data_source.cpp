@@ -56,6 +56,14 @@ std::string level(uint64_t source) {
     return names.empty() ? "N/A" : names + std::string(outcome);
 }
 
+std::string level_by_node(uint64_t source) {
+    constexpr std::string_view remote = "Remote";
+    std::string name = level(source);
+    if ((source >> PERF_MEM_HOPS_SHIFT & 7) == PERF_MEM_HOPS_0 && name.starts_with(remote))
+        name.replace(0, remote.size(), "Other");
+    return name;
+}
+
 std::string snoop(uint64_t source) {
     const uint64_t bits =
         (source >> PERF_MEM_SNOOP_SHIFT & 31) | (source >> PERF_MEM_SNOOPX_SHIFT & 3) << 5;

@@ -17,6 +17,8 @@ inline constexpr uint64_t block_bits = uint64_t{7} << 40;
 
 std::string operation(uint64_t source);
 std::string level(uint64_t source);
+// The same, except that another core of the same node is not called remote.
+std::string level_by_node(uint64_t source);
 std::string snoop(uint64_t source);
 std::string lock(uint64_t source);
 std::string tlb(uint64_t source);

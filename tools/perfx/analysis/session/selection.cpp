@@ -37,8 +37,11 @@ Filter::Filter(const Selection& selection, const Session& session)
     : selection_(selection),
       session_(session),
       narrows_(selection.narrows() || selection.visibility),
-      picks_(selection.picks()) {
+      picks_(selection.picks()),
+      only_accesses_(selection.only_accesses) {
     const Recording& recording = session.recording();
+    if (only_accesses_)
+        std::ranges::transform(recording.events.all(), std::back_inserter(accesses_), accesses_of);
     if (!selection.cpus.empty() && !records_field(recording, PERF_SAMPLE_CPU))
         throw Error(
             fmt::format("the samples in {} do not say which CPU they are from", recording.name),

@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "analysis/session/accesses.h"
 #include "analysis/session/resolver.h"
 #include "analysis/session/time_ranges.h"
 #include "analysis/session/visibility.h"
@@ -28,6 +29,9 @@ struct Selection {
     // filters.
     std::shared_ptr<const Visibility> visibility;
 
+    // A memory view has this. It too narrows what counts as 100%, and is no filter of the user's.
+    bool only_accesses = false;
+
     bool needs_symbols() const {
         return !symbols.empty() || !part_of_symbol.empty() || only_resolved;
     }
@@ -44,10 +48,17 @@ public:
     Filter(const Selection& selection, const Session& session);
 
     bool is_in_scope(int cpu, uint64_t time) const { return !narrows_ || check_scope(cpu, time); }
-    // The same within the selection's visibility. It may enter the sample in the resolver.
+    // The same within the selection's visibility, and its choice of accesses. It may enter the
+    // sample in the resolver.
     bool is_in_scope(const Sample& sample, Resolver& resolver) {
+        if (only_accesses_ && !is_access(sample)) {
+            non_accesses_ += is_in_scope(sample.cpu, sample.time) ? 1 : 0;
+            return false;
+        }
         return !narrows_ || check_visible_scope(sample, resolver);
     }
+    // The samples that is_in_scope() has refused for being no accesses.
+    uint64_t non_accesses() const { return non_accesses_; }
     // The selection must have a visibility.
     Unseen why_unseen(const Sample& sample, Resolver& resolver);
     bool picks_thread(const Thread& thread) { return !picks_ || check_thread(thread); }
@@ -61,6 +72,10 @@ public:
     }
 
 private:
+    bool is_access(const Sample& sample) const {
+        const Accesses kind = accesses_[sample.event->index];
+        return kind == Accesses::some ? shows_an_access(sample) : kind == Accesses::all;
+    }
     bool check_scope(int cpu, uint64_t time) const;
     bool check_visible_scope(const Sample& sample, Resolver& resolver);
     bool check_thread(const Thread& thread);
@@ -71,6 +86,10 @@ private:
     const Session& session_;
     const bool narrows_;
     const bool picks_;
+    const bool only_accesses_;
+    // By the event's index.
+    std::vector<Accesses> accesses_;
+    uint64_t non_accesses_ = 0;
     std::vector<TimeRange> times_;
     std::unordered_map<Comm, bool> comms_, visible_comms_;
     std::vector<bool> binaries_;

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include "analysis/session/accesses.h"
 #include "analysis/session/trace_formats.h"
 #include "base/clock.h"
 
@@ -35,6 +36,13 @@ Session::Session(const std::string& path, const SessionOptions& options)
       symbols_(symbol_sources()),
       slots_(history_.binaries().all().size() + 1) {
     drop_unusable_formats(recording_);
+}
+
+const std::vector<bool>& Session::weighted_events() const {
+    std::call_once(has_weighted_events_, [&] {
+        weighted_events_ = find_weighted_events(recording_, options_.read.jobs);
+    });
+    return weighted_events_;
 }
 
 SymbolSources Session::symbol_sources() const {

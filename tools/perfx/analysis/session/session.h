@@ -35,6 +35,8 @@ public:
     const std::optional<SpeTrace>& spe() const { return spe_; }
     // The trace's context packets have the ids of another PID namespace, and must be ignored.
     bool has_foreign_spe_contexts() const { return has_foreign_spe_contexts_; }
+    // By the event's index, whether any of its samples has a latency. The first call reads samples.
+    const std::vector<bool>& weighted_events() const;
     const History& history() const { return history_; }
     const Topology& topology() const { return topology_; }
 
@@ -71,6 +73,8 @@ private:
     const std::optional<SpeTrace> spe_;
     const History history_;
     const bool has_foreign_spe_contexts_;
+    mutable std::once_flag has_weighted_events_;
+    mutable std::vector<bool> weighted_events_;
     const Topology topology_{recording_.features};
     mutable SymbolStore symbols_;
     mutable std::vector<Slot> slots_;

@@ -28,6 +28,17 @@ void make_narrow(Table& table) {
     }
 }
 
+std::string non_access_note(uint64_t count) {
+    return fmt::format("Samples that are no memory accesses, and were left out: {}.", count);
+}
+
+void add_non_accesses(uint64_t count, Document& document) {
+    if (count == 0)
+        return;
+    document.notes.push_back(non_access_note(count));
+    document.summaries.push_back({"non_access_samples", count});
+}
+
 Table summary_table(const AccessSummary& summary) {
     TableBuilder<Row> builder("summary", summary.rows);
     builder.numbers("overhead", "Overhead", Kind::percent,
