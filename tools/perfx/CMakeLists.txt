@@ -68,7 +68,11 @@ add_module(live/cost USES ${below_live} live/host live/events live/counting)
 add_module(live/stat USES ${below_live} live/host live/counting LINKS ${JANSSON_LIBRARY})
 add_module(live/doctor
   USES ${below_live} live/host live/events live/iommu live/counting live/irq live/cost)
-set(live live/host live/events live/iommu live/counting live/irq live/cost live/stat live/doctor)
+add_module(live/selftest
+  USES ${below_live} live/host live/events live/counting live/irq live/doctor
+  LINKS ${JANSSON_LIBRARY})
+set(live live/host live/events live/iommu live/counting live/irq live/cost live/stat live/doctor
+    live/selftest)
 
 # Recordings. It uses nothing of live/.
 set(below_analysis base model perfdata spe symbols table)

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "live/selftest/workloads.h"
 
 namespace perfx {
 
@@ -31,6 +32,7 @@ std::span<const CommandEntry> commands() {
         {"report", "show where a recording's samples fell, or what changed between two", make_report},
         {"script", "print a recording's samples in order of time", make_script},
         {"stat", "count events in a command, a process, whole CPUs or an interrupt handler", make_stat},
+        {workload_command, "", make_test_workload},
     });
     // clang-format on
     return table;

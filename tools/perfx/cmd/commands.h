@@ -64,5 +64,6 @@ std::unique_ptr<Command> make_record();
 std::unique_ptr<Command> make_report();
 std::unique_ptr<Command> make_script();
 std::unique_ptr<Command> make_stat();
+std::unique_ptr<Command> make_test_workload();
 
 }  // namespace perfx
