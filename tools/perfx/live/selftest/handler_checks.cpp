@@ -98,10 +98,6 @@ SourceCalls calls_from_json(std::string_view text) {
 CheckedFigures judge_handlers(std::string_view irqtop_json, const SourceCalls& inner,
                               const SourceCalls& outer) {
     const ParsedJson interval = ParsedJson::parse(irqtop_json);
-    if (const double lost = interval["lost_records"].number().value_or(0); lost > 0)
-        throw CannotCheck(fmt::format(
-            "the machine was so busy that {} records were lost, and their calls came from /proc",
-            lost));
 
     // A source is as busy as either side says, so that neither can hide it from the check.
     const std::vector<ParsedJson> rows = interval["sources"].items();
@@ -136,6 +132,11 @@ CheckedFigures judge_handlers(std::string_view irqtop_json, const SourceCalls& i
 
     // irqtop takes from /proc the calls that its method missed, and those would agree in any case.
     figures.push_back(share_at_least("calls that the method saw", calls - unmeasured, calls, 90));
+    // A full buffer is no fault, if irqtop has owned up to enough records to explain the gap.
+    if (const double lost = interval["lost_records"].number().value_or(0);
+        !figures.back().holds() && lost > 0 && lost >= unmeasured)
+        throw CannotCheck(
+            fmt::format("{} records were lost, so too many calls came from /proc", lost));
     // No handler's length is known. This range catches a counter that stands still or wraps.
     if (const auto instructions = counted_for(busiest_of_all.second, rows).instructions)
         figures.push_back({"instructions in a call of " + public_name_of(busiest_of_all.second),

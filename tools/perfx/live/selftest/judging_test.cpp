@@ -100,7 +100,10 @@ TEST(KnownAnswers, CallsThatCameFromProcProveNothing) {
     EXPECT_EQ(wrong_in_handlers({irq_row(30, 1050, R"(, "unmeasured_calls": 20)")}), "");
     EXPECT_EQ(wrong_in_handlers({irq_row(30, 1050, R"(, "unmeasured_calls": 1050)")}),
               "calls that the method saw");
-    EXPECT_THROW(wrong_in_handlers({irq_row(30, 1050)}, 2010, 7), CannotCheck);
+    EXPECT_EQ(wrong_in_handlers({irq_row(30, 1050, R"(, "unmeasured_calls": 7)")}, 2010, 7), "");
+    const std::string unseen = irq_row(30, 1050, R"(, "unmeasured_calls": 900)");
+    EXPECT_EQ(wrong_in_handlers({unseen}, 2010, 7), "calls that the method saw");
+    EXPECT_THROW(wrong_in_handlers({unseen}, 2010, 1800), CannotCheck);
 }
 
 TEST(KnownAnswers, AHandlersCounterNeitherStandsStillNorWraps) {
