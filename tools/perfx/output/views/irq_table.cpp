@@ -333,9 +333,10 @@ std::vector<LiveMetric> metrics_of(const IrqInterval& interval) {
         {"perfx_irq_interval_seconds", "The length of the last interval.", "", 1, interval.seconds, {"method", interval.method}},
         {"perfx_irq_steal_seconds_total", "Time for which the hypervisor stopped the CPUs.", "", 1e9, interval.steal_time},
         {"perfx_irq_lost_records_total", "Records that did not fit in a buffer.", "", 1, interval.lost_records},
-        {"perfx_irq_own_cost_seconds_total", "CPU time that measuring took, partly estimated.", "", 1e9,
-         cost ? std::optional<double>(cost->kernel.total() + cost->tool) : std::nullopt},
+        {"perfx_irq_own_cost_seconds_total", "CPU time that measuring took, partly estimated.", "", 1e9},
     };
+    if (cost)
+        metrics.back().value = cost->kernel.total() + cost->tool;
     for (const Event& event : std::span(interval.events).subspan(1))
         metrics.push_back({"perfx_irq_events_per_call", "What an event counted in the mean call of the last interval.",
                            event.name + "_per_call", 1, {}, {"event", event.name}});
