@@ -205,29 +205,30 @@ void perf_overhead_stop_rotation(struct perf_event_pmu_context *cpu_epc,
 }
 
 static __always_inline void
-__perf_overhead_close(struct perf_event *event, struct perf_overhead_span span, unsigned int shares)
+__perf_overhead_close(struct perf_overhead *account, struct perf_overhead_span span,
+		      unsigned int shares)
 {
 	unsigned long time = perf_overhead_own_time(span.charged, local_clock() - span.start);
 
 	lockdep_assert_irqs_disabled();
-	perf_overhead_charge(perf_overhead_of(event), PERF_OVERHEAD_SAMPLE, time, shares);
+	perf_overhead_charge(account, PERF_OVERHEAD_SAMPLE, time, shares);
 }
 
-void perf_overhead_close(struct perf_event *event, struct perf_overhead_span span)
+void perf_overhead_close(struct perf_overhead *account, struct perf_overhead_span span)
 {
-	__perf_overhead_close(event, span, PERF_OVERHEAD_WHOLE);
+	__perf_overhead_close(account, span, PERF_OVERHEAD_WHOLE);
 }
 
 /* For work that rides on somebody else's entry into the kernel. */
-void perf_overhead_close_quietly(struct perf_event *event, struct perf_overhead_span span)
+void perf_overhead_close_quietly(struct perf_overhead *account, struct perf_overhead_span span)
 {
-	__perf_overhead_close(event, span, 0);
+	__perf_overhead_close(account, span, 0);
 }
 
 /* Ends what perf_overhead_start() began: the tick has steered @event's period. */
 void perf_overhead_stop_tick(struct perf_event *event)
 {
-	perf_overhead_close_quietly(event, perf_overhead_scope()->span);
+	perf_overhead_close_quietly(perf_overhead_of(event), perf_overhead_scope()->span);
 }
 
 /*
@@ -249,13 +250,12 @@ void perf_overhead_output_sideband(struct perf_event *event, void *data)
 	__perf_overhead_stop(PERF_OVERHEAD_SIDEBAND);
 }
 
-/* @event has asked. @err is what the ring buffer said. */
-void perf_overhead_count_sample(struct perf_event *event, int err)
+void __perf_overhead_count_sample(struct perf_overhead *account, int err)
 {
 	struct perf_overhead_cpu *totals;
 
 	guard(preempt_notrace)();
-	totals = perf_overhead_here(perf_overhead_of(event));
+	totals = perf_overhead_here(account);
 	local64_inc(&totals->sums[PERF_OVERHEAD_SAMPLE].count);
 	if (unlikely(err))
 		local64_inc(&totals->lost);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * The hooks that the perf core calls to account for its own overhead. All but
- * the ioctl are called only if perf_overhead_enabled(), so without
- * CONFIG_PERF_OVERHEAD the calls compile away.
+ * the ioctl lie behind perf_overhead_enabled(), so without CONFIG_PERF_OVERHEAD
+ * the calls compile away.
  */
 #ifndef _KERNEL_EVENTS_OVERHEAD_H
 #define _KERNEL_EVENTS_OVERHEAD_H
@@ -56,9 +56,10 @@ static __always_inline struct perf_overhead *perf_overhead_of(struct perf_event 
 #endif
 }
 
-static __always_inline bool perf_overhead_asked(struct perf_event *event)
+/* The same behind the static branch, for the core's hot paths. */
+static __always_inline struct perf_overhead *perf_overhead_asked(struct perf_event *event)
 {
-	return perf_overhead_enabled() && perf_overhead_of(event);
+	return perf_overhead_enabled() ? perf_overhead_of(event) : NULL;
 }
 
 static inline unsigned int perf_overhead_nr_rows(struct perf_overhead *account)
@@ -95,14 +96,23 @@ static __always_inline struct perf_overhead_span perf_overhead_open(void)
 	return span;
 }
 
-void perf_overhead_close(struct perf_event *event, struct perf_overhead_span span);
-void perf_overhead_close_quietly(struct perf_event *event, struct perf_overhead_span span);
+void perf_overhead_close(struct perf_overhead *account, struct perf_overhead_span span);
+void perf_overhead_close_quietly(struct perf_overhead *account, struct perf_overhead_span span);
 
 void perf_overhead_stop_tick(struct perf_event *event);
 void perf_overhead_stop_rotation(struct perf_event_pmu_context *cpu_epc,
 				 struct perf_event_pmu_context *task_epc);
 void perf_overhead_claim(struct perf_event *event);
-void perf_overhead_count_sample(struct perf_event *event, int err);
+void __perf_overhead_count_sample(struct perf_overhead *account, int err);
+
+/* @err is what the ring buffer said. */
+static __always_inline void perf_overhead_count_sample(struct perf_event *event, int err)
+{
+	struct perf_overhead *account = perf_overhead_asked(event);
+
+	if (account)
+		__perf_overhead_count_sample(account, err);
+}
 
 /* What perf_iterate_sb() would have called. */
 struct perf_overhead_output {

@@ -46,7 +46,7 @@ bool is_power(const Pmu& pmu) {
     return pmu.core && pmu.format("pmcxsel");
 }
 
-constexpr auto table = std::to_array<MemHardware>({
+constexpr auto mem_hardware = std::to_array<MemHardware>({
     {"Intel PEBS",
      [](const Pmu& pmu) { return pmu.core && !is_power(pmu); },
      {.term = "ldlat", .preset = 30},
@@ -99,7 +99,7 @@ struct Sampler {
 };
 
 std::optional<Sampler> find_sampler(const Pmus& pmus) {
-    for (const MemHardware& hardware : table) {
+    for (const MemHardware& hardware : mem_hardware) {
         Sampler sampler{&hardware, {}};
         for (const Pmu& pmu : pmus.all()) {
             if (hardware.describes(pmu) && !find_events(hardware, pmu, {}).empty())
@@ -229,7 +229,7 @@ std::optional<MemRequest> mem_event_named(std::string_view name) {
     MemRequest request{.loads = false, .stores = false, .least_latency = {}};
     for (const std::string_view each : split(name, ",")) {
         bool known = false;
-        for (const MemHardware& hardware : table) {
+        for (const MemHardware& hardware : mem_hardware) {
             for (const MemEvent& event : hardware.events) {
                 if (event.name != each)
                     continue;

@@ -58,8 +58,9 @@ ONE_PMU = {
     "attached_per_thread": ATTACH.format("--context", "--per-thread"),
     "threads_by_switches": "perfx record -a --phys-addr -e arm_spe// -o $out "
                            "falseshare --processes 4 300",
-    "contained": "unshare -pf --mount-proc perfx mem record -p --ldlat 0 -o $out "
-                 "falseshare --context 2 300",
+    # The guest has no PID namespaces, so this only makes the recorder believe that it is in one.
+    "contained": "mkdir /tmp/ns; touch /tmp/ns/pid; sh -c 'mount --bind /tmp/ns /proc/$$/ns; "
+                 "exec perfx mem record -p --ldlat 0 -o '$out' falseshare --context 2 300'",
     "loads": "perfx mem record -t load --ldlat 50 -o $out falseshare --context 2 300",
     "stores": "perfx mem record -t store -o $out falseshare --context 2 300",
     "mixed": "perfx record -e minor-faults/period=1/ -e arm_spe// -o $out "
@@ -282,8 +283,7 @@ def test_an_unfinished_recording_has_whole_pieces(patched, name, least, reader):
 
 
 @pytest.mark.parametrize("name", ["threads", "threads_compressed", "threads_pipe",
-                                  "threads_by_switches", "attached", "attached_per_thread", "two",
-                                  "contained"])
+                                  "threads_by_switches", "attached", "attached_per_thread", "two"])
 def test_each_access_has_its_thread_code_and_addresses(patched, name, reader):
     # Only a file's binaries are copied, so the pipe has its symbols from the other recordings.
     has_cpu = "per_thread" not in name
@@ -294,7 +294,9 @@ def test_each_access_has_its_thread_code_and_addresses(patched, name, reader):
          w.physical): 600 for w in patched[name].workers()}
 
 
-def test_a_containers_trace_has_no_ids_from_outside(patched):
+def test_a_containers_trace_has_its_threads_and_no_ids_from_outside(patched, perfx):
+    # perf follows only the switch records of a whole CPU.
+    test_each_access_has_its_thread_code_and_addresses(patched, "contained", perfx)
     assert "CONTEXT" in run("report", "-D", "-i", patched["threads"].path).out
     assert "CONTEXT" not in run("report", "-D", "-i", patched["contained"].path).out
 

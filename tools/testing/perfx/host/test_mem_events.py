@@ -5,6 +5,7 @@ perf picks a table by the machine that it runs on. So the tables are read from i
 its binary turns their text into attrs.
 """
 
+import os
 import re
 
 import pytest
@@ -54,7 +55,12 @@ def sysfs(machine, tmp_path):
             path = tmp_path / "bus/event_source/devices" / pmu / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(f"{text}\n")
-    (tmp_path / "devices").symlink_to("/sys/devices")
+    # The devices are this machine's, but for its CPU's model, which would decide about HITM.
+    for folder, own in (("devices", "system"), ("devices/system", "cpu"),
+                        ("devices/system/cpu", "modalias")):
+        (tmp_path / folder).mkdir()
+        for name in set(os.listdir(f"/sys/{folder}")) - {own}:
+            (tmp_path / folder / name).symlink_to(f"/sys/{folder}/{name}")
     (tmp_path / "kernel").symlink_to("/sys/kernel")
     return {"SYSFS_PATH": str(tmp_path), "HOME": str(tmp_path)}
 

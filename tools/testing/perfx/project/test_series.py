@@ -71,7 +71,7 @@ def test_a_patch_that_changes_another_posting_s_line_is_refused(stack):
 
 
 def test_an_edit_to_what_a_later_patch_adds_is_named():
-    series = [dataclasses.replace(patch, growth=patch.growth.replace("read_fence", "other_fence"))
+    series = [dataclasses.replace(patch, growth=patch.growth.replace("Hence the", "Thus the"))
               for patch in patches.series()]
     with pytest.raises(Failure, match="has changed where .*-fence-the-counter-reads"):
         patches.forms(series)
@@ -95,7 +95,7 @@ def test_an_edit_goes_to_the_patch_that_owns_its_file(tree):
         file.write("/* edited */\n")
     history.fold_edits(tree)
     [changed] = [patch for patch in history.read_series(tree) if patch not in patches.series()]
-    assert changed.subject.startswith("genirq:") and "+/* edited */" in changed.diff
+    assert changed.subject.startswith("genirq,") and "+/* edited */" in changed.diff
 
     (tree / "README").write_text("edited")
     with pytest.raises(Failure, match="no patch touches README"):

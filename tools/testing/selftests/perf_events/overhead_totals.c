@@ -41,10 +41,14 @@ static void check_samples(struct __test_metadata *_metadata, struct perf_event_a
 	int fd = open_asking(attr, 0, -1, -1, 0);
 	struct perf_event_mmap_page *ring = map_event(fd, 1 + 64);
 	struct perf_overhead_total total;
-	__u64 alone, elapsed;
+	__u64 alone = UINT64_MAX, elapsed;
+	int run;
 
-	work();
-	alone = work();
+	/* The kernel may still be freeing what the last test has closed. */
+	for (run = 0; run < 4; run++) {
+		elapsed = work();
+		alone = elapsed < alone ? elapsed : alone;
+	}
 	EXPECT_EQ(read_total(fd, PERF_OVERHEAD_SAMPLE).time, 0);
 
 	elapsed = work_with(fd);
