@@ -11,7 +11,8 @@ from lib.arch import ARCHES
 from lib.guest import machine
 from lib.steps import Failure
 
-INTERRUPTS = 100
+# A run can have 1,000 instructions more or less than the next, whatever its length.
+INTERRUPTS = 1000
 RUNS = 7
 WAYS = {
     "one event": "-I irqgen -e instructions",
