@@ -81,8 +81,10 @@ def test_twenty_devices_on_two_iommus_of_eight_counters(model, guest):
     for number in range(1, 21):
         rows = [row for frame in frames for row in frame["devices"] if number_of(row) == number]
         for name, rate in RATES.items():
-            found = [row[name] for row in rows]
-            assert found == pytest.approx([number * rate] * 5, rel=0.02), (number, name)
+            # A figure can be the sum of two counters, and each counts only whole events.
+            assert [row[name] for row in rows] == [
+                pytest.approx(number * rate, rel=0.02, abs=2 / (row["measured_percent"] / 100))
+                for row in rows], (number, name)
         # 81 events take turns on seven counters, in twelve batches. A second has 24 turns, so a
         # batch gets two of them, or one where the switches have taken time.
         seen = [row["measured_percent"] for row in rows]
