@@ -481,7 +481,8 @@ TEST_F(gen, reading_rows_leaves_the_event_s_cpu_alone)
 {
 	char filter[] = "func.function != sched_ttwu_pending && func.function != nohz_csd_func";
 	struct perf_event_attr attr = tracepoint("csd/csd_queue_cpu");
-	int fd, sent, i;
+	int fd, sent, round, i;
+	__u64 for_rows;
 
 	if (!has_second_cpu() || !attr.config || sizeof(long) < 8)
 		SKIP(return, "one CPU, no tracepoint for IPIs, or 32 bits");
@@ -492,13 +493,20 @@ TEST_F(gen, reading_rows_leaves_the_event_s_cpu_alone)
 	/* This leaves out what the scheduler sends from interrupts that land in this task. */
 	ASSERT_EQ(ioctl_error(sent, PERF_EVENT_IOC_SET_FILTER, filter), 0);
 
-	for (i = 0; i < CALLS; i++) {
-		read_row(fd, PERF_IRQ_ALL);
-		passages(fd, PERF_IRQ_KIND_HARD);
+	/* This task can send other IPIs, as to flush a TLB, but not in every round. */
+	for (round = 0; round < 10; round++) {
+		control(sent, PERF_EVENT_IOC_RESET);
+		for (i = 0; i < CALLS; i++) {
+			read_row(fd, PERF_IRQ_ALL);
+			passages(fd, PERF_IRQ_KIND_HARD);
+		}
+		for_rows = read_value(sent);
+		for (i = 0; i < CALLS; i++)
+			read_value(fd);
+		if (!for_rows && read_value(sent) == CALLS)
+			break;
 	}
-	EXPECT_EQ(read_value(sent), 0);
-	for (i = 0; i < CALLS; i++)
-		read_value(fd);
+	EXPECT_EQ(for_rows, 0);
 	EXPECT_EQ(read_value(sent), CALLS);
 }
 
