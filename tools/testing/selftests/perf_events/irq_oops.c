@@ -8,28 +8,17 @@
 #define PANIC_ON_OOPS	"/proc/sys/kernel/panic_on_oops"
 #define THREAD(irq)	PERF_IRQ_SOURCE(PERF_IRQ_KIND_THREAD, irq)
 
-FIXTURE(oops) {
-	struct irqgen gen;
+/* Returns the IRQ whose handler has oopsed, or -1. */
+static int oops(struct irqgen *gen, enum irqgen_oops_place place)
+{
 	char panic_on_oops[8];
-};
+	int irq;
 
-FIXTURE_SETUP(oops)
-{
-	if (missing_irqgen())
-		SKIP(return, "%s", missing_irqgen());
-	if (strcmp(read_line("/sys/module/irqgen/parameters/allow_oops"), "Y"))
-		SKIP(return, "no irqgen.allow_oops=1");
-
-	irqgen_open(&self->gen);
-	snprintf(self->panic_on_oops, sizeof(self->panic_on_oops), "%.7s",
-		 read_line(PANIC_ON_OOPS));
+	snprintf(panic_on_oops, sizeof(panic_on_oops), "%.7s", read_line(PANIC_ON_OOPS));
 	write_text(PANIC_ON_OOPS, "0");
-}
-
-FIXTURE_TEARDOWN_PARENT(oops)
-{
-	if (self->panic_on_oops[0])
-		write_text(PANIC_ON_OOPS, self->panic_on_oops);
+	irq = ioctl(gen->fd, IRQGEN_IOC_OOPS, place);
+	write_text(PANIC_ON_OOPS, panic_on_oops);
+	return irq;
 }
 
 /* Returns whether a new event can count a thread within ten seconds. */
@@ -51,10 +40,14 @@ static bool threads_can_be_counted(struct irqgen *gen)
 static void check_oops(struct __test_metadata *_metadata, struct irqgen *gen,
 		       enum irqgen_oops_place place, __u32 kind)
 {
-	int fd = open_bound(CPU_CLOCK, PERF_IRQ_SOURCE(kind, PERF_IRQ_ANY), 0, -1);
-	int irq = ioctl(gen->fd, IRQGEN_IOC_OOPS, place);
 	struct perf_irq_row row;
+	int fd, irq;
 
+	if (strcmp(read_line("/sys/module/irqgen/parameters/allow_oops"), "Y"))
+		SKIP(return, "no irqgen.allow_oops=1");
+
+	fd = open_bound(CPU_CLOCK, PERF_IRQ_SOURCE(kind, PERF_IRQ_ANY), 0, -1);
+	irq = oops(gen, place);
 	ASSERT_GT(irq, 0);
 	row = read_row(fd, PERF_IRQ_SOURCE(kind, irq));
 	EXPECT_EQ(1, row.calls);
@@ -71,17 +64,17 @@ static void check_oops(struct __test_metadata *_metadata, struct irqgen *gen,
 	EXPECT_TRUE(threads_can_be_counted(gen));
 }
 
-TEST_F(oops, in_a_threaded_handler)
+TEST_F(gen, an_oops_in_a_threaded_handler)
 {
 	check_oops(_metadata, &self->gen, IRQGEN_OOPS_IN_THREAD, PERF_IRQ_KIND_THREAD);
 }
 
-TEST_F(oops, in_a_nested_handler_of_another_task)
+TEST_F(gen, an_oops_in_a_nested_handler_of_another_task)
 {
 	check_oops(_metadata, &self->gen, IRQGEN_OOPS_IN_NESTED_THREAD, PERF_IRQ_KIND_THREAD);
 }
 
-TEST_F(oops, in_a_hard_handler_that_a_task_has_called)
+TEST_F(gen, an_oops_in_a_hard_handler_that_a_task_has_called)
 {
 	check_oops(_metadata, &self->gen, IRQGEN_OOPS_IN_HARD_HANDLER, PERF_IRQ_KIND_HARD);
 }
