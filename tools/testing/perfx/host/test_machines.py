@@ -92,7 +92,7 @@ def check_counting(machine, with_handlers):
     """What the page says of every machine."""
     cores = [pmu for pmu in machine.pmus if pmu.generic]
     in_handlers = [(["stat", "-I", "LOC"], (0, 1, 4, 5)),
-                   (["irqtop", "-n", "1", "-d", "0.01"], (0, 1, 3))]
+                   (["irqtop", "-d", "100"], (0, 1, 3))]
     for command, wanted in [(["stat"], (0, 1, 4, 5)), *in_handlers * with_handlers]:
         done = machine.run(*command, "true")
         assert not done.crowded and "not supported" not in done.stderr
