@@ -416,8 +416,8 @@ static int irqgen_oops(unsigned long place)
 		return err;
 	irq_set_nested_thread(irq, nested);
 	err = request_threaded_irq(irq, hard ? irqgen_oops_handler : NULL,
-				   hard ? NULL : irqgen_oops_handler, IRQF_ONESHOT | IRQF_NO_THREAD,
-				   "irqgen-oops", NULL);
+				   hard ? NULL : irqgen_oops_handler,
+				   hard ? IRQF_NO_THREAD : IRQF_ONESHOT, "irqgen-oops", NULL);
 	if (err)
 		return err;
 
