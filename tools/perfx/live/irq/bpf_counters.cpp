@@ -34,6 +34,37 @@ uint64_t take_extreme(__u64& extreme, bool reset) {
     return reset ? std::atomic_ref(extreme).exchange(0) : std::atomic_ref(extreme).load();
 }
 
+// The hooks go on while a row is read. This copies it to `words`, and again if a call has ended
+// meanwhile, so that its figures are of the same calls.
+BpfHooks::Row snapshot_of(const BpfHooks::Row& live, bool reset_extremes,
+                          std::vector<uint64_t>& words) {
+    const auto* first = reinterpret_cast<const uint64_t*>(live.totals);
+    words.assign(static_cast<size_t>(std::to_address(live.buckets.end()) - first), 0);
+    BpfHooks::Row copy = live;
+    copy.totals = reinterpret_cast<irq_row*>(words.data());
+    copy.figures = {reinterpret_cast<irq_figure*>(copy.totals + 1), live.figures.size()};
+    copy.buckets = std::span(words).last(live.buckets.size());
+
+    // An extreme that an earlier attempt has reset is only in the copy.
+    std::vector<std::pair<__u64*, __u64>> extremes = {{&live.totals->max_wait_ns, 0}};
+    for (irq_figure& figure : live.figures)
+        extremes.insert(extremes.end(), {{&figure.inverted_min, 0}, {&figure.max, 0}});
+    const std::atomic_ref calls(live.totals->calls);
+    constexpr int most_attempts = 8;
+    for (int attempt = 0; attempt < most_attempts; attempt++) {
+        const uint64_t before = calls.load();
+        for (auto& [place, taken] : extremes)
+            taken = std::max<__u64>(taken, take_extreme(*place, reset_extremes));
+        std::memcpy(words.data(), first, words.size() * sizeof(uint64_t));
+        if (calls.load() == before)
+            break;
+    }
+    for (const auto& [place, taken] : extremes)
+        std::memcpy(words.data() + (reinterpret_cast<const uint64_t*>(place) - first), &taken,
+                    sizeof(taken));
+    return copy;
+}
+
 class BpfIrqCounters : public RowCounters {
 public:
     BpfIrqCounters(Opener& opener, const Target& target, const HandlerChoice& choice,
@@ -198,16 +229,18 @@ private:
         // A driver that is loaded again gets new rows under the same names.
         std::map<std::tuple<int, int, uint32_t, std::string, size_t>, HandlerCount> merged;
         logged_ = 0;
-        for (const BpfHooks::Row& row : hooks_->rows()) {
-            if (row.totals->is_wanted == 0)
+        std::vector<uint64_t> words;
+        for (const BpfHooks::Row& live : hooks_->rows()) {
+            if (live.totals->is_wanted == 0)
                 continue;
+            const BpfHooks::Row row = snapshot_of(live, reset_extremes, words);
             logged_ += row.totals->logged;
-            const HandlerCount common = count_of(row, reset_extremes);
+            const HandlerCount common = count_of(row);
             std::map<size_t, HandlerCount> by_lane;
             for (const size_t event : events_on_[row.cpu]) {
                 const size_t lane = lanes_.at(event);
                 if (!by_lane.contains(lane))
-                    by_lane[lane] = with_lane(common, row, lane, reset_extremes);
+                    by_lane[lane] = with_lane(common, row, lane);
                 by_lane[lane].event = event;
                 const auto [entry, is_new] = merged.try_emplace(
                     {row.cpu, row.source, common.instance, common.name, event}, by_lane[lane]);
@@ -223,8 +256,8 @@ private:
     }
 
     // What is the same for all events.
-    HandlerCount count_of(const BpfHooks::Row& row, bool reset_extremes) const {
-        irq_row& totals = *row.totals;
+    HandlerCount count_of(const BpfHooks::Row& row) const {
+        const irq_row& totals = *row.totals;
         const SourceKind kind = kind_of(row.source);
         const uint64_t calls = totals.calls;
         const bool is_whole = kind == SourceKind::thread && has_whole_threads();
@@ -237,22 +270,19 @@ private:
                 .followers = std::min<uint64_t>(totals.followers, calls),
                 .answered = is_whole ? 0 : calls,
                 .claimed = has_result ? totals.claimed : calls,
-                .waits = {totals.waits, totals.wait_ns,
-                          take_extreme(totals.max_wait_ns, reset_extremes)},
+                .waits = {totals.waits, totals.wait_ns, totals.max_wait_ns},
                 .is_whole_thread = is_whole};
     }
 
-    HandlerCount with_lane(HandlerCount count, const BpfHooks::Row& row, size_t lane,
-                           bool reset_extremes) const {
-        irq_figure& figure = row.figures[lane];
+    HandlerCount with_lane(HandlerCount count, const BpfHooks::Row& row, size_t lane) const {
+        const irq_figure& figure = row.figures[lane];
         count.missed = std::min<uint64_t>(figure.missed, count.calls);
         count.value = figure.raw;
         count.not_own = hooks_->not_own(row, lane);
         if (lane < hooks_->config().histograms)
             count.histogram = {
                 row.buckets.subspan(lane * PERF_IRQ_FINE_BUCKETS, PERF_IRQ_FINE_BUCKETS),
-                ~take_extreme(figure.inverted_min, reset_extremes),
-                take_extreme(figure.max, reset_extremes)};
+                ~figure.inverted_min, figure.max};
         if (lane == 0)
             count.slowest = slowest_from(row.totals->slowest, count);
         return count;
