@@ -32,6 +32,7 @@ const rlimit& original_descriptor_limit() {
         arguments.push_back(word.data());
     arguments.push_back(nullptr);
 
+    write_all(failure.get(), "r");
     // Signals stay blocked until now, so that one which comes early ends the workload itself.
     char word = 0;
     if (TEMP_FAILURE_RETRY(read(go.get(), &word, 1)) == 1) {
@@ -68,6 +69,12 @@ Workload::Workload(const std::vector<std::string>& command, bool keeps_off_stdou
     }
     go_ = std::move(go);
     failure_ = std::move(failure.read_end);
+    failure.write_end = {};
+
+    // The child says when it is ready. Until then a library's fork handler may start a thread, and
+    // the kernel refuses to extend a group that such a thread has inherited.
+    char ready = 0;
+    TEMP_FAILURE_RETRY(read(failure_.get(), &ready, 1));
 }
 
 Workload::~Workload() {
