@@ -20,17 +20,27 @@ static bool is_chosen(const char *falsehood)
 	return chosen && !strcmp(chosen, falsehood);
 }
 
+/* These are looked up once, as a sanitizer's record of each strcmp() would fault too. */
+static bool hangs, keeps_pages, touches_early;
+
+__attribute__((constructor)) static void choose(void)
+{
+	hangs = is_chosen("hang");
+	keeps_pages = is_chosen("kept-pages");
+	touches_early = is_chosen("early-touch");
+}
+
 int madvise(void *start, size_t size, int advice)
 {
-	if (is_chosen("hang") && advice == MADV_DONTNEED && size == 1)
+	if (hangs && advice == MADV_DONTNEED && size == 1)
 		sleep(300);
 	/* A page that is kept does not fault again. */
-	if (is_chosen("kept-pages") && advice == MADV_DONTNEED && size == 1)
+	if (keeps_pages && advice == MADV_DONTNEED && size == 1)
 		return 0;
 	if (syscall(SYS_madvise, start, size, advice))
 		return -1;
 	/* Nor does one that has been touched before. */
-	if (is_chosen("early-touch") && advice == MADV_NOHUGEPAGE && size == 8 << 20)
+	if (touches_early && advice == MADV_NOHUGEPAGE && size == 8 << 20)
 		*(volatile char *)start = 0;
 	return 0;
 }
