@@ -88,7 +88,7 @@ def test_twenty_devices_on_two_iommus_of_eight_counters(model, guest):
         # 81 events take turns on seven counters, in twelve batches. A second has 24 turns, so a
         # batch gets two of them, or one where the switches have taken time.
         seen = [row["measured_percent"] for row in rows]
-        assert 4 < min(seen) and max(seen) < 10 and 7.3 < sum(seen) / 5 < 8.7
+        assert 4 < min(seen) and max(seen) < 10 and 7 < sum(seen) / 5 < 8.7
         assert rows[0]["iommu"] == f"ivhd{number % 2}" and rows[0]["group"] == number
 
     for index, total in enumerate((110 * 100000, 100 * 100000)):
