@@ -5,10 +5,11 @@ perf picks a table by the machine that it runs on. So the tables are read from i
 its binary turns their text into attrs.
 """
 
-import os
 import re
+from pathlib import Path
 
 import pytest
+from modelled_machine import overlay
 from reading import run
 from test_against_perf import attrs, first_attempts, stat
 
@@ -56,11 +57,7 @@ def sysfs(machine, tmp_path):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(f"{text}\n")
     # The devices are this machine's, but for its CPU's model, which would decide about HITM.
-    for folder, own in (("devices", "system"), ("devices/system", "cpu"),
-                        ("devices/system/cpu", "modalias")):
-        (tmp_path / folder).mkdir()
-        for name in set(os.listdir(f"/sys/{folder}")) - {own}:
-            (tmp_path / folder / name).symlink_to(f"/sys/{folder}/{name}")
+    overlay(tmp_path / "devices", Path("/sys/devices"), {"system/cpu/modalias": ""})
     (tmp_path / "kernel").symlink_to("/sys/kernel")
     return {"SYSFS_PATH": str(tmp_path), "HOME": str(tmp_path)}
 
