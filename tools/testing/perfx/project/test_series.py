@@ -41,7 +41,7 @@ SUBJECTS = {"amd-iommu": "perf_iommu_", "phys-addr": "perf_walk_page",
 
 
 @pytest.mark.parametrize("name", SUBJECTS)
-def test_a_posting_applies_alone_and_has_only_its_own(source, tree, mails, name):
+def test_a_posting_applies_alone_and_has_only_its_own(source, tree, stack, mails, name):
     assert sorted(mails) == sorted(SUBJECTS)
     cover, *posted = mails[name]
     release = output(["make", "-s", "-C", source, "kernelversion"]).strip()
@@ -49,6 +49,10 @@ def test_a_posting_applies_alone_and_has_only_its_own(source, tree, mails, name)
     assert ("Subject: [RFC PATCH" in cover.read_text()) == name.startswith("rfc-")
 
     history.git(tree, "am", "--whitespace=error", *map(str, posted))
+    commits = stack.posting(name)
+    assert len(posted) == len(commits)
+    for path, content in commits[-1].overlay.items():
+        assert (tree / path).read_bytes() == content
     diff = history.git(tree, "diff", history.BASE_TAG)
     assert [word for word in SUBJECTS.values() if word in diff] == [SUBJECTS[name]]
     assert not re.search("irqgen.h|physgen.h|dmagen|pc_model|spe_replay|DETACH_EXIT\\)\\)", diff)
