@@ -90,8 +90,10 @@ def test_every_method_disagrees_with_a_proc_that_stands_still(tmp_path):
     ran = [check for check in checks_of(done) if check["status"] != "skipped"]
     assert ran and done.returncode == 1
     for check in ran:
-        calls = wrong_figures([check])["handler-calls", "calls of NET_RX"]
-        assert calls["least"] == 0 and calls["measured"] >= 100
+        # The check takes the busiest source of each kind, which need not be its own NET_RX.
+        calls = [figure for figure in check["figures"] if figure["name"].startswith("calls of ")]
+        assert calls and all(not each["holds"] and each["least"] == 0 for each in calls), check
+        assert max(each["measured"] for each in calls) >= 100
 
 
 @needs_root
