@@ -32,6 +32,7 @@ find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_library(LZMA_LIBRARY lzma REQUIRED)
 find_library(Z_LIBRARY z REQUIRED)
 find_library(JANSSON_LIBRARY jansson REQUIRED)
+find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 
 find_package(GTest QUIET)
 find_library(RAPIDCHECK_LIBRARY rapidcheck)

@@ -32,6 +32,14 @@ enum class Loss {
     unresolved_physical_addresses,
     unread_shared_pages,
     unlisted_shared_pages,
+    // In the order of StackEnd.
+    stacks_beyond_the_copy,
+    stacks_in_code_without_tables,
+    stacks_in_missing_binaries,
+    stacks_with_bad_frames,
+    stacks_with_broken_frame_pointers,
+    stacks_not_unwound,
+    bad_jitdump_bytes,
 };
 
 // Its name in JSON.

@@ -104,8 +104,10 @@ template <typename In>
     }
     if (has(PERF_SAMPLE_REGS_USER))
         sample.user_registers = read_registers(in, attr.sample_regs_user);
-    if (has(PERF_SAMPLE_STACK_USER))
-        sample.user_stack_size = in.take(in.next()).empty() ? 0 : in.next();
+    if (has(PERF_SAMPLE_STACK_USER)) {
+        const Bytes room = in.take(in.next());
+        sample.user_stack = room.empty() ? room : room.first(std::min(room.size(), in.next()));
+    }
     return in;
 }
 

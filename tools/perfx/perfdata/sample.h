@@ -87,7 +87,8 @@ struct Sample {
     Bytes raw;
     Registers user_registers;
     Registers interrupt_registers;
-    uint64_t user_stack_size = 0;
+    // From the stack pointer up, as far as the kernel could copy it.
+    Bytes user_stack;
 
     unsigned cpu_mode() const { return misc & PERF_RECORD_MISC_CPUMODE_MASK; }
     void set_weights(uint64_t all_three) {

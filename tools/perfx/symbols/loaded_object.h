@@ -43,6 +43,7 @@ public:
     std::optional<SourceLine> source_line(uint64_t symbol_address) const override {
         return dwarf_ ? dwarf_->source_line(symbol_address) : std::nullopt;
     }
+    std::array<ElfPointer, 2> files() const override { return {origin.file, origin.debug}; }
     std::optional<DataField> field_of_variable(const Symbol& variable,
                                                uint64_t offset) const override {
         return dwarf_ ? dwarf_->field_of_variable(variable.start, offset) : std::nullopt;

@@ -13,6 +13,7 @@
 // For the kernel, a module or JIT code, the symbol address is the runtime address.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -25,6 +26,7 @@
 
 namespace perfx {
 
+class ElfFile;
 struct Archive;
 struct ArchiveMember;
 
@@ -65,6 +67,9 @@ public:
     // Nothing if there is no such memory.
     virtual std::optional<uint64_t> zero_filled(uint64_t mapped_end, uint64_t offset) const = 0;
     virtual std::optional<SourceLine> source_line(uint64_t symbol_address) const = 0;
+
+    // The file that was mapped, and its separate debug file. Either may be null.
+    virtual std::array<std::shared_ptr<const ElfFile>, 2> files() const = 0;
 
     // These need DWARF. `variable` is from find(), and a type's name has its namespaces.
     virtual std::optional<DataField> field_of_variable(const Symbol& variable,

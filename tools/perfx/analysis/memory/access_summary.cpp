@@ -7,7 +7,7 @@
 #include "analysis/memory/access_counts.h"
 #include "analysis/query/counts.h"
 #include "analysis/query/key_column.h"
-#include "analysis/session/data_source.h"
+#include "model/data_source.h"
 
 namespace perfx {
 namespace {

@@ -5,10 +5,10 @@
 
 #include "analysis/query/code_cells.h"
 #include "analysis/query/memory_cells.h"
-#include "analysis/session/data_source.h"
 #include "analysis/session/irq_labels.h"
 #include "analysis/session/time_ranges.h"
 #include "base/text.h"
+#include "model/data_source.h"
 #include "model/irq_sources.h"
 
 namespace perfx {

@@ -22,6 +22,14 @@ struct Location {
     unsigned mode = 0;
     // Only from Resolver::anywhere().
     DataKind kind = DataKind::unknown;
+    // It is a caller's frame, and its address is that of the instruction after the call.
+    bool is_return = false;
+
+    // The symbol address that has this frame's source line and inlined calls.
+    uint64_t executing() const {
+        return symbol_address -
+               (is_return && (symbol == nullptr || symbol_address > symbol->start));
+    }
 };
 
 // 'k', '.' and so on, as in perf's "[k] schedule".
@@ -68,8 +76,12 @@ public:
         // So it is with --call-graph dwarf, which leaves the user's frames to the reader.
         if (frames_.empty() && most > 0 && sample.event->has(PERF_SAMPLE_IP))
             frames_.emplace_back(sample.ip, sample.cpu_mode());
-        for (const auto& [address, mode] : frames_)
-            visit(locate(address, mode, in_kernel, with_symbols_));
+        for (size_t i = 0; i < frames_.size(); i++) {
+            const auto [address, mode] = frames_[i];
+            Location frame = locate(address, mode, in_kernel, with_symbols_);
+            frame.is_return = i > 0 && frames_[i - 1].second == mode;
+            visit(frame);
+        }
     }
 
 private:

@@ -3,8 +3,8 @@
 
 #include <fmt/core.h>
 
-#include "analysis/session/data_source.h"
 #include "base/text.h"
+#include "model/data_source.h"
 
 namespace perfx {
 

@@ -5,10 +5,10 @@
 #include <fmt/format.h>
 
 #include "analysis/session/data_kind.h"
-#include "analysis/session/data_source.h"
 #include "analysis/session/event_labels.h"
 #include "analysis/session/time_ranges.h"
 #include "base/text.h"
+#include "model/data_source.h"
 #include "output/perf_text/attr_text.h"
 
 namespace perfx {

@@ -4,8 +4,8 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 
-#include "analysis/session/data_source.h"
 #include "base/text.h"
+#include "model/data_source.h"
 #include "perfdata/records.h"
 
 namespace perfx {
@@ -167,7 +167,7 @@ std::string sample_details(const Sample& sample, std::string_view architecture) 
         if (event.has(field))
             text += fmt::format("{}{}\n", label, value);
     };
-    add(PERF_SAMPLE_STACK_USER, "... ustack: size ", std::to_string(sample.user_stack_size));
+    add(PERF_SAMPLE_STACK_USER, "... ustack: size ", std::to_string(sample.user_stack.size()));
     add(PERF_SAMPLE_WEIGHT, "... weight: ", std::to_string(sample.weight));
     add(PERF_SAMPLE_WEIGHT_STRUCT, "... weight: ",
         fmt::format("{},{:#x},{:#x}", sample.weight, sample.instruction_latency,

@@ -3,10 +3,10 @@
 
 #include <fmt/core.h>
 
-#include "analysis/session/data_source.h"
 #include "analysis/session/event_labels.h"
 #include "analysis/session/irq_labels.h"
 #include "base/text.h"
+#include "model/data_source.h"
 #include "output/perf_text/header_text.h"
 #include "output/perf_text/record_text.h"
 

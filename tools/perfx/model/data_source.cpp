@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "analysis/session/data_source.h"
+#include "model/data_source.h"
 
 #include <array>
 #include <fmt/core.h>
