@@ -50,7 +50,8 @@ add_module(base LINKS Threads::Threads)
 add_module(model USES base)
 add_module(perfdata USES base model LINKS ${ZSTD_LIBRARY})
 add_module(spe USES base)
-add_module(symbols USES base model perfdata
+add_module(isa USES base LINKS ${ZYDIS_LIBRARY})
+add_module(symbols USES base isa model perfdata
   LINKS ${DW_LIBRARY} ${ELF_LIBRARY} ${IBERTY_LIBRARY} ${LZMA_LIBRARY} ${Z_LIBRARY})
 
 # These two know nothing of recordings or kernels. The macros of ncurses would break other files.
@@ -76,8 +77,8 @@ set(live live/host live/events live/iommu live/counting live/irq live/cost live/
     live/selftest)
 
 # Recordings. It uses nothing of live/.
-set(below_analysis base model perfdata spe symbols table)
-add_module(analysis/session USES base model perfdata spe symbols LINKS ${TRACEEVENT_LIBRARY})
+set(below_analysis base isa model perfdata spe symbols table)
+add_module(analysis/session USES base isa model perfdata spe symbols LINKS ${TRACEEVENT_LIBRARY})
 add_module(analysis/query USES ${below_analysis} analysis/session)
 add_module(analysis/memory USES ${below_analysis} analysis/session analysis/query)
 add_module(analysis/c2c USES ${below_analysis} analysis/session analysis/query analysis/memory)
@@ -85,7 +86,7 @@ set(analysis analysis/session analysis/query analysis/memory analysis/c2c)
 
 # At its end the recorder reads its own file, to learn which binaries were sampled.
 add_module(recorder
-  USES base model perfdata spe symbols live/host live/events live/counting live/irq live/cost
+  USES base isa model perfdata spe symbols live/host live/events live/counting live/irq live/cost
        analysis/session analysis/query
   LINKS ${NUMA_LIBRARY})
 

@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "isa/isa.h"
+
+#include <elf.h>
+
+namespace perfx {
+
+std::optional<Architecture> architecture_of_elf(unsigned machine) {
+    if (machine == EM_X86_64)
+        return Architecture::x86_64;
+    if (machine == EM_AARCH64)
+        return Architecture::arm64;
+    return std::nullopt;
+}
+
+std::optional<Architecture> architecture_of_uname(std::string_view machine) {
+    if (machine == "x86_64" || machine == "amd64")
+        return Architecture::x86_64;
+    if (machine == "aarch64" || machine == "arm64")
+        return Architecture::arm64;
+    return std::nullopt;
+}
+
+}  // namespace perfx
