@@ -33,6 +33,8 @@ find_library(LZMA_LIBRARY lzma REQUIRED)
 find_library(Z_LIBRARY z REQUIRED)
 find_library(JANSSON_LIBRARY jansson REQUIRED)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
+find_path(VIXL_INCLUDE globals-vixl.h PATH_SUFFIXES vixl REQUIRED)
+find_library(VIXL_LIBRARY vixl REQUIRED)
 
 find_package(GTest QUIET)
 find_library(RAPIDCHECK_LIBRARY rapidcheck)
@@ -50,7 +52,7 @@ add_module(base LINKS Threads::Threads)
 add_module(model USES base)
 add_module(perfdata USES base model LINKS ${ZSTD_LIBRARY})
 add_module(spe USES base)
-add_module(isa USES base LINKS ${ZYDIS_LIBRARY})
+add_module(isa USES base LINKS ${ZYDIS_LIBRARY} ALONE arm64_text.cpp)
 add_module(symbols USES base isa model perfdata
   LINKS ${DW_LIBRARY} ${ELF_LIBRARY} ${IBERTY_LIBRARY} ${LZMA_LIBRARY} ${Z_LIBRARY})
 
@@ -114,6 +116,12 @@ add_custom_target(vendor_tables
   COMMAND ${PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/../../scripts/event-tables ${vendor_tables}
   BYPRODUCTS ${vendor_tables} COMMENT "Checking the vendors' event tables" VERBATIM)
 target_sources(live_events PRIVATE ${vendor_tables})
+
+# VIXL is loaded at run time, and must be of the major version whose headers were compiled.
+file(REAL_PATH ${VIXL_LIBRARY} vixl_file)
+string(REGEX MATCH "libvixl\\.so(\\.[0-9]+)?" vixl_soname ${vixl_file})
+target_include_directories(isa SYSTEM PRIVATE ${VIXL_INCLUDE})
+target_compile_definitions(isa PRIVATE PERFX_VIXL_SONAME="${vixl_soname}" VIXL_INCLUDE_TARGET_A64)
 
 # Debian keeps libpci's header with those of the architecture.
 target_compile_options(live_host PRIVATE -idirafter${PCI_INCLUDE})

@@ -17,7 +17,8 @@ TOOL_PACKAGES = ("libfmt-dev", "libfmt9", "libtraceevent-dev", "libtraceevent1",
                  "liblzma-dev", "liblzma5", "zlib1g-dev", "zlib1g", "libbz2-1.0", "libzstd-dev",
                  "libzstd1", "libnuma-dev", "libnuma1", "libncurses-dev", "libncursesw6",
                  "libtinfo6", "libpci-dev", "libpci3", "libudev1", "libbpf-dev", "libbpf1",
-                 "libjansson-dev", "libjansson4")
+                 "libjansson-dev", "libjansson4", "libzydis-dev", "libzydis4.0", "libzycore-dev",
+                 "libzycore1.4", "libvixl-dev", "libvixl5")
 WORKLOADS = "tools/testing/guest"
 # Reports name their functions, variables and fields. Their like functions must not be merged.
 WITH_DWARF = {"falseshare": ["-g", "-fno-ipa-icf"]}

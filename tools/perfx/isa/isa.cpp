@@ -3,6 +3,8 @@
 
 #include <elf.h>
 
+#include "isa/effects.h"
+
 namespace perfx {
 
 std::optional<Architecture> architecture_of_elf(unsigned machine) {
@@ -21,4 +23,19 @@ std::optional<Architecture> architecture_of_uname(std::string_view machine) {
     return std::nullopt;
 }
 
+namespace isa {
+
+std::optional<Instruction> decode(Architecture architecture, Bytes code, uint64_t address) {
+    return architecture == Architecture::x86_64 ? decode_x86(code, address, nullptr)
+                                                : decode_arm64(code, address, nullptr);
+}
+
+Text disassemble(Architecture architecture, Bytes code, uint64_t address, Syntax syntax) {
+    if (code.empty())
+        return {};
+    return architecture == Architecture::x86_64 ? disassemble_x86(code, address, syntax)
+                                                : disassemble_arm64(code, address);
+}
+
+}  // namespace isa
 }  // namespace perfx
