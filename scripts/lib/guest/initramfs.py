@@ -25,6 +25,8 @@ def _add_program(files: Files, name: str, program: Path, search: list[Path]) -> 
                      env={"LC_ALL": "C"})
     needed = re.findall(r"interpreter: /(\S+)\]", headers)
     needed += [f"lib/{library}" for library in re.findall(r"Shared library: \[(\S+)\]", headers)]
+    if name == "usr/bin/perfx":
+        needed += [f"lib/{library}" for library in userland.LOADED_LIBRARIES]
     for path in needed:
         candidates = (directory / PurePosixPath(path).name for directory in search)
         found = next((candidate for candidate in candidates if candidate.exists()), None)

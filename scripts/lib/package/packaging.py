@@ -86,7 +86,8 @@ def _depends(own: Path, program: Path, scratch: Path) -> str:
         raise Failure(f"{program} needs {', '.join(more)}, and this machine's build does not")
     (scratch / "debian").mkdir()
     (scratch / "debian/control").touch()
-    return output(["dpkg-shlibdeps", "-O", own], scratch).strip().partition("=")[2]
+    linked = output(["dpkg-shlibdeps", "-O", own], scratch).strip().partition("=")[2]
+    return ", ".join((linked, *userland.LOADED_LIBRARIES.values()))
 
 
 def deb(arch: Arch) -> Path:

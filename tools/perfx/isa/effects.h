@@ -31,8 +31,6 @@ struct Effects {
     uint8_t count = 0;
     // Bit N is set if the instruction may read register N. Only x86-64 fills this in.
     uint32_t read = 0;
-    bool reads_flags = false;
-    bool writes_flags = false;
     // An arm64 return takes its address from this register.
     Register returns_to = no_register;
 

@@ -5,8 +5,10 @@
 // other registers say where the caller's values are now.
 //
 // The danger is a call that never returns, because the bytes after it may belong to any function.
-// So paths with fewer calls go first, and one with none is proof. A path past a call is dropped at
-// any sign that it has strayed, and must agree with the other paths.
+// So paths with fewer calls go first, and one with none is proof. A path past a call must agree
+// with the other paths, and is dropped at any sign that it has strayed: the callee has no way to
+// return, the path jumps far with its frame in place, or it returns with no frame or from
+// another's.
 #include "isa/frames.h"
 
 #include <deque>
@@ -54,10 +56,12 @@ struct CodePath {
     // the frame pointer. The distance between those two is not known.
     std::array<uint32_t, 2> stored = {};
 
-    uint64_t last_call = 0;      // This is its return address, or 0 if there was no call.
-    Symbolic highest_call = {};  // This is the highest stack pointer at any call.
-    uint32_t undefined = 0;      // These registers have held nothing since the last call.
-    bool flags_undefined = false;
+    std::optional<uint64_t> callee = {};  // It has been stepped over, and is yet to be checked.
+    uint64_t last_call = 0;               // This is its return address, or 0 if there was no call.
+    Symbolic highest_call = {};           // This is the highest stack pointer at any call.
+    uint8_t calls = 0;
+    uint32_t used = 0;         // The path has read or written these registers.
+    uint32_t reloaded = 0;     // It has loaded these from the stack.
     bool in_epilogue = false;  // The stack pointer last moved up, and a register was restored.
     bool restored = false;
 };
@@ -79,24 +83,21 @@ public:
             step_over_call(first);
         do {
             again_ = disagreement_ = false;
+            budget_ = from_entry_ ? steps_in_callee : most_steps;
             rule_.reset();
             visits_.clear();
             waiting_.assign(1, first);
-            while (!waiting_.empty() && budget_ > 0 && !again_ && !disagreement_) {
-                CodePath path = waiting_.front();
-                waiting_.pop_front();
-                if (rule_ && proven_ && path.last_call != 0)
-                    break;
-                while (budget_ > 0 && visit(path) && step(path))
-                    budget_--;
-            }
-        } while (again_ && --budget_ > 0);
+            follow_waiting_paths();
+        } while (again_ && unsteady_.size() <= most_restarts);
         return disagreement_ || again_ ? std::nullopt : rule_;
     }
 
 private:
     // These count instructions: in all, and to look for a second opinion.
     static constexpr int most_steps = 3000, steps_after_proof = 60, steps_after_answer = 300;
+    static constexpr int steps_in_callee = 200;
+    static constexpr int most_calls = 24;
+    static constexpr size_t most_restarts = 2;
     // Only a jump between a function's hot and cold parts, or a tail call, is likely to go further.
     static constexpr uint64_t near_jump = 4096;
 
@@ -105,6 +106,35 @@ private:
         uint64_t last_call = 0;
         bool twice = false;
     };
+
+    void follow_waiting_paths() {
+        while (!waiting_.empty() && budget_ > 0 && !again_ && !disagreement_) {
+            CodePath path = waiting_.front();
+            waiting_.pop_front();
+            if (rule_ && proven_ && path.last_call != 0)
+                return;
+            if (const auto callee = std::exchange(path.callee, {}); callee && !may_return(*callee))
+                continue;
+            while (budget_ > 0 && visit(path) && step(path))
+                budget_--;
+        }
+    }
+
+    // This follows a callee from its entry, but takes that function's own callees on trust.
+    bool may_return(uint64_t function) {
+        if (from_entry_)
+            return true;
+        const auto [place, is_new] = callees_.try_emplace(function);
+        if (is_new) {
+            Follower inner(x86_ ? Architecture::x86_64 : Architecture::arm64, read_);
+            inner.from_entry_ = true;
+
+            inner.run(function, false);
+            place->second = inner.lost_ || inner.again_ || inner.budget_ <= 0;
+            budget_ -= steps_in_callee / 4;
+        }
+        return place->second;
+    }
 
     // Returns whether the path has anything new to tell.
     bool visit(CodePath& path) {
@@ -116,7 +146,7 @@ private:
         if (is_new || earlier.sp == sp)
             return is_new;
         // The stack pointer depends on the way here, as in a loop that probes a large frame.
-        if (earlier.last_call == path.last_call) {
+        if (earlier.last_call == path.last_call && is_in_stack(earlier.sp) && is_in_stack(sp)) {
             unsteady_.push_back(path.address);
             again_ = true;
             return false;
@@ -131,9 +161,9 @@ private:
         const std::optional<Instruction> instruction =
             x86_ ? decode_x86(code, path.address, &effects)
                  : decode_arm64(code, path.address, &effects);
-        if (!instruction || (effects.read & path.undefined) != 0 ||
-            (effects.reads_flags && path.flags_undefined))
+        if (!instruction)
             return false;
+        path.used |= effects.read | instruction->written;
         const uint64_t here = path.address;
         path.address += instruction->length;
         switch (instruction->flow) {
@@ -144,7 +174,9 @@ private:
             if (x86_ && instruction->target == path.address)
                 return false;
             step_over_call(path);
-            waiting_.push_back(path);
+            path.callee = instruction->target;
+            if (path.calls <= most_calls)
+                waiting_.push_back(path);
             return false;
         case Flow::ret:
             // The other returns of x86-64 also remove arguments, or a segment.
@@ -173,8 +205,13 @@ private:
         const bool far = (backward ? next - target : target - next) > near_jump;
         if (far && path.last_call != 0 && !path.in_epilogue)
             return !always;
+        // GCC keeps a switch's `ja` to a default that cannot be reached. That cold part is empty,
+        // so the jump lands in the next function's.
+        if (far && !always && x86_ && has_at(next - 6, "\x0f\x87"))
+            return true;
         // A loop goes first, so that what it does to the stack pointer is seen before any return.
         if (!always) {
+            path.in_epilogue = path.restored = false;
             waiting_.push_front(path);
             waiting_.front().address = backward ? next : target;
         }
@@ -205,8 +242,12 @@ private:
         }
         if (to_resolver)
             path.registers[sp_] = path.registers[sp_].plus(16);
-        if (through_got || (path.in_epilogue && path.restored))
+        const bool indexed =
+            instruction.operand_count > 0 && instruction.operands[0].index != no_register;
+        if (through_got || (path.in_epilogue && path.restored && !indexed))
             arrive(path, link_register);
+        else
+            lost_ = true;
     }
 
     void step_over_call(CodePath& path) const {
@@ -219,8 +260,7 @@ private:
             (sp.base == path.highest_call.base && sp.offset > path.highest_call.offset))
             path.highest_call = sp;
         path.last_call = path.address;
-        path.undefined = 0;
-        path.flags_undefined = true;
+        path.calls++;
         path.in_epilogue = path.restored = false;
     }
 
@@ -278,6 +318,8 @@ private:
             }
             const Symbolic index = value_of(effect.index);
             if (effect.kind == Effect::Kind::load) {
+                if (effect.base == sp_ || effect.base == fp_)
+                    path.reloaded |= bit_of(effect.value);
                 if (const CodePath::Slot* slot = slot_at(path, value))
                     value = slot->value;
                 else if (is_in_stack(value))
@@ -304,8 +346,6 @@ private:
         if (const Symbolic after = path.registers[sp_]; after != before)
             path.in_epilogue =
                 is_in_stack(after) && (after.base != before.base || after.offset > before.offset);
-        path.undefined &= ~written;
-        path.flags_undefined = path.flags_undefined && !effects.writes_flags;
         return true;
     }
 
@@ -321,12 +361,20 @@ private:
         return {SavedRegister::Place::on_stack, no_register, value.offset - cfa.offset};
     }
 
+    // An epilogue that leaves out a register which the path has used is another function's. Go
+    // restores only the frame pointer, and uses the others freely.
+    bool restores_what_it_used(const CodePath& path) const {
+        return (path.used & preserved_ & ~path.reloaded) == 0 || (path.reloaded & bit_of(fp_)) != 0;
+    }
+
     void arrive(CodePath& path, Register returns_to) {
         const Symbolic sp = path.registers[sp_], cfa = sp.plus(x86_ ? 8 : 0);
-        if (!is_in_stack(cfa) || sp.offset < 0 || (!x86_ && returns_to == no_register))
+        if (!is_in_stack(cfa) || cfa.offset < 0 || (!x86_ && returns_to == no_register))
             return;
         // A function that calls has a frame. Without one, the path has run into the next function.
         if (path.highest_call.base == sp.base && path.highest_call.offset >= sp.offset)
+            return;
+        if (path.calls > 0 && !restores_what_it_used(path))
             return;
         Symbolic return_address = {Symbolic::Kind::contents, sp.base, sp.offset};
         if (!x86_)
@@ -337,11 +385,16 @@ private:
         FrameRule rule = {.cfa_register = cfa.base,
                           .cfa_offset = cfa.offset,
                           .return_address = place_of(path, link_register, return_address, cfa)};
-        if (rule.return_address.place == SavedRegister::Place::unknown)
+        if (rule.return_address.place == SavedRegister::Place::unknown || return_address.offset < 0)
             return;
         for (Register number = 0; number < register_count; number++) {
             if ((bit_of(number) & preserved_) != 0)
                 rule.registers[number] = place_of(path, number, path.registers[number], cfa);
+        }
+        if (from_entry_) {
+            if (cfa == Symbolic::start_of(sp_).plus(x86_ ? 8 : 0))
+                budget_ = 0;  // That is the answer.
+            return;
         }
         if (rule_) {
             compare(*rule_, rule);
@@ -374,11 +427,15 @@ private:
     std::deque<CodePath> waiting_;
     std::unordered_map<uint64_t, Visit> visits_;
     std::vector<uint64_t> unsteady_;
-    int budget_ = most_steps;
+    int budget_ = 0;
     std::optional<FrameRule> rule_;
     bool proven_ = false;
     bool disagreement_ = false;
     bool again_ = false;
+
+    std::unordered_map<uint64_t, bool> callees_;
+    bool from_entry_ = false;  // The only question is whether the function returns.
+    bool lost_ = false;        // Some path took an indirect jump.
 };
 
 }  // namespace

@@ -42,8 +42,8 @@ struct FrameRule {
 
 // Finds the frame as it is just before the instruction at `address` runs, by following the code to
 // the function's returns. For a caller's frame, give the return address itself, and set
-// `after_call`. It returns nothing unless it is sure. A call takes some microseconds, and at worst
-// a millisecond, so keep the answers.
+// `after_call`. It returns nothing unless it is sure. A call takes tens of microseconds, and at
+// worst a few milliseconds, so keep the answers.
 std::optional<FrameRule> follow_to_return(Architecture architecture, const CodeReader& read,
                                           uint64_t address, bool after_call = false);
 

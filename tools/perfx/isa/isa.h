@@ -62,8 +62,8 @@ struct MemoryOperand {
         masked,  // A mask decides which bytes of the width are touched.
         // The general registers do not give the whole address of the remaining kinds.
         gather,      // A gather or scatter has a vector of addresses.
-        scalable,    // SVE's width, and the unit of its displacement, depend on the vector length.
-        bit_string,  // A bit offset in a register is added, as by x86's bt.
+        scalable,    // The CPU decides the width, and SVE's displacement counts vectors.
+        bit_string,  // Some register is added in another way, as by x86's bt and xlat.
     };
 
     // With `pc_relative` there is no base, and this is the whole address.
@@ -125,6 +125,7 @@ struct Text {
     uint8_t length = 0;
 };
 
+// For arm64 this throws an Error if VIXL's library is not installed.
 Text disassemble(Architecture architecture, Bytes code, uint64_t address,
                  Syntax syntax = Syntax::att);
 

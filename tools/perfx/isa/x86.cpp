@@ -191,26 +191,19 @@ void add_x86_effects(const ZydisResult& decoded, Effects& effects) {
     }
 }
 
-void add_x86_inputs(const ZydisResult& decoded, Effects& effects) {
-    const ZydisDecodedInstruction& instruction = decoded.instruction;
-    if (is_x86_hint(instruction))
-        return;
-    if (instruction.cpu_flags != nullptr) {
-        effects.reads_flags = instruction.meta.category == ZYDIS_CATEGORY_COND_BR;
-        effects.writes_flags = instruction.cpu_flags->modified != 0;
-    }
-    // Such as `xor %ecx,%ecx` and `or $-1,%ecx` only seem to read their register.
-    const ZydisMnemonic name = instruction.mnemonic;
-    const bool may_only_set = name == ZYDIS_MNEMONIC_XOR || name == ZYDIS_MNEMONIC_SUB ||
-                              name == ZYDIS_MNEMONIC_SBB || name == ZYDIS_MNEMONIC_OR;
+uint32_t x86_inputs(const ZydisResult& decoded) {
+    uint32_t read = 0;
+    if (is_x86_hint(decoded.instruction))
+        return read;
     for (const ZydisDecodedOperand& operand : decoded.all()) {
         if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY)
-            effects.read |=
+            read |=
                 bit_of(dwarf_number(operand.mem.base)) | bit_of(dwarf_number(operand.mem.index));
-        else if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER && !may_only_set &&
+        else if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER &&
                  (operand.actions & ZYDIS_OPERAND_ACTION_READ) != 0)
-            effects.read |= bit_of(dwarf_number(operand.reg.value));
+            read |= bit_of(dwarf_number(operand.reg.value));
     }
+    return read;
 }
 
 }  // namespace
@@ -272,7 +265,7 @@ std::optional<Instruction> decode_x86(Bytes code, uint64_t address, Effects* eff
         instruction.mnemonic == ZYDIS_MNEMONIC_INT)
         result.written |= bit_of(rax);
     if (effects != nullptr) {
-        add_x86_inputs(decoded, *effects);
+        effects->read = x86_inputs(decoded);
         add_x86_effects(decoded, *effects);
     }
     return result;

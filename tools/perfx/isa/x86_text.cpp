@@ -18,7 +18,7 @@ ZydisFormatter make_formatter(ZydisFormatterStyle style) {
     set(ZYDIS_FORMATTER_PROP_FORCE_RELATIVE_RIPREL, ZYAN_TRUE);
     set(ZYDIS_FORMATTER_PROP_FORCE_SCALE_ONE, ZYAN_TRUE);
     set(ZYDIS_FORMATTER_PROP_FORCE_SIZE, style == ZYDIS_FORMATTER_STYLE_INTEL);
-    set(ZYDIS_FORMATTER_PROP_UPPERCASE_TYPECASTS, ZYAN_TRUE);
+    set(ZYDIS_FORMATTER_PROP_IMM_SIGNEDNESS, ZYDIS_SIGNEDNESS_UNSIGNED);
     for (const auto padding :
          {ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE, ZYDIS_FORMATTER_PROP_ADDR_PADDING_RELATIVE,
           ZYDIS_FORMATTER_PROP_DISP_PADDING, ZYDIS_FORMATTER_PROP_IMM_PADDING})
@@ -28,6 +28,32 @@ ZydisFormatter make_formatter(ZydisFormatterStyle style) {
 
 std::string_view size_suffix(unsigned bits) {
     return bits == 8 ? "b" : bits == 16 ? "w" : bits == 32 ? "l" : bits == 64 ? "q" : "";
+}
+
+std::string in_capitals(std::string text) {
+    for (char& letter : text)
+        letter = letter >= 'a' && letter <= 'z' ? static_cast<char>(letter - 'a' + 'A') : letter;
+    return text;
+}
+
+bool is_x87_register(std::string_view name) {
+    return name.starts_with("st") || name.starts_with("%st");
+}
+
+// Nothing but the suffix tells the size of an x87 instruction's operand in memory.
+std::string_view x87_suffix(const ZydisDecodedOperand& operand) {
+    switch (operand.element_type) {
+    case ZYDIS_ELEMENT_TYPE_FLOAT32:
+        return "s";
+    case ZYDIS_ELEMENT_TYPE_FLOAT64:
+        return "l";
+    case ZYDIS_ELEMENT_TYPE_FLOAT80:
+        return "t";
+    case ZYDIS_ELEMENT_TYPE_INT:
+        return operand.size == 16 ? "s" : operand.size == 32 ? "l" : "ll";
+    default:
+        return "";
+    }
 }
 
 using Renaming = std::pair<std::string_view, std::string_view>;
@@ -61,8 +87,15 @@ std::string objdump_mnemonic(const ZydisResult& decoded, std::string_view name, 
                            size_suffix(first.size));
     if (instruction.meta.category == ZYDIS_CATEGORY_STRINGOP)
         return fmt::format("{}{}", plain.substr(0, 4), size_suffix(instruction.operand_width));
-    if (instruction.meta.branch_type == ZYDIS_BRANCH_TYPE_FAR || plain.starts_with('f'))
+    if (instruction.meta.branch_type == ZYDIS_BRANCH_TYPE_FAR)
         return std::string(name);
+    if (instruction.meta.category == ZYDIS_CATEGORY_X87_ALU) {
+        const auto memory =
+            std::ranges::find(decoded.all(), ZYDIS_OPERAND_TYPE_MEMORY, &ZydisDecodedOperand::type);
+        const bool is_control = plain.ends_with("cw") || plain.ends_with("sw");
+        return fmt::format("{}{}", plain,
+                           memory == decoded.all().end() || is_control ? "" : x87_suffix(*memory));
+    }
     // An integer instruction needs a suffix if no register gives its size.
     const bool sized_by_register = instruction.operand_count_visible > 1 &&
                                    second.type == ZYDIS_OPERAND_TYPE_REGISTER &&
@@ -107,8 +140,12 @@ Text disassemble_x86(Bytes code, uint64_t address, Syntax syntax) {
             name += value;
         else if (name.empty())
             text.mnemonic += value;
-        else if (type != ZYDIS_TOKEN_WHITESPACE ||
-                 (!text.operands.empty() && std::isupper(text.operands.back()) != 0))
+        else if (type == ZYDIS_TOKEN_TYPECAST)
+            text.operands += in_capitals(value) + ' ';
+        else if (type == ZYDIS_TOKEN_REGISTER && is_x87_register(value))
+            text.operands += fmt::format("{}st({})", syntax == Syntax::att ? "%" : "",
+                                         std::string_view(value).back());
+        else if (type != ZYDIS_TOKEN_WHITESPACE)
             text.operands += value;
     } while (ZYAN_SUCCESS(ZydisFormatterTokenNext(&token)));
     text.mnemonic += objdump_mnemonic(decoded, name, syntax);

@@ -174,8 +174,19 @@ def text(largest):
             each if isinstance(each, bytes) else each.encode() for each in files)
 
 
+# A function with a frame and a branch, and a PLT's head, for x86-64 and then for arm64.
+CODE = ("55 4889e5 53 4883ec18 85ff 7405 e8eeffffff 488b5df8 c9 c3", "ff3502100000 ff2504100000",
+        "3f2303d5 fd7bbea9 fd030091 400000b4 fcffff97 fd7bc2a8 bf2303d5 c0035fd6",
+        "f07bbfa9 10000090 110a40f9 10420091 20021fd6")
+
+
+def code(largest):
+    return [bytes.fromhex(each) for each in CODE]
+
+
 def main(fuzzer, largest):
-    seeds = {"recording": recording, "spe": spe, "events": events, "text": text}[fuzzer]
+    seeds = {"recording": recording, "spe": spe, "events": events, "text": text,
+             "code": code}[fuzzer]
     corpus = Path("corpus", fuzzer)
     corpus.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(seeds(int(largest))):

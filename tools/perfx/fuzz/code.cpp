@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0
+// A libFuzzer target: every input is machine code, for each architecture in turn.
+#include "fuzz/require.h"
+#include "isa/frames.h"
+
+namespace perfx {
+namespace {
+
+void check_instruction(Architecture architecture, Bytes code, uint64_t address) {
+    const auto instruction = isa::decode(architecture, code, address);
+    for (const isa::Syntax syntax : {isa::Syntax::att, isa::Syntax::intel}) {
+        const isa::Text text = isa::disassemble(architecture, code, address, syntax);
+        require(text.length > 0 && text.length <= code.size(), "the text is of some of the bytes");
+        require(!text.mnemonic.empty(), "there is a mnemonic");
+        require(!instruction || instruction->length == text.length, "the lengths agree");
+    }
+    if (!instruction)
+        return;
+    for (const isa::MemoryOperand& operand : instruction->accesses()) {
+        require(operand.reads || operand.writes, "an access reads or writes");
+        require(operand.writeback == 0 || instruction->writes(operand.base),
+                "a base that moves is written");
+    }
+}
+
+void read_as_code(Architecture architecture, Bytes code) {
+    // Addresses wrap around in the middle of the input.
+    const uint64_t start = 0 - code.size() / 8 * 4;
+    const isa::CodeReader read = [&](uint64_t address) {
+        return address - start < code.size() ? code.subspan(address - start) : Bytes();
+    };
+    for (size_t at = 0; at < code.size(); at += architecture == Architecture::arm64 ? 4 : 1) {
+        check_instruction(architecture, code.subspan(at), start + at);
+        isa::ends_with_call(architecture, code.first(at));
+        isa::is_signal_return(architecture, read, start + at);
+        if (at >= 16)
+            continue;
+        const auto rule =
+            isa::follow_to_return(architecture, read, start + at, code.size() % 2 == 1);
+        require(!rule || (rule->cfa_offset >= 0 &&
+                          rule->return_address.place != isa::SavedRegister::Place::unknown),
+                "a rule has a frame and a return address");
+    }
+}
+
+}  // namespace
+}  // namespace perfx
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+    for (const auto architecture : {perfx::Architecture::x86_64, perfx::Architecture::arm64})
+        perfx::read_as_code(architecture, std::as_bytes(std::span(data, size)));
+    return 0;
+}
