@@ -55,6 +55,7 @@ add_module(spe USES base)
 add_module(isa USES base LINKS ${ZYDIS_LIBRARY} ALONE arm64_text.cpp)
 add_module(symbols USES base isa model perfdata
   LINKS ${DW_LIBRARY} ${ELF_LIBRARY} ${IBERTY_LIBRARY} ${LZMA_LIBRARY} ${Z_LIBRARY})
+add_module(unwind USES base isa model perfdata symbols LINKS ${DW_LIBRARY} ${Z_LIBRARY})
 
 # These two know nothing of recordings or kernels. The macros of ncurses would break other files.
 add_module(table USES base)
@@ -79,8 +80,9 @@ set(live live/host live/events live/iommu live/counting live/irq live/cost live/
     live/selftest)
 
 # Recordings. It uses nothing of live/.
-set(below_analysis base isa model perfdata spe symbols table)
-add_module(analysis/session USES base isa model perfdata spe symbols LINKS ${TRACEEVENT_LIBRARY})
+set(below_analysis base isa model perfdata spe symbols unwind table)
+add_module(analysis/session USES base isa model perfdata spe symbols unwind
+  LINKS ${TRACEEVENT_LIBRARY})
 add_module(analysis/query USES ${below_analysis} analysis/session)
 add_module(analysis/memory USES ${below_analysis} analysis/session analysis/query)
 add_module(analysis/c2c USES ${below_analysis} analysis/session analysis/query analysis/memory)
@@ -88,8 +90,8 @@ set(analysis analysis/session analysis/query analysis/memory analysis/c2c)
 
 # At its end the recorder reads its own file, to learn which binaries were sampled.
 add_module(recorder
-  USES base isa model perfdata spe symbols live/host live/events live/counting live/irq live/cost
-       analysis/session analysis/query
+  USES base isa model perfdata spe symbols unwind live/host live/events live/counting live/irq
+       live/cost analysis/session analysis/query
   LINKS ${NUMA_LIBRARY})
 
 set(results ${below_analysis} screen ${live} ${analysis})

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "analysis/session/frame_list.h"
 #include "base/parallel.h"
 #include "base/text.h"
 #include "cmd/default_input.h"
@@ -210,9 +211,14 @@ Losses Reading::counted(Losses losses) const {
 }
 
 void Reading::warn_of(const Losses& losses, Output& output, std::string_view source) {
-    for (const std::string& sentence : counted(losses).sentences()) {
-        has_losses_ = true;
-        output.warn(source.empty() ? sentence : fmt::format("{}: {}", source, sentence));
+    const Losses all = counted(losses);
+    for (const auto& [loss, count] : all.counts()) {
+        // Nothing of the recording is missing where a stack is unfinished.
+        const std::optional<StackEnd> cause = cause_of(loss);
+        has_losses_ |= !cause;
+        for (const std::string& sentence : all.only(loss).sentences())
+            output.warn(source.empty() ? sentence : fmt::format("{}: {}", source, sentence),
+                        cause ? hint_for(*cause) : "");
     }
 }
 
@@ -228,14 +234,16 @@ void Reading::warn_of_symbols(const std::vector<SymbolProblem>& problems, Output
 
 void Reading::warn_of_unwinding(const Recording& recording, Output& output) const {
     // simpleperf unwinds while it records.
-    const auto needs_it = [](const RecordedEvent& event) {
+    const auto is_left = [&](const RecordedEvent& event) {
         return event.has(PERF_SAMPLE_CALLCHAIN) && event.has(PERF_SAMPLE_STACK_USER) &&
-               event.attr.exclude_callchain_user;
+               event.attr.exclude_callchain_user &&
+               !is_unwound_on_reading(event, recording.features);
     };
     if (recording.features.simpleperf_info.empty() &&
-        std::ranges::any_of(recording.events.all(), needs_it))
-        output.warn("DWARF unwinding is not provided, so the call chains lack their user frames",
-                    "record with --call-graph fp or lbr, or read this with Linux's own perf");
+        std::ranges::any_of(recording.events.all(), is_left))
+        output.warn(
+            "only x86-64 and arm64 stacks are unwound, so the call chains lack their user frames",
+            "record with --call-graph fp, or read this with Linux's own perf");
 }
 
 void Reading::check_strictly() const {

@@ -38,7 +38,7 @@ constexpr auto wordings = std::to_array<Wording>({
     {"unresolved_physical_addresses", "samples whose physical address is unresolved"},
     {"unread_shared_pages", "pages of shared mappings that the recorder's snapshot left out"},
     {"unlisted_shared_pages", "pages that may be shared, and are too many to list"},
-    {"stacks_beyond_the_copy", "stacks that are deeper than the part that was copied"},
+    {"stacks_beyond_the_copy", "stacks that go beyond the part that was copied"},
     {"stacks_in_code_without_tables",
      "stacks that end in code with neither unwind tables nor frame pointers"},
     {"stacks_in_missing_binaries", "stacks that end in a binary that could not be read"},

@@ -106,7 +106,7 @@ template <typename In>
         sample.user_registers = read_registers(in, attr.sample_regs_user);
     if (has(PERF_SAMPLE_STACK_USER)) {
         const Bytes room = in.take(in.next());
-        sample.user_stack = room.empty() ? room : room.first(std::min(room.size(), in.next()));
+        sample.user_stack = room.empty() ? Bytes() : room.first(std::min(room.size(), in.next()));
     }
     return in;
 }

@@ -74,8 +74,10 @@ public:
             for (const Note& note : loaded.warnings)
                 problems_.push_back({spec.path, spec.build_id, note.message, note.hint});
         }
-        if (fallback && loaded.binary)
+        if (fallback && loaded.binary) {
             fallback->layout = loaded.binary->layout;
+            fallback->origin = loaded.binary->origin;
+        }
         if (fallback)
             return *fallbacks_.emplace_back(std::move(fallback));
         if (loaded.failure && !std::exchange(entry.failure_told, true)) {

@@ -139,6 +139,7 @@ public:
             counts.table.add_all(table_);
         }
         counts.losses.add(Loss::unresolved_physical_addresses, unresolved_addresses_);
+        counts.losses.add_all(resolver_.losses());
         counts.non_accesses += filter_.non_accesses();
         for (size_t i = 0; i < totals_.size(); i++)
             counts.totals[i] += totals_[i];

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "analysis/session/event_labels.h"
+#include "analysis/session/frame_list.h"
 #include "base/text.h"
 #include "model/event_names.h"
 
@@ -135,8 +136,9 @@ EventVisibility visibility_of(const RecordedEvent& event, const Recording& recor
         visible.least_weight = least_latency_in(event.name);
 
     // simpleperf unwinds while it records, so its chains have user frames all the same.
-    const bool lacks_user_frames =
-        attr.exclude_callchain_user && recording.features.simpleperf_info.empty();
+    const bool lacks_user_frames = attr.exclude_callchain_user &&
+                                   recording.features.simpleperf_info.empty() &&
+                                   !is_unwound_on_reading(event, recording.features);
     visible.hidden_frames = (attr.exclude_callchain_kernel ? 1U << PERF_RECORD_MISC_KERNEL : 0) |
                             (lacks_user_frames ? 1U << PERF_RECORD_MISC_USER : 0);
     // With no limit of its own, an event has the kernel's, which is seldom changed.

@@ -205,6 +205,13 @@ const Binary& Binaries::of_kernel(const MmapRecord& map) {
     return *(known = &binary);
 }
 
+const Binary& Binaries::of_unfinished_stack(std::string_view name) {
+    Binary& binary = add("[unfinished]", "[unfinished]");
+    binary.is_absolute = true;
+    binary.only_symbol = {0, 1, name};
+    return binary;
+}
+
 const Binary& Binaries::of_kernel_code(const KsymbolRecord& code) {
     Binary& binary = add(std::string(code.name), std::string(code.name));
     binary.is_absolute = true;

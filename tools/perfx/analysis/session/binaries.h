@@ -23,6 +23,8 @@ public:
     // The kernel itself, or one of its modules.
     const Binary& of_kernel(const MmapRecord& map);
     const Binary& of_kernel_code(const KsymbolRecord& code);
+    // Its only symbol has that name, which must outlive it.
+    const Binary& of_unfinished_stack(std::string_view name);
 
     // There is one even if the recording does not map it.
     const Binary& kernel() const { return all_.front(); }

@@ -6,6 +6,7 @@
 #include <sys/sysmacros.h>
 
 #include "symbols/symbol_table.h"
+#include "unwind/stack_end.h"
 
 namespace perfx {
 namespace {
@@ -48,6 +49,9 @@ History::History(Recording& recording)
     const std::vector<KeptRecord> kept = std::move(recording.scan.kept);
     for (const auto& [moment, copy] : in_order(recording, kept))
         apply(recording.record_of(*copy), moment);
+
+    for (const std::string_view name : unfinished_names)
+        unfinished_stacks_.push_back({{}, 0, 1, 0, &binaries_.of_unfinished_stack(name)});
 
     kernel_extras_.index();
     for (AddressSpace& space : spaces_)

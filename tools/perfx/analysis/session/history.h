@@ -53,6 +53,8 @@ public:
     const AddressSpace& kernel_extras() const { return kernel_extras_; }
     const Mapping& kernel_mapping() const { return kernel_mapping_; }
     const KernelLayout& kernel_layout() const { return kernel_layout_; }
+    // It stands for the rest of a stack that could not be finished. See unfinished_names.
+    const Mapping& unfinished_stack(size_t cause) const { return unfinished_stacks_[cause]; }
     // Each MAP_SHARED mapping with the process that made it, in order of time.
     const std::vector<std::pair<int, Mapping>>& shared_mappings() const { return shared_mappings_; }
     // Null if unknown.
@@ -89,6 +91,7 @@ private:
     AddressSpace kernel_extras_;
     Mapping kernel_mapping_;
     KernelLayout kernel_layout_;
+    std::vector<Mapping> unfinished_stacks_;
     std::vector<std::pair<int, Mapping>> shared_mappings_;
     std::unordered_map<int, std::vector<State>> states_;
     std::deque<std::string> names_;

@@ -65,9 +65,10 @@ public:
     }
 
     // Has workers turn each chunk into a Batch, in parallel, by read(chunk, reader, batch). Then
-    // calls `deliver(batch, piece)` for all pieces in order of time, one call at a time.
+    // calls `deliver(batch, piece)` for all pieces in order of time, one call at a time. Returns
+    // the workers.
     template <typename Batch, typename Worker, typename Deliver>
-    void run_in_time_order(const MakeWorker<Worker>& make, const Deliver& deliver) {
+    Workers<Worker> run_in_time_order(const MakeWorker<Worker>& make, const Deliver& deliver) {
         Workers<Worker> workers(readers_.size());
         workers[0] = make();
         TimeMerger merger([] { return std::make_unique<Batch>(); },
@@ -79,15 +80,17 @@ public:
                 workers[thread] = make();
             workers[thread]->read(chunk, reader_of(thread), static_cast<Batch&>(batch));
         });
+        std::erase(workers, nullptr);
+        return workers;
     }
 
     // Writes `heading`, and then the text that the workers make of each chunk, in order of time.
     template <typename Worker>
-    void write_in_time_order(const MakeWorker<Worker>& make, std::string_view heading,
-                             const Sink& sink) {
+    Workers<Worker> write_in_time_order(const MakeWorker<Worker>& make, std::string_view heading,
+                                        const Sink& sink) {
         LineBuffer out;
         out << heading;
-        run_in_time_order<TimedText, Worker>(
+        Workers<Worker> workers = run_in_time_order<TimedText, Worker>(
             make, [&](const TimedText& text, const TimedBatch::Piece& piece) {
                 out << text[piece];
                 if (out.size() >= size_t{1} << 17) {
@@ -96,6 +99,7 @@ public:
                 }
             });
         sink(out.view());
+        return workers;
     }
 
     // The same for workers that take samples, by Worker::print(sample, line_buffer).

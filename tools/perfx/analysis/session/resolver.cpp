@@ -4,23 +4,6 @@
 namespace perfx {
 namespace {
 
-unsigned mode_of_context(uint64_t context) {
-    switch (context) {
-    case PERF_CONTEXT_KERNEL:
-        return PERF_RECORD_MISC_KERNEL;
-    case PERF_CONTEXT_USER:
-        return PERF_RECORD_MISC_USER;
-    case PERF_CONTEXT_HV:
-        return PERF_RECORD_MISC_HYPERVISOR;
-    case PERF_CONTEXT_GUEST_KERNEL:
-        return PERF_RECORD_MISC_GUEST_KERNEL;
-    case PERF_CONTEXT_GUEST_USER:
-        return PERF_RECORD_MISC_GUEST_USER;
-    default:
-        return PERF_RECORD_MISC_CPUMODE_UNKNOWN;
-    }
-}
-
 // A file is a program or a library if any process executes it.
 DataKind kind_in(const Mapping& mapping, bool is_code) {
     if (mapping.binary->is(ObjectSpec::Kind::vdso))
@@ -35,6 +18,15 @@ DataKind kind_in(const Mapping& mapping, bool is_code) {
 char mode_letter(unsigned mode) {
     return std::string_view("Hk.HguHH")[mode & PERF_RECORD_MISC_CPUMODE_MASK];
 }
+
+Resolver::Resolver(const Session& session, bool with_symbols)
+    : session_(session),
+      history_(session.history()),
+      with_symbols_(with_symbols),
+      frames_(session, [this](uint64_t address) {
+          const AddressSpace* space = current_->thread.space;
+          return space != nullptr ? find(*space, address, current_->last) : MappedRegion();
+      }) {}
 
 const Resolver::CacheEntry& Resolver::find_again(const AddressSpace& space, uint64_t address) {
     const uint64_t hash =
@@ -88,36 +80,25 @@ Location Resolver::anywhere(uint64_t address, unsigned mode) {
     return location;
 }
 
-void Resolver::list_frames(const Sample& sample, size_t most) {
-    frames_.clear();
-    unsigned mode = PERF_RECORD_MISC_USER;
-    const auto add = [&](uint64_t entry) {
-        if (entry >= PERF_CONTEXT_MAX)
-            mode = mode_of_context(entry);
-        else if (frames_.size() < most)
-            frames_.emplace_back(entry, mode);
-    };
-    // With `--call-graph lbr`, the user's calls are in the branch stack.
-    const bool in_branches =
-        (sample.event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK) != 0 &&
-        sample.branch_count() > 0;
+// After a call that never returns, the return address can be past the function or its mapping.
+Location Resolver::with_call_before(Location frame, bool stale_too) {
+    Location call = locate(frame.address - 1, frame.mode, stale_too, with_symbols_);
+    if (call.mapping == nullptr || (frame.mapping != nullptr && call.symbol == nullptr))
+        return frame;
+    call.address++;
+    call.symbol_address++;
+    return call;
+}
 
-    for (size_t i = 0; i < sample.callchain.size(); i++) {
-        const uint64_t entry = sample.callchain[i];
-        if (entry == context_user_deferred) {
-            add(PERF_CONTEXT_USER);
-            for (size_t j = 0; j < sample.deferred_callchain.size(); j++)
-                add(sample.deferred_callchain[j]);
-            return;
-        }
-        add(entry);
-        if (entry == PERF_CONTEXT_USER && in_branches) {
-            add(sample.branch(0).to);
-            for (size_t j = 0; j < sample.branch_count(); j++)
-                add(sample.branch(j).from);
-            return;
-        }
-    }
+Location Resolver::unfinished(StackEnd cause) {
+    losses_.add(loss_of(cause));
+    const Mapping& mapping = history_.unfinished_stack(index_of(cause));
+    return {0,
+            0,
+            &mapping,
+            mapping.binary,
+            with_symbols_ ? session_.symbol_at(*mapping.binary, 0) : nullptr,
+            PERF_RECORD_MISC_USER};
 }
 
 }  // namespace perfx

@@ -5,8 +5,7 @@
 
 #include <array>
 
-#include "analysis/session/session.h"
-#include "perfdata/sample.h"
+#include "analysis/session/frame_list.h"
 
 namespace perfx {
 
@@ -38,8 +37,7 @@ char mode_letter(unsigned mode);
 class Resolver {
 public:
     // Without `with_symbols`, no binary is read and no location has a symbol.
-    Resolver(const Session& session, bool with_symbols)
-        : session_(session), history_(session.history()), with_symbols_(with_symbols) {}
+    Resolver(const Session& session, bool with_symbols);
 
     // The other methods are about this sample, until the next call.
     const Thread& enter(const Sample& sample) {
@@ -67,22 +65,37 @@ public:
         return location;
     }
 
-    // Calls `visit(location)` for at most `most` frames of the call chain, innermost first.
+    // Calls `visit(location)` for at most `most` frames of the call chain, innermost first. A stack
+    // that could not be finished is counted, and ends with a frame that is named after the cause.
     template <typename Visit>
     void for_each_frame(const Sample& sample, size_t most, const Visit& visit) {
         // Inside execve(), the user's frames are still those of the old program.
         const bool in_kernel = sample.cpu_mode() == PERF_RECORD_MISC_KERNEL;
-        list_frames(sample, most);
-        // So it is with --call-graph dwarf, which leaves the user's frames to the reader.
-        if (frames_.empty() && most > 0 && sample.event->has(PERF_SAMPLE_IP))
-            frames_.emplace_back(sample.ip, sample.cpu_mode());
-        for (size_t i = 0; i < frames_.size(); i++) {
-            const auto [address, mode] = frames_[i];
+        frames_.list(sample, most);
+        StackEnd end = frames_.end();
+        // Without the process's mappings, nothing tells a caller from any other number.
+        bool knows_code = false;
+        for (const auto& [address, mode, is_return] : frames_.entries()) {
             Location frame = locate(address, mode, in_kernel, with_symbols_);
-            frame.is_return = i > 0 && frames_[i - 1].second == mode;
+            if (mode == PERF_RECORD_MISC_USER) {
+                if (is_return &&
+                    (with_symbols_ ? frame.symbol == nullptr : frame.mapping == nullptr))
+                    frame = with_call_before(frame, in_kernel);
+                const bool is_code = frame.mapping != nullptr && frame.mapping->is_code;
+                if (knows_code && !is_code && frames_.is_unchecked()) {
+                    end = StackEnd::broken_frame_pointer;
+                    break;
+                }
+                knows_code |= is_code && !is_return;
+            }
+            frame.is_return = is_return;
             visit(frame);
         }
+        if (end != StackEnd::whole) [[unlikely]]
+            visit(unfinished(end));
     }
+    // Of the stacks that for_each_frame() has seen.
+    const Losses& losses() const { return losses_; }
 
 private:
     struct CacheEntry {
@@ -119,7 +132,8 @@ private:
 
     const CacheEntry& find_again(const AddressSpace& space, uint64_t address);
     const Mapping* in_kernel(uint64_t address);
-    void list_frames(const Sample& sample, size_t most);
+    Location with_call_before(Location frame, bool stale_too);
+    Location unfinished(StackEnd cause);
 
     const Session& session_;
     const History& history_;
@@ -129,7 +143,8 @@ private:
     ThreadCacheEntry* current_ = nullptr;
     CacheEntry last_in_kernel_;
     std::array<CacheEntry, 1024> regions_;
-    std::vector<std::pair<uint64_t, unsigned>> frames_;
+    FrameList frames_;
+    Losses losses_;
 };
 
 }  // namespace perfx

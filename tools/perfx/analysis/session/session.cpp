@@ -8,6 +8,7 @@
 #include "analysis/session/accesses.h"
 #include "analysis/session/trace_formats.h"
 #include "base/clock.h"
+#include "unwind/frame_table.h"
 
 namespace perfx {
 namespace {
@@ -72,6 +73,17 @@ const Object& Session::load(const Binary& binary) const {
     if (slot.object == nullptr)
         slot.object = &symbols_.load(binary.spec.value());
     return *slot.object;
+}
+
+const FrameTable* Session::frame_table(const Binary& binary) const {
+    Slot& slot = slots_[binary.number];
+    std::call_once(slot.has_frame_table, [&] {
+        if (!binary.spec)
+            return;
+        const std::array files = object_of(binary).files();
+        slot.frame_table = FrameTable::of(files[0], [debug = files[1]] { return debug; });
+    });
+    return slot.frame_table.get();
 }
 
 std::vector<SymbolProblem> Session::symbol_problems() const {

@@ -15,6 +15,8 @@
 
 namespace perfx {
 
+class FrameTable;
+
 struct SessionOptions {
     ReadOptions read;
     // What the user chose. The recording supplies the rest.
@@ -46,6 +48,8 @@ public:
             return binary.only_symbol ? &*binary.only_symbol : nullptr;
         return object_of(binary).find(symbol_address);
     }
+    // Null if the binary's file was not found, or is of an architecture that is not unwound.
+    const FrameTable* frame_table(const Binary& binary) const;
     // The symbol address of data, which can lie in zero-filled memory that goes on from a file's
     // mapping. Nothing if `address` is past the mapping's end, and in no such memory.
     std::optional<uint64_t> symbol_address_of_data(const Mapping& mapping, uint64_t address) const;
@@ -60,6 +64,8 @@ private:
     struct Slot {
         std::atomic<const Object*> object = nullptr;
         std::mutex loading;
+        std::once_flag has_frame_table;
+        std::shared_ptr<const FrameTable> frame_table;
     };
 
     const Object& object_of(const Binary& binary) const {

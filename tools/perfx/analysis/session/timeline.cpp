@@ -67,6 +67,8 @@ public:
         });
     }
 
+    const Losses& stack_losses() const { return resolver_.losses(); }
+
 private:
     const Thread* if_selected(const Sample& sample) {
         if (!filter_.is_in_scope(sample.cpu, sample.time))
@@ -121,12 +123,15 @@ private:
 Losses write_timeline(const Session& session, const TimelineRequest& request, bool with_symbols,
                       const MakePrinter& make_printer, const Sink& sink) {
     Pass pass(session, request.show_progress ? "writing" : "");
-    pass.write_in_time_order<TimelineWorker>(
+    const auto workers = pass.write_in_time_order<TimelineWorker>(
         [&] {
             return std::make_unique<TimelineWorker>(session, request, with_symbols, make_printer);
         },
         "", sink);
-    return pass.losses();
+    Losses losses = pass.losses();
+    for (const auto& worker : workers)
+        losses.add_all(worker->stack_losses());
+    return losses;
 }
 
 }  // namespace perfx

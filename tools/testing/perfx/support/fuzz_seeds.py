@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """fuzz_seeds.py FUZZER LARGEST: write its first inputs to corpus/FUZZER, and what it needs."""
 
+import itertools
 import random
 import struct
+import subprocess
 import sys
 from pathlib import Path
 
@@ -184,9 +186,34 @@ def code(largest):
     return [bytes.fromhex(each) for each in CODE]
 
 
+CALLS = """
+__attribute__((noinline)) long leaf(long *n) { return *(volatile long *)n * 3; }
+long realigned(long n) { _Alignas(64) long a[2], b[n]; return leaf(a) + leaf(b); }
+long _start(long n) { return n ? realigned(n) + leaf(&n) : 0; }
+"""
+
+
+def stacks(largest):
+    """Registers, a stack of addresses of code and of itself, and a small program."""
+    rng, stack = random.Random(1), 0x7000
+    for triplet, flags in itertools.product(("x86_64-linux-gnu", "aarch64-linux-gnu"), (
+            "-O0", "-O2", "-O2 -g -gz -fno-asynchronous-unwind-tables -fno-unwind-tables")):
+        subprocess.run([f"{triplet}-gcc", *flags.split(), "-nostdlib", "-static", "-xc", "-",
+                        "-Wl,-n,--eh-frame-hdr,--build-id=none", "-o", "seed"],
+                       input=CALLS, text=True, check=True)
+        image = Path("seed").read_bytes()
+        # The code follows the program headers.
+        code = 0x10000 + 64 + 56 * image[56] + 15 & -16
+        registers = [stack + 32] * 33
+        registers[7], registers[31], registers[8], registers[32] = stack, stack, code, code
+        registers[30] = code + 40
+        words = [code + rng.randrange(160) if i % 2 else stack + 8 * i + 16 for i in range(64)]
+        yield struct.pack("<97Q", *registers, *words) + image
+
+
 def main(fuzzer, largest):
     seeds = {"recording": recording, "spe": spe, "events": events, "text": text,
-             "code": code}[fuzzer]
+             "code": code, "stacks": stacks}[fuzzer]
     corpus = Path("corpus", fuzzer)
     corpus.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(seeds(int(largest))):

@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "unwind/frame_table.h"
+
+#include "isa/frames.h"
+#include "unwind/code_rules.h"
+
+namespace perfx {
+namespace {
+
+std::atomic<uint64_t> tables_made = 0;
+
+// Before version 15, Clang's arm64 tables do not describe epilogues, and still place the return
+// address in a frame that has been popped. This says whether `code` may be in one: it comes to a
+// return within a few instructions.
+bool is_before_arm64_return(Bytes code) {
+    constexpr size_t longest_epilogue = 8;
+    for (size_t at = 0; at < 4 * longest_epilogue && at < code.size(); at += 4) {
+        const auto instruction = isa::decode(Architecture::arm64, code.subspan(at), at);
+        if (!instruction || instruction->flow != isa::Flow::ordinary)
+            return instruction && instruction->flow == isa::Flow::ret;
+    }
+    return false;
+}
+
+}  // namespace
+
+std::shared_ptr<const FrameTable> FrameTable::of(ElfPointer file,
+                                                 std::function<ElfPointer()> find_debug_file) {
+    const auto architecture = file ? architecture_of_elf(file->header().e_machine) : std::nullopt;
+    if (!architecture || file->header().e_ident[EI_CLASS] != ELFCLASS64 ||
+        file->header().e_ident[EI_DATA] != ELFDATA2LSB)
+        return nullptr;
+    return std::make_shared<FrameTable>(std::move(file), *architecture, std::move(find_debug_file));
+}
+
+FrameTable::FrameTable(ElfPointer file, Architecture architecture,
+                       std::function<ElfPointer()> find_debug_file)
+    : file_(std::move(file)),
+      architecture_(architecture),
+      identity_(++tables_made),
+      layout_(Layout::of_mapped_file(*file_)),
+      is_go_(file_->section(".go.buildinfo") != nullptr),
+      find_debug_file_(std::move(find_debug_file)) {}
+
+FrameSection::Found FrameTable::from_sections(uint64_t offset) const {
+    const std::optional<uint64_t> address = layout_.address_of(offset);
+    if (!address)
+        return {};
+    std::call_once(has_eh_frame_,
+                   [&] { eh_frame_ = FrameSection::eh_frame_of(file_, architecture_); });
+    if (const auto found = eh_frame_ ? eh_frame_->find(*address) : FrameSection::Found();
+        found.rule != nullptr || is_go_)
+        return found;
+
+    std::call_once(has_debug_frames_, [&] {
+        for (const ElfPointer& file :
+             {file_, find_debug_file_(), ElfPointer(file_->mini_debug_info())}) {
+            if (auto section = file ? FrameSection::debug_frame_of(file, architecture_) : nullptr)
+                debug_frames_.push_back(std::move(section));
+        }
+    });
+    for (const auto& section : debug_frames_) {
+        if (const FrameSection::Found found = section->find(*address); found.rule != nullptr)
+            return found;
+    }
+    return {};
+}
+
+const FrameRule* FrameTable::from_code(uint64_t offset, bool is_return) const {
+    std::unique_lock lock(from_code_mutex_);
+    auto known = from_code_.find({offset, is_return});
+    if (known == from_code_.end()) {
+        lock.unlock();
+        auto rule = is_return ? std::nullopt : plt_rule(*file_, architecture_, offset);
+        if (!rule)
+            rule = followed_rule(file_->image(), architecture_, offset, is_return);
+        lock.lock();
+        known = from_code_.try_emplace({offset, is_return}, std::move(rule)).first;
+    }
+    const std::optional<FrameRule>& rule = known->second;
+    return rule ? &*rule : nullptr;
+}
+
+FrameFacts FrameTable::at(uint64_t offset, bool is_return) const {
+    const Bytes image = file_->image();
+    if (offset > image.size())
+        return {};
+    const auto read = [&](uint64_t at) { return at < image.size() ? image.subspan(at) : Bytes(); };
+    if (isa::is_signal_return(architecture_, read, offset)) {
+        static const FrameRule of_x86 = signal_frame_rule(Architecture::x86_64),
+                               of_arm = signal_frame_rule(Architecture::arm64);
+        return {architecture_ == Architecture::x86_64 ? &of_x86 : &of_arm, true, true};
+    }
+
+    const FrameSection::Found found = from_sections(offset - (is_return ? 1 : 0));
+    FrameFacts facts = {found.rule, found.rule != nullptr};
+    if (is_return) {
+        facts.follows_call = isa::ends_with_call(
+            architecture_, image.first(offset).last(std::min(offset, isa::longest_instruction)));
+        facts.ends_function = facts.is_certain && layout_.address_of(offset - 1) == found.end - 1;
+    }
+    if (found.rule == nullptr) {
+        constexpr uint64_t longest_entry = 128;
+        const auto entry = layout_.symbol_address_of(file_->header().e_entry);
+        facts.rule = is_go_ && is_return ? nullptr : from_code(offset, is_return);
+        facts.is_near_entry =
+            file_->header().e_entry != 0 && entry && offset - *entry < longest_entry;
+    } else if (!is_return && architecture_ == Architecture::arm64 &&
+               found.rule->return_address.how == Recovery::How::at_offset &&
+               is_before_arm64_return(image.subspan(offset))) {
+        const FrameRule* followed = from_code(offset, false);
+        facts.rule = followed != nullptr ? followed : found.rule;
+    }
+    return facts;
+}
+
+}  // namespace perfx
