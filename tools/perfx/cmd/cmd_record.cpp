@@ -52,12 +52,14 @@ void warn_of_gaps(const RecordTally& tally) {
            "sample less often with -c");
 }
 
-void warn_of_losses(const RecordTally& tally) {
+void warn_of_losses(const RecordTally& tally, bool has_stacks) {
     warn_of_gaps(tally);
     if (tally.lost_for_room > 0)
         warn(fmt::format("{} records were lost because a buffer was full, beside {} samples kept",
                          tally.lost_for_room, tally.samples),
-             "raise --mmap-pages, or sample less often");
+             has_stacks ? "sample less often, or take less of each stack with --call-graph "
+                          "dwarf,SIZE or none with --call-graph fp"
+                        : "raise --mmap-pages, or sample less often");
     if (tally.lost_records > tally.lost_for_room)
         warn(fmt::format("the kernel dropped {} while there was room, and did not say why",
                          counted(tally.lost_records - tally.lost_for_room, "record")));
@@ -136,7 +138,7 @@ private:
 
     int conclude(const Run& run, const Recorder& recorder, const RecordOutput& output) const {
         const RecordTally& tally = recorder.tally();
-        warn_of_losses(tally);
+        warn_of_losses(tally, recorder.stacks() != nullptr);
         if (const auto& failure = output.failure())
             throw Error(
                 fmt::format("{}{}", failure->what(),
@@ -204,6 +206,10 @@ private:
         if (const uint64_t uncut = setup_.refiner ? setup_.refiner->uncut_chains() : 0; uncut > 0)
             lines += fmt::format("[ perfx record: left {} whole, with no handler's entry ]\n",
                                  counted(uncut, "call chain"));
+        if (const StackRefiner* stacks = recorder.stacks();
+            stacks && stacks->unfinished_stacks() > 0)
+            lines += fmt::format("[ perfx record: could not finish {} of {} ]\n",
+                                 stacks->unfinished_stacks(), counted(stacks->stacks(), "stack"));
         return lines;
     }
 

@@ -8,6 +8,7 @@
 #include "live/events/perf_fd.h"
 #include "live/events/sampling.h"
 #include "perfdata/record_maker.h"
+#include "recorder/stack_refiner.h"
 
 namespace perfx {
 namespace {
@@ -42,10 +43,11 @@ bool is_side_band(uint32_t type) {
 }  // namespace
 
 Collector::Collector(const EventList& list, Samplers& samplers, Handlers handlers,
-                     SampleFilter& filter, size_t most_ids, Watcher watcher)
+                     StackRefiner* stacks, SampleFilter& filter, size_t most_ids, Watcher watcher)
     : list_(list),
       samplers_(samplers),
       handlers_(handlers),
+      stacks_(stacks),
       filter_(filter),
       watcher_(std::move(watcher)),
       has_ids_(any_samples(list, PERF_SAMPLE_IDENTIFIER)),
@@ -61,6 +63,7 @@ Collector::Collector(const EventList& list, Samplers& samplers, Handlers handler
         if (handlers.refiner != nullptr)
             handlers.refiner->describe(i, event.attr);
         filter.describe(i, event.attr);
+        StackRefiner::describe(event.attr);
         const bool is_hidden = list.events[i].role == Event::Role::handler_edge;
         if (is_hidden || event.ids.size() > most_ids) {
             if (list.events[i].reads_group)
@@ -115,7 +118,11 @@ void Collector::show_to_watcher(std::string& records) {
 
 void Collector::take_from(size_t buffer, std::string& records) {
     size_t kept = records.size();
-    samplers_.buffers()[buffer].ring->take(records);
+    Ring& ring = *samplers_.buffers()[buffer].ring;
+    if (stacks_ != nullptr)
+        ring.drain_records([&](Bytes record) { stacks_->append_trimmed(record, records); });
+    else
+        ring.take(records);
     for (size_t next = kept; next < records.size();) {
         const Record record = record_at(bytes_of(records).subspan(next), false);
         if (!record.is_whole())

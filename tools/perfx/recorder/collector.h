@@ -13,6 +13,8 @@
 
 namespace perfx {
 
+class StackRefiner;
+
 struct RecordTally {
     uint64_t samples = 0;
     uint64_t first_time = UINT64_MAX;
@@ -64,9 +66,10 @@ public:
         SlowSamples* slow = nullptr;
     };
 
-    // If an event has more than `most_ids`, records have one id for each event.
-    Collector(const EventList& list, Samplers& samplers, Handlers handlers, SampleFilter& filter,
-              size_t most_ids, Watcher watcher);
+    // If an event has more than `most_ids`, records have one id for each event. `stacks` is null
+    // unless samples have stacks, and all that is collected must then go through it.
+    Collector(const EventList& list, Samplers& samplers, Handlers handlers, StackRefiner* stacks,
+              SampleFilter& filter, size_t most_ids, Watcher watcher);
 
     // As the recording should describe them.
     const std::vector<RecordedEvent>& events() const { return events_; }
@@ -110,6 +113,7 @@ private:
     const EventList& list_;
     Samplers& samplers_;
     const Handlers handlers_;
+    StackRefiner* const stacks_;
     SampleFilter& filter_;
     // The samples that wait for the filter to learn of their threads.
     std::string held_;

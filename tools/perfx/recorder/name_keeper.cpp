@@ -24,15 +24,17 @@ NameKeeper::Mapped NameKeeper::notice_mapping(const MmapRecord& map, uint64_t ti
         return mapped;
     if (file != nullptr && file->has_code_in(map)) {
         moved_text_.notice_code(map, *file);
+        mapped.files[0] = file;
         return mapped;
     }
     mapped.origins = moved_text_.origins_of(map, maps);
     for (const MmapRecord& origin : mapped.origins)
-        files_.identify(origin, 0);
+        mapped.files.push_back(files_.identify(origin, 0));
     // A file that could not be read is more likely a program, unless it has no name.
     const bool may_be_program = file != nullptr && file->kind != MappedFile::Kind::program &&
                                 file->kind != MappedFile::Kind::other &&
                                 !map.path.ends_with(" (deleted)");
+    mapped.files[0] = may_be_program ? file : nullptr;
     if (mapped.origins.empty() && !may_be_program)
         mapped.is_news |= jit_maps_.notice_code(map, time != 0);
     return mapped;

@@ -19,6 +19,8 @@ public:
         std::vector<MmapRecord> origins;
         // It is the first of its file, or of its process's JIT code.
         bool is_news = false;
+        // If it is executable: its program, or null for a JIT's code, and then those of `origins`.
+        std::vector<const MappedFile*> files = {nullptr};
     };
 
     explicit NameKeeper(const RecordConfig& config);

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 #include <linux/perf_irq.h>
+#include <unistd.h>
 
 #include "base/ranges.h"
 #include "live/events/ibs.h"
@@ -129,13 +130,18 @@ void SamplingSetup::configure(const Target& target) {
                              (first.cpus && Pmus().cores().size() > 1) || first.reads_group;
     SamplingOptions sampling = config_.sampling;
     sampling.varies_periods = handlers.has_value();
+    // A handler's chain ends in the kernel.
+    sampling.user_frames &= !handlers;
+    sampling.ring_bytes = ring_bytes_;
     // A CPU's trace need not say whose its records are. The switches on that CPU do.
     if (is_traced() && (!config_.per_thread || sampling.switch_events)) {
         sampling.fields |= PERF_SAMPLE_CPU;
         sampling.switch_events = true;
     }
-    for (std::string& note : configure_sampling(list, sampling, target, own_tracker))
-        notes.push_back(std::move(note));
+    for (const std::string& note :
+         std::exchange(sampling_notes_, configure_sampling(list, sampling, target, own_tracker)))
+        std::erase(notes, note);
+    notes.insert(notes.end(), sampling_notes_.begin(), sampling_notes_.end());
     if (handlers) {
         method->adjust_events(list);
         refiner.emplace(list, probes_of(handlers->backend));
@@ -151,10 +157,13 @@ void SamplingSetup::open(const Target& target) {
         how.bound_to = handlers->selection;
     for (;;) {
         how.on_whole_cpus = filter.on_whole_cpus();
-        if (samplers.emplace(list, target, how).unsupported().empty())
-            break;
-        if (!fall_back_to_a_clock())
+        if (samplers.emplace(list, target, how).unsupported().empty()) {
+            if (!learn_the_rings_size())
+                break;
+            how.ring_pages = ring_bytes_ / static_cast<size_t>(getpagesize());
+        } else if (!fall_back_to_a_clock()) {
             refuse();
+        }
         configure(target);
     }
     if (method)
@@ -175,6 +184,15 @@ void SamplingSetup::open(const Target& target) {
         if (list.events[i].reads_group && target.inherit && !target.threads.empty())
             notes.emplace_back("with the S modifier, new threads and children are not sampled");
     }
+}
+
+// Only mapping them tells how much memory may be locked. Returns whether the events must change.
+bool SamplingSetup::learn_the_rings_size() {
+    const std::optional<Ring>& ring = samplers->buffers()[0].ring;
+    if (ring_bytes_ != 0 || !ring)
+        return false;
+    ring_bytes_ = ring->size();
+    return ring_bytes_ < ring_bytes_for_stacks(list);
 }
 
 bool SamplingSetup::fall_back_to_a_clock() {

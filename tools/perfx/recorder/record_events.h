@@ -34,12 +34,16 @@ private:
     void choose_handlers(const std::set<int>& cpus);
     void configure(const Target& target);
     void make_up_for_ibs();
+    bool learn_the_rings_size();
     bool fall_back_to_a_clock();
     [[noreturn]] void refuse() const;
 
     const RecordConfig& config_;
     // As the user gave it, or after a fallback.
     EventList chosen_;
+    // The part of `notes` that the next configure() replaces.
+    std::vector<std::string> sampling_notes_;
+    size_t ring_bytes_ = 0;
 };
 
 }  // namespace perfx

@@ -44,10 +44,13 @@ Recorder::Recorder(const RecordConfig& config, SamplingSetup& setup, RecordOutpu
       output_(output),
       workload_(workload),
       watched_cpus_(target.cpus),
+      stacks_(any_samples(setup.list, PERF_SAMPLE_STACK_USER)
+                  ? std::make_unique<StackRefiner>(samplers_.events())
+                  : nullptr),
       collector_(setup.list, samplers_,
                  {setup.method.get(), setup.refiner ? &*setup.refiner : nullptr,
                   config.slower_than > 0 ? &slow_samples_ : nullptr},
-                 setup.filter, output.is_pipe() ? most_ids_in_a_pipe : SIZE_MAX,
+                 stacks_.get(), setup.filter, output.is_pipe() ? most_ids_in_a_pipe : SIZE_MAX,
                  [this](const Record& record, std::span<char> bytes, uint64_t time) {
                      notice(record, bytes, time);
                  }),
@@ -169,6 +172,11 @@ std::vector<MmapRecord> Recorder::notice_mapping(MmapRecord& map, uint64_t time,
                                                  const ProcessMaps* maps) {
     NameKeeper::Mapped mapped = names_.notice_mapping(map, time, maps);
     map.build_id = std::move(mapped.build_id);
+    if (stacks_ && (map.protection & PROT_EXEC) != 0) {
+        stacks_->notice_mapping(map, time, mapped.files[0]);
+        for (size_t i = 0; i < mapped.origins.size(); i++)
+            stacks_->notice_mapping(mapped.origins[i], time, mapped.files[i + 1]);
+    }
     const bool is_shared = snapshot_ && (map.flags & MAP_SHARED) != 0;
     if (is_shared)
         snapshot_->watch(map.pid);
@@ -191,6 +199,8 @@ void Recorder::notice(const Record& record, std::span<char> bytes, uint64_t time
             snapshot_->watch(task.pid);
     }
     if (record.type != PERF_RECORD_MMAP2) {
+        if (stacks_)
+            stacks_->notice_task(record, time);
         if (names_.notice_task(record, time))
             pause_ = shortest_pause;
         return;
@@ -282,26 +292,29 @@ std::optional<std::chrono::nanoseconds> Recorder::poll_timeout() const {
 }
 
 void Recorder::drain() {
-    pause_ = std::min(pause_ + pause_ / 4, longest_pause);
+    pause_ = std::min<std::chrono::nanoseconds>(pause_ + pause_ / 4,
+                                                stacks_ ? ring_holds / 2 : longest_pause);
     samplers_.acknowledge();
     if (!is_running_)
         return;
     follow_windows();
     collect();
     if (cost_ && samplers_.is_enabled())
-        cost_->update(records_);
+        cost_->update(round());
     if (varier_ && samplers_.is_enabled())
-        varier_->update(records_);
+        varier_->update(round());
+    if (stacks_)
+        stacks_->exchange(unrefined_, records_);
     if (records_.size() >= flush_size || Clock::now() - flushed_ >= flush_period)
         flush();
 }
 
 void Recorder::collect() {
-    collector_.collect(records_);
-    records_ += std::exchange(added_, {});
+    collector_.collect(round());
+    round() += std::exchange(added_, {});
     names_.poll();
     for (size_t i = 0; i < collector_.trace_count(); i++) {
-        collector_.collect_trace(i, records_);
+        collector_.collect_trace(i, round());
         // Each can be megabytes, on hundreds of CPUs.
         if (records_.size() >= flush_size)
             flush();
@@ -324,6 +337,8 @@ void Recorder::disable() {
     samplers_.disable_tracker();
     binding_.reset();
     collect();
+    if (stacks_)
+        stacks_->finish(unrefined_, records_);
     collector_.add_unreported_losses(records_, cost_ ? cost_->lost_samples() : std::nullopt);
     flush();
     if (cost_)

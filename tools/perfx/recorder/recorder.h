@@ -2,9 +2,10 @@
 // Records from the kernel's rings to a file.
 //
 // One thread copies the rings (collector.h), and looks only at what it must count and at new
-// mappings. RecordOutput compresses and writes, in an order that leaves the file valid between any
-// two writes. A second thread takes the snapshot of shared pages (page_snapshot.h). At the end the
-// recorder completes the header, and has name_keeper.h store what naming the samples needs.
+// mappings. With -g they pass through a thread that unwinds (stack_refiner.h). RecordOutput
+// compresses and writes, in an order that leaves the file valid between any two writes. Another
+// thread takes the snapshot of shared pages (page_snapshot.h). At the end the recorder completes
+// the header, and has name_keeper.h store what naming the samples needs.
 #pragma once
 
 #include "live/host/own_cpus.h"
@@ -15,6 +16,7 @@
 #include "recorder/record_cost.h"
 #include "recorder/record_events.h"
 #include "recorder/record_output.h"
+#include "recorder/stack_refiner.h"
 
 namespace perfx {
 
@@ -39,6 +41,8 @@ public:
     const RecordTally& tally() const { return collector_.tally(); }
     // With --slower-than.
     uint64_t slow_calls() const { return slow_samples_.slow_calls(); }
+    // Null unless stacks were unwound.
+    const StackRefiner* stacks() const { return stacks_.get(); }
     const std::optional<Cost>& cost() const { return features_.extras.cost; }
     // What the user should know, since the last call.
     std::vector<Error> take_warnings() { return std::exchange(warnings_, {}); }
@@ -56,6 +60,7 @@ private:
     void name_handlers();
     Sections sections() const;
     void follow_windows();
+    std::string& round() { return stacks_ ? unrefined_ : records_; }
     void collect();
     void flush();
     void warn(std::vector<Error> problems);
@@ -68,6 +73,8 @@ private:
     const std::set<int> watched_cpus_;
     std::optional<CpuBinding> binding_;
     SlowSamples slow_samples_;
+    // Null unless samples have stacks.
+    const std::unique_ptr<StackRefiner> stacks_;
     Collector collector_;
     std::optional<RecordCost> cost_;
     std::optional<PeriodVarier> varier_;
@@ -79,6 +86,8 @@ private:
 
     // Collected, and not yet written.
     std::string records_;
+    // Collected, and yet to be refined.
+    std::string unrefined_;
     // Made up while a round is collected, to follow it.
     std::string added_;
     Clock::time_point start_;

@@ -30,6 +30,9 @@ constexpr auto usual_timeout = 30ms, longest_timeout = 1000ms;
 // The first samples find the caches cold, and a frequency's period far from where it settles.
 constexpr size_t warm_up = 16;
 
+// The kernel copies a stack only as far as it goes. This much is usual, and fits a small ring.
+constexpr uint32_t stand_in_stack = 8 << 10;
+
 volatile uint64_t watched_word;
 
 double since(Clock::time_point start, Clock::time_point end = Clock::now()) {
@@ -151,6 +154,8 @@ Attr stand_in_for(const Attr& attr) {
     like.sample_type = attr.sample_type;
     like.read_format = attr.read_format;
     like.sample_max_stack = attr.sample_max_stack;
+    like.sample_regs_user = attr.sample_regs_user;
+    like.sample_stack_user = std::min(attr.sample_stack_user, stand_in_stack);
     like.exclude_kernel = attr.exclude_kernel;
     like.exclude_hv = attr.exclude_hv;
     like.exclude_callchain_kernel = attr.exclude_callchain_kernel;
@@ -195,7 +200,7 @@ std::optional<SampleCost> calibrate_samples(const Attr& stand_in,
     const bool is_measured = ask_for_overhead(event);
     std::optional<Ring> ring;
     try {
-        ring.emplace(event, 2);
+        ring.emplace(event, stand_in.sample_stack_user > 0 ? 8 : 2);
     } catch (const Error&) {
         return std::nullopt;
     }

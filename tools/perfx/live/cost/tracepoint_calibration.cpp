@@ -74,7 +74,7 @@ std::optional<SampledCall> time_sampled_call(const Attr& attr, size_t frames) {
     SampledCall call{};
     std::string records;
     try {
-        Ring ring(event, 4);
+        Ring ring(event, attr.sample_stack_user > 0 ? 16 : 4);
         perf_control(event, PERF_EVENT_IOC_ENABLE);
         call.time = time_call(frames, [&] {
             records.clear();

@@ -36,6 +36,12 @@ void Ring::release_up_to(uint64_t tail) {
 }
 
 void Ring::drain(const std::function<void(uint32_t type, Bytes body)>& on_record) {
+    drain_records([&](Bytes record) {
+        on_record(load<uint32_t>(record.data(), false), record.subspan(sizeof(perf_event_header)));
+    });
+}
+
+void Ring::drain_records(const std::function<void(Bytes record)>& on_record) {
     const uint64_t head = std::atomic_ref(control_->data_head).load(std::memory_order_acquire);
     for (uint64_t tail = control_->data_tail; tail != head;) {
         // Records are aligned to the header's size, so a header never wraps.
@@ -49,7 +55,7 @@ void Ring::drain(const std::function<void(uint32_t type, Bytes body)>& on_record
             joined_.insert(joined_.end(), rest.begin(), rest.end());
             record = joined_;
         }
-        on_record(header.type, record.first(header.size).subspan(sizeof(header)));
+        on_record(record.first(header.size));
         tail += header.size;
         release_up_to(tail);
     }

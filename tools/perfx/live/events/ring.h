@@ -25,11 +25,16 @@ public:
     // Passes each waiting record's type and body, and gives its room back to the kernel.
     void drain(const std::function<void(uint32_t type, Bytes body)>& on_record);
 
+    // The same with each whole record, which lasts only for the call.
+    void drain_records(const std::function<void(Bytes record)>& on_record);
     // The same, by appending them all to `records`.
     void take(std::string& records);
 
     // Whether it has ever had so little room that a record may not have fitted.
     bool has_been_full() const { return has_been_full_; }
+
+    // In bytes.
+    size_t size() const { return data_.size(); }
 
     perf_event_mmap_page& control() { return *control_; }
     // Nothing if the records' clock does not follow the hardware's counter.

@@ -63,7 +63,10 @@ std::optional<uint64_t> setting(const Event& event, const std::string& term, uin
 class Configurer {
 public:
     Configurer(EventList& list, const SamplingOptions& options, const Target& target)
-        : list_(list), options_(options), fields_(options.fields | always) {
+        : list_(list),
+          options_(options),
+          fields_(options.fields | always),
+          whole_cpus_(target.threads.empty() ? target.cpus.size() : 0) {
         if (!target.cpus.empty())
             fields_ |= PERF_SAMPLE_CPU;
         if (has_several_weights && (fields_ & PERF_SAMPLE_WEIGHT) != 0 &&
@@ -99,6 +102,10 @@ public:
         }
         for (const EventGroup& group : list_.groups)
             set_group(group);
+        std::erase_if(stack_events_,
+                      [](const StackEvent& one) { return one.attr->sample_period == 0; });
+        for (std::string& note : fit_stack_copies(stack_events_, whole_cpus_, options_.ring_bytes))
+            notes_.insert(std::move(note));
         track((own_tracker ? list_.events.back() : list_.events.front()).attr);
         return {notes_.begin(), notes_.end()};
     }
@@ -189,13 +196,20 @@ private:
         return max_frequency_;
     }
 
-    void set_call_chain(Event& event) const {
+    void set_call_chain(Event& event) {
         Attr& attr = event.attr;
-        if (const auto mode = event.settings.find("call-graph"); mode != event.settings.end()) {
+        CallGraphMode mode = options_.call_graph;
+        if (const auto own = event.settings.find("call-graph"); own != event.settings.end()) {
             attr.sample_type &= ~uint64_t{PERF_SAMPLE_CALLCHAIN};
-            if (mode->second != "no" && parse_call_graph(mode->second) == 0)
-                attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+            if (own->second == "no")
+                return;
+            attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+            const CallGraphMode named = parse_call_graph(own->second);
+            mode = {named.unwinds, named.most_frames != 0 ? named.most_frames : mode.most_frames,
+                    named.stack_bytes != 0 ? named.stack_bytes : mode.stack_bytes};
         }
+        if (const auto size = event.settings.find("stack-size"); size != event.settings.end())
+            mode.stack_bytes = parse_stack_size(size->second);
         if ((attr.sample_type & PERF_SAMPLE_CALLCHAIN) == 0)
             return;
         attr.exclude_callchain_kernel = !options_.kernel_frames;
@@ -203,11 +217,17 @@ private:
         attr.exclude_callchain_user =
             !options_.user_frames || event.tracepoint == "ftrace:function";
         attr.sample_max_stack = static_cast<uint16_t>(
-            setting(event, "max-stack", UINT16_MAX).value_or(options_.most_frames));
+            setting(event, "max-stack", UINT16_MAX).value_or(mode.most_frames));
         if (const uint16_t limit = max_frames(); attr.sample_max_stack > limit)
             throw Error(fmt::format("call chains have at most {} frames here, not {}", limit,
                                     attr.sample_max_stack),
                         "ask for fewer, or raise the sysctl kernel.perf_event_max_stack");
+        if (attr.exclude_callchain_user != 0)
+            return;
+        ask_for_user_state(mode, attr);
+        if (attr.sample_stack_user != 0)
+            stack_events_.push_back({&attr, mode.stack_bytes != 0,
+                                     options_.frequency || event.settings.contains("freq")});
     }
 
     // The members that could sample. The others are made to count only.
@@ -250,6 +270,7 @@ private:
         for (const size_t member : group.members) {
             Attr& attr = list_.events[member].attr;
             attr.sample_type = list_.events[sampler].attr.sample_type | PERF_SAMPLE_READ;
+            attr.sample_regs_user = list_.events[sampler].attr.sample_regs_user;
             attr.read_format |= PERF_FORMAT_ID | (group.members.size() > 1 ? PERF_FORMAT_GROUP : 0);
             if (member != sampler)
                 attr.sample_period = attr.freq = 0;
@@ -268,6 +289,8 @@ private:
     EventList& list_;
     const SamplingOptions& options_;
     uint64_t fields_;
+    const size_t whole_cpus_;
+    std::vector<StackEvent> stack_events_;
     const uint64_t max_frequency_ = max_frequency();
     std::set<std::string> notes_;
 };
@@ -288,21 +311,6 @@ bool can_vary_period(const Event& event) {
     const Attr& attr = event.attr;
     return event.role == Event::Role::user && (event.is_clock() || !event.hardware.empty()) &&
            attr.sample_period >= (attr.freq != 0 ? 1 : shortest_varied);
-}
-
-uint16_t parse_call_graph(std::string_view mode) {
-    const auto words = split(mode, ",");
-    const std::string method = words.empty() ? "" : to_lower(words[0]);
-    if (method == "dwarf" || method == "lbr")
-        throw UsageError(fmt::format("call chains by {} are not provided", method),
-                         fmt::format("build with -fno-omit-frame-pointer and use -g, or run "
-                                     "Linux's own `perf record --call-graph {}`",
-                                     method));
-    const auto depth = words.size() == 2 ? parse_unsigned(words[1]) : 0;
-    if (method != "fp" || words.size() > 2 || !depth || *depth > UINT16_MAX)
-        throw UsageError(fmt::format("\"{}\" is no way to record call chains", mode),
-                         "write fp, or with a depth fp,64");
-    return static_cast<uint16_t>(*depth);
 }
 
 std::vector<std::string> configure_sampling(EventList& list, const SamplingOptions& options,

@@ -5,8 +5,8 @@
 #include <ctime>
 #include <optional>
 
+#include "live/events/stack_copies.h"
 #include "live/host/target.h"
-#include "model/event.h"
 
 namespace perfx {
 
@@ -21,8 +21,9 @@ struct SamplingOptions {
 
     // PERF_SAMPLE_*, beyond the address, the thread and the time.
     uint64_t fields = 0;
-    // 0 is the kernel's limit.
-    uint16_t most_frames = 0;
+    CallGraphMode call_graph;
+    // The size that the rings have turned out to have, or 0. See stack_copies.h.
+    size_t ring_bytes = 0;
     bool kernel_frames = true;
     bool user_frames = true;
 
@@ -38,9 +39,6 @@ uint16_t max_frames();
 // Whether a timer or a PMU takes the event's samples, with a period that has room to vary. A
 // tracepoint's or a breakpoint's samples could not say what they stand for.
 bool can_vary_period(const Event& event);
-
-// "fp" or "fp,DEPTH" as the number of frames, where 0 is the kernel's limit.
-uint16_t parse_call_graph(std::string_view mode);
 
 // Sets every attr in `list`. With `own_tracker`, a dummy event joins it to collect the records of
 // threads and mappings; else that is the first event's job. Returns what to tell the user.
