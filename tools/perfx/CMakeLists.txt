@@ -54,7 +54,7 @@ add_module(perfdata USES base model LINKS ${ZSTD_LIBRARY})
 add_module(spe USES base)
 add_module(isa USES base LINKS ${ZYDIS_LIBRARY} ALONE arm64_text.cpp)
 add_module(symbols USES base isa model perfdata
-  LINKS ${DW_LIBRARY} ${ELF_LIBRARY} ${IBERTY_LIBRARY} ${LZMA_LIBRARY} ${Z_LIBRARY})
+  LINKS ${DW_LIBRARY} ${ELF_LIBRARY} ${IBERTY_LIBRARY} ${LZMA_LIBRARY} ${Z_LIBRARY} ${CMAKE_DL_LIBS})
 add_module(unwind USES base isa model perfdata symbols LINKS ${DW_LIBRARY} ${Z_LIBRARY})
 
 # These two know nothing of recordings or kernels. The macros of ncurses would break other files.

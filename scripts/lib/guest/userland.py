@@ -18,7 +18,7 @@ TOOL_PACKAGES = ("libfmt-dev", "libfmt9", "libtraceevent-dev", "libtraceevent1",
                  "libzstd1", "libnuma-dev", "libnuma1", "libncurses-dev", "libncursesw6",
                  "libtinfo6", "libpci-dev", "libpci3", "libudev1", "libbpf-dev", "libbpf1",
                  "libjansson-dev", "libjansson4", "libzydis-dev", "libzydis4.0", "libzycore-dev",
-                 "libzycore1.4", "libvixl-dev", "libvixl5")
+                 "libzycore1.4", "libvixl-dev", "libvixl5", "libdebuginfod-dev")
 # The tool loads these with dlopen, so its headers do not name them. Each has its package.
 LOADED_LIBRARIES = {"libvixl.so.5": "libvixl5"}
 WORKLOADS = "tools/testing/guest"

@@ -111,7 +111,8 @@ def deb(arch: Arch) -> Path:
         control = {"Package": "perfx", "Version": version, "Architecture": arch.debian,
                    "Maintainer": maintainer, "Section": "devel", "Priority": "optional",
                    "Installed-Size": str(sum(len(text) // 1024 + 1 for text in files.values())),
-                   "Depends": _depends(own, program, scratch), "Description": DESCRIPTION}
+                   "Depends": _depends(own, program, scratch), "Recommends": "libdebuginfod1",
+                   "Description": DESCRIPTION}
         install(files, scratch / "root/usr")
         install({"control": "\n".join(f"{key}: {value}" for key, value in control.items()).encode(),
                  "md5sums": "".join(f"{hashlib.md5(content).hexdigest()}  usr/{name}\n"

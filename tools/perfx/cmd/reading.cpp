@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "cmd/default_input.h"
 #include "output/export/document_data.h"
+#include "symbols/debuginfod.h"
 
 namespace perfx {
 namespace {
@@ -74,6 +75,7 @@ void add_ids(std::string_view option, Text text, std::set<int>& ids) {
 Reading::Reading() {
     session.read.jobs = default_jobs();
     session.read.show_progress = is_smart_terminal(STDERR_FILENO);
+    session.symbols.debuginfod = Debuginfod::from_environment(session.read.show_progress);
 }
 
 // clang-format off

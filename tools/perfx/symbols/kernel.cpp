@@ -166,6 +166,11 @@ ElfPointer KernelLoader::archived_vmlinux(const Identity& kernel) const {
     return nullptr;
 }
 
+ElfPointer KernelLoader::download_vmlinux(const Identity& kernel) const {
+    ElfPointer file = locator_.download(Debuginfod::Kind::debug_file, kernel.build_id, "vmlinux");
+    return file && file->section_of_type(SHT_SYMTAB) ? file : nullptr;
+}
+
 ElfPointer KernelLoader::search_vmlinux(const Identity& kernel, const std::string& recorded_path) {
     BuildId id = kernel.build_id;
     std::string release = sources_.kernel_release;
@@ -218,6 +223,14 @@ std::unique_ptr<LoadedObject> KernelLoader::from_list(const List& list, const Id
         std::move(symbols), NameOwners{list},
         layout ? DebugInfo::of(vmlinux, *layout, locator_) : nullptr);
     object->origin = {.file = layout ? vmlinux : nullptr, .list = list};
+    // A vmlinux has hundreds of megabytes, so it waits until more than names are needed.
+    if (!layout && locator_.can_download()) {
+        object->download_later = [this, kernel] {
+            const ElfPointer file = download_vmlinux(kernel);
+            const auto own = kernel_layout(file, kernel.anchor, kernel.anchor_address);
+            return own ? LateDebugFile{file, DebugInfo::of(file, *own, locator_)} : LateDebugFile();
+        };
+    }
     return object;
 }
 
@@ -293,7 +306,8 @@ Loaded KernelLoader::load_kernel(const ObjectSpec& spec) {
     // The cached list goes before the live one, which the kernel is slow to produce.
     if (use(from_vmlinux(vmlinux ? vmlinux : search_vmlinux(kernel, spec.path), kernel)) ||
         use(from_list(first_list(locator_.cached(kernel.build_id, "kallsyms")), kernel)) ||
-        use_live() || use(from_list(recorded_list(), kernel))) {
+        use_live() || use(from_list(recorded_list(), kernel)) ||
+        use(from_vmlinux(download_vmlinux(kernel), kernel))) {
         if (!anchored) {
             result.warnings.push_back(
                 {"the recording does not say where the kernel was, so KASLR may make its names "

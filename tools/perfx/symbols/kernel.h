@@ -55,6 +55,7 @@ private:
     std::vector<KernelLandmark> landmarks_of(const Identity& kernel);
     ElfPointer search_vmlinux(const Identity& kernel, const std::string& recorded_path);
     ElfPointer archived_vmlinux(const Identity& kernel) const;
+    ElfPointer download_vmlinux(const Identity& kernel) const;
     ElfPointer given_vmlinux(const Identity& kernel, std::vector<Note>& warnings) const;
     std::unique_ptr<LoadedObject> from_vmlinux(const ElfPointer& file,
                                                const Identity& kernel) const;
@@ -62,6 +63,7 @@ private:
                                             const ElfPointer& vmlinux = nullptr) const;
     Note why_no_kernel(const Identity& kernel);
     std::unique_ptr<LoadedObject> from_module_file(const ObjectSpec& spec, std::string& failure);
+    std::unique_ptr<LoadedObject> download_module(const ObjectSpec& spec) const;
 
     const SymbolSources& sources_;
     const Locator& locator_;

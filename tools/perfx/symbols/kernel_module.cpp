@@ -32,6 +32,17 @@ std::unique_ptr<LoadedObject> module_from_list(const std::shared_ptr<const Kalls
     return object;
 }
 
+std::unique_ptr<LoadedObject> module_from_elf(const ElfPointer& file, uint64_t base) {
+    if (!file || file->header().e_type != ET_REL)
+        return nullptr;
+    std::vector<Symbol> symbols = read_elf_symbols({file}, Layout::of_module(*file, base));
+    if (symbols.empty())
+        return nullptr;
+    auto object = std::make_unique<LoadedObject>(std::move(symbols), NameOwners{file});
+    object->origin.file = file;
+    return object;
+}
+
 }  // namespace
 
 std::unique_ptr<LoadedObject> KernelLoader::from_module_file(const ObjectSpec& spec,
@@ -58,13 +69,20 @@ std::unique_ptr<LoadedObject> KernelLoader::from_module_file(const ObjectSpec& s
                 failure = found.failure;
             continue;
         }
-        std::vector<Symbol> symbols =
-            read_elf_symbols({found.file}, Layout::of_module(*found.file, spec.anchor_address));
-        if (found.file->header().e_type != ET_REL || symbols.empty())
-            continue;
-        auto object = std::make_unique<LoadedObject>(std::move(symbols), NameOwners{found.file});
-        object->origin.file = found.file;
-        return object;
+        if (auto object = module_from_elf(found.file, spec.anchor_address))
+            return object;
+    }
+    return nullptr;
+}
+
+std::unique_ptr<LoadedObject> KernelLoader::download_module(const ObjectSpec& spec) const {
+    if (spec.anchor_address == 0)
+        return nullptr;
+    // The module itself is far smaller than its debug file, and has the code.
+    for (const auto kind : {Debuginfod::Kind::executable, Debuginfod::Kind::debug_file}) {
+        if (auto object = module_from_elf(locator_.download(kind, spec.build_id, spec.path),
+                                          spec.anchor_address))
+            return object;
     }
     return nullptr;
 }
@@ -117,6 +135,8 @@ Loaded KernelLoader::load_module(const ObjectSpec& spec) {
                 result.binary = module_from_list(of_this_boot(list_at(path)), name, base);
         }
     }
+    if (!result.binary)
+        result.binary = download_module(spec);
     if (result.binary)
         return result;
 

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -26,6 +28,12 @@ struct Origin {
     std::shared_ptr<const std::string> text = {};
 };
 
+// A debug file that was downloaded for its DWARF alone. Both are null if there is none.
+struct LateDebugFile {
+    ElfPointer file;
+    std::unique_ptr<DebugInfo> dwarf;
+};
+
 // The one kind of Object, whatever its symbols were read from.
 class LoadedObject final : public Object {
 public:
@@ -41,19 +49,21 @@ public:
         return layout ? layout->zero_filled(mapped_end, offset) : offset;
     }
     std::optional<SourceLine> source_line(uint64_t symbol_address) const override {
-        return dwarf_ ? dwarf_->source_line(symbol_address) : std::nullopt;
+        return dwarf() ? dwarf()->source_line(symbol_address) : std::nullopt;
     }
-    std::array<ElfPointer, 2> files() const override { return {origin.file, origin.debug}; }
+    std::array<ElfPointer, 2> files() const override {
+        return {origin.file || !download_later ? origin.file : late().file, origin.debug};
+    }
     std::optional<DataField> field_of_variable(const Symbol& variable,
                                                uint64_t offset) const override {
-        return dwarf_ ? dwarf_->field_of_variable(variable.start, offset) : std::nullopt;
+        return dwarf() ? dwarf()->field_of_variable(variable.start, offset) : std::nullopt;
     }
     std::optional<uint64_t> size_of_type(const std::string& name) const override {
-        return dwarf_ ? dwarf_->size_of_type(name) : std::nullopt;
+        return dwarf() ? dwarf()->size_of_type(name) : std::nullopt;
     }
     std::optional<DataField> field_of_type(const std::string& name,
                                            uint64_t offset) const override {
-        return dwarf_ ? dwarf_->field_of_type(name, offset) : std::nullopt;
+        return dwarf() ? dwarf()->field_of_type(name, offset) : std::nullopt;
     }
 
     Origin origin;
@@ -61,11 +71,21 @@ public:
     std::optional<Layout> layout;
     // Of JIT code: what the process's parent had compiled. It may be null.
     const Object* inherited = nullptr;
+    // Set where this machine has the names but no DWARF. It runs once, when that is first needed.
+    std::function<LateDebugFile()> download_later;
 
 private:
+    const LateDebugFile& late() const {
+        std::call_once(has_late_, [&] { late_ = download_later(); });
+        return late_;
+    }
+    DebugInfo* dwarf() const { return download_later ? late().dwarf.get() : dwarf_.get(); }
+
     SymbolTable table_;
     NameOwners owners_;
     std::unique_ptr<DebugInfo> dwarf_;
+    mutable std::once_flag has_late_;
+    mutable LateDebugFile late_;
 };
 
 struct Note {

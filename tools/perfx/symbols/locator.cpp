@@ -60,6 +60,7 @@ Locator::Locator(const SymbolSources& sources)
       named_{sources.symfs, sources.vmlinux, sources.build_id_directory},
       symfs_(sources.symfs),
       architecture_(sources.architecture),
+      debuginfod_(sources.debuginfod),
       archive_(sources.archive) {
     std::erase(named_, "");
     caches_.push_back(sources.build_id_directory.empty() ? default_cache()
@@ -146,10 +147,31 @@ std::vector<std::string> Locator::by_build_id(const BuildId& id, std::string_vie
 }
 
 Found Locator::open(const std::string& path, const BuildId& id, bool maybe_compressed) const {
+    return check(open_file(path), path, id, maybe_compressed);
+}
+
+ElfPointer Locator::download(Debuginfod::Kind kind, const BuildId& id,
+                             const std::string& path) const {
+    if (!debuginfod_)
+        return nullptr;
+    const Debuginfod::Download download = debuginfod_->fetch(kind, id, path);
+    if (!download.file.fd)
+        return nullptr;
+    // Distributions compress their modules.
+    const Found found =
+        check(download.file, download.path, id, kind == Debuginfod::Kind::executable);
+    if (!found.file)
+        debuginfod_->add_problem(
+            {path, id, fmt::format("debuginfod's file for {} is not used: {}", path, found.failure),
+             "remove it from that cache, and check the servers in DEBUGINFOD_URLS"});
+    return found.file;
+}
+
+Found Locator::check(const RegularFile& regular, const std::string& path, const BuildId& id,
+                     bool maybe_compressed) const {
     const auto refuse = [&](std::string_view why, bool missing = false) {
         return Found{nullptr, fmt::format("{} {}", path, why), missing};
     };
-    const RegularFile regular = open_file(path);
     if (!regular.fd)
         return refuse(regular.failure, regular.missing);
     ElfPointer file = ElfFile::map(regular, path, maybe_compressed);
@@ -223,7 +245,7 @@ ElfPointer Locator::shared_debug_file(const ElfFile& debug) const {
         if (ElfPointer file = open(path, id).file)
             return file;
     }
-    return nullptr;
+    return download(Debuginfod::Kind::debug_file, id, std::string(name));
 }
 
 }  // namespace perfx

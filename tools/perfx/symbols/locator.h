@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "symbols/debuginfod.h"
 #include "symbols/elf_file.h"
 #include "symbols/symbols.h"
 
@@ -47,13 +48,19 @@ public:
     // Without a build id, it is cached under the `content_id` of `runtime`.
     ElfPointer debug_file(const ElfFile& runtime, const std::string& path,
                           const BuildId& content_id = {}) const;
-    // The file to which dwz moved a part of `debug`. Or null.
+    // The file to which dwz moved a part of `debug`, downloaded if need be. Or null.
     ElfPointer shared_debug_file(const ElfFile& debug) const;
+
+    bool can_download() const { return debuginfod_ != nullptr; }
+    // Null unless debuginfod has a file with that build id. `path` names the binary in messages.
+    ElfPointer download(Debuginfod::Kind kind, const BuildId& id, const std::string& path) const;
 
     // As in SymbolSources.
     uint64_t written_here() const { return written_here_; }
 
 private:
+    Found check(const RegularFile& regular, const std::string& path, const BuildId& id,
+                bool maybe_compressed) const;
     bool was_named_by_the_user(std::string_view path) const;
 
     std::optional<uid_t> owner_;
@@ -63,6 +70,7 @@ private:
     std::string symfs_;
     std::string architecture_;
     std::vector<std::string> caches_;
+    std::shared_ptr<Debuginfod> debuginfod_;
     std::shared_ptr<const Archive> archive_;
     // The names in the archive's cache, by the id that their directory is named after.
     std::multimap<BuildId, std::string_view> archived_;

@@ -62,7 +62,32 @@ namespace {
 
 Loaded read_found(const ElfPointer& runtime, const std::string& path, const Locator& locator,
                   const BuildId& content_id = {}) {
-    return read_program(runtime, separate_debug_file(*runtime, path, locator, content_id), locator);
+    ElfPointer debug = separate_debug_file(*runtime, path, locator, content_id);
+    const auto download = [runtime, path, &locator] {
+        return locator.download(Debuginfod::Kind::debug_file, runtime->build_id(), path);
+    };
+    const bool has_names = debug || runtime->section_of_type(SHT_SYMTAB) != nullptr ||
+                           runtime->section(".gnu_debugdata") != nullptr;
+    if (const ElfPointer file = has_names ? nullptr : download();
+        file && file->section_of_type(SHT_SYMTAB) != nullptr)
+        debug = file;
+
+    Loaded loaded = read_program(runtime, debug, locator);
+    const bool has_lines = runtime->has_line_table() || (debug && debug->has_line_table());
+    if (has_names && !has_lines && locator.can_download()) {
+        loaded.binary->download_later = [runtime, download, &locator] {
+            const ElfPointer file = download();
+            return LateDebugFile{file,
+                                 DebugInfo::of(file, Layout::of_mapped_file(*runtime), locator)};
+        };
+    }
+    return loaded;
+}
+
+// Null unless debuginfod has the file that was mapped.
+ElfPointer download_runtime(const ObjectSpec& spec, const Locator& locator) {
+    ElfPointer file = locator.download(Debuginfod::Kind::executable, spec.build_id, spec.path);
+    return file && file->has_code() ? file : nullptr;
 }
 
 // The first of `paths` that can be what was mapped, or the most telling refusal.
@@ -135,6 +160,8 @@ Loaded load_file(const ObjectSpec& spec, const Locator& locator) {
     const Found found = first_runtime(paths, id, locator);
     if (found.file)
         return read_found(found.file, path, locator, spec.content_id);
+    if (const ElfPointer file = download_runtime(spec, locator))
+        return read_found(file, path, locator);
     // An emulator maps such files. A directory such as x86_64-linux-gnu holds the same
     // architecture on every machine, and the system's other paths do not.
     const bool names_its_architecture = path.find("-linux-") != std::string::npos;
@@ -177,6 +204,8 @@ Loaded load_vdso(const ObjectSpec& spec, const SymbolSources& sources, const Loc
     if (own && (spec.build_id.empty() ? spec.path == "[vdso]" && same_kernel()
                                       : same_build_id(own->build_id(), spec.build_id)))
         return read_found(own, spec.path, locator);
+    if (const ElfPointer file = download_runtime(spec, locator))
+        return read_found(file, spec.path, locator);
     return failed("the recorded vdso is not known to be this kernel's, and is not in the cache",
                   "run `perfx archive` on the recorded machine, and give -i the result");
 }

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "symbols/archive_layout.h"
+#include "symbols/debuginfod.h"
 #include "symbols/jit_map.h"
 #include "symbols/kernel.h"
 #include "symbols/program.h"
@@ -87,9 +88,24 @@ public:
         return loaded.binary ? *loaded.binary : nothing_;
     }
 
+    std::optional<std::string> source_text(const ObjectSpec& spec, const std::string& path) {
+        // Sources are often at their own paths here, even when the binaries are not.
+        for (const std::string& candidate : {locator_.rooted(path), path}) {
+            if (auto text = read_whole(locator_.open_file(candidate)))
+                return text;
+        }
+        if (!sources_.debuginfod)
+            return std::nullopt;
+        const ElfPointer file = load(spec).files()[0];
+        const BuildId& id = file ? file->build_id() : spec.build_id;
+        return read_whole(sources_.debuginfod->fetch(Debuginfod::Kind::source, id, path).file);
+    }
+
     std::vector<SymbolProblem> problems() const {
+        std::vector<SymbolProblem> sorted =
+            sources_.debuginfod ? sources_.debuginfod->problems() : std::vector<SymbolProblem>();
         const std::lock_guard lock(mutex_);
-        std::vector<SymbolProblem> sorted = problems_;
+        sorted.insert(sorted.end(), problems_.begin(), problems_.end());
         std::ranges::sort(sorted, {}, fields);
         const auto same = [](const auto& a, const auto& b) { return fields(a) == fields(b); };
         sorted.erase(std::unique(sorted.begin(), sorted.end(), same), sorted.end());
@@ -163,6 +179,11 @@ SymbolStore::~SymbolStore() = default;
 
 const Object& SymbolStore::load(const ObjectSpec& spec) {
     return impl_->load(spec);
+}
+
+std::optional<std::string> SymbolStore::source_text(const ObjectSpec& spec,
+                                                    const std::string& path) {
+    return impl_->source_text(spec, path);
 }
 
 std::vector<SymbolProblem> SymbolStore::problems() const {

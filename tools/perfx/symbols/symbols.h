@@ -26,6 +26,7 @@
 
 namespace perfx {
 
+class Debuginfod;
 class ElfFile;
 struct Archive;
 struct ArchiveMember;
@@ -120,6 +121,8 @@ struct SymbolSources {
     std::string kallsyms;
     // perf's cache. Empty means $PERF_BUILDID_DIR, or ~/.debug.
     std::string build_id_directory;
+    // Downloads what is not found here. Unless it is set, the network is never used.
+    std::shared_ptr<Debuginfod> debuginfod;
 
     // Of the recorded machine. Each is empty, or 0, if the recording does not say.
     std::string kernel_release;
@@ -157,6 +160,9 @@ public:
     // problems() says why. Threads may load different binaries at once, and each one's caller
     // keeps the result, which lives as long as the store.
     const Object& load(const ObjectSpec& spec);
+
+    // The text of one of that binary's source files, from this machine or else from debuginfod.
+    std::optional<std::string> source_text(const ObjectSpec& spec, const std::string& path);
 
     // Sorted, so that they do not depend on the order of loading.
     std::vector<SymbolProblem> problems() const;

@@ -126,6 +126,9 @@ def pytest_addoption(parser):
 
 def pytest_configure():
     os.environ["LC_ALL"] = "C"
+    # No test may reach the servers that the user has named.
+    for name in [name for name in os.environ if name.startswith("DEBUGINFOD_")]:
+        del os.environ[name]
 
 
 @pytest.hookimpl(tryfirst=True)

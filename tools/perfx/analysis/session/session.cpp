@@ -128,4 +128,9 @@ std::optional<SourceLine> Session::source_line(const Binary& binary,
     return line;
 }
 
+std::optional<std::string> Session::source_text(const Binary& binary,
+                                                const std::string& full_path) const {
+    return binary.spec ? symbols_.source_text(*binary.spec, full_path) : std::nullopt;
+}
+
 }  // namespace perfx

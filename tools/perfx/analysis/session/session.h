@@ -56,6 +56,9 @@ public:
     std::string name_of(const Symbol& symbol) const;
     // Its path is as short as the options ask.
     std::optional<SourceLine> source_line(const Binary& binary, uint64_t symbol_address) const;
+    // The text of one of the binary's source files, from this machine or else from debuginfod.
+    std::optional<std::string> source_text(const Binary& binary,
+                                           const std::string& full_path) const;
     // Of the binaries whose symbols were asked for.
     std::vector<SymbolProblem> symbol_problems() const;
     std::vector<ArchiveMember> archive_members() const { return symbols_.archive_members(); }
