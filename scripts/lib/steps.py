@@ -39,8 +39,12 @@ def run_main(main: Callable[[], int], failure_status: int = 1) -> NoReturn:
 
 
 def environment(extra: Optional[Mapping[str, str]] = None) -> dict[str, str]:
-    """Ours, less what a calling make or git hook would leak into a nested one."""
-    leaks = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
+    """Ours, less what a calling make or git hook would leak into a nested one.
+
+    The user's debuginfod servers are left out too, so that no step waits for the network.
+    """
+    leaks = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE",
+             "DEBUGINFOD_URLS")
     return {**{k: v for k, v in os.environ.items() if k not in leaks}, **(extra or {})}
 
 

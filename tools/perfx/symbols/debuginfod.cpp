@@ -9,6 +9,7 @@
 #include <elfutils/debuginfod.h>
 #include <fmt/core.h>
 #include <system_error>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/progress.h"
@@ -31,6 +32,38 @@ std::chrono::seconds stall_timeout() {
     const char* text = getenv(DEBUGINFOD_TIMEOUT_ENV_VAR);
     return std::chrono::seconds(
         std::min(text != nullptr ? parse_unsigned(text).value_or(0) : usual, longest));
+}
+
+// By the rule in debuginfod-client-config(7).
+std::string debuginfod_cache() {
+    const auto variable = [](const char* name) {
+        const char* value = getenv(name);
+        return std::string(value != nullptr ? value : "");
+    };
+    if (std::string chosen = variable(DEBUGINFOD_CACHE_PATH_ENV_VAR); !chosen.empty())
+        return chosen;
+    if (std::string old = variable("HOME") + "/.debuginfod_client_cache";
+        access(old.c_str(), F_OK) == 0)
+        return old;
+    const std::string caches = variable("XDG_CACHE_HOME");
+    return (caches.empty() ? variable("HOME") + "/.cache" : caches) + "/debuginfod_client";
+}
+
+// The library of elfutils 0.188 takes a request that was broken off for one that no server can
+// answer. It leaves an empty file, which would keep every client from asking for ten minutes.
+void forget_cached_miss(Debuginfod::Kind kind, const BuildId& id, const std::string& path) {
+    using enum Debuginfod::Kind;
+    const std::string directory = fmt::format("{}/{}/", debuginfod_cache(), id);
+    for (const std::string& name : list_directory(directory)) {
+        const bool is_its =
+            kind == source
+                ? name.starts_with("source") && name.ends_with(path.substr(path.rfind('/') + 1))
+                : name == (kind == executable ? "executable" : "debuginfo");
+        const std::string entry = directory + name;
+        if (struct stat status{};
+            is_its && lstat(entry.c_str(), &status) == 0 && status.st_size == 0)
+            unlink(entry.c_str());
+    }
 }
 
 // Holds Ctrl-C back until the library has removed its partial file. It also notices one that the
@@ -84,7 +117,9 @@ public:
             error_ = EINTR;
         else if (timeout_.count() > 0 && TransferClock::now() - mark_ >= timeout_)
             error_ = ETIME;
-        return error_ != 0 || is_only_for_the_cache_;
+        else if (is_only_for_the_cache_)
+            error_ = ECANCELED;
+        return error_ != 0;
     }
 
     // Why it was broken off, or 0.
@@ -169,10 +204,12 @@ private:
     // Until a server has begun to send, there is no URL and `done` is not a number of bytes.
     static int on_progress(debuginfod_client* handle, long done, long /*total*/) {
         const bool has_begun = asking_->url_(handle) != nullptr && done > 0;
-        return asking_->transfer_->should_stop(has_begun ? static_cast<uint64_t>(done) : 0) ? 1 : 0;
+        return transfer_->should_stop(has_begun ? static_cast<uint64_t>(done) : 0) ? 1 : 0;
     }
 
+    // The request that this thread is making.
     static inline thread_local Client* asking_;
+    static inline thread_local Transfer* transfer_;
     void* library_;
     decltype(&debuginfod_end) end_ = nullptr;
     decltype(&debuginfod_get_url) url_ = nullptr;
@@ -180,7 +217,6 @@ private:
     decltype(&debuginfod_find_executable) find_executable_ = nullptr;
     decltype(&debuginfod_find_source) find_source_ = nullptr;
     debuginfod_client* handle_ = nullptr;
-    Transfer* transfer_ = nullptr;
 };
 
 std::shared_ptr<Debuginfod> Debuginfod::from_environment(bool shows_progress) {
@@ -249,6 +285,8 @@ Debuginfod::Download Debuginfod::fetch(Kind kind, const BuildId& id, const std::
     Download download;
     const int result = client_->find(kind, id, path, transfer, download.path);
     if (result < 0) {
+        if (transfer.error() != 0)
+            forget_cached_miss(kind, id, path);
         note_failure(-result, TransferClock::now() - start > std::chrono::seconds(5), id, path);
         return {};
     }

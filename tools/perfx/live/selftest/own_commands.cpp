@@ -63,6 +63,8 @@ pid_t spawn_self(std::vector<std::string> words, const ChildFiles& files) {
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
 
+    // A check must not wait for the network.
+    unsetenv("DEBUGINFOD_URLS");
     pid_t child = 0;
     const int error =
         posix_spawn(&child, own_program, &actions, &attributes, arguments.data(), environ);
