@@ -12,7 +12,7 @@ from lib.steps import JOBS, Failure, Step, run_main
 
 # The size of each one's largest input.
 FUZZERS = {"spe": 1024, "events": 256, "code": 512, "stacks": 4096, "text": 2048,
-           "recording": 16384}
+           "jitdump": 2048, "recording": 16384}
 # A large quarantine makes each fork slow.
 ASAN_OPTIONS = "quarantine_size_mb=8:malloc_context_size=2"
 # libtraceevent leaks on a damaged format, and libpci a few bytes for a device that it cannot name.

@@ -30,6 +30,7 @@ enum Part : uint32_t {
     kept_symbols = 7,
     jit_processes = 8,
     kernel_landmarks = 9,
+    jit_dumps = 10,
 };
 
 std::string read_counted(ByteReader& in) {
@@ -138,6 +139,17 @@ void read_kernel_landmarks(ByteReader& in, KeptNames& names) {
         with_room(names.kernel_landmarks).push_back({read_counted(in), in.read<uint64_t>()});
 }
 
+void read_jit_dumps(ByteReader& in, KeptNames& names) {
+    for (auto left = in.read<uint32_t>(); left > 0; left--)
+        with_room(names.clock_readings)
+            .push_back({in.read<uint64_t>(), in.read<uint64_t>(), in.read<uint64_t>()});
+    for (auto left = in.read<uint32_t>(); left > 0; left--)
+        with_room(names.jit_dumps)
+            .push_back({in.read<int32_t>(), read_counted(in), in.read<uint64_t>(),
+                        in.read<uint64_t>(), in.read<uint64_t>(),
+                        std::string(text_of(in.take(in.read<uint64_t>())))});
+}
+
 std::string irqs_part(const Extras& extras) {
     ByteWriter out;
     out.counted(extras.irq_method, text_alignment).u32(extras.irq_names.size());
@@ -237,6 +249,20 @@ std::string kernel_landmarks_part(const KeptNames& names) {
     return out.take();
 }
 
+std::string jit_dumps_part(const KeptNames& names) {
+    ByteWriter out;
+    out.u32(names.clock_readings.size());
+    for (const ClockReading& reading : names.clock_readings)
+        out.u64(reading.time).u64(reading.monotonic).u64(reading.counter);
+    out.u32(names.jit_dumps.size());
+    for (const StoredJitDump& dump : names.jit_dumps) {
+        out.put(dump.pid).counted(dump.path, text_alignment).u64(dump.since);
+        out.u64(dump.original_size).u64(dump.damaged_bytes);
+        out.u64(dump.packed.size()).raw(dump.packed);
+    }
+    return out.take();
+}
+
 }  // namespace
 
 bool starts_as_extras(Bytes section) {
@@ -275,6 +301,8 @@ Extras read_extras(ByteReader& section) {
             read_jit_processes(in, extras.names);
         else if (part == Part::kernel_landmarks)
             read_kernel_landmarks(in, extras.names);
+        else if (part == Part::jit_dumps)
+            read_jit_dumps(in, extras.names);
         else
             extras.unknown_parts++;
     }
@@ -308,6 +336,8 @@ std::string write_extras(const Extras& extras) {
         add(Part::jit_processes, jit_processes_part(extras.names));
     if (!extras.names.kernel_landmarks.empty())
         add(Part::kernel_landmarks, kernel_landmarks_part(extras.names));
+    if (!extras.names.clock_readings.empty() || !extras.names.jit_dumps.empty())
+        add(Part::jit_dumps, jit_dumps_part(extras.names));
     return out.take();
 }
 

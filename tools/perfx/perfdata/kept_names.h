@@ -50,6 +50,27 @@ struct JitProcess {
     std::vector<uint64_t> file_mappings;
 };
 
+// A JIT compiler's jitdump file, without the instructions and lines that no sample needs.
+struct StoredJitDump {
+    int pid = 0;
+    std::string path;
+    // The time at which the process mapped it.
+    uint64_t since = 0;
+    // Of the file that it was made from.
+    uint64_t original_size = 0;
+    uint64_t damaged_bytes = 0;
+    // As one zstd frame. Empty if no sample needs any of it.
+    std::string packed;
+};
+
+// One instant on the records' clock, on CLOCK_MONOTONIC and on the CPU's counter.
+struct ClockReading {
+    uint64_t time = 0;
+    uint64_t monotonic = 0;
+    // It is 0 on an architecture whose counter perfx does not read.
+    uint64_t counter = 0;
+};
+
 // A function of the kernel, and its distance from the first of the list.
 struct KernelLandmark {
     std::string name;
@@ -62,6 +83,9 @@ struct KeptNames {
     std::map<BuildId, std::vector<RecordedSymbol>> symbols;
     // By pid.
     std::map<int, JitProcess> jit_processes;
+    std::vector<StoredJitDump> jit_dumps;
+    // In order of time. They put the dumps' times on the records' clock.
+    std::vector<ClockReading> clock_readings;
     // They tell a list of this kernel's symbols from another build's.
     std::vector<KernelLandmark> kernel_landmarks;
 };

@@ -28,11 +28,6 @@ bool are_same_paths(const std::string& first, const std::string& second) {
     return stat(first.c_str(), &a) == 0 && stat(second.c_str(), &b) == 0 && is_same_file(a, b);
 }
 
-bool has_inode_of(const struct stat& status, const MmapRecord& map) {
-    // overlayfs can put the number of a layer in the upper bits.
-    return static_cast<uint32_t>(status.st_ino) == static_cast<uint32_t>(map.inode);
-}
-
 // A file system gives the number of a removed file to the next, with another generation.
 bool is_mapped_file(const RegularFile& file, const MmapRecord& map) {
     long generation = 0;
@@ -325,6 +320,11 @@ std::vector<DebugFile> MappedFiles::debug_files_of(const MappedFile& file, const
             runtime ? locator.shared_debug_file(debug ? *debug : *runtime) : nullptr)
         add(shared, shared->build_id());
     return found;
+}
+
+bool has_inode_of(const struct stat& status, const MmapRecord& map) {
+    // overlayfs can put the number of a layer in the upper bits.
+    return static_cast<uint32_t>(status.st_ino) == static_cast<uint32_t>(map.inode);
 }
 
 bool is_of_a_package(std::string_view path) {

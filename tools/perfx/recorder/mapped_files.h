@@ -97,6 +97,8 @@ private:
     std::map<std::tuple<uint32_t, uint32_t, uint64_t, uint64_t>, MappedFile*> latest_;
 };
 
+bool has_inode_of(const struct stat& status, const MmapRecord& map);
+
 // A package manager replaces such a file by a rename, which leaves an open one as it was.
 bool is_of_a_package(std::string_view path);
 

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "analysis/query/sampled_binaries.h"
+#include "symbols/jitdump_finder.h"
 
 namespace perfx {
 
@@ -12,10 +13,15 @@ NameKeeper::NameKeeper(const RecordConfig& config)
     : config_(config),
       files_(config.copies_binaries, config.sampling.clock),
       jit_maps_(config.sampling.clock),
+      jit_dumps_(config.sampling.clock),
       binaries_(files_, config.copies_binaries) {}
 
 NameKeeper::Mapped NameKeeper::notice_mapping(const MmapRecord& map, uint64_t time,
                                               const ProcessMaps* maps) {
+    if (is_jitdump_marker(map)) {
+        jit_dumps_.notice(map, time);
+        return {};
+    }
     const size_t known = files_.all().size();
     const MappedFile* file = files_.identify(map, time);
     Mapped mapped = {
@@ -58,16 +64,23 @@ bool NameKeeper::notice_task(const Record& record, uint64_t time) {
     if (task.pid != task.tid)
         return false;
     moved_text_.notice_fork(task.parent_pid, task.pid);
+    jit_dumps_.notice_fork(task.parent_pid, task.pid);
     return jit_maps_.notice_fork(task.parent_pid, task.pid);
 }
 
 // Sets the uses of the sampled binaries, and returns the sampled processes.
 std::set<int> NameKeeper::read_back(const RecordOutput& output) {
-    const Session session(output.own_path(), {});
+    SessionOptions options;
+    options.reads_jitdumps = false;
+    const Session session(output.own_path(), options);
     const std::set<std::string> large = binaries_.large_paths();
-    SampledBinaries sampled = find_sampled_binaries(session, false, [&](const Binary& binary) {
-        return binary.is(ObjectSpec::Kind::file) && large.contains(binary.spec->path);
-    });
+    SampledBinaries sampled = find_sampled_binaries(
+        session, false,
+        [&](const Binary& binary) {
+            return binary.is(ObjectSpec::Kind::file) && large.contains(binary.spec->path);
+        },
+        !jit_dumps_.empty());
+    sampled_addresses_ = std::move(sampled.runtime_addresses);
     for (const Binary& binary : session.history().binaries().all()) {
         if (!binary.spec || sampled.samples[binary.number] == 0)
             continue;
@@ -102,6 +115,9 @@ std::vector<Error> NameKeeper::describe(const RecordOutput& output, Features& fe
     }
     binaries_.describe(uses_, features);
     std::ranges::move(jit_maps_.store(processes ? &*processes : nullptr, features.extras.names),
+                      std::back_inserter(problems));
+    std::ranges::move(jit_dumps_.store(processes ? &*processes : nullptr, sampled_addresses_,
+                                       features.extras.names),
                       std::back_inserter(problems));
     return problems;
 }

@@ -2,6 +2,7 @@
 // Follows what processes map, so that the recording keeps all that it needs to name its samples.
 #pragma once
 
+#include "recorder/jit_dumps.h"
 #include "recorder/jit_maps.h"
 #include "recorder/moved_text.h"
 #include "recorder/record_binaries.h"
@@ -29,7 +30,10 @@ public:
     Mapped notice_mapping(const MmapRecord& map, uint64_t time, const ProcessMaps* maps);
     // For a FORK, COMM or EXIT record. Returns whether there is a new JIT process.
     bool notice_task(const Record& record, uint64_t time);
-    void poll() { jit_maps_.poll(); }
+    void poll() {
+        jit_maps_.poll();
+        jit_dumps_.poll();
+    }
 
     // After the last record: adds to the header. Then, once that is written, fills the cache. Both
     // return what the user should know.
@@ -43,6 +47,9 @@ private:
     MappedFiles files_;
     MovedText moved_text_{files_};
     JitMaps jit_maps_;
+    JitDumps jit_dumps_;
+    // The sampled runtime addresses in order, if there is a jitdump.
+    std::vector<uint64_t> sampled_addresses_;
     BinaryKeeper binaries_;
     BinaryKeeper::Uses uses_;
 };

@@ -84,7 +84,8 @@ void ArchiveLayout::add(ObjectSpec::Kind kind, const std::string& path, const Bu
         add_cached(id, path, "vdso", content_of(origin.file));
         break;
     case ObjectSpec::Kind::jit:
-        add_at_path(path, {bytes_of(*origin.text), origin.text});
+        if (origin.text)
+            add_at_path(path, {bytes_of(*origin.text), origin.text});
         break;
     }
     if (kind != ObjectSpec::Kind::module)

@@ -24,6 +24,7 @@ struct MapOnDisk {
     Note failure;
     // The process that it belongs to is still running.
     bool is_of_running = false;
+    bool is_missing = false;
 };
 
 // The recorded process, if it is still running.
@@ -57,7 +58,9 @@ MapOnDisk read_from_disk(const ObjectSpec& spec, const Locator& locator) {
                 {"anonymous memory has no names of its own",
                  fmt::format("a JIT compiler can list its code in {}: try node --perf-basic-prof, "
                              "java -XX:+DumpPerfMapAtExit or python -X perf",
-                             spec.path)}};
+                             spec.path)},
+                false,
+                true};
     if (!file.fd)
         return {{}, {path + ' ' + file.failure, map_hint}};
 
@@ -127,6 +130,8 @@ Loaded load_jit_map(const ObjectSpec& spec, const Locator& locator) {
                    ? unpack_frame(spec.process->packed_map, largest_list_of_symbols)
                    : std::nullopt,
                on_disk, locator.has_symfs());
+    if (!content && on_disk.is_missing && spec.has_jitdump)
+        return {};
     if (!content)
         return {nullptr, on_disk.failure, {}};
 

@@ -9,6 +9,7 @@
 
 #include "symbols/debug_info.h"
 #include "symbols/elf_file.h"
+#include "symbols/jitdump.h"
 #include "symbols/symbol_table.h"
 #include "symbols/symbols.h"
 
@@ -24,7 +25,7 @@ struct Origin {
     ElfPointer file = {};
     ElfPointer debug = {};
     std::shared_ptr<const Kallsyms> list = {};
-    // A JIT compiler's map.
+    // A JIT compiler's map or dump.
     std::shared_ptr<const std::string> text = {};
 };
 
@@ -49,6 +50,8 @@ public:
         return layout ? layout->zero_filled(mapped_end, offset) : offset;
     }
     std::optional<SourceLine> source_line(uint64_t symbol_address) const override {
+        if (dump)
+            return dump->source_line(symbol_address);
         return dwarf() ? dwarf()->source_line(symbol_address) : std::nullopt;
     }
     std::array<ElfPointer, 2> files() const override {
@@ -71,6 +74,8 @@ public:
     std::optional<Layout> layout;
     // Of JIT code: what the process's parent had compiled. It may be null.
     const Object* inherited = nullptr;
+    // Of the code in a jitdump. It has the lines and the instructions.
+    std::shared_ptr<const JitDump> dump;
     // Set where this machine has the names but no DWARF. It runs once, when that is first needed.
     std::function<LateDebugFile()> download_later;
 

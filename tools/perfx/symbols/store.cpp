@@ -10,6 +10,7 @@
 #include "symbols/archive_layout.h"
 #include "symbols/debuginfod.h"
 #include "symbols/jit_map.h"
+#include "symbols/jitdump_finder.h"
 #include "symbols/kernel.h"
 #include "symbols/program.h"
 #include "symbols/symbols.h"
@@ -55,8 +56,9 @@ public:
     const Object& load(const ObjectSpec& spec) {
         const Object* inherited = spec.inherited != nullptr ? &load(*spec.inherited) : nullptr;
         std::unique_lock lock(mutex_);
-        Entry& entry = entries_[{spec.kind, spec.path, spec.file_id(), spec.anchor,
-                                 spec.anchor_address, spec.is_lost, spec.inherited}];
+        Entry& entry =
+            entries_[{spec.kind, spec.path, spec.file_id(), spec.anchor, spec.anchor_address,
+                      spec.is_lost, spec.inherited, spec.dump.get()}];
         lock.unlock();
         std::call_once(entry.once, [&] {
             entry.loaded = read(spec);
@@ -125,7 +127,7 @@ public:
 
 private:
     using Key = std::tuple<ObjectSpec::Kind, std::string, BuildId, std::string, uint64_t, bool,
-                           const ObjectSpec*>;
+                           const ObjectSpec*, const JitDump*>;
 
     struct Entry {
         std::once_flag once;
@@ -143,7 +145,7 @@ private:
         case ObjectSpec::Kind::vdso:
             return load_vdso(spec, sources_, locator_);
         case ObjectSpec::Kind::jit:
-            return load_jit_map(spec, locator_);
+            return spec.dump ? load_jitdump(spec) : load_jit_map(spec, locator_);
         case ObjectSpec::Kind::file:
             break;
         }

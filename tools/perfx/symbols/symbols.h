@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 // Names for addresses: functions, variables, source lines and fields, from ELF files, DWARF,
-// kallsyms and JIT maps. This header is all that a reader of recordings needs.
+// kallsyms, JIT maps and jitdump files. This header is all that a reader of recordings needs.
 //
 // One instruction has three addresses:
 //
@@ -10,7 +10,7 @@
 //        |  by the file's program headers (see Layout)
 //   ELF address       0xa5e10          what the file's symbol table and DWARF use; often different
 //
-// For the kernel, a module or JIT code, the symbol address is the runtime address.
+// For the kernel, a module or a JIT map, the symbol address is the runtime address.
 #pragma once
 
 #include <array>
@@ -28,6 +28,7 @@ namespace perfx {
 
 class Debuginfod;
 class ElfFile;
+class JitDump;
 struct Archive;
 struct ArchiveMember;
 
@@ -109,6 +110,11 @@ struct ObjectSpec {
     int pid = 0;
     const JitProcess* process = nullptr;
     const ObjectSpec* inherited = nullptr;
+    // The process has a jitdump, so it is no fault if it has no map.
+    bool has_jitdump = false;
+    // Of the JIT code that is in a jitdump: that dump, and whether the recording holds it.
+    std::shared_ptr<const JitDump> dump = nullptr;
+    bool is_dump_stored = false;
 
     // What the right file has.
     const BuildId& file_id() const { return build_id.empty() ? content_id : build_id; }

@@ -12,9 +12,11 @@ namespace {
 struct BinaryWorker {
     static constexpr Feed feed = Feed::samples;
 
-    BinaryWorker(const Session& session, bool branches, const std::vector<bool>& wanted)
+    BinaryWorker(const Session& session, bool branches, const std::vector<bool>& wanted,
+                 bool runtime)
         : resolver(session, false),
           with_branches(branches),
+          with_runtime_addresses(runtime),
           wants_addresses(wanted),
           samples(wanted.size()),
           last_sample(wanted.size()) {}
@@ -26,6 +28,8 @@ struct BinaryWorker {
             samples[number] += std::exchange(last_sample[number], taken) != taken ? 1 : 0;
             if (wants_addresses[number])
                 addresses[number].insert(location.symbol_address);
+            if (with_runtime_addresses)
+                runtime_addresses.insert(location.address);
         };
         const unsigned mode = sample.cpu_mode();
         resolver.enter(sample);
@@ -43,10 +47,12 @@ struct BinaryWorker {
 
     Resolver resolver;
     const bool with_branches;
+    const bool with_runtime_addresses;
     const std::vector<bool>& wants_addresses;
     uint64_t taken = 0;
     std::vector<uint64_t> samples, last_sample;
     std::unordered_map<uint32_t, std::unordered_set<uint64_t>> addresses;
+    std::unordered_set<uint64_t> runtime_addresses;
     int last_pid = -1;
     std::unordered_set<int> processes;
 };
@@ -54,13 +60,16 @@ struct BinaryWorker {
 }  // namespace
 
 SampledBinaries find_sampled_binaries(const Session& session, bool with_branches,
-                                      const std::function<bool(const Binary&)>& wants_addresses) {
+                                      const std::function<bool(const Binary&)>& wants_addresses,
+                                      bool with_runtime_addresses) {
     std::vector<bool> wanted = {false};
     for (const Binary& binary : session.history().binaries().all())
         wanted.push_back(wants_addresses && wants_addresses(binary));
     Pass pass(session, "");
-    const Workers<BinaryWorker> workers = pass.add<BinaryWorker>(
-        [&] { return std::make_unique<BinaryWorker>(session, with_branches, wanted); })();
+    const Workers<BinaryWorker> workers = pass.add<BinaryWorker>([&] {
+        return std::make_unique<BinaryWorker>(session, with_branches, wanted,
+                                              with_runtime_addresses);
+    })();
     SampledBinaries all{std::vector<uint64_t>(wanted.size()), {}, {}, pass.losses()};
     for (const auto& worker : workers) {
         for (size_t number = 0; number < wanted.size(); number++)
@@ -68,7 +77,10 @@ SampledBinaries find_sampled_binaries(const Session& session, bool with_branches
         for (const auto& [number, addresses] : worker->addresses)
             all.addresses[number].insert(addresses.begin(), addresses.end());
         all.processes.insert(worker->processes.begin(), worker->processes.end());
+        all.runtime_addresses.insert(all.runtime_addresses.end(), worker->runtime_addresses.begin(),
+                                     worker->runtime_addresses.end());
     }
+    std::ranges::sort(all.runtime_addresses);
     return all;
 }
 

@@ -15,11 +15,14 @@ struct SampledBinaries {
     std::map<uint32_t, std::set<uint64_t>> addresses;
     std::set<int> processes;
     Losses losses;
+    // Those of all processes together in order, if they were asked for.
+    std::vector<uint64_t> runtime_addresses = {};
 };
 
 // By the code, the call chain and the data of each sample, and if asked, by its branches.
 SampledBinaries find_sampled_binaries(
     const Session& session, bool with_branches,
-    const std::function<bool(const Binary&)>& wants_addresses = nullptr);
+    const std::function<bool(const Binary&)>& wants_addresses = nullptr,
+    bool with_runtime_addresses = false);
 
 }  // namespace perfx

@@ -16,6 +16,11 @@ void AddressSpace::fork_from(const AddressSpace& parent, Moment moment, const Bi
     depth_ = parent.execs_.empty() ? parent.depth_ + (is_passed_over ? 0 : 1) : 1;
     heap_finder_ = parent.heap_finder_;
     heir_ = heir;
+    if (parent.compiled_) {
+        compiled_ = std::make_unique<AddressSpace>();
+        compiled_->fork_from(*parent.compiled_, moment, nullptr);
+        head_start_ = parent.head_start_;
+    }
 }
 
 void AddressSpace::add(const Mapping& mapping) {
@@ -27,9 +32,22 @@ void AddressSpace::add(const Mapping& mapping) {
 void AddressSpace::exec(Moment moment) {
     execs_.push_back(moment);
     heap_finder_.exec();
+    if (compiled_)
+        compiled_->exec(moment);
+}
+
+void AddressSpace::add_compiled(const Mapping& function, uint64_t head_start) {
+    if (!compiled_)
+        compiled_ = std::make_unique<AddressSpace>();
+    compiled_->mappings_.push_back(function);
+    head_start_ = std::max(head_start_, head_start);
 }
 
 void AddressSpace::index() {
+    if (compiled_) {
+        std::ranges::stable_sort(compiled_->mappings_, {}, &Mapping::since);
+        compiled_->index();
+    }
     if (mappings_.empty())
         return;
     for (const Mapping& mapping : mappings_)
@@ -62,7 +80,7 @@ void AddressSpace::index() {
     for (Mapping& mapping : mappings_) {
         if (!mapping.binary->is_anonymous())
             continue;
-        const MappedRegion below = find(mapping.start - 1, mapping.since);
+        const MappedRegion below = find_mapped(mapping.start - 1, mapping.since);
         if (below.mapping != nullptr && !below.is_stale &&
             below.mapping->binary->is(ObjectSpec::Kind::file))
             mapping.continues = below.mapping;
@@ -106,6 +124,28 @@ const Mapping* AddressSpace::as_inherited(const Mapping* ancestors) const {
 }
 
 MappedRegion AddressSpace::find(uint64_t address, Moment moment) const {
+    const MappedRegion mapped = find_mapped(address, moment);
+    if (!compiled_)
+        return mapped;
+    const MappedRegion function = compiled_->find_mapped(address, moment);
+    // A dump does not say when code is freed, and a library may since have been loaded there.
+    const auto is_under_a_later_file = [&] {
+        const Mapping* file = mapped.mapping;
+        return file != nullptr && file->binary->is(ObjectSpec::Kind::file) &&
+               file->since.time - std::min(file->since.time, head_start_) >
+                   function.mapping->since.time;
+    };
+    const bool is_compiled = function.mapping != nullptr &&
+                             (!function.is_stale || mapped.is_stale) && !is_under_a_later_file();
+    MappedRegion both = is_compiled ? function : mapped;
+    both.first = std::max(mapped.first, function.first);
+    both.last = std::min(mapped.last, function.last);
+    both.from = std::max(mapped.from, function.from);
+    both.until = std::min(mapped.until, function.until);
+    return both;
+}
+
+MappedRegion AddressSpace::find_mapped(uint64_t address, Moment moment) const {
     MappedRegion region;
     find_own(address, moment, region);
     const auto next_exec = std::ranges::upper_bound(execs_, moment);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -83,6 +84,9 @@ public:
     void fork_from(const AddressSpace& parent, Moment moment, const Binary* heir);
     void add(const Mapping& mapping);
     void exec(Moment moment);
+    // For a function from a jitdump, which may be of any later time. It may be up to `head_start`
+    // nanoseconds early; see FoundJitDump.
+    void add_compiled(const Mapping& function, uint64_t head_start);
 
     // After the last change, and after the parent's.
     void index();
@@ -90,6 +94,7 @@ public:
     MappedRegion find(uint64_t address, Moment moment) const;
 
 private:
+    MappedRegion find_mapped(uint64_t address, Moment moment) const;
     void find_own(uint64_t address, Moment moment, MappedRegion& region) const;
     const Mapping* as_inherited(const Mapping* ancestors) const;
 
@@ -103,6 +108,10 @@ private:
     const Binary* heir_ = nullptr;
     // Copies of ancestors' JIT mappings that have `heir_`. Each is made when it is first found.
     mutable std::map<const Mapping*, Mapping> inherited_jit_;
+    // The functions from jitdumps, or null. They are a layer of their own, because the kernel
+    // reports the memory beneath them anew whenever that grows or changes its protection.
+    std::unique_ptr<AddressSpace> compiled_;
+    uint64_t head_start_ = 0;
 
     // A segment tree over the gaps between `bounds_`. A mapping is listed in the few nodes that
     // together cover it, so a JIT that maps one range a million times costs only a logarithm.

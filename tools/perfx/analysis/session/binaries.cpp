@@ -183,6 +183,25 @@ const Binary* Binaries::heir_of(const Binary& parents, int pid) {
     return &heir;
 }
 
+const Binary& Binaries::of_jitdump(int pid, const std::string& path,
+                                   std::shared_ptr<const JitDump> dump, bool is_stored) {
+    Binary& binary = add(path, jit_name(pid));
+    ObjectSpec& spec = binary.spec.emplace();
+    spec.kind = Kind::jit;
+    spec.path = path;
+    spec.pid = pid;
+    spec.dump = std::move(dump);
+    spec.is_dump_stored = is_stored;
+    return binary;
+}
+
+void Binaries::expect_no_jit_map(const std::set<int>& pids) {
+    for (Binary& binary : all_) {
+        if (binary.spec && pids.contains(binary.spec->pid))
+            binary.spec->has_jitdump = true;
+    }
+}
+
 const Binary& Binaries::of_kernel(const MmapRecord& map) {
     const std::string path(map.path);
     if (path.starts_with(kernel_name.substr(0, kernel_name.size() - 1))) {

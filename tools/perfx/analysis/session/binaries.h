@@ -20,6 +20,11 @@ public:
     const Binary& of_user(const MmapRecord& map, uint64_t time, const ObjectSpec* inherited);
     // For the JIT code that process `pid` inherits. Null after too many generations.
     const Binary* heir_of(const Binary& parents, int pid);
+    // For the functions in a process's jitdump, which is at `path`.
+    const Binary& of_jitdump(int pid, const std::string& path, std::shared_ptr<const JitDump> dump,
+                             bool is_stored);
+    // After the last of those calls, for the processes that announced a jitdump.
+    void expect_no_jit_map(const std::set<int>& pids);
     // The kernel itself, or one of its modules.
     const Binary& of_kernel(const MmapRecord& map);
     const Binary& of_kernel_code(const KsymbolRecord& code);

@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 
+#include "analysis/session/spe_trace.h"
+#include "symbols/jitdump_finder.h"
 #include "symbols/symbol_table.h"
 #include "unwind/stack_end.h"
 
@@ -40,8 +42,10 @@ std::vector<std::pair<Moment, const KeptRecord*>> in_order(const Recording& reco
 
 }  // namespace
 
-History::History(Recording& recording)
-    : binaries_(recording.features), kernel_layout_(recording.features) {
+History::History(Recording& recording, std::unique_ptr<JitDumpFinder> jitdumps)
+    : binaries_(recording.features),
+      jitdumps_(std::move(jitdumps)),
+      kernel_layout_(recording.features) {
     kernel_mapping_.kind = DataKind::kernel_image;
     kernel_mapping_.binary = &binaries_.kernel();
     start_task(0, 0, intern("swapper"), Moment());
@@ -49,6 +53,8 @@ History::History(Recording& recording)
     const std::vector<KeptRecord> kept = std::move(recording.scan.kept);
     for (const auto& [moment, copy] : in_order(recording, kept))
         apply(recording.record_of(*copy), moment);
+    binaries_.expect_no_jit_map(with_jitdumps_);
+    jitdumps_.reset();
 
     for (const std::string_view name : unfinished_names)
         unfinished_stacks_.push_back({{}, 0, 1, 0, &binaries_.of_unfinished_stack(name)});
@@ -57,6 +63,8 @@ History::History(Recording& recording)
     for (AddressSpace& space : spaces_)
         space.index();
 }
+
+History::~History() = default;
 
 void History::apply(const Record& record, Moment moment) {
     if (record.type == PERF_RECORD_MMAP || record.type == PERF_RECORD_MMAP2) {
@@ -71,6 +79,7 @@ void History::apply(const Record& record, Moment moment) {
         if (comm.is_exec) {
             task->space->exec(moment);
             jit_lineages_.erase(task->space);
+            jitdump_paths_.erase(task->space);
         }
     } else if (record.type == PERF_RECORD_EXIT) {
         const TaskRecord exit = read_task(record);
@@ -84,6 +93,10 @@ void History::apply(const Record& record, Moment moment) {
     } else if (record.type == PERF_RECORD_CGROUP) {
         const CgroupRecord cgroup = read_cgroup(record);
         cgroups_[cgroup.id] = cgroup.path;
+    } else if (record.type == record_type::time_conv && jitdumps_) {
+        if (const std::optional<CounterClock> clock = read_counter_clock(record))
+            jitdumps_->set_counter_clock(
+                [scale = *clock](uint64_t counter) { return scale.time_of(counter); });
     }
 }
 
@@ -94,6 +107,10 @@ void History::apply_mmap(const Record& record, Moment moment) {
     const unsigned mode = record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
     if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
         return;
+    if (mode != PERF_RECORD_MISC_KERNEL && is_jitdump_marker(map)) {
+        apply_jitdump(map, moment);
+        return;
+    }
     if (mode != PERF_RECORD_MISC_KERNEL) {
         AddressSpace* space = current(map.pid, map.tid, moment).task->space;
         const auto lineage = jit_lineages_.find(space);
@@ -127,6 +144,39 @@ void History::apply_mmap(const Record& record, Moment moment) {
     kernel_mapping_ = mapping;
 }
 
+void History::apply_jitdump(const MmapRecord& marker, Moment moment) {
+    AddressSpace* space = current(marker.pid, marker.tid, moment).task->space;
+    const std::string path = path_of_jitdump(marker);
+    if (!jitdumps_ || !jitdump_paths_[space].insert(path).second)
+        return;
+    with_jitdumps_.insert(marker.pid);
+    const FoundJitDump found = jitdumps_->find(marker, moment.time);
+    if (found.problem)
+        jitdump_problems_.emplace_back(
+            marker.pid, SymbolProblem{path, "", found.problem->message, found.problem->hint});
+    if (found.placements.empty())
+        return;
+
+    const Binary& binary = binaries_.of_jitdump(marker.pid, path, found.dump, found.is_stored);
+    // The ids in a dump are those of its process's own PID namespace.
+    const int writer = found.dump->placements().front().pid;
+    for (const JitDump::Placement& each : found.placements) {
+        const Symbol& symbol = found.dump->functions()[each.function].symbol;
+        const Mapping function = {{each.time, moment.position},
+                                  each.address,
+                                  end_of(each.address, symbol.end - symbol.start),
+                                  symbol.start,
+                                  &binary,
+                                  false,
+                                  true,
+                                  DataKind::code};
+        if (each.pid == writer || each.pid == marker.pid)
+            space->add_compiled(function, found.head_start);
+        else
+            compiled_by_children_[each.pid].push_back(function);
+    }
+}
+
 void History::apply_fork(const Record& record, Moment moment) {
     const TaskRecord fork = read_task(record);
     const State parent = current(fork.parent_pid, fork.parent_tid, moment);
@@ -143,6 +193,12 @@ void History::apply_fork(const Record& record, Moment moment) {
     if (heir != nullptr)
         jit_lineages_[child.space] = {heir->spec.value().inherited, heir};
     child.space->fork_from(*parent.task->space, moment, heir);
+    if (with_jitdumps_.contains(fork.parent_pid))
+        with_jitdumps_.insert(fork.pid);
+    if (const auto own = compiled_by_children_.extract(fork.pid)) {
+        for (const Mapping& function : own.mapped())
+            child.space->add_compiled(function, 0);
+    }
 }
 
 History::State History::current(int pid, int tid, Moment moment) {

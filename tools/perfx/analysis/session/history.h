@@ -8,6 +8,8 @@
 
 namespace perfx {
 
+class JitDumpFinder;
+
 // A name of a thread: an index into History's list, or the id of a thread that has none.
 enum class Comm : uint64_t {};
 
@@ -38,8 +40,9 @@ struct Thread {
 
 class History {
 public:
-    // Takes the recording's kept records.
-    explicit History(Recording& recording);
+    // Takes the recording's kept records. Without `jitdumps`, none is read.
+    History(Recording& recording, std::unique_ptr<JitDumpFinder> jitdumps);
+    ~History();
     History(const History&) = delete;
 
     Thread thread(int pid, int tid, Moment moment) const;
@@ -57,6 +60,10 @@ public:
     const Mapping& unfinished_stack(size_t cause) const { return unfinished_stacks_[cause]; }
     // Each MAP_SHARED mapping with the process that made it, in order of time.
     const std::vector<std::pair<int, Mapping>>& shared_mappings() const { return shared_mappings_; }
+    // What is wrong with the jitdumps, each with its process.
+    const std::vector<std::pair<int, SymbolProblem>>& jitdump_problems() const {
+        return jitdump_problems_;
+    }
     // Null if unknown.
     const std::string* cgroup_path(uint64_t id) const;
 
@@ -78,6 +85,7 @@ private:
 
     void apply(const Record& record, Moment moment);
     void apply_mmap(const Record& record, Moment moment);
+    void apply_jitdump(const MmapRecord& marker, Moment moment);
     void apply_fork(const Record& record, Moment moment);
     State current(int pid, int tid, Moment moment);
     Task& start_task(int pid, int tid, Comm comm, Moment moment);
@@ -88,6 +96,14 @@ private:
     std::deque<Task> tasks_;
     std::deque<AddressSpace> spaces_;
     std::unordered_map<const AddressSpace*, JitLineage> jit_lineages_;
+    // It is null once the history is built.
+    std::unique_ptr<JitDumpFinder> jitdumps_;
+    // The paths of the dumps that each process has announced since its last exec.
+    std::unordered_map<const AddressSpace*, std::set<std::string>> jitdump_paths_;
+    std::set<int> with_jitdumps_;
+    // By pid, the functions that a child which is yet to be forked logs in its parent's dump.
+    std::unordered_map<int, std::vector<Mapping>> compiled_by_children_;
+    std::vector<std::pair<int, SymbolProblem>> jitdump_problems_;
     AddressSpace kernel_extras_;
     Mapping kernel_mapping_;
     KernelLayout kernel_layout_;

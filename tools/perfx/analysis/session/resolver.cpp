@@ -38,8 +38,19 @@ const Resolver::CacheEntry& Resolver::find_again(const AddressSpace& space, uint
         if (known.space == &space && known.region.covers(address, moment_))
             return known;
     }
+    constexpr size_t function_slots = 8192;
+    const size_t slot = (hash + (address >> 6)) % function_slots;
+    if (!functions_.empty() && functions_[slot].space == &space &&
+        functions_[slot].region.covers(address, moment_))
+        return functions_[slot];
+    const CacheEntry found = {&space, space.find(address, moment_)};
+    if (const Mapping* mapping = found.region.mapping;
+        mapping != nullptr && mapping->binary->spec && mapping->binary->spec->dump) {
+        functions_.resize(function_slots);
+        return functions_[slot] = found;
+    }
     pair[1] = pair[0];
-    return pair[0] = {&space, space.find(address, moment_)};
+    return pair[0] = found;
 }
 
 const Mapping* Resolver::in_kernel(uint64_t address) {

@@ -145,6 +145,8 @@ private:
     std::array<CacheEntry, 1024> regions_;
     FrameList frames_;
     Losses losses_;
+    // For the functions of jitdumps, which are small and many. It is empty until one is found.
+    std::vector<CacheEntry> functions_;
 };
 
 }  // namespace perfx

@@ -8,6 +8,7 @@
 #include "analysis/session/accesses.h"
 #include "analysis/session/trace_formats.h"
 #include "base/clock.h"
+#include "symbols/jitdump_finder.h"
 #include "unwind/frame_table.h"
 
 namespace perfx {
@@ -32,7 +33,9 @@ Session::Session(const std::string& path, const SessionOptions& options)
     : options_(options),
       recording_(open_recording(path, options.read)),
       spe_(SpeTrace::open(recording_, options.itrace, options.read.jobs)),
-      history_(recording_),
+      history_(recording_, options.reads_jitdumps
+                               ? std::make_unique<JitDumpFinder>(recording_, file_sources())
+                               : nullptr),
       has_foreign_spe_contexts_(spe_ && spe_->has_foreign_contexts(recording_, history_)),
       symbols_(symbol_sources()),
       slots_(history_.binaries().all().size() + 1) {
@@ -46,7 +49,7 @@ const std::vector<bool>& Session::weighted_events() const {
     return weighted_events_;
 }
 
-SymbolSources Session::symbol_sources() const {
+SymbolSources Session::file_sources() const {
     SymbolSources sources = options_.symbols;
     const Features& features = recording_.features;
     sources.archive = recording_.archive;
@@ -59,6 +62,11 @@ SymbolSources Session::symbol_sources() const {
         sources.written_here =
             is_this_host(features.hostname) ? nanoseconds_of(status->st_mtim) : 0;
     }
+    return sources;
+}
+
+SymbolSources Session::symbol_sources() const {
+    SymbolSources sources = file_sources();
     if (const auto& kernel = history_.binaries().kernel().spec) {
         sources.kernel_build_id = kernel->build_id;
         sources.kernel_anchor = kernel->anchor;
@@ -88,6 +96,17 @@ const FrameTable* Session::frame_table(const Binary& binary) const {
 
 std::vector<SymbolProblem> Session::symbol_problems() const {
     std::vector<SymbolProblem> problems = symbols_.problems();
+    std::set<int> named_jits;
+    for (const Binary& binary : history_.binaries().all()) {
+        if (!binary.spec || slots_[binary.number].object == nullptr)
+            continue;
+        for (const ObjectSpec* spec = &*binary.spec; spec != nullptr; spec = spec->inherited)
+            named_jits.insert(spec->pid);
+    }
+    for (const auto& [pid, problem] : history_.jitdump_problems()) {
+        if (named_jits.contains(pid))
+            problems.push_back(problem);
+    }
     if (!options_.symbols.symfs.empty() || recording_.archive ||
         is_this_host(recording_.features.hostname))
         return problems;

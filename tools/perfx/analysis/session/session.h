@@ -24,6 +24,7 @@ struct SessionOptions {
     Itrace itrace;
     bool demangle = true;
     bool full_source_paths = false;
+    bool reads_jitdumps = true;
 };
 
 class Session {
@@ -76,6 +77,8 @@ private:
         return object != nullptr ? *object : load(binary);
     }
     const Object& load(const Binary& binary) const;
+    // The part of symbol_sources() that needs no history.
+    SymbolSources file_sources() const;
 
     const SessionOptions options_;
     Recording recording_;

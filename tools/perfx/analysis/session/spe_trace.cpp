@@ -16,7 +16,15 @@ constexpr uint32_t auxtrace_of_spe = 4;
 // In attr.config, on every version of the driver.
 constexpr uint64_t pa_enable = 1 << 1;
 
-std::optional<CounterClock> read_clock(const Record& record) {
+bool is_spe_pmu(uint64_t type, const Features& features) {
+    return std::ranges::any_of(features.pmu_types, [&](const auto& pmu) {
+        return pmu.second == type && pmu.first.starts_with("arm_spe");
+    });
+}
+
+}  // namespace
+
+std::optional<CounterClock> read_counter_clock(const Record& record) {
     ByteReader in = record.body();
     CounterClock clock = {in.read<uint64_t>(), in.read<uint64_t>(), in.read<uint64_t>()};
     if (in.rest().size() >= 18) {
@@ -29,14 +37,6 @@ std::optional<CounterClock> read_clock(const Record& record) {
     return clock.shift < 64 && clock.multiplier != 0 ? std::optional(clock) : std::nullopt;
 }
 
-bool is_spe_pmu(uint64_t type, const Features& features) {
-    return std::ranges::any_of(features.pmu_types, [&](const auto& pmu) {
-        return pmu.second == type && pmu.first.starts_with("arm_spe");
-    });
-}
-
-}  // namespace
-
 std::optional<SpeTrace> SpeTrace::open(Recording& recording, const Itrace& itrace, unsigned jobs) {
     SpeTrace trace(itrace);
     Scan& scan = recording.scan;
@@ -47,7 +47,7 @@ std::optional<SpeTrace> SpeTrace::open(Recording& recording, const Itrace& itrac
     for (const KeptRecord& kept : scan.kept) {
         const Record record = recording.record_of(kept);
         if (record.type == record_type::time_conv)
-            trace.clock_ = read_clock(record);
+            trace.clock_ = read_counter_clock(record);
         if (record.type != record_type::auxtrace_info)
             continue;
         is_spe = record.body().read<uint32_t>() == auxtrace_of_spe;

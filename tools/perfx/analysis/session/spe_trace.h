@@ -30,6 +30,9 @@ struct CounterClock {
     uint64_t mask = UINT64_MAX;
 };
 
+// From a TIME_CONV record. Nothing if it makes no sense.
+std::optional<CounterClock> read_counter_clock(const Record& record);
+
 class SpeTrace {
 public:
     // Nothing if the recording has no SPE data. Otherwise it adds the events that `itrace` picks

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Every recording that a release wrote opens, whole, in every later one.
 
-The files in versions/ were made in the arm64 guest by the commands below. Never replace one.
+The files in versions/ were made by the commands below, most in the arm64 guest. Never replace one.
 """
 
 import json
@@ -48,6 +48,13 @@ def test_version_2_keeps_names():
     run anonymous list compiled run run"""
     found = tally("sym", "--strict", "-S", "touch,compiled", "-i", STORED / "2-names.data")
     assert found == {"compiled": 100, "touch": 51}
+
+
+def test_version_2_keeps_a_jitdump():
+    """record -z -e minor-faults:u -c 1 of jit_writer.c, on x86-64"""
+    expected = {f"f{n}": 50 * n for n in range(1, 11)}
+    assert expected == tally("sym", "--strict", "-S", ",".join(expected),
+                             "-i", STORED / "2-jitdump.data")
 
 
 def test_version_2_in_a_pipe():

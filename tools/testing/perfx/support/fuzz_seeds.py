@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jitdump_data
 import perf_data
 import spe_data
 
@@ -38,6 +39,7 @@ def recordings():
                 recording.compress(kind)
             yield from (recording.file(), recording.pipe(), recording.file(finished=False))
         yield perf_data.with_shared_pages(order).file()
+        yield jitdump_data.with_a_stored_dump(order).file()
         yield from (with_spe(order).file(), with_spe(order).pipe())
     for path in sorted(SHARED.glob("recordings/*/*")):
         if path.read_bytes().startswith(b"PERFILE2"):
@@ -211,9 +213,13 @@ def stacks(largest):
         yield struct.pack("<97Q", *registers, *words) + image
 
 
+def jitdump(largest):
+    return (jitdump_data.with_every_record(order).data for order in "<>")
+
+
 def main(fuzzer, largest):
     seeds = {"recording": recording, "spe": spe, "events": events, "text": text,
-             "code": code, "stacks": stacks}[fuzzer]
+             "code": code, "stacks": stacks, "jitdump": jitdump}[fuzzer]
     corpus = Path("corpus", fuzzer)
     corpus.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(seeds(int(largest))):

@@ -28,6 +28,7 @@ class Event:
     exclude_kernel: bool = False
     sample_id_all: bool = True
     backward: bool = False
+    clock: int | None = None
 
 
 @dataclasses.dataclass
@@ -229,10 +230,12 @@ class Recording:
 
     def attr(self, event):
         flags = self.bit_fields([(5, 1, event.exclude_kernel), (15, 2, event.precise),
-                                 (18, 1, event.sample_id_all), (27, 1, event.backward)])
+                                 (18, 1, event.sample_id_all), (25, 1, event.clock is not None),
+                                 (27, 1, event.backward)])
         return (self.pack("IIQQQQ", event.type, self.attr_size, event.config, event.period,
                           event.fields, event.read_format) + flags + bytes(24)
-                + self.pack("QQ8xQ", event.branch_type, event.registers, event.registers)
+                + self.pack("QQ4xiQ", event.branch_type, event.registers, event.clock or 0,
+                            event.registers)
                 ).ljust(self.attr_size, b"\0")[:self.attr_size]
 
     def all_features(self):
