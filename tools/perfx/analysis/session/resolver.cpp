@@ -13,6 +13,26 @@ DataKind kind_in(const Mapping& mapping, bool is_code) {
     return is_code ? DataKind::code : DataKind::globals;
 }
 
+// The functions of jitdumps are small and many, so they have a cache of their own.
+template <typename Entry>
+[[gnu::noinline]] const Entry& find_and_cache(const AddressSpace& space, uint64_t address,
+                                              const Moment& moment, Entry* pair,
+                                              std::vector<Entry>& functions) {
+    constexpr size_t slots = 8192;
+    const size_t slot = (reinterpret_cast<uintptr_t>(&space) + (address >> 6)) % slots;
+    if (!functions.empty() && functions[slot].space == &space &&
+        functions[slot].region.covers(address, moment))
+        return functions[slot];
+    const Entry found = {&space, space.find(address, moment)};
+    if (const Mapping* mapping = found.region.mapping;
+        mapping != nullptr && mapping->binary->spec && mapping->binary->spec->dump) {
+        functions.resize(slots);
+        return functions[slot] = found;
+    }
+    pair[1] = pair[0];
+    return pair[0] = found;
+}
+
 }  // namespace
 
 char mode_letter(unsigned mode) {
@@ -38,19 +58,7 @@ const Resolver::CacheEntry& Resolver::find_again(const AddressSpace& space, uint
         if (known.space == &space && known.region.covers(address, moment_))
             return known;
     }
-    constexpr size_t function_slots = 8192;
-    const size_t slot = (hash + (address >> 6)) % function_slots;
-    if (!functions_.empty() && functions_[slot].space == &space &&
-        functions_[slot].region.covers(address, moment_))
-        return functions_[slot];
-    const CacheEntry found = {&space, space.find(address, moment_)};
-    if (const Mapping* mapping = found.region.mapping;
-        mapping != nullptr && mapping->binary->spec && mapping->binary->spec->dump) {
-        functions_.resize(function_slots);
-        return functions_[slot] = found;
-    }
-    pair[1] = pair[0];
-    return pair[0] = found;
+    return find_and_cache(space, address, moment_, pair, functions_);
 }
 
 const Mapping* Resolver::in_kernel(uint64_t address) {

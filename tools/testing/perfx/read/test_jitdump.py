@@ -120,7 +120,8 @@ def test_a_later_library_hides_freed_code(files):
     recording = announced()
     recording.mmap(10, CODE, 0x1000, "/lib/later.so", time=6 * SECOND)
     sample_at(recording, (5, 0), (7, 0))
-    assert tally("dso", *files(recording, replaced())) == {"[JIT] tid 10": 1, "later.so": 1}
+    assert lines("ip,sym,dso", *files(recording, replaced())) == [
+        f"{CODE:x} new ({PATH})", f"{CODE:x} [unknown] (/lib/later.so)"]
 
 
 def test_the_map_names_what_the_dump_lacks(files, tmp_path):
