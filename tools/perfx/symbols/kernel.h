@@ -22,6 +22,8 @@ public:
 
     Loaded load_kernel(const ObjectSpec& spec);
     Loaded load_module(const ObjectSpec& spec);
+    // `known_file` is the one that the symbols of the kernel or module came with, or null.
+    CodeReader open_code(const ObjectSpec& spec, const ElfPointer& known_file);
 
 private:
     using List = std::shared_ptr<const Kallsyms>;
@@ -64,6 +66,16 @@ private:
     Note why_no_kernel(const Identity& kernel);
     std::unique_ptr<LoadedObject> from_module_file(const ObjectSpec& spec, std::string& failure);
     std::unique_ptr<LoadedObject> download_module(const ObjectSpec& spec) const;
+    static bool has_module_in_place(const Kallsyms& list, const ObjectSpec& spec);
+    // Whether the running kernel has another build of the module.
+    bool is_rebuilt(const ObjectSpec& spec) const;
+
+    // What to add to an address in `list` to get the recorded one, if the list has that code.
+    std::optional<uint64_t> slide_in(const Kallsyms& list, const ObjectSpec& spec) const;
+    // Each gives null if there is no such source of code.
+    CodeReader open_copied_core(const ObjectSpec& spec);
+    CodeReader open_live_core(const ObjectSpec& spec, Advice& failure);
+    CodeReader open_code_file(const ObjectSpec& spec, ElfPointer file, std::string& failure);
 
     const SymbolSources& sources_;
     const Locator& locator_;

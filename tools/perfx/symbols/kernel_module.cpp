@@ -21,11 +21,15 @@ std::string module_name(std::string_view path) {
 
 // A module moves each time it is loaded, and its sections move apart. So a list is of use only
 // if it has the module where the recording has.
+bool starts_at(const Kallsyms::Module& listed, uint64_t base) {
+    constexpr uint64_t page = 4096;
+    return listed.first_code - base < page;
+}
+
 std::unique_ptr<LoadedObject> module_from_list(const std::shared_ptr<const Kallsyms>& list,
                                                const std::string& name, uint64_t base) {
-    constexpr uint64_t page = 4096;
     const Kallsyms::Module* listed = list ? list->module(name) : nullptr;
-    if (!listed || (base != 0 && listed->first_code - base >= page))
+    if (!listed || (base != 0 && !starts_at(*listed, base)))
         return nullptr;
     auto object = std::make_unique<LoadedObject>(listed->symbols, NameOwners{list});
     object->origin.list = list;
@@ -44,6 +48,16 @@ std::unique_ptr<LoadedObject> module_from_elf(const ElfPointer& file, uint64_t b
 }
 
 }  // namespace
+
+bool KernelLoader::has_module_in_place(const Kallsyms& list, const ObjectSpec& spec) {
+    const Kallsyms::Module* listed = list.module(module_name(spec.path));
+    return listed != nullptr && starts_at(*listed, spec.anchor_address);
+}
+
+bool KernelLoader::is_rebuilt(const ObjectSpec& spec) const {
+    const BuildId loaded_id = running_.module_build_id(module_name(spec.path));
+    return !spec.build_id.empty() && !loaded_id.empty() && !same_build_id(spec.build_id, loaded_id);
+}
 
 std::unique_ptr<LoadedObject> KernelLoader::from_module_file(const ObjectSpec& spec,
                                                              std::string& failure) {
@@ -118,9 +132,7 @@ Loaded KernelLoader::load_module(const ObjectSpec& spec) {
     }
     // A list goes before the file, as only a list has the addresses of the module's data.
     const bool running = !result.binary && is_running(kernel);
-    const BuildId loaded_id = running ? running_.module_build_id(name) : "";
-    const bool rebuilt =
-        !spec.build_id.empty() && !loaded_id.empty() && !same_build_id(spec.build_id, loaded_id);
+    const bool rebuilt = running && is_rebuilt(spec);
     if (running && !rebuilt)
         result.binary = module_from_list(of_this_boot(live_list()), name, base);
     if (!result.binary)

@@ -76,6 +76,33 @@ protected:
         return name({ObjectSpec::Kind::module, file, build_id, "", base, {}}, base + offset);
     }
 
+    // The running kernel's memory has "kernel" in schedule(), and "module" in pcm_write().
+    void write_kcore() const {
+        const auto text_of_struct = [](const auto& value) {
+            return std::string(text_of(std::as_bytes(std::span(&value, 1))));
+        };
+        Elf64_Ehdr header{};
+        std::memcpy(header.e_ident, ELFMAG "\2", SELFMAG + 1);
+        header.e_phoff = sizeof(header);
+        header.e_phentsize = sizeof(Elf64_Phdr);
+        header.e_phnum = 2;
+        constexpr uint64_t data = sizeof(header) + 2 * sizeof(Elf64_Phdr);
+        write("host/proc/kcore",
+              text_of_struct(header) +
+                  text_of_struct(Elf64_Phdr{PT_LOAD, 0, data, text_start + 0x100, 0, 6, 6, 1}) +
+                  text_of_struct(Elf64_Phdr{PT_LOAD, 0, data + 6, module_base + 0x40, 0, 6, 6, 1}) +
+                  "kernelmodule");
+    }
+
+    // The bytes at that symbol address, or why there are none.
+    std::string code_at(const ObjectSpec& spec, uint64_t symbol_address) {
+        locator = std::make_unique<Locator>(sources);
+        KernelLoader loader(sources, *locator, RunningKernel(path("host")));
+        const MachineCode code =
+            loader.open_code(spec, nullptr)({symbol_address, symbol_address + 16, "function"});
+        return code.bytes + code.why_missing.message;
+    }
+
     std::string notes() const {
         std::string all = loaded.failure ? loaded.failure->message : "";
         for (const Note& warning : loaded.warnings)
@@ -216,6 +243,27 @@ TEST_F(Kernel, NamesAModuleFromItsFile) {
     EXPECT_EQ(in_module(path("m.ko"), module_base, 0), "none");
     write(kernel_cache_entry + "/elf", read("m.ko.xz"));
     EXPECT_EQ(in_module("[m]", module_base, 0, vmlinux_id), "first+0");
+}
+
+TEST_F(Kernel, CodeComesFromMemoryOnlyIfThatIsTheRecordedKernels) {
+    const ObjectSpec kernel = {ObjectSpec::Kind::kernel, "[kernel.kallsyms]", "", "", 0, {}};
+    ObjectSpec module = {ObjectSpec::Kind::module, "[snd_pcm]", "", "", module_base, {}};
+    sources.kernel_build_id = other_vmlinux_id;
+    EXPECT_THAT(code_at(kernel, moved_text + 0x100), HasSubstr("/proc/kcore does not exist"));
+
+    // The same build has been booted again, at another address.
+    write_kcore();
+    EXPECT_EQ(code_at(kernel, moved_text + 0x100), "kernel");
+    EXPECT_THAT(code_at(kernel, moved_text + 0x200), HasSubstr("has no code for function"));
+    EXPECT_THAT(code_at(module, module_base + 0x40), HasSubstr("not loaded as it was recorded"));
+
+    sources.kernel_anchor_address = text_start;
+    EXPECT_EQ(code_at(module, module_base + 0x40), "module");
+    module.anchor_address += 0x10000;
+    EXPECT_THAT(code_at(module, module_base + 0x40), HasSubstr("not loaded as it was recorded"));
+
+    sources.kernel_build_id = vmlinux_id;
+    EXPECT_THAT(code_at(kernel, text_start + 0x100), HasSubstr("not known to be the running one"));
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "symbols/code.h"
 #include "symbols/debug_info.h"
 #include "symbols/elf_file.h"
 #include "symbols/jitdump.h"
@@ -57,6 +58,11 @@ public:
     std::array<ElfPointer, 2> files() const override {
         return {origin.file || !download_later ? origin.file : late().file, origin.debug};
     }
+    MachineCode code_of(const Symbol& function) const override {
+        if (inherited != nullptr && inherited->find(function.start) == &function)
+            return inherited->code_of(function);
+        return read_code ? read_code(function) : MachineCode();
+    }
     std::optional<DataField> field_of_variable(const Symbol& variable,
                                                uint64_t offset) const override {
         return dwarf() ? dwarf()->field_of_variable(variable.start, offset) : std::nullopt;
@@ -70,6 +76,8 @@ public:
     }
 
     Origin origin;
+    // The store sets it, unless the object's loader has.
+    CodeReader read_code;
     // Of a program or library that was read from its file.
     std::optional<Layout> layout;
     // Of JIT code: what the process's parent had compiled. It may be null.

@@ -20,6 +20,7 @@ public:
     // Differs for each boot, and whenever a module comes, goes or moves. Empty with no modules.
     std::string module_state() const;
     std::string kallsyms_path() const { return root_ + "/proc/kallsyms"; }
+    std::string kcore_path() const { return root_ + "/proc/kcore"; }
 
 private:
     std::string root_;

@@ -64,6 +64,8 @@ public:
             entry.loaded = read(spec);
             if (entry.loaded.binary)
                 entry.loaded.binary->inherited = inherited;
+            if (entry.loaded.binary && !entry.loaded.binary->read_code)
+                entry.loaded.binary->read_code = code_reader(spec, entry.loaded);
         });
         const Loaded& loaded = entry.loaded;
         if (inherited != nullptr && !loaded.binary)
@@ -71,6 +73,8 @@ public:
         std::unique_ptr<LoadedObject> fallback;
         if ((!loaded.binary || loaded.failure) && !spec.recorded.empty())
             fallback = from_recording(spec.recorded);
+        if (fallback)
+            fallback->read_code = code_reader(spec, loaded);
 
         lock.lock();
         if (!std::exchange(entry.warned, true)) {
@@ -150,6 +154,22 @@ private:
             break;
         }
         return load_file(spec, locator_);
+    }
+
+    CodeReader code_reader(const ObjectSpec& spec, const Loaded& loaded) {
+        const ElfPointer file = loaded.binary ? loaded.binary->origin.file : nullptr;
+        if (spec.kind == ObjectSpec::Kind::kernel || spec.kind == ObjectSpec::Kind::module) {
+            const ObjectSpec brief = {spec.kind,   spec.path,           spec.build_id,
+                                      spec.anchor, spec.anchor_address, {}};
+            return lazy_reader([this, brief, file] { return kernel_.open_code(brief, file); });
+        }
+        if (spec.kind == ObjectSpec::Kind::jit)
+            return failing_reader(fmt::format("{} has names, but no code", spec.path),
+                                  "have the runtime write a jitdump file, which has both");
+        if (file && loaded.binary->layout)
+            return linked_file_reader(file, *loaded.binary->layout);
+        const Note why = loaded.failure.value_or(Note{spec.path + " is no file", ""});
+        return failing_reader(why.message, why.hint);
     }
 
     const SymbolSources sources_;

@@ -31,6 +31,7 @@ class ElfFile;
 class JitDump;
 struct Archive;
 struct ArchiveMember;
+struct MachineCode;
 
 // Lives as long as its SymbolStore, so its address can stand for it.
 struct Symbol {
@@ -69,6 +70,9 @@ public:
     // Nothing if there is no such memory.
     virtual std::optional<uint64_t> zero_filled(uint64_t mapped_end, uint64_t offset) const = 0;
     virtual std::optional<SourceLine> source_line(uint64_t symbol_address) const = 0;
+
+    // `function` is from find(). See code.h.
+    virtual MachineCode code_of(const Symbol& function) const = 0;
 
     // The file that was mapped, and its separate debug file. Either may be null.
     virtual std::array<std::shared_ptr<const ElfFile>, 2> files() const = 0;
@@ -139,6 +143,8 @@ struct SymbolSources {
     // The text of its /proc/kallsyms, which simpleperf records.
     std::string recorded_kallsyms;
     std::vector<KernelLandmark> kernel_landmarks;
+    // Where `perf record --kcore` would have put its copies of /proc/kcore and /proc/kallsyms.
+    std::string kcore_directory;
     // Whose file the recording is. See regular_file.h.
     std::optional<uid_t> owner;
     // When it was last written, in nanoseconds since 1970, if it was made on this machine. Else 0.

@@ -53,6 +53,8 @@ SymbolSources Session::file_sources() const {
     SymbolSources sources = options_.symbols;
     const Features& features = recording_.features;
     sources.archive = recording_.archive;
+    if (!recording_.archive)
+        sources.kcore_directory = recording_.name + "/kcore_dir";
     sources.kernel_release = features.os_release;
     sources.architecture = features.architecture;
     sources.recorded_kallsyms = features.simpleperf_kallsyms;

@@ -60,6 +60,10 @@ public:
     // The text of one of the binary's source files, from this machine or else from debuginfod.
     std::optional<std::string> source_text(const Binary& binary,
                                            const std::string& full_path) const;
+    // For what only a listing of code asks. It is null if the binary has no file or list.
+    const Object* symbols_of(const Binary& binary) const {
+        return binary.spec ? &object_of(binary) : nullptr;
+    }
     // Of the binaries whose symbols were asked for.
     std::vector<SymbolProblem> symbol_problems() const;
     std::vector<ArchiveMember> archive_members() const { return symbols_.archive_members(); }
