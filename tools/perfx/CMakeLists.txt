@@ -86,7 +86,8 @@ add_module(analysis/session USES base isa model perfdata spe symbols unwind
 add_module(analysis/query USES ${below_analysis} analysis/session)
 add_module(analysis/memory USES ${below_analysis} analysis/session analysis/query)
 add_module(analysis/c2c USES ${below_analysis} analysis/session analysis/query analysis/memory)
-set(analysis analysis/session analysis/query analysis/memory analysis/c2c)
+add_module(analysis/annotate USES ${below_analysis} analysis/session analysis/query)
+set(analysis analysis/session analysis/query analysis/memory analysis/c2c analysis/annotate)
 
 # At its end the recorder reads its own file, to learn which binaries were sampled.
 add_module(recorder

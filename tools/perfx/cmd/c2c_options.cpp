@@ -111,7 +111,7 @@ std::vector<Option> ContentionOptions::table() {
 void ContentionOptions::finish(const Arguments& operands) {
     reading.finish(operands);
     percent_limit = chosen_limit_.value_or(style.shows_all ? 0 : percent_limit);
-    style.color = is_smart_terminal(STDOUT_FILENO) && getenv("NO_COLOR") == nullptr;
+    style.color = uses_color();
     if (baseline && style.only_summary)
         throw UsageError("--stats cannot be compared with a baseline",
                          "--baseline alone shows the totals of both runs");

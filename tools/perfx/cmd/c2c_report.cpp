@@ -142,6 +142,7 @@ private:
             page_->add_latencies(true);
             page_->add_heat_map();
             page_->add_flames({.style = {.by_weight = true}});
+            page_->add_code(true, options_.style.with_source);
         }
     }
 

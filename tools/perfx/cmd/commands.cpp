@@ -14,6 +14,7 @@ namespace perfx {
 std::span<const CommandEntry> commands() {
     // clang-format off
     static constexpr auto table = std::to_array<CommandEntry>({
+        {"annotate", "show a function's source and instructions with their samples", make_annotate},
         {"archive", "pack a recording with its symbols, for another machine", make_archive},
         {"buildid-list", "show the build ids of a recording's binaries", make_buildid_list},
         {"c2c", "find the cache lines that cores contend for, and any false sharing", make_c2c},

@@ -46,6 +46,7 @@ const CommandEntry& chosen_subcommand(std::string_view command, const Arguments&
 int run_subcommand(const CommandEntry& entry, Arguments leading, const Arguments& operands);
 Usage usage_with_subcommands(std::string_view command);
 
+std::unique_ptr<Command> make_annotate();
 std::unique_ptr<Command> make_archive();
 std::unique_ptr<Command> make_buildid_list();
 std::unique_ptr<Command> make_c2c();

@@ -16,7 +16,7 @@ namespace {
 
 // perf has these, and perfx leaves them to it.
 constexpr std::string_view only_in_perf =
-    "annotate bench buildid-cache config daemon data diff ftrace inject iostat "
+    "bench buildid-cache config daemon data diff ftrace inject iostat "
     "kallsyms kmem kvm kwork lock probe sched test timechart top trace";
 
 std::string overview() {

@@ -24,6 +24,8 @@ public:
 
     void add_fact(std::string label, std::string text);
     void add_flames(const FlameOptions& options);
+    // Shows the hottest functions' instructions. Tables and flame graphs lead to them.
+    void add_code(bool by_weight, bool with_source);
     // `with_summary` puts the table of `mem report --summary` beneath the latencies.
     void add_latencies(bool with_summary);
     void add_heat_map();

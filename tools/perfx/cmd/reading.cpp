@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "analysis/session/frame_list.h"
+#include "analysis/session/time_ranges.h"
 #include "base/parallel.h"
 #include "base/text.h"
 #include "cmd/default_input.h"
@@ -71,6 +72,22 @@ void add_ids(std::string_view option, Text text, std::set<int>& ids) {
 }
 
 }  // namespace
+
+bool uses_color() {
+    return is_smart_terminal(STDOUT_FILENO) && getenv("NO_COLOR") == nullptr;
+}
+
+bool option_color(Text when) {
+    const size_t choice = when.empty() ? 0 : color_value.choose("--stdio-color", when);
+    return choice == 0 || (choice == 2 && is_smart_terminal(STDOUT_FILENO));
+}
+
+double option_percent_limit(Text text) {
+    if (const auto limit = parse_percent(text))
+        return *limit;
+    throw UsageError(fmt::format("--percent-limit cannot be \"{}\"", text),
+                     "give a number from 0 to 100, as in 0.5");
+}
 
 Reading::Reading() {
     session.read.jobs = default_jobs();

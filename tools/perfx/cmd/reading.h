@@ -9,6 +9,13 @@
 
 namespace perfx {
 
+inline constexpr OptionValue color_value = one_of("[WHEN]", "always never auto");
+
+// Whether stdout gets colour, by default and by the value of --stdio-color.
+bool uses_color();
+bool option_color(Text when);
+double option_percent_limit(Text text);
+
 struct Reading {
     enum class Format { text, csv, json, html, pprof };
 

@@ -24,14 +24,6 @@ constexpr std::string_view only_in_perf_report =
     "--socket-filter --source --stitch-lbr --tasks --threads --total-cycles --tui --type-profile";
 
 constexpr OptionValue percentage_bases = one_of("BASE", "absolute relative");
-constexpr OptionValue color_choices = one_of("[WHEN]", "always never auto");
-
-double percent_limit(Text text) {
-    if (const auto limit = parse_percent(text))
-        return *limit;
-    throw UsageError(fmt::format("--percent-limit cannot be \"{}\"", text),
-                     "give a number from 0 to 100, as in 0.5");
-}
 
 uint64_t time_quantum(Text text) {
     const std::map<std::string_view, uint64_t> units = {
@@ -102,7 +94,7 @@ ReportOptions::ReportOptions(bool is_mem_report) {
         mem.emplace();
         query_.by_weight = show_samples_ = true;
     }
-    style.color = is_smart_terminal(STDOUT_FILENO) && getenv("NO_COLOR") == nullptr;
+    style.color = uses_color();
     style.terminal_width = terminal_width(false);
 }
 
@@ -237,7 +229,7 @@ std::vector<Option> ReportOptions::shared_table() {
         {0, "baseline", file_value, "compare with this earlier recording",
          [&](Text t) { baseline = t; }},
         {0, "percent-limit", "PERCENT", "leave out rows under this share",
-         [&](Text t) { least_in_graph_ = query_.percent_limit = percent_limit(t); }},
+         [&](Text t) { least_in_graph_ = query_.percent_limit = option_percent_limit(t); }},
         {0, "percentage", percentage_bases, "absolute (default), or relative to what the filters pick",
          [&](Text t) { query_.relative = percentage_bases.choose("--percentage", t) == 1; }},
         {0, "time-quantum", "TIME", "the step of the sort key time; by default 100ms",
@@ -271,11 +263,10 @@ std::vector<Option> ReportOptions::shared_table() {
          }},
         {0, "full-symbols", "", "on a terminal, do not shorten the names that do not fit",
          [&](Text) { style.terminal_width = terminal_width(true); }},
-        {0, "stdio-color", color_choices, "always, never or auto (default)",
-         [&](Text t) {
-             const size_t when = t.empty() ? 0 : color_choices.choose("--stdio-color", t);
-             style.color = when == 0 || (when == 2 && is_smart_terminal(STDOUT_FILENO));
-         }},
+        {0, "stdio-color", color_value, "always, never or auto (default)",
+         [&](Text t) { style.color = option_color(t); }},
+        {0, "no-source", "", "keep the text of source code out of a page",
+         [&](Text) { page_has_source = false; }},
         {'q', "quiet", "", "print only the rows, and warn only of losses",
          [&](Text) { style.quiet = true; }},
         {0, "stats", "", "count the records of each type",

@@ -33,6 +33,7 @@ struct ReportOptions {
     bool statistics = false;
     bool cost = false;
     bool dump = false;
+    bool page_has_source = true;
     bool with_physical_address = false;
     // Only for `mem report`.
     std::optional<MemOptions> mem;

@@ -40,6 +40,7 @@ constexpr auto runs = std::to_array<Run>({
     {"script", "--show-task-events --show-mmap-events --show-switch-events -F +misc", true},
     {"script", "-D -G", true},
     {"script", "-F ip,sym,dsoff,srcline,brstacksym", true},
+    {"annotate", "--group -l --stdio2", true},
     {"evlist", "-v --trace-fields", false},
     {"buildid-list", "-H", false},
 });

@@ -67,17 +67,21 @@ void write_page(const Page& page, KernelMask& mask, const Sink& sink) {
     for (const Page::Section& section : page.sections)
         sections.push_back(
             json_object({{"id", section.id}, {"title", section.title}, {"views", section.views}}));
-    const Json data = json_object({{"title", page.title},
-                                   {"facts", facts_view(page.facts)},
-                                   {"warnings", warnings_of(page)},
-                                   {"notes", page.notes},
-                                   {"sections", sections}});
     sink(fmt::format(head, page_script.hash, page_style.hash, page_style.text));
     const std::function<std::string(std::string_view)> masked = [&](std::string_view text) {
         return mask.text(text);
     };
-    sink(for_script_element(
-        json_text(data, {.after_name = ":", .between_items = ",", .edit_text = &masked})));
+    std::string data;
+    JsonWriter json(data, {.after_name = ":", .between_items = ",", .edit_text = &masked});
+    json.open_object().members({{"title", page.title},
+                                {"facts", facts_view(page.facts)},
+                                {"warnings", warnings_of(page)},
+                                {"notes", page.notes},
+                                {"sections", sections}});
+    json.name("code").encoded_value(
+        json_text(page.code, {.after_name = ":", .between_items = ","}));
+    json.close();
+    sink(for_script_element(data));
     sink(fmt::format("</script>\n<script>{}</script>\n</body>\n</html>\n", page_script.text));
 }
 

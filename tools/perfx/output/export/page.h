@@ -28,9 +28,11 @@ struct Page {
     std::vector<Advice> warnings;
     std::vector<std::string> notes;
     std::vector<Section> sections;
+    // It is from page_code.h, or null.
+    Json code;
 };
 
-// Every text of the page passes through `mask`.
+// Every text of the page passes through `mask`, but for its code, which has done so as it was made.
 void write_page(const Page& page, KernelMask& mask, const Sink& sink);
 
 Json note_view(std::string_view text);

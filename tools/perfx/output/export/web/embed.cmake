@@ -39,7 +39,7 @@ function(embed_page_assets output)
   set(source "#include \"output/export/page_assets.h\"\n")
   embed_asset(page_style page.css)
   embed_asset(page_script
-    elements.js layout.js grid_cursor.js table.js flame_search.js flame.js histograms.js
+    elements.js layout.js grid_cursor.js code.js table.js flame_search.js flame.js histograms.js
     heat_totals.js heat_map.js byte_map.js page.js)
   # This leaves a file that has not changed alone, so it is not compiled again.
   file(CONFIGURE OUTPUT ${output} CONTENT "@source@" @ONLY)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 // A flame graph with its root on top, which zooms and searches.
 /* global html, button, counted, grouped, percent, note, legend, readout, onKeys, inChunks */
-/* global searchedText, searchFlame */
+/* global searchedText, searchFlame, codeOf, showCode */
 /* exported drawFlame */
 
 const frameHeight = 19;
@@ -66,6 +66,7 @@ class FlameView {
             this.zoom(this.root);
             this.graph.focus({preventScroll: true});
         });
+        this.toCode = button("Show code", () => showCode(this.code));
         this.details = readout("");
         this.wholeName = html("p", {class: "whole-name"});
         this.graph = html("div", {class: "frames", tabindex: 0, role: "application",
@@ -76,7 +77,7 @@ class FlameView {
         this.listen();
 
         this.element = html("div", {class: "flame"},
-            html("div", {class: "tools"}, this.search, this.reset, this.found),
+            html("div", {class: "tools"}, this.search, this.reset, this.toCode, this.found),
             this.details,
             html("div", {class: "scroll"}, this.graph),
             this.wholeName,
@@ -84,7 +85,8 @@ class FlameView {
                         ["rest", "too narrow to draw"], ["match", "matches the search"]]),
             note(`Width is the share of the ${view.measure}, and ` +
                  `${view.callers_first ? "callers" : "callees"} are on top. ` +
-                 "Click or press Enter to zoom, arrow keys to move, Escape to see all."),
+                 "Click or press Enter to zoom, arrow keys to move, Escape to see all. " +
+                 "A hot function can then show its code."),
             view.period < view.whole &&
                 note(`The filters pick ${percent(view.period, view.whole)} of the ` +
                      `${view.measure}. Percentages are of all of it, as in the table.`),
@@ -144,6 +146,8 @@ class FlameView {
         this.cursor = frame;
         this.boxes.get(frame).classList.add("cursor");
         this.describe(frame);
+        this.code = codeOf(frame.label.name, frame.label.binary);
+        this.toCode.disabled = !this.code;
     }
 
     describe({label, samples, period}) {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 // Lays the page out from its data. This file is the last of the script.
 /* global html, button, counted, note, drawFold, responsive */
-/* global drawTable, drawFlame, drawHistograms, drawHeatMap, drawByteMap */
+/* global drawTable, drawFlame, drawHistograms, drawHeatMap, drawByteMap, drawCode, hotCode */
 
 function advice({message, hint}) {
     return [html("span", {}, message), hint && html("span", {class: "hint"}, `hint: ${hint}`)];
@@ -38,6 +38,7 @@ const drawers = {
     events: drawEvents,
     table: drawTable,
     flame: drawFlame,
+    code: drawCode,
     histograms: view => responsive(isNarrow => drawHistograms(view, isNarrow)),
     heat_map: view => responsive(isNarrow => drawHeatMap(view, isNarrow)),
     byte_map: view => responsive(isNarrow => drawByteMap(view, isNarrow)),
@@ -59,6 +60,7 @@ function drawWarnings(warnings) {
 
 function drawPage(page) {
     document.title = page.title;
+    Object.assign(hotCode, page.code);
     document.body.append(
         html("header", {},
             html("h1", {}, page.title),

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 // A table that sorts and filters. A column's texts come in their true order, so a row's place among
 // them is all that sorting needs.
-/* global html, button, counted, grouped, note, searchedText, scroller */
+/* global html, button, counted, grouped, note, searchedText, scroller, codeOf, codeLink */
 /* exported drawTable */
 
 const firstRows = 16;
@@ -110,9 +110,24 @@ class TableView {
         return `${own} ${this.furtherMatches(wanted, matchCount)}`;
     }
 
+    // A function's cell is its mode, as in "[k] ", and its name.
+    linkToCode(row, cells) {
+        const [symbols, binaries] = ["Symbol", "Shared Object"].map(
+            heading => this.view.columns.find(column => column.heading === heading));
+        const textIn = column => column && column.texts[column.places[row]];
+        const code = symbols && codeOf(textIn(symbols).replace(/^\[.\] /, ""), textIn(binaries));
+        if (!code)
+            return;
+        const holder = cells[this.view.columns.indexOf(symbols)].firstChild;
+        // A click on a shortened name opens that, so its link stands beneath it.
+        holder.append(holder.childElementCount > 0 ? codeLink(code)
+                                                   : codeLink(code, holder.firstChild));
+    }
+
     drawRow(row) {
         const {columns} = this.view;
         const cells = columns.map(column => tableCell(column, row));
+        this.linkToCode(row, cells);
         if (this.titleColumn)
             cells[columns.indexOf(this.titleColumn)].classList.add("title");
         return html("tr", this.trends ? {class: trendClasses[this.trends.places[row]]} : {}, cells);

@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "cmd/commands.h"
+#include "cmd/reading.h"
+#include "output/export/annotation_data.h"
+#include "output/export/document_data.h"
+#include "output/perf_text/annotation_text.h"
+
+namespace perfx {
+namespace {
+
+constexpr std::string_view only_in_perf_annotate =
+    "-D --addr2line --code-with-type --data-type --demangle-kernel --dump-raw-trace --gtk "
+    "--ignore-vmlinux --insn-stat --objdump --tui --type-stat";
+
+constexpr OptionValue percent_types =
+    one_of("TYPE", "local-period local-hits global-period global-hits");
+constexpr OptionValue syntaxes = one_of("SYNTAX", "att intel");
+constexpr OptionValue annotation_formats = one_of("FORMAT", "text json");
+
+class AnnotateCommand : public Command {
+public:
+    Usage usage() const override { return {"annotate", "[SYMBOL]", false, only_in_perf_annotate}; }
+
+    std::vector<Option> options() override {
+        std::vector<Option> all =
+            joined({reading_.input_options(), choice_options(), reading_.selection_options('d'),
+                    layout_options(), reading_.symbol_options()});
+        // A listing has no call chains and no times.
+        std::erase_if(all, [](const Option& option) {
+            return option.name == "max-stack" || option.name == "ns" ||
+                   option.name.ends_with("inline");
+        });
+        return all;
+    }
+
+    int run(const Arguments& operands) override {
+        finish_options(operands);
+        Output output = reading_.make_output();
+        const Session session(reading_.input, reading_.session);
+        reading_.warn_of(session.recording().scan.losses, output);
+        Pass pass(session);
+        const CodeCounts counts = count_code(pass, {reading_.selection, irqs_, false})();
+        reading_.warn_of(counts.losses, output);
+        if (!quiet_) {
+            reading_.warn_of_symbols(session.symbol_problems(), output);
+            if (counts.unresolved_samples > 0)
+                output.warn(fmt::format("samples in code with no symbol, which are not shown: {}",
+                                        counts.unresolved_samples));
+        }
+        if (counts.functions.empty())
+            refuse_for_want_of_samples(session);
+        show(session, counts, output);
+        // Sources and debug files are fetched only now.
+        if (!quiet_)
+            reading_.warn_of_symbols(session.symbol_problems(), output);
+        reading_.check_strictly();
+        return 0;
+    }
+
+private:
+    // clang-format off
+    std::vector<Option> choice_options() {
+        return {
+            {'s', "symbol", "SYMBOL", "the function to show; by default all, the hottest first",
+             [&](Text t) { symbol_ = t; }},
+            {0, "percent-limit", "PERCENT", "leave out functions under this share",
+             [&](Text t) { least_percent_ = option_percent_limit(t); }},
+            {'I', "irq", "IRQS", "only samples in these handlers, after `record -I`",
+             [&](Text t) { for (const std::string_view irq : split(t, ",")) irqs_.emplace(irq); }},
+            {0, "skip-missing", "", "pass over the functions whose code cannot be had",
+             [&](Text) { skips_missing_ = true; }},
+            {'m', "modules", "", "accepted for perf's sake; modules are always read",
+             [](Text) {}},
+        };
+    }
+
+    std::vector<Option> layout_options() {
+        using Figure = AnnotationStyle::Figure;
+        return {
+            {0, "format", annotation_formats, "text or json",
+             [&](Text t) { is_json_ = annotation_formats.choose("--format", t) == 1; }},
+            {0, "stdio", "", "perf's layout with addresses (default)",
+             [&](Text) { style_.is_brief = false; }},
+            {0, "stdio2", "", "perf's layout with arrows and labels",
+             [&](Text) { style_.is_brief = true; }},
+            {0, "stdio-color", color_value, "always, never or auto (default)",
+             [&](Text t) { style_.color = option_color(t); }},
+            {'n', "show-nr-samples", "", "show samples in place of percentages",
+             [&](Text) { choose_figure(Figure::samples); }},
+            {0, "show-total-period", "", "show periods in place of percentages",
+             [&](Text) { choose_figure(Figure::period); }},
+            {0, "percent-type", percent_types, "local-period (default), local-hits, global-period or global-hits",
+             [&](Text t) {
+                 const size_t type = percent_types.choose("--percent-type", t);
+                 style_.percent_type = {type >= 2, type % 2 == 1};
+             }},
+            {0, "group", "", "show all events side by side",
+             [&](Text) { grouping_ = Grouping::all; }},
+            {0, "no-group", "", "show each event by itself, even those of a group",
+             [&](Text) { grouping_ = Grouping::none; }},
+            {0, "skip-empty", "", "leave out a group's events that have no samples",
+             [&](Text) { skips_empty_ = true; }},
+            {'l', "print-line", "", "start with the hottest source lines, and mark their code",
+             [&](Text) { style_.with_line_summary = true; }},
+            {'P', "full-paths", "", "show files with their directories",
+             [&](Text) { style_.full_paths = true; }},
+            {0, "source", "", "show source code among the instructions (default)",
+             [&](Text) { listing_.with_source = true; }},
+            {0, "no-source", "", "show only instructions",
+             [&](Text) { listing_.with_source = false; }},
+            {0, "prefix", directory_value, "look for source files under this directory",
+             [&](Text t) { listing_.prefix.directory = t; }},
+            {0, "prefix-strip", "N", "first take N directories off the start of their paths",
+             [&](Text t) { listing_.prefix.stripped_names = option_number("--prefix-strip", t, 0, 4096); }},
+            {0, "asm-raw", "", "show each instruction's bytes",
+             [&](Text) { style_.with_bytes = true; }},
+            {0, "no-asm-raw", "", "do not (default)",
+             [&](Text) { style_.with_bytes = false; }},
+            {'M', "disassembler-style", syntaxes, "att (default) or intel, for x86-64",
+             [&](Text t) { listing_.syntax = isa::Syntax(syntaxes.choose("-M", t)); }},
+            {'q', "quiet", "", "warn only of losses",
+             [&](Text) { quiet_ = true; }},
+        };
+    }
+    // clang-format on
+
+    void choose_figure(AnnotationStyle::Figure figure) {
+        if (style_.figure != AnnotationStyle::Figure::percent && style_.figure != figure)
+            throw UsageError("-n and --show-total-period want the same column",
+                             "give one of them; --format json has both");
+        style_.figure = figure;
+    }
+
+    void finish_options(const Arguments& operands) {
+        if (operands.size() + (symbol_.empty() ? 0 : 1) > 1)
+            throw UsageError("annotate takes one symbol",
+                             "for several, write --symbols with commas between them");
+        if (listing_.prefix.stripped_names > 0 && listing_.prefix.directory.empty())
+            throw UsageError("--prefix-strip needs --prefix",
+                             "give --prefix the directory that has the sources now");
+        if (!operands.empty())
+            symbol_ = operands[0];
+        if (!symbol_.empty())
+            reading_.selection.symbols.insert(symbol_);
+        reading_.finish({});
+        style_.with_source = listing_.with_source;
+        style_.full_paths |= reading_.session.full_source_paths;
+    }
+
+    [[noreturn]] void refuse_for_want_of_samples(const Session& session) const {
+        Selection others = reading_.selection;
+        others.symbols.erase(symbol_);
+        const bool is_filtered = others.filters() || !irqs_.empty();
+        const std::string message =
+            fmt::format("{} has no samples in {}{}", session.recording().name,
+                        symbol_.empty() ? "any function" : fmt::format("\"{}\"", symbol_),
+                        is_filtered ? " that the filters pick" : "");
+        const std::string hint = fmt::format("`perfx report -s {}dso,sym` shows where they are",
+                                             irqs_.empty() ? "" : "irq,");
+        std::vector<std::string> names;
+        if (!symbol_.empty()) {
+            Pass pass(session);
+            const CodeCounts counts = count_code(pass, {others, irqs_, false})();
+            for (const SampledFunction& function : counts.functions)
+                names.push_back(session.name_of(*function.symbol));
+        }
+        throw Error(message, did_you_mean(symbol_, names, hint));
+    }
+
+    void show(const Session& session, const CodeCounts& counts, Output& output) {
+        const Sink sink = [&](std::string_view text) { output.write(text); };
+        BufferedText out(sink);
+        JsonWriter json(out);
+        if (is_json_)
+            json.open_object().name("functions").open_array();
+        Annotator annotator(session, counts, listing_);
+        std::vector<Advice> missing;
+        size_t shown = 0, chosen = 0;
+        for (const ShownEvents& group :
+             event_groups(session.recording(), counts, is_json_ ? Grouping::none : grouping_,
+                          skips_empty_)) {
+            for (const SampledFunction* function :
+                 counts.hottest_first(group.events, least_percent_)) {
+                const Annotation annotation = annotator.annotate(*function, group.events);
+                const bool has_code = !annotation.instructions.empty();
+                chosen++;
+                shown += has_code ? 1 : 0;
+                if (!has_code && skips_missing_)
+                    continue;
+                if (!has_code)
+                    missing.push_back(annotation.why_missing);
+                if (is_json_)
+                    write_annotation_json(annotation, style_.percent_type, json, out);
+                else if (has_code)
+                    output.write(annotation_text(annotation, group.label, style_));
+            }
+        }
+        if (is_json_) {
+            Document ending;
+            ending.summaries = {{"unresolved_samples", counts.unresolved_samples}};
+            ending.losses = reading_.counted(counts.losses);
+            ending.symbol_problems = session.symbol_problems();
+            write_json_ending(ending, json.close(), out);
+        }
+        if (chosen == 0 && !quiet_)
+            output.warn(fmt::format("no function has {}% of the samples", least_percent_),
+                        "lower --percent-limit");
+        for (const Advice& why : missing) {
+            if (!quiet_ && (shown > 0 || why.message != missing[0].message))
+                output.warn(why.message, why.hint);
+        }
+        if (shown == 0 && !missing.empty())
+            throw Error(missing[0].message, missing[0].hint);
+    }
+
+    Reading reading_;
+    AnnotationOptions listing_;
+    AnnotationStyle style_ = {.percent_type = {}, .color = uses_color()};
+    Grouping grouping_ = Grouping::as_recorded;
+    std::string symbol_;
+    Selection::Names irqs_;
+    double least_percent_ = 0;
+    bool is_json_ = false;
+    bool skips_missing_ = false;
+    bool skips_empty_ = false;
+    bool quiet_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_annotate() {
+    return std::make_unique<AnnotateCommand>();
+}
+
+}  // namespace perfx
