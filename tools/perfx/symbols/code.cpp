@@ -6,6 +6,8 @@
 #include <mutex>
 #include <unistd.h>
 
+#include "symbols/jitdump.h"
+
 namespace perfx {
 namespace {
 
@@ -246,6 +248,26 @@ CodeReader linked_file_reader(ElfPointer file, Layout layout) {
 CodeReader module_file_reader(ElfPointer file, uint64_t base) {
     return [module = std::make_shared<ModuleFile>(std::move(file), base)](const Symbol& function) {
         return module->read(function);
+    };
+}
+
+CodeReader jitdump_reader(std::shared_ptr<const JitDump> dump, std::string path) {
+    return [dump = std::move(dump), path = std::move(path)](const Symbol& function) {
+        const JitDump::Function* found = dump->function_at(function.start);
+        if (found == nullptr || found->code.empty())
+            return not_in_file(function, path);
+        MachineCode code;
+        code.bytes = part_of(found->code, 0, size_to_read(function));
+        code.address = found->address;
+        code.path = path;
+        // Any other address can have held many functions in turn.
+        code.place_at = [found](uint64_t address) -> std::optional<CodePlace> {
+            const uint64_t offset = address - found->address;
+            if (offset >= found->code.size())
+                return std::nullopt;
+            return CodePlace{std::string(found->symbol.name), static_cast<int64_t>(offset), {}};
+        };
+        return code;
     };
 }
 

@@ -55,6 +55,8 @@ CodeReader failing_reader(std::string message, std::string hint);
 CodeReader linked_file_reader(ElfPointer file, Layout layout);
 // This finds functions by name, since only the kernel knows where it put each section.
 CodeReader module_file_reader(ElfPointer file, uint64_t base);
+// `path` names the dump. Its functions have the addresses for which they were compiled.
+CodeReader jitdump_reader(std::shared_ptr<const JitDump> dump, std::string path);
 // This reads /proc/kcore or a copy of it. A symbol address is the core's address plus `slide`.
 CodeReader core_reader(RegularFile file, std::string path, uint64_t slide);
 

@@ -163,6 +163,8 @@ private:
                                       spec.anchor, spec.anchor_address, {}};
             return lazy_reader([this, brief, file] { return kernel_.open_code(brief, file); });
         }
+        if (spec.dump)
+            return jitdump_reader(spec.dump, spec.path);
         if (spec.kind == ObjectSpec::Kind::jit)
             return failing_reader(fmt::format("{} has names, but no code", spec.path),
                                   "have the runtime write a jitdump file, which has both");

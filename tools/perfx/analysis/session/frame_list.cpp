@@ -43,7 +43,7 @@ public:
         const Mapping* mapping = region.mapping;
         if (mapping == nullptr || region.is_stale || !mapping->is_code)
             return {not_code, region.first, region.last};
-        if (mapping->binary->is_absolute)
+        if (mapping->binary->is_absolute || mapping->binary->is(ObjectSpec::Kind::jit))
             return {jit, region.first, region.last};
         const FrameTable* table = session_.frame_table(*mapping->binary);
         return {table != nullptr ? binary : missing_binary, region.first, region.last, table,
