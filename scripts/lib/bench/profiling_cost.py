@@ -18,8 +18,12 @@ LOOP = "fixedloop --realtime 150"
 # The highest rate is no multiple of the tick's. At a multiple, a timer's samples share the tick's
 # interrupt either always or never, and their price depends on which.
 HIGHEST_RATE = 39901
+FRAME_POINTERS = " --call-graph fp"
 SETTINGS = [f"-e {event} -F {rate}{chains}" for event in ("cycles", "cpu-clock")
-            for rate in (5000, 15000, HIGHEST_RATE) for chains in ("", " -g")]
+            for rate in (5000, 15000, HIGHEST_RATE) for chains in ("", FRAME_POINTERS)]
+# The buffer must hold all the stacks of the loop.
+UNWOUND = "-e cycles -F 1000 -m 32M -g"
+SETTINGS.append(UNWOUND)
 # Each would cost a fifth of the time.
 BUDGETED = ["-e cpu-clock -F 100000", "-e cycles -F 100000", "-e cycles -c 9000"]
 PARTS = 5
@@ -99,10 +103,10 @@ def show() -> None:
     patched, stock = trials("patched", SETTINGS), trials("stock", SETTINGS)
     prices = price_of_accounting(patched)
     print("\nThe cost of recording, against the slowdown of a loop (arm64 guest, one CPU)\n")
-    print(f"  {'':26}{'truth':>7}{'a sample':>10}{'measured':>10}{'estimate':>10}{'stock':>7}"
+    print(f"  {'':38}{'truth':>7}{'a sample':>10}{'measured':>10}{'estimate':>10}{'stock':>7}"
           f"{'accounting':>12}")
     for options, trial in patched.items():
-        print(f"  {options:26}{trial.truth / trial.alone:7.2%}{trial.per_sample:10.0f}"
+        print(f"  {options:38}{trial.truth / trial.alone:7.2%}{trial.per_sample:10.0f}"
               f"{trial.cost['measured_ns'] / trial.truth:10.0%}{trial.estimate:10.0%}"
               f"{stock[options].estimate:7.0%}"
               + (f"{prices[options].added:6.0f}{prices[options].share:6.1%}"

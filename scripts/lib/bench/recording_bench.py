@@ -15,8 +15,8 @@ ROUNDS = 5
 COMPUTE = "head -c 20M /dev/urandom | gzip >/dev/null"
 FAULTS = "for i in $(seq 8); do dd if=/dev/zero of=/dev/null bs=200M count=1 status=none; done"
 CALLS = "dd if=/dev/zero of=/dev/null bs=1 count=500000 status=none"
-SETTINGS = (("-e cpu-clock -g", COMPUTE),
-            ("-e cpu-clock -g -F 20000 -z", COMPUTE),
+SETTINGS = (("-e cpu-clock --call-graph fp", COMPUTE),
+            ("-e cpu-clock --call-graph fp -F 20000 -z", COMPUTE),
             ("-e minor-faults -c 1 -d --phys-data", FAULTS),
             ("-e raw_syscalls:sys_enter", CALLS),
             ("-e raw_syscalls:sys_enter -B --no-bpf-event", CALLS))

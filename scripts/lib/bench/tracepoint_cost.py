@@ -57,7 +57,7 @@ def show() -> None:
         workloads = {"dd bs=1": "dd if=/dev/zero of=/dev/null bs=1 count=150000 status=none",
                      "a loop, 2 frames deep": "./loop 0", "a loop, 42 frames deep": "./loop 40"}
         for name, workload in workloads.items():
-            for command in "stat -j --cost", "record", "record -g":
+            for command in "stat -j --cost", "record", "record --call-graph fp":
                 trials = [trial(command, workload.split(), directory) for _ in range(RUNS)]
                 truth, estimate = map(statistics.median, zip(*trials))
-                print(f"  {name:26}{command:18}{truth:7.0%}{estimate:7.0%}")
+                print(f"  {name:26}{command:24}{truth:7.0%}{estimate:7.0%}")

@@ -31,6 +31,7 @@ void set_sample_header(std::string& records, size_t start, unsigned misc) {
 }  // namespace
 
 void StackRefiner::describe(Attr& attr) {
+    attr.watermark = attr.wakeup_watermark = 0;
     if ((attr.sample_type & PERF_SAMPLE_STACK_USER) == 0)
         return;
     attr.sample_type &= ~uint64_t{PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER};

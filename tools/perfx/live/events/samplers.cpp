@@ -114,10 +114,9 @@ void Samplers::open(Opener& opener, const EventGroup& group, const Target& targe
 void Samplers::map_rings() {
     constexpr size_t most_each = 2 << 20, least_each = 512 << 10, most_in_all = 64 << 20;
     constexpr size_t trace_bytes = 4 << 20;
-    constexpr size_t most_for_stacks = 64 << 20, most_in_all_for_stacks = 256 << 20;
-    const size_t bytes = std::max(std::clamp(most_in_all / buffers_.size(), least_each, most_each),
-                                  std::min({ring_bytes_for_stacks(list_), most_for_stacks,
-                                            most_in_all_for_stacks / buffers_.size()}));
+    const size_t bytes =
+        std::max(std::clamp(most_in_all / buffers_.size(), least_each, most_each),
+                 std::min(ring_bytes_for_stacks(list_), largest_ring_for_stacks(buffers_.size())));
     const auto page = static_cast<size_t>(getpagesize());
     const size_t wanted = std::bit_floor(bytes / page), wanted_for_trace = trace_bytes / page;
     const auto map = [&](size_t pages, size_t trace_pages) {

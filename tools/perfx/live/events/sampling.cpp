@@ -106,6 +106,7 @@ public:
                       [](const StackEvent& one) { return one.attr->sample_period == 0; });
         for (std::string& note : fit_stack_copies(stack_events_, whole_cpus_, options_.ring_bytes))
             notes_.insert(std::move(note));
+        wake_early_for_stacks();
         track((own_tracker ? list_.events.back() : list_.events.front()).attr);
         return {notes_.begin(), notes_.end()};
     }
@@ -205,7 +206,7 @@ private:
                 return;
             attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
             const CallGraphMode named = parse_call_graph(own->second);
-            mode = {named.unwinds, named.most_frames != 0 ? named.most_frames : mode.most_frames,
+            mode = {named.method, named.most_frames != 0 ? named.most_frames : mode.most_frames,
                     named.stack_bytes != 0 ? named.stack_bytes : mode.stack_bytes};
         }
         if (const auto size = event.settings.find("stack-size"); size != event.settings.end())
@@ -226,8 +227,8 @@ private:
             return;
         ask_for_user_state(mode, attr);
         if (attr.sample_stack_user != 0)
-            stack_events_.push_back({&attr, mode.stack_bytes != 0,
-                                     options_.frequency || event.settings.contains("freq")});
+            stack_events_.push_back(
+                {&attr, mode, options_.frequency || event.settings.contains("freq")});
     }
 
     // The members that could sample. The others are made to count only.
@@ -274,6 +275,19 @@ private:
             attr.read_format |= PERF_FORMAT_ID | (group.members.size() > 1 ? PERF_FORMAT_GROUP : 0);
             if (member != sampler)
                 attr.sample_period = attr.freq = 0;
+        }
+    }
+
+    // By default the kernel waits until a ring is half full, which leaves only the other half to
+    // spare.
+    void wake_early_for_stacks() {
+        constexpr size_t most_bytes = 2 << 20;
+        const size_t wanted = ring_bytes_for_stacks(list_);
+        const size_t ring = options_.ring_bytes != 0 ? options_.ring_bytes : wanted;
+        for (Event& event : list_.events) {
+            event.attr.watermark = wanted != 0;
+            event.attr.wakeup_watermark =
+                static_cast<uint32_t>(wanted != 0 ? std::min(ring / 8, most_bytes) : 0);
         }
     }
 

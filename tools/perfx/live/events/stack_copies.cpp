@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -25,9 +26,13 @@ constexpr uint64_t general_registers = 0, link_register_alone = 0;
 
 // On one CPU. Nothing bounds an event with a fixed period, so this reckons with a busy one.
 double samples_a_second(const Attr& attr) {
-    constexpr double busy = 100'000;
+    constexpr double busy_hits = 200'000, busy_counter = 4e9;
     const auto rate = static_cast<double>(attr.sample_period);
-    return attr.freq != 0 || rate == 0 ? rate : is_clock(attr) ? 1e9 / rate : busy;
+    if (attr.freq != 0 || rate == 0)
+        return rate;
+    return is_clock(attr)      ? 1e9 / rate
+           : is_on_a_pmu(attr) ? std::min(busy_counter / rate, busy_hits)
+                               : busy_hits / rate;
 }
 
 double bytes_to_hold(const Attr& attr) {
@@ -79,23 +84,23 @@ CallGraphMode parse_call_graph(std::string_view mode) {
         throw UsageError("only x86-64 and arm64 stacks are unwound",
                          "use -g, or run Linux's own `perf record --call-graph dwarf`");
     if (method == "dwarf" && words.size() <= 2)
-        return {true, 0, words.size() == 2 ? parse_stack_size(words[1]) : 0};
+        return {CallGraphMode::Method::dwarf, 0,
+                words.size() == 2 ? parse_stack_size(words[1]) : 0};
     const auto depth = words.size() == 2 ? parse_unsigned(trim(words[1])) : 0;
     if (method != "fp" || words.size() > 2 || !depth || *depth > UINT16_MAX)
         throw UsageError(fmt::format("\"{}\" is no way to record call chains", mode),
                          "write dwarf or fp, or with a size or a depth dwarf,16384 or fp,64");
-    return {false, static_cast<uint16_t>(*depth), 0};
+    return {CallGraphMode::Method::frame_pointers, static_cast<uint16_t>(*depth), 0};
 }
 
 void ask_for_user_state(const CallGraphMode& mode, Attr& attr) {
-    attr.sample_regs_user = mode.unwinds ? general_registers : link_register_alone;
-    if (attr.sample_regs_user == 0)
-        return;
-    attr.sample_type |= PERF_SAMPLE_REGS_USER;
-    if (!mode.unwinds)
-        return;
-    attr.sample_type |= PERF_SAMPLE_STACK_USER;
-    attr.sample_stack_user = mode.stack_bytes != 0 ? mode.stack_bytes : usual_stack;
+    const bool unwinds =
+        mode.method != CallGraphMode::Method::frame_pointers && general_registers != 0;
+    attr.sample_regs_user = unwinds ? general_registers : link_register_alone;
+    attr.sample_stack_user = !unwinds ? 0 : mode.stack_bytes != 0 ? mode.stack_bytes : usual_stack;
+    attr.sample_type &= ~uint64_t{PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER};
+    attr.sample_type |= (attr.sample_regs_user != 0 ? PERF_SAMPLE_REGS_USER : 0) |
+                        (unwinds ? PERF_SAMPLE_STACK_USER : 0);
 }
 
 std::vector<std::string> fit_stack_copies(std::span<const StackEvent> events, size_t whole_cpus,
@@ -117,12 +122,22 @@ std::vector<std::string> fit_stack_copies(std::span<const StackEvent> events, si
                                         "stacks; -F chooses the rate",
                                         attr.sample_freq, ring_bytes >> 10));
         }
-        if (bytes_to_hold(attr) > share && !event.size_is_chosen) {
+        if (bytes_to_hold(attr) > share && event.mode.stack_bytes == 0) {
             const auto fitting =
                 static_cast<uint32_t>(attr.sample_stack_user * share / bytes_to_hold(attr));
             // However small the ring is, it must hold a few samples.
             const auto least = static_cast<uint32_t>(std::min<size_t>(least_stack, ring_bytes / 8));
             attr.sample_stack_user = std::max(fitting >> 10 << 10, least);
+        }
+        // A burst of hits would overrun it many times.
+        constexpr double tolerated = 8;
+        if (bytes_to_hold(attr) > tolerated * share && attr.freq == 0 &&
+            event.mode.method == CallGraphMode::Method::best) {
+            ask_for_user_state({CallGraphMode::Method::frame_pointers}, attr);
+            notes.push_back(fmt::format(
+                "call chains are by frame pointers, as buffers of {} KiB cannot hold a stack for "
+                "each sample; --call-graph dwarf unwinds, and may lose samples",
+                ring_bytes >> 10));
         }
     }
     return notes;
@@ -133,6 +148,12 @@ size_t ring_bytes_for_stacks(const EventList& list) {
     for (const Event& event : list.events)
         bytes += bytes_to_hold(event.attr);
     return bytes > 0 ? std::bit_ceil(static_cast<size_t>(std::min(2 * bytes, 1e12))) : 0;
+}
+
+size_t largest_ring_for_stacks(size_t rings) {
+    constexpr size_t most_each = 128 << 20, most_in_all = 1 << 30, part_of_memory = 32;
+    const auto memory = static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * getpagesize());
+    return std::min(most_each, std::min(most_in_all, memory / part_of_memory) / rings);
 }
 
 }  // namespace perfx

@@ -5,7 +5,8 @@
 // reserves the whole size in the ring all the same. So the size, the rate and the ring are chosen
 // together: a ring must hold the samples of `ring_holds`, which a busy machine may keep the
 // recorder waiting. Where it cannot, a rate that the user left open gives way first, and then the
-// size.
+// size. An event whose every hit counts has no rate to lower, and with a small ring keeps to frame
+// pointers.
 #pragma once
 
 #include <chrono>
@@ -16,8 +17,9 @@
 namespace perfx {
 
 struct CallGraphMode {
-    // Otherwise the kernel's walk of the frame pointers is all there is.
-    bool unwinds = true;
+    enum class Method { best, dwarf, frame_pointers };
+
+    Method method = Method::best;
     // 0 is the kernel's limit for frame pointers, and none for unwinding.
     uint16_t most_frames = 0;
     // 0 leaves it to fit_stack_copies().
@@ -39,8 +41,8 @@ inline constexpr uint64_t most_stacks_a_second = 64'000;
 
 struct StackEvent {
     Attr* attr;
-    // By the user.
-    bool size_is_chosen;
+    // What the user asked for.
+    CallGraphMode mode;
     bool rate_is_chosen;
 };
 
@@ -51,5 +53,7 @@ std::vector<std::string> fit_stack_copies(std::span<const StackEvent> events, si
 
 // The size of a ring that needs nothing lowered, with room to spare. It is 0 without stack copies.
 size_t ring_bytes_for_stacks(const EventList& list);
+// The most that each of so many rings should have for that.
+size_t largest_ring_for_stacks(size_t rings);
 
 }  // namespace perfx

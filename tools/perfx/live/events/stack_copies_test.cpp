@@ -13,7 +13,7 @@ std::tuple<uint64_t, uint32_t, size_t> fitted(size_t whole_cpus, size_t ring_byt
     attr.freq = 1;
     attr.sample_freq = 4000;
     attr.sample_stack_user = 61440;
-    const StackEvent event = {&attr, size_is_chosen, rate_is_chosen};
+    const StackEvent event = {&attr, {.stack_bytes = size_is_chosen ? 61440U : 0}, rate_is_chosen};
     const size_t notes = fit_stack_copies({&event, 1}, whole_cpus, ring_bytes).size();
     return {attr.sample_freq, attr.sample_stack_user, notes};
 }
@@ -31,6 +31,24 @@ TEST(StackCopies, WhatTheUserLeftOpenGivesWayToASmallRing) {
     EXPECT_EQ(fitted(0, 4 << 20, false, true), std::tuple(4000, 34 << 10, 0));
     EXPECT_EQ(fitted(0, 4 << 20, true, true), std::tuple(4000, 61440, 0));
     EXPECT_EQ(fitted(0, 32 << 10, false, true), std::tuple(4000, 4 << 10, 0));
+}
+
+TEST(StackCopies, HitsKeepToFramePointersInASmallRingUnlessAsked) {
+    using enum CallGraphMode::Method;
+    const auto stack_bytes = [](CallGraphMode::Method method, size_t ring_bytes) {
+        Attr attr{};
+        attr.type = PERF_TYPE_TRACEPOINT;
+        attr.sample_period = 1;
+        ask_for_user_state({method}, attr);
+        const StackEvent event = {&attr, {method}, false};
+        fit_stack_copies({&event, 1}, 0, ring_bytes);
+        return (attr.sample_type & PERF_SAMPLE_STACK_USER) != 0 ? attr.sample_stack_user : 0;
+    };
+    // 6,000 hits in 30 ms have 21.8 KiB each of 128 MiB.
+    EXPECT_EQ(stack_bytes(best, 128 << 20), 21U << 10);
+    EXPECT_EQ(stack_bytes(best, 16 << 20), 16U << 10);
+    EXPECT_EQ(stack_bytes(best, 4 << 20), 0U);
+    EXPECT_EQ(stack_bytes(dwarf, 4 << 20), 16U << 10);
 }
 
 }  // namespace
