@@ -31,6 +31,7 @@ find_library(ELF_LIBRARY elf REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_library(LZMA_LIBRARY lzma REQUIRED)
 find_library(Z_LIBRARY z REQUIRED)
+find_library(DEFLATE_LIBRARY deflate REQUIRED)
 find_library(JANSSON_LIBRARY jansson REQUIRED)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 find_path(VIXL_INCLUDE globals-vixl.h PATH_SUFFIXES vixl REQUIRED)
@@ -54,7 +55,8 @@ add_module(perfdata USES base model LINKS ${ZSTD_LIBRARY})
 add_module(spe USES base)
 add_module(isa USES base LINKS ${ZYDIS_LIBRARY} ALONE arm64_text.cpp)
 add_module(symbols USES base isa model perfdata
-  LINKS ${DW_LIBRARY} ${ELF_LIBRARY} ${IBERTY_LIBRARY} ${LZMA_LIBRARY} ${Z_LIBRARY} ${CMAKE_DL_LIBS})
+  LINKS ${DW_LIBRARY} ${ELF_LIBRARY} ${IBERTY_LIBRARY} ${LZMA_LIBRARY} ${Z_LIBRARY}
+        ${DEFLATE_LIBRARY} ${ZSTD_LIBRARY} ${CMAKE_DL_LIBS})
 add_module(unwind USES base isa model perfdata symbols LINKS ${DW_LIBRARY} ${Z_LIBRARY})
 
 # These two know nothing of recordings or kernels. The macros of ncurses would break other files.

@@ -13,6 +13,7 @@ from lib.steps import JOBS, Step, output
 # busybox's hwclock polls the clock; util-linux's waits for its interrupt.
 GUEST_PACKAGES = ("busybox-static", "util-linux-extra", "libaudit1", "libcap-ng0")
 TOOL_PACKAGES = ("libfmt-dev", "libfmt9", "libtraceevent-dev", "libtraceevent1", "libpfm4-dev",
+                 "libdeflate-dev", "libdeflate0",
                  "libpfm4", "libelf-dev", "libelf1", "libdw-dev", "libdw1", "libiberty-dev",
                  "liblzma-dev", "liblzma5", "zlib1g-dev", "zlib1g", "libbz2-1.0", "libzstd-dev",
                  "libzstd1", "libnuma-dev", "libnuma1", "libncurses-dev", "libncursesw6",

@@ -1,63 +1,112 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "symbols/debug_info.h"
 
+#include <map>
 #include <unistd.h>
 
 #include "symbols/data_types.h"
-#include "symbols/source_lines.h"
+#include "symbols/inlined_calls.h"
 
 namespace perfx {
-namespace {
-
-using DwarfPointer = std::unique_ptr<Dwarf, int (*)(Dwarf*)>;
-
-DwarfPointer open_dwarf(const ElfFile& file) {
-    return {dwarf_begin_elf(file.handle(), DWARF_C_READ, nullptr), dwarf_end};
-}
-
-}  // namespace
 
 class DebugInfo::Reader {
 public:
-    Reader(const ElfFile& file, const Locator& locator) : file_(file), dwarf_(open_dwarf(file)) {
-        if (dwarf_ && !attach_shared_part(file, locator))
-            dwarf_.reset();
+    Reader(const ElfPointer& file, std::unique_ptr<DwarfFile> shared, const Locator& locator)
+        : file_(*file),
+          locator_(locator),
+          has_shared_part_(shared != nullptr),
+          dwarf_(file, std::move(shared)),
+          index_(dwarf_, *file) {}
+
+    std::optional<SourceLine> source_line(uint64_t address) {
+        Unit* unit = unit_of(address);
+        return unit != nullptr ? lines_of(*unit).find(address) : std::nullopt;
     }
 
-    // Each is null if the DWARF cannot be read.
-    const SourceLines* lines() {
-        if (dwarf_ && !lines_)
-            lines_ = std::make_unique<SourceLines>(dwarf_.get(), file_);
-        return lines_.get();
+    std::vector<InlinedCall> inlined_calls(const Symbol& function, uint64_t address,
+                                           bool with_lines) {
+        std::vector<InlinedCall> calls;
+        Unit* unit = unit_of(address);
+        if (unit == nullptr)
+            return calls;
+        for (const InlinedCalls::Call& call : unit->calls.at(address))
+            calls.push_back(
+                {inlined_symbol(function, call.name),
+                 with_lines ? lines_of(*unit).in_file(call.file, call.line) : std::nullopt});
+        return calls;
     }
-    DataTypes* types() {
-        if (dwarf_ && !types_)
-            types_ = std::make_unique<DataTypes>(dwarf_.get(), shared_.get(),
-                                                 file_.header().e_ident[EI_DATA] == ELFDATA2MSB);
-        return types_.get();
+
+    // Returns `question(types)`, or nothing if the DWARF cannot be read.
+    template <typename Question>
+    std::invoke_result_t<Question, DataTypes&> ask_types(const Question& question) {
+        const std::lock_guard lock(types_mutex_);
+        if (!types_) {
+            types_dwarf_ = dwarf_.borrow();
+            if (!types_dwarf_)
+                return std::nullopt;
+            types_ = std::make_unique<DataTypes>(
+                types_dwarf_.get(), has_shared_part_ ? dwarf_getalt(types_dwarf_.get()) : nullptr,
+                file_.header().e_ident[EI_DATA] == ELFDATA2MSB);
+        }
+        return question(*types_);
     }
 
 private:
-    // dwz moves what a package's files have in common to one more file. Left to itself, libdw
-    // would open that by name, whatever it is. False if it still might.
-    bool attach_shared_part(const ElfFile& file, const Locator& locator) {
-        const auto part = file.shared_part();
-        if (!part)
-            return true;
-        shared_file_ = locator.shared_debug_file(file);
-        if (shared_file_)
-            shared_ = open_dwarf(*shared_file_);
-        if (!shared_)
-            return !part->name.starts_with('/') || access(part->name.data(), F_OK) != 0;
-        dwarf_setalt(dwarf_.get(), shared_.get());
-        return true;
+    struct Unit {
+        Unit(Reader& reader, uint64_t header)
+            : offset(header),
+              calls(reader.dwarf_, reader.locator_, header, reader.index_.has_code_at_zero()) {}
+
+        const uint64_t offset;
+        InlinedCalls calls;
+        std::once_flag has_lines;
+        SourceLines lines;
+    };
+
+    Unit* unit_of(uint64_t address) {
+        const std::optional<uint64_t> offset = index_.find(address);
+        if (!offset)
+            return nullptr;
+        const std::lock_guard lock(mutex_);
+        return &units_.try_emplace(*offset, *this, *offset).first->second;
+    }
+
+    const SourceLines& lines_of(Unit& unit) {
+        std::call_once(unit.has_lines, [&] {
+            const DwarfFile::Loan dwarf = dwarf_.borrow_for_lines();
+            if (const auto root = unit_at(dwarf.get(), unit.offset)) {
+                unit.lines = SourceLines(root->die);
+                dwarf_.count_read(root->size);
+            }
+        });
+        return unit.lines;
+    }
+
+    const Symbol* inlined_symbol(const Symbol& function, const char* text) {
+        constexpr size_t longest_name = 65536;
+        const std::string_view name = text != nullptr && *text != '\0'
+                                          ? std::string_view(text, strnlen(text, longest_name))
+                                          : "??";
+        const std::lock_guard lock(mutex_);
+        return &symbols_
+                    .try_emplace({function.start, name}, Symbol{function.start, function.end, name})
+                    .first->second;
     }
 
     const ElfFile& file_;
-    ElfPointer shared_file_;
-    DwarfPointer shared_{nullptr, dwarf_end};
-    DwarfPointer dwarf_;
-    std::unique_ptr<SourceLines> lines_;
+    const Locator& locator_;
+    const bool has_shared_part_;
+    DwarfFile dwarf_;
+    UnitIndex index_;
+
+    // It guards the two maps, and not what is in their entries.
+    std::mutex mutex_;
+    std::unordered_map<uint64_t, Unit> units_;
+    std::map<std::pair<uint64_t, std::string_view>, Symbol> symbols_;
+
+    // The types keep DIEs, and so a handle of their own.
+    std::mutex types_mutex_;
+    DwarfFile::Loan types_dwarf_;
     std::unique_ptr<DataTypes> types_;
 };
 
@@ -73,40 +122,54 @@ DebugInfo::DebugInfo(ElfPointer file, Layout layout, const Locator& locator)
 
 DebugInfo::~DebugInfo() = default;
 
-DebugInfo::Reader& DebugInfo::reader() {
-    if (!reader_)
-        reader_ = std::make_unique<Reader>(*file_, locator_);
-    return *reader_;
+DebugInfo::Reader* DebugInfo::reader() {
+    std::call_once(is_opened_, [this] {
+        // dwz moves what a package's files have in common to one more file. Left to itself, libdw
+        // would open that by name, whatever it is.
+        std::unique_ptr<DwarfFile> shared;
+        if (const auto part = file_->shared_part()) {
+            if (ElfPointer found = locator_.shared_debug_file(*file_))
+                shared = std::make_unique<DwarfFile>(std::move(found), nullptr);
+            else if (part->name.starts_with('/') && access(part->name.data(), F_OK) == 0)
+                return;
+        }
+        reader_ = std::make_unique<Reader>(file_, std::move(shared), locator_);
+    });
+    return reader_.get();
 }
 
 std::optional<SourceLine> DebugInfo::source_line(uint64_t symbol_address) {
     const std::optional<uint64_t> address = layout_.address_of(symbol_address);
-    if (!address)
-        return std::nullopt;
-    const std::lock_guard lock(mutex_);
-    const SourceLines* lines = reader().lines();
-    return lines != nullptr ? lines->find(*address) : std::nullopt;
+    return address && reader() != nullptr ? reader_->source_line(*address) : std::nullopt;
+}
+
+std::vector<InlinedCall> DebugInfo::inlined_calls(const Symbol& function, uint64_t symbol_address,
+                                                  bool with_lines) {
+    const std::optional<uint64_t> address = layout_.address_of(symbol_address);
+    if (!address || reader() == nullptr)
+        return {};
+    return reader_->inlined_calls(function, *address, with_lines);
 }
 
 std::optional<DataField> DebugInfo::field_of_variable(uint64_t start, uint64_t offset) {
-    const std::optional<uint64_t> address = layout_.address_of(start);
-    if (!address)
+    const std::optional<uint64_t> found = layout_.address_of(start);
+    if (!found || reader() == nullptr)
         return std::nullopt;
-    const std::lock_guard lock(mutex_);
-    DataTypes* types = reader().types();
-    return types != nullptr ? types->field_of_variable(*address, offset) : std::nullopt;
+    return reader_->ask_types([address = *found, offset](DataTypes& types) {
+        return types.field_of_variable(address, offset);
+    });
 }
 
 std::optional<uint64_t> DebugInfo::size_of_type(const std::string& name) {
-    const std::lock_guard lock(mutex_);
-    DataTypes* types = reader().types();
-    return types != nullptr ? types->size_of_type(name) : std::nullopt;
+    if (reader() == nullptr)
+        return std::nullopt;
+    return reader_->ask_types([&](DataTypes& types) { return types.size_of_type(name); });
 }
 
 std::optional<DataField> DebugInfo::field_of_type(const std::string& name, uint64_t offset) {
-    const std::lock_guard lock(mutex_);
-    DataTypes* types = reader().types();
-    return types != nullptr ? types->field_of_type(name, offset) : std::nullopt;
+    if (reader() == nullptr)
+        return std::nullopt;
+    return reader_->ask_types([&](DataTypes& types) { return types.field_of_type(name, offset); });
 }
 
 }  // namespace perfx

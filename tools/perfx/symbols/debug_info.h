@@ -24,6 +24,9 @@ public:
 
     // As in Object.
     std::optional<SourceLine> source_line(uint64_t symbol_address);
+    // `function` is the symbol at that address.
+    std::vector<InlinedCall> inlined_calls(const Symbol& function, uint64_t symbol_address,
+                                           bool with_lines);
     std::optional<DataField> field_of_variable(uint64_t start, uint64_t offset);
     std::optional<uint64_t> size_of_type(const std::string& name);
     std::optional<DataField> field_of_type(const std::string& name, uint64_t offset);
@@ -31,13 +34,13 @@ public:
 private:
     class Reader;
 
-    Reader& reader();
+    // Null if the DWARF cannot be read.
+    Reader* reader();
 
     ElfPointer file_;
     Layout layout_;
     const Locator& locator_;
-    // libdw fills its caches as it is asked.
-    std::mutex mutex_;
+    std::once_flag is_opened_;
     std::unique_ptr<Reader> reader_;
 };
 

@@ -6,6 +6,8 @@
 #include <elfutils/libdwelf.h>
 #include <fmt/core.h>
 #include <lzma.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/containment.h"
 
@@ -71,6 +73,8 @@ std::shared_ptr<ElfFile> ElfFile::map(const RegularFile& file, std::string path,
     if (!result->elf_)
         return nullptr;
     elf_cntl(result->elf_, ELF_C_FDDONE);
+    // With no descriptor, libelf has an image only if it could map the file.
+    result->is_mapped_ = !maybe_compressed && !result->image().empty();
     return result->read_headers() ? result : nullptr;
 }
 
@@ -165,6 +169,14 @@ Bytes ElfFile::image() const {
     size_t size = 0;
     const char* start = elf_rawfile(elf_, &size);
     return {reinterpret_cast<const std::byte*>(start), start ? size : 0};
+}
+
+void ElfFile::release(Bytes part) const {
+    const auto page = static_cast<size_t>(getpagesize());
+    const size_t before_page = -reinterpret_cast<uintptr_t>(part.data()) % page;
+    if (is_mapped_ && part.size() >= before_page + page)
+        madvise(const_cast<std::byte*>(part.data()) + before_page,
+                (part.size() - before_page) / page * page, MADV_DONTNEED);
 }
 
 Bytes ElfFile::content(const Section& section) const {

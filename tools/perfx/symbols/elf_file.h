@@ -54,6 +54,8 @@ public:
     // As in the file. Empty if the section lies outside it.
     Bytes content(const Section& section) const;
     Bytes image() const;
+    // Takes the pages of a part of image() out of our memory, until they are read again.
+    void release(Bytes part) const;
 
     // A separate debug file has not, and its offsets are not those that were mapped.
     bool has_code() const;
@@ -75,6 +77,7 @@ private:
     Elf* elf_ = nullptr;
     std::string path_;
     std::string memory_;
+    bool is_mapped_ = false;
     GElf_Ehdr header_{};
     BuildId build_id_;
     std::vector<Section> sections_;

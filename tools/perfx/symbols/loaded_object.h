@@ -41,7 +41,9 @@ class LoadedObject final : public Object {
 public:
     LoadedObject(std::vector<Symbol> symbols, NameOwners owners,
                  std::unique_ptr<DebugInfo> dwarf = nullptr)
-        : table_(std::move(symbols)), owners_(std::move(owners)), dwarf_(std::move(dwarf)) {}
+        : table_(std::move(symbols)), owners_(std::move(owners)), dwarf_(std::move(dwarf)) {
+        has_dwarf_ = dwarf_ != nullptr;
+    }
 
     const Symbol* find(uint64_t symbol_address) const override {
         const Symbol* own = table_.find(symbol_address);
@@ -62,6 +64,13 @@ public:
         if (inherited != nullptr && inherited->find(function.start) == &function)
             return inherited->code_of(function);
         return read_code ? read_code(function) : MachineCode();
+    }
+    std::vector<InlinedCall> inlined_calls(uint64_t symbol_address,
+                                           bool with_lines) const override {
+        const Symbol* function = dwarf_ ? table_.find(symbol_address) : nullptr;
+        if (function == nullptr)
+            return {};
+        return dwarf_->inlined_calls(*function, symbol_address, with_lines);
     }
     std::optional<DataField> field_of_variable(const Symbol& variable,
                                                uint64_t offset) const override {

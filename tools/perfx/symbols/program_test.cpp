@@ -356,6 +356,7 @@ TEST_F(Programs, SurviveDamage) {
         const Object& object = load(path("p"));
         named += describe(object, hidden) == "hidden+0";
         object.source_line(hidden);
+        object.inlined_calls(hidden, true);
     }
     EXPECT_GT(named, 0);
     EXPECT_LT(named, rounds);

@@ -47,6 +47,14 @@ struct SourceLine {
     unsigned line;
 };
 
+// A call that the compiler replaced with the callee's code.
+struct InlinedCall {
+    // It has the callee's name, and the bounds of the symbol whose code this is a part of. So each
+    // symbol has its own for a callee, and no other.
+    const Symbol* callee;
+    std::optional<SourceLine> call_site;
+};
+
 // The innermost member or element that holds a byte of some data.
 struct DataField {
     // What follows the data's name in C, as in ".slots[2].count". Empty for a scalar.
@@ -70,6 +78,12 @@ public:
     // Nothing if there is no such memory.
     virtual std::optional<uint64_t> zero_filled(uint64_t mapped_end, uint64_t offset) const = 0;
     virtual std::optional<SourceLine> source_line(uint64_t symbol_address) const = 0;
+    // The calls that the instruction there is inside, innermost first. Without `with_lines` they
+    // have no call sites, and no line table is read.
+    virtual std::vector<InlinedCall> inlined_calls(uint64_t symbol_address,
+                                                   bool with_lines) const = 0;
+    // Without DWARF there are no inlined calls. This runs once for each frame.
+    bool has_dwarf() const { return has_dwarf_; }
 
     // `function` is from find(). See code.h.
     virtual MachineCode code_of(const Symbol& function) const = 0;
@@ -83,6 +97,9 @@ public:
     virtual std::optional<uint64_t> size_of_type(const std::string& name) const = 0;
     virtual std::optional<DataField> field_of_type(const std::string& name,
                                                    uint64_t offset) const = 0;
+
+protected:
+    bool has_dwarf_ = false;
 };
 
 // What a recording says about one binary.

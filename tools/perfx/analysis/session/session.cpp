@@ -141,9 +141,7 @@ std::string Session::name_of(const Symbol& symbol) const {
     return options_.demangle ? demangle(symbol.name) : std::string(symbol.name);
 }
 
-std::optional<SourceLine> Session::source_line(const Binary& binary,
-                                               uint64_t symbol_address) const {
-    auto line = binary.spec ? object_of(binary).source_line(symbol_address) : std::nullopt;
+std::optional<SourceLine> Session::shortened(std::optional<SourceLine> line) const {
     if (line && !options_.full_source_paths)
         line->path.erase(0, line->path.find_last_of('/') + 1);
     return line;
@@ -152,6 +150,24 @@ std::optional<SourceLine> Session::source_line(const Binary& binary,
 std::optional<std::string> Session::source_text(const Binary& binary,
                                                 const std::string& full_path) const {
     return binary.spec ? symbols_.source_text(*binary.spec, full_path) : std::nullopt;
+}
+
+std::optional<SourceLine> Session::source_line(const Binary& binary,
+                                               uint64_t symbol_address) const {
+    return binary.spec ? shortened(object_of(binary).source_line(symbol_address)) : std::nullopt;
+}
+
+std::vector<SourceFrame> Session::frames_at(const Binary& binary, uint64_t symbol_address,
+                                            bool with_lines) const {
+    std::vector<SourceFrame> frames;
+    auto line = with_lines ? source_line(binary, symbol_address) : std::nullopt;
+    if (may_have_inlined_calls(binary)) {
+        for (InlinedCall& call : object_of(binary).inlined_calls(symbol_address, with_lines))
+            frames.push_back(
+                {call.callee, true, std::exchange(line, shortened(std::move(call.call_site)))});
+    }
+    frames.push_back({symbol_at(binary, symbol_address), false, std::move(line)});
+    return frames;
 }
 
 }  // namespace perfx

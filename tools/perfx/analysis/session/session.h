@@ -25,6 +25,16 @@ struct SessionOptions {
     bool demangle = true;
     bool full_source_paths = false;
     bool reads_jitdumps = true;
+    bool inlined_calls = true;
+};
+
+// One of the functions that an instruction is in.
+struct SourceFrame {
+    // Null only if there is no symbol there.
+    const Symbol* function = nullptr;
+    bool is_inlined = false;
+    // That of the instruction in the innermost frame, and that of the call in the others.
+    std::optional<SourceLine> line;
 };
 
 class Session {
@@ -64,6 +74,14 @@ public:
     const Object* symbols_of(const Binary& binary) const {
         return binary.spec ? &object_of(binary) : nullptr;
     }
+    // The functions that were inlined at an address, innermost first, and then its symbol. So there
+    // is at least one. Without `with_lines`, none has a line.
+    std::vector<SourceFrame> frames_at(const Binary& binary, uint64_t symbol_address,
+                                       bool with_lines) const;
+    // Whether frames_at() can give more than one.
+    bool may_have_inlined_calls(const Binary& binary) const {
+        return options_.inlined_calls && binary.spec && object_of(binary).has_dwarf();
+    }
     // Of the binaries whose symbols were asked for.
     std::vector<SymbolProblem> symbol_problems() const;
     std::vector<ArchiveMember> archive_members() const { return symbols_.archive_members(); }
@@ -83,6 +101,7 @@ private:
     const Object& load(const Binary& binary) const;
     // The part of symbol_sources() that needs no history.
     SymbolSources file_sources() const;
+    std::optional<SourceLine> shortened(std::optional<SourceLine> line) const;
 
     const SessionOptions options_;
     Recording recording_;
