@@ -69,8 +69,7 @@ std::vector<Option> shared_options(Reading& reading) {
                 reading.header_options(), reading.format_options(Reading::Format::html)});
     std::ranges::find(options, "comms", &Option::name)->letter = 0;
     std::erase_if(options, [](const Option& option) {
-        return std::ranges::count(split("max-stack ns no-inline itrace no-itrace", " "),
-                                  option.name) > 0;
+        return std::ranges::count(split("max-stack ns itrace no-itrace", " "), option.name) > 0;
     });
     return options;
 }

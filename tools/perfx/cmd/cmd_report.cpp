@@ -2,9 +2,11 @@
 #include <fmt/core.h>
 
 #include "analysis/query/comparison_plan.h"
+#include "analysis/session/event_labels.h"
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/report_options.h"
+#include "output/export/folded.h"
 #include "output/export/pprof.h"
 #include "output/perf_text/access_dump.h"
 #include "output/perf_text/header_text.h"
@@ -59,6 +61,8 @@ private:
             options_.mem->with_raw_source = session.spe() && !session.spe()->knows_its_cores();
         if (reading_.format == Reading::Format::pprof)
             return show_stacks(pass);
+        if (reading_.format == Reading::Format::folded)
+            return show_folded(pass);
         const Pending<Document> pending =
             options_.shows(MemOptions::View::shared)    ? shared_pages(pass)
             : options_.shows(MemOptions::View::summary) ? summary(pass)
@@ -280,6 +284,27 @@ private:
         for (const Advice& warning : output_.warnings())
             style.comments.push_back("warning: " + warning.message);
         write_pprof(session, stacks, style, mask, sink_);
+    }
+
+    void show_folded(Pass& pass) {
+        const Session& session = pass.session();
+        const Recording& recording = session.recording();
+        const Query query = options_.plan_folded(recording);
+        const Pending<PhysicalImage> image = PhysicalImage::find(pass);
+        const Stacks stacks = gather_stacks(pass, query, FrameDetail::function)();
+        KernelMask mask(session, !reading_.show_private);
+        mask.set_physical_image(image());
+        reading_.warn_of(stacks.losses, output_);
+        warn_of_samples(session, query, stacks.all.size(), query.most_frames > 0);
+        const auto is_of_another_event = [&](const Stack& stack) {
+            return !stack.events.has(stacks.leading_event);
+        };
+        if (!options_.style.quiet && std::ranges::any_of(stacks.all, is_of_another_event))
+            output_.warn(fmt::format("folded stacks are of one event, so only {} is shown",
+                                     label_of(recording.events.all()[stacks.leading_event],
+                                              recording.features)),
+                         "--format html and --format pprof have the others too");
+        write_folded(session, stacks, {query.order, options_.counts_samples()}, mask, sink_);
     }
 
     void dump(const Session& session) {

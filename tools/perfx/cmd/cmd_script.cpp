@@ -14,7 +14,7 @@ constexpr std::string_view only_in_perf_script =
     "-d -g -l -L -s --addr-range --addr2line --call-ret-trace --call-trace --debug-mode "
     "--deltatime "
     "--demangle-kernel --dlarg --dlfilter --dump-unsorted-raw-trace --gen-script --graph-function "
-    "--guest-code --guestkallsyms --guestmodules --guestmount --guestvmlinux --inline --insn-trace "
+    "--guest-code --guestkallsyms --guestmodules --guestmount --guestvmlinux --insn-trace "
     "--Latency --list --list-dlfilters --max-blocks --per-event-dump --script "
     "--show-bpf-events --show-kernel-path --show-namespace-events --show-text-poke-events "
     "--stitch-lbr --stop-bt --xed";

@@ -128,8 +128,10 @@ std::vector<Option> Reading::symbol_options() {
          [&](Text) { session.demangle = false; }},
         {0, "full-source-path", "", "show source files with their directories",
          [&](Text) { session.full_source_paths = true; }},
-        {0, "no-inline", "", "accepted for perf's sake; inlined calls are not frames",
-         [](Text) {}},
+        {0, "inline", "", "show inlined calls as frames (default)",
+         [&](Text) { session.inlined_calls = true; }},
+        {0, "no-inline", "", "count them as a part of the function that they are in",
+         [&](Text) { session.inlined_calls = false; }},
         {0, "itrace", "[LETTERS]", "the events to make of Arm SPE data, as in M or fmt; see the manual",
          [&](Text t) { session.itrace = Itrace::parse(t); has_chosen_itrace_ = true; without_traces_ = false; }},
         {0, "no-itrace", "", "leave out hardware traces without a warning",
@@ -175,11 +177,11 @@ std::vector<Option> Reading::header_options() {
 }
 
 std::vector<Option> Reading::format_options(Format last) {
-    constexpr std::string_view all = "text csv json html pprof";
+    constexpr std::string_view all = "text csv json html pprof folded";
     const OptionValue formats = one_of(
-        "FORMAT", last == Format::pprof ? all : all.substr(0, all.find(last == Format::html ? " pprof" : " html")));
+        "FORMAT", last == Format::folded ? all : all.substr(0, all.find(last == Format::html ? " pprof" : " html")));
     std::vector<Option> options = {
-        {0, "format", formats,  last == Format::pprof  ? "text, csv, json, html or pprof"
+        {0, "format", formats,  last == Format::folded ? "text, csv, json, html, pprof or folded"
                                 : last == Format::html ? "text, csv, json or html"
                                                        : "text, csv or json",
          [this, formats](Text t) { format = Format(formats.choose("--format", t)); }},

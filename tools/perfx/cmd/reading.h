@@ -17,7 +17,7 @@ bool option_color(Text when);
 double option_percent_limit(Text text);
 
 struct Reading {
-    enum class Format { text, csv, json, html, pprof };
+    enum class Format { text, csv, json, html, pprof, folded };
 
     Reading();
 

@@ -19,7 +19,7 @@ constexpr std::string_view only_in_perf_report =
     "-b -H -m -M -p -T -x --addr2line --asm-raw --branch-history --branch-stack --demangle-kernel "
     "--disable-order --disassembler-style --exclude-other --group --group-sort-idx --gtk "
     "--hierarchy "
-    "--ignore-callees --ignore-vmlinux --inline --mmaps --modules --objdump --parent "
+    "--ignore-callees --ignore-vmlinux --mmaps --modules --objdump --parent "
     "--percent-type --prefix --prefix-strip --pretty --raw-trace --samples --show-ref-call-graph "
     "--socket-filter --source --stitch-lbr --tasks --threads --total-cycles --tui --type-profile";
 
@@ -105,7 +105,7 @@ Usage ReportOptions::usage() const {
 
 std::vector<Option> ReportOptions::table() {
     return joined({reading.input_options(), own_table(), shared_table(),
-                   reading.format_options(Format::pprof), reading.selection_options('d'),
+                   reading.format_options(Format::folded), reading.selection_options('d'),
                    reading.symbol_options(), reading.header_options()});
 }
 
@@ -119,11 +119,10 @@ void ReportOptions::finish(Arguments operands) {
     }
     reading.finish(operands);
     refuse_clashes();
-    if (reading.format == Format::pprof) {
-        refuse_clashes_with_pprof();
-        // pprof opens the source files.
-        reading.session.full_source_paths = true;
-    }
+    if (reading.format == Format::pprof || reading.format == Format::folded)
+        refuse_clashes_with_stacks();
+    // pprof opens the source files.
+    reading.session.full_source_paths |= reading.format == Format::pprof;
     reading.refuse_terminal();
     reading.selection.only_accesses = query_.by_weight;
     if (dump)
@@ -169,21 +168,27 @@ void ReportOptions::refuse_clashes() const {
                          "name one as a file");
 }
 
-void ReportOptions::refuse_clashes_with_pprof() const {
+void ReportOptions::refuse_clashes_with_stacks() const {
+    const bool is_pprof = reading.format == Format::pprof;
+    const std::string_view format = is_pprof ? "--format pprof" : "--format folded";
     if (baseline)
-        throw UsageError("--format pprof holds one recording, so it takes no --baseline",
-                         "write a profile of each, and run `pprof -diff_base OLD NEW`");
+        throw UsageError(fmt::format("{} holds one recording, so it takes no --baseline", format),
+                         is_pprof ? "write a profile of each, and run `pprof -diff_base OLD NEW`"
+                                  : "write the stacks of each, and run `difffolded.pl OLD NEW`");
     if (cost || statistics || shows(View::summary) || shows(View::shared))
-        throw UsageError(fmt::format("{} has no samples for --format pprof",
+        throw UsageError(fmt::format("{} has no samples for {}",
                                      cost                   ? "--cost"
                                      : statistics           ? "--stats"
                                      : shows(View::summary) ? "--summary"
-                                                            : "--shared"),
+                                                            : "--shared",
+                                     format),
                          "use --format html, json or csv");
     if (fields_ || least_in_graph_.value_or(0) > 0)
         throw UsageError(
-            "--format pprof has every sample, so it takes no -F and no least percentage",
-            "-s adds labels, and pprof's -nodefraction leaves out what is small");
+            fmt::format("{} has every sample, so it takes no -F and no least percentage", format),
+            is_pprof ? "-s adds labels, and pprof's -nodefraction leaves out what is small"
+                     : "-s adds to the start of each stack, and flamegraph.pl's --minwidth leaves "
+                       "out what is small");
 }
 
 // Three letters mean one thing to `report` and another to `mem report`.
@@ -414,6 +419,18 @@ Query ReportOptions::plan_stacks(const Recording& recording) const {
     add_terms(labels, mem && mem->with_page_size ? "data_page_size" : "", false);
     add_terms(labels, mem && mem->with_raw_source ? "raw_source" : "", false);
     query.order = pprof_labels(recording, labels);
+    query.most_frames = most_stack_frames();
+    return query;
+}
+
+Query ReportOptions::plan_folded(const Recording& recording) const {
+    Query query = plan(recording).first;
+    query.order.clear();
+    add_terms(query.order, recording.features.extras.irq_method.empty() ? "comm" : "irq", false);
+    add_terms(query.order, without_plus(sort_), false);
+    add_terms(query.order, with_physical_address ? "phys_daddr" : "", false);
+    std::erase_if(query.order, [](const Term& term) { return term.key == nullptr; });
+    query.children = false;
     query.most_frames = most_stack_frames();
     return query;
 }

@@ -24,6 +24,11 @@ struct ReportOptions {
     std::pair<Query, ReportLayout> plan(const Recording& recording) const;
     // For --format pprof. Its keys are the labels, and `by_weight` only picks what is shown first.
     Query plan_stacks(const Recording& recording) const;
+    // For --format folded. Its keys start each line.
+    Query plan_folded(const Recording& recording) const;
+    bool counts_samples() const {
+        return graph_.measure == CallGraphStyle::Measure::count || (show_samples_ && !mem);
+    }
     // The graph has the samples and the 100% of the table above it.
     FlameOptions flame_options(const Recording& recording) const;
 
@@ -46,7 +51,7 @@ private:
     std::vector<Option> shared_table();
     std::vector<Option> own_table();
     void refuse_clashes() const;
-    void refuse_clashes_with_pprof() const;
+    void refuse_clashes_with_stacks() const;
     size_t most_stack_frames() const { return wants_graph_ == false ? 0 : reading.most_frames; }
     void set_call_graph(const std::string& argument);
     void plan_call_chains(const Recording& recording, Query& query) const;

@@ -34,6 +34,7 @@ constexpr auto runs = std::to_array<Run>({
     {"mem report", "-D -p", true},
     {"mem report", "--format html", true},
     {"report", "--format pprof -s phys_page", true},
+    {"report", "--format folded -s cpu", true},
     {"c2c report", "--show-all -N -c tid,iaddr --double-cl", true},
     {"c2c report", "--format json --baseline FILE", true},
     {"c2c report", "--format csv -c pid,dso -d peer", true},

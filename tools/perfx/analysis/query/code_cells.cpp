@@ -12,6 +12,11 @@ namespace {
 // From its top, the first word has a process in 24 bits, the binary's number, flags and the mode.
 constexpr uint64_t is_symbol_flag = 8;
 constexpr uint64_t is_shared_flag = 16;
+constexpr uint64_t is_inlined_flag = 32;
+// The line is that of the byte before the address.
+constexpr uint64_t is_return_flag = 64;
+// A source line has no process, and in its place Location::inner_frames.
+constexpr int inner_frames_shift = 40;
 
 uint64_t first_word(const Location& location) {
     return uint64_t{location.binary != nullptr ? location.binary->number : 0} << 8 | location.mode;
@@ -88,12 +93,19 @@ std::optional<std::string> symbol_and_offset(const Naming& naming, const KeyWord
     return fmt::format("{}+{:#x}", name_of(naming, *symbol), words[1] - symbol->start);
 }
 
+std::optional<SourceLine> line_of_frame(const Session& session, const Binary& binary,
+                                        uint64_t symbol_address, size_t inner_frames) {
+    return inner_frames == 0
+               ? session.source_line(binary, symbol_address)
+               : session.frames_at(binary, symbol_address, true).at(inner_frames).line;
+}
+
 // With no line, it is as near as one can get.
 std::string source_text(const Session& session, const Binary* binary, uint64_t symbol_address,
-                        bool comparable) {
+                        size_t inner_frames, bool is_return, bool comparable) {
     if (binary == nullptr)
         return "??:0";
-    if (const auto line = session.source_line(*binary, symbol_address))
+    if (const auto line = line_of_frame(session, *binary, symbol_address - is_return, inner_frames))
         return fmt::format("{}:{}", line->path, line->line);
     if (const Symbol* symbol = session.symbol_at(*binary, symbol_address))
         return fmt::format("{}+{}", session.name_of(*symbol), symbol_address - symbol->start);
@@ -135,7 +147,8 @@ Cell binary_cell(const Naming& naming, const KeyWords& words) {
 
 void symbol_words(const Point& point, uint64_t* out) {
     const Location& code = point.code;
-    out[0] = first_word(code) | (code.symbol != nullptr ? is_symbol_flag : 0);
+    out[0] = first_word(code) | (code.symbol != nullptr ? is_symbol_flag : 0) |
+             (code.is_inlined ? is_inlined_flag : 0);
     out[1] =
         code.symbol != nullptr ? reinterpret_cast<uintptr_t>(code.symbol) : code.symbol_address;
 }
@@ -144,7 +157,10 @@ Cell symbol_cell(const Naming& naming, const KeyWords& words) {
     if ((words[0] & is_symbol_flag) == 0)
         return unresolved_cell(naming, words[0], words[1]);
     const auto* symbol = std::bit_cast<const Symbol*>(static_cast<uintptr_t>(words[1]));
-    return named_cell(words[0], name_of(naming, *symbol), symbol->start);
+    std::string name = name_of(naming, *symbol);
+    if ((words[0] & is_inlined_flag) != 0)
+        name += inlined_suffix;
+    return named_cell(words[0], std::move(name), symbol->start);
 }
 
 void instruction_words(const Point& point, uint64_t* out) {
@@ -158,16 +174,26 @@ Cell symbol_offset_cell(const Naming& naming, const KeyWords& words) {
                 : unresolved_cell(naming, words[0], words[1]);
 }
 
+void source_place_words(const Point& point, uint64_t* out) {
+    const Location& code = point.code;
+    instruction_words(point, out);
+    out[0] |= uint64_t{code.inner_frames} << inner_frames_shift |
+              (code.executing() != code.symbol_address ? is_return_flag : 0);
+}
+
 Cell source_line_cell(const Naming& naming, const KeyWords& words) {
-    const std::string text = source_text(naming.session, binary_in(naming, words[0]), words[1],
-                                         naming.options.comparable);
+    const std::string text = source_text(
+        naming.session, binary_in(naming, words[0]), words[1], words[0] >> inner_frames_shift,
+        (words[0] & is_return_flag) != 0, naming.options.comparable);
     return {text, text};
 }
 
 Cell source_file_cell(const Naming& naming, const KeyWords& words) {
     const Binary* binary = binary_in(naming, words[0]);
-    const auto line =
-        binary != nullptr ? naming.session.source_line(*binary, words[1]) : std::nullopt;
+    const uint64_t executing = words[1] - ((words[0] & is_return_flag) != 0 ? 1 : 0);
+    const auto line = binary != nullptr ? line_of_frame(naming.session, *binary, executing,
+                                                        words[0] >> inner_frames_shift)
+                                        : std::nullopt;
     return line ? Cell{line->path, line->path} : Cell{"??", {}};
 }
 
@@ -253,10 +279,11 @@ std::string frame_label(const Location& frame, const Session& session, bool with
         const uint64_t address = shown_address(frame.binary, frame.symbol_address);
         return address == 0 ? "0" : address_text(address);
     }
-    const std::string name = session.name_of(*frame.symbol);
-    return with_source_line
-               ? name + " " + source_text(session, frame.binary, frame.symbol_address, false)
-               : name;
+    std::string label = session.name_of(*frame.symbol);
+    if (with_source_line)
+        label += " " + source_text(session, frame.binary, frame.symbol_address, frame.inner_frames,
+                                   frame.executing() != frame.symbol_address, false);
+    return frame.is_inlined ? label.append(inlined_suffix) : label;
 }
 
 }  // namespace perfx

@@ -22,6 +22,9 @@ Cell symbol_cell(const Naming& naming, const KeyWords& words);
 // These share their words.
 void instruction_words(const Point& point, uint64_t* out);
 Cell symbol_offset_cell(const Naming& naming, const KeyWords& words);
+
+// So do these.
+void source_place_words(const Point& point, uint64_t* out);
 Cell source_line_cell(const Naming& naming, const KeyWords& words);
 Cell source_file_cell(const Naming& naming, const KeyWords& words);
 
@@ -38,6 +41,9 @@ Cell variable_cell(const Naming& naming, const KeyWords& words);
 void physical_address_words(const Point& point, uint64_t* out);
 Cell physical_address_cell(const Naming& naming, const KeyWords& words);
 std::optional<BareAddress> bare_physical_address(const Naming& naming, const uint64_t* words);
+
+// What follows the name of an inlined function, as in perf.
+inline constexpr std::string_view inlined_suffix = " (inlined)";
 
 // The name of code in a call graph.
 std::string frame_label(const Location& frame, const Session& session, bool with_source_line);

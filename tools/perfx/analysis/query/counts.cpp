@@ -2,6 +2,7 @@
 #include "analysis/query/counts.h"
 
 #include "analysis/query/common_names.h"
+#include "analysis/query/inlined_frames.h"
 #include "analysis/session/tracepoints.h"
 
 namespace perfx {
@@ -70,7 +71,8 @@ public:
     static constexpr Feed feed = Feed::event_sets;
 
     CountingWorker(const Session& session, const Query& query, bool split, SharedNumbers& shared)
-        : query_(query),
+        : session_(session),
+          query_(query),
           keys_(query.keys()),
           sum_count_(sums_needed(query)),
           with_symbols_(query.any_key_is(SortKey::of_symbol) || query.selection.needs_symbols() ||
@@ -83,8 +85,8 @@ public:
           is_split_(split),
           picks_frames_(query.callers_have_rows()),
           with_frames_(query.call_graph || picks_frames_),
-          exact_frames_(query.any_key_is(SortKey::of_instruction) ||
-                        (query.call_graph && query.call_graph->with_source_lines)),
+          exact_frames_(query.has_exact_frames()),
+          expands_frames_(query.expands_frames()),
           raw_frames_(query.any_key_is(SortKey::raw_address)),
           leaves_some_out_(!query.leaves_out_event.empty()),
           compares_(query.key_options.comparable),
@@ -279,25 +281,52 @@ private:
     // Its number plus one, and whether it is picked. Frames that the query cannot tell apart get
     // one number, so chains repeat more.
     [[gnu::always_inline]] const uint64_t* find_frame(const Location& frame) {
-        const uint64_t symbol_address =
-            exact_frames_ || frame.symbol == nullptr ? frame.symbol_address : 0;
-        const uint64_t address = raw_frames_ ? frame.address : 0;
-        const Mapping* mapping = raw_frames_ ? frame.mapping : nullptr;
+        uint64_t* known = frames_[key_of(frame, exact_frames_)];
+        return known[0] != 0 ? known : find_new_frame(frame, known);
+    }
+
+    [[gnu::always_inline]] std::array<uint64_t, 4> key_of(const Location& frame,
+                                                          bool is_exact) const {
         // A mapping has only one binary.
-        const uintptr_t owner = mapping != nullptr ? reinterpret_cast<uintptr_t>(mapping)
-                                                   : reinterpret_cast<uintptr_t>(frame.binary);
-        const std::array<uint64_t, 4> key = {
-            owner + frame.mode, reinterpret_cast<uintptr_t>(frame.symbol), symbol_address, address};
-        uint64_t* known = frames_[key];
-        if (known[0] == 0) [[unlikely]] {
-            const bool is_picked = filter_.picks_code(frame);
-            known[0] = 1 + shared_.of_frame(key,
-                                            {address, symbol_address, mapping, frame.binary,
-                                             frame.symbol, frame.mode},
-                                            is_picked);
-            known[1] = is_picked ? 1 : 0;
-        }
+        const uintptr_t owner = raw_frames_ && frame.mapping != nullptr
+                                    ? reinterpret_cast<uintptr_t>(frame.mapping)
+                                    : reinterpret_cast<uintptr_t>(frame.binary);
+        return {owner + frame.mode,
+                reinterpret_cast<uintptr_t>(frame.symbol) + (is_exact && frame.is_return ? 1 : 0),
+                is_exact || frame.symbol == nullptr ? frame.symbol_address : 0,
+                raw_frames_ ? frame.address : 0};
+    }
+
+    // A function that may have inlined calls never gets a number, as each of its addresses does. So
+    // only its frames pay for a second lookup.
+    [[gnu::noinline]] const uint64_t* find_new_frame(const Location& frame, uint64_t* known) {
+        const bool is_exact = exact_frames_ || (expands_frames_ && frame.symbol != nullptr &&
+                                                session_.may_have_inlined_calls(*frame.binary));
+        const std::array<uint64_t, 4> key = key_of(frame, is_exact);
+        if (is_exact)
+            known = frames_[key];
+        if (known[0] != 0)
+            return known;
+        const bool is_picked = filter_.picks_code(frame);
+        known[0] = 1 + shared_.of_frame(key,
+                                        {key[3], key[2], raw_frames_ ? frame.mapping : nullptr,
+                                         frame.binary, frame.symbol, frame.mode, DataKind::unknown,
+                                         is_exact && frame.is_return},
+                                        is_picked);
+        known[1] = is_picked || picks_inlined_call(frame) ? 1 : 0;
         return known;
+    }
+
+    // A filter by name decides which samples count, so it cannot wait for the expansion.
+    [[gnu::noinline]] bool picks_inlined_call(Location frame) {
+        if (!expands_frames_ || !picks_frames_ || !query_.selection.needs_symbols() ||
+            frame.symbol == nullptr)
+            return false;
+        const auto sources = session_.frames_at(*frame.binary, frame.executing(), false);
+        return std::ranges::any_of(sources, [&](const SourceFrame& source) {
+            frame.symbol = source.function;
+            return source.is_inlined && filter_.picks_code(frame);
+        });
     }
 
     uint64_t of_tracepoint(const Sample& sample) override {
@@ -307,11 +336,13 @@ private:
         return found != texts_.end() ? found->second : texts_[text_] = shared_.of_text(text_);
     }
 
+    const Session& session_;
     const Query& query_;
     const std::vector<const SortKey*> keys_;
     const size_t sum_count_;
     const bool with_symbols_, with_code_, with_data_, with_variables_, with_physical_, is_split_,
-        picks_frames_, with_frames_, exact_frames_, raw_frames_, leaves_some_out_, compares_;
+        picks_frames_, with_frames_, exact_frames_, expands_frames_, raw_frames_, leaves_some_out_,
+        compares_;
     const CommonNames* const common_names_;
     SharedNumbers& shared_;
     const Topology& topology_;
@@ -354,7 +385,7 @@ Pending<SampleCounts> count_samples(Pass& pass, const Query& query, bool split) 
         },
         needs_accesses(query));
 
-    return [workers, shared, sum_count = sums_needed(query), &pass] {
+    return [workers, shared, own_query, sum_count = sums_needed(query), &pass] {
         Workers<CountingWorker> finished = workers();
         SampleCounts counts = {
             KeyTable(sum_count),
@@ -367,6 +398,8 @@ Pending<SampleCounts> count_samples(Pass& pass, const Query& query, bool split) 
         shared->move_to(counts);
         for (auto& worker : finished)
             std::exchange(worker, nullptr)->add_to(counts);
+        if (own_query->expands_frames())
+            expand_inlined_calls(counts, pass.session(), *own_query);
         return counts;
     };
 }

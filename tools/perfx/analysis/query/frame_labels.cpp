@@ -12,12 +12,15 @@ FrameLabels label_frames(const std::vector<Location>& frames, const Session& ses
     parallel_in_batches(frames.size(), session.options().read.jobs,
                         [&](size_t i) { texts[i] = frame_label(frames[i], session, with_lines); });
 
-    // The binary, the function or else the address, and the frame's number.
+    // The binary, the function or else the address, and the frame's number. As in perf, an inlined
+    // function is the same wherever it was inlined.
     std::vector<std::tuple<uint32_t, uint64_t, uint32_t>> order;
     order.reserve(frames.size());
     for (const Location& frame : frames)
         order.emplace_back(frame.binary != nullptr ? frame.binary->number : 0,
-                           frame.symbol != nullptr ? frame.symbol->start : frame.symbol_address,
+                           frame.is_inlined          ? 0
+                           : frame.symbol != nullptr ? frame.symbol->start
+                                                     : frame.symbol_address,
                            order.size());
     const auto identity = [&](const auto& entry) {
         return std::tie(std::get<0>(entry), std::get<1>(entry), texts[std::get<2>(entry)]);

@@ -33,6 +33,8 @@ struct Query {
     bool children = false;
     std::optional<CallGraphStyle> call_graph;
     size_t most_frames = SIZE_MAX;
+    // Without it, a frame stands for the calls that were inlined at its address too.
+    bool with_inlined_frames = true;
 
     std::vector<const SortKey*> keys() const {
         std::vector<const SortKey*> found;
@@ -44,6 +46,18 @@ struct Query {
     }
     // Then a filter on code picks rows, and a sample counts if any of its frames is picked.
     bool callers_have_rows() const { return children && any_key_is(SortKey::of_code); }
+    // Then frames are told apart by their instructions, and not only by their functions.
+    bool has_exact_frames() const {
+        return any_key_is(SortKey::of_instruction) || (call_graph && call_graph->with_source_lines);
+    }
+    // Whether inlined calls become frames, which they do only where that can show. In a comparison,
+    // they would tell which side has DWARF and not what has changed.
+    bool expands_frames() const {
+        const bool names_callers = any_key_is(SortKey::of_symbol) ||
+                                   any_key_is(SortKey::of_source) || selection.needs_symbols();
+        return with_inlined_frames && !key_options.comparable &&
+               (call_graph || (callers_have_rows() && names_callers));
+    }
     bool any_key_is(SortKey::Traits trait) const {
         return std::ranges::any_of(keys(), [&](const SortKey* key) { return key->is(trait); });
     }

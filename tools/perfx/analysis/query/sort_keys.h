@@ -74,6 +74,8 @@ struct SortKey {
         of_trace = 1 << 9,
         // It reads the data's symbol too.
         of_variable = 1 << 10 | of_data,
+        // It goes by the source line, which differs between the frames at one address.
+        of_source = 1 << 11 | of_instruction,
     };
 
     std::string_view name;

@@ -4,6 +4,7 @@
 #include <bit>
 #include <numeric>
 
+#include "analysis/query/inlined_frames.h"
 #include "analysis/query/key_column.h"
 
 namespace perfx {
@@ -53,9 +54,11 @@ Location leaf_in(const uint64_t* words, FrameDetail detail, const Session& sessi
 auto identity_of(const Location& frame) {
     const Mapping unmapped;
     const Mapping& mapping = frame.mapping != nullptr ? *frame.mapping : unmapped;
+    // An inlined function is the same wherever it was inlined.
     return std::tuple(frame.binary != nullptr ? frame.binary->number : 0, frame.symbol != nullptr,
-                      frame.symbol != nullptr ? frame.symbol->start : 0, frame.address,
-                      mapping.start, mapping.end, mapping.file_offset);
+                      frame.symbol != nullptr && !frame.is_inlined ? frame.symbol->start : 0,
+                      frame.is_inlined ? frame.symbol->name : std::string_view(), frame.address,
+                      mapping.start, mapping.end, mapping.file_offset, frame.is_return);
 }
 
 // Puts each distinct one of `found` in `frames`, and returns where.
@@ -63,7 +66,8 @@ std::vector<uint32_t> sort_frames(std::vector<Location> found, FrameDetail detai
                                   std::vector<Location>& frames) {
     for (Location& frame : found) {
         if (detail == FrameDetail::function)
-            frame = {0, 0, nullptr, frame.binary, frame.symbol};
+            frame = {
+                .binary = frame.binary, .symbol = frame.symbol, .is_inlined = frame.is_inlined};
     }
     std::vector<uint32_t> order(found.size()), indexes(found.size());
     std::iota(order.begin(), order.end(), 0);
@@ -164,15 +168,20 @@ Stacks stacks_from(const SampleCounts& counts, const Session& session,
         const size_t first = numbers.size();
         for (const std::vector<uint32_t>& label : labels)
             numbers.push_back(label[stacks.all.size()]);
-        numbers.push_back(
-            indexes[counts.frames.size() + leaves[key.subspan(leaf_word, leaf_words)].number]);
-        const Location& leaf = stacks.frames[numbers.back()];
+        const uint32_t leaf =
+            indexes[counts.frames.size() + leaves[key.subspan(leaf_word, leaf_words)].number];
+        // If the chain starts in the leaf's function, the leaf takes that frame's place, after the
+        // calls that were inlined there.
         const KeyTable::Key chain = key.subspan(leaf_word + leaf_words);
-        for (size_t i = 0; i < chain.size(); i++) {
-            const Location& frame = counts.frames[chain[i]];
-            if (i > 0 || frame.binary != leaf.binary || frame.symbol != leaf.symbol)
-                numbers.push_back(indexes[chain[i]]);
-        }
+        const auto outer = std::ranges::find_if(
+            chain, [&](uint64_t frame) { return !counts.frames[frame].is_inlined; });
+        const bool starts_in_leaf = outer != chain.end() &&
+                                    counts.frames[*outer].binary == stacks.frames[leaf].binary &&
+                                    counts.frames[*outer].symbol == stacks.frames[leaf].symbol;
+        if (!starts_in_leaf)
+            numbers.push_back(leaf);
+        for (auto frame = chain.begin(); frame != chain.end(); ++frame)
+            numbers.push_back(starts_in_leaf && frame == outer ? leaf : indexes[*frame]);
         const auto own = std::span(numbers).subspan(first);
         stacks.all.push_back({{key[0] & ~only_callers_flag},
                               own.first(keys.size()),
@@ -192,32 +201,36 @@ Pending<Stacks> gather_stacks(Pass& pass, Query query, FrameDetail detail) {
     query.order.push_back({detail == FrameDetail::function ? &function_key : &address_key, {}, {}});
     query.order.push_back(term_named("weight1", true));
     query.call_graph.emplace();
+    query.with_inlined_frames &= detail == FrameDetail::function;
     return [counts = count_samples(pass, query), &pass, keys, options = query.key_options, detail] {
         return stacks_from(counts(), pass.session(), keys, options, detail);
     };
 }
 
+std::string function_name(const Location& frame, const Session& session) {
+    if (frame.binary == nullptr)
+        return "[unknown]";
+    if (frame.symbol != nullptr)
+        return session.name_of(*frame.symbol);
+    const std::string& file = frame.binary->short_name;
+    return file.starts_with('[') ? file : "[" + file + "]";
+}
+
 void merge_by_source_line(const Session& session, Stacks& stacks) {
-    using Line = std::pair<std::string, unsigned>;
-    std::map<std::tuple<const Symbol*, Line, Line>, uint32_t> firsts;
+    using Lines = std::vector<std::tuple<const Symbol*, std::string, unsigned>>;
+    std::map<Lines, uint32_t> firsts;
+    const auto sources = source_frames_of(stacks.frames, session, true);
     std::vector<uint32_t> stand_ins(stacks.frames.size());
     std::iota(stand_ins.begin(), stand_ins.end(), 0);
     for (uint32_t& number : stand_ins) {
-        const Location& frame = stacks.frames[number];
-        if (frame.symbol == nullptr)
+        if (stacks.frames[number].symbol == nullptr)
             continue;
-        const auto line_at = [&](uint64_t symbol_address) {
-            const SourceLine line =
-                session.source_line(*frame.binary, symbol_address).value_or(SourceLine{});
-            return Line(line.path, line.line);
-        };
-        // As a caller, a frame has the line of the byte before it.
-        const uint64_t before =
-            frame.symbol_address - (frame.symbol_address > frame.symbol->start ? 1 : 0);
-        number =
-            firsts
-                .try_emplace({frame.symbol, line_at(frame.symbol_address), line_at(before)}, number)
-                .first->second;
+        Lines lines;
+        for (const SourceFrame& source : sources[number]) {
+            const SourceLine line = source.line.value_or(SourceLine{});
+            lines.emplace_back(source.function, line.path, line.line);
+        }
+        number = firsts.try_emplace(std::move(lines), number).first->second;
     }
     std::vector<uint32_t>& numbers = *stacks.numbers;
     for (const Stack& stack : stacks.all) {

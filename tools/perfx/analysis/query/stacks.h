@@ -7,8 +7,9 @@
 namespace perfx {
 
 enum class FrameDetail {
-    // A frame has only its binary and its symbol.
+    // A frame has only its binary and its symbol, and inlined calls are frames.
     function,
+    // A frame is an address, which stands for the calls that were inlined there too.
     instruction,
 };
 
@@ -42,6 +43,9 @@ struct Stacks {
 // Stacks are also told apart by the query's keys. A filter on code goes by where a sample fell, and
 // with Query::children by its callers too.
 Pending<Stacks> gather_stacks(Pass& pass, Query query, FrameDetail detail);
+
+// The name of a frame that is a function. Code with no symbol goes by its binary, in brackets.
+std::string function_name(const Location& frame, const Session& session);
 
 // Lets one instruction stand for all of its source line, or with no lines all of its function.
 void merge_by_source_line(const Session& session, Stacks& stacks);

@@ -23,6 +23,10 @@ struct Location {
     DataKind kind = DataKind::unknown;
     // It is a caller's frame, and its address is that of the instruction after the call.
     bool is_return = false;
+    // Only once inlined calls are frames: whether this is one, and its index in
+    // Session::frames_at().
+    bool is_inlined = false;
+    uint8_t inner_frames = 0;
 
     // The symbol address that has this frame's source line and inlined calls.
     uint64_t executing() const {

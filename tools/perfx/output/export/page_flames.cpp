@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <map>
 
+#include "analysis/query/code_cells.h"
 #include "analysis/session/event_labels.h"
 #include "output/export/page_names.h"
 
@@ -90,7 +91,11 @@ public:
 
 private:
     std::span<const uint32_t> frames_of(const Stack& stack) const {
-        return style_.with_callers ? stack.frames : stack.frames.first(1);
+        if (style_.with_callers)
+            return stack.frames;
+        return {std::ranges::find_if(stack.frames,
+                                     [&](uint32_t i) { return !stacks_.frames[i].is_inlined; }),
+                1};
     }
 
     bool fits(const CallNode& root) {
@@ -229,15 +234,18 @@ private:
         if (number >= stacks_.frames.size())
             return {stacks_.labels[0][number - stacks_.frames.size()].text, "", "root"};
         const Location& frame = stacks_.frames[number];
+        std::string name = function_name(frame, session_);
         if (frame.binary == nullptr)
-            return {"[unknown]", "", "unresolved"};
+            return {name, "", "unresolved"};
         const Binary& binary = *frame.binary;
         const std::string& file = binary.short_name;
         if (frame.symbol == nullptr)
-            return {file.starts_with('[') ? file : "[" + file + "]", file, "unresolved"};
+            return {name, file, "unresolved"};
+        if (frame.is_inlined)
+            name += inlined_suffix;
         const bool is_kernel = binary.is(ObjectSpec::Kind::kernel) ||
                                binary.is(ObjectSpec::Kind::module) || binary.only_symbol;
-        return {session_.name_of(*frame.symbol), file, is_kernel ? "kernel" : "user"};
+        return {name, file, is_kernel ? "kernel" : "user"};
     }
 
     const Session& session_;

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/query/inlined_frames.h"
 #include "analysis/session/event_labels.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -23,7 +24,7 @@ namespace in_sample { enum : unsigned { location_id = 1, value, label }; }
 namespace in_label { enum : unsigned { key = 1, str, num, num_unit }; }
 namespace in_mapping {
 enum : unsigned { id = 1, memory_start, memory_limit, file_offset, filename, build_id,
-                  has_functions, has_filenames, has_line_numbers };
+                  has_functions, has_filenames, has_line_numbers, has_inline_frames };
 }
 namespace in_location { enum : unsigned { id = 1, mapping_id, address, line }; }
 namespace in_line { enum : unsigned { function_id = 1, line }; }
@@ -56,13 +57,8 @@ public:
           style_(style),
           mask_(mask),
           gzip_(sink),
-          // Those name the call itself.
-          callers_are_returns_(std::ranges::none_of(recording_.events.all(),
-                                                    [](const RecordedEvent& event) {
-                                                        return (event.attr.branch_sample_type &
-                                                                PERF_SAMPLE_BRANCH_CALL_STACK) != 0;
-                                                    })),
-          location_ids_(2 * stacks.frames.size()) {
+          sources_(source_frames_of(stacks.frames, session, true)),
+          location_ids_(stacks.frames.size()) {
         string_id("");
     }
 
@@ -93,6 +89,7 @@ private:
         uint64_t samples = 0;
         bool has_functions = false;
         bool has_lines = false;
+        bool has_inlined_calls = false;
     };
 
     // A string of proto3 must be UTF-8, and pprof prints names to terminals as they are.
@@ -184,7 +181,7 @@ private:
         for (const Stack& stack : stacks_.all) {
             locations.clear();
             for (const uint32_t frame : stack.frames)
-                locations.push_back(location_id(frame, !locations.empty()));
+                locations.push_back(location_id(frame));
             if (const Location& leaf = stacks_.frames[stack.frames[0]]; leaf.mapping != nullptr)
                 use_of(*leaf.mapping).samples += stack.samples;
             values.assign(value_count_, 0);
@@ -219,8 +216,8 @@ private:
         return mappings_[number];
     }
 
-    uint64_t location_id(uint32_t number, bool is_caller) {
-        uint64_t& id = location_ids_[2 * size_t{number} + (is_caller ? 1 : 0)];
+    uint64_t location_id(uint32_t number) {
+        uint64_t& id = location_ids_[number];
         if (id != 0)
             return id;
         id = ++location_count_;
@@ -234,24 +231,24 @@ private:
                 use.start, mask_.moves(*frame.mapping) ? KernelMask::start_of(address) : address);
             use.limit = std::max(use.limit, address + 1);
             location.number(in_location::mapping_id, use.id);
-            if (frame.symbol != nullptr)
-                location.message(in_location::line, line_of(frame, is_caller, use));
+            for (const SourceFrame& source : sources_[number]) {
+                if (frame.symbol != nullptr)
+                    location.message(
+                        in_location::line,
+                        line_of(source.is_inlined ? *source.function : *frame.symbol, source, use));
+            }
         }
         out_.message(in_profile::location, location);
         return id;
     }
 
-    ProtoMessage line_of(const Location& frame, bool is_caller, MappingUse& use) {
-        // A return address can be on the line after its call.
-        const bool steps_back =
-            is_caller && callers_are_returns_ && frame.symbol_address > frame.symbol->start;
-        const SourceLine source =
-            session_.source_line(*frame.binary, frame.symbol_address - (steps_back ? 1 : 0))
-                .value_or(SourceLine{});
+    ProtoMessage line_of(const Symbol& function, const SourceFrame& frame, MappingUse& use) {
+        const SourceLine source = frame.line.value_or(SourceLine{});
+        use.has_inlined_calls |= frame.is_inlined;
         use.has_functions = true;
         use.has_lines |= source.line != 0;
         ProtoMessage line;
-        line.number(in_line::function_id, function_id(*frame.symbol, source.path));
+        line.number(in_line::function_id, function_id(function, source.path));
         return line.number(in_line::line, source.line);
     }
 
@@ -287,7 +284,8 @@ private:
                 .number(in_mapping::filename, string_id(binary.long_name))
                 .number(in_mapping::has_functions, use.has_functions)
                 .number(in_mapping::has_filenames, use.has_lines)
-                .number(in_mapping::has_line_numbers, use.has_lines);
+                .number(in_mapping::has_line_numbers, use.has_lines)
+                .number(in_mapping::has_inline_frames, use.has_inlined_calls);
             if (binary.spec)
                 mapping.number(in_mapping::build_id, string_id(binary.spec->build_id));
             out_.message(in_profile::mapping, mapping);
@@ -310,7 +308,8 @@ private:
     const PprofStyle& style_;
     KernelMask& mask_;
     GzipWriter gzip_;
-    const bool callers_are_returns_;
+    // For each frame.
+    const std::vector<std::vector<SourceFrame>> sources_;
     // The part of the profile that has yet to be compressed. Its fields can come in any order.
     ProtoMessage out_;
 
@@ -318,7 +317,7 @@ private:
     // By the event's index.
     std::vector<size_t> first_values_;
     size_t value_count_ = 0;
-    // For each frame: as where a sample fell, and as a caller. 0 until it is written.
+    // For each frame. It is 0 until it is written.
     std::vector<uint64_t> location_ids_;
     uint64_t location_count_ = 0;
     KeyNumbers functions_, mapping_numbers_;

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/query/code_cells.h"
 #include "analysis/session/event_labels.h"
 #include "analysis/session/irq_labels.h"
 #include "base/text.h"
@@ -216,21 +217,55 @@ void SampleText::binary(const Location& location) {
     *out_ << ')';
 }
 
-void SampleText::frame(const Location& location) {
+[[gnu::always_inline]] inline void SampleText::place(const Location& location) {
     out_->hex(location.address, 16);
     if (has(Field::sym)) {
         *out_ << ' ';
         symbol(location, has(Field::symoff));
     }
-    binary(location);
-    if (!has(Field::srcline) || location.binary == nullptr)
-        return;
-    if (const auto line = session_.source_line(*location.binary, location.symbol_address))
+    if (!location.is_inlined)
+        binary(location);
+}
+
+void SampleText::source_line(const Location& location, const std::optional<SourceLine>& line) {
+    if (line)
         (*out_ << "\n  " << printable(line->path) << ':').decimal(line->line);
     else
         (*out_ << "\n  " << printable(location.binary->short_name) << '[')
                 .hex(location.symbol_address)
             << ']';
+}
+
+void SampleText::frame(const Location& location) {
+    place(location);
+    if (has(Field::srcline) && location.binary != nullptr)
+        source_line(location, session_.source_line(*location.binary, location.executing()));
+}
+
+// Prints a line for each call that was inlined at the address, and then one for its symbol.
+[[gnu::noinline]] void SampleText::inlined_frames(Location location) {
+    const bool with_lines = has(Field::srcline);
+    uint64_t* where = source_places_[std::array{uint64_t{location.binary->number} << 1 | with_lines,
+                                                location.executing()}];
+    if (where[1] == 0) {
+        where[0] = source_frames_.size();
+        std::ranges::move(session_.frames_at(*location.binary, location.executing(), with_lines),
+                          std::back_inserter(source_frames_));
+        where[1] = source_frames_.size();
+    }
+    const Symbol* const own = location.symbol;
+    for (size_t i = where[0]; i < where[1]; i++) {
+        const SourceFrame& source = source_frames_[i];
+        location.symbol = source.is_inlined ? source.function : own;
+        location.is_inlined = source.is_inlined;
+        *out_ << '\t';
+        place(location);
+        if (with_lines)
+            source_line(location, source.line);
+        if (source.is_inlined)
+            *out_ << inlined_suffix;
+        *out_ << '\n';
+    }
 }
 
 void SampleText::code() {
@@ -240,7 +275,15 @@ void SampleText::code() {
         return;
     }
     *out_ << '\n';
+    // Only a name or a line tells the frames at one address apart.
+    const bool may_expand = has(Field::sym) || has(Field::srcline);
+    const Binary* plain = nullptr;
     resolver_.for_each_frame(*sample_, style_.most_frames, [&](const Location& location) {
+        if (location.binary != plain && location.binary != nullptr) {
+            if (may_expand && session_.may_have_inlined_calls(*location.binary))
+                return inlined_frames(location);
+            plain = location.binary;
+        }
         *out_ << '\t';
         frame(location);
         *out_ << '\n';

@@ -73,7 +73,10 @@ private:
     bool shows_chain() const;
     void symbol(const Location& location, bool with_offset);
     void binary(const Location& location);
+    void place(const Location& location);
+    void source_line(const Location& location, const std::optional<SourceLine>& line);
     void frame(const Location& location);
+    void inlined_frames(Location location);
     void registers(const Registers& registers, uint64_t mask);
     void branches(Field form);
 
@@ -91,6 +94,9 @@ private:
     // Where each text starts in `texts_`, plus one, and its size.
     KeyTable memos_{2};
     std::string texts_;
+    // For each address in a binary with DWARF, where its frames start and end in `source_frames_`.
+    KeyTable source_places_{2};
+    std::vector<SourceFrame> source_frames_;
 
     const Sample* sample_ = nullptr;
     const Thread* thread_ = nullptr;

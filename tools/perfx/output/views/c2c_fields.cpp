@@ -54,9 +54,16 @@ const CodeName& CodeNames::of(const LineAccess& access) {
         name.symbol = session_.name_of(*symbol);
         name.offset -= symbol->start;
     }
-    if (const auto line =
-            with_source_ ? session_.source_line(*code.binary, code.symbol_address) : std::nullopt)
-        name.source = fmt::format("{}:{}", line->path, line->line);
+    if (!with_source_)
+        return name;
+    const auto line_text = [](const std::optional<SourceLine>& line) {
+        return line ? fmt::format("{}:{}", line->path, line->line) : "";
+    };
+    const auto frames = session_.frames_at(*code.binary, code.symbol_address, true);
+    name.source = line_text(frames[0].line);
+    for (size_t i = 0; frames.size() > 1 && i < frames.size(); i++)
+        name.frames.emplace_back(session_.name_of(*frames[i].function),
+                                 frames[i].line ? line_text(frames[i].line) : "??:0");
     return name;
 }
 

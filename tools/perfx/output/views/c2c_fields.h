@@ -25,6 +25,9 @@ struct CodeName {
     uint64_t offset = 0;
     std::string binary;
     std::string source;
+    // If the code was inlined: the name and the line of each function that it is in, from the
+    // innermost to the symbol.
+    std::vector<std::pair<std::string, std::string>> frames;
 };
 
 class CodeNames {

@@ -160,6 +160,10 @@ void ContentionRows::add_code(LineAccesses run, RowWriter& table) {
             table.value("sym", text_value(name.symbol));
             table.value("symoff", hex_value(name.offset));
             table.value("srcline", text_value(name.source));
+            std::string frames;
+            for (const auto& [function, line] : name.frames)
+                frames.append(frames.empty() ? "" : ";").append(function).append(" ").append(line);
+            table.value("inlined", text_value(frames));
         }
     }
     add_sums({run, report_.measure}, table);

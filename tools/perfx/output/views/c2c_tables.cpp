@@ -235,8 +235,14 @@ void ContentionTables::add_code(const LineAccess& access, RowWriter& table) {
                    fmt::format("[{}] {}{}{:#x}", mode_letter(access.mode), cut(name.symbol),
                                name.symbol.empty() ? "" : "+", name.offset));
     table.text("Object", name.binary.empty() ? "[unknown]" : name.binary);
-    if (by.iaddr)
-        table.text("Source:Line", name.source);
+    if (!by.iaddr)
+        return;
+    std::string source = name.frames.empty() ? name.source : "";
+    for (const auto& frame : name.frames)
+        source += &frame == &name.frames.back()
+                      ? frame.second
+                      : fmt::format("{} in {} (inlined) at ", frame.second, cut(frame.first));
+    table.text("Source:Line", source);
 }
 
 std::string ContentionTables::nodes_text(LineAccesses run, const AccessSums& whole) const {

@@ -76,7 +76,8 @@ def of_the_kernel(image, module, direct_map, physical, hides_maps=False):
     "report --format html", "report -s symoff,srcline,addr,trace --format html",
     "mem report -s +dcacheline,phys_daddr,phys_page,phys_line --format html",
     "mem report --summary --format html", "c2c report --format html", "report --format pprof",
-    "mem report -s sym,srcline,addr,symbol_daddr,phys_daddr,phys_page,trace --format pprof"])
+    "mem report -s sym,srcline,addr,symbol_daddr,phys_daddr,phys_page,trace --format pprof",
+    "mem report -s sym,srcline,addr,symbol_daddr,phys_daddr,phys_page,trace --format folded"])
 def test_the_output_is_the_same_wherever_the_kernel_was(command, hides_maps):
     def outputs(*options):
         done = [run(*command.split(), *options, data=of_the_kernel(*boot, hides_maps)).stdout

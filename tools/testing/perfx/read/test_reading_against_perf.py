@@ -76,8 +76,11 @@ def test_only_the_name_of_a_stub_is_left_out(line, name):
 
 
 def both(perf, path, command):
+    # perf 6.12 shows inlined calls only in the stacks that it unwinds. test_inlined.py has them.
+    words = command.split() + ["--no-inline"] * command.startswith(("script", "report"))
+
     def text(**program):
-        found = squeezed(run(*command.split(), "-f", "-i", path, **program).out)
+        found = squeezed(run(*words, "-f", "-i", path, **program).out)
         return [re.sub(PLT, "stub", line.replace("of events '", "of event '")) for line in found
                 if not re.match(r"#$|# (\.\.\.|To |Tip|\(|missing)", line)]
     ours, theirs = text(), text(program=perf)

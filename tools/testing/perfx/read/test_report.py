@@ -114,7 +114,7 @@ def test_names_stay_text():
 @pytest.mark.parametrize("options,status,words", [
     ("-s sim", 2, "not provided"), ("-s symbl", 2, "did you mean symbol"), ("-s pa", 2, "parent"),
     ("--time 5,1", 2, "--time cannot be"), ("--time 200%", 2, "--time cannot be"),
-    ("--percent-limit x", 2, "from 0 to 100"), ("--format xml", 2, "json, html or pprof"),
+    ("--percent-limit x", 2, "from 0 to 100"), ("--format xml", 2, "html, pprof or folded"),
     ("-g bogus", 2, "does not know"), ("-b", 2, "not provided"), ("old.data", 2, "-i old.data"),
     ("--jobs 0", 2, "from 1 to"), ("-g", 1, "record with -g"),
     ("--mem-mode", 1, "perfx mem record"), ("--symfs /no/where", 1, "not a directory")])

@@ -53,11 +53,21 @@ def saved(directory, data, name="perf.data"):
 class Program:
     """A compiled program, and where its symbols are according to binutils."""
 
-    def __init__(self, path, source, *flags):
-        self.path = path
+    def __init__(self, path, source, *flags, compiler="g++"):
         path.with_suffix(".cpp").write_text(source)
-        subprocess.check_call(["g++", "-g", "-O1", "-fno-omit-frame-pointer", "-Wl,--build-id",
-                               *flags, path.with_suffix(".cpp"), "-o", path])
+        subprocess.check_call([compiler, "-g", "-O1", "-fno-omit-frame-pointer", "-Wl,--build-id",
+                               *flags, path.with_suffix(".cpp"), "-o", path], cwd=path.parent)
+        self.read(path)
+
+    @classmethod
+    def at(cls, path):
+        """One that has been built already."""
+        program = cls.__new__(cls)
+        program.read(path)
+        return program
+
+    def read(self, path):
+        self.path = path
         listing = subprocess.check_output(["nm", "--defined-only", path], text=True)
         self.symbols = {line.split()[2]: int(line.split()[0], 16) for line in listing.splitlines()}
         headers = subprocess.check_output(["readelf", "-lnW", path], text=True)
