@@ -92,6 +92,7 @@ lint: deps ## run only the linters
 	@scripts/test quick -- project/test_lint.py project/test_clang_tidy.py
 
 bench: deps ## measure counting, recording and reading, against upstream perf; B=reading picks one
+	@scripts/install-deps bench
 	@scripts/bench $(B)
 
 fuzz: deps ## fuzz each parser under the sanitizers, for MINUTES=15 each; F=spe picks one

@@ -57,7 +57,8 @@ add_module(isa USES base LINKS ${ZYDIS_LIBRARY} ALONE arm64_text.cpp)
 add_module(symbols USES base isa model perfdata
   LINKS ${DW_LIBRARY} ${ELF_LIBRARY} ${IBERTY_LIBRARY} ${LZMA_LIBRARY} ${Z_LIBRARY}
         ${DEFLATE_LIBRARY} ${ZSTD_LIBRARY} ${CMAKE_DL_LIBS})
-add_module(unwind USES base isa model perfdata symbols LINKS ${DW_LIBRARY} ${Z_LIBRARY})
+add_module(symbols/cache USES base isa model perfdata symbols)
+add_module(unwind USES base isa model perfdata symbols LINKS ${DW_LIBRARY})
 
 # These two know nothing of recordings or kernels. The macros of ncurses would break other files.
 add_module(table USES base)
@@ -93,8 +94,8 @@ set(analysis analysis/session analysis/query analysis/memory analysis/c2c analys
 
 # At its end the recorder reads its own file, to learn which binaries were sampled.
 add_module(recorder
-  USES base isa model perfdata spe symbols unwind live/host live/events live/counting live/irq
-       live/cost analysis/session analysis/query
+  USES base isa model perfdata spe symbols symbols/cache unwind live/host live/events live/counting
+       live/irq live/cost analysis/session analysis/query
   LINKS ${NUMA_LIBRARY})
 
 set(results ${below_analysis} screen ${live} ${analysis})

@@ -16,7 +16,7 @@
 #include "base/pending_file.h"
 #include "base/proc_pids.h"
 #include "live/events/perf_clock.h"
-#include "symbols/build_id_cache.h"
+#include "symbols/cache/build_id_cache.h"
 #include "symbols/program.h"
 
 namespace perfx {

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/path_walk.h"
-#include "symbols/cache_limit.h"
+#include "symbols/cache/cache_limit.h"
 #include "symbols/program.h"
 
 namespace perfx {

@@ -8,7 +8,7 @@
 
 #include "perfdata/features.h"
 #include "recorder/mapped_files.h"
-#include "symbols/build_id_cache.h"
+#include "symbols/cache/build_id_cache.h"
 
 namespace perfx {
 

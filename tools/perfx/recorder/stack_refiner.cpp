@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "recorder/stack_refiner.h"
 
-#include "symbols/build_id_cache.h"
+#include "symbols/cache/build_id_cache.h"
 #include "symbols/program.h"
 #include "symbols/running_kernel.h"
 

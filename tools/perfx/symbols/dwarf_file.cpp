@@ -33,6 +33,48 @@ bool is_packed(const Section& section) {
     return (section.sh_flags & SHF_COMPRESSED) != 0 || has_gnu_packing(section);
 }
 
+bool has_other_byte_order(const ElfFile& file) {
+    return (file.header().e_ident[EI_DATA] == ELFDATA2MSB) !=
+           (std::endian::native == std::endian::big);
+}
+
+const Section* debug_section(const ElfFile& file, std::string_view name) {
+    const Section* section = file.section(std::string(".debug_").append(name));
+    return section != nullptr ? section : file.section(std::string(".zdebug_").append(name));
+}
+
+struct Packing {
+    Bytes content;
+    uint32_t method;
+    uint64_t size;
+};
+
+// Nothing if the section is damaged, or its method is unknown.
+std::optional<Packing> packing_of(const ElfFile& file, const Section& section) {
+    const bool is_gnu = has_gnu_packing(section);
+    ByteReader reader(file.content(section), is_gnu ? std::endian::native == std::endian::little
+                                                    : has_other_byte_order(file));
+    if (is_packed(section) && reader.rest().size() < sizeof(Elf64_Chdr))
+        return std::nullopt;
+    uint32_t method = 0;
+    uint64_t size = reader.rest().size();
+    if (is_gnu) {
+        method = text_of(reader.take(4)) == "ZLIB" ? ELFCOMPRESS_ZLIB : 0;
+        size = reader.read<uint64_t>();
+    } else if (is_packed(section)) {
+        // The method, the size and the alignment each take a word of the file's class.
+        const bool is_wide = file.header().e_ident[EI_CLASS] == ELFCLASS64;
+        method = reader.read<uint32_t>();
+        reader.take(is_wide ? 4 : 0);
+        size = is_wide ? reader.read<uint64_t>() : reader.read<uint32_t>();
+        reader.take(is_wide ? 8 : 4);
+    }
+    if ((is_packed(section) && method != ELFCOMPRESS_ZLIB && method != zstd_method) ||
+        size / best_packing_ratio > reader.rest().size())
+        return std::nullopt;
+    return Packing{reader.rest(), method, size};
+}
+
 bool unpack_into(std::span<std::byte> out, Bytes in, uint32_t method) {
     if (method == zstd_method)
         return ZSTD_decompress(out.data(), out.size(), in.data(), in.size()) == out.size();
@@ -48,15 +90,22 @@ bool unpack_into(std::span<std::byte> out, Bytes in, uint32_t method) {
 
 }  // namespace
 
+std::string copy_of_debug_section(const ElfFile& file, std::string_view name) {
+    const Section* section = debug_section(file, name);
+    const auto packing = section != nullptr ? packing_of(file, *section) : std::nullopt;
+    std::string copy(packing ? packing->size : 0, '\0');
+    if (packing &&
+        !unpack_into(std::as_writable_bytes(std::span(copy)), packing->content, packing->method))
+        copy.clear();
+    return copy;
+}
+
 DwarfFile::DwarfFile(ElfPointer file, std::unique_ptr<DwarfFile> shared)
     : file_(std::move(file)), shared_(std::move(shared)), image_(file_->image()) {
     if (std::ranges::none_of(file_->sections(), is_packed))
         return;
     for (const std::string_view name : used_sections) {
-        const Section* section = file_->section(std::string(".debug_").append(name));
-        if (section == nullptr)
-            section = file_->section(std::string(".zdebug_").append(name));
-        if (section != nullptr)
+        if (const Section* section = debug_section(*file_, name))
             add_packed(*section);
     }
     make_image();
@@ -70,37 +119,18 @@ DwarfFile::~DwarfFile() {
 }
 
 bool DwarfFile::is_swapped() const {
-    return (file_->header().e_ident[EI_DATA] == ELFDATA2MSB) !=
-           (std::endian::native == std::endian::big);
+    return has_other_byte_order(*file_);
 }
 
 void DwarfFile::add_packed(const Section& section) {
-    const bool is_gnu = has_gnu_packing(section);
-    ByteReader reader(file_->content(section),
-                      is_gnu ? std::endian::native == std::endian::little : is_swapped());
-    if (is_packed(section) && reader.rest().size() < sizeof(Elf64_Chdr))
-        return;
-    uint32_t method = 0;
-    uint64_t size = reader.rest().size();
-    if (is_gnu) {
-        method = text_of(reader.take(4)) == "ZLIB" ? ELFCOMPRESS_ZLIB : 0;
-        size = reader.read<uint64_t>();
-    } else if (is_packed(section)) {
-        // The method, the size and the alignment each take a word of the file's class.
-        const bool is_wide = file_->header().e_ident[EI_CLASS] == ELFCLASS64;
-        method = reader.read<uint32_t>();
-        reader.take(is_wide ? 4 : 0);
-        size = is_wide ? reader.read<uint64_t>() : reader.read<uint32_t>();
-        reader.take(is_wide ? 8 : 4);
-    }
-    if ((is_packed(section) && method != ELFCOMPRESS_ZLIB && method != zstd_method) ||
-        size / best_packing_ratio > reader.rest().size())
+    const std::optional<Packing> packing = packing_of(*file_, section);
+    if (!packing)
         return;
     Packed& packed = packed_.emplace_back();
-    packed.name = std::string(".").append(section.name.substr(is_gnu ? 2 : 1));
-    packed.content = reader.rest();
-    packed.method = method;
-    packed.size = size;
+    packed.name = std::string(".").append(section.name.substr(has_gnu_packing(section) ? 2 : 1));
+    packed.content = packing->content;
+    packed.method = packing->method;
+    packed.size = packing->size;
 }
 
 // The image has a file header, the sections, their names, and then their headers.

@@ -19,6 +19,9 @@
 
 namespace perfx {
 
+// The unpacked content of a section such as "frame", for .debug_frame. Empty if there is none.
+std::string copy_of_debug_section(const ElfFile& file, std::string_view name);
+
 // Any thread may call any method.
 class DwarfFile {
 public:

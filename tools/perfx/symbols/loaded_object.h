@@ -67,10 +67,10 @@ public:
     }
     std::vector<InlinedCall> inlined_calls(uint64_t symbol_address,
                                            bool with_lines) const override {
-        const Symbol* function = dwarf_ ? table_.find(symbol_address) : nullptr;
+        const Symbol* function = has_dwarf_ && dwarf() ? table_.find(symbol_address) : nullptr;
         if (function == nullptr)
             return {};
-        return dwarf_->inlined_calls(*function, symbol_address, with_lines);
+        return dwarf()->inlined_calls(*function, symbol_address, with_lines);
     }
     std::optional<DataField> field_of_variable(const Symbol& variable,
                                                uint64_t offset) const override {
@@ -83,6 +83,9 @@ public:
                                            uint64_t offset) const override {
         return dwarf() ? dwarf()->field_of_type(name, offset) : std::nullopt;
     }
+
+    // Lets inlined calls start `download_later` too, and not only lines, types and code.
+    void download_for_inlined_calls() { has_dwarf_ = true; }
 
     Origin origin;
     // The store sets it, unless the object's loader has.

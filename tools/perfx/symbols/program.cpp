@@ -80,6 +80,7 @@ Loaded read_found(const ElfPointer& runtime, const std::string& path, const Loca
             return LateDebugFile{file,
                                  DebugInfo::of(file, Layout::of_mapped_file(*runtime), locator)};
         };
+        loaded.binary->download_for_inlined_calls();
     }
     return loaded;
 }

@@ -5,8 +5,8 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <unordered_map>
-#include <zlib.h>
 
+#include "symbols/dwarf_file.h"
 #include "unwind/dwarf_cursor.h"
 
 namespace perfx {
@@ -100,18 +100,6 @@ std::optional<uint64_t> eh_frame_by_segment(const ElfFile& file) {
     return std::nullopt;
 }
 
-std::string inflated(Bytes packed, uint64_t size) {
-    // Deflate cannot do better than this, so a false size takes no memory.
-    constexpr uint64_t best_ratio = 1032, largest = uint64_t{1} << 30;
-    if (size > std::min(packed.size() * best_ratio, largest))
-        return {};
-    std::string content(size, '\0');
-    uLongf length = size;
-    const int status = uncompress(reinterpret_cast<Bytef*>(content.data()), &length,
-                                  reinterpret_cast<const Bytef*>(packed.data()), packed.size());
-    return status == Z_OK ? content : std::string();
-}
-
 }  // namespace
 
 std::unique_ptr<FrameSection> FrameSection::eh_frame_of(const ElfPointer& file,
@@ -125,24 +113,12 @@ std::unique_ptr<FrameSection> FrameSection::eh_frame_of(const ElfPointer& file,
                    : nullptr;
 }
 
-// libelf would unpack the section in place, while another thread may be reading the file's DWARF.
 std::unique_ptr<FrameSection> FrameSection::debug_frame_of(const ElfPointer& file,
                                                            Architecture architecture) {
-    const Section* old_style = file->section(".zdebug_frame");
-    const Section* section = old_style != nullptr ? old_style : file->section(".debug_frame");
-    if (section == nullptr)
-        return nullptr;
-    if (old_style == nullptr && (section->sh_flags & SHF_COMPRESSED) == 0)
-        return std::make_unique<FrameSection>(file, file->content(*section), std::nullopt,
-                                              architecture);
-    // The size follows "ZLIB" in the old style, and the type and a spare word in the new.
-    DwarfCursor in(file->content(*section));
-    in.take(old_style != nullptr ? 4 : offsetof(Elf64_Chdr, ch_size));
-    const uint64_t size = in.fixed<uint64_t>();
-    in.take(old_style != nullptr ? 0 : sizeof(Elf64_Chdr::ch_addralign));
-    const auto content = std::make_shared<const std::string>(
-        inflated(in.rest(), old_style != nullptr ? byte_swapped(size) : size));
-    return std::make_unique<FrameSection>(content, bytes_of(*content), std::nullopt, architecture);
+    const auto content = std::make_shared<const std::string>(copy_of_debug_section(*file, "frame"));
+    return content->empty() ? nullptr
+                            : std::make_unique<FrameSection>(content, bytes_of(*content),
+                                                             std::nullopt, architecture);
 }
 
 FrameSection::FrameSection(std::shared_ptr<const void> owner, Bytes content,

@@ -79,11 +79,6 @@ uint64_t nanoseconds_since(std::chrono::steady_clock::time_point start) {
 
 }  // namespace
 
-bool is_on_a_pmu(const Attr& attr) {
-    return attr.type != PERF_TYPE_SOFTWARE && attr.type != PERF_TYPE_TRACEPOINT &&
-           attr.type != PERF_TYPE_BREAKPOINT;
-}
-
 uint64_t own_cpu_time() {
     return nanoseconds_now(CLOCK_PROCESS_CPUTIME_ID);
 }

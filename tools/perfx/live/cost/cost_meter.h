@@ -12,9 +12,6 @@
 
 namespace perfx {
 
-// It needs a counter, where the others are the kernel's own doing.
-bool is_on_a_pmu(const Attr& attr);
-
 class CostMeter {
 public:
     // As CounterSet::hook_cost().

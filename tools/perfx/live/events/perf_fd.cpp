@@ -104,4 +104,9 @@ GroupReading read_group(const Fd& event, size_t max_members) {
     return reading;
 }
 
+bool is_on_a_pmu(const Attr& attr) {
+    return attr.type != PERF_TYPE_SOFTWARE && attr.type != PERF_TYPE_TRACEPOINT &&
+           attr.type != PERF_TYPE_BREAKPOINT;
+}
+
 }  // namespace perfx

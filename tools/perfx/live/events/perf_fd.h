@@ -37,4 +37,7 @@ void perf_set_period(const Fd& event, uint64_t value);
 
 GroupReading read_group(const Fd& event, size_t max_members);
 
+// It needs a counter, where the others are the kernel's own doing.
+bool is_on_a_pmu(const Attr& attr);
+
 }  // namespace perfx

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "live/events/perf_fd.h"
 
 namespace perfx {
 namespace {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "symbols/build_id_cache.h"
+#include "symbols/cache/build_id_cache.h"
 
 #include <csignal>
 #include <fcntl.h>

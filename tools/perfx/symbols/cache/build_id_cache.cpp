@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "symbols/build_id_cache.h"
+#include "symbols/cache/build_id_cache.h"
 
 #include <cerrno>
 #include <cstring>
@@ -12,8 +12,8 @@
 #include "base/pending_file.h"
 #include "base/privilege.h"
 #include "base/text.h"
+#include "symbols/cache/cache_limit.h"
 #include "symbols/cache_layout.h"
-#include "symbols/cache_limit.h"
 #include "symbols/elf_file.h"
 #include "symbols/kallsyms.h"
 

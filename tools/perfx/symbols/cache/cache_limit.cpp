@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "symbols/cache_limit.h"
+#include "symbols/cache/cache_limit.h"
 
 #include <algorithm>
 #include <cstdlib>
