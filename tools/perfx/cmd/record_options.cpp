@@ -274,8 +274,11 @@ void finish_record_options(Arguments operands, EventOptions& events, RecordConfi
     if (config.output.empty())
         throw UsageError("the file name of -o is empty", "give a name, or - for stdout");
 
+    // A precise event's address is of another instant than its stack.
+    const bool unwinds = config.samples(PERF_SAMPLE_CALLCHAIN) && config.sampling.user_frames &&
+                         config.sampling.call_graph.method != CallGraphMode::Method::frame_pointers;
     if (events.empty())
-        events.add(config.irqs.empty() ? "cycles:P" : "cycles");
+        events.add(config.irqs.empty() && !unwinds ? "cycles:P" : "cycles");
     config.list = events.finish();
 }
 

@@ -55,10 +55,12 @@ void unwind_everywhere(Bytes input) {
         std::vector<uint64_t> chain;
         unwinder.unwind(sample, code, SIZE_MAX, chain);
         unwinder.caller_without_record(sample, address, code);
-        require(!chain.empty() && chain[0] == address, "a chain starts at the sample");
+        require(!chain.empty(), "a chain has the sample");
         require(chain.size() <= 4 + 2 * stack_bytes / 8, "a chain is no longer than its stack");
         for (const uint64_t entry : std::span(chain).subspan(1))
-            require(entry >= file_start && entry <= jit_end + 1, "each caller is in code");
+            require((entry >= file_start && entry <= jit_end + 1) ||
+                        code.code_at(chain[0]).kind == CodeRegion::Kind::not_code,
+                    "each caller is in code");
     }
 }
 

@@ -44,9 +44,8 @@ constexpr auto wordings = std::to_array<Wording>({
     {"stacks_in_missing_binaries", "stacks that end in a binary that could not be read"},
     {"stacks_with_bad_frames", "stacks that end where the unwind tables led to no code"},
     {"stacks_with_broken_frame_pointers",
-     "stacks from frame pointers that were ended where they left executable memory"},
-    {"stacks_not_unwound",
-     "stacks that the recorder had no time to unwind, and that have only their innermost frame"},
+     "stacks from frame pointers that were ended where they left the mapped code"},
+    {"stacks_not_unwound", "stacks that the recorder had no time to unwind"},
     {"bad_jitdump_bytes", "damaged bytes of jitdump files that were skipped"},
 });
 

@@ -22,6 +22,8 @@
 namespace perfx {
 namespace {
 
+constexpr off_t largest_copy = 32 << 20;
+
 bool are_same_paths(const std::string& first, const std::string& second) {
     struct stat a {
     }, b{};
@@ -266,10 +268,9 @@ void MappedFiles::hold(MappedFile& file, bool is_new) {
 
 // The copy is invalid if it would take too long, or too much memory.
 Fd MappedFiles::copy_in_memory(const Fd& file) {
-    constexpr off_t largest = 32 << 20;
     struct stat before {
     }, after{};
-    if (fstat(file.get(), &before) != 0 || before.st_size > std::min(largest, may_copy_))
+    if (fstat(file.get(), &before) != 0 || before.st_size > std::min(largest_copy, may_copy_))
         return {};
     Fd copy(memfd_create("binary", MFD_CLOEXEC));
     if (!copy || !copy_content(file, copy) || fstat(file.get(), &after) != 0 ||
@@ -298,6 +299,14 @@ Fd MappedFiles::reopen(const MappedFile& file) {
         return mapped;
     Fd at_path = open_regular(file.path).fd;
     return is_it(at_path, false) ? std::move(at_path) : Fd();
+}
+
+ElfPointer MappedFiles::image_of(const MappedFile& file, bool is_new) {
+    ElfPointer mapped = elf_of(reopen(file));
+    if (!mapped || !is_new || file.held || file.copy || file.status.st_size > largest_copy ||
+        is_on_a_root(file.status, file.map.pid))
+        return mapped;
+    return ElfFile::from_memory(std::string(text_of(mapped->image())), file.path);
 }
 
 std::vector<DebugFile> MappedFiles::debug_files_of(const MappedFile& file, const Fd& program,

@@ -76,6 +76,9 @@ public:
 
     // Opens a program again, as it was mapped. It is invalid if that is no longer possible.
     static Fd reopen(const MappedFile& file);
+    // The same for reading while the run goes on, or null. One that `is_new` in this run is read
+    // into memory if it is small and would keep a mount busy.
+    static ElfPointer image_of(const MappedFile& file, bool is_new);
     // Those that can be found now, and that this machine's own packages do not provide.
     static std::vector<DebugFile> debug_files_of(const MappedFile& file, const Fd& program,
                                                  const Locator& locator);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "recorder/stack_refiner.h"
 
-#include "symbols/cache/build_id_cache.h"
 #include "symbols/program.h"
 #include "symbols/running_kernel.h"
 
@@ -61,14 +60,14 @@ StackRefiner::~StackRefiner() {
 }
 
 // The file is mapped now, while its process lives. Its tables are read when a sample needs them.
-std::shared_ptr<const FrameTable> StackRefiner::table_of(const MappedFile& file) {
+std::shared_ptr<const FrameTable> StackRefiner::table_of(const MappedFile& file, bool is_new) {
     std::shared_ptr<const FrameTable> table = tables_[&file].lock();
     if (table || file.kind != MappedFile::Kind::program)
         return table;
-    const ElfPointer elf = elf_of(MappedFiles::reopen(file));
+    const ElfPointer elf = MappedFiles::image_of(file, is_new);
     tables_[&file] = table = FrameTable::of(
         elf, [this, elf, path = file.path] { return separate_debug_file(*elf, path, locator_); });
-    // A mapping of any other file would keep its mount busy.
+    // Any other takes memory or keeps a mount busy, so it goes when its processes have.
     if (table && (file.held || file.copy))
         kept_tables_.push_back(table);
     return table;
@@ -79,7 +78,7 @@ void StackRefiner::notice_mapping(const MmapRecord& map, uint64_t time, const Ma
     const bool is_vdso = map.path == "[vdso]";
     if (is_vdso && !vdso_)
         vdso_ = FrameTable::of(ElfFile::from_memory(own_vdso(), "[vdso]"), [] { return nullptr; });
-    auto table = is_vdso ? vdso_ : file != nullptr ? table_of(*file) : nullptr;
+    auto table = is_vdso ? vdso_ : file != nullptr ? table_of(*file, time != 0) : nullptr;
     const CodeRegion region = {table             ? binary
                                : file != nullptr ? missing_binary
                                                  : jit,
@@ -251,14 +250,13 @@ void StackRefiner::refine_sample(const Record& record, const Parts& parts, std::
         const size_t first = chain_.size();
         const bool was_dropped = (record.misc & stack_was_dropped) != 0;
         code_.enter(sample_.pid, sample_.time);
-        StackEnd end = unwinder_.unwind(sample_, code_,
-                                        was_dropped ? std::min<size_t>(most, 1) : most, chain_);
-        if (chain_.size() == first) {
+        StackEnd end = unwinder_.unwind(sample_, code_, most, chain_);
+        if (was_dropped && end != StackEnd::whole)
+            end = StackEnd::not_unwound;
+        if (chain_.size() == first)
             chain_.pop_back();
-        } else {
-            end = was_dropped ? StackEnd::not_unwound : end;
+        else
             stacks_++;
-        }
         if (end != StackEnd::whole) {
             chain_.push_back(mark_of(end));
             unfinished_++;

@@ -55,7 +55,7 @@ private:
         size_t chain, after_chain, registers, stack, after_stack;
     };
 
-    std::shared_ptr<const FrameTable> table_of(const MappedFile& file);
+    std::shared_ptr<const FrameTable> table_of(const MappedFile& file, bool is_new);
     std::optional<Parts> decode(const Record& record, Sample& sample) const;
     void take_refined(std::string& refined);
     void run();

@@ -102,8 +102,18 @@ std::string copy_of_debug_section(const ElfFile& file, std::string_view name) {
 
 DwarfFile::DwarfFile(ElfPointer file, std::unique_ptr<DwarfFile> shared)
     : file_(std::move(file)), shared_(std::move(shared)), image_(file_->image()) {
-    if (std::ranges::none_of(file_->sections(), is_packed))
+    // dwz may share only strings, and libdw refuses a file with no units, lines or frames.
+    const bool has_only_strings =
+        debug_section(*file_, "info") == nullptr && !file_->has_line_table();
+    if (has_only_strings) {
+        static constexpr std::array<std::byte, 4> terminator{};
+        Packed& frames = packed_.emplace_back();
+        frames.name = ".debug_frame";
+        frames.content = terminator;
+        frames.size = terminator.size();
+    } else if (std::ranges::none_of(file_->sections(), is_packed)) {
         return;
+    }
     for (const std::string_view name : used_sections) {
         if (const Section* section = debug_section(*file_, name))
             add_packed(*section);

@@ -142,7 +142,7 @@ Unwinder::Step Unwinder::step_by_rule(Frame& frame) {
     if (rule.return_address.how == Recovery::How::undefined)
         return Step::outermost;
     const bool is_certain =
-        frame.facts.is_certain &&
+        frame.facts.is_certain && !is_skewed_ &&
         (registers_.has(roles_.stack_pointer) || !rule.cfa.is_in_register(roles_.stack_pointer));
     const std::optional<uint64_t> cfa = cfa_of(rule);
     // Only a function that has made no call can be without a frame.
@@ -156,7 +156,8 @@ Unwinder::Step Unwinder::step_by_rule(Frame& frame) {
         return Step::outermost;
     const Frame caller = caller_at(*return_address, !rule.is_signal);
     if (caller.kind == CodeRegion::Kind::not_code ||
-        (!is_certain && caller.kind == CodeRegion::Kind::binary && !caller.facts.follows_call))
+        (!is_certain && !rule.is_signal && caller.kind == CodeRegion::Kind::binary &&
+         !caller.facts.follows_call))
         return Step::failed;
 
     // All are found before any is changed, as one rule can name another's register.
@@ -186,7 +187,8 @@ Unwinder::Step Unwinder::step_by_rule(Frame& frame) {
 Unwinder::Step Unwinder::step_by_frame_pointer(Frame& frame, bool came_by_one) {
     const std::optional<uint64_t> record = registers_.find(roles_.frame_pointer);
     // Both ABIs clear it in a thread's entry. Other code can have any number there.
-    if (record == 0 && frame.is_return && (came_by_one || frame.kind == CodeRegion::Kind::binary))
+    if (record == 0 && frame.is_return &&
+        (came_by_one || (frame.kind == CodeRegion::Kind::binary && !frame.facts.follows_call)))
         return Step::outermost;
     if (!record || *record % 8 != 0)
         return Step::failed;
@@ -227,19 +229,50 @@ bool Unwinder::keeps_frame_record(const Frame& frame) const {
                : architecture_ == Architecture::arm64 && frame.is_return;
 }
 
+// The index of the return address that the kernel found at the present frame pointer. The kernel
+// began at the first one, so walking the same way tells.
+std::optional<size_t> Unwinder::place_in_kernels_chain(const Sample& sample) {
+    const Words& walked = sample.callchain;
+    const std::optional<uint64_t> wanted = registers_.find(roles_.frame_pointer);
+    size_t next = first_user_frame(walked) + 1;
+    // At a probe on a function's entry, x86 kernels first add the word at the stack pointer.
+    if (next < walked.size() && architecture_ == Architecture::x86_64 &&
+        stack_.word_at(stack_.start()) == walked[next] &&
+        stack_.word_at(first_frame_pointer_ + 8) != walked[next])
+        next++;
+    for (uint64_t record = first_frame_pointer_; wanted && next < walked.size(); next++) {
+        if (record == wanted)
+            return next;
+        // The kernel has stripped any signature.
+        constexpr uint64_t unsigned_bits = (uint64_t{1} << 36) - 1;
+        const auto above = stack_.word_at(record), return_address = stack_.word_at(record + 8);
+        if (!above || !return_address || ((*return_address ^ walked[next]) & unsigned_bits) != 0)
+            break;
+        record = *above;
+    }
+    return std::nullopt;
+}
+
+// Without the binary, the kernel's chain is all that a later reader with --symfs could name.
+void Unwinder::add_unchecked_callers(const Sample& sample, bool knows_code, size_t end,
+                                     std::vector<uint64_t>& chain) {
+    const Words& walked = sample.callchain;
+    for (size_t next = place_in_kernels_chain(sample).value_or(walked.size());
+         next < walked.size() && chain.size() < end; next++) {
+        const Frame caller = caller_at(walked[next], true);
+        if (walked[next] >= unfinished_mark ||
+            (knows_code && caller.kind == CodeRegion::Kind::not_code))
+            break;
+        chain.push_back(entry_of(caller));
+    }
+}
+
 StackEnd Unwinder::follow_kernels_chain(const Sample& sample, Frame frame, size_t end,
                                         std::vector<uint64_t>& chain) {
     const StackEnd unfinished = StackEnd::beyond_the_copy;
     const Words& walked = sample.callchain;
-    const std::optional<uint64_t> wanted = registers_.find(roles_.frame_pointer);
-    // The kernel began at the first frame pointer. Walking the same way tells which entry is next.
-    size_t next = first_user_frame(walked) + 1;
-    for (std::optional<uint64_t> record = first_frame_pointer_; record != wanted; next++) {
-        if (!record || next >= walked.size())
-            return unfinished;
-        record = stack_.word_at(*record);
-    }
-    for (; wanted && next < walked.size() && keeps_frame_record(frame); next++) {
+    for (size_t next = place_in_kernels_chain(sample).value_or(walked.size());
+         next < walked.size() && keeps_frame_record(frame); next++) {
         if (chain.size() == end)
             return StackEnd::whole;
         frame = caller_at(walked[next], true);
@@ -274,6 +307,26 @@ StackEnd Unwinder::unwind(const Sample& sample, CodeMap& code, size_t most,
         (sample.cpu_mode() == PERF_RECORD_MISC_KERNEL && sample.user_stack.empty() &&
          (sample.user_stack.data() == nullptr || frame.kind == CodeRegion::Kind::not_code)))
         return StackEnd::whole;
+
+    // A precise event has the address of the instruction that caused it. Its other registers may be
+    // from the interrupt that followed, where the kernel's chain starts, and its stack always is.
+    const size_t first = first_user_frame(sample.callchain), before = chain.size();
+    const uint64_t interrupted =
+        first < sample.callchain.size() ? sample.callchain[first] : frame.address;
+    is_skewed_ = sample.cpu_mode() == PERF_RECORD_MISC_USER &&
+                 (sample.event->attr.precise_ip > 0 || interrupted != frame.address);
+    if (is_skewed_ && interrupted != frame.address) {
+        registers_.set(roles_.program_counter, interrupted);
+        if (unwind_from(sample, frame_at(interrupted, false), most, chain) == StackEnd::whole)
+            return StackEnd::whole;
+        chain.resize(before);
+        start(sample, code);
+    }
+    return unwind_from(sample, frame, most, chain);
+}
+
+StackEnd Unwinder::unwind_from(const Sample& sample, Frame frame, size_t most,
+                               std::vector<uint64_t>& chain) {
     // Only damaged signal frames could lead to more frames than the stack has words.
     const size_t end = chain.size() + std::min(most, max_record_size),
                  impossible = chain.size() + 2 + sample.user_stack.size() / 8;
@@ -281,13 +334,20 @@ StackEnd Unwinder::unwind(const Sample& sample, CodeMap& code, size_t most,
 
     for (bool came_by_frame_pointer = false; chain.size() < end;) {
         if (frame.kind == CodeRegion::Kind::not_code ||
-            frame.kind == CodeRegion::Kind::missing_binary)
+            frame.kind == CodeRegion::Kind::missing_binary) {
+            add_unchecked_callers(sample, frame.kind != CodeRegion::Kind::not_code, end, chain);
             return StackEnd::missing_binary;
+        }
         if (chain.size() > impossible)
             return StackEnd::bad_frame;
         const FrameFacts facts = frame.facts;
         Step step = facts.rule != nullptr ? step_by_rule(frame) : Step::failed;
-        const bool tries_frame_pointer = step == Step::failed && !facts.is_certain;
+        // The frames of arm64's scalable vectors need their length, which few events can sample.
+        const bool is_scalable = architecture_ == Architecture::arm64 && facts.rule != nullptr &&
+                                 frame.is_return &&
+                                 (facts.rule->cfa.expression != nullptr ||
+                                  facts.rule->return_address.expression != nullptr);
+        const bool tries_frame_pointer = step == Step::failed && (!facts.is_certain || is_scalable);
         if (tries_frame_pointer)
             step = step_by_frame_pointer(frame, came_by_frame_pointer);
         came_by_frame_pointer = tries_frame_pointer;

@@ -93,8 +93,13 @@ private:
     Step step_by_frame_pointer(Frame& frame, bool came_by_one);
     Step failure() { return stack_.take_shortage() ? Step::beyond_the_copy : Step::failed; }
     bool keeps_frame_record(const Frame& frame) const;
+    StackEnd unwind_from(const Sample& sample, Frame frame, size_t most,
+                         std::vector<uint64_t>& chain);
+    std::optional<size_t> place_in_kernels_chain(const Sample& sample);
     StackEnd follow_kernels_chain(const Sample& sample, Frame frame, size_t end,
                                   std::vector<uint64_t>& chain);
+    void add_unchecked_callers(const Sample& sample, bool knows_code, size_t end,
+                               std::vector<uint64_t>& chain);
     uint64_t entry_of(const Frame& frame) const;
 
     const Architecture architecture_;
@@ -108,6 +113,8 @@ private:
     FrameRegisters registers_;
     StackCopy stack_{0, {}};
     uint64_t first_frame_pointer_ = 0;
+    // The registers may not be of the same instant as the address or the stack.
+    bool is_skewed_ = false;
     // The present frame does not start below this.
     uint64_t floor_ = 0;
 };

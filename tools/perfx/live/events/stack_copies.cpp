@@ -119,9 +119,12 @@ std::vector<std::string> fit_stack_copies(std::span<const StackEvent> events, si
             attr.sample_freq > least_lowered_frequency) {
             attr.sample_freq = std::max(lowered(attr.sample_freq, share / bytes_to_hold(attr)),
                                         least_lowered_frequency);
-            notes.assign(1, fmt::format("sampling is at {} Hz, as buffers of {} KiB hold no more "
-                                        "stacks; -F chooses the rate",
-                                        attr.sample_freq, ring_bytes >> 10));
+            std::erase_if(
+                notes, [](const std::string& note) { return note.starts_with("sampling is at"); });
+            notes.push_back(
+                fmt::format("sampling is at {} Hz, as buffers of {} KiB hold no more "
+                            "stacks; -F chooses the rate",
+                            attr.sample_freq, ring_bytes >> 10));
         }
         if (bytes_to_hold(attr) > share && event.mode.stack_bytes == 0) {
             const auto fitting =

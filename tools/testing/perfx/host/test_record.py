@@ -385,7 +385,7 @@ def test_the_last_recording_is_kept_as_old(work, tmp_path):
     ("-e cs -c 0 true", 2, "whole number"),
     ("-e cs/period=0/ true", 2, "whole number"),
     ("-e duration_time true", 2, "cannot be sampled"),
-    ("--call-graph dwarf true", 2, "not provided"),
+    ("--call-graph lbr true", 2, "not provided"),
     ("-b true", 2, "not provided"),
     ("-k sundial true", 2, "choose monotonic"),
     ("-m 0 true", 2, "such as 4M"),

@@ -9,7 +9,7 @@ import sys
 import pytest
 from build import PERFX
 from reading import report, run
-from recorder import needs_root, record, started, upstream
+from recorder import eventually, go_on, needs_root, record, recording, started, upstream
 from stepping import chains_in, compiled
 
 CLOCK = ("-e", "cpu-clock:u")
@@ -113,6 +113,18 @@ def test_short_processes_that_are_gone_before_they_are_unwound(tmp_path, known):
     record(tmp_path, *CLOCK, "-g", "sh", "-c", f"for i in $(seq 40); do {known} 2 plain; done")
     assert {stack[-1] for stack in spinning(tmp_path)} == {"_start"}
     assert report(cwd=tmp_path)["losses"].get("stacks_in_missing_binaries") is None
+
+
+@needs_root
+def test_a_file_system_can_be_unmounted_after_its_program_has_run(tmp_path, known):
+    (tmp_path / "mounted").mkdir()
+    with recording(tmp_path, *CLOCK, "-gN", "unshare", "-m", "sh", "-c",
+                   f"mount -t tmpfs none mounted && cp {known} mounted/copy && "
+                   "{ mounted/copy 1 forever & read _; kill $!; wait; umount mounted; }") as recorder:
+        eventually(lambda: (tmp_path / "perf.data").exists() and "mounted/copy" in run(
+            "script", "-F", "ip,dso", cwd=tmp_path, status=None).out)
+        go_on(recorder)
+        assert recorder.wait(60) == 0, recorder.stderr.read()
 
 
 def test_a_distributions_program(tmp_path):

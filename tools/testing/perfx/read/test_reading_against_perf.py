@@ -85,7 +85,16 @@ def both(perf, path, command):
                 if not re.match(r"#$|# (\.\.\.|To |Tip|\(|missing)", line)]
     ours, theirs = text(), text(program=perf)
     assert theirs
-    return ours, theirs
+    return ours, with_broken_chains_ended(theirs)
+
+
+def with_broken_chains_ended(lines):
+    """perf goes on through what frame pointers led to, where nothing is mapped."""
+    text = re.sub(r"(?m)^([0-9a-f]+ .* \((?:/.*|\[vdso\])\)\n)"
+                  r"[0-9a-f]+ \[unknown\] \(\[unknown\]\)\n(?:[0-9a-f]+ .*\)\n)*",
+                  r"\g<1>0 [unfinished: broken frame pointer]+0x0 ([unfinished])\n",
+                  "".join(f"{line}\n" for line in lines))
+    return text.splitlines()
 
 
 def known_to_both(ours, theirs):

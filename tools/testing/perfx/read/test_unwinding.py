@@ -11,7 +11,7 @@ import subprocess
 import perf_data
 import pytest
 from reading import report, run, saved
-from stepping import Step, chains_in, compiled, recording_of, steps_of, wrong_chains
+from stepping import PC, Step, chains_in, compiled, recording_of, steps_of, wrong_chains
 
 MACHINE = platform.machine()
 NO_EH_FRAME = ("gcc", "-g", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
@@ -118,6 +118,30 @@ def test_a_missing_binary_is_marked_and_counted(usual):
     assert losses(path) == {"stacks_in_missing_binaries": len(steps)}
 
 
+def test_a_precise_event_is_unwound_from_where_it_was_interrupted(usual):
+    """As with AMD's IBS, the address is of an earlier instruction than the other registers."""
+    def skewed(step, earlier):
+        registers = array.array("Q", step.registers)
+        registers[PC[MACHINE]] = earlier.registers[PC[MACHINE]]
+        return step._replace(registers=registers,
+                             walked=[perf_data.CONTEXT_USER, step.registers[PC[MACHINE]]])
+
+    program, steps = usual
+    path = recording_of(program, MACHINE, list(map(skewed, steps[20:], steps)), precise=2)
+    assert wrong_chains(chains_in(path), steps[20:], MACHINE)[:2] == []
+
+
+def test_a_missing_binary_keeps_the_kernels_chain(usual):
+    program, steps = usual
+    step = next(step for step in steps if len(step.callers) == 2)
+    truth = [step.registers[PC[MACHINE]], *reversed(step.callers)]
+    walked = [perf_data.CONTEXT_USER, truth[0], truth[1] + 1, truth[2] + 1, 0x1234, truth[1]]
+    path = recording_of(program, MACHINE, [step._replace(walked=walked, stack=step.stack[1:2])],
+                        lambda path: path.replace("shapes", "gone"))
+    assert [address or name for address, name in chains_in(path)[0]] == [
+        *truth, "[unfinished: binary missing]"]
+
+
 def test_the_depth_can_be_limited(usual):
     program, steps = usual
     path = recording_of(program, MACHINE, steps)
@@ -175,7 +199,7 @@ def test_a_chain_from_frame_pointers_ends_where_it_leaves_code(tmp_path):
         # A call can be the mapping's last instruction, and a process's mappings can be unknown.
         [0x1100, 0x2000], [0x5000, 0x6000]]
     assert losses(path) == {"stacks_with_broken_frame_pointers": 2}
-    assert "left executable memory: 2" in run("report", "-i", path).err
+    assert "left the mapped code: 2" in run("report", "-i", path).err
 
 
 def test_powers_chains_keep_their_gaps(tmp_path):

@@ -12,7 +12,8 @@ from reading import run, saved
 HERE = Path(__file__).parent
 REGISTERS = {"x86_64": 0xff01ff, "aarch64": 2**33 - 1}
 PC = {"x86_64": 8, "aarch64": 32}
-Step = collections.namedtuple("Step", "registers callers stack")
+# The last is the kernel's own chain.
+Step = collections.namedtuple("Step", "registers callers stack walked", defaults=[()])
 
 
 def compiled(name, target, *command):
@@ -28,11 +29,11 @@ def steps_of(program):
     return [Step(*lists[i:i + 3]) for i in range(0, len(lists), 3)]
 
 
-def recording_of(program, machine, steps, path_of=str):
+def recording_of(program, machine, steps, path_of=str, precise=0):
     """As `perf record --call-graph dwarf` writes it."""
     recording = perf_data.Recording(perf_data.Event(
         fields=perf_data.USUAL | perf_data.CALLCHAIN | perf_data.REGS_USER | perf_data.STACK_USER,
-        registers=REGISTERS[machine]))
+        registers=REGISTERS[machine], precise=precise))
     recording.features[6] = recording.string(machine)
     for line in Path(f"{program}.maps").read_text().splitlines():
         span, rights, offset, _, _, *path = line.split()
@@ -42,7 +43,7 @@ def recording_of(program, machine, steps, path_of=str):
                            path=f"{program}.vdso" if path == ["[vdso]"] else path_of(path[0]))
     for step in steps:
         recording.sample(step.registers[PC[machine]], registers=step.registers,
-                         stack=step.stack.tobytes())
+                         stack=step.stack.tobytes(), chain=step.walked)
     return saved(program.parent, recording.file(), f"{program.name}.data")
 
 
