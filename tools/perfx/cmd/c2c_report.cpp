@@ -142,7 +142,8 @@ private:
             page_->add_latencies(true);
             page_->add_heat_map();
             page_->add_flames({.style = {.by_weight = true}});
-            page_->add_code(true, options_.style.with_source);
+            page_->add_code(
+                true, options_.style.with_source ? CodeDetail::source : CodeDetail::instructions);
         }
     }
 

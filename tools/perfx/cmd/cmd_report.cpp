@@ -353,7 +353,8 @@ private:
         page.add_fact("Baseline", options_.baseline.value_or(""));
         if (has_views()) {
             page.add_flames(flames);
-            page.add_code(flames.style.by_weight, options_.page_has_source);
+            page.add_code(flames.style.by_weight,
+                          options_.page_has_source ? CodeDetail::source : CodeDetail::lines);
             page.add_latencies(!is_summary);
             page.add_heat_map();
             page.add_contention();

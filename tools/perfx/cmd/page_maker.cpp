@@ -8,7 +8,6 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "cmd/recorded_command.h"
-#include "output/export/page_code.h"
 #include "output/export/page_contention.h"
 #include "output/export/page_memory.h"
 #include "output/export/page_tables.h"
@@ -107,8 +106,8 @@ void PageMaker::add_flames(const FlameOptions& options) {
     pending_.emplace_back("flame", "Flame graph", flame_views(options));
 }
 
-void PageMaker::add_code(bool by_weight, bool with_source) {
-    const CodeStyle style = {with_source, by_weight, shows_private_};
+void PageMaker::add_code(bool by_weight, CodeDetail detail) {
+    const CodeStyle style = {detail, by_weight, shows_private_};
     const Pending<CodeCounts> counts = count_code(pass_, {selection_, {}, by_weight});
     pending_.emplace_back("code", "Hot functions", [this, style, counts] {
         page_.code = hot_code_json(session_, counts(), style, mask());

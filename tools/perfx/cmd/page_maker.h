@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cmd/reading.h"
+#include "output/export/page_code.h"
 #include "output/export/page_flames.h"
 #include "output/views/c2c_tables.h"
 
@@ -25,7 +26,7 @@ public:
     void add_fact(std::string label, std::string text);
     void add_flames(const FlameOptions& options);
     // Shows the hottest functions' instructions. Tables and flame graphs lead to them.
-    void add_code(bool by_weight, bool with_source);
+    void add_code(bool by_weight, CodeDetail detail);
     // `with_summary` puts the table of `mem report --summary` beneath the latencies.
     void add_latencies(bool with_summary);
     void add_heat_map();

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "base/mapped_file.h"
 #include "base/path_walk.h"
 #include "base/pending_file.h"
 #include "base/proc_pids.h"
@@ -19,7 +20,8 @@ namespace {
 Fd hold_jitdump(const MmapRecord& marker) {
     const auto held = [&](const std::string& way, bool is_link_of_the_kernel) {
         auto end = walk_path(way, {.follows_last_link = is_link_of_the_kernel});
-        return end && end->file && S_ISREG(end->status.st_mode) && has_inode_of(end->status, marker)
+        return end && end->file && S_ISREG(end->status.st_mode) &&
+                       has_inode(end->status, marker.inode)
                    ? std::move(end->file)
                    : Fd();
     };
@@ -31,7 +33,8 @@ Fd hold_jitdump(const MmapRecord& marker) {
     // A dump that has been removed is still open in its process.
     for (const std::string& number : list_directory(process + "/fd")) {
         const std::string way = fmt::format("{}/fd/{}", process, number);
-        if (struct stat status{}; stat(way.c_str(), &status) == 0 && has_inode_of(status, marker))
+        if (struct stat status{};
+            stat(way.c_str(), &status) == 0 && has_inode(status, marker.inode))
             return held(way, true);
     }
     return {};

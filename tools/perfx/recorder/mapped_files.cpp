@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/mapped_file.h"
 #include "base/path_walk.h"
 #include "base/pending_file.h"
 #include "base/proc_pids.h"
@@ -33,7 +34,7 @@ bool are_same_paths(const std::string& first, const std::string& second) {
 // A file system gives the number of a removed file to the next, with another generation.
 bool is_mapped_file(const RegularFile& file, const MmapRecord& map) {
     long generation = 0;
-    return has_inode_of(file.status, map) &&
+    return has_inode(file.status, map.inode) &&
            (map.generation == 0 || ioctl(file.fd.get(), FS_IOC_GETVERSION, &generation) != 0 ||
             static_cast<uint32_t>(generation) == map.generation);
 }
@@ -60,10 +61,10 @@ bool is_as_it_was(const MappedFile& file, const MmapRecord& map) {
     // A JIT maps one nameless file again and again.
     if (file.kind != MappedFile::Kind::program && path == file.path &&
         ((map.protection & PROT_EXEC) == 0 ||
-         (path.ends_with(" (deleted)") && map.pid == file.map.pid)))
+         (path.ends_with(deleted_mark) && map.pid == file.map.pid)))
         return true;
     struct stat now {};
-    return (stat(path.c_str(), &now) == 0 && has_inode_of(now, map) &&
+    return (stat(path.c_str(), &now) == 0 && has_inode(now, map.inode) &&
             is_untouched(now, file.status)) ||
            (file.held && fstat(file.held.get(), &now) == 0 && is_untouched(now, file.status));
 }
@@ -74,7 +75,7 @@ bool may_be_a_programs_data(const MmapRecord& map) {
     struct stat status {};
     return (map.flags & MAP_SHARED) == 0 &&
            (map.path.find(".so") != std::string_view::npos ||
-            stat(std::string(map.path).c_str(), &status) != 0 || !has_inode_of(status, map) ||
+            stat(std::string(map.path).c_str(), &status) != 0 || !has_inode(status, map.inode) ||
             (status.st_mode & S_IXUSR) != 0);
 }
 
@@ -83,7 +84,7 @@ RegularFile open_mapped(const MappedFile& mapped) {
     const MmapRecord& map = mapped.map;
     // Most files are at their paths here too, which is the shortest way.
     if (struct stat status{}; stat(mapped.path.c_str(), &status) == 0 &&
-                              has_inode_of(status, map) &&
+                              has_inode(status, map.inode) &&
                               status.st_dev == makedev(map.major, map.minor)) {
         if (RegularFile file = open_regular(mapped.path); file.fd && is_mapped_file(file, map))
             return file;
@@ -100,10 +101,11 @@ RegularFile open_mapped(const MappedFile& mapped) {
         is_gone = file.fd || file.missing || file.failure == "is empty";
     }
     // A file with no name, such as a memfd, is most often still open in the process.
-    if (mapped.path.ends_with(" (deleted)")) {
+    if (mapped.path.ends_with(deleted_mark)) {
         for (const std::string& number : list_directory(process + "/fd")) {
             const std::string way = fmt::format("{}/fd/{}", process, number);
-            if (struct stat status{}; stat(way.c_str(), &status) != 0 || !has_inode_of(status, map))
+            if (struct stat status{};
+                stat(way.c_str(), &status) != 0 || !has_inode(status, map.inode))
                 continue;
             if (RegularFile file = open_regular(way); file.fd && is_mapped_file(file, map))
                 return file;
@@ -318,7 +320,7 @@ std::vector<DebugFile> MappedFiles::debug_files_of(const MappedFile& file, const
         if (root != std::string::npos && are_same_paths(path, path.substr(root)))
             return;
         if (Fd fd = locator.open_file(path).fd)
-            found.push_back({own_id, std::move(fd)});
+            found.push_back({own_id, std::move(fd), debug->supplier()});
     };
     const ElfPointer runtime = elf_of(program, locator.rooted(file.path));
     const ElfPointer debug = runtime ? separate_debug_file(*runtime, file.path, locator) : nullptr;
@@ -329,11 +331,6 @@ std::vector<DebugFile> MappedFiles::debug_files_of(const MappedFile& file, const
             runtime ? locator.shared_debug_file(debug ? *debug : *runtime) : nullptr)
         add(shared, shared->build_id());
     return found;
-}
-
-bool has_inode_of(const struct stat& status, const MmapRecord& map) {
-    // overlayfs can put the number of a layer in the upper bits.
-    return static_cast<uint32_t>(status.st_ino) == static_cast<uint32_t>(map.inode);
 }
 
 bool is_of_a_package(std::string_view path) {

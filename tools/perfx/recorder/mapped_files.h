@@ -25,6 +25,7 @@ struct DebugFile {
     // Only the second kind has an id of its own.
     BuildId own_id;
     Fd fd;
+    uid_t supplier = anybody;
 };
 
 // One content of one file.
@@ -99,8 +100,6 @@ private:
     // By device, inode and generation.
     std::map<std::tuple<uint32_t, uint32_t, uint64_t, uint64_t>, MappedFile*> latest_;
 };
-
-bool has_inode_of(const struct stat& status, const MmapRecord& map);
 
 // A package manager replaces such a file by a rename, which leaves an open one as it was.
 bool is_of_a_package(std::string_view path);

@@ -207,12 +207,17 @@ void BinaryKeeper::describe(const Uses& uses, Features& features) {
 void BinaryKeeper::copy_program(const Copy& copy) {
     const std::string& path = copy.file->path;
     const Fd program = MappedFiles::reopen(*copy.file);
-    if (const auto problem = cache_.add_file(copy.id, path, program))
+    // The owners of a container's files say nothing of who made its image.
+    const bool is_contained = copy.file->debug_files.has_value();
+    if (const auto problem = cache_.add_file(
+            copy.id, path, program, is_contained ? anybody : supplier_of(copy.file->status)))
         problems_.push_back(*problem);
     for (const DebugFile& debug : debug_files_now(*copy.file, program)) {
-        if (const auto problem = debug.own_id.empty()
-                                     ? cache_.add_debug_file(copy.id, path, debug.fd)
-                                     : cache_.add_debug_file(debug.own_id, "[dwz]", debug.fd))
+        if (const auto problem =
+                debug.own_id.empty()
+                    ? cache_.add_debug_file(copy.id, path, debug.fd,
+                                            is_contained ? anybody : debug.supplier)
+                    : cache_.add_debug_file(debug.own_id, "[dwz]", debug.fd))
             problems_.push_back(*problem);
     }
 }

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "base/file.h"
+#include "base/mapped_file.h"
 #include "base/text.h"
 
 namespace perfx {
@@ -32,9 +33,7 @@ std::string cache_entry(std::string_view recorded_path, const BuildId& id) {
     // The path is only for people to read, as files are found through the link.
     constexpr size_t longest_path = 1024;
     constexpr size_t longest_name = 255;
-    constexpr std::string_view deleted = " (deleted)";
-    if (recorded_path.ends_with(deleted))
-        recorded_path.remove_suffix(deleted.size());
+    recorded_path = without_deleted(recorded_path);
 
     std::string entry;
     for (const std::string_view piece : split(recorded_path.substr(0, longest_path), "/")) {

@@ -67,6 +67,7 @@ std::shared_ptr<ElfFile> ElfFile::map(const RegularFile& file, std::string path,
     survive_truncated_files();
     auto result = std::make_shared<ElfFile>();
     result->path_ = std::move(path);
+    result->supplier_ = file.supplier;
     result->elf_ = maybe_compressed && file.size <= largest_compressed
                        ? dwelf_elf_begin(file.fd.get())
                        : elf_begin(file.fd.get(), ELF_C_READ_MMAP, nullptr);

@@ -34,6 +34,8 @@ public:
 
     Elf* handle() const { return elf_; }
     const std::string& path() const { return path_; }
+    // As in RegularFile.
+    uid_t supplier() const { return supplier_; }
     const GElf_Ehdr& header() const { return header_; }
     // A supplementary debug file of DWARF 5 has its checksum in this place.
     const BuildId& build_id() const { return build_id_; }
@@ -76,6 +78,7 @@ private:
 
     Elf* elf_ = nullptr;
     std::string path_;
+    uid_t supplier_ = anybody;
     std::string memory_;
     bool is_mapped_ = false;
     GElf_Ehdr header_{};

@@ -234,9 +234,10 @@ private:
     std::unordered_map<uint64_t, size_t> by_index_;
 };
 
-std::shared_ptr<const JitDump> JitDump::parse(std::string bytes) {
+std::shared_ptr<const JitDump> JitDump::parse(std::string bytes, uid_t supplier) {
     auto dump = std::make_shared<JitDump>();
     dump->bytes_ = std::move(bytes);
+    dump->supplier_ = supplier;
     Parser parser(*dump);
     if (!parser.read_header())
         return nullptr;

@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "base/bytes.h"
+#include "symbols/regular_file.h"
 #include "symbols/symbols.h"
 
 namespace perfx {
@@ -40,8 +41,10 @@ public:
     };
 
     // Null unless `bytes` start with the header of a known version. Damaged records are skipped.
-    static std::shared_ptr<const JitDump> parse(std::string bytes);
+    static std::shared_ptr<const JitDump> parse(std::string bytes, uid_t supplier = anybody);
 
+    // As in RegularFile.
+    uid_t supplier() const { return supplier_; }
     const std::string& bytes() const { return bytes_; }
     // From the header. Some writers have this time on another clock than their records.
     uint64_t created() const { return created_; }
@@ -64,6 +67,7 @@ private:
     class Parser;
 
     std::string bytes_;
+    uid_t supplier_ = anybody;
     bool swapped_ = false;
     bool has_counter_times_ = false;
     bool is_of_v8_ = false;

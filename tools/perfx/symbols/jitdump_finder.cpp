@@ -3,7 +3,9 @@
 
 #include <fmt/core.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
+#include "base/mapped_file.h"
 #include "base/proc_pids.h"
 #include "perfdata/compress.h"
 
@@ -11,11 +13,6 @@ namespace perfx {
 namespace {
 
 constexpr uint64_t second_in_ns = 1'000'000'000, day_in_ns = 86'400 * second_in_ns;
-
-std::string_view without_deleted_mark(std::string_view path) {
-    constexpr std::string_view deleted = " (deleted)";
-    return path.substr(0, path.size() - (path.ends_with(deleted) ? deleted.size() : 0));
-}
 
 // The time on the recording's clock at which the clock `other` showed `value`. Clocks drift apart,
 // so this draws a line through the readings on either side, or through the outermost ones.
@@ -50,6 +47,14 @@ bool reuses_memory(std::map<uint64_t, uint64_t>& used, uint64_t start, uint64_t 
     return overlaps;
 }
 
+// Whether the stored dump `bytes` was made from `file`.
+bool is_original_of(std::string_view bytes, const RegularFile& file, const MmapRecord& marker) {
+    std::string header(JitDump::header_size, '\0');
+    return file.fd && has_inode(file.status, marker.inode) &&
+           pread(file.fd.get(), header.data(), header.size(), 0) == std::ssize(header) &&
+           bytes.starts_with(header);
+}
+
 FoundJitDump no_jitdump(std::string message, std::string hint) {
     FoundJitDump found;
     found.problem = {std::move(message), std::move(hint)};
@@ -64,7 +69,7 @@ FoundJitDump too_large_jitdump(const std::string& path) {
 }  // namespace
 
 bool is_jitdump_marker(const MmapRecord& map) {
-    const std::string_view path = without_deleted_mark(map.path);
+    const std::string_view path = without_deleted(map.path);
     if ((map.protection & PROT_EXEC) == 0 || !path.ends_with(".dump") || !path.starts_with('/'))
         return false;
     const std::string_view name = path.substr(path.rfind('/') + 1);
@@ -72,7 +77,7 @@ bool is_jitdump_marker(const MmapRecord& map) {
 }
 
 std::string path_of_jitdump(const MmapRecord& marker) {
-    return std::string(without_deleted_mark(marker.path));
+    return std::string(without_deleted(marker.path));
 }
 
 JitDumpFinder::JitDumpFinder(Recording& recording, const SymbolSources& sources)
@@ -94,18 +99,18 @@ RegularFile JitDumpFinder::open_on_disk(const MmapRecord& marker) const {
     RegularFile file = locator_.open_file(locator_.rooted(path));
     if (locator_.has_symfs() || locator_.written_here() == 0 || marker.inode == 0)
         return file;
-    // overlayfs can put the number of a layer in the upper bits.
     const auto is_it = [&](const RegularFile& each) {
-        return each.fd &&
-               static_cast<uint32_t>(each.status.st_ino) == static_cast<uint32_t>(marker.inode);
+        return each.fd && has_inode(each.status, marker.inode);
     };
     if (is_it(file))
         return file;
     // The process may still be running in a container.
     if (RegularFile own =
             locator_.open_file(proc_directory(marker.pid) + "/root" + normalized_from_root(path));
-        is_it(own))
+        is_it(own)) {
+        own.supplier = anybody;
         return own;
+    }
     if (file.fd)
         return {.fd = {}, .size = 0, .failure = "is not the file that the process wrote"};
     return file;
@@ -115,10 +120,12 @@ FoundJitDump JitDumpFinder::read(const MmapRecord& marker, const StoredJitDump* 
     const std::string path = path_of_jitdump(marker);
     FoundJitDump found;
     uint64_t damaged = 0;
+    const RegularFile file = open_on_disk(marker);
     if (stored != nullptr) {
         std::string bytes = unpack_frame(stored->packed, bytes_left_).value_or("");
         bytes_left_ -= bytes.size();
-        found.dump = JitDump::parse(std::move(bytes));
+        const uid_t supplier = is_original_of(bytes, file, marker) ? file.supplier : anybody;
+        found.dump = JitDump::parse(std::move(bytes), supplier);
         found.is_stored = found.dump != nullptr;
         damaged = found.dump ? stored->damaged_bytes + found.dump->damaged_bytes()
                              : stored->packed.size();
@@ -126,14 +133,13 @@ FoundJitDump JitDumpFinder::read(const MmapRecord& marker, const StoredJitDump* 
 
     // A process that outlived the run may have had records in a buffer. The header has the time of
     // its creation, so it tells whether this is the same dump.
-    const RegularFile file = open_on_disk(marker);
     const bool is_worth_reading = file.fd && (!found.dump || file.size > stored->original_size);
     if (auto bytes =
             is_worth_reading && file.size <= bytes_left_ ? read_whole(file) : std::nullopt) {
         bytes_left_ -= std::min<uint64_t>(bytes_left_, bytes->size());
         if (!found.dump ||
             bytes->starts_with(found.dump->bytes().substr(0, JitDump::header_size))) {
-            found.dump = JitDump::parse(std::move(*bytes));
+            found.dump = JitDump::parse(std::move(*bytes), file.supplier);
             found.is_stored = false;
             damaged = found.dump ? found.dump->damaged_bytes() : file.size;
         }

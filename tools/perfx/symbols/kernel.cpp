@@ -225,11 +225,11 @@ std::unique_ptr<LoadedObject> KernelLoader::from_list(const List& list, const Id
     object->origin = {.file = layout ? vmlinux : nullptr, .list = list};
     // A vmlinux has hundreds of megabytes, so it waits until more than names are needed.
     if (!layout && locator_.can_download()) {
-        object->download_later = [this, kernel] {
+        object->download_later([this, kernel] {
             const ElfPointer file = download_vmlinux(kernel);
             const auto own = kernel_layout(file, kernel.anchor, kernel.anchor_address);
             return own ? LateDebugFile{file, DebugInfo::of(file, *own, locator_)} : LateDebugFile();
-        };
+        });
     }
     return object;
 }

@@ -23,7 +23,8 @@ public:
     Loaded load_kernel(const ObjectSpec& spec);
     Loaded load_module(const ObjectSpec& spec);
     // `known_file` is the one that the symbols of the kernel or module came with, or null.
-    CodeReader open_code(const ObjectSpec& spec, const ElfPointer& known_file);
+    CodeReader open_code(const ObjectSpec& spec, const ElfPointer& known_file,
+                         bool may_download = false);
 
 private:
     using List = std::shared_ptr<const Kallsyms>;
@@ -75,7 +76,8 @@ private:
     // Each gives null if there is no such source of code.
     CodeReader open_copied_core(const ObjectSpec& spec);
     CodeReader open_live_core(const ObjectSpec& spec, Advice& failure);
-    CodeReader open_code_file(const ObjectSpec& spec, ElfPointer file, std::string& failure);
+    CodeReader open_code_file(const ObjectSpec& spec, ElfPointer file, bool may_download,
+                              std::string& failure);
 
     const SymbolSources& sources_;
     const Locator& locator_;

@@ -71,18 +71,18 @@ CodeReader KernelLoader::open_live_core(const ObjectSpec& spec, Advice& failure)
     return nullptr;
 }
 
-CodeReader KernelLoader::open_code_file(const ObjectSpec& spec, ElfPointer file,
+CodeReader KernelLoader::open_code_file(const ObjectSpec& spec, ElfPointer file, bool may_download,
                                         std::string& failure) {
     if (spec.kind == ObjectSpec::Kind::module) {
         if (!file || !file->has_code()) {
             std::unique_ptr<LoadedObject> found = from_module_file(spec, failure);
-            if (!found)
+            if (!found && may_download)
                 found = download_module(spec);
             file = found ? found->origin.file : nullptr;
         }
     } else if (!file) {
         file = search_vmlinux(identity(spec), spec.path);
-        if (!file)
+        if (!file && may_download)
             file = download_vmlinux(identity(spec));
     }
     if (file && !file->has_code())
@@ -100,10 +100,11 @@ CodeReader KernelLoader::open_code_file(const ObjectSpec& spec, ElfPointer file,
     return nullptr;
 }
 
-CodeReader KernelLoader::open_code(const ObjectSpec& spec, const ElfPointer& known_file) {
+CodeReader KernelLoader::open_code(const ObjectSpec& spec, const ElfPointer& known_file,
+                                   bool may_download) {
     const bool is_module = spec.kind == ObjectSpec::Kind::module;
     std::string no_file;
-    CodeReader file = open_code_file(spec, known_file, no_file);
+    CodeReader file = open_code_file(spec, known_file, may_download, no_file);
     if (file && !is_module && !sources_.vmlinux.empty())
         return file;
 
@@ -121,6 +122,8 @@ CodeReader KernelLoader::open_code(const ObjectSpec& spec, const ElfPointer& kno
         return core ? core : file;
     if (no_file.empty())
         no_file = is_module ? "no file of it was found" : "no vmlinux of it was found";
+    if (!may_download && locator_.can_download())
+        no_core.hint += "run `perfx annotate`, which asks debuginfod, or ";
     return failing_reader(
         fmt::format("the code of {} cannot be had: {}, and {}",
                     is_module ? spec.path : "the kernel", no_core.message, no_file),

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -58,16 +59,21 @@ public:
         return dwarf() ? dwarf()->source_line(symbol_address) : std::nullopt;
     }
     std::array<ElfPointer, 2> files() const override {
-        return {origin.file || !download_later ? origin.file : late().file, origin.debug};
+        return {origin.file || !download_later_ ? origin.file : late().file, origin.debug};
     }
-    MachineCode code_of(const Symbol& function) const override {
+    MachineCode code_of(const Symbol& function, bool may_download) const override {
         if (inherited != nullptr && inherited->find(function.start) == &function)
-            return inherited->code_of(function);
-        return read_code ? read_code(function) : MachineCode();
+            return inherited->code_of(function, may_download);
+        MachineCode code = read_code ? read_code(function) : MachineCode();
+        if (code.bytes.empty() && download_code && (may_download || is_late_here_))
+            return download_code(function);
+        return code;
     }
+    bool awaits_download() const override { return download_later_ && !is_late_here_; }
     std::vector<InlinedCall> inlined_calls(uint64_t symbol_address,
                                            bool with_lines) const override {
-        const Symbol* function = has_dwarf_ && dwarf() ? table_.find(symbol_address) : nullptr;
+        const Symbol* function =
+            may_have_inlined_calls(with_lines) && dwarf() ? table_.find(symbol_address) : nullptr;
         if (function == nullptr)
             return {};
         return dwarf()->inlined_calls(*function, symbol_address, with_lines);
@@ -84,32 +90,43 @@ public:
         return dwarf() ? dwarf()->field_of_type(name, offset) : std::nullopt;
     }
 
-    // Lets inlined calls start `download_later` too, and not only lines, types and code.
+    // For where this machine has the names but no DWARF. `download` runs once, when that is first
+    // needed.
+    void download_later(std::function<LateDebugFile()> download) {
+        download_later_ = std::move(download);
+        may_get_dwarf_ = true;
+    }
+    // Lets inlined calls start that download too, and not only lines and types.
     void download_for_inlined_calls() { has_dwarf_ = true; }
 
     Origin origin;
     // The store sets it, unless the object's loader has.
     CodeReader read_code;
+    // Of the kernel or a module: it serves where that has no code, and may download a file.
+    CodeReader download_code;
     // Of a program or library that was read from its file.
     std::optional<Layout> layout;
     // Of JIT code: what the process's parent had compiled. It may be null.
     const Object* inherited = nullptr;
     // Of the code in a jitdump. It has the lines and the instructions.
     std::shared_ptr<const JitDump> dump;
-    // Set where this machine has the names but no DWARF. It runs once, when that is first needed.
-    std::function<LateDebugFile()> download_later;
 
 private:
     const LateDebugFile& late() const {
-        std::call_once(has_late_, [&] { late_ = download_later(); });
+        std::call_once(has_late_, [&] {
+            late_ = download_later_();
+            is_late_here_ = true;
+        });
         return late_;
     }
-    DebugInfo* dwarf() const { return download_later ? late().dwarf.get() : dwarf_.get(); }
+    DebugInfo* dwarf() const { return download_later_ ? late().dwarf.get() : dwarf_.get(); }
 
     SymbolTable table_;
     NameOwners owners_;
     std::unique_ptr<DebugInfo> dwarf_;
+    std::function<LateDebugFile()> download_later_;
     mutable std::once_flag has_late_;
+    mutable std::atomic<bool> is_late_here_ = false;
     mutable LateDebugFile late_;
 };
 

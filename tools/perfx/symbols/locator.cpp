@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 #include <zlib.h>
 
+#include "base/path_walk.h"
 #include "perfdata/archive.h"
 #include "symbols/cache_layout.h"
 
@@ -104,9 +105,23 @@ bool Locator::was_named_by_the_user(std::string_view path) const {
     });
 }
 
+RegularFile Locator::open_outside_archive(const std::string& path) const {
+    RegularFile file = open_regular(path, was_named_by_the_user(path) ? std::nullopt : owner_);
+    // Another user could note anything on their own file.
+    if (!file.fd || is_stranger(file.supplier))
+        return file;
+    // A hard link in a cache is the original itself.
+    const bool is_copy =
+        file.status.st_nlink == 1 && std::ranges::any_of(caches_, [&](const std::string& cache) {
+            return path.starts_with(cache + "/.build-id/");
+        });
+    file.supplier = noted_supplier(file.fd).value_or(is_copy ? anybody : file.supplier);
+    return file;
+}
+
 RegularFile Locator::open_file(const std::string& path) const {
     if (!archive_ || !path.starts_with(archive_->name + ':'))
-        return open_regular(path, was_named_by_the_user(path) ? std::nullopt : owner_);
+        return open_outside_archive(path);
     const auto found = archive_->files.find(path.substr(archive_->name.size() + 1));
     if (found == archive_->files.end())
         return {.fd = {}, .size = 0, .failure = "does not exist", .missing = true};
@@ -154,9 +169,10 @@ ElfPointer Locator::download(Debuginfod::Kind kind, const BuildId& id,
                              const std::string& path) const {
     if (!debuginfod_)
         return nullptr;
-    const Debuginfod::Download download = debuginfod_->fetch(kind, id, path);
+    Debuginfod::Download download = debuginfod_->fetch(kind, id, path);
     if (!download.file.fd)
         return nullptr;
+    download.file.supplier = anybody;
     // Distributions compress their modules.
     const Found found =
         check(download.file, download.path, id, kind == Debuginfod::Kind::executable);

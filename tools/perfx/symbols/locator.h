@@ -61,6 +61,7 @@ public:
 private:
     Found check(const RegularFile& regular, const std::string& path, const BuildId& id,
                 bool maybe_compressed) const;
+    RegularFile open_outside_archive(const std::string& path) const;
     bool was_named_by_the_user(std::string_view path) const;
 
     std::optional<uid_t> owner_;

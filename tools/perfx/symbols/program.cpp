@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/clock.h"
+#include "base/mapped_file.h"
 #include "symbols/elf_symbols.h"
 #include "symbols/plt.h"
 #include "symbols/running_kernel.h"
@@ -75,11 +76,11 @@ Loaded read_found(const ElfPointer& runtime, const std::string& path, const Loca
     Loaded loaded = read_program(runtime, debug, locator);
     const bool has_lines = runtime->has_line_table() || (debug && debug->has_line_table());
     if (has_names && !has_lines && locator.can_download()) {
-        loaded.binary->download_later = [runtime, download, &locator] {
+        loaded.binary->download_later([runtime, download, &locator] {
             const ElfPointer file = download();
             return LateDebugFile{file,
                                  DebugInfo::of(file, Layout::of_mapped_file(*runtime), locator)};
-        };
+        });
         loaded.binary->download_for_inlined_calls();
     }
     return loaded;
@@ -125,10 +126,7 @@ std::optional<std::string> why_not_at_its_path(const ObjectSpec& spec, const Loc
     if (locator.written_here() == 0)
         return std::nullopt;
     const RegularFile file = locator.open_file(spec.path);
-    // overlayfs and btrfs report another device than the record has, and overlayfs other upper
-    // bits.
-    const bool has_another_inode = spec.inode != 0 && static_cast<uint32_t>(file.status.st_ino) !=
-                                                          static_cast<uint32_t>(spec.inode);
+    const bool has_another_inode = spec.inode != 0 && !has_inode(file.status, spec.inode);
     if (!file.fd ||
         !(has_another_inode || nanoseconds_of(file.status.st_mtim) > locator.written_here()))
         return std::nullopt;
@@ -145,11 +143,8 @@ Loaded load_file(const ObjectSpec& spec, const Locator& locator) {
         return {};
 
     // Only an id can show that what is there now is what was deleted.
-    constexpr std::string_view deleted = " (deleted)";
     const BuildId& id = spec.file_id();
-    std::string path = spec.path;
-    if (!id.empty() && path.ends_with(deleted))
-        path.resize(path.size() - deleted.size());
+    const std::string path(id.empty() ? spec.path : without_deleted(spec.path));
     if (const auto doubt =
             id.empty() && !locator.has_symfs() ? why_not_at_its_path(spec, locator) : std::nullopt)
         return failed(*doubt, fmt::format("put the recorded file at DIR{} and give --symfs DIR; "

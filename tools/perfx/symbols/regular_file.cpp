@@ -8,13 +8,17 @@
 #include <filesystem>
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <system_error>
 #include <unistd.h>
 
 #include "base/path_walk.h"
+#include "base/text.h"
 
 namespace perfx {
 namespace {
+
+constexpr const char* supplier_attribute = "user.perfx.supplier";
 
 RegularFile refusal(std::string failure, bool missing = false) {
     return {.fd = {}, .size = 0, .failure = std::move(failure), .missing = missing};
@@ -88,7 +92,26 @@ RegularFile open_regular(const std::string& path, std::optional<uid_t> chooser) 
         return refusal(errno);
     if (!is_same_file(status, end->status))
         return refusal("was replaced while it was being opened");
-    return {std::move(fd), static_cast<uint64_t>(status.st_size), {}, false, status};
+    return {std::move(fd),      static_cast<uint64_t>(status.st_size), {}, false, status,
+            supplier_of(status)};
+}
+
+uid_t supplier_of(const struct stat& file) {
+    return (file.st_mode & S_IWOTH) != 0 ? anybody : file.st_uid;
+}
+
+void note_supplier(const Fd& copy, uid_t supplier) {
+    const std::string text = std::to_string(supplier);
+    fsetxattr(copy.get(), supplier_attribute, text.data(), text.size(), 0);
+}
+
+std::optional<uid_t> noted_supplier(const Fd& copy) {
+    std::array<char, 16> text;
+    const ssize_t size = fgetxattr(copy.get(), supplier_attribute, text.data(), text.size());
+    if (size < 0)
+        return std::nullopt;
+    return static_cast<uid_t>(
+        parse_unsigned(std::string_view(text.data(), static_cast<size_t>(size))).value_or(anybody));
 }
 
 std::optional<std::string> read_whole(const RegularFile& file) {

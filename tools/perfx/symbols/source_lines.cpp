@@ -10,6 +10,8 @@ namespace {
 
 // Linux maps this much of a file for each fault.
 constexpr uint64_t fault_around_bytes = 65536;
+// Each function of a program can have its own range, also one that the linker discarded.
+constexpr size_t most_ranges_of_units = size_t{1} << 23;
 
 // Reads one unit's list in .debug_aranges, and returns the unit.
 uint64_t read_range_list(ByteReader& section, std::vector<CodeRange>& ranges) {
@@ -38,12 +40,13 @@ uint64_t read_range_list(ByteReader& section, std::vector<CodeRange>& ranges) {
 
 }  // namespace
 
-void add_ranges_of(Dwarf_Die die, uint64_t value, std::vector<CodeRange>& ranges) {
+void add_ranges_of(Dwarf_Die die, uint64_t value, std::vector<CodeRange>& ranges, size_t most) {
     // Most DIEs have neither, which their abbreviations tell at less cost.
     if (dwarf_hasattr(&die, DW_AT_low_pc) == 0 && dwarf_hasattr(&die, DW_AT_ranges) == 0)
         return;
     Dwarf_Addr base = 0, start = 0, end = 0;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(&die, at, &base, &start, &end)) > 0;)
+    for (ptrdiff_t at = 0;
+         ranges.size() < most && (at = dwarf_ranges(&die, at, &base, &start, &end)) > 0;)
         ranges.push_back({start, end, value});
 }
 
@@ -115,7 +118,7 @@ void UnitIndex::read_unlisted_units() {
          offset = next) {
         if (const auto unit =
                 listed_units_.contains(offset) ? std::nullopt : unit_at(dwarf.get(), offset))
-            add_ranges_of(unit->die, offset, ranges);
+            add_ranges_of(unit->die, offset, ranges, most_ranges_of_units);
         dwarf_.count_read(std::min(next - offset, fault_around_bytes));
     }
     unlisted_ = RangeTable::of_linked_code(std::move(ranges), has_code_at_zero_);

@@ -15,8 +15,10 @@ struct CodeRange {
     uint64_t value;
 };
 
-// Appends the ranges of the code of `die`, each with `value`.
-void add_ranges_of(Dwarf_Die die, uint64_t value, std::vector<CodeRange>& ranges);
+// Appends the ranges of the code of `die`, each with `value`, until `ranges` has `most`. Any
+// number of DIEs can share one list, so the size of the file is no bound.
+void add_ranges_of(Dwarf_Die die, uint64_t value, std::vector<CodeRange>& ranges,
+                   size_t most = size_t{1} << 20);
 
 // A flat, immutable table of values by address.
 class RangeTable {

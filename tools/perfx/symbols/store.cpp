@@ -7,12 +7,14 @@
 #include <tuple>
 
 #include "base/error.h"
+#include "base/path_walk.h"
 #include "symbols/archive_layout.h"
 #include "symbols/debuginfod.h"
 #include "symbols/jit_map.h"
 #include "symbols/jitdump_finder.h"
 #include "symbols/kernel.h"
 #include "symbols/program.h"
+#include "symbols/source_finder.h"
 #include "symbols/symbols.h"
 
 namespace perfx {
@@ -32,6 +34,15 @@ std::unique_ptr<LoadedObject> from_recording(const std::vector<RecordedSymbol>& 
                 i + 1 < symbols.size() ? symbols[i + 1].start : end_of(symbols[i].start, 1);
     }
     return std::make_unique<LoadedObject>(std::move(symbols), NameOwners{copy});
+}
+
+SymbolProblem withheld_source(const ObjectSpec& spec, uid_t user) {
+    return {spec.path, spec.build_id,
+            fmt::format("some source of {} is not shown, as {}", spec.path,
+                        user == anybody
+                            ? "not everybody may read it, and it is not known who chose its path"
+                            : user_name(user) + " could have chosen its path, and may not read it"),
+            "if you trust the recording and its programs, give --symfs /"};
 }
 
 auto fields(const SymbolProblem& problem) {
@@ -65,7 +76,7 @@ public:
             if (entry.loaded.binary)
                 entry.loaded.binary->inherited = inherited;
             if (entry.loaded.binary && !entry.loaded.binary->read_code)
-                entry.loaded.binary->read_code = code_reader(spec, entry.loaded);
+                add_code_readers(*entry.loaded.binary, spec, entry.loaded);
         });
         const Loaded& loaded = entry.loaded;
         if (inherited != nullptr && !loaded.binary)
@@ -74,7 +85,7 @@ public:
         if ((!loaded.binary || loaded.failure) && !spec.recorded.empty())
             fallback = from_recording(spec.recorded);
         if (fallback)
-            fallback->read_code = code_reader(spec, loaded);
+            add_code_readers(*fallback, spec, loaded);
 
         lock.lock();
         if (!std::exchange(entry.warned, true)) {
@@ -94,17 +105,32 @@ public:
         return loaded.binary ? *loaded.binary : nothing_;
     }
 
-    std::optional<std::string> source_text(const ObjectSpec& spec, const std::string& path) {
-        // Sources are often at their own paths here, even when the binaries are not.
-        for (const std::string& candidate : {locator_.rooted(path), path}) {
-            if (auto text = read_whole(locator_.open_file(candidate)))
-                return text;
+    std::optional<std::string> source_text(const ObjectSpec& spec, const std::string& path,
+                                           const std::string& prefix) {
+        const std::array files = load(spec).files();
+        std::vector<uid_t> suppliers;
+        if (spec.dump)
+            suppliers.push_back(spec.dump->supplier());
+        for (const ElfPointer& file : files) {
+            if (file)
+                suppliers.push_back(file->supplier());
         }
-        if (!sources_.debuginfod)
-            return std::nullopt;
-        const ElfPointer file = load(spec).files()[0];
-        const BuildId& id = file ? file->build_id() : spec.build_id;
-        return read_whole(sources_.debuginfod->fetch(Debuginfod::Kind::source, id, path).file);
+        // Lines that are in neither file came from debuginfod, or from a parent's jitdump.
+        if (!spec.dump && std::ranges::none_of(files, [](const ElfPointer& file) {
+                return file && file->has_line_table();
+            }))
+            suppliers.push_back(anybody);
+        FoundSource found = find_source(path, prefix, std::move(suppliers), sources_);
+        if (!found.text && sources_.debuginfod) {
+            const BuildId& id = files[0] ? files[0]->build_id() : spec.build_id;
+            found.text =
+                read_whole(sources_.debuginfod->fetch(Debuginfod::Kind::source, id, path).file);
+        }
+        if (!found.text && found.withheld_from) {
+            const std::lock_guard lock(mutex_);
+            problems_.push_back(withheld_source(spec, *found.withheld_from));
+        }
+        return std::move(found.text);
     }
 
     std::vector<SymbolProblem> problems() const {
@@ -156,13 +182,23 @@ private:
         return load_file(spec, locator_);
     }
 
-    CodeReader code_reader(const ObjectSpec& spec, const Loaded& loaded) {
+    void add_code_readers(LoadedObject& object, const ObjectSpec& spec, const Loaded& loaded) {
         const ElfPointer file = loaded.binary ? loaded.binary->origin.file : nullptr;
-        if (spec.kind == ObjectSpec::Kind::kernel || spec.kind == ObjectSpec::Kind::module) {
-            const ObjectSpec brief = {spec.kind,   spec.path,           spec.build_id,
-                                      spec.anchor, spec.anchor_address, {}};
-            return lazy_reader([this, brief, file] { return kernel_.open_code(brief, file); });
+        if (spec.kind != ObjectSpec::Kind::kernel && spec.kind != ObjectSpec::Kind::module) {
+            object.read_code = user_code_reader(spec, loaded, file);
+            return;
         }
+        const ObjectSpec brief = {spec.kind,   spec.path,           spec.build_id,
+                                  spec.anchor, spec.anchor_address, {}};
+        object.read_code =
+            lazy_reader([this, brief, file] { return kernel_.open_code(brief, file); });
+        if (locator_.can_download())
+            object.download_code =
+                lazy_reader([this, brief, file] { return kernel_.open_code(brief, file, true); });
+    }
+
+    static CodeReader user_code_reader(const ObjectSpec& spec, const Loaded& loaded,
+                                       const ElfPointer& file) {
         if (spec.dump)
             return jitdump_reader(spec.dump, spec.path);
         if (spec.kind == ObjectSpec::Kind::jit)
@@ -205,9 +241,9 @@ const Object& SymbolStore::load(const ObjectSpec& spec) {
     return impl_->load(spec);
 }
 
-std::optional<std::string> SymbolStore::source_text(const ObjectSpec& spec,
-                                                    const std::string& path) {
-    return impl_->source_text(spec, path);
+std::optional<std::string> SymbolStore::source_text(const ObjectSpec& spec, const std::string& path,
+                                                    const std::string& prefix) {
+    return impl_->source_text(spec, path, prefix);
 }
 
 std::vector<SymbolProblem> SymbolStore::problems() const {

@@ -82,11 +82,16 @@ public:
     // have no call sites, and no line table is read.
     virtual std::vector<InlinedCall> inlined_calls(uint64_t symbol_address,
                                                    bool with_lines) const = 0;
-    // Without DWARF there are no inlined calls. This runs once for each frame.
-    bool has_dwarf() const { return has_dwarf_; }
+    // Whether that can give any. Only lines are worth the download of a vmlinux. This runs once
+    // for each frame.
+    bool may_have_inlined_calls(bool with_lines) const {
+        return has_dwarf_ || (with_lines && may_get_dwarf_);
+    }
+    // Whether asking for a line would now start the download of a debug file.
+    virtual bool awaits_download() const = 0;
 
     // `function` is from find(). See code.h.
-    virtual MachineCode code_of(const Symbol& function) const = 0;
+    virtual MachineCode code_of(const Symbol& function, bool may_download) const = 0;
 
     // The file that was mapped, and its separate debug file. Either may be null.
     virtual std::array<std::shared_ptr<const ElfFile>, 2> files() const = 0;
@@ -100,6 +105,7 @@ public:
 
 protected:
     bool has_dwarf_ = false;
+    bool may_get_dwarf_ = false;
 };
 
 // What a recording says about one binary.
@@ -191,7 +197,9 @@ public:
     const Object& load(const ObjectSpec& spec);
 
     // The text of one of that binary's source files, from this machine or else from debuginfod.
-    std::optional<std::string> source_text(const ObjectSpec& spec, const std::string& path);
+    // `prefix` is empty, or a directory that the user has put before `path`. See source_finder.h.
+    std::optional<std::string> source_text(const ObjectSpec& spec, const std::string& path,
+                                           const std::string& prefix);
 
     // Sorted, so that they do not depend on the order of loading.
     std::vector<SymbolProblem> problems() const;

@@ -11,9 +11,10 @@ namespace {
 constexpr unsigned most_leading_lines = 4;
 constexpr size_t most_data_names = 3;
 
-MachineCode machine_code_of(const Session& session, const SampledFunction& function) {
+MachineCode machine_code_of(const Session& session, const SampledFunction& function,
+                            bool may_download) {
     if (const Object* object = session.symbols_of(*function.binary))
-        return object->code_of(*function.symbol);
+        return object->code_of(*function.symbol, may_download);
     return missing_code("code that the kernel made while it ran is not in the recording",
                         "for a BPF program that is still loaded, run `bpftool prog dump jited`");
 }
@@ -35,7 +36,7 @@ Annotation Annotator::annotate(const SampledFunction& function, std::span<const 
         annotation.events.push_back({label_of(recording.events.all()[event], recording.features),
                                      function.total_of(event), counts_.totals[event]});
 
-    const MachineCode code = machine_code_of(session_, function);
+    const MachineCode code = machine_code_of(session_, function, options_.may_download);
     if (code.bytes.empty()) {
         annotation.why_missing = code.why_missing;
         return annotation;
@@ -49,14 +50,23 @@ Annotation Annotator::annotate(const SampledFunction& function, std::span<const 
             "run Linux's own `perf annotate`, with an objdump for that architecture"};
         return annotation;
     }
+    std::vector<ListedInstruction> listed;
+    try {
+        listed =
+            disassemble_function(session_, *function.binary, code, *architecture, options_.syntax);
+    } catch (const Error& error) {
+        // The disassembler is a library that may not be installed.
+        annotation.why_missing = {error.what(), error.hint()};
+        return annotation;
+    }
     annotation.code_path = code.path;
     annotation.section = code.section;
-    for (ListedInstruction& one :
-         disassemble_function(session_, *function.binary, code, *architecture, options_.syntax))
+    for (ListedInstruction& one : listed)
         annotation.instructions.push_back(
             {std::move(one), {}, false, {}, std::vector<InstructionHits>(events.size())});
     add_samples(function, events, annotation);
-    add_lines(function, annotation);
+    if (options_.with_lines)
+        add_lines(function, annotation);
     if (options_.with_source)
         add_source(annotation);
     return annotation;
@@ -103,6 +113,11 @@ void Annotator::add_samples(const SampledFunction& function, std::span<const uin
 
 void Annotator::add_lines(const SampledFunction& function, Annotation& annotation) const {
     const Object& object = *session_.symbols_of(*function.binary);
+    if (!options_.may_download && object.awaits_download()) {
+        annotation.notes.emplace_back(
+            "Its source lines are not on this machine. `perfx annotate` asks debuginfod for them.");
+        return;
+    }
     const SourceLine* last = nullptr;
     for (AnnotatedInstruction& instruction : annotation.instructions) {
         instruction.line = object.source_line(function.symbol->start + instruction.offset);

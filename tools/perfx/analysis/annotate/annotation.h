@@ -73,10 +73,6 @@ struct Annotation {
     std::string section;
     // What the reader must know of this listing, as whole sentences.
     std::vector<std::string> notes;
-
-    bool is_of_the_kernel() const {
-        return binary->is(ObjectSpec::Kind::kernel) || binary->is(ObjectSpec::Kind::module);
-    }
 };
 
 struct AnnotationOptions {
@@ -84,6 +80,9 @@ struct AnnotationOptions {
     // Without it, instructions still have their lines' numbers.
     bool with_source = true;
     SourcePrefix prefix;
+    bool with_lines = true;
+    // Whether a debug file or vmlinux may be downloaded for the listing alone.
+    bool may_download = true;
 };
 
 // One thread at a time may use it.

@@ -7,12 +7,13 @@ namespace perfx {
 namespace {
 
 // As in objdump, only an absolute path changes, and the file's own name always stays.
-std::string moved_path(std::string_view path, const SourcePrefix& prefix) {
+std::optional<std::string> text_under(const SourcePrefix& prefix, const Session& session,
+                                      const Binary& binary, std::string_view path) {
     if (prefix.directory.empty() || !path.starts_with('/'))
-        return std::string(path);
+        return session.source_text(binary, std::string(path), "");
     for (unsigned i = 0; i < prefix.stripped_names && path.find('/', 1) != path.npos; i++)
         path.remove_prefix(path.find('/', 1));
-    return prefix.directory + std::string(path);
+    return session.source_text(binary, std::string(path), prefix.directory);
 }
 
 }  // namespace
@@ -22,7 +23,7 @@ std::optional<std::string_view> SourceFiles::line(const Binary& binary, const st
     const auto [entry, is_new] = files_.try_emplace({binary.number, path});
     File& file = entry->second;
     if (is_new) {
-        file.text = session_.source_text(binary, moved_path(path, prefix_)).value_or("");
+        file.text = text_under(prefix_, session_, binary, path).value_or("");
         size_t start = 0;
         for (; start < file.text.size();
              start = std::min(file.text.find('\n', start), file.text.size()) + 1)

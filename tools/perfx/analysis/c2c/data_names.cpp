@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "analysis/memory/file_numbers.h"
+#include "base/mapped_file.h"
 #include "base/text.h"
 
 namespace perfx {
@@ -17,7 +18,7 @@ bool is_meant(const SegmentType& type, const Binary& binary) {
                (type.mapping.find_first_of("*?") != std::string::npos &&
                 glob_match(type.mapping, without_deleted(name)));
     };
-    return matches(binary.long_name) || matches(binary.short_name);
+    return !binary.is_marker && (matches(binary.long_name) || matches(binary.short_name));
 }
 
 // Without what the compiler adds to tell statics apart: a number, or LTO's suffix.
@@ -60,8 +61,10 @@ DataNamer::Segment DataNamer::find_segment(const SegmentType& type, bool is_base
     if (type.mapping != object_name_of(DataKind::heap) &&
         std::ranges::none_of(binaries, [&](const Binary& one) { return is_meant(type, one); })) {
         std::vector<std::string> names;
-        for (const Binary& binary : binaries)
-            names.insert(names.end(), {binary.long_name, binary.short_name});
+        for (const Binary& binary : binaries) {
+            if (!binary.is_marker)
+                names.insert(names.end(), {binary.long_name, binary.short_name});
+        }
         throw UsageError(
             fmt::format("{} has no mapping \"{}\"", session_.recording().name, type.mapping),
             did_you_mean(type.mapping, names, "without --type-of, each line names its mapping"));

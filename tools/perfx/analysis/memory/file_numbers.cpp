@@ -1,12 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/memory/file_numbers.h"
 
-namespace perfx {
+#include "base/mapped_file.h"
 
-std::string_view without_deleted(std::string_view path) {
-    constexpr std::string_view suffix = " (deleted)";
-    return path.substr(0, path.size() - (path.ends_with(suffix) ? suffix.size() : 0));
-}
+namespace perfx {
 
 FileNumbers::Key FileNumbers::key_of(const Inode& inode, std::string_view path) {
     // A SysV segment's id stands in for its inode, on the device that memfds are numbered on too.

@@ -39,6 +39,4 @@ private:
     std::vector<bool> has_generation_;
 };
 
-std::string_view without_deleted(std::string_view path);
-
 }  // namespace perfx

@@ -6,6 +6,7 @@
 
 #include "analysis/memory/file_numbers.h"
 #include "analysis/memory/page_sweep.h"
+#include "base/mapped_file.h"
 
 namespace perfx {
 namespace {

@@ -108,7 +108,9 @@ std::string source_text(const Session& session, const Binary* binary, uint64_t s
     if (const auto line = line_of_frame(session, *binary, symbol_address - is_return, inner_frames))
         return fmt::format("{}:{}", line->path, line->line);
     if (const Symbol* symbol = session.symbol_at(*binary, symbol_address))
-        return fmt::format("{}+{}", session.name_of(*symbol), symbol_address - symbol->start);
+        return binary->is_marker
+                   ? std::string(symbol->name)
+                   : fmt::format("{}+{}", session.name_of(*symbol), symbol_address - symbol->start);
     return comparable
                ? comparable_address(binary, symbol_address)
                : fmt::format("{}[{:x}]", binary->short_name, shown_address(binary, symbol_address));

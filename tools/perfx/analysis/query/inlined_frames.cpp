@@ -77,13 +77,16 @@ std::vector<std::vector<SourceFrame>> source_frames_of(const std::vector<Locatio
 }
 
 void expand_inlined_calls(SampleCounts& counts, const Session& session, const Query& query) {
+    const bool with_lines = (query.call_graph && query.call_graph->with_source_lines) ||
+                            query.any_key_is(SortKey::of_source);
     if (std::ranges::none_of(counts.frames, [&](const Location& frame) {
-            return frame.binary != nullptr && session.may_have_inlined_calls(*frame.binary);
+            return frame.binary != nullptr &&
+                   session.may_have_inlined_calls(*frame.binary, with_lines);
         }))
         return;
     const auto& events = session.recording().events.all();
     const auto sources = records_field(session.recording(), PERF_SAMPLE_CALLCHAIN)
-                             ? source_frames_of(counts.frames, session, false)
+                             ? source_frames_of(counts.frames, session, with_lines)
                              : std::vector<std::vector<SourceFrame>>(counts.frames.size());
 
     // The new numbers of each old frame lie end to end.

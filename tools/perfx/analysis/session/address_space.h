@@ -24,13 +24,19 @@ struct Binary {
     std::string short_name;
     // Nothing for anonymous memory, and for a file that nothing executes.
     std::optional<ObjectSpec> spec;
-    // Of code that the kernel made while running, such as a BPF program.
+    // Of code that the kernel made while running, such as a BPF program, or of a marker.
     std::optional<Symbol> only_symbol;
     // Its symbol addresses are runtime addresses, not offsets in a file.
     bool is_absolute = false;
+    // It is no code, but the frame that ends an unfinished stack.
+    bool is_marker = false;
 
     bool is_anonymous() const { return is_absolute && !spec && !only_symbol; }
     bool is(ObjectSpec::Kind kind) const { return spec && spec->kind == kind; }
+    bool is_of_the_kernel() const {
+        return is(ObjectSpec::Kind::kernel) || is(ObjectSpec::Kind::module) ||
+               (only_symbol && !is_marker);
+    }
 };
 
 // Each part is 0 if the recording does not say.

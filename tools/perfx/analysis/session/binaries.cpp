@@ -227,6 +227,7 @@ const Binary& Binaries::of_kernel(const MmapRecord& map) {
 const Binary& Binaries::of_unfinished_stack(std::string_view name) {
     Binary& binary = add("[unfinished]", "[unfinished]");
     binary.is_absolute = true;
+    binary.is_marker = true;
     binary.only_symbol = {0, 1, name};
     return binary;
 }

@@ -147,9 +147,9 @@ std::optional<SourceLine> Session::shortened(std::optional<SourceLine> line) con
     return line;
 }
 
-std::optional<std::string> Session::source_text(const Binary& binary,
-                                                const std::string& full_path) const {
-    return binary.spec ? symbols_.source_text(*binary.spec, full_path) : std::nullopt;
+std::optional<std::string> Session::source_text(const Binary& binary, const std::string& full_path,
+                                                const std::string& prefix) const {
+    return binary.spec ? symbols_.source_text(*binary.spec, full_path, prefix) : std::nullopt;
 }
 
 std::optional<SourceLine> Session::source_line(const Binary& binary,
@@ -161,7 +161,7 @@ std::vector<SourceFrame> Session::frames_at(const Binary& binary, uint64_t symbo
                                             bool with_lines) const {
     std::vector<SourceFrame> frames;
     auto line = with_lines ? source_line(binary, symbol_address) : std::nullopt;
-    if (may_have_inlined_calls(binary)) {
+    if (may_have_inlined_calls(binary, with_lines)) {
         for (InlinedCall& call : object_of(binary).inlined_calls(symbol_address, with_lines))
             frames.push_back(
                 {call.callee, true, std::exchange(line, shortened(std::move(call.call_site)))});

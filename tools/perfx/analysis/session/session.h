@@ -68,8 +68,8 @@ public:
     // Its path is as short as the options ask.
     std::optional<SourceLine> source_line(const Binary& binary, uint64_t symbol_address) const;
     // The text of one of the binary's source files, from this machine or else from debuginfod.
-    std::optional<std::string> source_text(const Binary& binary,
-                                           const std::string& full_path) const;
+    std::optional<std::string> source_text(const Binary& binary, const std::string& full_path,
+                                           const std::string& prefix) const;
     // For what only a listing of code asks. It is null if the binary has no file or list.
     const Object* symbols_of(const Binary& binary) const {
         return binary.spec ? &object_of(binary) : nullptr;
@@ -79,8 +79,9 @@ public:
     std::vector<SourceFrame> frames_at(const Binary& binary, uint64_t symbol_address,
                                        bool with_lines) const;
     // Whether frames_at() can give more than one.
-    bool may_have_inlined_calls(const Binary& binary) const {
-        return options_.inlined_calls && binary.spec && object_of(binary).has_dwarf();
+    bool may_have_inlined_calls(const Binary& binary, bool with_lines = false) const {
+        return options_.inlined_calls && binary.spec &&
+               object_of(binary).may_have_inlined_calls(with_lines);
     }
     // Of the binaries whose symbols were asked for.
     std::vector<SymbolProblem> symbol_problems() const;

@@ -102,9 +102,7 @@ uint64_t KernelMask::page_number(uint64_t address) {
 }
 
 bool KernelMask::moves(const Mapping& mapping) const {
-    const Binary& binary = *mapping.binary;
-    return is_on_ && (binary.is(ObjectSpec::Kind::kernel) || binary.is(ObjectSpec::Kind::module) ||
-                      binary.only_symbol);
+    return is_on_ && mapping.binary->is_of_the_kernel();
 }
 
 uint64_t KernelMask::code_address(const Location& frame) {

@@ -169,11 +169,15 @@ Json hot_code_json(const Session& session, const CodeCounts& counts, const CodeS
     const std::vector<uint32_t> events = busiest_events(counts);
     std::vector<const SampledFunction*> hot = counts.hottest_first(events, least_hot_percent);
     hot.resize(std::min(hot.size(), most_hot_functions));
-    Annotator annotator(session, counts, {isa::Syntax::att, style.with_source, {}});
+    Annotator annotator(session, counts,
+                        {.with_source = style.detail == CodeDetail::source,
+                         .prefix = {},
+                         .with_lines = style.detail != CodeDetail::instructions,
+                         .may_download = false});
     std::vector<Json> functions;
     for (const SampledFunction* function : hot) {
         const Annotation annotation = annotator.annotate(*function, events);
-        const bool hides_numbers = annotation.is_of_the_kernel() && !style.shows_private;
+        const bool hides_numbers = annotation.binary->is_of_the_kernel() && !style.shows_private;
         const std::string name = mask.text(annotation.name);
         std::vector<Json> figures;
         figures.reserve(events.size());

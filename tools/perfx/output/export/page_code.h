@@ -11,8 +11,11 @@
 
 namespace perfx {
 
+// Each has what the one before it has.
+enum class CodeDetail { instructions, lines, source };
+
 struct CodeStyle {
-    bool with_source = true;
+    CodeDetail detail = CodeDetail::source;
     // The counts' periods are weights.
     bool by_weight = false;
     bool shows_private = false;

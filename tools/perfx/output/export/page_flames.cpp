@@ -239,13 +239,11 @@ private:
             return {name, "", "unresolved"};
         const Binary& binary = *frame.binary;
         const std::string& file = binary.short_name;
-        if (frame.symbol == nullptr)
+        if (frame.symbol == nullptr || binary.is_marker)
             return {name, file, "unresolved"};
         if (frame.is_inlined)
             name += inlined_suffix;
-        const bool is_kernel = binary.is(ObjectSpec::Kind::kernel) ||
-                               binary.is(ObjectSpec::Kind::module) || binary.only_symbol;
-        return {name, file, is_kernel ? "kernel" : "user"};
+        return {name, file, binary.is_of_the_kernel() ? "kernel" : "user"};
     }
 
     const Session& session_;

@@ -69,8 +69,8 @@ private:
     }
     // The binary, or the file that stood in for it.
     std::string code_name() const {
-        return annotation_.is_of_the_kernel() ? annotation_.code_path
-                                              : annotation_.binary->long_name;
+        return annotation_.binary->is_of_the_kernel() ? annotation_.code_path
+                                                      : annotation_.binary->long_name;
     }
 
     void add_line_summary() {

@@ -280,7 +280,8 @@ void SampleText::code() {
     const Binary* plain = nullptr;
     resolver_.for_each_frame(*sample_, style_.most_frames, [&](const Location& location) {
         if (location.binary != plain && location.binary != nullptr) {
-            if (may_expand && session_.may_have_inlined_calls(*location.binary))
+            if (may_expand &&
+                session_.may_have_inlined_calls(*location.binary, has(Field::srcline)))
                 return inlined_frames(location);
             plain = location.binary;
         }

@@ -160,14 +160,19 @@ void ContentionRows::add_code(LineAccesses run, RowWriter& table) {
             table.value("sym", text_value(name.symbol));
             table.value("symoff", hex_value(name.offset));
             table.value("srcline", text_value(name.source));
-            std::string frames;
-            for (const auto& [function, line] : name.frames)
-                frames.append(frames.empty() ? "" : ";").append(function).append(" ").append(line);
-            table.value("inlined", text_value(frames));
         }
     }
     add_sums({run, report_.measure}, table);
     add_parties(run, table);
+    if (!by.iaddr)
+        return;
+    std::string frames;
+    for (const auto& [function, line] : code_names_.of(first).frames) {
+        std::string frame(function);
+        std::ranges::replace(frame.append(" ").append(line), ';', ':');
+        frames.append(frames.empty() ? "" : ";").append(frame);
+    }
+    table.value("inlined", text_value(frames));
 }
 
 void ContentionRows::add_parties(LineAccesses accesses, RowWriter& table) const {

@@ -145,7 +145,7 @@ void BuildIdCache::store_text(const BuildId& id, std::string_view path, std::str
 }
 
 std::optional<Error> BuildIdCache::add_file(const BuildId& id, const std::string& path,
-                                            const Fd& file) const {
+                                            const Fd& file, uid_t supplier) const {
     const auto verified = [&](const Fd& fd) {
         ElfPointer elf = elf_of(fd);
         if (!has_id(elf, id)) {
@@ -160,16 +160,21 @@ std::optional<Error> BuildIdCache::add_file(const BuildId& id, const std::string
             return;
         verified(file);
         // The original may be rewritten meanwhile, so the copy is checked too.
-        store(id, path, "elf",
-              [&](const Fd& copy) { return copy_content(file, copy) && verified(copy); });
+        store(id, path, "elf", [&](const Fd& copy) {
+            note_supplier(copy, supplier);
+            return copy_content(file, copy) && verified(copy);
+        });
     });
 }
 
 std::optional<Error> BuildIdCache::add_debug_file(const BuildId& id, const std::string& path,
-                                                  const Fd& file) const {
+                                                  const Fd& file, uid_t supplier) const {
     return error_of([&] {
         if (!covers(id, file, "debug"))
-            store(id, path, "debug", [&](const Fd& copy) { return copy_content(file, copy); });
+            store(id, path, "debug", [&](const Fd& copy) {
+                note_supplier(copy, supplier);
+                return copy_content(file, copy);
+            });
     });
 }
 

@@ -24,11 +24,12 @@ public:
     BuildIdCache(std::string directory, RunningKernel running);
 
     // `file` is open for reading, and is refused unless it has the build id or content id `id`.
-    // `path` is as recorded.
-    std::optional<Error> add_file(const BuildId& id, const std::string& path, const Fd& file) const;
+    // `path` is as recorded, and `supplier` as in RegularFile.
+    std::optional<Error> add_file(const BuildId& id, const std::string& path, const Fd& file,
+                                  uid_t supplier = anybody) const;
     // The separate debug file of the binary with that id.
-    std::optional<Error> add_debug_file(const BuildId& id, const std::string& path,
-                                        const Fd& file) const;
+    std::optional<Error> add_debug_file(const BuildId& id, const std::string& path, const Fd& file,
+                                        uid_t supplier = anybody) const;
     // This machine's own. With the kernel's list cached, it still adds where the modules are now.
     std::optional<Error> add_kallsyms(const BuildId& kernel) const;
     std::optional<Error> add_vdso() const;

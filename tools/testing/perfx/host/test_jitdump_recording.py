@@ -64,6 +64,7 @@ def test_node(tmp_path):
     record(tmp_path, "-e", "cpu-clock:u", "-F", 1000, "node", "--perf-prof", "x.js")
     [dump] = tmp_path.glob("jit-*.dump")
     assert (tmp_path / "perf.data").stat().st_size < dump.stat().st_size / 4
+    assert "sum * 31 + i" in run("annotate", cwd=tmp_path).out
     dump.unlink()
     rows = run("script", "--strict", "-F", "ip,sym,srcline", cwd=tmp_path).out.splitlines()
     places = [after.strip() for row, after in zip(rows, rows[1:]) if "*hot " in row]

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """`annotate`, against binutils, upstream perf and arithmetic. Its part of the page is here too."""
 
-import ctypes
+import ctypes.util
 import json
 import os
 import re
@@ -73,6 +73,7 @@ def program(tmp_path_factory):
 
 def started(program, *events):
     made = Recording(*events)
+    made.features[3] = made.string(os.uname().nodename)
     made.features[6] = made.string("x86_64")
     made.features[7] = made.pack("II", 2, 2)
     made.comm(10, "program")
@@ -293,6 +294,19 @@ void handler(long n) {
 KERNEL = HANDLER + "void outside(long n) { *(long*)0xffffffff9c812340 = n; }\n"
 
 
+def test_a_page_says_that_the_disassembler_is_missing(tmp_path):
+    symbols = compiled(tmp_path / "arm", KERNEL, "-static", "-e", "handler", prefix=ARM)
+    made = Recording()
+    made.features[6] = made.string("aarch64")
+    made.mmap(10, 0x400000, 0x1000, str(tmp_path / "arm"))
+    made.sample(symbols["handler"])
+    (tmp_path / ctypes.util.find_library("vixl")).write_text("no library")
+    how = {"data": made.file(), "env": {"LD_LIBRARY_PATH": str(tmp_path)}}
+    [function] = data_of(run("report", "--format", "html", **how).out)["code"]["functions"]
+    assert function["name"] == "handler" and "cannot load libvixl" in str(function["missing"])
+    assert "cannot load libvixl" in run("annotate", status=1, **how).err
+
+
 def test_an_arm64_program_and_its_spe_trace(tmp_path):
     path = tmp_path / "arm"
     symbols = compiled(path, KERNEL, "-static", "-e", "handler", prefix=ARM)
@@ -361,7 +375,7 @@ def kernel(tmp_path_factory):
 
 def test_a_handler_from_vmlinux(kernel):
     data = kernel.recording().file()
-    handler, _ = functions("-k", kernel.path, data=data)
+    handler, _ = functions("-k", kernel.path, "--prefix", "/", data=data)
     assert by_address(handler, "bytes") == {at: code for at, (code, _) in kernel.handler.items()}
     assert {"helper", "rare", "outside"} <= set(names_in(handler, "target"))
     assert "total += n;" in by_address(handler, "source").values()
@@ -407,7 +421,8 @@ def test_code_that_cannot_be_had(kernel, program, tmp_path):
     assert [(one["sym"], "missing" in one)
             for one in functions("--kallsyms", kallsyms, data=made.file())] == [
         ("handler", True), ("outside", True), ("hot", False)]
-    assert run("annotate", "--kallsyms", kallsyms, "--skip-missing", data=made.file()).err == ""
+    assert run("annotate", "--kallsyms", kallsyms, "--skip-missing", "--no-source",
+               data=made.file()).err == ""
 
 
 @pytest.mark.parametrize("prefix,architecture", [("", "x86_64"), (ARM, "aarch64")])

@@ -11,10 +11,11 @@ import socket
 import subprocess
 import threading
 
+import perf_data as pd
 import pytest
 from build import PERFX
-from perf_data import KERNEL, Recording
-from reading import Program, run, saved, tally
+from perf_data import KERNEL, Event, Recording
+from reading import Program, lines, run, saved, tally
 from recorder import FAULTS, needs_root, record
 
 BASE, TEXT, MODULE = 0x5555_0000_0000, 0xffff_ffff_8100_0000, 0xffff_ffff_c000_0000
@@ -164,6 +165,65 @@ def test_the_kernel_and_a_module(server, tmp_path):
     assert tally("sym", "--kallsyms", "kallsyms") == names and server.requests == []
     assert "k.c:1" in tally("srcline", "--kallsyms", "kallsyms")
     assert tally("sym") == names
+
+
+def test_source_is_fetched_for_a_listing_and_a_page_fetches_no_debug_file(server, tmp_path):
+    hot = Program(tmp_path / "hot", SOURCE.format("hot"))
+    server.offer(hot.build_id, "debuginfo", hot.path)
+    source = form(hot, ".cpp")
+    server.offer(hot.build_id, f"source{source}", source)
+    source.unlink()
+    subprocess.check_call(["strip", "-g", "hot", "-o", "hot.names"])
+    sample(tmp_path, [hot], ".names")
+    assert "asks debuginfod" in run("report", "--format", "html").out and server.requests == []
+    assert "return shared.second;" in run("annotate").out
+    assert server.kinds_asked()[0] == "debuginfo"
+
+
+INLINED = """static inline __attribute__((always_inline)) void inner() { asm("inside: nop"); }
+extern "C" void outer() {
+    inner();
+}
+int main() {}
+"""
+FRAMES = ["inner", "code.cpp:1 (inlined)", "outer", "code.cpp:3"]
+
+
+def frames(*options):
+    return [line if ":" in line else line.split()[1] for line in lines("ip,sym,srcline", *options)]
+
+
+def test_inlined_calls_of_a_binary_with_names(server, tmp_path):
+    code = Program(tmp_path / "code", INLINED)
+    server.offer(code.build_id, "debuginfo", code.path)
+    subprocess.check_call(["strip", "-g", "code"])
+    recording, at = Recording(Event(fields=pd.USUAL | pd.CALLCHAIN)), BASE + code.symbols["inside"]
+    code.map_into(recording, 10, BASE, with_id=True)
+    recording.sample(at, chain=[pd.CONTEXT_USER, at])
+    saved(tmp_path, recording.file())
+    assert run("report", "--format", "folded").out.endswith(";outer;inner 1\n")
+    assert frames() == FRAMES
+
+
+def test_vmlinux_is_fetched_for_lines_and_then_gives_inlined_calls(server, tmp_path):
+    code = Program(tmp_path / "code", INLINED, "-nostdlib", "-static", "-Wl,-e,outer",
+                   "-Wl,-Ttext=0x500100,--defsym=_text=0x500000")
+    server.offer(code.build_id, "debuginfo", code.path)
+    places = {name: TEXT + code.symbols[name] - 0x500000
+              for name in ("_text", "outer", "main", "inside")}
+    at = places.pop("inside")
+    (tmp_path / "kallsyms").write_text("".join(f"{at:x} T {name}\n" for name, at in places.items()))
+    recording = Recording(Event(fields=pd.USUAL | pd.CALLCHAIN))
+    recording.mmap(-1, TEXT, 0x100000, "[kernel.kallsyms]_text", TEXT, build_id=code.build_id)
+    recording.sample(at, mode=KERNEL, chain=[pd.CONTEXT_KERNEL, at])
+    saved(tmp_path, recording.file())
+    given = "--kallsyms", "kallsyms"
+    for options in [], ["-s", "symoff"], ["--format", "html"]:
+        assert "outer" in run("report", *given, *options).out and server.requests == []
+    assert frames(*given) == FRAMES
+    assert set(tally("srcline", *given)) == {"code.cpp:1", "code.cpp:3"}
+    assert "code.cpp:3" in run("report", *given, "-g", "folded,0,srcline").out
+    assert "nop" in run("annotate", *given).out
 
 
 def test_a_file_of_another_build_is_refused(server, programs, tmp_path):

@@ -11,6 +11,7 @@ import subprocess
 import perf_data as pd
 import pytest
 import test_c2c
+from build import PERFX
 from perf_data import Event, Recording
 from reading import Program, report, run, saved, squeezed
 
@@ -313,3 +314,46 @@ def test_the_code_of_c2c(program, stacks):
     assert (f"program.cpp:4 in {BUMP} (inlined) at program.cpp:6 in {TWICE} (inlined) at "
             "program.cpp:10\n") in test_c2c.c2c(made).out
     assert "(inlined)" not in test_c2c.c2c(made, "--no-inline").out
+    table = test_c2c.c2c(made, "-c", "iaddr", "--format", "csv").out
+    assert table.splitlines()[0].endswith(",nodes,inlined")
+    assert "program.cpp" in test_c2c.c2c(made, "--format", "html").out
+    assert "program.cpp" not in test_c2c.c2c(made, "--format", "html", "--no-source").out
+
+
+def test_c2c_has_semicolons_only_between_frames(tmp_path):
+    program = Program(tmp_path / "program", """#line 1 "a;b.cpp"
+        static inline __attribute__((always_inline)) void inner() { asm("inside: nop"); }
+        int main() { inner(); }""")
+    made = test_c2c.recording(pids=(10,))
+    program.map_into(made, 10, BASE)
+    test_c2c.touch(made, 10, test_c2c.HEAP, test_c2c.HITM, ip=BASE + program.symbols["inside"])
+    assert test_c2c.found(made)["lines"][0]["offsets"][0]["code"][0]["inlined"] == (
+        "inner a:b.cpp:1;main a:b.cpp:2")
+
+
+SHARED_RANGES = """
+.file 1 "a.c"; .text; .globl main; .type main, %function
+main: .loc 1 1; nop; .skip 64; .size main, . - main
+.section .debug_abbrev
+.byte 1, 0x11, 1, 0x11, 1, 0x12, 0x0b, 0x10, 0x17, 0, 0   /* a unit, with code and lines */
+.byte 2, 0x2e, 1, 0x11, 1, 0x12, 0x0b, 0, 0               /* a function */
+.byte 3, 0x1d, 0, 0x55, 0x17, 0, 0, 0                     /* an inlined call, with ranges */
+.section .debug_info
+.long 2f - 1f; 1: .short 4; .long 0; .byte 8
+.byte 1; .quad main; .byte 64; .long 0
+.byte 2; .quad main; .byte 64
+.rept 10000; .byte 3; .long 0; .endr
+.byte 0, 0; 2:
+.section .debug_ranges
+.rept 10000; .quad 0, 8; .endr; .quad 0, 0
+.section .note.GNU-stack
+"""
+
+
+def test_calls_that_share_their_ranges_take_bounded_memory(tmp_path):
+    (tmp_path / "a.S").write_text(SHARED_RANGES)
+    subprocess.check_call(["gcc", "-Wl,--build-id", "a.S", "-o", "a"], cwd=tmp_path)
+    program = Program.at(tmp_path / "a")
+    done = run(f"--as={1 << 30}", PERFX, "script", "--jobs", 1, program="prlimit",
+               data=sampled(program, [[program.symbols["main"]]]))
+    assert "(inlined)" in done.out and "main+0x0" in done.out

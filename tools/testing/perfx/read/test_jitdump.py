@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """JIT code has the name that its jitdump gave it at the time of each sample."""
 
+import json
+
 import pytest
 from jitdump_data import CODE, PATH, Dump, store
 from perf_data import Event, Recording
@@ -212,3 +214,20 @@ def test_an_archive_has_the_dump(files, tmp_path):
     assert run("archive", *files(recording, replaced()), "-o", tmp_path / "a.tar.zst").err == ""
     (tmp_path / PATH[1:]).unlink()
     assert names("-i", tmp_path / "a.tar.zst") == ["old", "new"]
+
+
+def test_annotate_has_the_code_and_lines_of_a_dump(files, tmp_path):
+    dump, recording = Dump(), announced()
+    recording.features[6] = recording.string("x86_64")
+    (tmp_path / "a.js").write_text("first\nsecond\n")
+    dump.lines(CODE, (0, 1, b"/a.js"), (2, 2, b"/a.js"))
+    dump.load(SECOND, CODE, "compiled", 4)
+    sample_at(recording, (2, 1), (2, 3), (2, 3))
+    options = files(recording, dump)
+    [function] = json.loads(run("annotate", "--format", "json", *options).out)["functions"]
+    assert [(int(one["address"], 16), one["mnemonic"], one["samples"])
+            for one in function["instructions"]] == [
+        (CODE + offset, "nop", samples) for offset, samples in enumerate([0, 1, 0, 2])]
+    words = run("annotate", *options).out.split()
+    assert [word for word in words if word in ("first", "second", "nop")] == [
+        "first", "nop", "nop", "second", "nop", "nop"]

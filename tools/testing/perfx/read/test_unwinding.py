@@ -10,7 +10,7 @@ import subprocess
 
 import perf_data
 import pytest
-from reading import report, run, saved
+from reading import report, run, saved, tally
 from stepping import PC, Step, chains_in, compiled, recording_of, steps_of, wrong_chains
 
 MACHINE = platform.machine()
@@ -205,3 +205,13 @@ def test_a_chain_from_frame_pointers_ends_where_it_leaves_code(tmp_path):
 def test_powers_chains_keep_their_gaps(tmp_path):
     path = frame_pointer_recording(tmp_path, [0x1100, 0x7, 0x1300], architecture="ppc64le")
     assert [address for address, _ in chains_in(path)[0]] == [0x1100, 0x7, 0x1300]
+
+
+def test_a_marker_is_not_the_kernels_code(browser, tmp_path):
+    path = frame_pointer_recording(tmp_path, [0x1100, 0x8010])
+    assert "[unfinished: broken frame pointer]" in tally("srcline", "-i", path)
+    browser.open("report", "-i", path)
+    kinds = [classes.split() for classes, text
+             in browser.each("#flame .frame", "[e.getAttribute('class'), e.textContent]")
+             if "[unfinished" in text]
+    assert len(kinds) == 1 and "unresolved" in kinds[0]

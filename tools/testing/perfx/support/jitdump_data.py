@@ -36,12 +36,12 @@ class Dump:
             for offset, line, file in entries))
 
 
-def store(recording, dump, readings=(), original_size=None):
+def store(recording, dump, readings=(), original_size=None, path=PATH):
     """As perfx's recorder does for process 10, in a zstd frame of one uncompressed block."""
     frame = (b"\x28\xb5\x2f\xfd\xa0" + struct.pack("<I", len(dump.data))
              + (len(dump.data) << 3 | 1).to_bytes(3, "little") + dump.data)
     part = (recording.pack("I", len(readings)) + b"".join(map(recording.words, readings))
-            + recording.pack("Ii", 1, 10) + recording.string(PATH)
+            + recording.pack("Ii", 1, 10) + recording.string(path)
             + recording.words([0, original_size or len(dump.data), 0, len(frame)]) + frame)
     recording.extras()
     recording.features[200] += recording.pack("IQ", 10, len(part)) + part
