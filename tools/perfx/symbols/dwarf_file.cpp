@@ -43,6 +43,11 @@ const Section* debug_section(const ElfFile& file, std::string_view name) {
     return section != nullptr ? section : file.section(std::string(".zdebug_").append(name));
 }
 
+// dwz makes such a file if its programs have no DIEs in common.
+bool has_only_strings(const ElfFile& file) {
+    return debug_section(file, "info") == nullptr && debug_section(file, "line") == nullptr;
+}
+
 struct Packing {
     Bytes content;
     uint32_t method;
@@ -102,18 +107,8 @@ std::string copy_of_debug_section(const ElfFile& file, std::string_view name) {
 
 DwarfFile::DwarfFile(ElfPointer file, std::unique_ptr<DwarfFile> shared)
     : file_(std::move(file)), shared_(std::move(shared)), image_(file_->image()) {
-    // dwz may share only strings, and libdw refuses a file with no units, lines or frames.
-    const bool has_only_strings =
-        debug_section(*file_, "info") == nullptr && !file_->has_line_table();
-    if (has_only_strings) {
-        static constexpr std::array<std::byte, 4> terminator{};
-        Packed& frames = packed_.emplace_back();
-        frames.name = ".debug_frame";
-        frames.content = terminator;
-        frames.size = terminator.size();
-    } else if (std::ranges::none_of(file_->sections(), is_packed)) {
+    if (std::ranges::none_of(file_->sections(), is_packed) && !has_only_strings(*file_))
         return;
-    }
     for (const std::string_view name : used_sections) {
         if (const Section* section = debug_section(*file_, name))
             add_packed(*section);
@@ -163,6 +158,11 @@ void DwarfFile::make_image() {
     for (Packed& section : packed_) {
         section.offset = add(names.size(), SHT_PROGBITS, section.size);
         names.append(section.name) += '\0';
+    }
+    // No unit refers to this line table, but with it libdw takes the file.
+    if (has_only_strings(*file_)) {
+        add(names.size(), SHT_PROGBITS, 1);
+        names.append(line_section) += '\0';
     }
     const uint64_t names_offset = add(0, SHT_STRTAB, names.size());
 
