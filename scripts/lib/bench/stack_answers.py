@@ -75,6 +75,9 @@ def differences(ours: dict[str, list[Frame]], theirs: dict[str, list[Frame]]) ->
             return "perf's ends sooner"
         if reaches_its_entry(own) and not reaches_its_entry(other):
             return "perf's goes astray, and ours is whole"
+        rest = iter(mine)
+        if reaches_its_entry(own) and all(address in rest for address in perfs):
+            return "perf's skips a caller"
         return "perf's has more beyond the copy" if perfs[:len(mine)] == mine else "UNEXPLAINED"
 
     return collections.Counter(verdict(stack, theirs.get(key, [])) for key, stack in ours.items())

@@ -64,6 +64,54 @@ int pushed_in_plt(Bytes plt, bool is_lazy, Architecture architecture, size_t at)
     return 8 * pushes_between(plt.subspan(at - at % stub_size), 0, at % stub_size);
 }
 
+// How many arm64 instructions that do not branch there are from `offset` on, or before it.
+size_t straight_run(Bytes image, uint64_t offset, bool backwards) {
+    constexpr size_t longest = 24;
+    size_t count = 0;
+    for (; count < longest; count++) {
+        const uint64_t at = backwards ? offset - 4 * (count + 1) : offset + 4 * count;
+        const auto instruction = at < image.size()
+                                     ? isa::decode(Architecture::arm64, image.subspan(at), at)
+                                     : std::nullopt;
+        if (!instruction || instruction->flow != isa::Flow::ordinary)
+            break;
+    }
+    return count;
+}
+
+// For the place after arm64 `code`, at whose start the function had no frame. Nothing unless the
+// code is a part of a prologue.
+std::optional<FrameRule> rule_after_prologue(Bytes code) {
+    constexpr uint8_t sp = 31, fp = 29;
+    FrameRule rule = rule_at_entry(Architecture::arm64, 0);
+    // This is how far the stack pointer is below the CFA.
+    int32_t depth = 0;
+    for (size_t at = 0; at < code.size(); at += 4) {
+        const auto word = load<uint32_t>(code.data() + at, false);
+        const auto instruction = isa::decode(Architecture::arm64, code.subspan(at), at);
+        const auto immediate = static_cast<int32_t>((word >> 10 & 0xfff) << 12 * (word >> 22 & 1));
+        const isa::MemoryOperand operand =
+            instruction ? instruction->operands[0] : isa::MemoryOperand();
+        // stp x29, x30, [sp, ...]
+        if ((word & 0xff407fff) == 0xa9007bfd)
+            rule.restored = {in_slot(fp, static_cast<int>(operand.displacement) - depth)};
+        // add x29, sp, #immediate
+        if ((word & 0xff8003ff) == 0x910003fd)
+            rule.cfa = {Recovery::How::from_register, fp, 0, depth - immediate};
+        // sub sp, sp, #immediate
+        if ((word & 0xff8003ff) == 0xd10003ff)
+            depth += immediate;
+        else if (operand.base == sp && operand.writeback < 0)
+            depth -= operand.writeback;
+        else if (instruction && instruction->writes(sp) && (word & 0xff80001f) != 0x9200001f)
+            return std::nullopt;
+    }
+    // After `and sp, ...` has realigned the stack, the frame pointer is always set.
+    if (rule.cfa.source == sp)
+        rule.cfa.number = depth;
+    return depth > 0 ? std::optional(rule) : std::nullopt;
+}
+
 }  // namespace
 
 FrameRule signal_frame_rule(Architecture architecture) {
@@ -100,6 +148,19 @@ std::optional<FrameRule> plt_rule(const ElfFile& file, Architecture architecture
                                                architecture, offset - section->sh_offset));
     }
     return std::nullopt;
+}
+
+std::optional<FrameRule> arm64_edge_rule(Bytes image, uint64_t offset, const FrameRule& listed) {
+    constexpr Architecture arm64 = Architecture::arm64;
+    if (listed.cfa.is_in_register(isa::stack_pointer(arm64)) && listed.cfa.number == 0) {
+        const size_t size = 4 * straight_run(image, offset, true);
+        return rule_after_prologue(image.subspan(offset - size, size));
+    }
+    const uint64_t end = offset + 4 * straight_run(image, offset, false);
+    const auto last =
+        end < image.size() ? isa::decode(arm64, image.subspan(end), end) : std::nullopt;
+    return last && last->flow == isa::Flow::ret ? followed_rule(image, arm64, offset, false)
+                                                : std::nullopt;
 }
 
 std::optional<FrameRule> followed_rule(Bytes image, Architecture architecture, uint64_t offset,

@@ -24,6 +24,7 @@ public:
             if (run_all(instructions))
                 end_row();
         }
+        raise_cfa_above_return_address();
         return std::move(rows_);
     }
 
@@ -54,6 +55,29 @@ private:
         for (uint8_t i = 0; i < tracked_registers; i++) {
             if (i != common_.return_address && !state_.registers[i].is_in_register(i))
                 rule.restored.emplace_back(state_.registers[i]).target = i;
+        }
+    }
+
+    // glibc 2.36's resolver for arm64 leaves out what the PLT has pushed. Its return address is
+    // then above its CFA, which tells by how much.
+    void raise_cfa_above_return_address() {
+        constexpr int32_t most = 64, farthest = 1 << 20;
+        int32_t rise = 0;
+        for (const FrameRule& rule : rows_.rules) {
+            if (rule.return_address.how == How::at_offset && rule.return_address.number < most)
+                rise = std::max(rise, rule.return_address.number + 8);
+        }
+        if (rise == 0 || !is_arm64_ || common_.is_signal)
+            return;
+        const auto move = [&](Recovery& recovery, How how, int32_t distance) {
+            if (recovery.how == how && recovery.number > -farthest && recovery.number < farthest)
+                recovery.number += distance;
+        };
+        for (FrameRule& rule : rows_.rules) {
+            move(rule.cfa, How::from_register, rise);
+            move(rule.return_address, How::at_offset, -rise);
+            for (Recovery& recovery : rule.restored)
+                move(recovery, How::at_offset, -rise);
         }
     }
 

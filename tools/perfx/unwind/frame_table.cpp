@@ -9,19 +9,6 @@ namespace {
 
 std::atomic<uint64_t> tables_made = 0;
 
-// Before version 15, Clang's arm64 tables do not describe epilogues, and still place the return
-// address in a frame that has been popped. This says whether `code` may be in one: it comes to a
-// return within a few instructions.
-bool is_before_arm64_return(Bytes code) {
-    constexpr size_t longest_epilogue = 8;
-    for (size_t at = 0; at < 4 * longest_epilogue && at < code.size(); at += 4) {
-        const auto instruction = isa::decode(Architecture::arm64, code.subspan(at), at);
-        if (!instruction || instruction->flow != isa::Flow::ordinary)
-            return instruction && instruction->flow == isa::Flow::ret;
-    }
-    return false;
-}
-
 }  // namespace
 
 std::shared_ptr<const FrameTable> FrameTable::of(ElfPointer file,
@@ -66,19 +53,23 @@ FrameSection::Found FrameTable::from_sections(uint64_t offset) const {
     return {};
 }
 
-const FrameRule* FrameTable::from_code(uint64_t offset, bool is_return) const {
+// `listed` is what the sections say, or null.
+const FrameRule* FrameTable::from_code(uint64_t offset, bool is_return,
+                                       const FrameRule* listed) const {
     std::unique_lock lock(from_code_mutex_);
     auto known = from_code_.find({offset, is_return});
     if (known == from_code_.end()) {
         lock.unlock();
-        auto rule = is_return ? std::nullopt : plt_rule(*file_, architecture_, offset);
-        if (!rule)
+        auto rule = listed != nullptr ? arm64_edge_rule(file_->image(), offset, *listed)
+                    : is_return       ? std::nullopt
+                                      : plt_rule(*file_, architecture_, offset);
+        if (!rule && listed == nullptr)
             rule = followed_rule(file_->image(), architecture_, offset, is_return);
         lock.lock();
         known = from_code_.try_emplace({offset, is_return}, std::move(rule)).first;
     }
     const std::optional<FrameRule>& rule = known->second;
-    return rule ? &*rule : nullptr;
+    return rule ? &*rule : listed;
 }
 
 FrameFacts FrameTable::at(uint64_t offset, bool is_return) const {
@@ -102,14 +93,12 @@ FrameFacts FrameTable::at(uint64_t offset, bool is_return) const {
     if (found.rule == nullptr) {
         constexpr uint64_t longest_entry = 128;
         const auto entry = layout_.symbol_address_of(file_->header().e_entry);
-        facts.rule = is_go_ && is_return ? nullptr : from_code(offset, is_return);
+        facts.rule = is_go_ && is_return ? nullptr : from_code(offset, is_return, nullptr);
         facts.is_near_entry =
             file_->header().e_entry != 0 && entry && offset - *entry < longest_entry;
     } else if (!is_return && architecture_ == Architecture::arm64 &&
-               found.rule->return_address.how == Recovery::How::at_offset &&
-               is_before_arm64_return(image.subspan(offset))) {
-        const FrameRule* followed = from_code(offset, false);
-        facts.rule = followed != nullptr ? followed : found.rule;
+               found.rule->return_address.how != Recovery::How::undefined) {
+        facts.rule = from_code(offset, false, found.rule);
     }
     return facts;
 }

@@ -44,7 +44,7 @@ public:
 
 private:
     FrameSection::Found from_sections(uint64_t offset) const;
-    const FrameRule* from_code(uint64_t offset, bool is_return) const;
+    const FrameRule* from_code(uint64_t offset, bool is_return, const FrameRule* listed) const;
 
     const ElfPointer file_;
     const Architecture architecture_;

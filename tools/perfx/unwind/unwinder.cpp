@@ -122,6 +122,14 @@ std::optional<uint64_t> Unwinder::recover(const Recovery& recovery, uint64_t cfa
     return std::nullopt;
 }
 
+// A slot below the stack pointer has been popped by an epilogue, which tables often do not say.
+std::optional<uint64_t> Unwinder::recover_register(const Recovery& recovery, unsigned which,
+                                                   uint64_t cfa) {
+    const bool is_back = recovery.how == Recovery::How::at_offset &&
+                         cfa + static_cast<uint64_t>(int64_t{recovery.number}) < stack_.start();
+    return is_back ? registers_.find(which) : recover(recovery, cfa);
+}
+
 std::optional<uint64_t> Unwinder::cfa_of(const FrameRule& rule) {
     if (rule.cfa.how == Recovery::How::is_expression)
         return evaluate({rule.cfa.expression, static_cast<size_t>(rule.cfa.number)}, std::nullopt,
@@ -148,7 +156,10 @@ Unwinder::Step Unwinder::step_by_rule(Frame& frame) {
     // Only a function that has made no call can be without a frame.
     if (!cfa || *cfa < floor_ || (*cfa == floor_ && frame.is_return && !rule.is_signal))
         return failure();
-    const std::optional<uint64_t> return_address = recover(rule.return_address, *cfa);
+    const std::optional<uint64_t> return_address =
+        architecture_ == Architecture::arm64
+            ? recover_register(rule.return_address, roles_.return_address, *cfa)
+            : recover(rule.return_address, *cfa);
     if (!return_address)
         return failure();
     // Some fibers end a stack so. A function that was called follows a call.
@@ -163,11 +174,7 @@ Unwinder::Step Unwinder::step_by_rule(Frame& frame) {
     // All are found before any is changed, as one rule can name another's register.
     std::array<std::optional<uint64_t>, tracked_registers> values;
     for (size_t i = 0; const Recovery& recovery : rule.restored) {
-        // An epilogue has popped it, which GCC's tables for x86-64 do not say.
-        const bool is_back =
-            recovery.how == Recovery::How::at_offset &&
-            *cfa + static_cast<uint64_t>(int64_t{recovery.number}) < stack_.start();
-        values[i++] = is_back ? registers_.find(recovery.target) : recover(recovery, *cfa);
+        values[i++] = recover_register(recovery, recovery.target, *cfa);
     }
     stack_.take_shortage();
     registers_.keep_only(roles_.callee_saved);

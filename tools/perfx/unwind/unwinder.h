@@ -88,6 +88,8 @@ private:
     Frame frame_at(uint64_t address, bool is_return);
     Frame caller_at(uint64_t return_address, bool is_return);
     std::optional<uint64_t> recover(const Recovery& recovery, uint64_t cfa);
+    std::optional<uint64_t> recover_register(const Recovery& recovery, unsigned which,
+                                             uint64_t cfa);
     std::optional<uint64_t> cfa_of(const FrameRule& rule);
     Step step_by_rule(Frame& frame);
     Step step_by_frame_pointer(Frame& frame, bool came_by_one);

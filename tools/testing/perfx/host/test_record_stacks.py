@@ -120,7 +120,8 @@ def test_a_file_system_can_be_unmounted_after_its_program_has_run(tmp_path, know
     (tmp_path / "mounted").mkdir()
     with recording(tmp_path, *CLOCK, "-gN", "unshare", "-m", "sh", "-c",
                    f"mount -t tmpfs none mounted && cp {known} mounted/copy && "
-                   "{ mounted/copy 1 forever & read _; kill $!; wait; umount mounted; }") as recorder:
+                   "{ mounted/copy 1 forever & read _; kill $!; wait; umount mounted; }"
+                   ) as recorder:
         eventually(lambda: (tmp_path / "perf.data").exists() and "mounted/copy" in run(
             "script", "-F", "ip,dso", cwd=tmp_path, status=None).out)
         go_on(recorder)
