@@ -58,7 +58,7 @@ add_module(symbols USES base isa model perfdata
   LINKS ${DW_LIBRARY} ${ELF_LIBRARY} ${IBERTY_LIBRARY} ${LZMA_LIBRARY} ${Z_LIBRARY}
         ${DEFLATE_LIBRARY} ${ZSTD_LIBRARY} ${CMAKE_DL_LIBS})
 add_module(symbols/cache USES base isa model perfdata symbols)
-add_module(unwind USES base isa model perfdata symbols LINKS ${DW_LIBRARY})
+add_module(unwind USES base isa model perfdata symbols LINKS ${DW_LIBRARY} ALONE unwinder.cpp)
 
 # These two know nothing of recordings or kernels. The macros of ncurses would break other files.
 add_module(table USES base)

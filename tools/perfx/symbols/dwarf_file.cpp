@@ -4,7 +4,11 @@
 #include <array>
 #include <bit>
 #include <climits>
+#include <fcntl.h>
 #include <libdeflate.h>
+#include <sys/mman.h>
+#include <unistd.h>
+#include <zlib.h>
 #include <zstd.h>
 
 #include "base/large_vector.h"
@@ -16,7 +20,8 @@ namespace {
 constexpr uint32_t zstd_method = 2;
 // Deflate can do no better, so a section that claims more is damaged.
 constexpr uint64_t best_packing_ratio = 1032;
-constexpr uint64_t most_resident_bytes = uint64_t{32} << 20;
+constexpr uint64_t most_resident_bytes = uint64_t{32} << 20, largest_in_memory = uint64_t{64} << 20;
+constexpr uint64_t largest_folio = uint64_t{2} << 20;
 constexpr std::string_view line_section = ".debug_line";
 
 // The largest come first.
@@ -93,6 +98,46 @@ bool unpack_into(std::span<std::byte> out, Bytes in, uint32_t method) {
                                                out.size(), nullptr) == LIBDEFLATE_SUCCESS;
 }
 
+// The same a piece at a time, which libdeflate cannot do. `from` has the packed bytes.
+bool unpack_to_file(const ElfFile& from, Packing packed, const Fd& file, uint64_t offset) {
+    constexpr size_t piece_size = 1 << 20;
+    const std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> zstd(ZSTD_createDCtx(), ZSTD_freeDCtx);
+    z_stream zlib{};
+    const std::unique_ptr<z_stream, int (*)(z_stream*)> cleanup(&zlib, inflateEnd);
+    if (!zstd || inflateInit(&zlib) != Z_OK)
+        return false;
+    std::vector<std::byte> piece(piece_size);
+    for (size_t read = 0, written = 0; written < packed.size;) {
+        const Bytes rest = packed.content.subspan(read);
+        ZSTD_inBuffer in = {rest.data(), std::min(rest.size(), piece_size), 0};
+        ZSTD_outBuffer out = {piece.data(), std::min(packed.size - written, piece_size), 0};
+        if (packed.method == zstd_method) {
+            if (ZSTD_isError(ZSTD_decompressStream(zstd.get(), &out, &in)) != 0)
+                return false;
+        } else if (packed.method == ELFCOMPRESS_ZLIB) {
+            zlib.next_in = static_cast<Bytef*>(const_cast<void*>(in.src));
+            zlib.avail_in = static_cast<uInt>(in.size);
+            zlib.next_out = static_cast<Bytef*>(out.dst);
+            zlib.avail_out = static_cast<uInt>(out.size);
+            if (inflate(&zlib, Z_NO_FLUSH) < 0)
+                return false;
+            in.pos = in.size - zlib.avail_in;
+            out.pos = out.size - zlib.avail_out;
+        } else {
+            in.pos = out.pos = std::min(in.size, out.size);
+            std::ranges::copy(rest.first(in.pos), piece.begin());
+        }
+        if (in.pos + out.pos == 0 ||
+            pwrite(file.get(), piece.data(), out.pos, static_cast<off_t>(offset + written)) !=
+                static_cast<ssize_t>(out.pos))
+            return false;
+        read += in.pos;
+        written += out.pos;
+        from.release(packed.content.first(read));
+    }
+    return true;
+}
+
 }  // namespace
 
 std::string copy_of_debug_section(const ElfFile& file, std::string_view name) {
@@ -119,7 +164,9 @@ DwarfFile::DwarfFile(ElfPointer file, std::unique_ptr<DwarfFile> shared)
 DwarfFile::~DwarfFile() {
     idle_.clear();
     idle_for_lines_.clear();
-    if (memory_ != nullptr)
+    if (spill_)
+        munmap(memory_, image_.size());
+    else if (memory_ != nullptr)
         free_large(memory_, image_.size());
 }
 
@@ -179,18 +226,33 @@ void DwarfFile::make_image() {
     set(header.e_shstrndx, headers.size() - 1);
 
     const Bytes table = std::as_bytes(std::span(headers));
-    memory_ = static_cast<std::byte*>(allocate_large(end + table.size()));
-    image_ = {memory_, end + table.size()};
+    allocate_image(end + table.size());
     std::memcpy(memory_, &header, sizeof(header));
     std::ranges::copy(bytes_of(names), memory_ + names_offset);
     std::ranges::copy(table, memory_ + end);
+}
+
+void DwarfFile::allocate_image(size_t size) {
+    void* mapped = MAP_FAILED;
+    if (size > largest_in_memory) {
+        const int file = spill_.emplace(Input::temporary("DWARF")).fd().get();
+        // With its room reserved, no write can find the disk full.
+        if (fallocate(file, 0, 0, static_cast<off_t>(size)) == 0)
+            mapped = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    }
+    if (mapped == MAP_FAILED)
+        spill_.reset();
+    memory_ = static_cast<std::byte*>(spill_ ? mapped : allocate_large(size));
+    image_ = {memory_, size};
 }
 
 void DwarfFile::unpack(Packed& section) {
     std::call_once(section.is_unpacked, [&] {
         const std::span<std::byte> out(memory_ + section.offset, section.size);
         // libdw finds nothing in a section that starts with zeros.
-        if (!unpack_into(out, section.content, section.method))
+        if (spill_ ? !unpack_to_file(*file_, {section.content, section.method, section.size},
+                                     spill_->fd(), section.offset)
+                   : !unpack_into(out, section.content, section.method))
             std::ranges::fill(out.first(std::min<size_t>(out.size(), 4096)), std::byte{0});
         file_->release(section.content);
     });
@@ -270,9 +332,13 @@ Bytes DwarfFile::address_ranges() {
 }
 
 void DwarfFile::count_read(uint64_t bytes) {
-    if (memory_ != nullptr || (bytes_read_ += bytes) < most_resident_bytes)
+    // A file that was just written has large folios, and a fault maps the whole of one.
+    bytes = spill_ ? std::max(bytes, largest_folio) : bytes;
+    if ((memory_ != nullptr && !spill_) || (bytes_read_ += bytes) < most_resident_bytes)
         return;
     bytes_read_ = 0;
+    if (spill_)
+        madvise(memory_, image_.size(), MADV_DONTNEED);
     for (const Section& section : file_->sections()) {
         if (section.name.starts_with(".debug_"))
             file_->release(file_->content(section));

@@ -6,7 +6,9 @@
 //
 // libdw would unpack every compressed section for every handle, with zlib. So a file that has such
 // sections is replaced by an ELF image in memory. That has only the sections that we use, unpacked
-// once with libdeflate or zstd, and the line tables only when a line is first wanted.
+// once with libdeflate or zstd, and the line tables only when a line is first wanted. A large image
+// is a temporary file instead, which is slower to fill, but of which only what is being read takes
+// memory.
 #pragma once
 
 #include <atomic>
@@ -15,6 +17,7 @@
 #include <functional>
 #include <mutex>
 
+#include "perfdata/input.h"
 #include "symbols/elf_file.h"
 
 namespace perfx {
@@ -69,6 +72,7 @@ private:
 
     void add_packed(const Section& section);
     void make_image();
+    void allocate_image(size_t size);
     void unpack(Packed& section);
     void unpack_all(bool with_lines);
     std::unique_ptr<Handle> open_handle();
@@ -79,6 +83,8 @@ private:
     // What libdw reads: the file itself, or `memory_`.
     Bytes image_;
     std::byte* memory_ = nullptr;
+    // What `memory_` maps, if the image is large.
+    std::optional<Input> spill_;
     std::deque<Packed> packed_;
     std::atomic<size_t> next_to_unpack_ = 0;
     std::atomic<uint64_t> bytes_read_ = 0;

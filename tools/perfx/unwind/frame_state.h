@@ -44,6 +44,11 @@ public:
         was_too_short_ = true;
         return std::nullopt;
     }
+    // The place of `end` in the copy, if that has the `size` bytes before it. Else null.
+    const std::byte* span_before(uint64_t end, size_t size) const {
+        const uint64_t offset = end - start_;
+        return offset >= size && offset <= bytes_.size() ? bytes_.data() + offset : nullptr;
+    }
     // Whether word_at() has failed since the last call.
     bool take_shortage() { return std::exchange(was_too_short_, false); }
 

@@ -9,6 +9,20 @@ namespace {
 
 std::atomic<uint64_t> tables_made = 0;
 
+uint16_t saved_bytes_of(const FrameRule& rule) {
+    const auto is_in_frame = [](const Recovery& recovery) {
+        return recovery.how == Recovery::How::at_offset && recovery.number <= -8 &&
+               recovery.number >= -UINT16_MAX;
+    };
+    if (rule.is_signal || rule.cfa.how != Recovery::How::from_register ||
+        !is_in_frame(rule.return_address) || !std::ranges::all_of(rule.restored, is_in_frame))
+        return 0;
+    int32_t lowest = rule.return_address.number;
+    for (const Recovery& recovery : rule.restored)
+        lowest = std::min(lowest, recovery.number);
+    return static_cast<uint16_t>(-lowest);
+}
+
 }  // namespace
 
 std::shared_ptr<const FrameTable> FrameTable::of(ElfPointer file,
@@ -100,6 +114,8 @@ FrameFacts FrameTable::at(uint64_t offset, bool is_return) const {
                found.rule->return_address.how != Recovery::How::undefined) {
         facts.rule = from_code(offset, false, found.rule);
     }
+    // The usual rule needs no further checks, so it must be the compiler's own.
+    facts.saved_bytes = facts.is_certain ? saved_bytes_of(*facts.rule) : 0;
     return facts;
 }
 

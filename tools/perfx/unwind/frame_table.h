@@ -22,6 +22,9 @@ struct FrameFacts {
     bool ends_function = false;
     // It has no tables, and is a few instructions after the file's entry point.
     bool is_near_entry = false;
+    // Unless it is 0, the rule is the usual one: the CFA is a register plus a number, and all that
+    // is restored lies in this many bytes below it.
+    uint16_t saved_bytes = 0;
 };
 
 // Nothing is read before the first question. Any thread may ask, and the answers never change.

@@ -52,7 +52,7 @@ bool Unwinder::can_unwind(const Sample& sample) const {
 
 void Unwinder::start(const Sample& sample, CodeMap& code) {
     code_ = &code;
-    region_ = {};
+    region_ = earlier_region_ = {};
     registers_.keep_only(0);
     uint64_t mask = sample.event->attr.sample_regs_user;
     for (size_t i = 0; i < sample.user_registers.values.size(); i++, mask &= mask - 1) {
@@ -66,14 +66,20 @@ void Unwinder::start(const Sample& sample, CodeMap& code) {
     stack_ = {floor_, sample.user_stack};
 }
 
-Unwinder::Frame Unwinder::frame_at(uint64_t address, bool is_return) {
+void Unwinder::enter_region(uint64_t address) {
+    // A stack goes back and forth between a program and its libraries.
+    std::swap(region_, earlier_region_);
+    if (address >= region_.first && address <= region_.last)
+        return;
+    region_ = code_->code_at(address);
+    if (region_.kind == CodeRegion::Kind::binary && region_.table->architecture() != architecture_)
+        region_.kind = CodeRegion::Kind::missing_binary;
+}
+
+[[gnu::always_inline]] inline Unwinder::Frame Unwinder::frame_at(uint64_t address, bool is_return) {
     const uint64_t executing = address - (is_return ? 1 : 0);
-    if (executing < region_.first || executing > region_.last) {
-        region_ = code_->code_at(executing);
-        if (region_.kind == CodeRegion::Kind::binary &&
-            region_.table->architecture() != architecture_)
-            region_.kind = CodeRegion::Kind::missing_binary;
-    }
+    if (executing < region_.first || executing > region_.last)
+        enter_region(executing);
     if (region_.kind != CodeRegion::Kind::binary)
         return {address, is_return, region_.kind};
 
@@ -143,6 +149,30 @@ std::optional<uint64_t> Unwinder::cfa_of(const FrameRule& rule) {
         saved->how != Recovery::How::at_offset || !registers_.has(roles_.frame_pointer))
         return std::nullopt;
     return registers_[roles_.frame_pointer] - static_cast<uint64_t>(int64_t{saved->number});
+}
+
+// This is step_by_rule() for nearly every frame, and several times as fast. If it returns false, it
+// has changed nothing.
+[[gnu::always_inline]] inline bool Unwinder::step_as_usual(Frame& frame) {
+    const FrameRule& rule = *frame.facts.rule;
+    if (!registers_.has(rule.cfa.source))
+        return false;
+    const uint64_t cfa =
+        registers_[rule.cfa.source] + static_cast<uint64_t>(int64_t{rule.cfa.number});
+    const std::byte* top = stack_.span_before(cfa, frame.facts.saved_bytes);
+    if (top == nullptr || cfa <= floor_)
+        return false;
+    const Frame caller = frame_at(load<uint64_t>(top + rule.return_address.number, false), true);
+    if (caller.kind == CodeRegion::Kind::not_code || (is_skewed_ && !caller.facts.follows_call))
+        return false;
+
+    registers_.keep_only(roles_.callee_saved);
+    registers_.set(roles_.stack_pointer, cfa);
+    for (const Recovery& recovery : rule.restored)
+        registers_.set(recovery.target, load<uint64_t>(top + recovery.number, false));
+    floor_ = registers_[roles_.stack_pointer];
+    frame = caller;
+    return true;
 }
 
 Unwinder::Step Unwinder::step_by_rule(Frame& frame) {
@@ -295,7 +325,7 @@ StackEnd Unwinder::follow_kernels_chain(const Sample& sample, Frame frame, size_
     return unfinished;
 }
 
-uint64_t Unwinder::entry_of(const Frame& frame) const {
+inline uint64_t Unwinder::entry_of(const Frame& frame) const {
     // An interrupted frame and a signal's trampoline are at their address, and follow no call.
     const bool is_exact =
         !frame.is_return || (frame.facts.rule != nullptr && frame.facts.rule->is_signal);
@@ -347,6 +377,11 @@ StackEnd Unwinder::unwind_from(const Sample& sample, Frame frame, size_t most,
         }
         if (chain.size() > impossible)
             return StackEnd::bad_frame;
+        if (frame.facts.saved_bytes != 0 && step_as_usual(frame)) [[likely]] {
+            came_by_frame_pointer = false;
+            chain.push_back(entry_of(frame));
+            continue;
+        }
         const FrameFacts facts = frame.facts;
         Step step = facts.rule != nullptr ? step_by_rule(frame) : Step::failed;
         // The frames of arm64's scalable vectors need their length, which few events can sample.

@@ -85,12 +85,14 @@ private:
     enum class Step { taken, outermost, beyond_the_copy, failed };
 
     void start(const Sample& sample, CodeMap& code);
+    void enter_region(uint64_t address);
     Frame frame_at(uint64_t address, bool is_return);
     Frame caller_at(uint64_t return_address, bool is_return);
     std::optional<uint64_t> recover(const Recovery& recovery, uint64_t cfa);
     std::optional<uint64_t> recover_register(const Recovery& recovery, unsigned which,
                                              uint64_t cfa);
     std::optional<uint64_t> cfa_of(const FrameRule& rule);
+    bool step_as_usual(Frame& frame);
     Step step_by_rule(Frame& frame);
     Step step_by_frame_pointer(Frame& frame, bool came_by_one);
     Step failure() { return stack_.take_shortage() ? Step::beyond_the_copy : Step::failed; }
@@ -111,7 +113,7 @@ private:
 
     // These are of the sample that is being unwound.
     CodeMap* code_ = nullptr;
-    CodeRegion region_;
+    CodeRegion region_, earlier_region_;
     FrameRegisters registers_;
     StackCopy stack_{0, {}};
     uint64_t first_frame_pointer_ = 0;

@@ -32,6 +32,11 @@ public:
         return entry->second;
     }
 
+    bool is_first_to_meet(const Binary& binary) {
+        const std::lock_guard lock(mutex_);
+        return met_.insert(&binary).second;
+    }
+
     // Call it when the pass is over.
     void move_to(SampleCounts& counts) {
         counts.frames = std::move(frames_);
@@ -48,6 +53,7 @@ private:
     std::vector<bool> frame_is_picked_;
     std::unordered_map<std::string, uint64_t> text_numbers_;
     std::vector<std::string> texts_;
+    std::set<const Binary*> met_;
 };
 
 size_t sums_needed(const Query& query) {
@@ -307,6 +313,10 @@ private:
             known = frames_[key];
         if (known[0] != 0)
             return known;
+        // One thread opens a binary's DWARF now, while the others have samples to count.
+        if (expands_frames_ && is_exact && frame.symbol != nullptr &&
+            shared_.is_first_to_meet(*frame.binary))
+            session_.frames_at(*frame.binary, frame.executing(), false);
         const bool is_picked = filter_.picks_code(frame);
         known[0] = 1 + shared_.of_frame(key,
                                         {key[3], key[2], raw_frames_ ? frame.mapping : nullptr,

@@ -243,19 +243,19 @@ void SampleText::frame(const Location& location) {
 }
 
 // Prints a line for each call that was inlined at the address, and then one for its symbol.
-[[gnu::noinline]] void SampleText::inlined_frames(Location location) {
+[[gnu::noinline]] void SampleText::chain_lines(Location location) {
     const bool with_lines = has(Field::srcline);
-    uint64_t* where = source_places_[std::array{uint64_t{location.binary->number} << 1 | with_lines,
-                                                location.executing()}];
-    if (where[1] == 0) {
-        where[0] = source_frames_.size();
-        std::ranges::move(session_.frames_at(*location.binary, location.executing(), with_lines),
-                          std::back_inserter(source_frames_));
-        where[1] = source_frames_.size();
+    // Only a name or a line tells the frames at one address apart.
+    if (location.binary == nullptr || !(has(Field::sym) || with_lines) ||
+        !session_.may_have_inlined_calls(*location.binary, with_lines)) {
+        *out_ << '\t';
+        frame(location);
+        *out_ << '\n';
+        return;
     }
     const Symbol* const own = location.symbol;
-    for (size_t i = where[0]; i < where[1]; i++) {
-        const SourceFrame& source = source_frames_[i];
+    for (const SourceFrame& source :
+         session_.frames_at(*location.binary, location.executing(), with_lines)) {
         location.symbol = source.is_inlined ? source.function : own;
         location.is_inlined = source.is_inlined;
         *out_ << '\t';
@@ -275,19 +275,24 @@ void SampleText::code() {
         return;
     }
     *out_ << '\n';
-    // Only a name or a line tells the frames at one address apart.
-    const bool may_expand = has(Field::sym) || has(Field::srcline);
-    const Binary* plain = nullptr;
+    constexpr size_t most_kept = 8 << 20;
+    if (frame_texts_.size() > most_kept) {
+        frame_places_ = KeyTable(2);
+        frame_texts_.clear();
+    }
     resolver_.for_each_frame(*sample_, style_.most_frames, [&](const Location& location) {
-        if (location.binary != plain && location.binary != nullptr) {
-            if (may_expand &&
-                session_.may_have_inlined_calls(*location.binary, has(Field::srcline)))
-                return inlined_frames(location);
-            plain = location.binary;
+        const uint64_t binary = location.binary != nullptr ? location.binary->number : 0;
+        uint64_t* where =
+            frame_places_[std::array{binary << 32 | sample_->event->index << 1 | location.is_return,
+                                     location.address, location.symbol_address}];
+        if (where[1] == 0) [[unlikely]] {
+            LineBuffer* const out = std::exchange(out_, &frame_texts_);
+            where[0] = frame_texts_.size();
+            chain_lines(location);
+            where[1] = frame_texts_.size() - where[0];
+            out_ = out;
         }
-        *out_ << '\t';
-        frame(location);
-        *out_ << '\n';
+        *out_ << frame_texts_.view().substr(where[0], where[1]);
     });
 }
 

@@ -76,7 +76,7 @@ private:
     void place(const Location& location);
     void source_line(const Location& location, const std::optional<SourceLine>& line);
     void frame(const Location& location);
-    void inlined_frames(Location location);
+    void chain_lines(Location location);
     void registers(const Registers& registers, uint64_t mask);
     void branches(Field form);
 
@@ -94,9 +94,9 @@ private:
     // Where each text starts in `texts_`, plus one, and its size.
     KeyTable memos_{2};
     std::string texts_;
-    // For each address in a binary with DWARF, where its frames start and end in `source_frames_`.
-    KeyTable source_places_{2};
-    std::vector<SourceFrame> source_frames_;
+    // For each frame of a chain, where its lines start in `frame_texts_`, and their size.
+    KeyTable frame_places_{2};
+    LineBuffer frame_texts_;
 
     const Sample* sample_ = nullptr;
     const Thread* thread_ = nullptr;

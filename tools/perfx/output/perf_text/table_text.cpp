@@ -240,6 +240,36 @@ void write_rows(const Table& table, const std::vector<ColumnText>& columns, cons
                       [&](size_t i) { sink(texts[i % texts.size()].view()); });
 }
 
+void write_rows_with_graphs(const Table& table, const std::vector<ColumnText>& columns,
+                            const TextStyle& style, const Sink& sink) {
+    // The first rows have by far the largest graphs, so the batches start small.
+    constexpr size_t growth = 16, most_rows = 64;
+    std::vector<size_t> starts;
+    for (size_t row = 0; row < table.row_count; row += std::min(1 + row / growth, most_rows))
+        starts.push_back(row);
+    starts.push_back(table.row_count);
+
+    std::vector<std::string> texts(2 * size_t{style.jobs});
+    std::vector<std::optional<CallGraphText>> graphs(style.jobs);
+    parallel_in_order(
+        starts.size() - 1, style.jobs,
+        [&](size_t i, unsigned worker) {
+            CallGraphText& graph =
+                graphs[worker] ? *graphs[worker] : graphs[worker].emplace(table, style);
+            std::string& text = texts[i % texts.size()];
+            text.clear();
+            LineBuffer line;
+            RowBlock block;
+            for (size_t row = starts[i]; row < starts[i + 1]; row++) {
+                line.clear();
+                append_rows(table, columns, style, row, row + 1, block, line);
+                text += line.view();
+                graph.append(row, text);
+            }
+        },
+        [&](size_t i) { sink(texts[i % texts.size()]); });
+}
+
 }  // namespace
 
 void write_text(const Table& table, const TextStyle& style, const Sink& sink) {
@@ -257,21 +287,11 @@ void write_text(const Table& table, const TextStyle& style, const Sink& sink) {
         out += "#\n" + headings + "\n" + (style.separator.empty() ? dots + "\n#\n" : "");
     }
 
-    if (table.call_graphs) {
-        CallGraphText graphs(table, style);
-        LineBuffer line;
-        RowBlock block;
-        for (size_t row = 0; row < table.row_count; row++) {
-            line.clear();
-            append_rows(table, columns, style, row, row + 1, block, line);
-            out += line.view();
-            graphs.append(row, out);
-            out.flush_if_full();
-        }
-    } else {
-        out.flush();
+    out.flush();
+    if (table.call_graphs)
+        write_rows_with_graphs(table, columns, style, sink);
+    else
         write_rows(table, columns, style, sink);
-    }
     out += "\n\n";
     out.flush();
 }
