@@ -20,8 +20,7 @@ namespace {
 constexpr uint32_t zstd_method = 2;
 // Deflate can do no better, so a section that claims more is damaged.
 constexpr uint64_t best_packing_ratio = 1032;
-constexpr uint64_t most_resident_bytes = uint64_t{32} << 20, largest_in_memory = uint64_t{64} << 20;
-constexpr uint64_t largest_folio = uint64_t{2} << 20;
+constexpr uint64_t most_resident_bytes = uint64_t{16} << 20, largest_in_memory = uint64_t{64} << 20;
 constexpr std::string_view line_section = ".debug_line";
 
 // The largest come first.
@@ -242,6 +241,8 @@ void DwarfFile::allocate_image(size_t size) {
     }
     if (mapped == MAP_FAILED)
         spill_.reset();
+    else  // One fault would otherwise map megabytes.
+        madvise(mapped, size, MADV_NOHUGEPAGE);
     memory_ = static_cast<std::byte*>(spill_ ? mapped : allocate_large(size));
     image_ = {memory_, size};
 }
@@ -285,6 +286,12 @@ std::unique_ptr<DwarfFile::Handle> DwarfFile::open_handle() {
             return nullptr;
         dwarf_setalt(handle->dwarf.get(), handle->shared->dwarf.get());
     }
+    // libdw reads the header of every unit before the one that is asked for, and each maps its
+    // neighbourhood. Here those pages can be given back on the way.
+    for (Dwarf_CU* unit = nullptr;
+         spill_ && dwarf_get_units(handle->dwarf.get(), unit, &unit, nullptr, nullptr, nullptr,
+                                   nullptr) == 0;)
+        count_read(fault_around_bytes);
     return handle;
 }
 
@@ -332,8 +339,6 @@ Bytes DwarfFile::address_ranges() {
 }
 
 void DwarfFile::count_read(uint64_t bytes) {
-    // A file that was just written has large folios, and a fault maps the whole of one.
-    bytes = spill_ ? std::max(bytes, largest_folio) : bytes;
     if ((memory_ != nullptr && !spill_) || (bytes_read_ += bytes) < most_resident_bytes)
         return;
     bytes_read_ = 0;

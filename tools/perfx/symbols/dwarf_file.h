@@ -22,6 +22,9 @@
 
 namespace perfx {
 
+// Linux maps this much of a file for each fault.
+constexpr uint64_t fault_around_bytes = 65536;
+
 // The unpacked content of a section such as "frame", for .debug_frame. Empty if there is none.
 std::string copy_of_debug_section(const ElfFile& file, std::string_view name);
 

@@ -8,8 +8,6 @@
 namespace perfx {
 namespace {
 
-// Linux maps this much of a file for each fault.
-constexpr uint64_t fault_around_bytes = 65536;
 // Each function of a program can have its own range, also one that the linker discarded.
 constexpr size_t most_ranges_of_units = size_t{1} << 23;
 

@@ -144,6 +144,20 @@ def test_dwarf_that_was_rewritten(command, program, tmp_path):
     check_every_byte(copy, program.path)
 
 
+@pytest.mark.unsanitized("a sanitizer has memory of its own")
+@pytest.mark.parametrize("method", ["zlib", "zstd"])
+def test_large_compressed_dwarf_is_not_kept_in_memory(method, program, tmp_path):
+    copy = Program.at(shutil.copy(program.path, tmp_path))
+    subprocess.check_call(
+        "objcopy --dump-section .debug_str=strings program && truncate -s +100M strings && "
+        "objcopy --update-section .debug_str=strings program && rm strings && "
+        f"objcopy --compress-debug-sections={method} program", shell=True, cwd=tmp_path)
+    check_every_byte(copy, program.path)
+    data = sampled(copy, [[address] for address in bytes_of_functions(program.path)])
+    peak = run("-f", "%M", PERFX, "script", data=data, program="time").err.split()[-1]
+    assert int(peak) < 60_000
+
+
 @pytest.mark.skipif(not shutil.which("rustc"), reason="needs rustc")
 def test_rust(tmp_path):
     (tmp_path / "sums.rs").write_text(RUST)
