@@ -23,7 +23,6 @@ SETTINGS = [f"-e {event} -F {rate}{chains}" for event in ("cycles", "cpu-clock")
             for rate in (5000, 15000, HIGHEST_RATE) for chains in ("", FRAME_POINTERS)]
 # The buffer must hold all the stacks of the loop.
 UNWOUND = "-e cycles -F 1000 -m 32M -g"
-SETTINGS.append(UNWOUND)
 # Each would cost a fifth of the time.
 BUDGETED = ["-e cpu-clock -F 100000", "-e cycles -F 100000", "-e cycles -c 9000"]
 PARTS = 5
@@ -100,7 +99,7 @@ def budgeted(flavour: str) -> dict[str, Trial]:
 
 
 def show() -> None:
-    patched, stock = trials("patched", SETTINGS), trials("stock", SETTINGS)
+    patched, stock = (trials(flavour, [*SETTINGS, UNWOUND]) for flavour in ("patched", "stock"))
     prices = price_of_accounting(patched)
     print("\nThe cost of recording, against the slowdown of a loop (arm64 guest, one CPU)\n")
     print(f"  {'':38}{'truth':>7}{'a sample':>10}{'measured':>10}{'estimate':>10}{'stock':>7}"

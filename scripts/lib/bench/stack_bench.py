@@ -108,8 +108,8 @@ def _reading(perfx: Path, perf: Path, title: str, path: Path, binary: Path, dwar
     print(f"  {f'seconds, median of {rounds}':34}{'perfx':>8}{'peer':>8}{'ratio':>8}   target"
           f"{'peak MB':>13}")
     for options, target in ("report --stdio", 10), ("script", 8):
-        ours, theirs = ([tool, *options.split(), "-f", "-i", path] for tool in (perfx, perf))
-        _race(f"{options}, perf 7.3", ours, theirs, target, rounds)
+        rest = [*options.split(), "-f", "-i", str(path)]
+        _race(f"{options}, perf 7.3", [perfx, *rest], [perf, *rest], target, rounds)
     if shutil.which("samply"):
         _race("unwinding alone, samply import",
               [perfx, "script", "-F", "ip", "--no-inline", "-i", path],

@@ -158,8 +158,10 @@ private:
             fmt::format("{} has no samples in {}{}", session.recording().name,
                         symbol_.empty() ? "any function" : fmt::format("\"{}\"", symbol_),
                         is_filtered ? " that the filters pick" : "");
-        const std::string hint = fmt::format("`perfx report -s {}dso,sym` shows where they are",
-                                             irqs_.empty() ? "" : "irq,");
+        const std::string hint = fmt::format(
+            "`perfx report -s {}dso,sym` shows where they are; an inlined function's are under its "
+            "caller",
+            irqs_.empty() ? "" : "irq,");
         std::vector<std::string> names;
         if (!symbol_.empty()) {
             Pass pass(session);

@@ -40,7 +40,7 @@ constexpr auto wordings = std::to_array<Wording>({
     {"unlisted_shared_pages", "pages that may be shared, and are too many to list"},
     {"stacks_beyond_the_copy", "stacks that go beyond the part that was copied"},
     {"stacks_in_code_without_tables",
-     "stacks that end in code with neither unwind tables nor frame pointers"},
+     "stacks that end in code where neither unwind tables nor frame pointers served"},
     {"stacks_in_missing_binaries", "stacks that end in a binary that could not be read"},
     {"stacks_with_bad_frames", "stacks that end where the unwind tables led to no code"},
     {"stacks_with_broken_frame_pointers",

@@ -116,11 +116,26 @@ void Collector::show_to_watcher(std::string& records) {
     }
 }
 
+// Copying stacks is slow, and any of the rings can fill meanwhile.
+void Collector::take_with_stacks(Ring& ring, std::string& records) {
+    constexpr size_t records_between_looks = 64;
+    const auto is_filling = [](const Samplers::Buffer& buffer) {
+        return buffer.ring && buffer.ring->used() > buffer.ring->size() / 3 * 2;
+    };
+    bool is_urgent = ring.used() > ring.size() / 3 * 2;
+    size_t count = 0;
+    ring.drain_records([&](Bytes record) {
+        if (++count % (is_urgent ? records_between_looks / 8 : records_between_looks) == 0)
+            is_urgent = std::ranges::any_of(samplers_.buffers(), is_filling);
+        stacks_->append_trimmed(record, is_urgent, records);
+    });
+}
+
 void Collector::take_from(size_t buffer, std::string& records) {
     size_t kept = records.size();
     Ring& ring = *samplers_.buffers()[buffer].ring;
     if (stacks_ != nullptr)
-        ring.drain_records([&](Bytes record) { stacks_->append_trimmed(record, records); });
+        take_with_stacks(ring, records);
     else
         ring.take(records);
     for (size_t next = kept; next < records.size();) {

@@ -93,6 +93,7 @@ public:
 private:
     enum class TraceState { running, stopped, restarted };
 
+    void take_with_stacks(Ring& ring, std::string& records);
     void take_from(size_t buffer, std::string& records);
     void show_to_watcher(std::string& records);
     Stream* stream_of(size_t buffer, const Record& record);

@@ -12,9 +12,9 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/regular_file.h"
 #include "perfdata/kept_names.h"
 #include "perfdata/records.h"
-#include "symbols/regular_file.h"
 
 namespace perfx {
 

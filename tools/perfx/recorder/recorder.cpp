@@ -4,6 +4,7 @@
 #include <cmath>
 #include <fmt/core.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "base/privilege.h"
 #include "base/proc_pids.h"
@@ -25,6 +26,8 @@ constexpr std::chrono::nanoseconds shortest_pause = 1ms, longest_pause = 40ms;
 constexpr auto flush_period = 160ms;
 // Small enough to stay in the cache between the copy and the write.
 constexpr size_t flush_size = 256 << 10;
+// In steps of nice(2).
+constexpr int head_start = 10;
 
 // When the `edge`th start or end of a window is, if there is one.
 std::optional<std::chrono::milliseconds> time_of(const std::vector<RecordConfig::Window>& windows,
@@ -44,6 +47,7 @@ Recorder::Recorder(const RecordConfig& config, SamplingSetup& setup, RecordOutpu
       output_(output),
       workload_(workload),
       watched_cpus_(target.cpus),
+      niceness_(getpriority(PRIO_PROCESS, 0)),
       stacks_(any_samples(setup.list, PERF_SAMPLE_STACK_USER)
                   ? std::make_unique<StackRefiner>(samplers_.events())
                   : nullptr),
@@ -97,7 +101,9 @@ void Recorder::meter(const Target& target) {
     if (!cost_.emplace(config_, setup_, collector_, target).meter().has_gaps())
         return;
     const char* cause = "the calibration got too few samples";
-    const char* hint = "check that kernel.perf_event_max_sample_rate is 100 or more";
+    const char* hint =
+        "check that kernel.perf_event_max_sample_rate is 100 or more, and that `ulimit -l` leaves "
+        "room for another buffer";
     if (config_.costs == RecordConfig::Costs::required || config_.max_cost)
         throw Error(fmt::format("cannot tell what profiling will cost: {}", cause), hint);
     warnings_.emplace_back(fmt::format("the cost will lack its estimate: {}", cause), hint);
@@ -250,6 +256,10 @@ void Recorder::enable() {
     is_running_ = true;
     if (setup_.handlers)
         binding_.emplace(spare_cpus(watched_cpus_));
+    // Stacks fill a ring within a few of the scheduler's turns. It changes only this thread, if it
+    // may.
+    if (stacks_)
+        setpriority(PRIO_PROCESS, 0, niceness_ - head_start);
     if (config_.windows.empty())
         set_sampling(true);
     // The events that sample also track, so only now can nothing new escape.
@@ -337,8 +347,10 @@ void Recorder::disable() {
     samplers_.disable_tracker();
     binding_.reset();
     collect();
-    if (stacks_)
+    if (stacks_) {
+        setpriority(PRIO_PROCESS, 0, niceness_);
         stacks_->finish(unrefined_, records_);
+    }
     collector_.add_unreported_losses(records_, cost_ ? cost_->lost_samples() : std::nullopt);
     flush();
     if (cost_)

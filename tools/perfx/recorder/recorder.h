@@ -71,6 +71,7 @@ private:
     RecordOutput& output_;
     const int workload_;
     const std::set<int> watched_cpus_;
+    const int niceness_;
     std::optional<CpuBinding> binding_;
     SlowSamples slow_samples_;
     // Null unless samples have stacks.

@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "recorder/stack_refiner.h"
 
+#include <bit>
+#include <sys/mman.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
 #include "symbols/program.h"
 #include "symbols/running_kernel.h"
 
@@ -16,6 +21,21 @@ constexpr Architecture own_architecture = Architecture::x86_64;
 // In a queued sample's `misc`, it says that the stack was dropped. The kernel never sets it.
 constexpr uint16_t stack_was_dropped = PERF_RECORD_MISC_EXT_RESERVED;
 
+constexpr size_t most_spares = 4;
+
+// After a pause, a round is many megabytes. Fresh memory and doubling it would take longer than the
+// kernel takes to write the next round, which would then be larger still.
+void make_room(std::string& records, size_t more) {
+    constexpr size_t large = 1 << 20, growth = 16, most_growth = 256 << 20;
+    const size_t size = records.size();
+    if (size < large || size + more <= records.capacity())
+        return;
+    records.reserve(size + std::min(growth * size, most_growth));
+    const size_t before_page =
+        -reinterpret_cast<uintptr_t>(records.data()) % static_cast<size_t>(getpagesize());
+    madvise(records.data() + before_page, records.capacity() - before_page, MADV_HUGEPAGE);
+}
+
 void append_word(uint64_t word, std::string& bytes) {
     bytes += text_of(std::as_bytes(std::span(&word, 1)));
 }
@@ -25,6 +45,21 @@ void set_sample_header(std::string& records, size_t start, unsigned misc) {
     const perf_event_header header = {PERF_RECORD_SAMPLE, static_cast<uint16_t>(misc),
                                       static_cast<uint16_t>(records.size() - start)};
     std::memcpy(&records[start], &header, sizeof(header));
+}
+
+// The kernel's copy ends at the first page that is not in memory, such as the untouched part of a
+// large local buffer. Reading those pages maps the zero page there, so that later copies go on to
+// `wanted`. The bytes are not used, as the stack has changed since the sample.
+void fill_hole_in_stack(int pid, uint64_t first, uint64_t wanted) {
+    constexpr uint64_t smallest_page = 4096;
+    std::array<iovec, max_record_size / smallest_page + 2> pages{};
+    std::array<char, pages.size()> unused{};
+    size_t count = 0;
+    for (uint64_t page = first - first % smallest_page; page <= wanted && count < pages.size();
+         page += smallest_page)
+        pages[count++] = {std::bit_cast<void*>(static_cast<uintptr_t>(page)), 1};
+    const iovec into = {unused.data(), count};
+    process_vm_readv(pid, &into, 1, pages.data(), count, 0);
 }
 
 }  // namespace
@@ -126,7 +161,7 @@ std::optional<StackRefiner::Parts> StackRefiner::decode(const Record& record,
     return parts;
 }
 
-void StackRefiner::append_trimmed(Bytes bytes, std::string& records) {
+void StackRefiner::append_trimmed(Bytes bytes, bool is_urgent, std::string& records) {
     const Record record = record_at(bytes, false);
     const std::optional<Parts> parts = decode(record, trimmed_);
     if (!parts || parts->after_stack == parts->stack + 8) {
@@ -134,14 +169,16 @@ void StackRefiner::append_trimmed(Bytes bytes, std::string& records) {
         return;
     }
     const size_t start = records.size();
-    const size_t used = is_behind_ ? 0 : trimmed_.user_stack.size() / 8 * 8;
+    make_room(records, bytes.size());
+    const bool drops = is_urgent || is_behind_;
+    const size_t used = drops ? 0 : trimmed_.user_stack.size() / 8 * 8;
     const size_t room = std::max<size_t>(used, 8);
     records += text_of(bytes.first(parts->stack));
     append_word(room, records);
     records += text_of(bytes.subspan(parts->stack + 8, room));
     append_word(used, records);
     records += text_of(bytes.subspan(parts->after_stack));
-    set_sample_header(records, start, record.misc | (is_behind_ ? stack_was_dropped : 0U));
+    set_sample_header(records, start, record.misc | (drops ? stack_was_dropped : 0U));
 }
 
 void StackRefiner::take_refined(std::string& refined) {
@@ -152,14 +189,20 @@ void StackRefiner::take_refined(std::string& refined) {
 }
 
 void StackRefiner::exchange(std::string& round, std::string& refined) {
-    std::unique_lock lock(mutex_);
+    // The other thread may have been preempted while it held the lock.
+    std::unique_lock lock(mutex_, std::try_to_lock);
+    if (!lock)
+        return;
     // An empty round only tells the one before it to go ahead.
     const bool is_news =
         !round.empty() || !changes_.empty() || (!queue_.empty() && !queue_.back().records.empty());
     if (is_news) {
         queued_bytes_ += round.size();
-        queue_.push_back(
-            {std::exchange(round, std::exchange(spare_, {})), std::exchange(changes_, {})});
+        queue_.push_back({std::exchange(round, {}), std::exchange(changes_, {})});
+        if (!spares_.empty()) {
+            round = std::move(spares_.back());
+            spares_.pop_back();
+        }
     }
     is_behind_ = queued_bytes_ > most_queued_;
     take_refined(refined);
@@ -203,8 +246,10 @@ void StackRefiner::run() try {
         queued_bytes_ -= std::min(queued_bytes_, round.records.size());
         done_ += refined;
         round.records.clear();
-        if (round.records.capacity() > spare_.capacity())
-            spare_.swap(round.records);
+        spares_.push_back(std::move(round.records));
+        std::ranges::sort(spares_, {}, &std::string::capacity);
+        if (spares_.size() > most_spares)
+            spares_.erase(spares_.begin());
     }
 } catch (...) {
     const std::lock_guard lock(mutex_);
@@ -251,6 +296,10 @@ void StackRefiner::refine_sample(const Record& record, const Parts& parts, std::
         const bool was_dropped = (record.misc & stack_was_dropped) != 0;
         code_.enter(sample_.pid, sample_.time);
         StackEnd end = unwinder_.unwind(sample_, code_, most, chain_);
+        if (const uint64_t wanted = unwinder_.missed_address(), start = unwinder_.stack_start();
+            end == StackEnd::beyond_the_copy && !was_dropped && wanted != 0 &&
+            wanted - start + 8 <= sample_.event->attr.sample_stack_user)
+            fill_hole_in_stack(sample_.tid, start + sample_.user_stack.size(), wanted);
         if (was_dropped && end != StackEnd::whole)
             end = StackEnd::not_unwound;
         if (chain_.size() == first)

@@ -33,10 +33,11 @@ public:
     void notice_task(const Record& record, uint64_t time);
 
     // Appends a record that is still in a ring, without the room that its stack does not use.
-    void append_trimmed(Bytes record, std::string& records);
+    // With `is_urgent` a ring is nearly full, and the stack is dropped so that no sample need be.
+    void append_trimmed(Bytes record, bool is_urgent, std::string& records);
 
     // Takes the round, with all that was noticed, and leaves `round` empty. Then appends the rounds
-    // that are done.
+    // that are done. If that would mean waiting, it does neither, and `round` goes on growing.
     void exchange(std::string& round, std::string& refined);
     // The same for the last round. It waits until all are done.
     void finish(std::string& round, std::string& refined);
@@ -89,8 +90,8 @@ private:
     std::condition_variable has_work_;
     std::deque<Round> queue_;
     size_t queued_bytes_ = 0;
-    // An emptied buffer, whose memory need not be faulted in again.
-    std::string spare_;
+    // Emptied buffers, whose memory need not be faulted in again. The largest is last.
+    std::vector<std::string> spares_;
     std::string done_;
     bool is_ending_ = false;
     std::exception_ptr failure_;

@@ -66,9 +66,10 @@ TEST(StackRefiner, KeepsAndMarksTheSamplesThatItHasNoTimeFor) {
     // The first round is still queued when the second is drained.
     StackRefiner refiner({taken}, 0);
     std::string round, refined;
-    refiner.append_trimmed(bytes_of(sample), round);
-    refiner.exchange(round, refined);
-    refiner.append_trimmed(bytes_of(sample), round);
+    refiner.append_trimmed(bytes_of(sample), false, round);
+    while (!round.empty())
+        refiner.exchange(round, refined);
+    refiner.append_trimmed(bytes_of(sample), false, round);
     refiner.finish(round, refined);
 
     std::string expected;

@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "symbols/regular_file.h"
+#include "base/regular_file.h"
 #include "symbols/symbols.h"
 
 namespace perfx {

@@ -10,7 +10,7 @@
 
 #include "base/build_id.h"
 #include "base/bytes.h"
-#include "symbols/regular_file.h"
+#include "base/regular_file.h"
 
 namespace perfx {
 

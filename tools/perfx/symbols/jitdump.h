@@ -10,7 +10,7 @@
 #include <memory>
 
 #include "base/bytes.h"
-#include "symbols/regular_file.h"
+#include "base/regular_file.h"
 #include "symbols/symbols.h"
 
 namespace perfx {

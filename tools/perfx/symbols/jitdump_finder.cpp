@@ -133,7 +133,8 @@ FoundJitDump JitDumpFinder::read(const MmapRecord& marker, const StoredJitDump* 
 
     // A process that outlived the run may have had records in a buffer. The header has the time of
     // its creation, so it tells whether this is the same dump.
-    const bool is_worth_reading = file.fd && (!found.dump || file.size > stored->original_size);
+    const bool is_worth_reading =
+        file.fd && (stored == nullptr || !found.dump || file.size > stored->original_size);
     if (auto bytes =
             is_worth_reading && file.size <= bytes_left_ ? read_whole(file) : std::nullopt) {
         bytes_left_ -= std::min<uint64_t>(bytes_left_, bytes->size());

@@ -6,8 +6,8 @@
 #include <sys/auxv.h>
 #include <sys/utsname.h>
 
+#include "base/regular_file.h"
 #include "base/text.h"
-#include "symbols/regular_file.h"
 
 namespace perfx {
 namespace {

@@ -8,7 +8,7 @@
 // --symfs or --prefix is the user's own choice, unless a link leads out of that directory.
 #pragma once
 
-#include "symbols/regular_file.h"
+#include "base/regular_file.h"
 #include "symbols/symbols.h"
 
 namespace perfx {

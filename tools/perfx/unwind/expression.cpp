@@ -69,10 +69,9 @@ private:
     // Moves the top value below the `count` - 1 that follow it.
     void rotate(size_t count) {
         has_failed_ |= depth_ < count;
+        uint64_t* const end = values_.data() + depth_;
         if (!has_failed_)
-            std::ranges::rotate(std::span(values_).subspan(depth_ - count, count),
-                                std::span(values_).subspan(depth_ - count).begin() +
-                                    static_cast<ptrdiff_t>(count - 1));
+            std::rotate(end - count, end - 1, end);
     }
     void push_register(uint64_t which) {
         constexpr uint64_t vector_length = 46;

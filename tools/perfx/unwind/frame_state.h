@@ -42,6 +42,7 @@ public:
         if (offset < bytes_.size() && bytes_.size() - offset >= 8)
             return load<uint64_t>(bytes_.data() + offset, false);
         was_too_short_ = true;
+        missed_ = address;
         return std::nullopt;
     }
     // The place of `end` in the copy, if that has the `size` bytes before it. Else null.
@@ -49,6 +50,8 @@ public:
         const uint64_t offset = end - start_;
         return offset >= size && offset <= bytes_.size() ? bytes_.data() + offset : nullptr;
     }
+    // The last address for which word_at() failed.
+    uint64_t missed() const { return missed_; }
     // Whether word_at() has failed since the last call.
     bool take_shortage() { return std::exchange(was_too_short_, false); }
 
@@ -56,6 +59,7 @@ private:
     uint64_t start_;
     Bytes bytes_;
     bool was_too_short_ = false;
+    uint64_t missed_ = 0;
 };
 
 // The value of a DWARF expression, which starts with `pushed` on its stack. Nothing if it needs

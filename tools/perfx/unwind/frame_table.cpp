@@ -104,7 +104,14 @@ FrameFacts FrameTable::at(uint64_t offset, bool is_return) const {
             architecture_, image.first(offset).last(std::min(offset, isa::longest_instruction)));
         facts.ends_function = facts.is_certain && layout_.address_of(offset - 1) == found.end - 1;
     }
+    if (is_return && !facts.follows_call) {
+        static const FrameRule outermost;
+        const FrameSection::Found here = from_sections(offset);
+        if (here.rule != nullptr && here.end != found.end)
+            return {.rule = &outermost, .is_certain = true, .is_made_up = true};
+    }
     if (found.rule == nullptr) {
+        facts.is_go = is_go_;
         constexpr uint64_t longest_entry = 128;
         const auto entry = layout_.symbol_address_of(file_->header().e_entry);
         facts.rule = is_go_ && is_return ? nullptr : from_code(offset, is_return, nullptr);

@@ -20,6 +20,10 @@ struct FrameFacts {
     // Of a return address: a call ends there, and that is the function's last instruction.
     bool follows_call = false;
     bool ends_function = false;
+    // It is a function's start, which makecontext() and its like put at the bottom of a new stack.
+    bool is_made_up = false;
+    // It is Go's code, which has a frame pointer wherever it calls.
+    bool is_go = false;
     // It has no tables, and is a few instructions after the file's entry point.
     bool is_near_entry = false;
     // Unless it is 0, the rule is the usual one: the CFA is a register plus a number, and all that

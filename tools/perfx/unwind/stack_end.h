@@ -47,12 +47,12 @@ inline std::optional<StackEnd> cause_of(Loss loss) {
 inline std::string_view hint_for(StackEnd cause) {
     switch (cause) {
     case StackEnd::beyond_the_copy:
-        return "--call-graph dwarf,65528 copies the most; only frame pointers reach further";
+        return "for deep stacks, --call-graph dwarf,65528 copies the most; perfx-stacks(7) has the "
+               "other causes";
     case StackEnd::no_table:
-        return "give that code unwind tables or frame pointers, as java -XX:+PreserveFramePointer "
-               "does";
+        return "a JVM needs -XX:+PreserveFramePointer, and a 32-bit program --call-graph fp";
     case StackEnd::broken_frame_pointer:
-        return "`perfx record -g` needs no frame pointers";
+        return "`perfx record -g` needs no frame pointers in 64-bit programs";
     case StackEnd::not_unwound:
         return "sample less often, or use --call-graph fp";
     default:

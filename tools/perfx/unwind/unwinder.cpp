@@ -53,6 +53,7 @@ bool Unwinder::can_unwind(const Sample& sample) const {
 void Unwinder::start(const Sample& sample, CodeMap& code) {
     code_ = &code;
     region_ = earlier_region_ = {};
+    missed_address_ = 0;
     registers_.keep_only(0);
     uint64_t mask = sample.event->attr.sample_regs_user;
     for (size_t i = 0; i < sample.user_registers.values.size(); i++, mask &= mask - 1) {
@@ -319,16 +320,19 @@ StackEnd Unwinder::follow_kernels_chain(const Sample& sample, Frame frame, size_
             return unfinished;
         chain.push_back(entry_of(frame));
         const FrameRule* rule = frame.facts.rule;
-        if (rule != nullptr ? rule->return_address.how == Recovery::How::undefined : is_made_up)
+        const bool ends_go =
+            frame.facts.is_go && next + 1 == walked.size() && next < PERF_MAX_STACK_DEPTH;
+        if (rule != nullptr ? rule->return_address.how == Recovery::How::undefined
+                            : is_made_up || ends_go)
             return StackEnd::whole;
     }
     return unfinished;
 }
 
 inline uint64_t Unwinder::entry_of(const Frame& frame) const {
-    // An interrupted frame and a signal's trampoline are at their address, and follow no call.
-    const bool is_exact =
-        !frame.is_return || (frame.facts.rule != nullptr && frame.facts.rule->is_signal);
+    // An interrupted frame and a trampoline are at their address, and follow no call.
+    const bool is_exact = !frame.is_return || frame.facts.is_made_up ||
+                          (frame.facts.rule != nullptr && frame.facts.rule->is_signal);
     const uint64_t executing = frame.address - (is_exact ? 0 : 1);
     // After a call that never returns, the return address itself is the next function's.
     return executing + (callers_ == Callers::returns && !frame.facts.ends_function ? 1 : 0);
@@ -391,12 +395,14 @@ StackEnd Unwinder::unwind_from(const Sample& sample, Frame frame, size_t most,
                                   facts.rule->return_address.expression != nullptr);
         const bool tries_frame_pointer = step == Step::failed && (!facts.is_certain || is_scalable);
         if (tries_frame_pointer)
-            step = step_by_frame_pointer(frame, came_by_frame_pointer);
+            step = step_by_frame_pointer(frame,
+                                         came_by_frame_pointer || (facts.is_go && frame.is_return));
         came_by_frame_pointer = tries_frame_pointer;
 
         if (step == Step::outermost || (step != Step::taken && facts.is_near_entry))
             return StackEnd::whole;
         if (step == Step::beyond_the_copy) {
+            missed_address_ = facts.is_certain && !is_skewed_ ? stack_.missed() : 0;
             const size_t before = chain.size();
             const StackEnd ending = follow_kernels_chain(sample, frame, end, chain);
             // Code without frame pointers keeps any address in that register.

@@ -64,6 +64,11 @@ public:
     // A thread whose memory is gone gives no frames.
     StackEnd unwind(const Sample& sample, CodeMap& code, size_t most, std::vector<uint64_t>& chain);
 
+    // After unwind(): where the copy starts, and where the tables put a return address that it
+    // lacked, or 0.
+    uint64_t stack_start() const { return stack_.start(); }
+    uint64_t missed_address() const { return missed_address_; }
+
     // An arm64 function makes no frame record before it needs one, so a chain from frame pointers
     // can lack the caller of the code at `address`. This gives that from the link register.
     std::optional<uint64_t> caller_without_record(const Sample& sample, uint64_t address,
@@ -117,6 +122,7 @@ private:
     FrameRegisters registers_;
     StackCopy stack_{0, {}};
     uint64_t first_frame_pointer_ = 0;
+    uint64_t missed_address_ = 0;
     // The registers may not be of the same instant as the address or the stack.
     bool is_skewed_ = false;
     // The present frame does not start below this.

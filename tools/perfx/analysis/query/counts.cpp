@@ -93,6 +93,7 @@ public:
           with_frames_(query.call_graph || picks_frames_),
           exact_frames_(query.has_exact_frames()),
           expands_frames_(query.expands_frames()),
+          has_chains_(records_field(session.recording(), PERF_SAMPLE_CALLCHAIN)),
           raw_frames_(query.any_key_is(SortKey::raw_address)),
           leaves_some_out_(!query.leaves_out_event.empty()),
           compares_(query.key_options.comparable),
@@ -314,7 +315,7 @@ private:
         if (known[0] != 0)
             return known;
         // One thread opens a binary's DWARF now, while the others have samples to count.
-        if (expands_frames_ && is_exact && frame.symbol != nullptr &&
+        if (expands_frames_ && is_exact && frame.symbol != nullptr && has_chains_ &&
             shared_.is_first_to_meet(*frame.binary))
             session_.frames_at(*frame.binary, frame.executing(), false);
         const bool is_picked = filter_.picks_code(frame);
@@ -351,8 +352,8 @@ private:
     const std::vector<const SortKey*> keys_;
     const size_t sum_count_;
     const bool with_symbols_, with_code_, with_data_, with_variables_, with_physical_, is_split_,
-        picks_frames_, with_frames_, exact_frames_, expands_frames_, raw_frames_, leaves_some_out_,
-        compares_;
+        picks_frames_, with_frames_, exact_frames_, expands_frames_, has_chains_, raw_frames_,
+        leaves_some_out_, compares_;
     const CommonNames* const common_names_;
     SharedNumbers& shared_;
     const Topology& topology_;

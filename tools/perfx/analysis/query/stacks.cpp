@@ -226,9 +226,9 @@ void merge_by_source_line(const Session& session, Stacks& stacks) {
         if (stacks.frames[number].symbol == nullptr)
             continue;
         Lines lines;
-        for (const SourceFrame& source : sources[number]) {
-            const SourceLine line = source.line.value_or(SourceLine{});
-            lines.emplace_back(source.function, line.path, line.line);
+        for (const SourceFrame& each : sources[number]) {
+            const SourceLine line = each.line.value_or(SourceLine{});
+            lines.emplace_back(each.function, line.path, line.line);
         }
         number = firsts.try_emplace(std::move(lines), number).first->second;
     }

@@ -27,11 +27,14 @@ Ring::~Ring() {
     munmap(control_, mapped_size_);
 }
 
+size_t Ring::used() const {
+    return std::atomic_ref(control_->data_head).load(std::memory_order_relaxed) -
+           control_->data_tail;
+}
+
 void Ring::release_up_to(uint64_t tail) {
     // The ring is at its fullest now, as the kernel has gone on writing.
-    const uint64_t used =
-        std::atomic_ref(control_->data_head).load(std::memory_order_relaxed) - control_->data_tail;
-    has_been_full_ |= used + std::min(max_record_size, data_.size() / 2) >= data_.size();
+    has_been_full_ |= used() + std::min(max_record_size, data_.size() / 2) >= data_.size();
     std::atomic_ref(control_->data_tail).store(tail, std::memory_order_release);
 }
 

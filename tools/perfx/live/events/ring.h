@@ -33,8 +33,9 @@ public:
     // Whether it has ever had so little room that a record may not have fitted.
     bool has_been_full() const { return has_been_full_; }
 
-    // In bytes.
+    // These two are in bytes. The second is what waits to be drained at this moment.
     size_t size() const { return data_.size(); }
+    size_t used() const;
 
     perf_event_mmap_page& control() { return *control_; }
     // Nothing if the records' clock does not follow the hardware's counter.

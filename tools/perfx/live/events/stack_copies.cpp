@@ -15,6 +15,7 @@ namespace {
 // The usual size leaves the other fields room in a record, which has at most 64 KiB.
 constexpr uint32_t largest_stack = 65528, usual_stack = 60 << 10, least_stack = 16 << 10;
 constexpr uint64_t least_lowered_frequency = 250;
+constexpr std::string_view how_to_enlarge = "-m and `ulimit -l` limit their size";
 
 // These are masks for attr.sample_regs_user. Without any, the machine's stacks are not unwound.
 #if defined(__x86_64__)
@@ -122,9 +123,8 @@ std::vector<std::string> fit_stack_copies(std::span<const StackEvent> events, si
             std::erase_if(
                 notes, [](const std::string& note) { return note.starts_with("sampling is at"); });
             notes.push_back(
-                fmt::format("sampling is at {} Hz, as buffers of {} KiB hold no more "
-                            "stacks; -F chooses the rate",
-                            attr.sample_freq, ring_bytes >> 10));
+                fmt::format("sampling is at {} Hz, as buffers of {} KiB hold no more stacks; {}",
+                            attr.sample_freq, ring_bytes >> 10, how_to_enlarge));
         }
         if (bytes_to_hold(attr) > share && event.mode.stack_bytes == 0) {
             const auto fitting =
@@ -132,6 +132,12 @@ std::vector<std::string> fit_stack_copies(std::span<const StackEvent> events, si
             // However small the ring is, it must hold a few samples.
             const auto least = static_cast<uint32_t>(std::min<size_t>(least_stack, ring_bytes / 8));
             attr.sample_stack_user = std::max(fitting >> 10 << 10, least);
+            // Hits always get less than the usual size.
+            if (attr.freq != 0 || is_clock(attr))
+                notes.push_back(
+                    fmt::format("stacks are copied up to {} KiB, as buffers of {} KiB hold no more "
+                                "at this rate; {}",
+                                attr.sample_stack_user >> 10, ring_bytes >> 10, how_to_enlarge));
         }
         // A burst of hits would overrun it many times.
         constexpr double tolerated = 8;

@@ -28,9 +28,9 @@ TEST(StackCopies, WhatTheUserLeftOpenGivesWayToASmallRing) {
     // 4 MiB hold 68.3 stacks, which in 30 ms is 2,275 Hz. At 4,000 Hz each has 34.1 KiB.
     EXPECT_EQ(fitted(0, 8 << 20, false, false), std::tuple(4000, 61440, 0));
     EXPECT_EQ(fitted(0, 4 << 20, false, false), std::tuple(2200, 61440, 1));
-    EXPECT_EQ(fitted(0, 4 << 20, false, true), std::tuple(4000, 34 << 10, 0));
+    EXPECT_EQ(fitted(0, 4 << 20, false, true), std::tuple(4000, 34 << 10, 1));
     EXPECT_EQ(fitted(0, 4 << 20, true, true), std::tuple(4000, 61440, 0));
-    EXPECT_EQ(fitted(0, 32 << 10, false, true), std::tuple(4000, 4 << 10, 0));
+    EXPECT_EQ(fitted(0, 32 << 10, false, true), std::tuple(4000, 4 << 10, 1));
 }
 
 TEST(StackCopies, HitsKeepToFramePointersInASmallRingUnlessAsked) {

@@ -6,9 +6,9 @@ import functools
 import guests
 import pytest
 from lib.bench import profiling_cost
-from lib.bench.profiling_cost import BUDGETED, SETTINGS
+from lib.bench.profiling_cost import BUDGETED, SETTINGS, UNWOUND
 
-trials = functools.cache(lambda flavour: profiling_cost.trials(flavour, SETTINGS))
+trials = functools.cache(lambda flavour: profiling_cost.trials(flavour, [*SETTINGS, UNWOUND]))
 budgeted = functools.cache(profiling_cost.budgeted)
 
 
@@ -31,6 +31,12 @@ def test_a_stock_kernel_gives_an_estimate_alone(options):
     # With call chains the calibration comes out high, as performance.rst shows.
     least, most = (1, 1.2) if "-g" in options else (0.9, 1.1)
     assert least < trial.estimate < most
+
+
+@pytest.mark.parametrize("flavour", [guests.booting("arm64", "patched"),
+                                     guests.booting("arm64-stock", "stock")])
+def test_the_cost_of_copied_stacks_is_within_the_aim_for_estimates(flavour):
+    assert 0.7 < trials(flavour)[UNWOUND].estimate < 1.3
 
 
 @pytest.mark.guest("arm64")

@@ -109,7 +109,9 @@ def test_the_manuals_table(on, row):
         oldest = next(other for other in MODELLED if other["Machine"] == row["Machine"])
         check_counting(machine, with_handlers=row is oldest)
         cycles = cycles_cell(recorded(machine, "record"))
-        assert cycles_cell(recorded(machine, "record", "-g")) == cycles
+        assert cycles_cell(recorded(machine, "record", "--call-graph", "fp")) == cycles
+        assert cycles_cell(recorded(machine, "record", "-g")) == (
+            "clock" if cycles == "clock" else "plain")
         [memory] = {memory_cell(recorded(machine, "mem", "record", *more))
                     for more in ([], ["-U"], ["-K"], ["-a"])}
         c2c = machine.run("c2c", "record", "true", status=None)

@@ -46,7 +46,7 @@ def test_stacks_are_whole_and_the_file_holds_none(tmp_path, known, options):
 
 @pytest.mark.parametrize("step, first, entry", [
     ("signal", "on_signal", "_start"), ("fork", "main", "_start"), ("jit", "[unknown]", "_start"),
-    ("thread", "in_thread", None), ("orphan", "in_thread", None)])
+    ("thread", "in_thread", None), ("orphan", "in_thread", None), ("context", "in_context", None)])
 def test_each_kind_of_caller(tmp_path, known, step, first, entry):
     record(tmp_path, *CLOCK, "-g", known, 100, step)
     (stack,) = spinning(tmp_path)
@@ -69,6 +69,15 @@ def test_a_stack_beyond_the_copy_is_marked_and_counted(tmp_path, known):
     marked = sum(chain[-1].startswith("[unfinished") for chain in names(tmp_path))
     assert f"could not finish {marked} of" in done.err
     assert sum(report(cwd=tmp_path)["losses"].values()) == marked
+
+
+def test_the_untouched_part_of_a_buffer_ends_only_the_first_stacks(tmp_path, known):
+    def ends():
+        return [chain[3:][-1:] for chain in names(tmp_path, status=None) if chain[0] == "spin"]
+
+    with recording(tmp_path, *CLOCK, "-g", "-F", 500, known, 10, "hole"):
+        eventually(lambda: ends()[-20:] == [["_start"]] * 20)
+        assert ends()[0] == ["[unfinished: beyond the copy]"]
 
 
 def test_frame_pointers_go_on_where_the_copy_ends(tmp_path):
@@ -137,8 +146,8 @@ def test_a_distributions_program(tmp_path):
 
 
 def test_perfs_own_recording_has_the_stacks_that_perf_finds(tmp_path, known, perf):
-    upstream(perf, tmp_path, "record", "-o", "perf.data", "-qN", *CLOCK, "-F", 500, "--call-graph", "dwarf",
-             known, 100, "plain", "thread", "signal", 10)
+    upstream(perf, tmp_path, "record", "-o", "perf.data", "-qN", *CLOCK, "-F", 500,
+             "--call-graph", "dwarf", known, 100, "plain", "thread", "signal", 10)
 
     def addresses(**options):
         return [[address for address, _ in chain]
@@ -151,7 +160,8 @@ def test_small_buffers_lower_the_rate_and_say_so(tmp_path, known):
     done = record(tmp_path, *CLOCK, "-g", "-m", "1M", known, 1)
     assert "sampling is at 560 Hz, as buffers of 1024 KiB hold no more" in done.err
     assert "sample_freq }: 560," in run("evlist", "-v", cwd=tmp_path).out
-    assert "sampling is at" not in record(tmp_path, *CLOCK, "-g", "-m1M", "-F999", known, 1).err
+    said = record(tmp_path, *CLOCK, "-g", "-m1M", "-F1000", known, 1).err
+    assert "sampling is at" not in said and "stacks are copied up to 34 KiB" in said
 
 
 def test_the_command_lines_of_cargo_flamegraph(tmp_path, known):

@@ -149,7 +149,8 @@ def test_dwarf_that_was_rewritten(command, program, tmp_path):
 def test_large_compressed_dwarf_is_not_kept_in_memory(method, program, tmp_path):
     copy = Program.at(shutil.copy(program.path, tmp_path))
     subprocess.check_call(
-        "objcopy --dump-section .debug_str=strings program && truncate -s +100M strings && "
+        "objcopy --dump-section .debug_str=strings program && cat /bin/sh /bin/ls /bin/cp >>strings"
+        " && truncate -s +70M strings && "
         "objcopy --update-section .debug_str=strings program && rm strings && "
         f"objcopy --compress-debug-sections={method} program", shell=True, cwd=tmp_path)
     check_every_byte(copy, program.path)

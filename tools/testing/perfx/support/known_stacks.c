@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #define APART __attribute__((__noinline__))
@@ -49,6 +50,34 @@ APART void descend(int levels)
 	else
 		outer();
 	asm("" : : "r"(room) : "memory");
+}
+
+/* Most pages of its frame are never touched. */
+APART void with_a_hole(void)
+{
+	char room[40000];
+
+	asm("" : : "r"(room) : "memory");
+	outer();
+	STAY();
+}
+
+APART void in_context(void)
+{
+	outer();
+	STAY();
+}
+
+APART void switch_context(void)
+{
+	static char stack[1 << 16];
+	static ucontext_t own, other;
+
+	getcontext(&other);
+	other.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) };
+	other.uc_link = &own;
+	makecontext(&other, in_context, 0);
+	swapcontext(&own, &other);
 }
 
 APART void on_signal(int number)
@@ -109,6 +138,11 @@ int main(int argc, char **argv)
 			wait(NULL);
 		} else if (!strcmp(argv[i], "jit")) {
 			through_jit();
+		} else if (!strcmp(argv[i], "context")) {
+			switch_context();
+		} else if (!strcmp(argv[i], "hole")) {
+			for (;;)
+				with_a_hole();
 		} else if (!strcmp(argv[i], "orphan")) {
 			self = pthread_self();
 			pthread_create(&thread, NULL, after_main, &self);

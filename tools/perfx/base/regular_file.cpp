@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "symbols/regular_file.h"
+#include "base/regular_file.h"
 
 #include <algorithm>
 #include <array>
