@@ -83,7 +83,7 @@ def speed(perfx: Path, perf: Path) -> None:
         path = _record_call_graphs(perf, Path(directory))
         stats = subprocess.check_output([perfx, "report", "--stats", "-i", path], text=True)
         _heading(f"{re.findall(r'SAMPLE events: +([0-9]+)', stats)[0]} call chains recorded here")
-        # Inline frames would make perf start addr2line, and perfx does not show them.
+        # Inlined calls would make perf start addr2line. The benchmark of stacks has them.
         Race("report --stdio --no-inline", 5,
              "report --stdio --no-inline -g none -U -s dso,sym -n --percent-limit 1"
              ).run(perfx, perf, path)
