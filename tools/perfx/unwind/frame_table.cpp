@@ -56,9 +56,10 @@ FrameSection::Found FrameTable::from_sections(uint64_t offset) const {
     std::call_once(has_debug_frames_, [&] {
         for (const ElfPointer& file :
              {file_, find_debug_file_(), ElfPointer(file_->mini_debug_info())}) {
-            if (auto section = file ? FrameSection::debug_frame_of(file, architecture_) : nullptr)
-                debug_frames_.push_back(std::move(section));
+            if (file)
+                debug_frames_.push_back(FrameSection::debug_frame_of(file, architecture_));
         }
+        std::erase(debug_frames_, nullptr);
     });
     for (const auto& section : debug_frames_) {
         if (const FrameSection::Found found = section->find(*address); found.rule != nullptr)
