@@ -12,7 +12,10 @@ from reading import report, run
 from recorder import eventually, go_on, needs_root, record, recording, started, upstream
 from stepping import chains_in, compiled
 
-CLOCK = ("-e", "cpu-clock:u")
+# A recorder that is kept waiting gives up stacks. These buffers let it wait a third of a second.
+ROOM = ("-m", "128M") * (os.geteuid() == 0)
+USER_CLOCK = ("-e", "cpu-clock:u")
+CLOCK = (*ROOM, *USER_CLOCK)
 INNERMOST = ["spin", "middle", "outer"]
 
 
@@ -88,7 +91,7 @@ def test_frame_pointers_go_on_where_the_copy_ends(tmp_path):
 
 
 def test_a_depth_of_its_own(tmp_path, known):
-    record(tmp_path, "-e", "cpu-clock/call-graph=dwarf,max-stack=4/u", known, 100, "plain")
+    record(tmp_path, *ROOM, "-e", "cpu-clock/call-graph=dwarf,max-stack=4/u", known, 100, "plain")
     assert spinning(tmp_path) == {("main",)}
 
 
@@ -138,7 +141,7 @@ def test_a_file_system_can_be_unmounted_after_its_program_has_run(tmp_path, know
 
 
 def test_a_distributions_program(tmp_path):
-    record(tmp_path, "-g", sys.executable, "-c", "import json, decimal, unittest, asyncio")
+    record(tmp_path, *ROOM, "-g", sys.executable, "-c", "import json, decimal, unittest, asyncio")
     chains = [chain for chain in names(tmp_path) if "Py_BytesMain" in chain or any(
         name.startswith(("Py", "_Py")) for name in chain)]
     assert len(chains) > 20
@@ -146,7 +149,7 @@ def test_a_distributions_program(tmp_path):
 
 
 def test_perfs_own_recording_has_the_stacks_that_perf_finds(tmp_path, known, perf):
-    upstream(perf, tmp_path, "record", "-o", "perf.data", "-qN", *CLOCK, "-F", 500,
+    upstream(perf, tmp_path, "record", "-o", "perf.data", "-qN", *USER_CLOCK, "-F", 500,
              "--call-graph", "dwarf", known, 100, "plain", "thread", "signal", 10)
 
     def addresses(**options):
@@ -157,10 +160,10 @@ def test_perfs_own_recording_has_the_stacks_that_perf_finds(tmp_path, known, per
 
 def test_small_buffers_lower_the_rate_and_say_so(tmp_path, known):
     # A buffer must hold 30 ms of stacks of 60 KiB, and 1 MiB holds 17.
-    done = record(tmp_path, *CLOCK, "-g", "-m", "1M", known, 1)
+    done = record(tmp_path, *USER_CLOCK, "-g", "-m", "1M", known, 1)
     assert "sampling is at 560 Hz, as buffers of 1024 KiB hold no more" in done.err
     assert "sample_freq }: 560," in run("evlist", "-v", cwd=tmp_path).out
-    said = record(tmp_path, *CLOCK, "-g", "-m1M", "-F1000", known, 1).err
+    said = record(tmp_path, *USER_CLOCK, "-g", "-m1M", "-F1000", known, 1).err
     assert "sampling is at" not in said and "stacks are copied up to 34 KiB" in said
 
 

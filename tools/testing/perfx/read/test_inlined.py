@@ -365,6 +365,7 @@ main: .loc 1 1; nop; .skip 64; .size main, . - main
 """
 
 
+@pytest.mark.unsanitized("a sanitizer needs more address space than the limit")
 def test_calls_that_share_their_ranges_take_bounded_memory(tmp_path):
     (tmp_path / "a.S").write_text(SHARED_RANGES)
     subprocess.check_call(["gcc", "-Wl,--build-id", "a.S", "-o", "a"], cwd=tmp_path)
