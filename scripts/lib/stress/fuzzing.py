@@ -11,7 +11,7 @@ from lib.cache import BUILD, CACHE, REPO
 from lib.steps import JOBS, Failure, Step, run_main
 
 # The size of each one's largest input.
-FUZZERS = {"spe": 1024, "events": 256, "code": 512, "stacks": 4096, "text": 2048,
+FUZZERS = {"spe": 1024, "events": 256, "code": 512, "stacks": 8192, "text": 2048,
            "jitdump": 2048, "recording": 16384}
 # A large quarantine makes each fork slow.
 ASAN_OPTIONS = "quarantine_size_mb=8:malloc_context_size=2"

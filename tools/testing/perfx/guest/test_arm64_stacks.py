@@ -9,7 +9,7 @@ import pytest
 from lib.arch import ARCHES
 from stepping import chains_in, compiled, recording_of, steps_of, wrong_chains
 
-pytestmark = pytest.mark.guest("arm64")
+pytestmark = pytest.mark.guest("arm64-stock")
 
 MACHINE = "aarch64"
 GCC = f"{ARCHES['arm64'].cross_compile}gcc"
@@ -26,7 +26,7 @@ def share(tmp_path_factory):
     compiled("known_stacks", directory / "framed", GCC, "-pthread")
     for name, command in BUILDS.items():
         compiled("frame_shapes", directory / name, *command)
-    done = guests.run("arm64", f"""set -e; export HOME=/tmp
+    done = guests.run("arm64-stock", f"""set -e; export HOME=/tmp
         for name in {' '.join(BUILDS)}; do ./stepper ./$name; done
         cp $(grep -ho '/.*\\.so.*' gcc.maps | sort -u) .
         perfx record -q -g -c 50000 -e cycles:u -o known.data ./known 3 plain signal thread
