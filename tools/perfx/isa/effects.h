@@ -4,7 +4,7 @@
 
 #include <bit>
 
-#include "isa/isa.h"
+#include "isa/operation.h"
 
 namespace perfx::isa {
 
@@ -44,6 +44,23 @@ constexpr uint32_t bit_of(Register number) {
 // `effects` may be null.
 std::optional<Instruction> decode_x86(Bytes code, uint64_t address, Effects* effects);
 std::optional<Instruction> decode_arm64(Bytes code, uint64_t address, Effects* effects);
+
+// `instruction` is what decode() made of the same code.
+Operation x86_operation(Bytes code, const Instruction& instruction);
+Operation arm64_operation(uint32_t word, const Instruction& instruction);
+
+// Gives Operation::taken_with for `holds(negative, zero, carry, overflow)`, or for its opposite.
+template <typename Test>
+uint16_t flags_with_which(const Test& holds, bool is_negated) {
+    unsigned table = 0;
+    for (unsigned flags = 0; flags <= flag::all; flags++) {
+        const auto has = [&](unsigned one) { return (flags & one) != 0; };
+        if (holds(has(flag::negative), has(flag::zero), has(flag::carry), has(flag::overflow)) !=
+            is_negated)
+            table |= 1U << flags;
+    }
+    return static_cast<uint16_t>(table);
+}
 
 Text disassemble_x86(Bytes code, uint64_t address, Syntax syntax);
 Text disassemble_arm64(Bytes code, uint64_t address);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 // Machine instructions of x86-64 and arm64, on a host of either kind: where each one leads, the
 // memory that it touches, and its text. Every function here may be called from any thread, and
-// takes any bytes. frames.h has what an unwinder needs.
+// takes any bytes. frames.h has what an unwinder needs, and operation.h what they compute.
 #pragma once
 
 #include <array>

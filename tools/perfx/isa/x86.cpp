@@ -8,16 +8,6 @@ namespace {
 
 constexpr Register rax = 0, rbp = 6, rsp = 7;
 
-Register dwarf_number(ZydisRegister name) {
-    static constexpr std::array<Register, 8> first_eight = {0, 2, 1, 3, 7, 6, 4, 5};
-    if (name < ZYDIS_REGISTER_AL || name > ZYDIS_REGISTER_R15)
-        return no_register;
-    if (name < ZYDIS_REGISTER_RAX)
-        name = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
-    const auto encoding = static_cast<Register>(name - ZYDIS_REGISTER_RAX);
-    return encoding < first_eight.size() ? first_eight[encoding] : encoding;
-}
-
 Flow x86_flow(const ZydisDecodedInstruction& instruction) {
     switch (instruction.mnemonic) {
     case ZYDIS_MNEMONIC_CALL:
@@ -207,6 +197,16 @@ uint32_t x86_inputs(const ZydisResult& decoded) {
 }
 
 }  // namespace
+
+Register dwarf_number(ZydisRegister name) {
+    static constexpr std::array<Register, 8> first_eight = {0, 2, 1, 3, 7, 6, 4, 5};
+    if (name < ZYDIS_REGISTER_AL || name > ZYDIS_REGISTER_R15)
+        return no_register;
+    if (name < ZYDIS_REGISTER_RAX)
+        name = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
+    const auto encoding = static_cast<Register>(name - ZYDIS_REGISTER_RAX);
+    return encoding < first_eight.size() ? first_eight[encoding] : encoding;
+}
 
 bool ZydisResult::decode(Bytes code) {
     static const ZydisDecoder decoder = [] {

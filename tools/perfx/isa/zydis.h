@@ -4,9 +4,12 @@
 #include <Zydis/Zydis.h>
 #include <span>
 
-#include "base/bytes.h"
+#include "isa/isa.h"
 
 namespace perfx::isa {
+
+// Any part of a general register has the number of the whole. The others have none.
+Register dwarf_number(ZydisRegister name);
 
 // This is an x86-64 instruction as Zydis gives it.
 struct ZydisResult {
