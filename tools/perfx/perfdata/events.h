@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "model/timed_access.h"
 #include "perfdata/attr.h"
 #include "perfdata/format.h"
 
@@ -48,6 +49,9 @@ struct RecordedEvent {
                                                    attr.config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
                                                    attr.config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
     }
+    // See timed_access.h for these two.
+    bool times_accesses() const { return attr.sig_data == timed_accesses_mark; }
+    bool has_nearby_stores() const { return attr.sig_data == nearby_stores_mark; }
     // Its samples hold running totals, each of which stands for a sample of its own event.
     bool samples_totals() const {
         return has(PERF_SAMPLE_READ) && (attr.read_format & PERF_FORMAT_ID) != 0;
