@@ -59,6 +59,7 @@ add_module(symbols USES base isa model perfdata
         ${DEFLATE_LIBRARY} ${ZSTD_LIBRARY} ${CMAKE_DL_LIBS})
 add_module(symbols/cache USES base isa model perfdata symbols)
 add_module(unwind USES base isa model perfdata symbols LINKS ${DW_LIBRARY} ALONE unwinder.cpp)
+add_module(accesses USES base isa model perfdata symbols unwind)
 
 # These two know nothing of recordings or kernels. The macros of ncurses would break other files.
 add_module(table USES base)
@@ -84,7 +85,7 @@ set(live live/host live/events live/iommu live/counting live/irq live/cost live/
 
 # Recordings. It uses nothing of live/.
 set(below_analysis base isa model perfdata spe symbols unwind table)
-add_module(analysis/session USES base isa model perfdata spe symbols unwind
+add_module(analysis/session USES base isa model perfdata spe symbols unwind accesses
   LINKS ${TRACEEVENT_LIBRARY})
 add_module(analysis/query USES ${below_analysis} analysis/session)
 add_module(analysis/memory USES ${below_analysis} analysis/session analysis/query)
@@ -92,9 +93,10 @@ add_module(analysis/c2c USES ${below_analysis} analysis/session analysis/query a
 add_module(analysis/annotate USES ${below_analysis} analysis/session analysis/query)
 set(analysis analysis/session analysis/query analysis/memory analysis/c2c analysis/annotate)
 
+add_module(recorder/refine USES base isa model perfdata symbols unwind accesses live/host)
 # At its end the recorder reads its own file, to learn which binaries were sampled.
 add_module(recorder
-  USES base isa model perfdata spe symbols symbols/cache unwind live/host live/events live/counting
+  USES base isa model perfdata spe symbols symbols/cache unwind accesses recorder/refine live/host live/events live/counting
        live/irq live/cost analysis/session analysis/query
   LINKS ${NUMA_LIBRARY})
 

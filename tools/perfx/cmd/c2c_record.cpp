@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-// `c2c record` is `mem record` under perf c2c's letters, with no falling back on page faults.
+// `c2c record` is `mem record` under perf c2c's letters, with events that can show contention.
 #include <fmt/core.h>
 
 #include "cmd/commands.h"
@@ -8,6 +8,7 @@
 #include "live/events/ibs.h"
 #include "live/events/mem_events.h"
 #include "live/events/open_errors.h"
+#include "live/host/pagemap.h"
 
 namespace perfx {
 namespace {
@@ -47,33 +48,54 @@ bool has_option(const Arguments& words, std::string_view start) {
     return std::ranges::any_of(words, [&](Text word) { return word.starts_with(start); });
 }
 
+// It is empty if the hardware does.
+std::string why_hardware_shows_no_hits() {
+    const Pmus pmus;
+    if (!choose_mem_events(pmus, {}))
+        return why_no_mem_events(pmus);
+    for (const auto why_not : {why_ibs_shows_no_hitm, why_ibs_shows_no_accesses}) {
+        if (const std::optional<Error> obstacle = why_not(pmus))
+            return obstacle->what();
+    }
+    return {};
+}
+
 class C2cRecordCommand : public Command {
 public:
     Usage usage() const override { return record_usage("c2c record"); }
     std::vector<Option> options() override { return forwarding_table(words_); }
 
     int run(const Arguments& command) override {
-        if (!has_option(words_, "--event=") && !has_option(words_, "--pfm-events=")) {
-            const EventOptions events;
-            if (!choose_mem_events(events.pmus(), {}))
-                throw Error(fmt::format("cannot sample loads and stores: {}",
-                                        why_no_mem_events(events.pmus())),
-                            "c2c needs Intel PEBS, AMD IBS or Arm SPE; `perfx mem --phys-addr "
-                            "record` finds "
-                            "shared pages on any machine");
-            for (const auto why_not : {why_ibs_shows_no_hitm, why_ibs_shows_no_accesses}) {
-                if (const std::optional<Error> obstacle = why_not(events.pmus()))
-                    throw Error(fmt::format("cannot find contended lines: {}", obstacle->what()),
-                                obstacle->hint());
-            }
+        const bool is_quiet = has_option(words_, "--quiet");
+        const bool chooses =
+            !has_option(words_, "--event=") && !has_option(words_, "--pfm-events=");
+        if (const std::string cause = chooses ? why_hardware_shows_no_hits() : ""; !cause.empty()) {
+            if (has_option(words_, "--ldlat=") || !can_refine_registers())
+                throw Error(fmt::format("cannot sample contended loads: {}", cause),
+                            can_refine_registers()
+                                ? "without --ldlat, `perfx c2c record` finds contention from the "
+                                  "time spent at accesses"
+                                : "c2c needs a memory PMU, or an x86-64 or arm64 machine");
+            if (!is_quiet)
+                Output(false, false)
+                    .warn(
+                        "sampling the time spent at accesses, from cpu-clock and the registers, "
+                        "because " +
+                        cause);
+            words_.emplace_back("--event=cpu-clock");
         }
         const Privileges privileges = Privileges::of_this_process();
-        if (privileges.capable || privileges.paranoid.value_or(0) <= 1)
+        // A clock's samples have theirs from pagemap.
+        if (has_option(words_, "--event=cpu-clock")) {
+            if (pagemap_shows_frames())
+                words_.emplace_back("--phys-data");
+        } else if (privileges.capable || privileges.paranoid.value_or(0) <= 1) {
             words_.emplace_back("--phys-data");
-        else if (!has_option(words_, "--phys-") && !has_option(words_, "--quiet"))
+        } else if (!has_option(words_, "--phys-") && !is_quiet) {
             Output(false, false)
                 .warn("physical addresses are left out, as kernel.perf_event_paranoid is above 1",
                       "the report will tell lines apart by mapping and offset");
+        }
         words_.emplace_back("--");
         words_.insert(words_.end(), command.begin(), command.end());
         return run_command(*find_subcommand("mem", "record"), words_);

@@ -138,7 +138,7 @@ private:
 
     int conclude(const Run& run, const Recorder& recorder, const RecordOutput& output) const {
         const RecordTally& tally = recorder.tally();
-        warn_of_losses(tally, recorder.stacks() != nullptr);
+        warn_of_losses(tally, recorder.chains() != nullptr && recorder.chains()->stacks() > 0);
         if (const auto& failure = output.failure())
             throw Error(
                 fmt::format("{}{}", failure->what(),
@@ -206,8 +206,7 @@ private:
         if (const uint64_t uncut = setup_.refiner ? setup_.refiner->uncut_chains() : 0; uncut > 0)
             lines += fmt::format("[ perfx record: left {} whole, with no handler's entry ]\n",
                                  counted(uncut, "call chain"));
-        if (const StackRefiner* stacks = recorder.stacks();
-            stacks && stacks->unfinished_stacks() > 0)
+        if (const ChainMaker* stacks = recorder.chains(); stacks && stacks->unfinished_stacks() > 0)
             lines += fmt::format("[ perfx record: could not finish {} of {} ]\n",
                                  stacks->unfinished_stacks(), counted(stacks->stacks(), "stack"));
         return lines;

@@ -12,6 +12,7 @@
 #include "output/perf_text/header_text.h"
 #include "output/perf_text/script.h"
 #include "output/perf_text/statistics.h"
+#include "output/views/access_time_notes.h"
 #include "output/views/comparison.h"
 #include "output/views/cost_report.h"
 #include "output/views/sharing_table.h"
@@ -69,12 +70,24 @@ private:
             : options_.is_overview()                    ? overview(pass)
             : options_.baseline ? Pending<Document>([&] { return comparison(pass); })
                                 : profile(pass);
+        const Pending<AccessTime> time =
+            shows_timed_accesses(session) ? sum_access_time(pass, reading_.selection) : nullptr;
         show(pass, [&] {
             Document document = pending();
+            // The share of the time says the same, and more.
+            if (time) {
+                std::erase_if(document.notes, is_non_access_note);
+                add_access_time(time(), document);
+            }
             const std::vector<std::string> notes = notes_on(session);
             document.notes.insert(document.notes.begin(), notes.begin(), notes.end());
             return document;
         });
+    }
+
+    bool shows_timed_accesses(const Session& session) const {
+        return reading_.selection.only_accesses && !options_.shows(MemOptions::View::shared) &&
+               event_that_times_accesses(session.recording()) != nullptr;
     }
 
     std::vector<std::string> notes_on(const Session& session) const {
@@ -94,6 +107,11 @@ private:
                             extras.uncut_chains));
         if (options_.mem && is_of_page_faults(recording))
             notes.emplace_back("These samples are page faults: they show first touches, not heat.");
+        if (shows_timed_accesses(session))
+            notes.emplace_back(timed_weight_note);
+        if (shows_timed_accesses(session) && !options_.shows(MemOptions::View::summary) &&
+            std::ranges::any_of(recording.events.all(), &RecordedEvent::counts_page_faults))
+            notes.emplace_back("The page faults show first touches, not heat.");
         if (options_.shows(MemOptions::View::shared) && !extras.has_snapshot)
             notes.emplace_back(
                 "There is no pagemap snapshot, so pages that no sample hit are missing. "

@@ -15,7 +15,7 @@ bool all_sampling_events(const Recording& recording, const Test& test) {
     const std::vector<RecordedEvent>& events = recording.events.all();
     return std::ranges::any_of(events, &RecordedEvent::takes_samples) &&
            std::ranges::all_of(events, [&](const RecordedEvent& event) {
-               return !event.takes_samples() || test(event);
+               return !event.takes_samples() || event.has_nearby_stores() || test(event);
            });
 }
 
@@ -38,6 +38,11 @@ void check_numa(const Recording& recording) {
 bool is_of_page_faults(const Recording& recording) {
     return all_sampling_events(
         recording, [](const RecordedEvent& event) { return event.counts_page_faults(); });
+}
+
+bool is_of_timed_accesses(const Recording& recording) {
+    return all_sampling_events(recording,
+                               [](const RecordedEvent& event) { return event.times_accesses(); });
 }
 
 bool has_only_addresses(const Recording& recording) {
@@ -106,6 +111,8 @@ std::string_view MemOptions::sort_order(const Recording& recording,
                                         bool with_physical_address) const {
     if (view == View::numa)
         return "cpu_node,phys_node,locality";
+    if (is_of_timed_accesses(recording))
+        return timed_order;
     if (has_only_addresses(recording))
         return "sym,dso,symbol_daddr,dso_daddr,data_kind";
     if (!with_loads_)

@@ -35,9 +35,12 @@ private:
 inline constexpr std::string_view memory_order =
     "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat,"
     "local_p_stage_cyc";
+// The same for timed accesses, which have too many addresses for a row each.
+inline constexpr std::string_view timed_order = "sym,variable,access,certainty";
 
-// Whether every event that takes samples counts page faults.
+// Whether every event that takes samples counts page faults, or times accesses.
 bool is_of_page_faults(const Recording& recording);
+bool is_of_timed_accesses(const Recording& recording);
 // Page faults and watchpoints have only addresses, and the rest of an access can only be N/A.
 bool has_only_addresses(const Recording& recording);
 // Throws if no event has physical addresses.

@@ -6,8 +6,11 @@
 #include "cmd/commands.h"
 #include "cmd/mem_options.h"
 #include "cmd/record_options.h"
+#include "live/events/event_terms.h"
 #include "live/events/ibs.h"
 #include "live/events/mem_events.h"
+#include "model/timed_access.h"
+#include "symbols/running_kernel.h"
 
 namespace perfx {
 namespace {
@@ -28,6 +31,7 @@ public:
         else
             config_.sampling.fields |= PERF_SAMPLE_WEIGHT;
         finish_record_options(std::move(command), events_, config_);
+        prepare_events();
         return record(std::move(config_));
     }
 
@@ -76,6 +80,8 @@ private:
             print(list_mem_events(events_.pmus()));
             throw HelpShown();
         }
+        if (text == page_faults_name)
+            return add_page_faults();
         const auto names = split(text, ",");
         if (names.empty() || !std::ranges::all_of(names, [](std::string_view name) {
                 return mem_event_named(name).has_value();
@@ -100,24 +106,52 @@ private:
         const std::string cause =
             obstacle ? fmt::format("{} (hint: {})", obstacle->what(), obstacle->hint())
                      : why_no_mem_events(events_.pmus());
-        if (is_typed_ || request_.least_latency)
+        if (!request_.loads || !request_.stores || request_.least_latency)
             throw Error(fmt::format("cannot sample {}: {}",
-                                    !request_.stores || !is_typed_ ? "loads"
-                                    : request_.loads               ? "loads and stores"
-                                                                   : "stores",
+                                    request_.least_latency ? "loads by their latency"
+                                    : request_.loads       ? "only loads"
+                                                           : "only stores",
                                     cause),
-                        "without -t and --ldlat, `perfx mem record` samples page faults instead");
+                        "without -t and --ldlat, `perfx mem record` finds the time spent at loads "
+                        "and stores; `perfx mem report -s access` tells them apart");
+        if (!can_refine_registers()) {
+            config_.notes.push_back(fmt::format(
+                "sampling page faults, which are first touches and not heat, because {}", cause));
+            return add_page_faults();
+        }
         config_.notes.push_back(fmt::format(
-            "sampling page faults, which are first touches and not heat, because {}", cause));
+            "sampling the time spent at accesses, from cpu-clock and the registers, because {}",
+            cause));
+        events_.add("cpu-clock");
+        config_.sampling.fields |= PERF_SAMPLE_WEIGHT;
+        // A clock misses the pages that are touched once, and cannot tell a page's size.
+        if (config_.samples(PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_DATA_PAGE_SIZE))
+            add_page_faults();
+    }
+
+    void add_page_faults() {
         events_.add("minor-faults,major-faults");
-        if (!config_.sampling.period && !config_.sampling.frequency)
-            config_.sampling.period = 1;
+        takes_every_fault_ = true;
+    }
+
+    void prepare_events() {
+        SamplingOptions& sampling = config_.sampling;
+        for (Event& event : config_.list.events) {
+            if (takes_every_fault_ && (event.is_software(PERF_COUNT_SW_PAGE_FAULTS_MIN) ||
+                                       event.is_software(PERF_COUNT_SW_PAGE_FAULTS_MAJ)))
+                event.settings.try_emplace(default_period_setting, "1");
+            sampling.times_accesses |= can_refine_registers() && config_.irqs.empty() &&
+                                       can_time_accesses(event.attr) && !event.max_precise;
+        }
+        sampling.reads_kernel_code =
+            sampling.times_accesses && !CoreFile::of_running_kernel().segments().empty();
     }
 
     RecordConfig config_;
     EventOptions events_;
     MemRequest request_;
     bool is_typed_ = false;
+    bool takes_every_fault_ = false;
 };
 
 }  // namespace

@@ -124,7 +124,7 @@ void ReportOptions::finish(Arguments operands) {
     // pprof opens the source files.
     reading.session.full_source_paths |= reading.format == Format::pprof;
     reading.refuse_terminal();
-    reading.selection.only_accesses = query_.by_weight;
+    reading.selection.only_accesses = reading.session.times_accesses = query_.by_weight;
     if (dump)
         reading.session.itrace = Itrace::nothing();
     if (shows(View::shared))
@@ -317,7 +317,7 @@ std::string_view ReportOptions::usual_sort_order(const Recording& recording) con
     if (mem)
         return mem->sort_order(recording, with_physical_address);
     if (query_.by_weight)
-        return memory_order;
+        return is_of_timed_accesses(recording) ? timed_order : memory_order;
     // The thread that an interrupt happened to find running says nothing about its handler.
     if (!recording.features.extras.irq_method.empty())
         return "irq,dso,sym";

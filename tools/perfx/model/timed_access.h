@@ -10,6 +10,9 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
+
+#include "model/attr.h"
 
 namespace perfx {
 
@@ -33,14 +36,22 @@ enum class Finding : uint8_t {
     overwritten = 8,
     unknown_segment = 9,
     vector = 10,
-    // With these two, it is not even known whether the instruction was an access.
+    // With the rest, it is not even known whether the instruction was an access.
     several_paths = 12,
     unreadable_code = 13,
+    // The recorder was too far behind, or the sample lacks the registers of a 64-bit thread.
+    not_examined = 14,
 };
 
 constexpr bool has_address(Finding finding) {
     return finding >= Finding::exact && finding < Finding::overwritten;
 }
+
+// Its name in reports, as in "exact" or "unresolved, overwritten".
+std::string_view name_of(Finding finding);
+
+// Whether the event's samples come by interrupt, at a pace that follows time.
+bool can_time_accesses(const Attr& attr);
 
 // What perfx adds to PERF_SAMPLE_DATA_SRC, in its highest 12 bits. The operation and the lock are
 // in the usual ones: an update in memory is both a load and a store, and an atomic one is locked.

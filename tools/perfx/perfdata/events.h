@@ -36,8 +36,12 @@ struct RecordedEvent {
     uint32_t index = 0;
     FlatLayout flat;
     Origin origin = Origin::sampled;
+    // Its records lack these PERF_SAMPLE_* fields, and pass 2 works them out.
+    uint64_t added_fields = 0;
 
-    bool has(uint64_t sample_fields) const { return (attr.sample_type & sample_fields) != 0; }
+    bool has(uint64_t sample_fields) const {
+        return ((attr.sample_type | added_fields) & sample_fields) != 0;
+    }
     // It takes no samples, and only collects the other records.
     bool is_dummy() const {
         return attr.type == PERF_TYPE_SOFTWARE && attr.config == PERF_COUNT_SW_DUMMY;
@@ -89,6 +93,11 @@ public:
         return {events_.begin(), std::ranges::find_if(events_, &RecordedEvent::is_decoded)};
     }
     void rename(size_t index, std::string name) { events_.at(index).name = std::move(name); }
+    // Says that pass 2 turns the event's registers into timed accesses.
+    void add_timed_accesses(size_t index) {
+        events_.at(index).attr.sig_data = timed_accesses_mark;
+        events_[index].added_fields = PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_WEIGHT;
+    }
 
     const RecordedEvent* with_id(uint64_t id) const {
         if (id - first_id_ < by_nearby_id_.size()) [[likely]]

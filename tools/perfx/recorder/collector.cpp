@@ -8,7 +8,7 @@
 #include "live/events/perf_fd.h"
 #include "live/events/sampling.h"
 #include "perfdata/record_maker.h"
-#include "recorder/stack_refiner.h"
+#include "recorder/refiner.h"
 
 namespace perfx {
 namespace {
@@ -42,12 +42,12 @@ bool is_side_band(uint32_t type) {
 
 }  // namespace
 
-Collector::Collector(const EventList& list, Samplers& samplers, Handlers handlers,
-                     StackRefiner* stacks, SampleFilter& filter, size_t most_ids, Watcher watcher)
+Collector::Collector(const EventList& list, Samplers& samplers, Handlers handlers, Refiner* refiner,
+                     SampleFilter& filter, size_t most_ids, Watcher watcher)
     : list_(list),
       samplers_(samplers),
       handlers_(handlers),
-      stacks_(stacks),
+      refiner_(refiner),
       filter_(filter),
       watcher_(std::move(watcher)),
       has_ids_(any_samples(list, PERF_SAMPLE_IDENTIFIER)),
@@ -63,7 +63,8 @@ Collector::Collector(const EventList& list, Samplers& samplers, Handlers handler
         if (handlers.refiner != nullptr)
             handlers.refiner->describe(i, event.attr);
         filter.describe(i, event.attr);
-        StackRefiner::describe(event.attr);
+        if (refiner != nullptr)
+            refiner->describe(event.attr);
         const bool is_hidden = list.events[i].role == Event::Role::handler_edge;
         if (is_hidden || event.ids.size() > most_ids) {
             if (list.events[i].reads_group)
@@ -127,14 +128,14 @@ void Collector::take_with_stacks(Ring& ring, std::string& records) {
     ring.drain_records([&](Bytes record) {
         if (++count % (is_urgent ? records_between_looks / 8 : records_between_looks) == 0)
             is_urgent = std::ranges::any_of(samplers_.buffers(), is_filling);
-        stacks_->append_trimmed(record, is_urgent, records);
+        refiner_->append_trimmed(record, is_urgent, records);
     });
 }
 
 void Collector::take_from(size_t buffer, std::string& records) {
     size_t kept = records.size();
     Ring& ring = *samplers_.buffers()[buffer].ring;
-    if (stacks_ != nullptr)
+    if (refiner_ != nullptr)
         take_with_stacks(ring, records);
     else
         ring.take(records);

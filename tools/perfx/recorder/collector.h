@@ -13,7 +13,7 @@
 
 namespace perfx {
 
-class StackRefiner;
+class Refiner;
 
 struct RecordTally {
     uint64_t samples = 0;
@@ -66,9 +66,9 @@ public:
         SlowSamples* slow = nullptr;
     };
 
-    // If an event has more than `most_ids`, records have one id for each event. `stacks` is null
+    // If an event has more than `most_ids`, records have one id for each event. `refiner` is null
     // unless samples have stacks, and all that is collected must then go through it.
-    Collector(const EventList& list, Samplers& samplers, Handlers handlers, StackRefiner* stacks,
+    Collector(const EventList& list, Samplers& samplers, Handlers handlers, Refiner* refiner,
               SampleFilter& filter, size_t most_ids, Watcher watcher);
 
     // As the recording should describe them.
@@ -114,7 +114,7 @@ private:
     const EventList& list_;
     Samplers& samplers_;
     const Handlers handlers_;
-    StackRefiner* const stacks_;
+    Refiner* const refiner_;
     SampleFilter& filter_;
     // The samples that wait for the filter to learn of their threads.
     std::string held_;

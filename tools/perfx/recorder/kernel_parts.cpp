@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "recorder/kernel_parts.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <link.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -11,6 +9,7 @@
 #include "base/text.h"
 #include "recorder/machine.h"
 #include "symbols/kallsyms.h"
+#include "symbols/running_kernel.h"
 
 namespace perfx {
 namespace {
@@ -30,20 +29,6 @@ void end_at_next(KernelParts::Part& part, std::string_view owner,
         next++;
     if (next != outsiders.end())
         part.size = std::min(part.size, next->address - part.start);
-}
-
-std::vector<ElfW(Phdr)> kcore_segments() {
-    const Fd file(open("/proc/kcore", O_RDONLY | O_CLOEXEC));
-    ElfW(Ehdr) header{};
-    if (!file || pread(file.get(), &header, sizeof(header), 0) != sizeof(header) ||
-        header.e_phentsize != sizeof(ElfW(Phdr)))
-        return {};
-    std::vector<ElfW(Phdr)> segments(header.e_phnum);
-    const auto size = static_cast<ssize_t>(segments.size() * sizeof(ElfW(Phdr)));
-    if (pread(file.get(), segments.data(), static_cast<size_t>(size),
-              static_cast<off_t>(header.e_phoff)) != size)
-        return {};
-    return segments;
 }
 
 }  // namespace
@@ -123,14 +108,13 @@ std::vector<KernelArea> kernel_areas(const KernelParts& layout) {
     using enum KernelArea::Kind;
     const uint64_t vmalloc_kb = memory_figure_kb("VmallocTotal");
     std::vector<KernelArea> areas;
-    for (const ElfW(Phdr) & segment : kcore_segments()) {
+    const CoreFile core = CoreFile::of_running_kernel();
+    for (const Elf64_Phdr& segment : core.segments()) {
         const auto add = [&](KernelArea::Kind kind) {
             areas.push_back({kind, segment.p_vaddr, segment.p_memsz});
         };
-        if (segment.p_type != PT_LOAD)
-            continue;
-        if (segment.p_paddr != static_cast<ElfW(Addr)>(-1)) {
-            // On a 32-bit machine the image lies inside the direct map, which is far larger.
+        if (segment.p_paddr != UINT64_MAX) {
+            // The image can lie inside the direct map, which is far larger.
             if (layout.image.start - segment.p_vaddr >= segment.p_memsz ||
                 segment.p_memsz > 2 * layout.image.size)
                 add(direct_map);

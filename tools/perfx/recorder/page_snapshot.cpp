@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "live/host/pagemap.h"
 #include "live/host/processes.h"
 
 namespace perfx {
@@ -19,18 +20,6 @@ uint64_t page_size() {
     return static_cast<uint64_t>(getpagesize());
 }
 
-// See Documentation/admin-guide/mm/pagemap.rst in Linux.
-uint64_t frame_of(uint64_t entry) {
-    return entry >> 63 != 0 ? entry & ((uint64_t{1} << 55) - 1) : 0;
-}
-
-// How many of `entries` were read.
-size_t read_entries(const Fd& pagemap, uint64_t address, std::span<uint64_t> entries) {
-    const ssize_t size = pread(pagemap.get(), entries.data(), entries.size_bytes(),
-                               static_cast<off_t>(address / page_size() * sizeof(uint64_t)));
-    return size > 0 ? static_cast<size_t>(size) / sizeof(uint64_t) : 0;
-}
-
 std::chrono::nanoseconds thread_cpu_time() {
     timespec time{};
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
@@ -38,14 +27,6 @@ std::chrono::nanoseconds thread_cpu_time() {
 }
 
 }  // namespace
-
-bool PageSnapshot::is_allowed() {
-    // It has just been written, so its page is present.
-    uint64_t entry = 0;
-    read_entries(Fd(open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC)),
-                 reinterpret_cast<uintptr_t>(&entry), {&entry, 1});
-    return frame_of(entry) != 0;
-}
 
 void PageSnapshot::watch(int pid) {
     const std::lock_guard lock(mutex_);
@@ -150,9 +131,9 @@ bool PageSnapshot::read_mapping(const Fd& pagemap, const MmapRecord& map,
 
     entries_.resize(pages);
     bool found = false;
-    const size_t count = read_entries(pagemap, map.start, entries_);
+    const size_t count = read_frames(pagemap, map.start, entries_);
     for (size_t i = 0; i < count; i++) {
-        if (const uint64_t frame = frame_of(entries_[i]))
+        if (const uint64_t frame = entries_[i])
             found |= std::exchange(mapping.frames[i], frame) != frame;
     }
     const auto now = std::chrono::steady_clock::now();

@@ -19,9 +19,6 @@ public:
     static constexpr uint64_t most_of_a_mapping = 1 << 18;
     static constexpr uint64_t most_in_all = 1 << 22;
 
-    // The kernel shows physical pages only to CAP_SYS_ADMIN.
-    static bool is_allowed();
-
     // The process may have a shared mapping. It is watched for as long as it has any.
     void watch(int pid);
 

@@ -8,6 +8,7 @@
 
 #include "base/privilege.h"
 #include "base/proc_pids.h"
+#include "live/host/pagemap.h"
 #include "live/host/processes.h"
 #include "live/host/sysfs.h"
 #include "recorder/machine.h"
@@ -48,21 +49,21 @@ Recorder::Recorder(const RecordConfig& config, SamplingSetup& setup, RecordOutpu
       workload_(workload),
       watched_cpus_(target.cpus),
       niceness_(getpriority(PRIO_PROCESS, 0)),
-      stacks_(any_samples(setup.list, PERF_SAMPLE_STACK_USER)
-                  ? std::make_unique<StackRefiner>(samplers_.events())
-                  : nullptr),
+      refiner_(any_samples(setup.list, PERF_SAMPLE_STACK_USER)
+                   ? std::make_unique<Refiner>(samplers_.events(), config.sampling.times_accesses)
+                   : nullptr),
       collector_(setup.list, samplers_,
                  {setup.method.get(), setup.refiner ? &*setup.refiner : nullptr,
                   config.slower_than > 0 ? &slow_samples_ : nullptr},
-                 stacks_.get(), setup.filter, output.is_pipe() ? most_ids_in_a_pipe : SIZE_MAX,
+                 refiner_.get(), setup.filter, output.is_pipe() ? most_ids_in_a_pipe : SIZE_MAX,
                  [this](const Record& record, std::span<char> bytes, uint64_t time) {
                      notice(record, bytes, time);
                  }),
       names_(config),
-      features_(describe_recording(setup.list, collector_.events())),
+      features_(describe_recording(setup.list, recorded_events())),
       tracing_data_(describe_tracepoints(setup.list)) {
     const bool is_physical = any_samples(setup.list, PERF_SAMPLE_PHYS_ADDR);
-    if (is_physical && !PageSnapshot::is_allowed())
+    if (is_physical && !pagemap_shows_frames())
         warnings_.emplace_back("the pages of shared mappings are left out, as pagemap hides them",
                                "for `mem report --shared`, " + as_root("record"));
     else if (is_physical)
@@ -91,10 +92,17 @@ Recorder::Recorder(const RecordConfig& config, SamplingSetup& setup, RecordOutpu
     if (snapshot_)
         snapshot_->start(features_.extras);
     features_.extras.finished = false;
-    output_.begin(collector_.events(), sections());
+    output_.begin(recorded_events(), sections());
     flush();
     if (output_.failure())
         throw Error(*output_.failure());
+}
+
+std::vector<RecordedEvent> Recorder::recorded_events() const {
+    std::vector<RecordedEvent> events = collector_.events();
+    if (refiner_ && refiner_->nearby_stores())
+        events.push_back(refiner_->nearby_stores().value());
+    return events;
 }
 
 void Recorder::meter(const Target& target) {
@@ -176,12 +184,14 @@ void Recorder::describe_processes() {
 
 std::vector<MmapRecord> Recorder::notice_mapping(MmapRecord& map, uint64_t time,
                                                  const ProcessMaps* maps) {
+    if (refiner_ && (map.flags & MAP_SHARED) != 0)
+        refiner_->notice_shared_mapping(map, time);
     NameKeeper::Mapped mapped = names_.notice_mapping(map, time, maps);
     map.build_id = std::move(mapped.build_id);
-    if (stacks_ && (map.protection & PROT_EXEC) != 0) {
-        stacks_->notice_mapping(map, time, mapped.files[0]);
+    if (refiner_ && (map.protection & PROT_EXEC) != 0) {
+        refiner_->notice_mapping(map, time, mapped.files[0]);
         for (size_t i = 0; i < mapped.origins.size(); i++)
-            stacks_->notice_mapping(mapped.origins[i], time, mapped.files[i + 1]);
+            refiner_->notice_mapping(mapped.origins[i], time, mapped.files[i + 1]);
     }
     const bool is_shared = snapshot_ && (map.flags & MAP_SHARED) != 0;
     if (is_shared)
@@ -205,8 +215,8 @@ void Recorder::notice(const Record& record, std::span<char> bytes, uint64_t time
             snapshot_->watch(task.pid);
     }
     if (record.type != PERF_RECORD_MMAP2) {
-        if (stacks_)
-            stacks_->notice_task(record, time);
+        if (refiner_)
+            refiner_->notice_task(record, time);
         if (names_.notice_task(record, time))
             pause_ = shortest_pause;
         return;
@@ -258,7 +268,7 @@ void Recorder::enable() {
         binding_.emplace(spare_cpus(watched_cpus_));
     // Stacks fill a ring within a few of the scheduler's turns. It changes only this thread, if it
     // may.
-    if (stacks_)
+    if (refiner_)
         setpriority(PRIO_PROCESS, 0, niceness_ - head_start);
     if (config_.windows.empty())
         set_sampling(true);
@@ -303,7 +313,7 @@ std::optional<std::chrono::nanoseconds> Recorder::poll_timeout() const {
 
 void Recorder::drain() {
     pause_ = std::min<std::chrono::nanoseconds>(pause_ + pause_ / 4,
-                                                stacks_ ? ring_holds / 2 : longest_pause);
+                                                refiner_ ? ring_holds / 2 : longest_pause);
     samplers_.acknowledge();
     if (!is_running_)
         return;
@@ -313,8 +323,8 @@ void Recorder::drain() {
         cost_->update(round());
     if (varier_ && samplers_.is_enabled())
         varier_->update(round());
-    if (stacks_)
-        stacks_->exchange(unrefined_, records_);
+    if (refiner_)
+        refiner_->exchange(unrefined_, records_);
     if (records_.size() >= flush_size || Clock::now() - flushed_ >= flush_period)
         flush();
 }
@@ -347,9 +357,9 @@ void Recorder::disable() {
     samplers_.disable_tracker();
     binding_.reset();
     collect();
-    if (stacks_) {
+    if (refiner_) {
         setpriority(PRIO_PROCESS, 0, niceness_);
-        stacks_->finish(unrefined_, records_);
+        refiner_->finish(unrefined_, records_);
     }
     collector_.add_unreported_losses(records_, cost_ ? cost_->lost_samples() : std::nullopt);
     flush();

@@ -2,10 +2,10 @@
 // Records from the kernel's rings to a file.
 //
 // One thread copies the rings (collector.h), and looks only at what it must count and at new
-// mappings. With -g they pass through a thread that unwinds (stack_refiner.h). RecordOutput
-// compresses and writes, in an order that leaves the file valid between any two writes. Another
-// thread takes the snapshot of shared pages (page_snapshot.h). At the end the recorder completes
-// the header, and has name_keeper.h store what naming the samples needs.
+// mappings. Samples with registers pass through a thread that refines them (refiner.h).
+// RecordOutput compresses and writes, in an order that leaves the file valid between any two
+// writes. Another thread takes the snapshot of shared pages (page_snapshot.h). At the end the
+// recorder completes the header, and has name_keeper.h store what naming the samples needs.
 #pragma once
 
 #include "live/host/own_cpus.h"
@@ -16,7 +16,7 @@
 #include "recorder/record_cost.h"
 #include "recorder/record_events.h"
 #include "recorder/record_output.h"
-#include "recorder/stack_refiner.h"
+#include "recorder/refiner.h"
 
 namespace perfx {
 
@@ -41,8 +41,8 @@ public:
     const RecordTally& tally() const { return collector_.tally(); }
     // With --slower-than.
     uint64_t slow_calls() const { return slow_samples_.slow_calls(); }
-    // Null unless stacks were unwound.
-    const StackRefiner* stacks() const { return stacks_.get(); }
+    // Null unless samples were refined.
+    const ChainMaker* chains() const { return refiner_ ? &refiner_->chains() : nullptr; }
     const std::optional<Cost>& cost() const { return features_.extras.cost; }
     // What the user should know, since the last call.
     std::vector<Error> take_warnings() { return std::exchange(warnings_, {}); }
@@ -50,6 +50,7 @@ public:
 private:
     using Clock = std::chrono::steady_clock;
 
+    std::vector<RecordedEvent> recorded_events() const;
     void meter(const Target& target);
     void set_sampling(bool on);
     void describe_the_trace();
@@ -60,7 +61,7 @@ private:
     void name_handlers();
     Sections sections() const;
     void follow_windows();
-    std::string& round() { return stacks_ ? unrefined_ : records_; }
+    std::string& round() { return refiner_ ? unrefined_ : records_; }
     void collect();
     void flush();
     void warn(std::vector<Error> problems);
@@ -75,7 +76,7 @@ private:
     std::optional<CpuBinding> binding_;
     SlowSamples slow_samples_;
     // Null unless samples have stacks.
-    const std::unique_ptr<StackRefiner> stacks_;
+    const std::unique_ptr<Refiner> refiner_;
     Collector collector_;
     std::optional<RecordCost> cost_;
     std::optional<PeriodVarier> varier_;

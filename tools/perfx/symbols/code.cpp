@@ -4,9 +4,9 @@
 #include <fmt/core.h>
 #include <map>
 #include <mutex>
-#include <unistd.h>
 
 #include "symbols/jitdump.h"
+#include "symbols/running_kernel.h"
 
 namespace perfx {
 namespace {
@@ -147,58 +147,6 @@ private:
     std::map<Position, GElf_Rela> relocations_;
 };
 
-// /proc/kcore claims to be as large as the address space, so it is read and not mapped.
-class CoreFile {
-public:
-    CoreFile(RegularFile file, std::string path) : file_(std::move(file)), path_(std::move(path)) {
-        const std::string start = bytes_at(0, sizeof(Elf64_Ehdr));
-        if (start.size() < sizeof(Elf64_Ehdr) || !start.starts_with(ELFMAG))
-            return;
-        const auto header = ByteReader(bytes_of(start)).read<Elf64_Ehdr>();
-        if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_phentsize != sizeof(Elf64_Phdr))
-            return;
-        machine_ = header.e_machine;
-        const std::string table = bytes_at(header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr));
-        ByteReader reader(bytes_of(table));
-        for (size_t i = 0; i < table.size() / sizeof(Elf64_Phdr); i++) {
-            if (const auto segment = reader.read<Elf64_Phdr>(); segment.p_type == PT_LOAD)
-                segments_.push_back(segment);
-        }
-    }
-
-    MachineCode read(const Symbol& function, uint64_t slide) const {
-        MachineCode code;
-        code.address = function.start - slide;
-        for (const Elf64_Phdr& segment : segments_) {
-            if (const uint64_t offset = code.address - segment.p_vaddr;
-                offset < segment.p_filesz && code.bytes.empty())
-                code.bytes = bytes_at(segment.p_offset + offset,
-                                      std::min(size_to_read(function), segment.p_filesz - offset));
-        }
-        // The kernel gives zeros for memory that it has freed, such as the code that booted it.
-        if (code.bytes.find_first_not_of('\0') == std::string::npos)
-            return not_in_file(function, path_);
-        code.machine = machine_;
-        code.layout = Layout::of_kernel(slide);
-        code.path = path_;
-        return code;
-    }
-
-private:
-    std::string bytes_at(uint64_t offset, size_t size) const {
-        std::string bytes(size, '\0');
-        const ssize_t got = TEMP_FAILURE_RETRY(
-            pread(file_.fd.get(), bytes.data(), size, static_cast<off_t>(offset)));
-        bytes.resize(got > 0 ? static_cast<size_t>(got) : 0);
-        return bytes;
-    }
-
-    const RegularFile file_;
-    const std::string path_;
-    unsigned machine_ = 0;
-    std::vector<Elf64_Phdr> segments_;
-};
-
 }  // namespace
 
 MachineCode missing_code(std::string message, std::string hint) {
@@ -272,8 +220,20 @@ CodeReader jitdump_reader(std::shared_ptr<const JitDump> dump, std::string path)
 }
 
 CodeReader core_reader(RegularFile file, std::string path, uint64_t slide) {
-    return [core = std::make_shared<CoreFile>(std::move(file), std::move(path)),
-            slide](const Symbol& function) { return core->read(function, slide); };
+    return [core = std::make_shared<CoreFile>(std::move(file.fd)), path = std::move(path),
+            slide](const Symbol& function) {
+        MachineCode code;
+        code.address = function.start - slide;
+        code.bytes.resize(size_to_read(function));
+        code.bytes.resize(core->read(code.address, std::as_writable_bytes(std::span(code.bytes))));
+        // The kernel gives zeros for memory that it has freed, such as the code that booted it.
+        if (code.bytes.find_first_not_of('\0') == std::string::npos)
+            return not_in_file(function, path);
+        code.machine = core->machine();
+        code.layout = Layout::of_kernel(slide);
+        code.path = path;
+        return code;
+    };
 }
 
 }  // namespace perfx

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "symbols/running_kernel.h"
 
+#include <cstring>
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <link.h>
 #include <sys/auxv.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include "base/regular_file.h"
 #include "base/text.h"
@@ -59,6 +62,49 @@ std::string RunningKernel::module_state() const {
     if (state.empty())
         return state;
     return state + read_trusted(root_ + "/proc/sys/kernel/random/boot_id", 0).value_or("");
+}
+
+CoreFile::CoreFile(Fd file) : file_(std::move(file)) {
+    Elf64_Ehdr header{};
+    if (read_file(0, std::as_writable_bytes(std::span(&header, 1))) < sizeof(header) ||
+        std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
+        header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_phentsize != sizeof(Elf64_Phdr))
+        return;
+    machine_ = header.e_machine;
+    segments_.resize(header.e_phnum);
+    segments_.resize(read_file(header.e_phoff, std::as_writable_bytes(std::span(segments_))) /
+                     sizeof(Elf64_Phdr));
+    std::erase_if(segments_, [](const Elf64_Phdr& segment) { return segment.p_type != PT_LOAD; });
+}
+
+CoreFile CoreFile::of_running_kernel() {
+    return CoreFile(Fd(open(RunningKernel().kcore_path().c_str(), O_RDONLY | O_CLOEXEC)));
+}
+
+size_t CoreFile::read_file(uint64_t offset, std::span<std::byte> into) const {
+    const ssize_t got = TEMP_FAILURE_RETRY(
+        pread(file_.get(), into.data(), into.size(), static_cast<off_t>(offset)));
+    return got > 0 ? static_cast<size_t>(got) : 0;
+}
+
+size_t CoreFile::read(uint64_t address, std::span<std::byte> into) const {
+    for (const Elf64_Phdr& segment : segments_) {
+        const uint64_t offset = address - segment.p_vaddr;
+        if (offset >= segment.p_filesz)
+            continue;
+        const auto part = into.first(std::min<uint64_t>(into.size(), segment.p_filesz - offset));
+        if (const size_t size = read_file(segment.p_offset + offset, part); size > 0)
+            return size;
+    }
+    return 0;
+}
+
+std::optional<uint64_t> CoreFile::physical_address_of(uint64_t address) const {
+    for (const Elf64_Phdr& segment : segments_) {
+        if (address - segment.p_vaddr < segment.p_memsz && segment.p_paddr != UINT64_MAX)
+            return segment.p_paddr + (address - segment.p_vaddr);
+    }
+    return std::nullopt;
 }
 
 std::string own_vdso() {

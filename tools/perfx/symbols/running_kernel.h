@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 #pragma once
 
+#include <elf.h>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include "base/build_id.h"
+#include "base/file.h"
 
 namespace perfx {
 
@@ -24,6 +27,28 @@ public:
 
 private:
     std::string root_;
+};
+
+// /proc/kcore or a copy of it. It claims to be as large as the address space, so it is not mapped.
+class CoreFile {
+public:
+    // Unless `file` is open and is a 64-bit ELF file, there are no segments.
+    explicit CoreFile(Fd file);
+    static CoreFile of_running_kernel();
+
+    unsigned machine() const { return machine_; }
+    const std::vector<Elf64_Phdr>& segments() const { return segments_; }
+    // Returns how many of the first bytes were read. It stops at a segment's end.
+    size_t read(uint64_t address, std::span<std::byte> into) const;
+    // Only the image and the direct map have one.
+    std::optional<uint64_t> physical_address_of(uint64_t address) const;
+
+private:
+    size_t read_file(uint64_t offset, std::span<std::byte> into) const;
+
+    Fd file_;
+    unsigned machine_ = 0;
+    std::vector<Elf64_Phdr> segments_;
 };
 
 // A copy of the ELF file that the kernel maps into this process.

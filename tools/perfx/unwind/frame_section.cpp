@@ -176,11 +176,23 @@ FrameSection::~FrameSection() {
         delete rows;
 }
 
-FrameSection::Found FrameSection::find(uint64_t address) const {
+const FrameSection::Function* FrameSection::function_at(uint64_t address) const {
     const auto after = std::ranges::upper_bound(functions_, address, {}, &Function::start);
-    if (after == functions_.begin() || address >= after[-1].end)
+    return after != functions_.begin() && address < after[-1].end ? &after[-1] : nullptr;
+}
+
+std::optional<std::pair<uint64_t, uint64_t>> FrameSection::bounds_at(uint64_t address) const {
+    const Function* function = function_at(address);
+    if (function == nullptr)
+        return std::nullopt;
+    return std::pair(function->start, function->end);
+}
+
+FrameSection::Found FrameSection::find(uint64_t address) const {
+    const Function* covering = function_at(address);
+    if (covering == nullptr)
         return {};
-    const Function& function = after[-1];
+    const Function& function = *covering;
     auto& slot = rows_[static_cast<size_t>(&function - functions_.data())];
     const FrameRows* rows = slot.load(std::memory_order_acquire);
     if (rows == nullptr) {

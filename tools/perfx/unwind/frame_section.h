@@ -33,6 +33,8 @@ public:
     };
     // `address` is an ELF address. A function's rows are made when it is first asked for.
     Found find(uint64_t address) const;
+    // The first address of the function that covers `address`, and the first beyond it.
+    std::optional<std::pair<uint64_t, uint64_t>> bounds_at(uint64_t address) const;
 
 private:
     struct Function {
@@ -42,6 +44,8 @@ private:
         // An index into `shared_parts_`.
         uint32_t shared_part;
     };
+
+    const Function* function_at(uint64_t address) const;
 
     const std::shared_ptr<const void> owner_;
     const Architecture architecture_;

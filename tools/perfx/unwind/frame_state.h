@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "perfdata/sample.h"
 #include "unwind/frame_rule.h"
 
 namespace perfx {
@@ -24,6 +25,8 @@ public:
         known_ |= uint64_t{1} << which;
     }
     void keep_only(uint64_t mask) { known_ &= mask; }
+    // Takes a sample's registers in place of these. `mask` is the attr's.
+    void take(Architecture architecture, const Registers& sampled, uint64_t mask);
 
 private:
     std::array<uint64_t, tracked_registers> values_{};

@@ -43,13 +43,28 @@ FrameTable::FrameTable(ElfPointer file, Architecture architecture,
       is_go_(file_->section(".go.buildinfo") != nullptr),
       find_debug_file_(std::move(find_debug_file)) {}
 
+const FrameSection* FrameTable::eh_frame() const {
+    std::call_once(has_eh_frame_,
+                   [&] { eh_frame_ = FrameSection::eh_frame_of(file_, architecture_); });
+    return eh_frame_.get();
+}
+
+Bytes FrameTable::function_at(uint64_t offset) const {
+    const std::optional<uint64_t> address = layout_.address_of(offset);
+    const auto bounds =
+        address && eh_frame() != nullptr ? eh_frame()->bounds_at(*address) : std::nullopt;
+    if (!address || !bounds || offset >= image().size() || *address - bounds->first > offset)
+        return {};
+    const Bytes rest = image().subspan(offset - (*address - bounds->first));
+    return rest.first(std::min<uint64_t>(rest.size(), bounds->second - bounds->first));
+}
+
 FrameSection::Found FrameTable::from_sections(uint64_t offset) const {
     const std::optional<uint64_t> address = layout_.address_of(offset);
     if (!address)
         return {};
-    std::call_once(has_eh_frame_,
-                   [&] { eh_frame_ = FrameSection::eh_frame_of(file_, architecture_); });
-    if (const auto found = eh_frame_ ? eh_frame_->find(*address) : FrameSection::Found();
+    if (const auto found =
+            eh_frame() != nullptr ? eh_frame()->find(*address) : FrameSection::Found();
         found.rule != nullptr || is_go_)
         return found;
 

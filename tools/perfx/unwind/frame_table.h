@@ -49,7 +49,16 @@ public:
     // With `is_return`, the file offset is that of the instruction after a call.
     FrameFacts at(uint64_t offset, bool is_return) const;
 
+    // These three are for reading the code itself, by file offset. A function is as .eh_frame has
+    // it, and empty where that has none.
+    Bytes image() const { return file_->image(); }
+    Bytes function_at(uint64_t offset) const;
+    std::optional<uint64_t> offset_of(uint64_t elf_address) const {
+        return layout_.symbol_address_of(elf_address);
+    }
+
 private:
+    const FrameSection* eh_frame() const;
     FrameSection::Found from_sections(uint64_t offset) const;
     const FrameRule* from_code(uint64_t offset, bool is_return, const FrameRule* listed) const;
 

@@ -1,28 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "unwind/unwinder.h"
 
-#include <bit>
-
 namespace perfx {
 namespace {
 
 constexpr unsigned cache_bits = 13;
-constexpr uint8_t untracked = tracked_registers;
-
-// From the number of a register's bit in attr.sample_regs_user to its number here.
-uint8_t slot_of_sampled(Architecture architecture, unsigned bit) {
-    constexpr unsigned arm64_pc = 32, arm64_vector_length = 46;
-    if (architecture == Architecture::arm64)
-        return bit <= arm64_pc              ? static_cast<uint8_t>(bit)
-               : bit == arm64_vector_length ? vector_length_slot
-                                            : untracked;
-    // The flags and the segment registers come between ip and r8.
-    constexpr auto first = std::to_array<uint8_t>({0, 3, 2, 1, 4, 5, 6, 7, 16});
-    constexpr unsigned r8 = 16;
-    return bit < first.size() ? first[bit]
-           : bit - r8 < 8     ? static_cast<uint8_t>(bit - 8)
-                              : untracked;
-}
 
 // The index of the first user frame in a chain, or its size.
 size_t first_user_frame(const Words& chain) {
@@ -54,14 +36,7 @@ void Unwinder::start(const Sample& sample, CodeMap& code) {
     code_ = &code;
     region_ = earlier_region_ = {};
     missed_address_ = 0;
-    registers_.keep_only(0);
-    uint64_t mask = sample.event->attr.sample_regs_user;
-    for (size_t i = 0; i < sample.user_registers.values.size(); i++, mask &= mask - 1) {
-        const uint8_t slot =
-            slot_of_sampled(architecture_, static_cast<unsigned>(std::countr_zero(mask)));
-        if (slot != untracked)
-            registers_.set(slot, sample.user_registers.values[i]);
-    }
+    registers_.take(architecture_, sample.user_registers, sample.event->attr.sample_regs_user);
     floor_ = registers_.find(roles_.stack_pointer).value_or(0);
     first_frame_pointer_ = registers_.find(roles_.frame_pointer).value_or(0);
     stack_ = {floor_, sample.user_stack};

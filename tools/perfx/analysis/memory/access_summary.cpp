@@ -122,29 +122,34 @@ private:
 int rank_of(const RecordedEvent& event) {
     // An SPE record is a sample of several events, and of `memory` if it is an access.
     if (event.is_decoded())
-        return event.name == "memory" ? 3 : 0;
+        return event.name == "memory" ? 4 : 0;
     if (!event.takes_samples() || !event.has(PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC))
         return 0;
-    return has_latencies(event) && event.attr.type != PERF_TYPE_HARDWARE ? 2 : 1;
+    return has_latencies(event) && event.attr.type != PERF_TYPE_HARDWARE ? 3
+           : event.times_accesses()                                      ? 2
+                                                                         : 1;
 }
 
 AccessSummary summary_from(const SampleCounts& counts, const Session& session, const Query& query,
-                           bool has_nodes) {
+                           bool has_nodes, bool is_timed) {
     // Of each key, in an entry.
     std::vector<size_t> words = {1};
     for (const SortKey* key : query.keys())
         words.push_back(words.back() + key->word_count);
     const Naming naming = {query.key_options, session, counts.texts};
-    std::array divisions = {Division("level", level_key, words[1], 8, naming),
-                            Division("tlb", tlb_key, words[1], 1, naming),
-                            has_nodes ? Division("node", *query.order[4].key, words[4], 4, naming)
-                                      : Division("node", remote_key, words[1], 2, naming),
-                            Division("code", *query.order[2].key, words[2], 4, naming),
-                            Division("data", *query.order[3].key, words[3], 4, naming)};
+    std::array divisions = {
+        is_timed ? Division("access", *term_named("access", false).key, words[1], 8, naming)
+                 : Division("level", level_key, words[1], 8, naming),
+        Division("tlb", tlb_key, words[1], 1, naming),
+        has_nodes ? Division("node", *query.order[4].key, words[4], 4, naming)
+                  : Division("node", remote_key, words[1], 2, naming),
+        Division("code", *query.order[2].key, words[2], 4, naming),
+        Division("data", *query.order[3].key, words[3], 4, naming)};
 
     AccessSummary summary;
-    counts.table.for_each(
-        [&](KeyTable::Key key, const uint64_t*) { summary.has_latencies |= key[words[0]] != 0; });
+    counts.table.for_each([&](KeyTable::Key key, const uint64_t*) {
+        summary.has_latencies |= !is_timed && key[words[0]] != 0;
+    });
     counts.table.for_each([&](KeyTable::Key key, const uint64_t* sums) {
         const uint64_t latency = key[words[0]], source = key[words[1]];
         summary.samples += sums[sum::samples];
@@ -160,8 +165,11 @@ AccessSummary summary_from(const SampleCounts& counts, const Session& session, c
     });
     // Page faults and watchpoints say nothing of levels.
     const size_t first = summary.loads + summary.stores > 0 ? 0 : has_nodes ? 2 : 3;
-    for (size_t i = first; i < divisions.size(); i++)
-        divisions[i].finish(i == 0, summary.rows);
+    for (size_t i = first; i < divisions.size(); i++) {
+        // A clock does not tell which node served an access.
+        if (i != 2 || has_nodes || !is_timed)
+            divisions[i].finish(i == 0, summary.rows);
+    }
     summary.losses = counts.losses;
     summary.non_accesses = counts.non_accesses;
     return summary;
@@ -198,8 +206,9 @@ Pending<AccessSummary> summarize_accesses(Pass& pass, const Selection& selection
     const int best = std::max(rank_of(std::ranges::max(events, {}, rank_of)), 1);
     for (const RecordedEvent& event : events)
         query.leaves_out_event.push_back(rank_of(event) < best);
-    return [counts = count_samples(pass, query), &session, query, has_nodes] {
-        return summary_from(counts(), session, query, has_nodes);
+    const bool is_timed = std::ranges::max(events, {}, rank_of).times_accesses();
+    return [counts = count_samples(pass, query), &session, query, has_nodes, is_timed] {
+        return summary_from(counts(), session, query, has_nodes, is_timed);
     };
 }
 

@@ -15,7 +15,8 @@ struct AccessSummary {
         // The nearest rank. There must be samples.
         uint64_t percentile(unsigned percent) const;
 
-        // "level", "tlb", "node", "code" or "data". Each divides the same accesses in its own way.
+        // "level" or "access", "tlb", "node", "code" or "data". Each divides the same accesses in
+        // its own way.
         std::string_view group;
         std::string name;
         uint64_t samples = 0;

@@ -19,9 +19,11 @@
 
 namespace perfx {
 
-// Page faults and watchpoints have only addresses, whatever fields were asked for.
+// Page faults and watchpoints have only addresses, whatever fields were asked for. The weight of a
+// timed access is its period.
 inline bool has_latencies(const RecordedEvent& event) {
-    return event.attr.type != PERF_TYPE_SOFTWARE && event.attr.type != PERF_TYPE_BREAKPOINT;
+    return event.attr.type != PERF_TYPE_SOFTWARE && event.attr.type != PERF_TYPE_BREAKPOINT &&
+           !event.times_accesses();
 }
 
 struct EventTotals {

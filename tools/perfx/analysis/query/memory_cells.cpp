@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/query/memory_cells.h"
 
+#include <fmt/core.h>
+
 #include "analysis/query/code_cells.h"
 
 namespace perfx {
@@ -68,6 +70,40 @@ void locality_words(const Point& point, uint64_t* out) {
 Cell locality_cell(const Naming&, const KeyWords& words) {
     const std::string name(std::array{"unresolved", "unknown", "local", "remote"}.at(words[0]));
     return {name, name};
+}
+
+void access_kind_words(const Point& point, uint64_t* out) {
+    const Sample& sample = point.sample;
+    const bool has_width = sample.event->times_accesses() || sample.event->has_nearby_stores();
+    const uint64_t kept = PERF_MEM_S(OP, LOAD) | PERF_MEM_S(OP, STORE) | PERF_MEM_S(LOCK, LOCKED) |
+                          (has_width ? TimedAccess{.width = TimedAccess::widest}.bits() : 0);
+    out[0] = sample.data_src & kept;
+}
+
+Cell access_kind_cell(const Naming&, const KeyWords& words) {
+    const bool loads = (words[0] & PERF_MEM_S(OP, LOAD)) != 0,
+               stores = (words[0] & PERF_MEM_S(OP, STORE)) != 0;
+    if (!loads && !stores)
+        return {"N/A", {}};
+    std::string name = (words[0] & PERF_MEM_S(LOCK, LOCKED)) != 0 ? "atomic"
+                       : loads && stores                          ? "update"
+                       : loads                                    ? "load"
+                                                                  : "store";
+    if (const unsigned width = TimedAccess::of(words[0]).width; width > 0)
+        name += fmt::format(" {}{}", width, width == TimedAccess::widest ? "+" : "");
+    return {name, name};
+}
+
+// The word is 0 for a sample of any other event.
+void certainty_words(const Point& point, uint64_t* out) {
+    const Sample& sample = point.sample;
+    const bool is_timed = sample.event->times_accesses() || sample.event->has_nearby_stores();
+    out[0] = is_timed ? (sample.data_src & TimedAccess::finding_bits) | 1 : 0;
+}
+
+Cell certainty_cell(const Naming&, const KeyWords& words) {
+    const std::string name(name_of(TimedAccess::of(words[0]).finding));
+    return words[0] != 0 ? Cell{name, name} : Cell{"N/A", {}};
 }
 
 Cell data_kind_cell(const Naming&, const KeyWords& words) {

@@ -22,4 +22,11 @@ Cell locality_cell(const Naming& naming, const KeyWords& words);
 
 Cell data_kind_cell(const Naming& naming, const KeyWords& words);
 
+// A load, a store, an update in memory or an atomic one, with its width where that is known.
+void access_kind_words(const Point& point, uint64_t* out);
+Cell access_kind_cell(const Naming& naming, const KeyWords& words);
+// How a timed access's address is known.
+void certainty_words(const Point& point, uint64_t* out);
+Cell certainty_cell(const Naming& naming, const KeyWords& words);
+
 }  // namespace perfx

@@ -194,6 +194,8 @@ constexpr auto sort_key_table = std::to_array<SortKey>({
     {"locality", "Locality", 0, phys, physical, 1, locality_words, locality_cell},
     {"data_page_size", "Data Page Size", 22, PERF_SAMPLE_DATA_PAGE_SIZE, 0, 1,
      field_words<&Sample::data_page_size>, page_size_cell},
+    {"access", "Access", 0, source, merged_by_name, 1, access_kind_words, access_kind_cell},
+    {"certainty", "Certainty", 0, source, 0, 1, certainty_words, certainty_cell},
     {"mem", "Memory access", 39, source, merged_by_name, 1,
      source_words<ds::level_bits>, source_cell<ds::level_by_node>},
     {"snoop", "Snoop", 12, source, merged_by_name, 1,
@@ -239,7 +241,8 @@ constexpr std::string_view perf_later_keys =
 // They come last, so they take no abbreviation from perf's.
 constexpr std::string_view own_keys =
     "symbol_paddr=phys_daddr phys_page phys_line phys_node cpu_node locality data_kind irq handler "
-    "issue_lat xlat_lat translation_lat=xlat_lat raw_source data_source=raw_source variable";
+    "issue_lat xlat_lat translation_lat=xlat_lat raw_source data_source=raw_source variable "
+    "access certainty";
 
 }  // namespace
 

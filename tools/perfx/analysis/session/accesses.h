@@ -3,9 +3,11 @@
 //
 // IBS samples every kind of operation, and gives a latency only for a load that missed L1. On some
 // Intel cores the loads need a leader, mem-loads-aux, whose own samples can have an address and are
-// no accesses. A memory view leaves out all that is no access.
+// no accesses. A memory view leaves out all that is no access, and the stores near timed accesses,
+// which stand for no time.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "perfdata/recording.h"
@@ -27,5 +29,11 @@ inline bool shows_an_access(const Sample& sample) {
 // By the event's index, whether any of its samples has a weight. Those of most Intel cores' stores
 // have the field, and it is always 0. This reads the recording until the answer is known.
 std::vector<bool> find_weighted_events(const Recording& recording, unsigned jobs);
+
+class Session;
+
+// For one thread: what turns a recorded sample's registers into its access, as the recorder would
+// have. It is empty unless some event has added fields.
+std::function<void(Sample&)> access_refiner(const Session& session);
 
 }  // namespace perfx

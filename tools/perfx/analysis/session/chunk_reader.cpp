@@ -3,14 +3,15 @@
 
 namespace perfx {
 
-ChunkReader::ChunkReader(const Recording& recording)
+ChunkReader::ChunkReader(const Recording& recording, Refine refine)
     : recording_(recording),
       is_timed_(recording.events.is_timed()),
       has_untimed_events_(is_timed_ && !std::ranges::all_of(recording.events.all(),
                                                             [](const RecordedEvent& event) {
                                                                 return event.has(PERF_SAMPLE_TIME);
                                                             })),
-      has_deferred_chains_(!recording.scan.deferred_chains.empty()),
+      refine_(std::move(refine)),
+      has_more_to_do_(!recording.scan.deferred_chains.empty() || refine_),
       buffer_(std::make_unique_for_overwrite<std::byte[]>(Window::capacity)) {}
 
 Bytes ChunkReader::read(const Chunk& chunk) {
@@ -52,6 +53,13 @@ bool ChunkReader::take_member(size_t index) {
     // A total that went down is a new counter's, as when a thread id is used again.
     member.period = total.value >= before ? total.value - before : total.value;
     return member.period > 0;
+}
+
+void ChunkReader::complete_sample() {
+    if (!recording_.scan.deferred_chains.empty())
+        find_deferred_callchain();
+    if (refine_ && sample_.event->added_fields != 0)
+        refine_(sample_);
 }
 
 void ChunkReader::find_deferred_callchain() {

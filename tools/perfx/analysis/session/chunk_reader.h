@@ -2,6 +2,8 @@
 // Pass 2, for one thread: a chunk's records, and the samples in them.
 #pragma once
 
+#include <functional>
+
 #include "perfdata/recording.h"
 #include "perfdata/sample.h"
 
@@ -9,7 +11,10 @@ namespace perfx {
 
 class ChunkReader {
 public:
-    explicit ChunkReader(const Recording& recording);
+    // It completes a sample of an event that has added fields.
+    using Refine = std::function<void(Sample&)>;
+
+    explicit ChunkReader(const Recording& recording, Refine refine = {});
 
     // Calls `visit(record, offset)`.
     template <typename Visit>
@@ -73,6 +78,7 @@ private:
     bool take_member(size_t index);
     uint64_t total_before(Total total);
     void find_deferred_callchain();
+    void complete_sample();
 
     bool decode(const Record& record, uint64_t offset) {
         const RecordedEvent* event = recording_.events.of_sample(record);
@@ -87,8 +93,8 @@ private:
             latest_ = std::max(latest_, sample_.time);
             sample_.moment.time = event->has(PERF_SAMPLE_TIME) ? sample_.time : latest_;
         }
-        if (has_deferred_chains_) [[unlikely]]
-            find_deferred_callchain();
+        if (has_more_to_do_) [[unlikely]]
+            complete_sample();
         return true;
     }
 
@@ -96,7 +102,8 @@ private:
     const bool is_timed_;
     // In a timed recording. Their samples come after the latest record before them.
     const bool has_untimed_events_;
-    const bool has_deferred_chains_;
+    const Refine refine_;
+    const bool has_more_to_do_;
     std::unique_ptr<std::byte[]> buffer_;
     uint64_t base_ = 0;
     uint64_t latest_ = 0;

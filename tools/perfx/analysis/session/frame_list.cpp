@@ -30,6 +30,17 @@ bool is_unwound_on_reading(const RecordedEvent& event, const Features& features)
            features.simpleperf_info.empty() && architecture_of_uname(features.architecture);
 }
 
+CodeRegion code_region_of(const Mapping* mapping, const Session& session) {
+    using enum CodeRegion::Kind;
+    if (mapping == nullptr || !mapping->is_code)
+        return {};
+    if (mapping->binary->is_absolute || mapping->binary->is(ObjectSpec::Kind::jit))
+        return {jit, mapping->start, mapping->end - 1};
+    const FrameTable* table = session.frame_table(*mapping->binary);
+    return {table != nullptr ? binary : missing_binary, mapping->start, mapping->end - 1, table,
+            mapping->file_offset - mapping->start};
+}
+
 class FrameList::Unwinding final : public CodeMap {
 public:
     Unwinding(const Session& session, Architecture architecture, FindRegion find_region)
@@ -38,16 +49,11 @@ public:
           find_region_(std::move(find_region)) {}
 
     CodeRegion code_at(uint64_t address) override {
-        using enum CodeRegion::Kind;
         const MappedRegion region = find_region_(address);
-        const Mapping* mapping = region.mapping;
-        if (mapping == nullptr || region.is_stale || !mapping->is_code)
-            return {not_code, region.first, region.last};
-        if (mapping->binary->is_absolute || mapping->binary->is(ObjectSpec::Kind::jit))
-            return {jit, region.first, region.last};
-        const FrameTable* table = session_.frame_table(*mapping->binary);
-        return {table != nullptr ? binary : missing_binary, region.first, region.last, table,
-                mapping->file_offset - mapping->start};
+        CodeRegion code = code_region_of(region.is_stale ? nullptr : region.mapping, session_);
+        code.first = region.first;
+        code.last = region.last;
+        return code;
     }
 
     Unwinder unwinder;

@@ -11,6 +11,11 @@
 
 namespace perfx {
 
+struct CodeRegion;
+
+// `mapping` may be null.
+CodeRegion code_region_of(const Mapping* mapping, const Session& session);
+
 // Each thread of pass 2 has its own.
 class FrameList {
 public:

@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "analysis/session/accesses.h"
 #include "analysis/session/chunk_reader.h"
 #include "analysis/session/spe_samples.h"
 
@@ -13,7 +14,7 @@ class SampleReader {
 public:
     // Without `with_accesses`, data addresses, sources and latencies may be left out.
     SampleReader(const Session& session, bool with_accesses)
-        : records_(session.recording()),
+        : records_(session.recording(), access_refiner(session)),
           spe_(session.spe() ? std::make_unique<SpeSamples>(session, *session.spe(), with_accesses)
                              : nullptr),
           traced_accesses_(session.spe() ? bit_of_accesses(*session.spe()) : 0) {}

@@ -52,7 +52,8 @@ public:
     // sample in the resolver.
     bool is_in_scope(const Sample& sample, Resolver& resolver) {
         if (only_accesses_ && !is_access(sample)) {
-            non_accesses_ += is_in_scope(sample.cpu, sample.time) ? 1 : 0;
+            non_accesses_ +=
+                is_in_scope(sample.cpu, sample.time) && !sample.event->has_nearby_stores() ? 1 : 0;
             return false;
         }
         return !narrows_ || check_visible_scope(sample, resolver);

@@ -40,6 +40,12 @@ Session::Session(const std::string& path, const SessionOptions& options)
       symbols_(symbol_sources()),
       slots_(history_.binaries().all().size() + 1) {
     drop_unusable_formats(recording_);
+    for (const RecordedEvent& event : recording_.events.all()) {
+        if (options.times_accesses && can_time_accesses(event.attr) && event.has(PERF_SAMPLE_IP) &&
+            event.has(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_REGS_INTR) &&
+            architecture_of_uname(recording_.features.architecture))
+            recording_.events.add_timed_accesses(event.index);
+    }
 }
 
 const std::vector<bool>& Session::weighted_events() const {

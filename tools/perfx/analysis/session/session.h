@@ -26,6 +26,8 @@ struct SessionOptions {
     bool full_source_paths = false;
     bool reads_jitdumps = true;
     bool inlined_calls = true;
+    // Pass 2 gives data addresses to the samples of a clock that have registers, as perf's can.
+    bool times_accesses = false;
 };
 
 // One of the functions that an instruction is in.

@@ -17,6 +17,7 @@
 #include "live/events/mem_events.h"
 #include "live/events/perf_fd.h"
 #include "live/events/ring.h"
+#include "live/events/stack_copies.h"
 #include "live/host/own_cpus.h"
 #include "live/host/pci.h"
 #include "live/host/sysfs.h"
@@ -219,19 +220,27 @@ void try_memory_events(std::string_view text, bool follows_threads = true) {
 Verdict memory_accesses() {
     const Pmus pmus;
     try_to_open(parsed("minor-faults"), this_thread(), PERF_SAMPLE_ADDR);
-    const std::string_view faults = "mem sees only first touches of pages, and c2c nothing";
+    const auto without_hardware = [](const Error& cause) {
+        if (!can_refine_registers())
+            return lesser("page-faults", "mem sees only first touches of pages, and c2c nothing",
+                          cause);
+        return lesser("registers",
+                      "mem and c2c have addresses and the time spent there, but no cache levels or "
+                      "latencies",
+                      cause);
+    };
     const auto chosen = choose_mem_events(pmus, {});
     if (!chosen)
-        return lesser("page-faults", faults,
-                      Error(why_no_mem_events(pmus),
-                            "record on a machine with Intel PEBS, AMD IBS or Arm SPE; its "
-                            "recordings can be read here"));
+        return without_hardware(Error(why_no_mem_events(pmus),
+                                      "for those, record on a machine with Intel PEBS, AMD IBS or "
+                                      "Arm SPE; its recordings can be read here"));
     if (const std::optional<Error> obstacle = why_ibs_shows_no_accesses(pmus))
-        return lesser("page-faults", faults, *obstacle);
+        return without_hardware(*obstacle);
     for (const std::string& event : chosen->events)
         try_memory_events(event, try_ibs(pmus).follows_threads);
     if (const std::optional<Error> obstacle = why_ibs_shows_no_hitm(pmus))
-        return lesser("hardware", "mem with AMD IBS, but no c2c", *obstacle);
+        return lesser("hardware", "mem with AMD IBS, and c2c from the sampled registers",
+                      *obstacle);
     return {Status::works, "hardware", "with " + chosen->hardware};
 }
 

@@ -141,8 +141,7 @@ std::optional<Error> why_ibs_shows_no_hitm(const Pmus& pmus) {
     if (!is_zen_3 || find_ibs(pmus) == nullptr)
         return std::nullopt;
     return Error("Zen 3's IBS never reports HITM, a hit in a line that another core has modified",
-                 "`perfx mem record` and `perfx mem report -s dcacheline` show the slow lines; "
-                 "c2c needs another CPU, such as Zen 4");
+                 "Zen 4 and later do");
 }
 
 }  // namespace perfx

@@ -246,8 +246,12 @@ std::optional<MemRequest> mem_event_named(std::string_view name) {
 
 std::string list_mem_events(const Pmus& pmus) {
     const std::optional<Sampler> sampler = find_sampler(pmus);
+    const std::string anywhere = fmt::format(
+        "{:<13}: available, with addresses from the sampled registers\n"
+        "{:<13}: available, as minor-faults,major-faults\n",
+        "cpu-clock", page_faults_name);
     if (!sampler)
-        return fmt::format("No memory events: {}.\n", why_no_mem_events(pmus));
+        return fmt::format("{}No hardware events: {}.\n", anywhere, why_no_mem_events(pmus));
 
     const MemHardware& hardware = *sampler->hardware;
     std::string list;
@@ -259,7 +263,7 @@ std::string list_mem_events(const Pmus& pmus) {
             }
         }
     }
-    return list;
+    return list + anywhere;
 }
 
 }  // namespace perfx

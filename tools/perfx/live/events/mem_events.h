@@ -36,6 +36,8 @@ std::string why_no_spe();
 
 // perf's names for `mem record -e`, such as ldlat-loads. Nothing for any other text.
 std::optional<MemRequest> mem_event_named(std::string_view name);
+// The name for every page fault, each with its physical address.
+inline constexpr std::string_view page_faults_name = "mem-faults";
 // What `mem record -e list` prints.
 std::string list_mem_events(const Pmus& pmus);
 

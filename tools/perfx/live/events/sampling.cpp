@@ -11,6 +11,7 @@
 #include "live/events/perf_fd.h"
 #include "live/events/required_leaders.h"
 #include "live/events/spe_event.h"
+#include "model/timed_access.h"
 
 namespace perfx {
 namespace {
@@ -84,7 +85,8 @@ public:
             list_.groups.push_back({.members = {list_.events.size()}});
             list_.events.emplace_back(dummy_event()).role = Event::Role::tracker;
         }
-        if (list_.events.size() > 1 || list_.events[0].reads_group)
+        // The refine stage adds an event of its own to timed accesses.
+        if (list_.events.size() > 1 || list_.events[0].reads_group || options_.times_accesses)
             fields_ |= PERF_SAMPLE_IDENTIFIER;
         const bool counts_losses =
             kernel_takes([](Attr& attr) { attr.read_format = PERF_FORMAT_LOST; });
@@ -137,13 +139,21 @@ private:
         if (event.attr.type == PERF_TYPE_TRACEPOINT)
             event.attr.sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_CPU;
         set_rate(event);
-        set_call_chain(event);
+        const CallGraphMode mode = set_call_chain(event);
+        const bool times_accesses =
+            options_.times_accesses && can_time_accesses(event.attr) && !event.max_precise;
+        if (times_accesses)
+            ask_for_registers(options_.reads_kernel_code, event.attr);
+        if (event.attr.sample_stack_user != 0)
+            stack_events_.push_back({&event.attr, mode,
+                                     options_.frequency || event.settings.contains("freq"),
+                                     times_accesses});
 
         if ((fields_ & PERF_SAMPLE_PHYS_ADDR) != 0 && event.is_software(PERF_COUNT_SW_PAGE_FAULTS))
             notes_.insert(
                 "page-faults fires before the page exists, so it has no physical "
                 "address; minor-faults and major-faults do");
-        if ((fields_ & PERF_SAMPLE_PHYS_ADDR) != 0 && event.is_clock())
+        if ((fields_ & PERF_SAMPLE_PHYS_ADDR) != 0 && event.is_clock() && !times_accesses)
             notes_.insert(
                 fmt::format("{} has no data address, and so no physical one; "
                             "`perfx mem record` picks events that do",
@@ -197,13 +207,13 @@ private:
         return max_frequency_;
     }
 
-    void set_call_chain(Event& event) {
+    CallGraphMode set_call_chain(Event& event) {
         Attr& attr = event.attr;
         CallGraphMode mode = options_.call_graph;
         if (const auto own = event.settings.find("call-graph"); own != event.settings.end()) {
             attr.sample_type &= ~uint64_t{PERF_SAMPLE_CALLCHAIN};
             if (own->second == "no")
-                return;
+                return mode;
             attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
             const CallGraphMode named = parse_call_graph(own->second);
             mode = {named.method, named.most_frames != 0 ? named.most_frames : mode.most_frames,
@@ -212,7 +222,7 @@ private:
         if (const auto size = event.settings.find("stack-size"); size != event.settings.end())
             mode.stack_bytes = parse_stack_size(size->second);
         if ((attr.sample_type & PERF_SAMPLE_CALLCHAIN) == 0)
-            return;
+            return mode;
         attr.exclude_callchain_kernel = !options_.kernel_frames;
         // The kernel refuses to walk a user's stack from the function tracer.
         attr.exclude_callchain_user =
@@ -223,12 +233,9 @@ private:
             throw Error(fmt::format("call chains have at most {} frames here, not {}", limit,
                                     attr.sample_max_stack),
                         "ask for fewer, or raise the sysctl kernel.perf_event_max_stack");
-        if (attr.exclude_callchain_user != 0)
-            return;
-        ask_for_user_state(mode, attr);
-        if (attr.sample_stack_user != 0)
-            stack_events_.push_back(
-                {&attr, mode, options_.frequency || event.settings.contains("freq")});
+        if (attr.exclude_callchain_user == 0)
+            ask_for_user_state(mode, attr);
+        return mode;
     }
 
     // The members that could sample. The others are made to count only.
@@ -272,6 +279,7 @@ private:
             Attr& attr = list_.events[member].attr;
             attr.sample_type = list_.events[sampler].attr.sample_type | PERF_SAMPLE_READ;
             attr.sample_regs_user = list_.events[sampler].attr.sample_regs_user;
+            attr.sample_regs_intr = list_.events[sampler].attr.sample_regs_intr;
             attr.read_format |= PERF_FORMAT_ID | (group.members.size() > 1 ? PERF_FORMAT_GROUP : 0);
             if (member != sampler)
                 attr.sample_period = attr.freq = 0;
@@ -281,9 +289,10 @@ private:
     // By default the kernel waits until a ring is half full, which leaves only the other half to
     // spare.
     void wake_early_for_stacks() {
-        constexpr size_t most_bytes = 2 << 20;
+        constexpr size_t most_bytes = 2 << 20, smallest_usual_ring = 512 << 10;
         const size_t wanted = ring_bytes_for_stacks(list_);
-        const size_t ring = options_.ring_bytes != 0 ? options_.ring_bytes : wanted;
+        const size_t ring =
+            options_.ring_bytes != 0 ? options_.ring_bytes : std::max(wanted, smallest_usual_ring);
         for (Event& event : list_.events) {
             event.attr.watermark = wanted != 0;
             event.attr.wakeup_watermark =

@@ -26,6 +26,9 @@ struct SamplingOptions {
     size_t ring_bytes = 0;
     bool kernel_frames = true;
     bool user_frames = true;
+    // The events that can_time_accesses() bring their registers, in the kernel too with the second.
+    bool times_accesses = false;
+    bool reads_kernel_code = false;
 
     bool switch_events = false;
     std::optional<clockid_t> clock;

@@ -14,16 +14,19 @@ namespace {
 
 // The usual size leaves the other fields room in a record, which has at most 64 KiB.
 constexpr uint32_t largest_stack = 65528, usual_stack = 60 << 10, least_stack = 16 << 10;
+// This much has most functions' local variables.
+constexpr uint32_t top_of_stack = 512;
 constexpr uint64_t least_lowered_frequency = 250;
 constexpr std::string_view how_to_enlarge = "-m and `ulimit -l` limit their size";
 
 // These are masks for attr.sample_regs_user. Without any, the machine's stacks are not unwound.
 #if defined(__x86_64__)
-constexpr uint64_t general_registers = 0xff'01ff, link_register_alone = 0;
+constexpr uint64_t general_registers = 0xff'01ff, link_register_alone = 0, flags_register = 1 << 9;
 #elif defined(__aarch64__)
-constexpr uint64_t general_registers = 0x1'ffff'ffff, link_register_alone = 1 << 30;
+constexpr uint64_t general_registers = 0x1'ffff'ffff, link_register_alone = 1 << 30,
+                   flags_register = 0;
 #else
-constexpr uint64_t general_registers = 0, link_register_alone = 0;
+constexpr uint64_t general_registers = 0, link_register_alone = 0, flags_register = 0;
 #endif
 
 // On one CPU. Nothing bounds an event with a fixed period, so this reckons with a busy one.
@@ -60,9 +63,10 @@ void keep_within_the_budget(std::span<const StackEvent> events, size_t whole_cpu
             continue;
         attr.sample_freq = lowered(attr.sample_freq, most_stacks_a_second / rate);
         notes.push_back(fmt::format(
-            "sampling is at {} Hz, so that {} CPUs bring at most {} stacks a second to unwind; "
-            "--call-graph fp has no such limit",
-            attr.sample_freq, whole_cpus, most_stacks_a_second));
+            "sampling is at {} Hz, so that {} CPUs bring at most {} {}", attr.sample_freq,
+            whole_cpus, most_stacks_a_second,
+            event.times_accesses ? "samples a second to find the accesses of"
+                                 : "stacks a second to unwind; --call-graph fp has no such limit"));
     }
 }
 
@@ -105,6 +109,20 @@ void ask_for_user_state(const CallGraphMode& mode, Attr& attr) {
                         (unwinds ? PERF_SAMPLE_STACK_USER : 0);
 }
 
+bool can_refine_registers() {
+    return general_registers != 0;
+}
+
+void ask_for_registers(bool in_kernel_too, Attr& attr) {
+    attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attr.sample_regs_user = general_registers | flags_register;
+    attr.sample_stack_user = attr.sample_stack_user != 0 ? attr.sample_stack_user : top_of_stack;
+    if (in_kernel_too && attr.exclude_kernel == 0) {
+        attr.sample_type |= PERF_SAMPLE_REGS_INTR;
+        attr.sample_regs_intr = attr.sample_regs_user;
+    }
+}
+
 std::vector<std::string> fit_stack_copies(std::span<const StackEvent> events, size_t whole_cpus,
                                           size_t ring_bytes) {
     std::vector<std::string> notes;
@@ -126,7 +144,8 @@ std::vector<std::string> fit_stack_copies(std::span<const StackEvent> events, si
                 fmt::format("sampling is at {} Hz, as buffers of {} KiB hold no more stacks; {}",
                             attr.sample_freq, ring_bytes >> 10, how_to_enlarge));
         }
-        if (bytes_to_hold(attr) > share && event.mode.stack_bytes == 0) {
+        if (bytes_to_hold(attr) > share && event.mode.stack_bytes == 0 &&
+            attr.sample_stack_user > top_of_stack) {
             const auto fitting =
                 static_cast<uint32_t>(attr.sample_stack_user * share / bytes_to_hold(attr));
             // However small the ring is, it must hold a few samples.
@@ -141,7 +160,7 @@ std::vector<std::string> fit_stack_copies(std::span<const StackEvent> events, si
         }
         // A burst of hits would overrun it many times.
         constexpr double tolerated = 8;
-        if (bytes_to_hold(attr) > tolerated * share && attr.freq == 0 &&
+        if (bytes_to_hold(attr) > tolerated * share && attr.freq == 0 && !event.times_accesses &&
             event.mode.method == CallGraphMode::Method::best) {
             ask_for_user_state({CallGraphMode::Method::frame_pointers}, attr);
             notes.push_back(fmt::format(

@@ -35,6 +35,11 @@ uint32_t parse_stack_size(std::string_view text);
 // the link register.
 void ask_for_user_state(const CallGraphMode& mode, Attr& attr);
 
+// Only x86-64's and arm64's registers are understood.
+bool can_refine_registers();
+// Adds what finding a sample's access needs: the registers, the flags and the top of the stack.
+void ask_for_registers(bool in_kernel_too, Attr& attr);
+
 inline constexpr std::chrono::milliseconds ring_holds{30};
 // On whole CPUs, the rate is lowered so that they take no more than this many stacks a second.
 inline constexpr uint64_t most_stacks_a_second = 64'000;
@@ -44,6 +49,7 @@ struct StackEvent {
     // What the user asked for.
     CallGraphMode mode;
     bool rate_is_chosen;
+    bool times_accesses = false;
 };
 
 // Lowers the events' rates and sizes as far as is needed, and returns what to tell the user. It is

@@ -152,10 +152,4 @@ AccessTruth run_access_pattern(AccessPattern pattern) {
             store_loop_code(), std::move(physical)};
 }
 
-bool pagemap_shows_frames() {
-    // It has just been written, so its page is present.
-    const OwnPagemap pagemap;
-    return pagemap.physical_address(&pagemap) != 0;
-}
-
 }  // namespace perfx

@@ -56,7 +56,4 @@ struct AccessTruth {
 
 AccessTruth run_access_pattern(AccessPattern pattern);
 
-// Whether pagemap shows this process its page frames.
-bool pagemap_shows_frames();
-
 }  // namespace perfx

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "live/events/event_parser.h"
 #include "live/events/mem_events.h"
+#include "live/host/pagemap.h"
 #include "live/selftest/parsed_json.h"
 
 namespace perfx {
@@ -153,9 +154,11 @@ void check_memory_on(TestMachine& machine, const CoreKind& core, std::vector<Che
     });
     const auto by_default = on_demand([&] {
         const bool has_hardware = !sampler.get().hardware.empty();
-        return record_pattern(machine, core,
-                              has_hardware ? AccessPattern::misses : AccessPattern::touches, {},
-                              has_physical);
+        return record_pattern(
+            machine, core, has_hardware ? AccessPattern::misses : AccessPattern::touches,
+            has_hardware ? std::vector<std::string>()
+                         : std::vector<std::string>{"-e", std::string(page_faults_name)},
+            has_physical);
     });
     const auto hits = on_demand([&] {
         return record_pattern(machine, core, AccessPattern::hits, sampler.get().for_fast_loads,

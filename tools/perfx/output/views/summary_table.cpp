@@ -12,6 +12,9 @@ namespace {
 using Row = AccessSummary::Row;
 using Kind = Column::Kind;
 
+constexpr std::string_view non_access_words =
+    "Samples that are no memory accesses, and were left out: ";
+
 }  // namespace
 
 void make_narrow(Table& table) {
@@ -29,7 +32,11 @@ void make_narrow(Table& table) {
 }
 
 std::string non_access_note(uint64_t count) {
-    return fmt::format("Samples that are no memory accesses, and were left out: {}.", count);
+    return fmt::format("{}{}.", non_access_words, count);
+}
+
+bool is_non_access_note(const std::string& note) {
+    return note.starts_with(non_access_words);
 }
 
 void add_non_accesses(uint64_t count, Document& document) {

@@ -15,6 +15,7 @@ void make_narrow(Table& table);
 // The sentence on the samples that a memory view leaves out.
 std::string non_access_note(uint64_t count);
 // Adds that to the notes, and the count to JSON, unless it is 0.
+bool is_non_access_note(const std::string& note);
 void add_non_accesses(uint64_t count, Document& document);
 
 }  // namespace perfx

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "recorder/stack_refiner.h"
+#include "recorder/refiner.h"
 
 #include <gtest/gtest.h>
 
@@ -52,7 +52,7 @@ TEST(LiveCode, ForgetsAProcessOnlyOnceItIsGone) {
     EXPECT_EQ(kind_at(code, gone, 3, 0x1000), CodeKind::not_code);
 }
 
-TEST(StackRefiner, KeepsAndMarksTheSamplesThatItHasNoTimeFor) {
+TEST(Refiner, KeepsAndMarksTheSamplesThatItHasNoTimeFor) {
     RecordedEvent taken{};
     taken.attr.sample_type = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_DATA_SRC;
     ask_for_user_state({}, taken.attr);
@@ -64,7 +64,7 @@ TEST(StackRefiner, KeepsAndMarksTheSamplesThatItHasNoTimeFor) {
     const std::string sample = make_record(PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, body.bytes());
 
     // The first round is still queued when the second is drained.
-    StackRefiner refiner({taken}, 0);
+    Refiner refiner({taken}, false, 0);
     std::string round, refined;
     refiner.append_trimmed(bytes_of(sample), false, round);
     while (!round.empty())
@@ -79,7 +79,7 @@ TEST(StackRefiner, KeepsAndMarksTheSamplesThatItHasNoTimeFor) {
         expected += make_record(PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, plain.bytes());
     }
     EXPECT_EQ(refined, expected);
-    EXPECT_EQ(refiner.unfinished_stacks(), 2U);
+    EXPECT_EQ(refiner.chains().unfinished_stacks(), 2U);
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-// The code of the running processes, for unwinding while they are recorded.
+// The code of the running processes, for refining their samples while they are recorded.
 //
 // It is the recorder's small counterpart of History. The CPUs' rings are read one after another, so
 // a sample can be unwound after changes that came later than it did. Whatever a change replaces is
@@ -35,6 +35,9 @@ public:
     // code_at() is then about that process at that time.
     void enter(int pid, uint64_t time);
     CodeRegion code_at(uint64_t address) override;
+    // The time of the fork or exec that began what was entered, and whether another has followed.
+    uint64_t birth() const { return birth_; }
+    bool is_superseded() const { return is_superseded_; }
 
 private:
     struct Code {
@@ -66,6 +69,8 @@ private:
 
     const Image* entered_ = nullptr;
     uint64_t time_ = 0;
+    uint64_t birth_ = 0;
+    bool is_superseded_ = false;
 };
 
 }  // namespace perfx

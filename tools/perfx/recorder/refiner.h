@@ -1,34 +1,39 @@
 // SPDX-License-Identifier: GPL-2.0
-// The refine stage of `record -g`: a sample's registers and stack become an ordinary call chain, so
-// that the file is small, holds none of the program's data, and any perf reads it.
+// The refine stage: a sample's registers and stack become an ordinary call chain or a data address,
+// so that the file is small, holds none of the program's data, and any perf reads it. The steps
+// themselves are in refine/.
 //
 // The thread that drains the rings cuts each stack's unused room off, and hands over whole rounds
-// of records. A second thread unwinds them, and the first takes them back in the same order. A
+// of records. A second thread refines them, and the first takes them back in the same order. A
 // round waits for the next, which can have the mapping that one of its samples needs. The draining
 // thread never waits: if too much is queued it keeps no stacks, and those samples are marked as not
-// unwound.
+// unwound and not examined.
 #pragma once
 
 #include <condition_variable>
 #include <deque>
 #include <thread>
 
-#include "recorder/live_code.h"
 #include "recorder/mapped_files.h"
+#include "recorder/refine/access_timer.h"
 
 namespace perfx {
 
-class StackRefiner {
+class Refiner {
 public:
-    // The attr as the recording should describe it.
-    static void describe(Attr& attr);
-
     // The events are as the kernel took them. Unless all have one layout, samples start with an id.
-    explicit StackRefiner(std::vector<RecordedEvent> events, size_t most_queued = 256 << 20);
-    ~StackRefiner();
+    // With `times_accesses`, the events that can do so get data addresses.
+    Refiner(std::vector<RecordedEvent> events, bool times_accesses, size_t most_queued = 256 << 20);
+    ~Refiner();
+
+    // Makes an attr what the recording should have.
+    void describe(Attr& attr) const;
+    // The event that only the refiner's own samples are of, which the recording must list too.
+    const std::optional<RecordedEvent>& nearby_stores() const { return nearby_stores_; }
 
     // For executable memory. `file` is null for a JIT's and for the vdso.
     void notice_mapping(const MmapRecord& map, uint64_t time, const MappedFile* file);
+    void notice_shared_mapping(const MmapRecord& map, uint64_t time);
     // For a FORK, COMM or EXIT record.
     void notice_task(const Record& record, uint64_t time);
 
@@ -42,34 +47,40 @@ public:
     // The same for the last round. It waits until all are done.
     void finish(std::string& round, std::string& refined);
 
-    // These two are for after finish().
-    uint64_t stacks() const { return stacks_; }
-    uint64_t unfinished_stacks() const { return unfinished_; }
+    // This is for after finish().
+    const ChainMaker& chains() const { return chains_; }
 
 private:
+    struct Changes {
+        std::vector<LiveCode::Change> of_code, of_shared_memory;
+    };
     struct Round {
         std::string records;
-        std::vector<LiveCode::Change> changes;
+        Changes changes;
     };
-    // The offsets in a record of its chain's length, and of the user's registers and stack.
+    // The offsets in a record of its chain's length, and of the user's registers and stack. Without
+    // a chain, the first two are the same.
     struct Parts {
         size_t chain, after_chain, registers, stack, after_stack;
     };
 
+    bool is_timed(const Attr& attr) const;
     std::shared_ptr<const FrameTable> table_of(const MappedFile& file, bool is_new);
     std::optional<Parts> decode(const Record& record, Sample& sample) const;
     void take_refined(std::string& refined);
     void run();
     void refine(const std::string& records, std::string& refined);
     void refine_sample(const Record& record, const Parts& parts, std::string& refined);
+    void append_nearby_stores(const Record& record, std::string& refined) const;
 
     const std::vector<RecordedEvent> events_;
     std::unordered_map<uint64_t, const RecordedEvent*> by_id_;
+    std::optional<RecordedEvent> nearby_stores_;
     const size_t most_queued_;
     const Locator locator_{SymbolSources()};
 
     // These are the draining thread's.
-    std::vector<LiveCode::Change> changes_;
+    Changes changes_;
     std::unordered_map<const MappedFile*, std::weak_ptr<const FrameTable>> tables_;
     // Those whose files are held anyway, and which serve each further process.
     std::vector<std::shared_ptr<const FrameTable>> kept_tables_;
@@ -79,11 +90,11 @@ private:
 
     // These are the refining thread's.
     LiveCode code_;
-    Unwinder unwinder_;
+    ChainMaker chains_;
+    // Null unless accesses are timed.
+    const std::unique_ptr<AccessTimer> accesses_;
     Sample sample_;
-    std::vector<uint64_t> chain_;
-    uint64_t stacks_ = 0;
-    uint64_t unfinished_ = 0;
+    bool is_late_ = false;
 
     // This guards what follows.
     std::mutex mutex_;

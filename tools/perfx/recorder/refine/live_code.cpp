@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "recorder/live_code.h"
+#include "recorder/refine/live_code.h"
 
 #include <cerrno>
 #include <csignal>
@@ -93,7 +93,17 @@ void LiveCode::forget_the_past() {
 }
 
 void LiveCode::enter(int pid, uint64_t time) {
-    entered_ = image_at(pid, time);
+    entered_ = nullptr;
+    birth_ = 0;
+    is_superseded_ = false;
+    if (const auto process = processes_.find(pid); process != processes_.end()) {
+        const auto later = process->second.upper_bound(time);
+        is_superseded_ = later != process->second.end();
+        if (later != process->second.begin()) {
+            birth_ = std::prev(later)->first;
+            entered_ = &std::prev(later)->second;
+        }
+    }
     time_ = time;
     latest_ = std::max(latest_, time);
 }

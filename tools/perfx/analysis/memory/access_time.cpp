@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "analysis/memory/access_time.h"
+
+namespace perfx {
+namespace {
+
+class AccessTimeWorker {
+public:
+    static constexpr Feed feed = Feed::accesses;
+
+    AccessTimeWorker(const Session& session, const Selection& selection)
+        : event_(event_that_times_accesses(session.recording())),
+          resolver_(session, selection.needs_symbols()),
+          filter_(selection, session) {}
+
+    void take(const Sample& sample) {
+        if (sample.event != event_ || !filter_.picks_sample(sample, resolver_))
+            return;
+        AccessTime::Part& part =
+            time.parts[static_cast<size_t>(TimedAccess::of(sample.data_src).finding)];
+        part.samples++;
+        part.period += sample.period;
+    }
+
+    AccessTime time;
+
+private:
+    const RecordedEvent* const event_;
+    Resolver resolver_;
+    Filter filter_;
+};
+
+}  // namespace
+
+AccessTime::Part AccessTime::between(Finding first, Finding last) const {
+    Part sum;
+    for (auto i = static_cast<size_t>(first); i <= static_cast<size_t>(last); i++) {
+        sum.samples += parts[i].samples;
+        sum.period += parts[i].period;
+    }
+    return sum;
+}
+
+const RecordedEvent* event_that_times_accesses(const Recording& recording) {
+    const auto& events = recording.events.all();
+    const auto found = std::ranges::find_if(events, &RecordedEvent::times_accesses);
+    return found != events.end() ? &*found : nullptr;
+}
+
+Pending<AccessTime> sum_access_time(Pass& pass, const Selection& selection) {
+    const auto with_the_rest = std::make_shared<Selection>(selection);
+    with_the_rest->only_accesses = false;
+    return [with_the_rest, pending = pass.add<AccessTimeWorker>([&pass, with_the_rest] {
+        return std::make_unique<AccessTimeWorker>(pass.session(), *with_the_rest);
+    })] {
+        AccessTime all;
+        for (const auto& worker : pending()) {
+            for (size_t i = 0; i < all.parts.size(); i++) {
+                all.parts[i].samples += worker->time.parts[i].samples;
+                all.parts[i].period += worker->time.parts[i].period;
+            }
+        }
+        return all;
+    };
+}
+
+}  // namespace perfx
