@@ -156,11 +156,13 @@ Finding AccessFinder::choose_among_paths(bool has_other_ways) {
     const auto is_access = [&](const Path& path) {
         return path.awaited(architecture_).has_value();
     };
-    // A loop goes round more often than it is entered.
+    // A loop goes round more often than it is entered. A jump back can also come from an unlikely
+    // block, so an access is believed only of a loop that has no other branch into it.
     if (choose([&](const Path& path) {
+            const uint64_t last = path.last().address;
             return path.last().instruction.flow == isa::Flow::conditional_jump &&
-                   path.last().address >= sample_->ip &&
-                   code_->graph().covers(code_->offset_of(path.last().address));
+                   last >= sample_->ip && code_->graph().covers(code_->offset_of(last)) &&
+                   (!is_access(path) || path.steps()[0]->address == sample_->ip);
         }))
         return is_access(paths_[0]) ? Finding::inferred_path : Finding::no_access;
     if (!choose(is_access))

@@ -11,9 +11,12 @@ void CodeGraph::sweep(Bytes part, const Visit& visit) const {
     for (size_t at = 0; at < part.size();) {
         const auto offset = static_cast<uint64_t>(part.data() - all_.data()) + at;
         // Zeros between functions would pass for `add %al,(%rax)`.
-        const bool is_padding = is_x86 && text_of(part.subspan(at)).starts_with({"\0\0", 2});
-        const auto instruction =
-            is_padding ? std::nullopt : isa::decode(architecture_, part.subspan(at), offset);
+        if (const std::string_view rest = text_of(part.subspan(at));
+            is_x86 && rest.starts_with({"\0\0", 2})) {
+            at += std::min(rest.find_first_not_of('\0'), rest.size());
+            continue;
+        }
+        const auto instruction = isa::decode(architecture_, part.subspan(at), offset);
         if (instruction)
             visit(offset, *instruction);
         at += instruction ? instruction->length : is_x86 ? 1 : 4;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 // A libFuzzer target: every input is machine code, for each architecture in turn.
+#include "accesses/access_finder.h"
 #include "fuzz/require.h"
 #include "isa/frames.h"
 
@@ -43,11 +44,46 @@ void read_as_code(Architecture architecture, Bytes code) {
     }
 }
 
+// The input is a thread's code, its stack and its registers too.
+void find_accesses(Architecture architecture, Bytes input) {
+    struct Thread final : LiveThread {
+        explicit Thread(Bytes all) : memory(all) {}
+        uint64_t space_of(uint64_t) const override { return 1; }
+        size_t read(uint64_t address, std::span<std::byte> into) override {
+            const Bytes from = address < memory.size() ? memory.subspan(address) : Bytes();
+            const size_t size = std::min(from.size(), into.size());
+            std::copy_n(from.begin(), size, into.begin());
+            return size;
+        }
+        std::optional<uint64_t> segment_base(isa::MemoryOperand::Segment) override { return 8; }
+
+        Bytes memory;
+    } thread(input);
+    // These are the registers before the instruction pointer.
+    const size_t count = std::min<size_t>(input.size() / 8, 8);
+    RecordedEvent event{};
+    event.attr.sample_regs_user = (uint64_t{1} << count) - 1;
+    Sample sample;
+    sample.event = &event;
+    sample.misc = PERF_RECORD_MISC_USER;
+    sample.user_registers = {PERF_SAMPLE_REGS_ABI_64, {input.data(), count, false}};
+    sample.user_stack = input;
+    AccessFinder finder(architecture);
+    for (; sample.ip < input.size(); sample.ip++) {
+        const FoundAccess found =
+            finder.find(sample, {CodeRegion::Kind::jit, 0, UINT64_MAX}, &thread);
+        require(has_address(found.details.finding) ? found.is_access() : found.address == 0,
+                "only an access that was resolved has an address");
+    }
+}
+
 }  // namespace
 }  // namespace perfx
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-    for (const auto architecture : {perfx::Architecture::x86_64, perfx::Architecture::arm64})
+    for (const auto architecture : {perfx::Architecture::x86_64, perfx::Architecture::arm64}) {
         perfx::read_as_code(architecture, std::as_bytes(std::span(data, size)));
+        perfx::find_accesses(architecture, std::as_bytes(std::span(data, size)));
+    }
     return 0;
 }

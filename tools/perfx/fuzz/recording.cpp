@@ -26,7 +26,7 @@ constexpr auto runs = std::to_array<Run>({
     {"report", "-g fractal,0,callee,srcline -s pid,tgid,cpu,time,trace,socket,cgroup,sym", true},
     {"report", "--format json --mem-mode -s +dcacheline,phys_daddr,weight -g folded", true},
     {"report", "--format csv -s comm,symoff,symbol_daddr --time 10%-90% --baseline FILE", true},
-    {"mem report", "-s +irq,phys_page,phys_line,locality --format json", true},
+    {"mem report", "-s +irq,phys_page,phys_line,locality,access,certainty --format json", true},
     {"mem report", "--summary", true},
     {"mem report", "-p -s +raw_source,issue_lat,variable --itrace=i3iMf", true},
     {"mem report", "--shared", true},

@@ -6,7 +6,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "perfdata/record_maker.h"
 #include "symbols/program.h"
 #include "symbols/running_kernel.h"
 
@@ -49,18 +48,27 @@ constexpr uint64_t leading_fields = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PE
 
 // `field` is one of those, or 0 for what follows them.
 size_t leading_offset(const Attr& attr, uint64_t field) {
-    const uint64_t earlier = field != 0 ? PERF_SAMPLE_IDENTIFIER | (field - 1) : leading_fields;
+    const uint64_t earlier = field == 0 ? leading_fields
+                             : field == PERF_SAMPLE_IDENTIFIER
+                                 ? 0
+                                 : PERF_SAMPLE_IDENTIFIER | ((field - 1) & leading_fields);
     return record_header_size + 8 * static_cast<size_t>(std::popcount(attr.sample_type & earlier));
+}
+
+void set_leading_field(const Attr& attr, uint64_t field, uint64_t word, std::span<char> sample) {
+    if ((attr.sample_type & field) != 0)
+        std::memcpy(&sample[leading_offset(attr, field)], &word, sizeof(word));
 }
 
 // Gives the sample that starts at `start` its access, and appends its fields that follow the stack.
 // `rest` has those as the kernel wrote them.
-void finish_timed_sample(const Sample& sample, const AccessTimer::Access& access, size_t start,
-                         std::string_view rest, std::string& records) {
+void finish_timed_sample(const Sample& sample, const AccessTimer::Access& access, uint64_t weight,
+                         size_t start, std::string_view rest, std::string& records) {
     const RecordedEvent& event = *sample.event;
     const FoundAccess& found = access.found;
-    std::memcpy(&records[start + leading_offset(event.attr, PERF_SAMPLE_IP)], &found.ip, 8);
-    std::memcpy(&records[start + leading_offset(event.attr, PERF_SAMPLE_ADDR)], &found.address, 8);
+    set_leading_field(event.attr, PERF_SAMPLE_IP, found.ip, std::span(records).subspan(start));
+    set_leading_field(event.attr, PERF_SAMPLE_ADDR, found.address,
+                      std::span(records).subspan(start));
     const auto replace = [&](uint64_t field, uint64_t word) {
         if (event.has(field)) {
             append_word(word, records);
@@ -68,8 +76,7 @@ void finish_timed_sample(const Sample& sample, const AccessTimer::Access& access
         }
     };
     // The first of three weights has 32 bits.
-    replace(PERF_SAMPLE_WEIGHT_TYPE,
-            found.is_access() ? std::min<uint64_t>(sample.period, UINT32_MAX) : 0);
+    replace(PERF_SAMPLE_WEIGHT_TYPE, std::min<uint64_t>(weight, UINT32_MAX));
     replace(PERF_SAMPLE_DATA_SRC, found.data_source());
     if (event.has(PERF_SAMPLE_REGS_INTR))
         rest.remove_prefix(8 * (1 + sample.interrupt_registers.values.size()));
@@ -91,9 +98,9 @@ RecordedEvent event_of_nearby_stores(const RecordedEvent& timed, uint64_t id) {
     attr.exclude_kernel = timed.attr.exclude_kernel;
     attr.exclude_user = timed.attr.exclude_user;
     attr.sig_data = nearby_stores_mark;
-    attr.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
-                       PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_CPU |
-                       PERF_SAMPLE_DATA_SRC | (timed.attr.sample_type & PERF_SAMPLE_PHYS_ADDR);
+    // perf prints a field only if every event has it.
+    attr.sample_type = timed.attr.sample_type &
+                       ~uint64_t{PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW};
     return event;
 }
 
@@ -125,8 +132,9 @@ Refiner::Refiner(std::vector<RecordedEvent> events, bool times_accesses, size_t 
             unused_id = std::max(unused_id, id + 1);
         }
     }
-    for (const RecordedEvent& event : events_) {
-        if (is_timed(event.attr) && !nearby_stores_)
+    for (RecordedEvent event : events_) {
+        describe(event.attr);
+        if (event.times_accesses() && !nearby_stores_)
             nearby_stores_ = event_of_nearby_stores(event, unused_id);
     }
     thread_ = std::thread([this] { run(); });
@@ -365,30 +373,32 @@ void Refiner::refine_sample(const Record& record, const Parts& parts, std::strin
     }
     refined += between;
     if (times_access)
-        finish_timed_sample(sample_, access, start, after, refined);
+        finish_timed_sample(sample_, access, access.found.is_access() ? sample_.period : 0, start,
+                            after, refined);
     else
         refined += after;
     set_sample_header(refined, start,
                       (record.misc & ~unsigned{stack_was_dropped}) |
                           (access.found.is_access() ? PERF_RECORD_MISC_EXACT_IP : 0));
     if (times_access && !is_late_)
-        append_nearby_stores(record, refined);
+        append_nearby_stores(record, after, refined);
 }
 
-void Refiner::append_nearby_stores(const Record& record, std::string& refined) const {
+// Each is a copy of the sample, whose last fields `rest` has.
+void Refiner::append_nearby_stores(const Record& record, std::string_view rest,
+                                   std::string& refined) const {
     const RecordedEvent& event = nearby_stores_.value();
-    for (const auto& [store, physical] : accesses_->nearby_stores()) {
-        ByteWriter body;
-        body.u64(event.ids[0]).u64(store.ip);
-        body.u32(static_cast<uint32_t>(sample_.pid)).u32(static_cast<uint32_t>(sample_.tid));
-        body.u64(sample_.time).u64(store.address).u32(static_cast<uint32_t>(sample_.cpu)).u32(0);
-        body.u64(store.data_source());
-        if (event.has(PERF_SAMPLE_PHYS_ADDR))
-            body.u64(physical);
-        refined +=
-            make_record(PERF_RECORD_SAMPLE,
-                        (record.misc & PERF_RECORD_MISC_CPUMODE_MASK) | PERF_RECORD_MISC_EXACT_IP,
-                        body.bytes());
+    // A second clock can have other fields than the first.
+    if (((sample_.event->attr.sample_type ^ event.attr.sample_type) & leading_fields) != 0)
+        return;
+    for (const AccessTimer::Access& store : accesses_->nearby_stores()) {
+        const size_t start = refined.size();
+        refined += text_of(record.bytes.first(leading_offset(event.attr, 0)));
+        set_leading_field(event.attr, PERF_SAMPLE_IDENTIFIER, event.ids[0],
+                          std::span(refined).subspan(start));
+        set_leading_field(event.attr, PERF_SAMPLE_PERIOD, 1, std::span(refined).subspan(start));
+        finish_timed_sample(sample_, store, 0, start, rest, refined);
+        set_sample_header(refined, start, sample_.cpu_mode() | PERF_RECORD_MISC_EXACT_IP);
     }
 }
 

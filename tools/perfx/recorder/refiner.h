@@ -71,7 +71,8 @@ private:
     void run();
     void refine(const std::string& records, std::string& refined);
     void refine_sample(const Record& record, const Parts& parts, std::string& refined);
-    void append_nearby_stores(const Record& record, std::string& refined) const;
+    void append_nearby_stores(const Record& record, std::string_view rest,
+                              std::string& refined) const;
 
     const std::vector<RecordedEvent> events_;
     std::unordered_map<uint64_t, const RecordedEvent*> by_id_;
