@@ -17,6 +17,8 @@ namespace perfx {
 namespace {
 
 constexpr uint64_t default_frequency = 4000;
+// These are taken in virtual machines, where a timer's interrupt can cost 15 microseconds.
+constexpr uint64_t frequency_for_accesses = 2000;
 constexpr uint64_t always = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 
 // Only these have more than one latency to report.
@@ -138,10 +140,10 @@ private:
         }
         if (event.attr.type == PERF_TYPE_TRACEPOINT)
             event.attr.sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_CPU;
-        set_rate(event);
-        const CallGraphMode mode = set_call_chain(event);
         const bool times_accesses =
             options_.times_accesses && can_time_accesses(event.attr) && !event.max_precise;
+        set_rate(event, times_accesses ? frequency_for_accesses : default_frequency);
+        const CallGraphMode mode = set_call_chain(event);
         if (times_accesses)
             ask_for_registers(options_.reads_kernel_code, event.attr);
         if (event.attr.sample_stack_user != 0)
@@ -169,7 +171,7 @@ private:
     }
 
     // An event's own terms win over the options.
-    void set_rate(Event& event) {
+    void set_rate(Event& event, uint64_t usual_frequency) {
         auto period = setting(event, "period", INT64_MAX);
         auto frequency = setting(event, "freq", INT64_MAX);
         if (period && frequency)
@@ -188,7 +190,7 @@ private:
             period = 1;
 
         attr.freq = !period;
-        attr.sample_period = period ? *period : allowed(frequency.value_or(default_frequency));
+        attr.sample_period = period ? *period : allowed(frequency.value_or(usual_frequency));
         // With a period in its samples, a software event ignores the one that was asked for.
         if (!period || (attr.type == PERF_TYPE_TRACEPOINT && *period == 1) ||
             (options_.varies_periods && can_vary_period(event)))
