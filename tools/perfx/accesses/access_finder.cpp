@@ -76,11 +76,12 @@ std::optional<MachineState> AccessFinder::state_of(const Sample& sample) {
     stack_pointer_ = by_user ? registers.find(roles.stack_pointer) : std::nullopt;
 
     // arm64's flags cannot be sampled.
-    constexpr uint64_t flags_bit = 1 << 9;
+    constexpr uint64_t flags_bit = 1 << 9, direction_flag = 1 << 10;
     if (architecture_ != Architecture::x86_64 || (mask & flags_bit) == 0)
-        return MachineState(registers, std::nullopt);
+        return MachineState(registers, std::nullopt, false);
     const auto index = static_cast<size_t>(std::popcount(mask & (flags_bit - 1)));
-    return MachineState(registers, isa::flags_in(architecture_, sampled.values[index]));
+    return MachineState(registers, isa::flags_in(architecture_, sampled.values[index]),
+                        (sampled.values[index] & direction_flag) != 0);
 }
 
 std::optional<uint64_t> AccessFinder::word_in_stack(uint64_t address, unsigned width) const {
@@ -122,10 +123,9 @@ size_t AccessFinder::operand_of(const Step& step) const {
 
 // A repeated string operation is the one instruction that an interrupt enters.
 std::optional<FoundAccess> AccessFinder::in_string_operation(const MachineState& sampled) const {
-    constexpr isa::Register count = 2;
     const Step* step = code_->at(sample_->ip);
     if (step == nullptr || !step->instruction.repeated || step->instruction.operand_count == 0 ||
-        sampled.find(count) == 0)
+        sampled.find(repeat_count) == 0)
         return std::nullopt;
     const size_t operand = operand_of(*step);
     const auto address = sampled.address_of(step->instruction.operands[operand], around_);
@@ -186,13 +186,10 @@ Finding AccessFinder::choose_among_paths(bool has_other_ways) {
 Finding AccessFinder::choose_path(const MachineState& sampled) {
     constexpr size_t most_paths = 16;
     const uint64_t ip = sample_->ip;
-    for (uint32_t mask = code_->graph().jump_registers(); mask != 0; mask &= mask - 1) {
-        if (sampled.find(static_cast<isa::Register>(std::countr_zero(mask))) == ip)
-            return Finding::no_access;
-    }
     std::vector<const Step*> before;
+    const Ways ways = ways_into(ip, *code_, sampled, before);
     const bool has_other_ways =
-        !code_->add_predecessors(ip, before) || before.empty() || before.size() > most_paths;
+        ways != Ways::listed || before.empty() || before.size() > most_paths;
     bool any_is_access = false;
     for (size_t i = 0; i < before.size() && i < most_paths; i++) {
         Path& path = paths_.emplace_back(*code_, *before[i], sampled);
@@ -259,15 +256,26 @@ FoundAccess AccessFinder::access_at(size_t step, Finding finding) {
     const Step& access = *paths_[0].steps()[step];
     const size_t which = operand_of(access);
     const isa::MemoryOperand& operand = access.instruction.operands[which];
-    if (const auto address = paths_[0].addresses(step)[which])
-        return access_by(access, which, address, finding);
-
-    // A repeated string operation ends just past its last element, and `leave` past its word.
-    const MachineState& after = paths_[0].state();
-    if (const auto end = operand.kind == OperandKind::string ? after.address_of(operand, around_)
-                         : operand.kind == OperandKind::stack && operand.reads
-                             ? after.find(isa::stack_pointer(architecture_))
-                             : std::nullopt)
+    const Path& path = paths_[0];
+    const MachineState& after = path.state();
+    // A repeated string operation has ended just past its last element, if it had any.
+    if (const auto end =
+            access.instruction.repeated ? after.address_of(operand, around_) : std::nullopt) {
+        const std::optional<uint64_t> count = path.last_count();
+        if (count == 0)
+            return {.ip = sample_->ip};
+        return access_by(access, which, *end - static_cast<uint64_t>(after.stride_of(operand)),
+                         count ? finding : Finding::inferred_path);
+    }
+    if (const auto address = path.addresses(step)[which]) {
+        // What was computed on the way is wrong if an indirect jump led past it.
+        const bool is_sure =
+            code_->graph().has_all_labels() || path.undone(step).address_of(access, which, around_);
+        return access_by(access, which, address, is_sure ? finding : Finding::inferred_path);
+    }
+    // `leave` ends just past its word.
+    if (const auto end = after.find(isa::stack_pointer(architecture_));
+        end && operand.kind == OperandKind::stack && operand.reads)
         return access_by(access, which, *end - operand.width, finding);
     if (operand.kind >= OperandKind::gather)
         return access_by(access, which, std::nullopt, Finding::vector);
@@ -290,7 +298,8 @@ void AccessFinder::find_nearby_stores(FoundAccess& found, const Path* path, Mach
     const auto add = [&](const Step& step, const Addresses& addresses, bool is_ahead) {
         for (size_t i = 0; i < step.instruction.operand_count; i++) {
             const isa::MemoryOperand& operand = step.instruction.operands[i];
-            if (!operand.writes || !addresses[i] || operand.kind != OperandKind::plain)
+            if (!operand.writes || !addresses[i] || operand.kind == OperandKind::stack ||
+                step.instruction.repeated)
                 continue;
             const FoundAccess store = access_by(step, i, addresses[i], finding);
             if (has_address(found.details.finding) && overlap(store, found) &&
@@ -339,10 +348,19 @@ FoundAccess AccessFinder::find(const Sample& sample, const CodeRegion& region, L
                [thread](isa::MemoryOperand::Segment segment) {
                    return thread != nullptr ? thread->segment_base(segment) : std::nullopt;
                }};
-    if (const std::optional<FoundAccess> found = in_string_operation(*sampled))
-        return *found;
-
     const Finding how = choose_path(*sampled);
+    // A string operation has not started if the path gives it the very count that it still has.
+    const auto sets_count = [](const Step* step) {
+        return step->operation.result == repeat_count &&
+               step->operation.kind == isa::Operation::Kind::move &&
+               step->operation.first.source == isa::Input::Source::number;
+    };
+    if (how != Finding::exact || paths_[0].last().instruction.operand_count == 0 ||
+        std::ranges::none_of(paths_[0].steps(), sets_count)) {
+        if (const std::optional<FoundAccess> found = in_string_operation(*sampled))
+            return *found;
+    }
+
     const bool has_path = how == Finding::exact || how == Finding::inferred_path;
     const std::optional<size_t> step = has_path ? paths_[0].awaited(architecture_) : std::nullopt;
     FoundAccess found =

@@ -117,7 +117,18 @@ TEST(AccessFinder, GivesTheAddressTheWidthAndTheKind) {
 
 TEST(AccessFinder, FollowsStringAndThreadLocalOperations) {
     EXPECT_EQ(on_x86("nop", "rep stosq", {{di, 0x5008}, {cx, 5}}), "exact w8 0x5008");
-    EXPECT_EQ(on_x86("rep stosq", "nop", {{di, 0x5030}}), "exact w8 0x5028");
+    EXPECT_EQ(on_x86("mov $6, %ecx; rep stosq", "nop", {{di, 0x5030}}), "exact w8 0x5028");
+    EXPECT_EQ(on_x86("rep stosq", "nop", {{di, 0x5030}}), "inferred, likely path w8 0x5028");
+    EXPECT_EQ(on_x86("xor %ecx, %ecx; rep stosq", "nop", {{di, 0x5030}, {eflags, zero_flag}}),
+              "no access");
+    EXPECT_EQ(on_x86("lodsq", "nop", {{si, 0x4ff8}, {eflags, 1 << 10}}), "exact r8 0x5000");
+    const std::string load_first = "mov $8, %ecx; mov (%rsi), %rax";
+    EXPECT_EQ(on_x86(load_first, "rep stosb", {{si, 0x6000}, {di, 0x5000}, {cx, 8}}),
+              "exact r8 0x6000");
+    EXPECT_EQ(on_x86(load_first, "rep stosb", {{si, 0x6000}, {di, 0x5003}, {cx, 5}}),
+              "exact w1 0x5003");
+    EXPECT_EQ(on_x86("lock btsq %rax, (%rdi)", "nop", {{di, 0x5000}, {ax, 200}}),
+              "exact arw8 0x5018");
     StoppedThread thread(Architecture::x86_64, "incl %fs:-8", "nop");
     EXPECT_EQ(thread.sampled({}), "unresolved, thread-local rw4 0x0");
     thread.thread_pointer = 0x9000;
@@ -134,6 +145,11 @@ TEST(AccessFinder, RecomputesAnOverwrittenBase) {
     StoppedThread thread(Architecture::x86_64, "mov 8(%rsp), %rax; mov 16(%rax), %rax", "nop");
     thread.stack = {0, 0x5000};
     EXPECT_EQ(thread.sampled({}), "exact r8 0x5010");
+    // The second store may have been to the same word as the first.
+    EXPECT_EQ(on_x86("mov %rbx, (%rsi); mov %rdi, (%rdx); xor %edx, %edx; mov (%rsi), %rax;"
+                     "mov (%rax), %rax",
+                     "nop", {{bx, 0x5000}, {si, 0x6000}, {eflags, zero_flag}}),
+              "unresolved, overwritten r8 0x0; exact w8 0x6000");
 }
 
 TEST(AccessFinder, InfersTheNextRoundOfAChase) {
@@ -187,7 +203,9 @@ TEST(AccessFinder, ReadsCodeAgainThatAJitMayHaveChanged) {
     StoppedThread thread(Architecture::x86_64, "mov (%rdi), %rax", "nop");
     EXPECT_EQ(thread.sampled({{di, 0x5000}, {si, 0x6000}}), "exact r8 0x5000");
     thread.code = StoppedThread(Architecture::x86_64, "mov %rax, (%rsi)", "nop").code;
-    EXPECT_EQ(thread.sampled({{di, 0x5000}, {si, 0x6000}}), "exact w8 0x6000");
+    for (const char* answer :
+         {"unresolved, unreadable code", "unresolved, unreadable code", "exact w8 0x6000"})
+        EXPECT_EQ(thread.sampled({{di, 0x5000}, {si, 0x6000}}), answer);
 }
 
 TEST(AccessFinder, TakesAnyBytesForCode) {
@@ -195,9 +213,11 @@ TEST(AccessFinder, TakesAnyBytesForCode) {
     for (const Architecture architecture : {Architecture::x86_64, Architecture::arm64}) {
         StoppedThread thread(architecture, ".fill 60, 1, 0", "nop");
         std::set<char> kinds;
-        for (int round = 0; round < 300; round++) {
+        for (int round = 0; round < 100; round++) {
             thread.code.resize(128);
             std::ranges::generate(thread.code, [&] { return static_cast<char>(random()); });
+            thread.sampled({});
+            thread.sampled({});
             kinds.insert(thread.sampled({{0, random()}, {1, random()}, {5, random()}})[0]);
         }
         EXPECT_TRUE(kinds.contains('e') && kinds.contains('n'));

@@ -39,20 +39,38 @@ PlacedCode* CodeCache::in_memory(uint64_t address, const CodeRegion& region, Liv
         std::vector<std::byte> bytes(3 * block_size);
         uint64_t start =
             std::max(block - std::min(block, block_size), std::min(region.first, block));
-        size_t size = thread.read(start, bytes);
+        // The kernel's code has no region.
+        const uint64_t last = region.first <= region.last ? region.last : UINT64_MAX;
+        const auto read = [&] {
+            return thread.read(start, std::span(bytes).first(
+                                          std::min<uint64_t>(bytes.size() - 1, last - start) + 1));
+        };
+        size_t size = read();
         // The page before may be a hole.
-        if (size <= address - start)
-            size = thread.read(start = block, bytes);
+        if (size <= address - start && start < block) {
+            start = block;
+            size = read();
+        }
         bytes.resize(size);
         // The last copy serves for a process that has ended.
         if (size > 0 && (start != copy.start || bytes != copy.bytes)) {
-            copy.bytes = std::move(bytes);
-            copy.start = start;
+            copy.earlier_bytes = std::exchange(copy.bytes, std::move(bytes));
+            copy.earlier_start = std::exchange(copy.start, start);
+            copy.changed = generation_;
             copy.code.emplace(architecture_, copy.bytes, start,
                               copy.graph.emplace(architecture_, copy.bytes, copy.bytes, nullptr));
-            bytes_ += 2 * size;
+            bytes_ += 3 * size;
         }
         bytes_ += sizeof(Copy);
+    }
+    // A sample from about the time of a change may be of the old code or the new.
+    constexpr uint64_t nearby = 32;
+    for (uint64_t at = address - nearby; copy.changed + 2 > generation_ && at != address + nearby;
+         at++) {
+        const uint64_t then = at - copy.earlier_start, now = at - copy.start;
+        if (then < copy.earlier_bytes.size() && now < copy.bytes.size() &&
+            copy.earlier_bytes[then] != copy.bytes[now] && copy.earlier_bytes[then] != std::byte{0})
+            return nullptr;
     }
     return copy.code ? &*copy.code : nullptr;
 }

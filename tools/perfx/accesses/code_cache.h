@@ -37,7 +37,10 @@ private:
     struct Copy {
         std::vector<std::byte> bytes;
         uint64_t start = 0;
-        uint64_t generation = 0;
+        // It was last read in this generation, and was last found to differ in that.
+        uint64_t generation = 0, changed = 0;
+        std::vector<std::byte> earlier_bytes;
+        uint64_t earlier_start = 0;
         std::optional<CodeGraph> graph;
         std::optional<PlacedCode> code;
     };

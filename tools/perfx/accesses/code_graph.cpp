@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "accesses/code_graph.h"
 
-#include <set>
-
 namespace perfx {
 
 template <typename Visit>
@@ -32,6 +30,8 @@ CodeGraph::CodeGraph(Architecture architecture, Bytes all, Bytes part, const Fra
     std::set<uint64_t> exits;
     sweep(part, [&](uint64_t offset, const isa::Instruction& instruction) {
         starts_[offset - first_] = true;
+        if (instruction.reference && instruction.operand_count == 0)
+            references_.insert(*instruction.reference);
         if (instruction.flow == isa::Flow::jump && !instruction.target)
             add_indirect_jump(offset, table);
         else if (instruction.target && instruction.flow == isa::Flow::call)
@@ -52,39 +52,80 @@ CodeGraph::CodeGraph(Architecture architecture, Bytes all, Bytes part, const Fra
             (outlying_bytes += other.size()) > most_outlying_bytes)
             continue;
         sweep(other, [&](uint64_t offset, const isa::Instruction& instruction) {
-            if (instruction.target && covers(*instruction.target) && !covers(offset))
+            if (instruction.target && covers(*instruction.target) && !covers(offset) &&
+                instruction.flow != isa::Flow::call)
                 jumps_.push_back({*instruction.target, offset});
         });
     }
+
+    if (jump_registers_ != 0 || jumps_through_memory_) {
+        // arm64's tables have entries of many kinds, and code in memory has no tables at hand.
+        has_all_labels_ = table != nullptr && architecture == Architecture::x86_64;
+        for (const uint64_t reference : references_) {
+            if (covers(reference)) {
+                labels_.push_back(reference);
+                continue;
+            }
+            if (table != nullptr)
+                add_cases(reference, *table);
+        }
+        if (table != nullptr)
+            add_relocated_labels(*table);
+    }
+    references_.clear();
     std::ranges::sort(jumps_);
     std::ranges::sort(entries_);
+    std::ranges::sort(labels_);
 }
 
-// Position-independent code jumps through a register, which then shows where it came from. Other
-// code jumps through a table at a fixed address.
 void CodeGraph::add_indirect_jump(uint64_t offset, const FrameTable* table) {
-    constexpr size_t most_cases = 1024, most_tables = 256;
     const auto jump = isa::decode_computation(architecture_, all_.subspan(offset), offset);
     if (!jump)
         return;
-    if (const isa::Input& target = jump->operation.first;
-        target.source == isa::Input::Source::in_register)
+    const isa::Input& target = jump->operation.first;
+    if (target.source == isa::Input::Source::in_register)
         jump_registers_ |= uint32_t{1} << target.which;
+    // A jump through one fixed slot is a call of another file's function.
     const isa::MemoryOperand& slot = jump->instruction.operands[0];
-    const auto address = static_cast<uint64_t>(slot.displacement);
-    if (table == nullptr || slot.base != isa::no_register || slot.index == isa::no_register ||
-        jump_tables_.size() == most_tables || std::ranges::count(jump_tables_, address) > 0)
-        return;
-    jump_tables_.push_back(address);
-    for (size_t i = 0; i < most_cases; i++) {
-        const std::optional<uint64_t> place = table->offset_of(address + 8 * i);
-        const auto target = place && *place < all_.size() && all_.size() - *place >= 8
-                                ? table->offset_of(load<uint64_t>(all_.data() + *place, false))
-                                : std::nullopt;
-        if (!target)
-            return;
-        if (covers(*target))
-            entries_.push_back(*target);
+    jumps_through_memory_ |= target.source == isa::Input::Source::in_memory && !slot.pc_relative;
+    // A table at a fixed address gets the offset that a relative reference to it would have.
+    if (const auto own = table != nullptr ? table->address_of(offset) : std::nullopt;
+        own && slot.base == isa::no_register && slot.index != isa::no_register)
+        references_.insert(offset + static_cast<uint64_t>(slot.displacement) - *own);
+}
+
+// A table has addresses, or in position-independent code 32-bit distances from its own start.
+// `reference` is where it would be if the file were laid out as memory is.
+void CodeGraph::add_cases(uint64_t reference, const FrameTable& table) {
+    constexpr size_t most_cases = 4096, most_misses = 8;
+    const uint64_t to_address = table.address_of(first_).value_or(first_) - first_;
+    const uint64_t place = table.offset_of(reference + to_address).value_or(UINT64_MAX);
+    const Bytes content = place < all_.size() ? all_.subspan(place) : Bytes();
+    for (const size_t size : {4, 8}) {
+        // Some cases are in the function's outlying part.
+        for (size_t i = 0, misses = 0;
+             i < std::min(content.size() / size, most_cases) && misses < most_misses; i++) {
+            const std::byte* entry = content.data() + i * size;
+            const uint64_t target =
+                size == 8 ? load<uint64_t>(entry, false) - to_address
+                          : reference + static_cast<uint64_t>(load<int32_t>(entry, false));
+            misses = has_instruction_at(target) ? 0 : misses + 1;
+            if (misses == 0)
+                labels_.push_back(target);
+        }
+    }
+}
+
+// Some linkers leave a table of labels empty, for the loader to fill.
+void CodeGraph::add_relocated_labels(const FrameTable& table) {
+    const Section* section = table.file().section(".rela.dyn");
+    const Bytes content = section != nullptr ? table.file().content(*section) : Bytes();
+    const uint64_t to_address = table.address_of(first_).value_or(first_) - first_;
+    for (size_t at = 0; content.size() - at >= sizeof(Elf64_Rela); at += sizeof(Elf64_Rela)) {
+        const auto addend =
+            load<uint64_t>(content.data() + at + offsetof(Elf64_Rela, r_addend), false);
+        if (has_instruction_at(addend - to_address))
+            labels_.push_back(addend - to_address);
     }
 }
 

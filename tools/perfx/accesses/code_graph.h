@@ -6,6 +6,7 @@
 // sweep begins well before the place of interest, and falls into step within a few instructions.
 #pragma once
 
+#include <set>
 #include <unordered_map>
 #include <vector>
 
@@ -33,8 +34,12 @@ public:
     // The instruction that ends there, whether or not it goes on to the next.
     std::optional<uint64_t> instruction_before(uint64_t offset) const;
     std::span<const Jump> jumps_to(uint64_t offset) const;
-    // Calls and jumps through a table lead there, from places that are not listed.
+    // Calls lead there.
     bool is_entry(uint64_t offset) const { return std::ranges::binary_search(entries_, offset); }
+    // Indirect jumps may lead there. Without has_all_labels(), they may lead elsewhere too.
+    bool is_label(uint64_t offset) const { return std::ranges::binary_search(labels_, offset); }
+    bool has_all_labels() const { return has_all_labels_; }
+    bool jumps_through_memory() const { return jumps_through_memory_; }
     bool covers(uint64_t offset) const { return offset - first_ < starts_.size(); }
     // A bit for each register that holds the target of some indirect jump.
     uint32_t jump_registers() const { return jump_registers_; }
@@ -43,6 +48,8 @@ private:
     template <typename Visit>
     void sweep(Bytes part, const Visit& visit) const;
     void add_indirect_jump(uint64_t offset, const FrameTable* table);
+    void add_cases(uint64_t reference, const FrameTable& table);
+    void add_relocated_labels(const FrameTable& table);
 
     const Architecture architecture_;
     const Bytes all_;
@@ -51,8 +58,12 @@ private:
     std::vector<bool> starts_;
     std::vector<Jump> jumps_;
     std::vector<uint64_t> entries_;
-    std::vector<uint64_t> jump_tables_;
+    std::vector<uint64_t> labels_;
+    // The offsets of what the code takes the address of, which may be labels or jump tables.
+    std::set<uint64_t> references_;
     uint32_t jump_registers_ = 0;
+    bool jumps_through_memory_ = false;
+    bool has_all_labels_ = true;
 };
 
 struct Step {
@@ -76,7 +87,7 @@ public:
     // Null if no instruction is there. It lives as long as this object.
     const Step* at(uint64_t address);
     // Appends the instruction that goes on to this address, and then each that jumps there. Returns
-    // false if there are further ways in: a call, a return or a jump through a table.
+    // false if there are further ways in: a call or a return. Indirect jumps are left out.
     bool add_predecessors(uint64_t address, std::vector<const Step*>& steps);
     // The bytes that its instructions have come to take since the last call.
     size_t take_growth() {

@@ -35,16 +35,29 @@ bool is_whole_register(const isa::Input& input) {
     return input.source == Source::in_register && input.bits == 64 && input.shift == 0;
 }
 
-// How far an access moves its base. String operations are taken to go upwards, as the ABI has them.
-std::optional<int64_t> base_change(const isa::MemoryOperand& operand, const Step& step) {
+}  // namespace
+
+// How far an access moves its base.
+std::optional<int64_t> MachineState::base_change(const isa::MemoryOperand& operand,
+                                                 const Step& step) const {
     if (operand.kind == isa::MemoryOperand::Kind::string && !step.instruction.repeated)
-        return operand.width;
+        return stride_of(operand);
     if (operand.writeback == 0 || step.operation.result == operand.base)
         return std::nullopt;
     return operand.writeback;
 }
 
-}  // namespace
+Value MachineState::address_of(const Step& step, size_t which, const Surroundings& around) const {
+    isa::MemoryOperand operand = step.instruction.operands[which];
+    const isa::Input& bit = step.operation.second;
+    if (const Value whole =
+            operand.kind == isa::MemoryOperand::Kind::bit_string ? find(bit.which) : std::nullopt) {
+        operand.kind = isa::MemoryOperand::Kind::plain;
+        operand.displacement +=
+            static_cast<int64_t>(bit.value_from(*whole)) >> 3 & -int64_t{operand.width};
+    }
+    return address_of(operand, around);
+}
 
 Value MachineState::address_of(const isa::MemoryOperand& operand,
                                const Surroundings& around) const {
@@ -79,10 +92,11 @@ Value MachineState::read(uint64_t address, unsigned width, const Surroundings& a
         if (address - word.address < word.width || word.address - address < width)
             return std::nullopt;
     }
-    return around.memory(address, width);
+    return has_lost_stores_ ? std::nullopt : around.memory(address, width);
 }
 
 void MachineState::remember(const Word& word) {
+    has_lost_stores_ |= word_count_ >= words_.size();
     words_[word_count_++ % words_.size()] = word;
 }
 
@@ -170,8 +184,13 @@ void MachineState::advance(const Step& step, const Surroundings& around) {
     std::array<Value, 2> moved_bases;
     for (size_t i = 0; i < step.instruction.operand_count; i++) {
         const isa::MemoryOperand& operand = step.instruction.operands[i];
-        if (const Value address = operand.writes ? address_of(operand, around) : std::nullopt)
+        const Value address = address_of(step, i, around);
+        if (operand.writes && address && operand.width > 0 && !step.instruction.repeated) {
             remember({*address, operand.width, operation.to_memory ? result : std::nullopt});
+        } else if (operand.writes) {
+            word_count_ = 0;
+            has_lost_stores_ = true;
+        }
         const Value base = find(operand.base);
         if (const auto change = base_change(operand, step); base && change)
             moved_bases[i] = *base + static_cast<uint64_t>(*change);

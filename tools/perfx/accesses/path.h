@@ -6,10 +6,20 @@
 
 namespace perfx {
 
+// This is x86's rcx.
+inline constexpr isa::Register repeat_count = 2;
+
 // The addresses of an instruction's accesses.
 using Addresses = std::array<std::optional<uint64_t>, 2>;
 
 Addresses addresses_of(const Step& step, const MachineState& before, const Surroundings& around);
+
+enum class Ways { listed, others_too, by_indirect_jump };
+
+// Appends the instructions that can have run just before the one at `address`, given the state
+// there.
+Ways ways_into(uint64_t address, PlacedCode& code, const MachineState& there,
+               std::vector<const Step*>& steps);
 
 class Path {
 public:
@@ -25,9 +35,13 @@ public:
     // computed on the way and overwritten since. It returns false if a branch goes the other way,
     // or a register or flag comes out wrong: the thread did not come by this path to `end`.
     bool replay(uint64_t end, const Surroundings& around);
-    // These two are for after replay(): the state at the end, and a step's addresses.
+    // The state before a step, as far as undoing the later ones gives it.
+    const MachineState& undone(size_t step) const { return undone_[step]; }
+    // These are for after replay(): the state at the end, a step's addresses, and the count with
+    // which the last step began, if it is a repeated string operation.
     const MachineState& state() const { return state_; }
     const Addresses& addresses(size_t step) const { return addresses_[step]; }
+    std::optional<uint64_t> last_count() const { return last_count_; }
 
 private:
     bool is_stored_to_later(size_t step, uint64_t address, unsigned width,
@@ -38,6 +52,7 @@ private:
     std::vector<MachineState> undone_;
     std::vector<Addresses> addresses_;
     MachineState state_;
+    std::optional<uint64_t> last_count_;
 };
 
 }  // namespace perfx

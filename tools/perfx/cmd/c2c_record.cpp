@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 // `c2c record` is `mem record` under perf c2c's letters, with events that can show contention.
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "cmd/commands.h"
 #include "cmd/record_options.h"
@@ -26,6 +27,8 @@ std::vector<Option> forwarding_table(Arguments& words) {
             option.letter = 0;
         if (option.name == "all-kernel" || option.name == "all-user")
             option.letter = option.name == "all-user" ? 'u' : 'k';
+        if (option.name == "freq")
+            option.help = "take this many samples a second, or max; a clock's default is 2000";
         if (option.name == "event")
             option.help = "a memory event, any event, or list to show the former";
         option.apply = [&words, letter = option.letter, name = option.name,
@@ -77,11 +80,7 @@ public:
                                   "time spent at accesses"
                                 : "c2c needs a memory PMU, or an x86-64 or arm64 machine");
             if (!is_quiet)
-                Output(false, false)
-                    .warn(
-                        "sampling the time spent at accesses, from cpu-clock and the registers, "
-                        "because " +
-                        cause);
+                write_all(STDERR_FILENO, complaint(timed_accesses_note(cause), ""));
             words_.emplace_back("--event=cpu-clock");
         }
         const Privileges privileges = Privileges::of_this_process();

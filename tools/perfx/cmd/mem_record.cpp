@@ -45,6 +45,7 @@ public:
         of("phys-data")->letter = 'p';
         of("all-kernel")->letter = 'K';
         of("all-user")->letter = 'U';
+        of("freq")->help = "take this many samples a second, or max; a clock's default is 2000";
         of_record.erase(of("event"));
         // clang-format off
         const std::vector<Option> own = {
@@ -119,9 +120,7 @@ private:
                 "sampling page faults, which are first touches and not heat, because {}", cause));
             return add_page_faults();
         }
-        config_.notes.push_back(fmt::format(
-            "sampling the time spent at accesses, from cpu-clock and the registers, because {}",
-            cause));
+        config_.notes.push_back(timed_accesses_note(cause));
         events_.add("cpu-clock");
         config_.sampling.fields |= PERF_SAMPLE_WEIGHT;
         // A clock misses the pages that are touched once, and cannot tell a page's size.

@@ -90,6 +90,8 @@ private:
 
     // These are the plain loads and stores of one general register.
     void load_or_store() {
+        if (is(0xfb200c00, 0x19000400))  // Copies keep their progress in the flags.
+            made_.flags = Operation::Flags::unknown;
         const bool is_single =
             is(0x3c000000, 0x38000000) && (bit(24) || !bit(21) || field(11, 10) == 2);
         const bool is_ordered = is(0x3fa00000, 0x08800000);

@@ -34,7 +34,8 @@ struct Input {
     uint64_t value_from(uint64_t whole) const;
 };
 
-// An indirect jump or call is a move of its target, with no result.
+// An indirect jump or call is a move of its target, with no result. x86's bt and its kin have the
+// number of their bit in memory as `second`.
 struct Operation {
     enum class Kind : uint8_t {
         other,  // Whatever it writes is unknown.

@@ -167,6 +167,12 @@ Operation x86_operation(Bytes code, const Instruction& instruction) {
         return operation;
     }
 
+    if (instruction.operands[0].kind == MemoryOperand::Kind::bit_string &&
+        mnemonic != ZYDIS_MNEMONIC_XLAT) {
+        operation.second = x86_input(decoded.operands[1]).value_or(Input());
+        operation.second.is_signed = true;
+        return operation;
+    }
     if (mnemonic == ZYDIS_MNEMONIC_LEA)
         set_x86_address(decoded, instruction, operation);
     else if (mnemonic == ZYDIS_MNEMONIC_INC || mnemonic == ZYDIS_MNEMONIC_DEC)

@@ -78,6 +78,7 @@ void finish_timed_sample(const Sample& sample, const AccessTimer::Access& access
     // The first of three weights has 32 bits.
     replace(PERF_SAMPLE_WEIGHT_TYPE, std::min<uint64_t>(weight, UINT32_MAX));
     replace(PERF_SAMPLE_DATA_SRC, found.data_source());
+    replace(PERF_SAMPLE_TRANSACTION, sample.transaction);
     if (event.has(PERF_SAMPLE_REGS_INTR))
         rest.remove_prefix(8 * (1 + sample.interrupt_registers.values.size()));
     replace(PERF_SAMPLE_PHYS_ADDR, access.physical);
@@ -107,7 +108,8 @@ RecordedEvent event_of_nearby_stores(const RecordedEvent& timed, uint64_t id) {
 }  // namespace
 
 bool Refiner::is_timed(const Attr& attr) const {
-    return accesses_ && can_time_accesses(attr) && (attr.sample_type & PERF_SAMPLE_STACK_USER) != 0;
+    return accesses_ && can_time_accesses(attr) && attr.sample_period != 0 &&
+           (attr.sample_type & PERF_SAMPLE_STACK_USER) != 0;
 }
 
 void Refiner::describe(Attr& attr) const {

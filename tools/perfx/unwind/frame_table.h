@@ -49,8 +49,10 @@ public:
     // With `is_return`, the file offset is that of the instruction after a call.
     FrameFacts at(uint64_t offset, bool is_return) const;
 
-    // These three are for reading the code itself, by file offset. A function is as .eh_frame has
+    // These are for reading the code itself, by file offset. A function is as .eh_frame has
     // it, and empty where that has none.
+    const ElfFile& file() const { return *file_; }
+    std::optional<uint64_t> address_of(uint64_t offset) const { return layout_.address_of(offset); }
     Bytes image() const { return file_->image(); }
     Bytes function_at(uint64_t offset) const;
     std::optional<uint64_t> offset_of(uint64_t elf_address) const {

@@ -157,9 +157,12 @@ AccessSummary summary_from(const SampleCounts& counts, const Session& session, c
         const uint64_t weight =
             summary.has_latencies ? latency * sums[sum::samples] : sums[sum::period];
         summary.weight += weight;
-        summary.loads += has(source, PERF_MEM_OP_LOAD, PERF_MEM_OP_SHIFT) ? sums[sum::samples] : 0;
-        summary.stores +=
-            has(source, PERF_MEM_OP_STORE, PERF_MEM_OP_SHIFT) ? sums[sum::samples] : 0;
+        // A timed update in memory counts as a store.
+        const bool stores = has(source, PERF_MEM_OP_STORE, PERF_MEM_OP_SHIFT);
+        const bool loads =
+            has(source, PERF_MEM_OP_LOAD, PERF_MEM_OP_SHIFT) && !(is_timed && stores);
+        summary.loads += loads ? sums[sum::samples] : 0;
+        summary.stores += stores ? sums[sum::samples] : 0;
         for (Division& division : divisions)
             division.add(key, latency, sums[sum::samples], weight);
     });

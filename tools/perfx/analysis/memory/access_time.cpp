@@ -14,10 +14,14 @@ public:
           filter_(selection, session) {}
 
     void take(const Sample& sample) {
-        if (sample.event != event_ || !filter_.picks_sample(sample, resolver_))
+        if (!sample.event->times_accesses() ||
+            is_clock(sample.event->attr) != is_clock(event_->attr) ||
+            !filter_.picks_sample(sample, resolver_))
             return;
-        AccessTime::Part& part =
-            time.parts[static_cast<size_t>(TimedAccess::of(sample.data_src).finding)];
+        const Finding finding = TimedAccess::of(sample.data_src).finding;
+        if (finding == Finding::unreadable_code && sample.cpu_mode() == PERF_RECORD_MISC_KERNEL)
+            time.in_unreadable_kernel += sample.period;
+        AccessTime::Part& part = time.parts[static_cast<size_t>(finding)];
         part.samples++;
         part.period += sample.period;
     }
@@ -55,6 +59,7 @@ Pending<AccessTime> sum_access_time(Pass& pass, const Selection& selection) {
     })] {
         AccessTime all;
         for (const auto& worker : pending()) {
+            all.in_unreadable_kernel += worker->time.in_unreadable_kernel;
             for (size_t i = 0; i < all.parts.size(); i++) {
                 all.parts[i].samples += worker->time.parts[i].samples;
                 all.parts[i].period += worker->time.parts[i].period;

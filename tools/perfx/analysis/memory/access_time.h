@@ -21,12 +21,14 @@ struct AccessTime {
 
     // By the finding's number.
     std::array<Part, 16> parts;
+    // The kernel's part of the period in unreadable code.
+    uint64_t in_unreadable_kernel = 0;
 };
 
 // Null if no event times accesses.
 const RecordedEvent* event_that_times_accesses(const Recording& recording);
 
-// It is of that event, within the selection.
+// It is of all such events whose periods have the unit of the first, within the selection.
 Pending<AccessTime> sum_access_time(Pass& pass, const Selection& selection);
 
 }  // namespace perfx

@@ -225,6 +225,11 @@ std::string why_no_mem_events(const Pmus& pmus) {
         core.name);
 }
 
+std::string timed_accesses_note(std::string_view cause) {
+    return fmt::format(
+        "sampling the time spent at accesses, from cpu-clock and the registers, because {}", cause);
+}
+
 std::optional<MemRequest> mem_event_named(std::string_view name) {
     MemRequest request{.loads = false, .stores = false, .least_latency = {}};
     for (const std::string_view each : split(name, ",")) {

@@ -33,6 +33,8 @@ std::optional<MemEvents> choose_mem_events(const Pmus& pmus, const MemRequest& r
 // The likely cause on this machine, as a clause.
 std::string why_no_mem_events(const Pmus& pmus);
 std::string why_no_spe();
+// What to tell the user when, for that cause, a clock serves.
+std::string timed_accesses_note(std::string_view cause);
 
 // perf's names for `mem record -e`, such as ldlat-loads. Nothing for any other text.
 std::optional<MemRequest> mem_event_named(std::string_view name);

@@ -12,7 +12,11 @@ namespace perfx {
 // many. A page that is not in memory has 0.
 size_t read_frames(const Fd& pagemap, uint64_t address, std::span<uint64_t> frames);
 
-// The kernel shows them only to CAP_SYS_ADMIN.
+// How many of `size` bytes from `address` on come before the first page that is not in memory. This
+// takes no privilege.
+size_t bytes_in_memory(const Fd& pagemap, uint64_t address, size_t size);
+
+// The kernel shows frames only to CAP_SYS_ADMIN.
 bool pagemap_shows_frames();
 
 }  // namespace perfx

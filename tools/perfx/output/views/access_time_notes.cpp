@@ -22,11 +22,15 @@ void add_access_time(const AccessTime& time, Document& document) {
     document.notes.push_back(note + ".");
 
     std::string causes;
-    for (const auto& [finding, cause] :
-         {std::pair(Finding::several_paths, "where several paths meet"),
-          std::pair(Finding::unreadable_code, "in code that could not be read"),
-          std::pair(Finding::not_examined, "not examined")}) {
-        if (const uint64_t period = time.between(finding, finding).period; period > 0)
+    const auto period_of = [&](Finding finding) { return time.between(finding, finding).period; };
+    for (const auto& [period, cause] :
+         {std::pair(period_of(Finding::several_paths), "where several paths meet"),
+          std::pair(time.in_unreadable_kernel,
+                    "in the kernel, whose code takes /proc/kcore to read"),
+          std::pair(period_of(Finding::unreadable_code) - time.in_unreadable_kernel,
+                    "in user code that could not be read"),
+          std::pair(period_of(Finding::not_examined), "not examined")}) {
+        if (period > 0)
             causes += fmt::format("{}{:.2f}% {}", causes.empty() ? "" : ", ",
                                   percent_of(period, all), cause);
     }

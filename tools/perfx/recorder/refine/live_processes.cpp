@@ -29,14 +29,31 @@ void LiveProcesses::next_round() {
     pagemaps_.clear();
 }
 
+const Fd& LiveProcesses::pagemap() {
+    constexpr size_t most_open = 32;
+    if (pagemaps_.size() == most_open)
+        pagemaps_.clear();
+    const auto [found, is_new] = pagemaps_.try_emplace(space_);
+    for (const int id : {tid_, pid_}) {
+        if (is_new && !found->second)
+            found->second =
+                Fd(open(fmt::format("/proc/{}/pagemap", id).c_str(), O_RDONLY | O_CLOEXEC));
+    }
+    return found->second;
+}
+
 size_t LiveProcesses::read(uint64_t address, std::span<std::byte> into) {
     if (address >> 63 != 0)
         return kernel_.read(address, into);
+    // Reading a page that is not in memory would fault it in, and could wait for a userfaultfd.
+    into = into.first(is_gone_ ? 0 : bytes_in_memory(pagemap(), address, into.size()));
+    if (into.empty())
+        return 0;
     const iovec local = {into.data(), into.size()};
     const iovec remote = {std::bit_cast<void*>(static_cast<uintptr_t>(address)), into.size()};
     // Either the thread or the process's first one may have ended.
     for (const int id : {tid_, pid_}) {
-        const ssize_t size = is_gone_ ? 0 : process_vm_readv(id, &local, 1, &remote, 1, 0);
+        const ssize_t size = process_vm_readv(id, &local, 1, &remote, 1, 0);
         if (size >= 0 || errno != ESRCH)
             return static_cast<size_t>(std::max<ssize_t>(size, 0));
     }
@@ -100,21 +117,12 @@ std::optional<uint64_t> LiveProcesses::segment_base(isa::MemoryOperand::Segment 
 }
 
 uint64_t LiveProcesses::physical_address_of(uint64_t address) {
-    constexpr size_t most_open = 32;
     if (address >> 63 != 0)
         return kernel_.physical_address_of(address).value_or(0);
     const auto page_size = static_cast<uint64_t>(getpagesize());
     const uint64_t frame = cached(pages_, address / page_size, [&] {
-        if (pagemaps_.size() == most_open)
-            pagemaps_.clear();
-        const auto [pagemap, is_new] = pagemaps_.try_emplace(space_);
-        for (const int id : {tid_, pid_}) {
-            if (is_new && !pagemap->second)
-                pagemap->second =
-                    Fd(open(fmt::format("/proc/{}/pagemap", id).c_str(), O_RDONLY | O_CLOEXEC));
-        }
         uint64_t found = 0;
-        read_frames(pagemap->second, address, {&found, 1});
+        read_frames(pagemap(), address, {&found, 1});
         return found;
     });
     return frame != 0 ? frame * page_size + address % page_size : 0;

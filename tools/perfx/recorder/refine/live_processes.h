@@ -35,6 +35,7 @@ private:
     // Gives `read()` once for each round, or where that is 0, its last other answer.
     template <typename Read>
     uint64_t cached(std::vector<CacheEntry>& table, uint64_t key, const Read& read);
+    const Fd& pagemap();
     uint64_t word_at(uint64_t address);
     uint64_t thread_pointer();
     uint64_t cpu_offset();

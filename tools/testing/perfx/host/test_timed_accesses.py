@@ -94,7 +94,7 @@ def test_an_atomic_is_exact(shapes, tmp_path, shape, width):
 
 @needs_root
 def test_the_physical_address_is_pagemaps(shapes, tmp_path):
-    physical = recorded(tmp_path, shapes, "shared", "--phys-addr")
+    physical = recorded(tmp_path, shapes, "shared", "--phys-addr", "--transaction")
     [row] = [row for row in rows_of(tmp_path, "access,phys_daddr", "-S", "count_in_shared_page")
              if row["access"] == "atomic 8"]
     assert int(row["phys_daddr"], 16) == physical.start
@@ -114,7 +114,7 @@ def test_a_writer_that_never_waits_shows_in_the_stores_nearby(shapes, perf, tmp_
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the guest steps through arm64")
-@pytest.mark.parametrize("build", ["gcc", "clang -O0 -fno-asynchronous-unwind-tables"])
+@pytest.mark.parametrize("build", ["gcc -fuse-ld=lld", "clang -O0 -fno-asynchronous-unwind-tables"])
 def test_addresses_against_single_stepping(tmp_path, build):
     stepper = compiled("burst_stepper", tmp_path / "stepper", "gcc")
     program = tmp_path / "shapes"

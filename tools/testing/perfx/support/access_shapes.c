@@ -64,14 +64,54 @@ static struct node *make_list(long count)
 	return nodes;
 }
 
+/* The first label and the first case never run, and fall into those that do. */
+APART static long interpret(const char *program, struct node *node)
+{
+	static const void *const labels[] = { &&unused, &&add, &&choose, &&end };
+	long sum = 0;
+
+	goto *labels[(int)*program++];
+unused:
+	pair.written++;
+add:
+	sum += node->rest[0];
+	goto *labels[(int)*program++];
+choose:
+	switch (*program++) {
+	case 0:
+		node = (struct node *)&sink;
+		__attribute__((fallthrough));
+	case 1:
+		node = node->next;
+		break;
+	case 2:
+		sum *= 3;
+		break;
+	case 3:
+		sum ^= 5;
+		break;
+	case 4:
+		sum -= 7;
+		break;
+	case 5:
+		sum >>= 1;
+	}
+	goto *labels[(int)*program++];
+end:
+	return sum;
+}
+
 static void stepped(void)
 {
 	struct node *list = make_list(64);
+	const char *volatile program = "\1\1\2\1\1\2\1\1\3";
 	char texts[12][40];
 	regex_t pattern;
 
 	raise(SIGSTOP);
 	sink = chase(list, 100);
+	for (int i = 0; i < 10; i++)
+		own_count += interpret(program + i % 2, list);
 	for (int i = 0; i < 12; i++)
 		snprintf(texts[i], 40, "%x %.3f", i * 40503 % 97, strtod("1.25", NULL) * i);
 	qsort(texts, 12, 40, by_text);
