@@ -74,6 +74,22 @@ column() {
 		$at["name"] == handler && $at["kind"] == "irq" { print $at[name] }'
 }
 
+# own_ipis ARGUMENT...: how many IPIs `perfx ARGUMENT...` sends from CPU 0 to CPU 1 in 0.6 s in the
+# middle of its run. What it prints is in the file "output". The IPIs of an interrupt that came while
+# perfx ran are not its own: a tick that finds any task running may wake an idle CPU to balance loads.
+own_ipis() {
+	tracing=/sys/kernel/tracing
+	echo 0 >$tracing/tracing_on
+	echo >$tracing/trace
+	echo 1 >$tracing/events/ipi/ipi_raise/enable
+	taskset 1 perfx "$@" \
+		sh -c "echo 1 >$tracing/tracing_on; sleep 0.6; echo 0 >$tracing/tracing_on" >output 2>/dev/null
+	echo 0 >$tracing/events/ipi/ipi_raise/enable
+	# The third flag is a dot in a task's own context.
+	grep -c 'perfx-.*] ..\..* target_mask=[0,]*[23] ' $tracing/trace
+	echo 1 >$tracing/tracing_on
+}
+
 # every_way 'OPTION...' COMMAND...: irqgen's instructions for a call during the command, as stat and
 # irqtop give them with those options: alone, and inside and outside of each other
 every_way() {
