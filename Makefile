@@ -79,7 +79,9 @@ deb: deb-deps ## make the Debian packages, build/*.deb; DEB=amd64 or DEB=arm64 p
 kernel: ## apply the patches to your own tree, LINUX=path
 	@scripts/series apply
 
-demo: guest-deps ## boot the patched kernel in QEMU and show handlers, shared pages and false sharing
+demo: all ## find a false sharing on this machine, then show the patched kernel's features in QEMU
+	@scripts/demo-host $(O)/perfx
+	@scripts/install-deps guest
 	@scripts/demo
 
 test: deps ## run the linters, and the tests on this machine and in the patched arm64 guest

@@ -17,6 +17,15 @@ namespace perfx {
 namespace {
 
 void check_fields(const Recording& recording) {
+    if (evidence_in(recording) != LineEvidence::data_sources) {
+        if (!records_field(recording, PERF_SAMPLE_TIME) ||
+            !records_field(recording, PERF_SAMPLE_TID))
+            throw Error(fmt::format("the samples in {} do not say when or in which thread they "
+                                    "were taken",
+                                    recording.name),
+                        "record with `perfx c2c record`, and leave the timestamps on");
+        return;
+    }
     const bool has_address = records_field(recording, PERF_SAMPLE_ADDR | PERF_SAMPLE_PHYS_ADDR);
     if (!has_address || !records_field(recording, PERF_SAMPLE_DATA_SRC))
         throw Error(fmt::format("the samples in {} have no data {}", recording.name,
@@ -34,9 +43,7 @@ struct Survey {
           finder(
               ContentionFinder::count(pass, selection, options.line_size(session.recording()))()) {}
 
-    const HitMeasure* suitable_measure() const {
-        return measure_that_suits(finder.totals().counts);
-    }
+    const HitMeasure* suitable_measure() const { return finder.totals().suitable_measure(); }
 
     const Session& session;
     DataNamer namer;
@@ -55,6 +62,11 @@ public:
             output_.write(header_text(session.recording(), reading_.header_in_full));
         if (!reading_.header_only) {
             check_fields(session.recording());
+            if (const LineEvidence evidence = evidence_in(session.recording());
+                options_.measure != nullptr && evidence != LineEvidence::data_sources)
+                output_.warn(fmt::format("-d is ignored, as {} has {}", session.recording().name,
+                                         name_of(evidence)),
+                             "only PEBS, IBS and Arm SPE report HITM or peer hits");
             if (options_.baseline)
                 compare_with(*options_.baseline, session);
             else
@@ -68,6 +80,8 @@ private:
 
     // With no hits of its own, a run is measured as the one that it is compared with.
     const HitMeasure& measure_for(const Survey& survey, const Survey& other) const {
+        if (survey.finder.totals().evidence != LineEvidence::data_sources)
+            return *survey.suitable_measure();
         for (const HitMeasure* measure :
              {options_.measure, survey.suitable_measure(), other.suitable_measure()}) {
             if (measure != nullptr)
@@ -84,21 +98,23 @@ private:
         return report;
     }
 
-    void explain_emptiness(const ContentionReport& report, std::vector<std::string>& notes) {
-        const Advice advice = why_nothing_ranks(report, reading_.selection);
-        output_.warn(advice.message, advice.hint);
+    // Returns whether there was anything to explain.
+    bool explain_emptiness(const ContentionReport& report, std::vector<std::string>& notes) {
+        const std::optional<Advice> advice = why_nothing_ranks(report, reading_.selection);
+        if (!advice)
+            return false;
+        output_.warn(advice->message, advice->hint);
         if (is(Reading::Format::json))
-            notes.push_back(advice.message);
+            notes.push_back(advice->message);
+        return true;
     }
 
     std::vector<std::string> notes_on(const ContentionReport& report) {
-        if (report.line_count > 0)
-            return contention_notes(
-                report, reading_.selection,
-                options_.style.only_summary ? std::nullopt : std::optional(options_.percent_limit));
-        std::vector<std::string> notes;
-        explain_emptiness(report, notes);
-        return notes;
+        if (std::vector<std::string> notes; explain_emptiness(report, notes))
+            return notes;
+        return contention_notes(
+            report, reading_.selection,
+            options_.style.only_summary ? std::nullopt : std::optional(options_.percent_limit));
     }
 
     void show(const Session& session) {
@@ -157,9 +173,18 @@ private:
     void compare_with(const std::string& path, const Session& session) {
         const Session earlier(path, reading_.session);
         check_fields(earlier.recording());
+        const LineEvidence evidence = evidence_in(session.recording());
+        if (const LineEvidence other = evidence_in(earlier.recording()); other != evidence)
+            throw Error(fmt::format("cannot compare {}, which has {}, with {}, which has {}",
+                                    session.recording().name, name_of(evidence),
+                                    earlier.recording().name, name_of(other)),
+                        "record both runs with the same events");
         Selection accesses = reading_.selection;
         accesses.only_accesses = true;
         CommonView view = find_common_view({&earlier, &session}, accesses, false);
+        // The other samples of a clock give the CPU time, and the nearby stores the writers.
+        for (Selection& selection : view.selections)
+            selection.only_accesses = !is_timed(evidence);
         Pass pass(session), earlier_pass(earlier);
         if (is(Reading::Format::html))
             start_page(pass);
@@ -172,9 +197,14 @@ private:
         const ContentionReport now = report_on(survey, measure_for(survey, baseline), 0);
         Document both;
         both.tables = {compare_contention({&before, &now}, view, options_.percent_limit,
-                                          !baseline.namer.failures().empty())};
+                                          !baseline.namer.failures().empty(),
+                                          is(Reading::Format::text) || is(Reading::Format::html))};
         both.column_names = both.tables[0].column_names();
         add_left_out(view, both);
+        if (is_timed(evidence))
+            both.notes.emplace_back(before.line_count + now.line_count > 0
+                                        ? time_is_no_latency
+                                        : "No contention was found in either recording.");
         const std::vector<std::string> notes = both.notes;
         both.losses = reading_.counted(now.totals.losses);
         both.baseline_losses = reading_.counted(before.totals.losses);

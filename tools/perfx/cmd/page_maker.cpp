@@ -215,7 +215,7 @@ Pending<Views> PageMaker::usual_contention_views() {
     const uint64_t line_size = cache_line_size(session_.recording().features);
     return [this, line_size, pending = ContentionFinder::count(pass_, selection_, line_size)] {
         const ContentionFinder finder = pending();
-        const HitMeasure* suitable = measure_that_suits(finder.totals().counts);
+        const HitMeasure* suitable = finder.totals().suitable_measure();
         const HitMeasure& measure =
             suitable != nullptr ? *suitable : usual_measure(session_.recording());
         DataNamer namer(session_, {}, false);
@@ -232,8 +232,8 @@ Pending<Views> PageMaker::usual_contention_views() {
 Views PageMaker::views_of(const ContentionReport& report, DataNamer& namer,
                           const ContentionStyle& style, double percent_limit) {
     Views views;
-    if (report.line_count == 0) {
-        views.push_back(missing_view(why_nothing_ranks(report, selection_)));
+    if (const auto why = why_nothing_ranks(report, selection_)) {
+        views.push_back(missing_view(*why));
     } else {
         const auto limit = style.only_summary ? std::nullopt : std::optional(percent_limit);
         std::ranges::transform(contention_notes(report, selection_, limit),

@@ -12,6 +12,15 @@ struct PeriodSum {
     uint64_t samples = 0;
     uint64_t period = 0;
     double squares = 0;
+
+    void add(uint64_t one) {
+        add_all({1, one, static_cast<double>(one) * static_cast<double>(one)});
+    }
+    void add_all(const PeriodSum& other) {
+        samples += other.samples;
+        period += other.period;
+        squares += other.squares;
+    }
 };
 
 struct AccessPeriods {

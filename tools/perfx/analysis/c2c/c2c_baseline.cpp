@@ -62,6 +62,12 @@ HitsByName hits_by_name(const ContentionReport& report, const RowNamer& namer) {
             for (const LineAccess& access : run) {
                 if (!access.is(report.measure.kinds))
                     continue;
+                if (report.evidence() != LineEvidence::data_sources) {
+                    const auto weight = static_cast<double>(access.weight);
+                    data.period += access.weight;
+                    data.squares += weight * weight / static_cast<double>(access.samples);
+                    continue;
+                }
                 const uint64_t period = access.samples * access.period;
                 data.period += period;
                 data.weight += access.weight * access.period;
@@ -73,10 +79,17 @@ HitsByName hits_by_name(const ContentionReport& report, const RowNamer& namer) {
     return all;
 }
 
+// The name of the column that is compared.
+std::string compared_column(const ContentionReport& report) {
+    return is_timed(report.evidence()) ? "time" : "hits";
+}
+
 Table side_of(const ContentionReport& report, const HitsByName& names, uint64_t whole) {
     Table table;
     table.whole = whole;
-    StoredColumns columns = {{"hits", std::string(report.measure.heading), Column::Kind::count},
+    const std::string_view heading =
+        is_timed(report.evidence()) ? shown_time_unit(report.evidence()) : report.measure.heading;
+    StoredColumns columns = {{compared_column(report), std::string(heading), Column::Kind::count},
                              {"hit_cycles", "Cycles", Column::Kind::count},
                              {std::string(squares_column), "", Column::Kind::mean},
                              {"data", "Data", Column::Kind::key}};
@@ -86,6 +99,8 @@ Table side_of(const ContentionReport& report, const HitsByName& names, uint64_t 
         columns[2].add(data.squares);
         columns[3].add(Cell{name, name});
     }
+    if (report.evidence() != LineEvidence::data_sources)
+        columns.erase(columns.begin() + 1);
     store_columns(table, std::move(columns));
     return table;
 }
@@ -183,10 +198,72 @@ void add_totals(Table& table, const Both<AccessPeriods>& periods,
                          {loads.text("Loads"), stores.text("Stores"), hits.text(hit_heading)});
 }
 
+Table compare_sides(Both<const ContentionReport*> reports, const Both<HitsByName>& names,
+                    const Both<ComparedSide>& sides, const CommonView& view, double percent_limit) {
+    Table table =
+        compare_tables(sides, {compared_column(*reports[1]), percent_limit, view.is_comparable});
+    table.event = reports[1]->measure.name;
+    StoredColumns columns = stored_columns(table);
+    add_sharing(columns, names[0], {"baseline_sharing", "Base Sharing", Column::Kind::key});
+    add_sharing(columns, names[1], {"sharing", "Sharing", Column::Kind::key});
+    store_columns(table, std::move(columns));
+    return table;
+}
+
+// Time and the counts of watchpoints are absolute, so neither is scaled to the other's rate.
+Table compare_overlaps(Both<const ContentionReport*> reports, const Both<HitsByName>& names,
+                       CommonView& view, double percent_limit, bool for_people) {
+    const LineEvidence evidence = reports[1]->evidence();
+    Both<ComparedSide> sides;
+    for (const size_t side : {0U, 1U}) {
+        const OverlapTotals& totals = reports[side]->totals.overlap;
+        sides[side].table = side_of(*reports[side], names[side], totals.hits.period);
+        sides[side].scale = is_timed(evidence) && for_people ? shown_time_scale : 1;
+        for (const ComparedEvent& event : view.events) {
+            const RecordedEvent* own = event.events[side];
+            if (own != nullptr &&
+                (is_timed(evidence) ? own->times_accesses() : is_watchpoint(*own)))
+                sides[side].model = event.rates[side].model();
+        }
+        // A run that could not have shown contention must not pass for one that has none.
+        const bool ran_in_turn = is_timed(evidence) && totals.parallel_time == 0 &&
+                                 reports[side]->hits() == 0 && reports[1 - side]->hits() > 0;
+        if (ran_in_turn)
+            view.remarks.push_back(
+                fmt::format("No two threads ran at once in {}, so it could have no contention.",
+                            recording_called(side)));
+    }
+    Table table = compare_sides(reports, names, sides, view, percent_limit);
+    const auto add_total = [&](PeriodSum OverlapTotals::*part, const std::string& name,
+                               const std::string& heading) {
+        const PeriodSum &before = reports[0]->totals.overlap.*part,
+                        &now = reports[1]->totals.overlap.*part;
+        const TotalChange change({before.period, now.period}, {before.squares, now.squares}, sides,
+                                 view.is_comparable);
+        table.totals.insert(table.totals.end(),
+                            {{"baseline_" + name, change.counts()[0]}, {name, change.counts()[1]}});
+        table.caption.insert(table.caption.begin(), change.text(heading));
+        return change.json();
+    };
+    if (!is_timed(evidence)) {
+        table.summary = add_total(&OverlapTotals::hits, "hits", "Hits under contention");
+        add_total(&OverlapTotals::all, "accesses", "Watched accesses");
+        return table;
+    }
+    const std::string_view unit = shown_time_unit(evidence);
+    table.summary =
+        add_total(&OverlapTotals::hits, "time", fmt::format("At contended lines, in {}", unit));
+    // The accesses take some time even with no contention, so this is the true gain.
+    for (auto [name, value] :
+         add_total(&OverlapTotals::all, "cpu_time", fmt::format("All CPU time, in {}", unit)))
+        table.summary.emplace_back("cpu_time_" + std::string(name), std::move(value));
+    return table;
+}
+
 }  // namespace
 
 Table compare_contention(Both<const ContentionReport*> reports, CommonView& view,
-                         double percent_limit, bool lacks_types) {
+                         double percent_limit, bool lacks_types, bool for_people) {
     const HitMeasure &earlier_measure = reports[0]->measure, &measure = reports[1]->measure;
     std::set<std::string> whole_mappings;
     if (lacks_types)
@@ -200,10 +277,14 @@ Table compare_contention(Both<const ContentionReport*> reports, CommonView& view
     const auto common_names = find_common_names(view, {.data = true});
 
     Both<HitsByName> names;
+    for (const size_t side : {0U, 1U})
+        names[side] = hits_by_name(*reports[side], {common_names[side], whole_mappings});
+    if (reports[1]->evidence() != LineEvidence::data_sources)
+        return compare_overlaps(reports, names, view, percent_limit, for_people);
+
     Both<AccessPeriods> periods;
     for (const size_t side : {0U, 1U}) {
         const ContentionReport& report = *reports[side];
-        names[side] = hits_by_name(report, {common_names[side], whole_mappings});
         periods[side] = sum_access_periods(report.session, view.selections[side], report.measure);
         if (!could_show_hits(report, view, side) && reports[1 - side]->hits() > 0) {
             view.is_comparable = false;
@@ -223,12 +304,7 @@ Table compare_contention(Both<const ContentionReport*> reports, CommonView& view
                         "is scaled to this recording's rate.",
                         before, now));
 
-    Table table = compare_tables(sides, {"hits", percent_limit, view.is_comparable});
-    table.event = measure.name;
-    StoredColumns columns = stored_columns(table);
-    add_sharing(columns, names[0], {"baseline_sharing", "Base Sharing", Column::Kind::key});
-    add_sharing(columns, names[1], {"sharing", "Sharing", Column::Kind::key});
-    store_columns(table, std::move(columns));
+    Table table = compare_sides(reports, names, sides, view, percent_limit);
     add_totals(table, periods, sides, view, measure.heading);
     if (earlier_measure.kinds != measure.kinds)
         table.caption.push_back(fmt::format("The baseline's figures are {}, and the others {}.",

@@ -3,9 +3,15 @@
 
 #include <fmt/core.h>
 
-namespace perfx {
+#include "base/text.h"
 
-Advice why_nothing_ranks(const ContentionReport& report, const Selection& selection) {
+namespace perfx {
+namespace {
+
+// From this share of the time on, samples with no address are worth a note.
+constexpr double notable_unresolved_percent = 10;
+
+Advice why_no_hits(const ContentionReport& report, const Selection& selection) {
     const AccessCounts& counts = report.totals.counts;
     const std::string& name = report.session.recording().name;
     const std::string_view picked = selection.filters() ? " that the filters pick" : "";
@@ -18,8 +24,7 @@ Advice why_nothing_ranks(const ContentionReport& report, const Selection& select
                 fmt::format("leave out -d, or give -d {}", other->name)};
     if (counts.sum(tally::accesses) == 0)
         return {fmt::format("{} has no loads or stores{}", name, picked),
-                "they come from PEBS, IBS or Arm SPE, with `perfx c2c record`; page faults and "
-                "watchpoints do not say where data was"};
+                "`perfx c2c record` samples them; page faults do not show contention"};
     if (counts.of[tally::loads] == 0)
         return {fmt::format("{} has no loads{}, and only loads show contention", name, picked),
                 "`perfx c2c record` samples both loads and stores"};
@@ -35,18 +40,99 @@ Advice why_nothing_ranks(const ContentionReport& report, const Selection& select
             "if you expected some, record for longer, or with a lower --ldlat"};
 }
 
-std::vector<std::string> contention_notes(const ContentionReport& report,
-                                          const Selection& selection,
-                                          std::optional<double> percent_limit) {
+std::optional<Advice> why_no_overlap(const ContentionReport& report, const Selection& selection) {
+    const ContentionTotals& totals = report.totals;
+    const std::string& name = report.session.recording().name;
+    const bool is_watched = report.evidence() == LineEvidence::watchpoints;
+    if (totals.overlap.all.samples == 0)
+        return Advice{fmt::format("{} has no samples{}", name,
+                                  selection.filters() ? " that the filters pick" : ""),
+                      selection.filters() ? "widen the filters"
+                      : is_watched ? "check the watched address, which can differ from run to run"
+                                   : "record for longer"};
+    if (is_watched && totals.overlap.undecided_lines > 0 &&
+        totals.counts.of[tally::load_or_store] > 0)
+        return Advice{fmt::format("threads used {} at once, but no watchpoint in {} shows that "
+                                  "they wrote there",
+                                  counted(totals.overlap.undecided_lines, "line"), name),
+                      "rw does not tell reads from writes; also watch the same bytes with :w"};
+    if (totals.with_physical + totals.only_virtual == 0 &&
+        report.share_of_time(totals.overlap.unresolved.period) >= notable_unresolved_percent)
+        return Advice{fmt::format("no sample in {} has a data address", name),
+                      "`perfx mem report --summary` says why"};
+    return std::nullopt;
+}
+
+std::vector<std::string> data_source_notes(const ContentionReport& report) {
     std::vector<std::string> notes;
     if (report.totals.with_physical == 0)
         notes.emplace_back(
             "There are no physical addresses, so lines are told apart by mapping and offset.");
     if (report.totals.counts.sum(tally::writes) == 0)
         notes.emplace_back("No store was sampled, so false sharing cannot be told from true.");
+    return notes;
+}
+
+std::vector<std::string> timed_notes(const ContentionReport& report) {
+    const OverlapTotals& totals = report.totals.overlap;
+    std::vector<std::string> notes;
+    if (report.line_count > 0)
+        notes.emplace_back(time_is_no_latency);
+    else if (totals.parallel_time == 0)
+        notes.emplace_back(
+            "No contention: the samples show no two threads running at once. Any that do need a "
+            "free CPU each.");
+    else
+        notes.emplace_back(
+            "No contention: no sampled line was written by one CPU while another was using it.");
+    if (totals.undecided_lines > 0)
+        notes.push_back(
+            fmt::format("Not listed: {} with too few samples to tell. Record for "
+                        "longer, or with a higher -F.",
+                        counted(totals.undecided_lines, "line")));
+    if (const double share = report.share_of_time(totals.unresolved.period);
+        share >= notable_unresolved_percent)
+        notes.push_back(fmt::format(
+            "{:.0f}% of the time has no known address, and any contention there is unseen.",
+            share));
+    return notes;
+}
+
+std::vector<std::string> watchpoint_notes(const ContentionReport& report) {
+    if (report.line_count == 0)
+        return {"No contention: no CPU wrote watched bytes while another used those of that line."};
+    std::vector<std::string> notes = {
+        "Watchpoints count the accesses to the watched bytes, and do not show what they cost."};
+    if (report.totals.counts.of[tally::load_or_store] > 0)
+        notes.emplace_back("The hits of an rw watchpoint count as neither loads nor stores.");
+    if (report.has_ips_after_accesses())
+        notes.emplace_back(
+            "A code address is that of the next instruction, and its source line the access's "
+            "own.");
+    return notes;
+}
+
+}  // namespace
+
+std::optional<Advice> why_nothing_ranks(const ContentionReport& report,
+                                        const Selection& selection) {
+    if (report.line_count > 0)
+        return std::nullopt;
+    if (report.evidence() == LineEvidence::data_sources)
+        return why_no_hits(report, selection);
+    return why_no_overlap(report, selection);
+}
+
+std::vector<std::string> contention_notes(const ContentionReport& report,
+                                          const Selection& selection,
+                                          std::optional<double> percent_limit) {
+    std::vector<std::string> notes = report.evidence() == LineEvidence::data_sources
+                                         ? data_source_notes(report)
+                                     : is_timed(report.evidence()) ? timed_notes(report)
+                                                                   : watchpoint_notes(report);
     if (selection.filters())
         notes.emplace_back("Sharing is judged only by the samples that the filters pick.");
-    if (report.lines.empty() && percent_limit)
+    if (report.lines.empty() && report.line_count > 0 && percent_limit)
         notes.push_back(fmt::format("No line has {}% of the {}. --show-all lists every line.",
                                     *percent_limit, report.measure.words));
     return notes;

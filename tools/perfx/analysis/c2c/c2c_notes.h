@@ -7,10 +7,14 @@
 
 namespace perfx {
 
-// For a report that has no contended line.
-Advice why_nothing_ranks(const ContentionReport& report, const Selection& selection);
+inline constexpr std::string_view time_is_no_latency =
+    "Time is what was spent at a line's accesses while it was contended. It is no latency.";
 
-// For one that has. `percent_limit` is nothing if no lines were asked for.
+// Returns nothing if the report has a contended line, or if having none is a result in itself,
+// which contention_notes() then states.
+std::optional<Advice> why_nothing_ranks(const ContentionReport& report, const Selection& selection);
+
+// For any other report. `percent_limit` is nothing if no lines were asked for.
 std::vector<std::string> contention_notes(const ContentionReport& report,
                                           const Selection& selection,
                                           std::optional<double> percent_limit);

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 
+#include "analysis/c2c/overlapping_lines.h"
 #include "analysis/query/sort_keys.h"
 
 namespace perfx {
@@ -75,21 +76,10 @@ protected:
 
     LineAccess describe(const Sample& sample) {
         LineAccess access;
-        // Its bytes are hashed, with the padding.
-        memset(&access, 0, sizeof(access));
-        access.comm = resolver_.enter(sample).comm;
-        const Location data = resolver_.anywhere(sample.addr, sample.cpu_mode());
-        access.ip = sample.ip;
-        access.address = sample.addr;
-        access.code = resolver_.code(sample.ip, sample.cpu_mode()).mapping;
-        access.data = data.mapping;
-        access.pid = sample.pid;
-        access.tid = sample.tid;
-        access.cpu = sample.cpu;
+        resolver_.enter(sample);
+        access.describe(sample, resolver_.anywhere(sample.addr, sample.cpu_mode()), resolver_);
         access.kinds = tally::kinds_of(sample.data_src);
         access.offset = (sample.addr != 0 ? sample.addr : sample.phys_addr) & ~mask_;
-        access.mode = sample.cpu_mode();
-        access.data_kind = data.kind;
         if (with_periods_ && access.is(tally::contended))
             access.period =
                 static_cast<uint32_t>(std::clamp<uint64_t>(sample.period, 1, UINT32_MAX));
@@ -168,7 +158,7 @@ private:
     const bool any_is_mapped_;
 };
 
-constexpr size_t access_words = offsetof(LineAccess, samples) / sizeof(uint64_t);
+constexpr size_t access_words = LineAccess::key_words;
 
 class AccessGatherer : public AccessWalker {
 public:
@@ -218,11 +208,42 @@ KeyTable merged(Workers<Walker> walkers, KeyTable Walker::*table) {
 
 }  // namespace
 
+void LineAccess::describe(const Sample& sample, const Location& its_data, Resolver& resolver) {
+    // Its bytes are hashed, with the padding.
+    memset(this, 0, sizeof(*this));
+    comm = resolver.enter(sample).comm;
+    ip = sample.ip;
+    address = its_data.address;
+    code = resolver.code(sample.ip, sample.cpu_mode()).mapping;
+    data = its_data.mapping;
+    pid = sample.pid;
+    tid = sample.tid;
+    cpu = sample.cpu;
+    mode = sample.cpu_mode();
+    data_kind = its_data.kind;
+}
+
+const HitMeasure* ContentionTotals::suitable_measure() const {
+    if (evidence == LineEvidence::data_sources)
+        return measure_that_suits(counts);
+    return is_timed(evidence) ? &time_measure : &watchpoint_measure;
+}
+
 Pending<ContentionFinder> ContentionFinder::count(Pass& pass, const Selection& selection,
                                                   uint64_t line_size) {
     const Session& session = pass.session();
     const auto scope = std::make_shared<const Scope>(
         Scope{session, selection, line_size, shared_files_of(session.history())});
+    if (const LineEvidence evidence = evidence_in(session.recording());
+        evidence != LineEvidence::data_sources) {
+        return [scope, pending = find_overlapping_lines(pass, scope, evidence)] {
+            OverlappingLines found = pending();
+            ContentionFinder finder(scope);
+            finder.totals_ = found.totals;
+            finder.overlapping_ = std::move(found.lines);
+            return finder;
+        };
+    }
     const auto pending =
         pass.add<HitWorker>([scope] { return std::make_unique<HitWorker>(*scope); });
     return [scope, pending, &pass] {
@@ -291,7 +312,18 @@ void ContentionFinder::merge_hits() {
     hits_.resize(kept);
 }
 
+RankedLines ContentionFinder::rank_overlapping(double percent_limit) const {
+    RankedLines result = {{}, overlapping_.size()};
+    for (const ContendedLine& line : overlapping_) {
+        if (percent_of(line.hits, totals_.overlap.hits.period) >= percent_limit)
+            result.lines.push_back(line);
+    }
+    return result;
+}
+
 RankedLines ContentionFinder::rank(const HitMeasure& measure, double percent_limit) const {
+    if (totals_.evidence != LineEvidence::data_sources)
+        return rank_overlapping(percent_limit);
     RankedLines result;
     const uint64_t whole = totals_.counts.sum(measure.kinds);
     std::vector<std::pair<uint64_t, LineKey>> chosen;

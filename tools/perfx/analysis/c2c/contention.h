@@ -2,9 +2,12 @@
 // The cache lines that loads had to fetch from another core, and every access to them.
 //
 // Few loads are contended, and few lines have many of those. So one pass counts only them, and
-// another gathers the accesses to just the lines that will be shown.
+// another gathers the accesses to just the lines that will be shown. A recording with no data
+// sources is a matter for overlapping_lines.h, and gives the same results.
 #pragma once
 
+#include "analysis/c2c/access_periods.h"
+#include "analysis/c2c/evidence.h"
 #include "analysis/c2c/line_keys.h"
 #include "analysis/memory/access_counts.h"
 #include "analysis/session/cache_lines.h"
@@ -19,6 +22,9 @@ inline constexpr double usual_line_percent = 0.1;
 
 // Samples that agree in all of this.
 struct LineAccess {
+    // The members before `samples` are hashed as this many words.
+    static constexpr size_t key_words = 8;
+
     uint64_t ip;
     uint64_t address;
     const Mapping* code;
@@ -29,12 +35,19 @@ struct LineAccess {
     uint8_t offset;
     uint8_t mode;
     DataKind data_kind;
+    // The bytes that it covers in this line, or 0 if that is unknown.
+    uint8_t width;
     // Only in a comparison, and only of a contended load. It is 0 otherwise.
     uint32_t period;
 
     uint64_t samples;
+    // This is latency with data sources, a number of accesses with watchpoints, and otherwise time.
     uint64_t weight;
+    // That of the earliest sample. It is 0 with data sources.
+    uint64_t first_time;
 
+    // Sets what any sample says of its thread, its code and its data, and clears the rest.
+    void describe(const Sample& sample, const Location& its_data, Resolver& resolver);
     bool is(tally::Kinds some) const { return (kinds & some) != 0; }
     Location code_location() const { return location_in(code, ip); }
     Location data_location() const { return location_in(data, address); }
@@ -48,14 +61,34 @@ private:
     }
 };
 
+static_assert(offsetof(LineAccess, samples) == LineAccess::key_words * sizeof(uint64_t));
+
 struct ContendedLine {
     std::optional<uint64_t> physical;
+    // Without data sources, this is their weight.
     uint64_t hits = 0;
     // In no order.
     std::vector<LineAccess> accesses;
 };
 
+// The totals of a recording that has no data sources.
+struct OverlapTotals {
+    PeriodSum all, at_accesses, hits;
+    // The samples that may be of accesses, and have no address.
+    PeriodSum unresolved;
+    uint64_t nearby_stores = 0;
+    // The nanoseconds during which at least two threads ran.
+    uint64_t parallel_time = 0;
+    // The lines whose samples suggest contention, and do not prove it.
+    uint64_t undecided_lines = 0;
+};
+
 struct ContentionTotals {
+    // Returns null if there are data sources, and no load was contended.
+    const HitMeasure* suitable_measure() const;
+
+    LineEvidence evidence = LineEvidence::data_sources;
+    OverlapTotals overlap;
     AccessCounts counts;
     // Loads and stores, by the addresses that they have.
     uint64_t with_physical = 0, only_virtual = 0, without_address = 0;
@@ -100,6 +133,7 @@ private:
     void set_hits(const KeyTable& hits);
     void find_aliases();
     void merge_hits();
+    RankedLines rank_overlapping(double percent_limit) const;
 
     std::shared_ptr<const Scope> scope_;
     ContentionTotals totals_;
@@ -107,6 +141,8 @@ private:
     std::vector<Hits> hits_;
     // The physical line of a mapped one, where other samples agree on it.
     std::unordered_map<LineKey, LineKey, LineKeyHash> aliases_;
+    // Without data sources, these take the place of both.
+    std::vector<ContendedLine> overlapping_;
 };
 
 }  // namespace perfx

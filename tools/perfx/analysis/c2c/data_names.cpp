@@ -136,7 +136,13 @@ void DataNamer::name_variable(const Location& data, DataName& name) {
     }
 }
 
-const DataName& DataNamer::name_of(const Location& data) {
+const DataName& DataNamer::name_of(const LineAccess& access, unsigned offset) {
+    LineAccess byte = access;
+    byte.address = access.address - access.offset + offset;
+    return name_by_address(byte.data_location());
+}
+
+const DataName& DataNamer::name_by_address(const Location& data) {
     const auto [entry, is_new] = names_.try_emplace({data.mapping, data.address});
     DataName& name = entry->second;
     if (!is_new)

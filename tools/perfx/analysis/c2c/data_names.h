@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "analysis/session/resolver.h"
+#include "analysis/c2c/contention.h"
 
 namespace perfx {
 
@@ -44,8 +44,10 @@ public:
     // its own binaries to a type's file, which has the later layout.
     DataNamer(const Session& session, const std::vector<SegmentType>& types, bool is_baseline);
 
-    // It lives as long as this object.
-    const DataName& name_of(const Location& data);
+    // Names the byte at `offset` in the access's line, as that access saw it. The name lives as
+    // long as this object.
+    const DataName& name_of(const LineAccess& access, unsigned offset);
+    const DataName& name_of(const LineAccess& access) { return name_of(access, access.offset); }
     // The types that a baseline goes without.
     const std::vector<Error>& failures() const { return failures_; }
 
@@ -56,6 +58,7 @@ private:
         uint64_t size;
     };
 
+    const DataName& name_by_address(const Location& data);
     Segment find_segment(const SegmentType& type, bool is_baseline);
     void name_variable(const Location& data, DataName& name);
     bool name_in_segment(const Location& data, DataName& name) const;

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/c2c/line_details.h"
 
+#include "analysis/c2c/byte_verdict.h"
 #include "base/parallel.h"
+#include "base/percent.h"
 
 namespace perfx {
 namespace {
@@ -16,7 +18,7 @@ auto row_key(const LineAccess& access, Coalescing by) {
 // So that whichever access is first in a row, it is the same on every run.
 auto tie_breaker(const LineAccess& access) {
     return std::tuple(access.pid, access.tid, access.address, access.ip, access.comm, access.mode,
-                      access.data != nullptr ? access.data->since : Moment());
+                      access.data != nullptr ? access.data->since : Moment(), access.first_time);
 }
 
 template <typename KeyOf>
@@ -36,25 +38,50 @@ int how_telling(const DataName& name) {
     return !name.field.empty() ? 3 : name.mapping_offset ? 2 : !name.mapping.empty() ? 1 : 0;
 }
 
+bool is_same_datum(const DataName& a, const DataName& b) {
+    return a.owner() == b.owner() && a.field_type == b.field_type &&
+           (a.field_type.empty() || a.field == b.field);
+}
+
+void name_further_fields(DetailedLine& line, const LineAccess& access, unsigned width,
+                         DataNamer& namer) {
+    const DataName* last = line.names.at(access.offset);
+    for (unsigned offset = access.offset + 1; offset < access.offset + width; offset++) {
+        const DataName& name = namer.name_of(access, offset);
+        const bool is_padding = !name.type.empty() && name.field_type.empty();
+        if (!name.field.empty() && !is_padding && !is_same_datum(name, *last))
+            last = line.names[offset] = &name;
+    }
+}
+
 void name_offsets(DetailedLine& line, const HitMeasure& measure, DataNamer& namer) {
     std::pair<int, uint64_t> best = {-1, 0};
     for (const LineAccesses run : line.by_offset()) {
         const LineAccess* namesake = run.data();
-        const DataName* name = &namer.name_of(namesake->data_location());
+        const DataName* name = &namer.name_of(*namesake);
         for (const LineAccess& access : run) {
             if (access.data == namesake->data && access.address == namesake->address)
                 continue;
-            const DataName& other = namer.name_of(access.data_location());
+            const DataName& other = namer.name_of(access);
             if (how_telling(other) > how_telling(*name))
                 std::tie(namesake, name) = std::pair(&access, &other);
         }
         line.names[run[0].offset] = name;
+        name_further_fields(line, *namesake, widest_of(run), namer);
         if (const std::pair merit(how_telling(*name), AccessSums(run, measure).hits); merit > best)
             std::tie(best, line.chief, line.name) = std::tuple(merit, *namesake, name);
     }
 }
 
-void judge(DetailedLine& line) {
+void judge(DetailedLine& line, LineEvidence evidence) {
+    const auto is_one_datum = [&](const LineAccess& access) {
+        return access.width == 1 || (!line.names.at(access.offset)->field_type.empty() &&
+                                     line.fields_of({&access, 1}).size() == 1);
+    };
+    if (evidence != LineEvidence::data_sources) {
+        line.verdict = judge_by_bytes(line, is_timed(evidence) ? IsOneDatum() : is_one_datum);
+        return;
+    }
     std::array<uint8_t, 256> units{};
     for (const auto& [offset, name] : line.names)
         units[offset] = offset - std::min<uint64_t>(offset, name->offset_in_field);
@@ -97,6 +124,10 @@ AccessParties::AccessParties(LineAccesses accesses, const Topology& topology) {
     }
 }
 
+unsigned widest_of(LineAccesses accesses) {
+    return std::ranges::max(accesses, {}, &LineAccess::width).width;
+}
+
 std::optional<uint64_t> DetailedLine::address() const {
     return chief.address != 0 ? std::optional(chief.address - chief.offset) : std::nullopt;
 }
@@ -118,6 +149,18 @@ std::vector<std::string> DetailedLine::owners() const {
 
 std::vector<LineAccesses> DetailedLine::by_offset() const {
     return runs_by(accesses, [](const LineAccess& access) { return access.offset; });
+}
+
+std::vector<std::string> DetailedLine::fields_of(LineAccesses run) const {
+    const unsigned end = run[0].offset + widest_of(run);
+    auto next = names.find(run[0].offset);
+    const DataName* last = next->second;
+    std::vector<std::string> fields = {last->field};
+    for (next++; next != names.end() && next->first < end; next++) {
+        if (!next->second->field.empty() && !is_same_datum(*next->second, *last))
+            fields.push_back((last = next->second)->field);
+    }
+    return fields;
 }
 
 std::vector<LineAccesses> DetailedLine::by_code(Coalescing coalescing) const {
@@ -146,15 +189,36 @@ void ContentionReport::add_lines(RankedLines ranked, DataNamer& namer) {
     });
     for (DetailedLine& line : lines)
         name_offsets(line, measure, namer);
-    parallel_for(lines.size(), jobs, [&](size_t i, unsigned) { judge(lines[i]); });
+    parallel_for(lines.size(), jobs, [&](size_t i, unsigned) { judge(lines[i], evidence()); });
+}
+
+double ContentionReport::share_of(const AccessSums& sums) const {
+    return evidence() == LineEvidence::data_sources
+               ? percent_of(sums.hits, hits())
+               : percent_of(sums.hit_weight, totals.overlap.hits.period);
+}
+
+double ContentionReport::share_of_time(uint64_t weight) const {
+    return percent_of(weight, totals.overlap.all.period);
+}
+
+bool ContentionReport::has_ips_after_accesses() const {
+    // An x86 watchpoint traps once its instruction is done, and Arm's before.
+    const std::string& machine = session.recording().features.architecture;
+    return evidence() == LineEvidence::watchpoints &&
+           (machine.starts_with("x86") || machine.ends_with("86"));
 }
 
 std::vector<std::string> ContentionReport::event_names() const {
     std::vector<std::string> names;
     std::set<std::string_view> seen;
     for (const RecordedEvent& event : session.recording().events.all()) {
-        if (event.takes_samples() && event.has(PERF_SAMPLE_DATA_SRC) &&
-            seen.insert(event.name).second)
+        const bool is_used = evidence() == LineEvidence::data_sources
+                                 ? event.takes_samples() && event.has(PERF_SAMPLE_DATA_SRC)
+                             : is_timed(evidence())
+                                 ? event.times_accesses() || event.has_nearby_stores()
+                                 : is_watchpoint(event);
+        if (is_used && seen.insert(event.name).second)
             names.push_back(event.name);
     }
     return names;

@@ -17,7 +17,7 @@ struct Coalescing {
 struct AccessSums {
     AccessCounts counts;
     uint64_t hits = 0;
-    // The latency of those.
+    // The latency of those, or the time. See LineAccess::weight.
     uint64_t hit_weight = 0;
 
     AccessSums(LineAccesses accesses, const HitMeasure& measure);
@@ -31,12 +31,15 @@ struct AccessParties {
     AccessParties(LineAccesses accesses, const Topology& topology);
 };
 
+// The width of the widest, or 0 if none is known.
+unsigned widest_of(LineAccesses accesses);
+
 struct DetailedLine {
     std::optional<uint64_t> physical;
     std::optional<uint32_t> node;
     // By offset, and then by what is coalesced.
     std::vector<LineAccess> accesses;
-    // For each offset that was sampled.
+    // For each offset that was sampled, and where a wide access reaches a further field.
     std::map<uint8_t, const DataName*> names;
     // The access that stands for the line, and its name.
     LineAccess chief;
@@ -49,6 +52,8 @@ struct DetailedLine {
     // The variables in it, or its segment's type, in order.
     std::vector<std::string> owners() const;
     std::vector<LineAccesses> by_offset() const;
+    // The fields that a run of by_offset() covers.
+    std::vector<std::string> fields_of(LineAccesses run) const;
     std::vector<LineAccesses> by_code(Coalescing coalescing) const;
 };
 
@@ -65,6 +70,13 @@ struct ContentionReport {
 
     void add_lines(RankedLines ranked, DataNamer& namer);
     uint64_t hits() const { return totals.counts.sum(measure.kinds); }
+    LineEvidence evidence() const { return totals.evidence; }
+    // The percentage of all hits, or of their weight, by which the lines are ranked.
+    double share_of(const AccessSums& sums) const;
+    // The percentage of all the time that was sampled.
+    double share_of_time(uint64_t weight) const;
+    // Whether a sample's instruction is the one after its access.
+    bool has_ips_after_accesses() const;
     std::vector<std::string> event_names() const;
 };
 

@@ -12,6 +12,10 @@ constexpr uint64_t of_process = uint64_t{3} << 62;
 
 }  // namespace
 
+bool LineKey::is_of_kernel() const {
+    return owner == of_kernel;
+}
+
 LineIndex::LineIndex(size_t expected)
     : last_bit_(std::bit_ceil(std::max<size_t>(expected, 1024) * 32) - 1),
       bits_(last_bit_ / 64 + 1) {

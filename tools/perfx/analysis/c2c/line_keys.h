@@ -17,6 +17,7 @@ struct LineKey {
     // In its owner's terms.
     uint64_t start;
 
+    bool is_of_kernel() const;
     bool operator==(const LineKey&) const = default;
     bool operator<(const LineKey& other) const {
         return std::pair(owner, start) < std::pair(other.owner, other.start);

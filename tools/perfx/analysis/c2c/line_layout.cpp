@@ -22,14 +22,11 @@ bool continues(const LinePart& part, const DataName& name) {
 }  // namespace
 
 std::vector<LinePart> layout_of(const DetailedLine& line, uint64_t line_size, DataNamer& namer) {
-    const std::optional<uint64_t> start = line.address();
-    if (!start)
+    if (!line.address())
         return {{0, static_cast<unsigned>(line_size), Kind::unknown, line.name}};
     std::vector<LinePart> parts;
-    LineAccess byte = line.chief;
     for (unsigned offset = 0; offset < line_size; offset++) {
-        byte.address = *start + offset;
-        const DataName& name = namer.name_of(byte.data_location());
+        const DataName& name = namer.name_of(line.chief, offset);
         if (parts.empty() || !continues(parts.back(), name))
             parts.push_back({offset, 0, kind_of(name), &name});
         parts.back().size++;

@@ -37,11 +37,7 @@ public:
           units_(units),
           // No two processes can write one private page, so it was freed and used again.
           by_process_(std::ranges::all_of(accesses, is_private)),
-          // The kernel's data often belongs to a CPU, whichever thread runs there.
-          by_cpu_(std::ranges::all_of(accesses, [](const LineAccess& access) {
-              return access.cpu >= 0 &&
-                     (access.tid <= 0 || is_kernel_memory(access.data_location()));
-          })) {
+          by_cpu_(are_parties_cpus(accesses)) {
         for (const LineAccess& access : accesses)
             at_offset_[{group_of(access), party_of(access), access.offset}].add(access);
         for (const auto& [who, own] : at_offset_) {
@@ -87,10 +83,7 @@ private:
     };
 
     int group_of(const LineAccess& access) const { return by_process_ ? access.pid : 0; }
-    int64_t party_of(const LineAccess& access) const {
-        // Each CPU has its own thread 0.
-        return by_cpu_ || access.tid <= 0 ? -2 - int64_t{access.cpu} : access.tid;
-    }
+    int64_t party_of(const LineAccess& access) const { return perfx::party_of(access, by_cpu_); }
 
     double of_others(const Who& who, int unit, uint64_t Uses::*count) const {
         return static_cast<double>(in_unit_.at({who.group, everyone, unit}).*count -
@@ -128,13 +121,9 @@ private:
     }
 
     std::string reason(std::string_view verdict) const {
+        if (verdict != "unknown")
+            return reason_for(verdict, by_cpu_);
         const std::string_view party = by_cpu_ ? "CPU" : "thread";
-        if (verdict == "false")
-            return fmt::format("{}s wait for the line because others write elsewhere in it", party);
-        if (verdict == "true")
-            return fmt::format("{}s use the very data that others write", party);
-        if (verdict == "both")
-            return fmt::format("{}s share some of its data, and the rest suffers with it", party);
         const auto differs = [&](const LineAccess& access) {
             return party_of(access) != party_of(accesses_[0]);
         };
@@ -153,6 +142,28 @@ private:
 };
 
 }  // namespace
+
+bool are_parties_cpus(std::span<const LineAccess> accesses) {
+    return std::ranges::all_of(accesses, [](const LineAccess& access) {
+        return access.cpu >= 0 && (access.tid <= 0 || is_kernel_memory(access.data_location()));
+    });
+}
+
+int64_t party_of(const LineAccess& access, bool by_cpu) {
+    // Each CPU has its own thread 0.
+    return by_cpu || access.tid <= 0 ? -2 - int64_t{access.cpu} : access.tid;
+}
+
+std::string reason_for(std::string_view verdict, bool by_cpu) {
+    const std::string_view party = by_cpu ? "CPU" : "thread";
+    if (verdict == "false")
+        return fmt::format("{}s wait for the line because others write elsewhere in it", party);
+    if (verdict == "true")
+        return fmt::format("{}s use the very data that others write", party);
+    if (verdict == "both")
+        return fmt::format("{}s share some of its data, and the rest suffers with it", party);
+    return {};
+}
 
 std::optional<double> SharingEvidence::false_percent() const {
     const double all = for_false + for_true;
@@ -184,6 +195,10 @@ PaddingAdvice LineVerdict::padding() const {
                             "line, and padding would end that. The rest is for data that the {}s "
                             "do share.",
                             whole.false_percent().value_or(0), party)};
+    if (is_of_watchpoints)
+        return {"The watchpoints do not show whether padding would help.",
+                "Give each datum a watchpoint of its own, as wide as it is, and one for writes "
+                "beside any with rw."};
     return {"The samples do not show whether padding would help.",
             fmt::format("That takes samples of two {}s on the line, one of which writes it. Record "
                         "loads and stores for longer, on every CPU.",

@@ -41,7 +41,15 @@ struct LineVerdict {
     std::string reason;
     // Those who share the line are CPUs, and not threads.
     bool by_cpu = false;
+    bool is_of_watchpoints = false;
 };
+
+// The kernel's data often belongs to a CPU, whichever thread runs there.
+bool are_parties_cpus(std::span<const LineAccess> accesses);
+// A number for the access's thread or CPU.
+int64_t party_of(const LineAccess& access, bool by_cpu);
+// LineVerdict::reason, or an empty text for an unknown verdict.
+std::string reason_for(std::string_view verdict, bool by_cpu);
 
 // `units` has, for each offset, where its datum starts: the field if that is known, or itself.
 LineVerdict judge_line(std::span<const LineAccess> accesses, std::span<const uint8_t> units);

@@ -36,6 +36,10 @@ enum Kind : unsigned {
     store_l1_hit,
     store_l1_miss,
     store_other,
+    // No data source says these two. The first is a watchpoint's access of either kind, and the
+    // second a sample from a time at which its line was contended.
+    load_or_store,
+    overlapping,
     count,
 };
 

@@ -74,6 +74,8 @@ void write_contention_json(const ContentionReport& report, bool with_source, Jso
                                 {"display", report.measure.name},
                                 {"line_size", report.line_size},
                                 {"hits", report.hits()}});
+    if (is_timed(report.evidence()))
+        json.members({{"time_unit", report.evidence() == LineEvidence::clock ? "ns" : "cycles"}});
     json.new_line(1).name("totals");
     NestedRows(tables.summary(), json).open(0).close();
     json.new_line(1).name("lines").open_array();

@@ -20,10 +20,13 @@ constexpr size_t most_detail_rows = 128;
 struct Party {
     std::string name;
     std::map<uint8_t, AccessCounts> by_offset = {};
+    // That of the widest access at each offset.
+    std::map<uint8_t, uint8_t> widths = {};
     uint64_t samples = 0;
 
     void add(const LineAccess& access) {
         by_offset[access.offset].add(access.kinds, access.samples);
+        widths[access.offset] = std::max(widths[access.offset], access.width);
         samples += access.samples;
     }
 };
@@ -65,10 +68,13 @@ std::vector<Party> parties_of(const DetailedLine& line, const History& history) 
 Json party_json(const Party& party, const HitMeasure& measure) {
     std::vector<Json> marks;
     marks.reserve(party.by_offset.size());
-    for (const auto& [offset, counts] : party.by_offset)
-        marks.emplace_back(std::vector<uint64_t>{offset, counts.of[tally::loads],
-                                                 counts.of[tally::stores], counts.of[tally::locked],
-                                                 counts.sum(measure.kinds)});
+    for (const auto& [offset, counts] : party.by_offset) {
+        std::vector<uint64_t> mark = {offset, counts.of[tally::loads], counts.of[tally::stores],
+                                      counts.of[tally::locked], counts.sum(measure.kinds)};
+        if (party.widths.at(offset) > 0)
+            mark.insert(mark.end(), {party.widths.at(offset), counts.of[tally::load_or_store]});
+        marks.emplace_back(mark);
+    }
     return json_object({{"name", party.name}, {"marks", marks}});
 }
 
@@ -109,10 +115,12 @@ Views contention_views(const ContentionReport& report, DataNamer& namer, KernelM
     Facts totals;
     for (const SummaryCount& count : summary_of(report)) {
         if (count.is_basic || count.value > 0 || style.only_summary)
-            totals.emplace_back(trim(count.label), grouped(count.value));
+            totals.emplace_back(trim(count.label), count.text.empty()
+                                                       ? grouped(count.value)
+                                                       : std::string(trim(count.text)));
     }
     totals.emplace_back("Events", fmt::to_string(fmt::join(report.event_names(), ", ")));
-    totals.emplace_back("Ranked by", report.measure.words);
+    totals.emplace_back("Ranked by", ranking_of(report));
     Views views = {fold_view("Totals", report.lines.empty(), {facts_view(totals)})};
     if (report.lines.empty())
         return views;

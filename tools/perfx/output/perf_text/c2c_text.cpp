@@ -51,12 +51,12 @@ private:
         banner("Trace Event Information");
         for (const SummaryCount& count : summary_of(report_)) {
             if (count.is_basic || count.value > 0 || style_.only_summary)
-                line(count.label, count.value);
+                line(count.label, count.text.empty() ? std::to_string(count.value) : count.text);
         }
         std::string_view label = "Events";
         for (const std::string& event : report_.event_names())
             line(std::exchange(label, ""), printable(event));
-        line("Cachelines sort on", report_.measure.words);
+        line("Cachelines sort on", ranking_of(report_));
     }
 
     void write_details(size_t index) {

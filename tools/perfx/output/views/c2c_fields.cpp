@@ -4,8 +4,59 @@
 #include <fmt/core.h>
 
 namespace perfx {
+namespace {
+
+std::vector<SummaryCount> overlap_summary(const ContentionReport& report) {
+    using namespace tally;
+    const ContentionTotals& totals = report.totals;
+    const OverlapTotals& overlap = totals.overlap;
+    const auto& of = totals.counts.of;
+    const bool has_time = is_timed(report.evidence());
+    std::vector<SummaryCount> counts = {
+        {"records", "Total records", of[records], true},
+        {"loads", "Load Operations", of[loads], has_time},
+        {"stores", "Store Operations", of[stores], true},
+    };
+    const auto time = [&](std::string_view name, std::string_view label, const PeriodSum& sum,
+                          bool is_basic) {
+        return SummaryCount{
+            name, label, sum.period, is_basic,
+            fmt::format("{:>10} ({:.1f}%)", time_text(sum.period, report.evidence()),
+                        report.share_of_time(sum.period))};
+    };
+    if (has_time)
+        counts.insert(
+            counts.end(),
+            {{"locked", "Locked Load/Store Operations", of[locked], false},
+             {"other_records", "Neither load nor store", of[records] - overlap.at_accesses.samples,
+              false},
+             {"without_addr", "No address", totals.without_address, false},
+             {"nearby_stores", "Stores found near samples", overlap.nearby_stores, false},
+             {"cpu_time", "Sampled CPU time", overlap.all.period, true,
+              time_text(overlap.all.period, report.evidence())},
+             time("access_time", "  At loads and stores", overlap.at_accesses, true),
+             time("unresolved_time", "  With no known address", overlap.unresolved, false),
+             time("contended_time", "  At contended lines", overlap.hits, true),
+             {"parallel_ns", "Threads ran at once for", overlap.parallel_time, true,
+              time_text(overlap.parallel_time, LineEvidence::clock)}});
+    else
+        counts.push_back({"loads_or_stores", "Load or store, unknown", of[load_or_store], false});
+    counts.insert(counts.end(),
+                  {{"without_phys_addr", "Only a virtual address", totals.only_virtual, false},
+                   {"undecided_lines", "Undecided Cache Lines", overlap.undecided_lines, false},
+                   {"contended_lines", "Contended Cache Lines", report.line_count, true}});
+    return counts;
+}
+
+}  // namespace
+
+std::string_view ranking_of(const ContentionReport& report) {
+    return is_timed(report.evidence()) ? "time under contention" : report.measure.words;
+}
 
 std::vector<SummaryCount> summary_of(const ContentionReport& report) {
+    if (report.evidence() != LineEvidence::data_sources)
+        return overlap_summary(report);
     using namespace tally;
     const ContentionTotals& totals = report.totals;
     const auto& of = totals.counts.of;
@@ -50,7 +101,8 @@ const CodeName& CodeNames::of(const LineAccess& access) {
     if (code.binary == nullptr)
         return name;
     name.binary = code.binary->short_name;
-    if (const Symbol* symbol = session_.symbol_at(*code.binary, code.symbol_address)) {
+    const uint64_t in_access = code.symbol_address - (is_after_access_ ? 1 : 0);
+    if (const Symbol* symbol = session_.symbol_at(*code.binary, in_access)) {
         name.symbol = session_.name_of(*symbol);
         name.offset -= symbol->start;
     }
@@ -59,7 +111,7 @@ const CodeName& CodeNames::of(const LineAccess& access) {
     const auto line_text = [](const std::optional<SourceLine>& line) {
         return line ? fmt::format("{}:{}", line->path, line->line) : "";
     };
-    const auto frames = session_.frames_at(*code.binary, code.symbol_address, true);
+    const auto frames = session_.frames_at(*code.binary, in_access, true);
     name.source = line_text(frames[0].line);
     for (size_t i = 0; frames.size() > 1 && i < frames.size(); i++)
         name.frames.emplace_back(session_.name_of(*frames[i].function),

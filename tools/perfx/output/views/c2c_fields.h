@@ -14,9 +14,14 @@ struct SummaryCount {
     uint64_t value;
     // Text leaves the others out while they are 0.
     bool is_basic;
+    // What people see, if that is not the number.
+    std::string text = {};
 };
 
 std::vector<SummaryCount> summary_of(const ContentionReport& report);
+
+// What the lines are ranked by, in words.
+std::string_view ranking_of(const ContentionReport& report);
 
 // Each is empty if it is unknown.
 struct CodeName {
@@ -32,14 +37,16 @@ struct CodeName {
 
 class CodeNames {
 public:
-    CodeNames(const Session& session, bool with_source)
-        : session_(session), with_source_(with_source) {}
+    CodeNames(const ContentionReport& report, bool with_source)
+        : session_(report.session),
+          with_source_(with_source),
+          is_after_access_(report.has_ips_after_accesses()) {}
 
     const CodeName& of(const LineAccess& access);
 
 private:
     const Session& session_;
-    const bool with_source_;
+    const bool with_source_, is_after_access_;
     std::map<std::pair<const Binary*, uint64_t>, CodeName> names_;
 };
 

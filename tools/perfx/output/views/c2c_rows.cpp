@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "output/views/c2c_rows.h"
 
-#include "base/percent.h"
-
 namespace perfx {
 namespace {
 
@@ -25,14 +23,6 @@ Value id_value(int id) {
 void add_verdict(const SharingEvidence& evidence, RowWriter& table) {
     table.value("sharing", std::string(evidence.verdict()));
     table.number("false_share", Column::Kind::percent, number_of(evidence.false_percent()));
-}
-
-void add_sums(const AccessSums& sums, RowWriter& table) {
-    table.count("hits", sums.hits);
-    table.number("hit_latency", Column::Kind::mean, number_of(sums.mean_hit_weight()));
-    table.count("loads", sums.counts.of[tally::loads]);
-    table.count("stores", sums.counts.of[tally::stores]);
-    table.count("locked", sums.counts.of[tally::locked]);
 }
 
 // The distinct variables or fields in the line, in order of offset.
@@ -71,13 +61,17 @@ Table ContentionRows::lines(std::span<const DetailedLine> lines, uint64_t first_
                     name.kind == DataKind::unknown ? Value() : std::string(name_of(name.kind)));
         table.value("variable", text_value(name.variable));
         table.value("type", text_value(name.type));
-        table.number("share", Column::Kind::percent, percent_of(sums.hits, report_.hits()));
+        table.number("share", Column::Kind::percent, report_.share_of(sums));
         add_verdict(line.verdict.whole, table);
         add_sums(sums, table);
-        table.count("lcl_hitm", sums.counts.of[tally::local_hitm]);
-        table.count("rmt_hitm", sums.counts.of[tally::remote_hitm]);
-        table.count("lcl_peer", sums.counts.of[tally::local_peer]);
-        table.count("rmt_peer", sums.counts.of[tally::remote_peer]);
+        const auto snooped = [&](tally::Kind kind) {
+            return report_.evidence() == LineEvidence::data_sources ? Number(sums.counts.of[kind])
+                                                                    : Number();
+        };
+        table.count("lcl_hitm", snooped(tally::local_hitm));
+        table.count("rmt_hitm", snooped(tally::remote_hitm));
+        table.count("lcl_peer", snooped(tally::local_peer));
+        table.count("rmt_peer", snooped(tally::remote_peer));
         add_parties(line.accesses, table);
         table.value("variables", names_in(line, &DataName::variable));
         table.value("fields", names_in(line, &DataName::field));
@@ -105,7 +99,7 @@ Table ContentionRows::offsets(const DetailedLine& line) const {
     RowWriter table;
     for (const LineAccesses run : line.by_offset()) {
         table.start_row();
-        add_field(line, run[0].offset, table);
+        add_field(line, run, table);
         add_verdict(line.verdict.of_offset.at(run[0].offset), table);
         add_sums({run, report_.measure}, table);
         add_parties(run, table);
@@ -129,18 +123,37 @@ Table ContentionRows::code_with_line(const DetailedLine& line, uint64_t index) {
         table.count("index", index);
         table.value("phys_line", hex_value(line.physical));
         table.value("sharing", std::string(line.verdict.whole.verdict()));
-        add_field(line, run[0].offset, table);
+        add_field(line, run, table);
         add_code(run, table);
     }
     return table.finish();
 }
 
-void ContentionRows::add_field(const DetailedLine& line, uint8_t offset, RowWriter& table) const {
+void ContentionRows::add_sums(const AccessSums& sums, RowWriter& table) const {
+    const bool has_latency = report_.evidence() == LineEvidence::data_sources;
+    table.count("hits", sums.hits);
+    table.number("hit_latency", Column::Kind::mean,
+                 has_latency ? number_of(sums.mean_hit_weight()) : Number());
+    table.count("loads", sums.counts.of[tally::loads]);
+    table.count("stores", sums.counts.of[tally::stores]);
+    table.count("locked", report_.evidence() == LineEvidence::watchpoints
+                              ? Number()
+                              : Number(sums.counts.of[tally::locked]));
+    if (is_timed(report_.evidence())) {
+        table.count("time", sums.hit_weight);
+        table.number("time_share", Column::Kind::percent, report_.share_of_time(sums.hit_weight));
+    }
+}
+
+void ContentionRows::add_field(const DetailedLine& line, LineAccesses run, RowWriter& table) const {
+    const uint8_t offset = run[0].offset;
     const DataName& name = *line.names.at(offset);
     table.count("offset", uint64_t{offset});
     table.value("variable", text_value(name.variable));
     table.value("field", text_value(name.field));
     table.value("field_type", text_value(name.field_type));
+    if (report_.evidence() != LineEvidence::data_sources)
+        table.count("width", widest_of(run) > 0 ? Number(uint64_t{widest_of(run)}) : Number());
 }
 
 void ContentionRows::add_code(LineAccesses run, RowWriter& table) {

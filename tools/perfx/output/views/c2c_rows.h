@@ -10,7 +10,7 @@ namespace perfx {
 class ContentionRows {
 public:
     ContentionRows(const ContentionReport& report, bool with_source)
-        : report_(report), code_names_(report.session, with_source) {}
+        : report_(report), code_names_(report, with_source) {}
 
     // The totals, as one row.
     Table summary() const;
@@ -26,7 +26,8 @@ public:
     Table code_with_line(const DetailedLine& line, uint64_t index);
 
 private:
-    void add_field(const DetailedLine& line, uint8_t offset, RowWriter& table) const;
+    void add_field(const DetailedLine& line, LineAccesses run, RowWriter& table) const;
+    void add_sums(const AccessSums& sums, RowWriter& table) const;
     void add_code(LineAccesses run, RowWriter& table);
     void add_parties(LineAccesses accesses, RowWriter& table) const;
     Value comm_of(const LineAccess& access) const;

@@ -68,18 +68,34 @@ ContentionTable finish_table(RowWriter& rows, std::string name, std::string left
 
 }  // namespace
 
+void ContentionTables::add_hits(const AccessSums& sums, RowWriter& table) const {
+    if (is_timed(report_.evidence()))
+        table.number(fmt::format("Time ({})", shown_time_unit(report_.evidence())), Kind::mean,
+                     static_cast<double>(sums.hit_weight) * shown_time_scale);
+    else
+        table.count(measure_.heading, sums.hits);
+}
+
+std::string ContentionTables::hits_text(uint64_t hits, uint64_t weight) const {
+    return is_timed(report_.evidence()) ? time_text(weight, report_.evidence())
+                                        : fmt::format("{} {}", hits, measure_.words);
+}
+
 ContentionTable ContentionTables::lines() const {
     RowWriter table;
-    uint64_t shown_hits = 0;
+    uint64_t shown_hits = 0, shown_weight = 0;
     for (size_t i = 0; i < report_.lines.size(); i++) {
         const DetailedLine& line = report_.lines[i];
         const AccessSums sums(line.accesses, measure_);
         const AccessParties parties(line.accesses, topology_);
         shown_hits += sums.hits;
+        shown_weight += sums.hit_weight;
         table.start_row();
         table.count("Index", i);
-        table.number("Share", Kind::percent, percent_of(sums.hits, report_.hits()));
-        table.count(measure_.heading, sums.hits);
+        table.number("Share", Kind::percent, report_.share_of(sums));
+        add_hits(sums, table);
+        if (is_timed(report_.evidence()))
+            table.number("CPU Time", Kind::percent, report_.share_of_time(sums.hit_weight));
         if (measure_.kinds == tally::hitm || measure_.is_peer())
             table.count("Remote", sums.counts.of[measure_.remote()]);
         add_loads_and_stores(sums, table);
@@ -96,8 +112,9 @@ ContentionTable ContentionTables::lines() const {
         return finish_table(table, "lines");
     return finish_table(
         table, "lines",
-        fmt::format("Not shown: {}, with {} {}. --show-all lists every line.",
-                    counted(left, "line"), report_.hits() - shown_hits, measure_.words));
+        fmt::format("Not shown: {}, with {}. --show-all lists every line.", counted(left, "line"),
+                    hits_text(report_.hits() - std::min(shown_hits, report_.hits()),
+                              report_.totals.overlap.hits.period - shown_weight)));
 }
 
 std::string ContentionTables::title(size_t index) const {
@@ -150,14 +167,17 @@ ContentionTable ContentionTables::offsets(const DetailedLine& line) const {
         const std::string_view verdict = line.verdict.of_offset.at(run[0].offset).verdict();
         table.start_row();
         table.text("Offset", fmt::format("{:#04x}", run[0].offset));
-        table.count(measure_.heading, sums.hits);
+        table.text("Size", widest_of(run) > 0 ? std::to_string(widest_of(run)) : "");
+        add_hits(sums, table);
         add_loads_and_stores(sums, table);
         table.text("Sharing", std::string(verdict == "unknown" ? "-" : verdict));
         table.text("Readers", or_dash(list(parties.readers)));
         table.text("Writers", or_dash(list(parties.writers)));
+        if (report_.evidence() == LineEvidence::watchpoints)
+            table.text("Threads", list(parties.tids));
         table.text("CPUs", list(parties.cpus));
         table.text("Nodes", list(parties.nodes));
-        table.text("Field", line.names.at(run[0].offset)->field);
+        table.text("Field", fmt::to_string(fmt::join(line.fields_of(run), ", ")));
     }
     return finish_table(table, "offsets");
 }
@@ -196,17 +216,19 @@ ContentionTable ContentionTables::code(const DetailedLine& line) {
     const Coalescing by = report_.coalescing;
     const std::vector<LineAccesses> rows = line.by_code(by), chosen = chosen_rows(rows);
     const AccessSums whole(line.accesses, measure_);
-    uint64_t hits_left = whole.hits;
+    uint64_t hits_left = whole.hits, weight_left = whole.hit_weight;
     RowWriter table;
     for (const LineAccesses run : chosen) {
         const LineAccess& first = run[0];
         const AccessSums sums(run, measure_);
         hits_left -= sums.hits;
+        weight_left -= sums.hit_weight;
         table.start_row();
         table.text("Offset", fmt::format("{:#04x}", first.offset));
-        table.count(measure_.heading, sums.hits);
+        add_hits(sums, table);
         add_loads_and_stores(sums, table);
-        table.number("Cycles", Kind::mean, number_of(sums.mean_hit_weight()));
+        if (report_.evidence() == LineEvidence::data_sources)
+            table.number("Cycles", Kind::mean, number_of(sums.mean_hit_weight()));
         if (by.pid || by.tid)
             table.text("Pid", std::to_string(first.pid));
         if (by.tid)
@@ -221,8 +243,8 @@ ContentionTable ContentionTables::code(const DetailedLine& line) {
         return finish_table(table, "code");
     return finish_table(
         table, "code",
-        fmt::format("Not shown: {}, with {} {}.", counted(rows.size() - chosen.size(), "row"),
-                    hits_left, measure_.words));
+        fmt::format("Not shown: {}, with {}.", counted(rows.size() - chosen.size(), "row"),
+                    hits_text(hits_left, weight_left)));
 }
 
 void ContentionTables::add_code(const LineAccess& access, RowWriter& table) {

@@ -32,7 +32,7 @@ public:
           measure_(report.measure),
           topology_(report.session.topology()),
           style_(style),
-          code_names_(report.session, style.with_source) {}
+          code_names_(report, style.with_source) {}
 
     ContentionTable lines() const;
     // With the verdict and its reason.
@@ -43,6 +43,8 @@ public:
     ContentionTable code(const DetailedLine& line);
 
 private:
+    void add_hits(const AccessSums& sums, RowWriter& table) const;
+    std::string hits_text(uint64_t hits, uint64_t weight) const;
     std::string threads_text(const DetailedLine& line) const;
     std::vector<LineAccesses> chosen_rows(const std::vector<LineAccesses>& rows) const;
     void add_code(const LineAccess& access, RowWriter& table);

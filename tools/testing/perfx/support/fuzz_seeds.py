@@ -11,6 +11,7 @@ from pathlib import Path
 import jitdump_data
 import perf_data
 import spe_data
+import timed_data
 
 # fuzz/recording.cpp picks a command by the input's size.
 COMMANDS = 20
@@ -39,6 +40,7 @@ def recordings():
                 recording.compress(kind)
             yield from (recording.file(), recording.pipe(), recording.file(finished=False))
         yield perf_data.with_shared_pages(order).file()
+        yield from (made.file() for made in timed_data.small_recordings(order))
         yield jitdump_data.with_a_stored_dump(order).file()
         yield from (with_spe(order).file(), with_spe(order).pipe())
     for path in sorted(SHARED.glob("recordings/*/*")):

@@ -29,6 +29,9 @@ class Event:
     sample_id_all: bool = True
     backward: bool = False
     clock: int | None = None
+    # The type, address and length of a breakpoint.
+    watched: tuple = (0, 0, 0)
+    sig_data: int = 0
 
 
 @dataclasses.dataclass
@@ -233,9 +236,10 @@ class Recording:
                                  (18, 1, event.sample_id_all), (25, 1, event.clock is not None),
                                  (27, 1, event.backward)])
         return (self.pack("IIQQQQ", event.type, self.attr_size, event.config, event.period,
-                          event.fields, event.read_format) + flags + bytes(24)
-                + self.pack("QQ4xiQ", event.branch_type, event.registers, event.clock or 0,
-                            event.registers)
+                          event.fields, event.read_format) + flags
+                + self.pack("4xIQQ", *event.watched)
+                + self.pack("QQ4xiQ16xQ", event.branch_type, event.registers, event.clock or 0,
+                            event.registers, event.sig_data)
                 ).ljust(self.attr_size, b"\0")[:self.attr_size]
 
     def all_features(self):

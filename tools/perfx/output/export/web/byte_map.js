@@ -41,14 +41,17 @@ function partText({kind, name, type}) {
     return kind === "padding" ? "padding" : kind === "field" ? `${name} (${type})` : name;
 }
 
-// A sample does not say how wide its access is, so a mark covers its field, or else one byte.
+// Where a sample does not say how wide its access is, a mark covers its field, or else one byte.
+// The `unsure` accesses are those of a watchpoint for both reads and writes.
 function marksOf(party, partAt) {
-    return party.marks.map(([offset, loads, stores, locked, hits], i) => {
+    return party.marks.map(([offset, loads, stores, locked, hits, width, unsure], i) => {
         const part = partAt(offset);
         const next = i + 1 < party.marks.length ? party.marks[i + 1][0] : Infinity;
-        const end = Math.min(part.kind === "field" ? part.offset + part.size : offset + 1, next);
-        const use = stores + locked === 0 ? "reads" : loads === 0 ? "writes" : "both";
-        return {offset, end, next, loads, stores, locked, hits, use};
+        const size = width ?? (part.kind === "field" ? part.offset + part.size - offset : 1);
+        const end = Math.min(offset + size, next);
+        const known = stores + locked === 0 ? "reads" : loads === 0 ? "writes" : "both";
+        const use = unsure && loads + stores === 0 ? "unsure" : known;
+        return {offset, end, next, loads, stores, locked, hits, use, width, unsure};
     });
 }
 
@@ -99,7 +102,7 @@ class ByteStrip {
     // A mark that goes on from the strip before has its figure only there.
     mark(mark, y) {
         const [offset, size] = this.clip(mark.offset, mark.end);
-        const letters = {reads: "R", writes: "W", both: "RW"}[mark.use];
+        const letters = {reads: "R", writes: "W", both: "RW", unsure: "?"}[mark.use];
         const hasFigure = mark.hits > 0 && offset === mark.offset;
         const text = hasFigure ? `${letters} ${grouped(mark.hits)}` : letters;
         const width = size * this.step;
@@ -148,12 +151,15 @@ function drawByteMap(view, isNarrow) {
         const place = `${hexOffset(offset)} ${partText(partAt(offset))}`.trim();
         return `${parties[row].name} at ${place}: ` + (!mark ? "no samples"
             : `${counted(mark.loads, "load")}, ${counted(mark.stores, "store")}, ` +
+              (mark.unsure ? `${grouped(mark.unsure)} of either kind, ` : "") +
               `${grouped(mark.locked)} locked; ${view.hits}: ${grouped(mark.hits)}`);
     });
     return html("div", {class: "byte-map"}, details, scroller(chart),
         legend("", [["reads", "R: reads"], ["writes", "W: writes"], ["both", "RW: both"],
+                    ...marks.flat().some(mark => mark.use === "unsure")
+                        ? [["unsure", "?: reads or writes"]] : [],
                     ["waits", `has ${view.hits}, with their number if it fits`]]),
-        parts.every(part => part.kind !== "field") &&
+        parts.every(part => part.kind !== "field") && marks.flat().some(mark => !mark.width) &&
             note("No type is known, so a mark is the first byte of an access. " +
                  "DWARF gives a variable's fields, and c2c's --type-of a mapping's."));
 }
