@@ -54,7 +54,7 @@ OF_SHAPES = (Case("store-beside-load", "false", ("data.first", "data.second")),
              Case("read-table"))
 
 
-def _lines(directory: Path, program: str, shape: str, user: int | None) -> list[dict[str, Any]]:
+def _report(directory: Path, program: str, shape: str, user: int | None) -> Any:
     for arguments in ["record", f"./{program}", shape], ["report", "--format", "json"]:
         done = subprocess.run(["./perfx", "c2c", *arguments], cwd=directory, capture_output=True,
                               text=True, user=user, group=user,
@@ -62,18 +62,21 @@ def _lines(directory: Path, program: str, shape: str, user: int | None) -> list[
         if done.returncode:
             raise Failure(f"`perfx c2c {' '.join(arguments)}` failed", done.stderr.strip())
     (directory / "perf.data").unlink()
-    lines: list[dict[str, Any]] = json.loads(done.stdout)["lines"]
-    return lines
+    return json.loads(done.stdout)
 
 
 def _try(directory: Path, program: str, case: Case, runs: int, user: int | None = None) -> None:
-    results = [_lines(directory, program, case.shape, user) for _ in range(runs)]
+    reports = [_report(directory, program, case.shape, user) for _ in range(runs)]
+    results = [report["lines"] for report in reports]
     wrong = [lines for lines in results if not case.is_met_by(lines)]
     shares = [lines[0]["time_share"] for lines in results if lines]
     share = f"{statistics.median(shares):.1f}%" if shares else "-"
     name = case.shape + ", unprivileged" * (user is not None)
     print(f"  {program:14}{name:32}{case.sharing or 'none':10}{share:>8}"
           f"{runs - len(wrong):5} of {runs:<4}{verdict(not wrong)}", flush=True)
+    if serial := sum(report["totals"]["parallel_ns"] < 10**7 for report in reports
+                     if not case.is_met_by(report["lines"])):
+        print(f"    In {serial} of the misses, the scheduler did not run the threads at once.")
     for lines in wrong[:1]:
         print("    got", [(line["sharing"], line["mapping"], line["fields"]) for line in lines[:3]])
 

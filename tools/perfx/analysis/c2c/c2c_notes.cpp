@@ -100,7 +100,9 @@ std::vector<std::string> timed_notes(const ContentionReport& report) {
 
 std::vector<std::string> watchpoint_notes(const ContentionReport& report) {
     if (report.line_count == 0)
-        return {"No contention: no CPU wrote watched bytes while another used those of that line."};
+        return {
+            "No contention: no watched line was written by one CPU while another was using it. "
+            "Threads need a free CPU each for that."};
     std::vector<std::string> notes = {
         "Watchpoints count the accesses to the watched bytes, and do not show what they cost."};
     if (report.totals.counts.of[tally::load_or_store] > 0)

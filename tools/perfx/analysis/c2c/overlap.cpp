@@ -74,7 +74,12 @@ struct Tally {
         writes += other.writes;
     }
 
-    bool is_convincing(bool is_of_clock) const {
+    bool is_suggestive() const {
+        return score > 1 && std::min(meetings[0], meetings[1]) >= 1 && writes >= 3 &&
+               in_parallel >= 3 && short_turn_score > -2;
+    }
+
+    bool is_convincing(bool is_of_clock, size_t parties) const {
         const double all = meetings[0] + meetings[1];
         // A stray sample makes two meetings, and one write.
         if (all < 6 || writes < 4)
@@ -83,11 +88,12 @@ struct Tally {
         if (is_of_clock ? in_parallel < std::max(3.0, all / 20) : returns < 3)
             return false;
         // A line that is used only around a handover passes one way, and does not come back soon.
-        const double expected_returns = all * std::max(repeats, all) / samples;
+        const double expected_returns =
+            all * std::max(repeats, all / static_cast<double>(parties - 1)) / samples;
         if (std::min(meetings[0], meetings[1]) < all / 10 ||
             (expected_returns >= 2 && returns < expected_returns / 4))
             return false;
-        return short_turn_score > -1;
+        return short_turn_score > 0;
     }
 };
 
@@ -289,7 +295,7 @@ Overlap find_overlap(std::span<const LineUse> uses, bool by_cpu, const OverlapRu
 
     const double one_handover = std::log(turn / tick) + 1;
     Overlap result = {{}, one_handover};
-    Tally total, tally;
+    Tally whole, total, tally;
     Stretch stretch = {};
     bool is_open = false;
     MeetingFinder walk(numbered, parties, rules, turn);
@@ -302,6 +308,7 @@ Overlap find_overlap(std::span<const LineUse> uses, bool by_cpu, const OverlapRu
             is_open = true;
         }
         tally.add(step.tally);
+        whole.add(step.tally);
         if (!step.met || !ends_stretch(meetings, meeting++, turn))
             continue;
         is_open = false;
@@ -315,7 +322,10 @@ Overlap find_overlap(std::span<const LineUse> uses, bool by_cpu, const OverlapRu
     // A CPU is always running, and the kernel's threads are often sampled only once in a row.
     if (by_cpu)
         total.in_parallel = total.meetings[0] + total.meetings[1];
-    return total.is_convincing(rules.runs != nullptr) ? result : Overlap();
+    if (!total.is_convincing(rules.runs != nullptr, parties))
+        result = {};
+    result.is_suggested = whole.is_suggestive();
+    return result;
 }
 
 }  // namespace perfx

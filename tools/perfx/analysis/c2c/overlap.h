@@ -42,6 +42,8 @@ struct Overlap {
     std::vector<Stretch> stretches;
     // A line with no contention scores s or more with a chance of about exp(-s).
     double score = 0;
+    // The samples lean towards contention, whether or not they show it.
+    bool is_suggested = false;
 
     bool covers(uint64_t time) const;
 };

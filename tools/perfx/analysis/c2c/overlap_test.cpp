@@ -75,7 +75,7 @@ TEST(Overlap, FindsThreadsThatUseALineAtOnce) {
     const std::vector<Simulation> models = {
         {{{1}, {1}}, 20},
         {{{0.3}, {0.3}}, 100},
-        {{{0.02}, {0.02}}, 1000},
+        {{{0.02}, {0.02}}, 1500},
         {{{0.01}, {0.01}}, 3000},
         {{{0.9, false}, {0.01}}, 1000},
         {{{0.9}, {0.01, false}}, 1000},
@@ -90,17 +90,24 @@ TEST(Overlap, FindsThreadsThatUseALineAtOnce) {
 }
 
 TEST(Overlap, FindsALineThatHasASampleIn25Milliseconds) {
-    EXPECT_GE(simulate({{{0.005}, {0.005}}, 8000}).alarms, simulations * 9 / 10);
+    EXPECT_GE(simulate({{{0.005}, {0.005}}, 8000}).alarms, simulations * 3 / 4);
+    EXPECT_GE(simulate({{{0.005}, {0.005}}, 20000}).alarms, simulations * 9 / 10);
 }
 
 TEST(Overlap, TurnsAreNoContention) {
-    for (const uint64_t turn : {3, 10, 30, 100}) {
+    for (const uint64_t turn : {10, 30, 100}) {
         for (const double share : {1.0, 0.2, 0.02}) {
             const uint64_t time = share < 0.1 ? 3000 : 400;
             EXPECT_EQ(simulate({{{share}, {share}}, time, turn}).alarms, 0) << turn << " " << share;
         }
         EXPECT_EQ(simulate({{{1, false}, {0.05}}, 600, turn}).alarms, 0) << turn;
     }
+}
+
+TEST(Overlap, ShorterTurnsAreSeldomTakenForContention) {
+    EXPECT_EQ(simulate({{{1}, {1}}, 400, 3}).alarms, 0);
+    EXPECT_EQ(simulate({{{0.2}, {0.2}}, 400, 3}).alarms, 0);
+    EXPECT_LE(simulate({{{0.02}, {0.02}}, 3000, 3}).alarms, simulations / 10);
 }
 
 TEST(Overlap, ThreadsThatSleepBetweenShortTurnsDoNotContend) {

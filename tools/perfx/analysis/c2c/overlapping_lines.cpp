@@ -308,7 +308,7 @@ struct TestedLines {
     std::vector<TestedLine> overlapping;
     // The lines on which a write could have met another party.
     uint64_t possible_samples = 0;
-    // The watched lines that would be contended if what may be writes were.
+    // These have too few samples, or only those of watchpoints that may be reads.
     uint64_t undecided = 0;
 
     void add(const LineKey& key, std::vector<LineUse>& uses, const LineSurvey& survey) {
@@ -327,6 +327,8 @@ struct TestedLines {
             for (LineUse& use : uses)
                 use.writes = true;
             undecided += find_overlap(uses, by_cpu, rules).score >= least_score ? 1 : 0;
+        } else if (overlap.is_suggested) {
+            undecided++;
         }
     }
 

@@ -13,7 +13,9 @@ import guests
 import pytest
 from lib.cache import REPO
 
-PAGES = sorted((REPO / "Documentation/tools/perfx/guide").glob("*.rst"))
+GUIDE = REPO / "Documentation/tools/perfx/guide"
+# False sharing takes a real machine's caches, so host/test_false_sharing.py checks that page.
+PAGES = sorted(set(GUIDE.glob("*.rst")) - {GUIDE / "false-sharing.rst"})
 SCALES = {"": 1, "k": 1e3, "M": 1e6, "G": 1e9, "u": 1e3, "m": 1e6}
 
 
