@@ -17,6 +17,7 @@ from lib.steps import Failure
 RUNS = 20
 # For the programs of our own, so that the whole takes minutes.
 FEWER_RUNS = 3
+LEAST_PARALLEL_NS = 10**7
 NOBODY = 65534
 MEMORY = SHARED / "workloads/memory.c"
 SHAPES = Path(__file__).with_name("sharing_shapes.cpp")
@@ -34,6 +35,12 @@ class Case:
     # Among that line's fields.
     fields: tuple[str, ...] = ()
     processes: int = 1
+    runs_at_once: bool = True
+
+    def was_not_tried_by(self, report: Any) -> bool:
+        """A scheduler can keep both threads on one CPU, and there is then nothing to find."""
+        return (self.runs_at_once and not report["lines"]
+                and report["totals"]["parallel_ns"] < LEAST_PARALLEL_NS)
 
     def is_met_by(self, lines: list[dict[str, Any]]) -> bool:
         if not self.sharing or not lines:
@@ -44,14 +51,15 @@ class Case:
 
 PAIR = ("pair.a", "pair.b")
 OF_MEMORY = (Case("false", "false", PAIR), Case("atomic", "false", PAIR),
-             Case("true", "true", PAIR[:1]), Case("padded"), Case("readers"), Case("in-turn"))
+             Case("true", "true", PAIR[:1]), Case("padded"), Case("readers"),
+             Case("in-turn", runs_at_once=False))
 OF_PROCESSES = (Case("processes", "false", processes=2), Case("padded-processes"))
 OF_SHAPES = (Case("store-beside-load", "false", ("data.first", "data.second")),
              Case("store-and-load", "true", ("data.second",)), Case("std-atomic", "false"),
              Case("heap-slots", "false"), Case("mutex", "true"),
              Case("beside-mutex", "false", ("guarded.setting",)), Case("seldom", "false"),
-             Case("padded-slots"), Case("phases-10ms"), Case("phases-100ms"), Case("baton-1ms"),
-             Case("read-table"))
+             Case("padded-slots"), Case("phases-10ms"), Case("phases-100ms"),
+             Case("baton-1ms", runs_at_once=False), Case("read-table"))
 
 
 def _report(directory: Path, program: str, shape: str, user: int | None) -> Any:
@@ -66,17 +74,23 @@ def _report(directory: Path, program: str, shape: str, user: int | None) -> Any:
 
 
 def _try(directory: Path, program: str, case: Case, runs: int, user: int | None = None) -> None:
-    reports = [_report(directory, program, case.shape, user) for _ in range(runs)]
-    results = [report["lines"] for report in reports]
+    results: list[list[dict[str, Any]]] = []
+    repeated = 0
+    while len(results) < runs:
+        report = _report(directory, program, case.shape, user)
+        if not case.was_not_tried_by(report):
+            results.append(report["lines"])
+        elif (repeated := repeated + 1) > 2 * RUNS:
+            raise Failure(f"the threads of `{program} {case.shape}` seldom run at once",
+                          "this benchmark needs two idle CPUs")
     wrong = [lines for lines in results if not case.is_met_by(lines)]
     shares = [lines[0]["time_share"] for lines in results if lines]
     share = f"{statistics.median(shares):.1f}%" if shares else "-"
     name = case.shape + ", unprivileged" * (user is not None)
     print(f"  {program:14}{name:32}{case.sharing or 'none':10}{share:>8}"
           f"{runs - len(wrong):5} of {runs:<4}{verdict(not wrong)}", flush=True)
-    if serial := sum(report["totals"]["parallel_ns"] < 10**7 for report in reports
-                     if not case.is_met_by(report["lines"])):
-        print(f"    In {serial} of the misses, the scheduler did not run the threads at once.")
+    if repeated:
+        print(f"    not counted: {repeated} in which the threads did not run at once")
     for lines in wrong[:1]:
         print("    got", [(line["sharing"], line["mapping"], line["fields"]) for line in lines[:3]])
 

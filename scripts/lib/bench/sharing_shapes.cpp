@@ -126,7 +126,7 @@ void add_under_lock() {
 // The line takes a few percent of the time, and so this runs for longer.
 void count_seldom() {
     in_threads([](int self) {
-        repeat(1500ms, [&] { compute(1500), data.counts[self]++; }, 100);
+        repeat(3s, [&] { compute(700), data.counts[self]++; }, 100);
     });
 }
 

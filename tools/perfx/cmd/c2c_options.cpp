@@ -119,6 +119,7 @@ void ContentionOptions::finish(const Arguments& operands) {
                          "leave one out; the page names the machine");
     reading.refuse_terminal();
     reading.session.itrace = Itrace::memory_only();
+    reading.session.times_accesses = true;
 }
 
 }  // namespace perfx

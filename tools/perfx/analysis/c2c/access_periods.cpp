@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/c2c/access_periods.h"
 
+#include "analysis/c2c/evidence.h"
 #include "analysis/query/sort_keys.h"
 #include "analysis/session/pass.h"
 #include "base/key_table.h"
@@ -22,7 +23,7 @@ public:
         const uint64_t period = std::clamp<uint64_t>(sample.period, 1, UINT32_MAX);
         Sums own = {1, period};
         set_square(period, own.data());
-        uint64_t* sums = by_source[std::array{sample.data_src}];
+        uint64_t* sums = by_source[std::array{recorded_source_of(sample)}];
         for (size_t i = 0; i < own.size(); i++)
             sums[i] += own[i];
     }

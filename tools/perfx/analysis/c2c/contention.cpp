@@ -60,7 +60,7 @@ protected:
     bool picks(const Sample& sample) { return !filters_ || passes_filter(sample); }
     static bool has_physical(const Sample& sample) { return is_resolved(sample.phys_addr); }
     static bool is_access(const Sample& sample) {
-        return (sample.data_src & (PERF_MEM_OP_LOAD | PERF_MEM_OP_STORE)) != 0;
+        return (recorded_source_of(sample) & (PERF_MEM_OP_LOAD | PERF_MEM_OP_STORE)) != 0;
     }
 
     LineKey physical_key(const Sample& sample) const {
@@ -105,7 +105,7 @@ public:
     void take(const Sample& sample) {
         if (!picks(sample))
             return;
-        const tally::Kinds kinds = sources.add(sample.data_src);
+        const tally::Kinds kinds = sources.add(recorded_source_of(sample));
         if ((kinds & tally::accesses) == 0)
             return;
         if (!has_physical(sample)) {

@@ -13,20 +13,22 @@ bool is_watchpoint(const RecordedEvent& event) {
 
 LineEvidence evidence_in(const Recording& recording) {
     const std::vector<RecordedEvent>& events = recording.events.all();
-    if (const auto timed = std::ranges::find_if(events, &RecordedEvent::times_accesses);
-        timed != events.end())
-        return is_clock(timed->attr) ? LineEvidence::clock : LineEvidence::cycles;
     const auto may_have_sources = [](const RecordedEvent& event) {
         const Attr& attr = event.attr;
+        if (event.times_accesses())
+            return false;
         return event.is_decoded() ||
                (event.has(PERF_SAMPLE_DATA_SRC) &&
                 (attr.type == PERF_TYPE_RAW || attr.type >= PERF_TYPE_MAX ||
                  (attr.type != PERF_TYPE_BREAKPOINT && attr.precise_ip != 0)));
     };
-    return std::ranges::any_of(events, is_watchpoint) &&
-                   std::ranges::none_of(events, may_have_sources)
-               ? LineEvidence::watchpoints
-               : LineEvidence::data_sources;
+    const bool has_sources = std::ranges::any_of(events, may_have_sources),
+               has_watchpoints = std::ranges::any_of(events, is_watchpoint);
+    // A clock that merely has registers, as for its stacks, was not meant for this.
+    if (const auto timed = std::ranges::find_if(events, &RecordedEvent::times_accesses);
+        timed != events.end() && (timed->added_fields == 0 || !(has_sources || has_watchpoints)))
+        return is_clock(timed->attr) ? LineEvidence::clock : LineEvidence::cycles;
+    return has_watchpoints && !has_sources ? LineEvidence::watchpoints : LineEvidence::data_sources;
 }
 
 std::string_view name_of(LineEvidence evidence) {

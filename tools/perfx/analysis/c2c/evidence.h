@@ -4,6 +4,7 @@
 
 #include "analysis/memory/access_counts.h"
 #include "perfdata/recording.h"
+#include "perfdata/sample.h"
 
 namespace perfx {
 
@@ -22,6 +23,11 @@ std::string_view name_of(LineEvidence evidence);
 
 constexpr bool is_timed(LineEvidence evidence) {
     return evidence == LineEvidence::clock || evidence == LineEvidence::cycles;
+}
+
+// Beside a PMU's samples, those that pass 2 has made of a clock's registers count as no accesses.
+inline uint64_t recorded_source_of(const Sample& sample) {
+    return sample.event->added_fields == 0 ? sample.data_src : Sample::unknown_data_src;
 }
 
 bool is_watchpoint(const RecordedEvent& event);

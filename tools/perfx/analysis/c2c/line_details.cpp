@@ -43,13 +43,21 @@ bool is_same_datum(const DataName& a, const DataName& b) {
            (a.field_type.empty() || a.field == b.field);
 }
 
+// An array that is entered in its middle is another member of a union, over the same bytes.
+bool lies_over(const DataName& name, const DataName& last) {
+    const size_t index = name.field.rfind('[');
+    return name.field.ends_with(']') && !name.field.ends_with("[0]") &&
+           last.field.compare(0, index + 1, name.field, 0, index + 1) != 0;
+}
+
 void name_further_fields(DetailedLine& line, const LineAccess& access, unsigned width,
                          DataNamer& namer) {
     const DataName* last = line.names.at(access.offset);
     for (unsigned offset = access.offset + 1; offset < access.offset + width; offset++) {
         const DataName& name = namer.name_of(access, offset);
         const bool is_padding = !name.type.empty() && name.field_type.empty();
-        if (!name.field.empty() && !is_padding && !is_same_datum(name, *last))
+        if (!name.field.empty() && !is_padding && !is_same_datum(name, *last) &&
+            !lies_over(name, *last))
             last = line.names[offset] = &name;
     }
 }

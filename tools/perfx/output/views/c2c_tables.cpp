@@ -46,6 +46,11 @@ std::string addresses_text(const DetailedLine& line) {
     return fmt::to_string(fmt::join(parts, ", "));
 }
 
+std::string fields_text(const std::vector<std::string>& fields) {
+    return fields.size() > 2 ? fields.front() + " to " + fields.back()
+                             : fmt::to_string(fmt::join(fields, ", "));
+}
+
 std::string or_dash(const std::string& text) {
     return text.empty() ? "-" : text;
 }
@@ -177,7 +182,7 @@ ContentionTable ContentionTables::offsets(const DetailedLine& line) const {
             table.text("Threads", list(parties.tids));
         table.text("CPUs", list(parties.cpus));
         table.text("Nodes", list(parties.nodes));
-        table.text("Field", fmt::to_string(fmt::join(line.fields_of(run), ", ")));
+        table.text("Field", fields_text(line.fields_of(run)));
     }
     return finish_table(table, "offsets");
 }

@@ -467,4 +467,7 @@ def test_record_is_mem_record(sysfs, ours, of_mem):
 def test_record_does_not_fall_back_on_page_faults(tmp_path):
     (tmp_path / "bus/event_source/devices").mkdir(parents=True)
     env = {"SYSFS_PATH": str(tmp_path), "HOME": str(tmp_path)}
-    assert "cannot sample loads and stores: " in dry_run(env, "c2c", "record", status=1)
+    (tmp_path / "devices/system/cpu").mkdir(parents=True)
+    (tmp_path / "devices/system/cpu/online").write_text("0\n")
+    text = dry_run(env, "c2c", "record")
+    assert "from cpu-clock and the registers" in text and "faults" not in text

@@ -169,7 +169,8 @@ def test_the_result_does_not_depend_on_the_number_of_threads():
 @pytest.fixture(scope="module", name="program")
 def compiled(tmp_path_factory):
     return Program(tmp_path_factory.mktemp("timed") / "app", """
-        struct Pair { long a, b; int c, d; } pair __attribute__((aligned(64)));
+        struct Pair { long a, b; int c, d; union { int word; char bytes[8]; } u; }
+            pair __attribute__((aligned(64)));
         extern "C" __attribute__((noinline)) void put(long value) {
             asm volatile("nop; .globl after; after:" : : "r"(value));
             asm volatile("nop");
@@ -183,6 +184,9 @@ def test_a_wide_access_names_all_its_fields(program):
     made.run(10, ALL, at, READ, 16).run(11, ALL, at + 16, WRITE, 4)
     assert brief(made, keys="sharing fields") == [("false", ["pair.a", "pair.b", "pair.c"])]
     assert "pair.a, pair.b\n" in c2c(made).out
+    # The other bytes of an int in a union are not further fields.
+    made.run(12, ALL, at + 24, WRITE, 4)
+    assert found(made)["lines"][0]["fields"][3:] == ["pair.u.word"]
 
 
 def test_a_baseline_gives_the_gain_in_time(tmp_path):
@@ -214,7 +218,7 @@ def test_watchpoints(program, points, verdict):
     assert (line["sharing"], line["hits"], line["loads"]) == (verdict, 100, 0)
     assert line["stores"] == (100 if points[-1][0] == WATCH_W else 50)
     # On x86 the trap comes after the instruction, which is in the line before.
-    assert line["offsets"][0]["code"][0]["srcline"].endswith("app.cpp:4")
+    assert line["offsets"][0]["code"][0]["srcline"].endswith("app.cpp:5")
 
 
 def test_watchpoints_claim_no_more_than_they_show(tmp_path):

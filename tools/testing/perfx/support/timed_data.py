@@ -43,7 +43,7 @@ class Timed:
             self.made.sample(**{
                 "pid": tid // 10 * 10, "tid": tid, "cpu": tid % 10, "event": int(is_nearby),
                 "time": START + tick * self.period + tid * 1000, "addr": address,
-                "period": self.period * (not is_nearby),
+                "period": 1 if is_nearby else self.period,
                 "weight": self.period * (is_access and not is_nearby),
                 "data_src": NOT_AVAILABLE | kind | (width << 52 | finding << 60) * is_access,
                 **more})
