@@ -34,7 +34,8 @@ using PartyRanges = std::map<ByteRange, RangeUses>;
 struct Rivals {
     double elsewhere = 0, on_same_bytes = 0, unknown = 0;
 
-    void add(const PartyRanges& party, const ByteRange& range, bool is_write, bool is_vague) {
+    void add(const PartyRanges& party, const ByteRange& range, bool is_write, bool is_vague,
+             double sign) {
         uint64_t conflicts = 0, overlapping = 0, doubtful = 0;
         for (const auto& [other, uses] : party) {
             const uint64_t own = is_write ? uses.all : uses.writes;
@@ -49,7 +50,7 @@ struct Rivals {
                             (overlapping > 1 || overlapping * 2 >= conflicts);
         (shares         ? on_same_bytes
          : doubtful > 0 ? unknown
-                        : elsewhere) += static_cast<double>(conflicts);
+                        : elsewhere) += sign * static_cast<double>(conflicts);
     }
 };
 
@@ -77,6 +78,14 @@ LineVerdict judge_by_bytes(const DetailedLine& line, const IsOneDatum& is_one_da
         result.of_offset[access.offset];
     }
 
+    // There can be thousands of parties, so each range is held against them all only once.
+    std::map<std::tuple<ByteRange, bool, bool>, Rivals> known;
+    const auto everyone = [&](const ByteRange& range, bool is_write, bool is_vague) {
+        const auto [entry, is_new] = known.try_emplace({range, is_write, is_vague});
+        for (auto party = parties.begin(); is_new && party != parties.end(); party++)
+            entry->second.add(party->second, range, is_write, is_vague, 1);
+        return entry->second;
+    };
     // A read waits for the others' writes, and a write for all their accesses.
     double unknown = 0;
     for (const auto& [party, ranges] : parties) {
@@ -85,11 +94,8 @@ LineVerdict judge_by_bytes(const DetailedLine& line, const IsOneDatum& is_one_da
                 const double weight = is_write ? uses.writing : uses.reading;
                 if (weight == 0)
                     continue;
-                Rivals rivals;
-                for (const auto& [other, its_ranges] : parties) {
-                    if (other != party)
-                        rivals.add(its_ranges, range, is_write, uses.is_vague);
-                }
+                Rivals rivals = everyone(range, is_write, uses.is_vague);
+                rivals.add(ranges, range, is_write, uses.is_vague, -1);
                 const double all =
                     std::max(rivals.elsewhere + rivals.on_same_bytes + rivals.unknown, 1.0);
                 const SharingEvidence evidence = {weight * (rivals.elsewhere / all),

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "analysis/c2c/access_periods.h"
+#include "analysis/c2c/c2c_notes.h"
 #include "analysis/query/baseline.h"
 #include "analysis/query/code_cells.h"
 #include "analysis/query/common_names.h"
@@ -228,6 +229,12 @@ Table compare_overlaps(Both<const ContentionReport*> reports, const Both<HitsByN
         // A run that could not have shown contention must not pass for one that has none.
         const bool ran_in_turn = is_timed(evidence) && totals.parallel_time == 0 &&
                                  reports[side]->hits() == 0 && reports[1 - side]->hits() > 0;
+        if (const double share = reports[side]->share_of_time(totals.unresolved.period);
+            share >= notable_unresolved_percent)
+            view.remarks.push_back(
+                fmt::format("{:.0f}% of the time in {} has no known address, and any contention "
+                            "there is unseen.",
+                            share, recording_called(side)));
         if (ran_in_turn)
             view.remarks.push_back(
                 fmt::format("No two threads ran at once in {}, so it could have no contention.",

@@ -8,9 +8,6 @@
 namespace perfx {
 namespace {
 
-// From this share of the time on, samples with no address are worth a note.
-constexpr double notable_unresolved_percent = 10;
-
 Advice why_no_hits(const ContentionReport& report, const Selection& selection) {
     const AccessCounts& counts = report.totals.counts;
     const std::string& name = report.session.recording().name;

@@ -7,6 +7,8 @@
 
 namespace perfx {
 
+// From this share of the time on, samples with no address are worth a note.
+inline constexpr double notable_unresolved_percent = 10;
 inline constexpr std::string_view time_is_no_latency =
     "Time is what was spent at a line's accesses while it was contended. It is no latency.";
 

@@ -201,6 +201,8 @@ def test_a_baseline_gives_the_gain_in_time(tmp_path):
     assert (table["rows"][0]["baseline_time"], table["cpu_time_delta"]) == (4 * 10**8, -3 * 10**8)
     assert "No two threads ran at once in this recording" in c2c(
         Timed().run(10, ALL, HEAP, UPDATE), "--baseline", before).out
+    blind = Timed().run(10, ALL, 0, READ, finding=OVERWRITTEN)
+    assert "100% of the time in this recording has no known" in c2c(blind, "--baseline", before).out
     for other in test_c2c.recording(), pair(of_cycles=True):
         assert "cannot compare" in c2c(other, "--baseline", before, status=1).err
 
