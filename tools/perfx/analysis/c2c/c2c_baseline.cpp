@@ -263,7 +263,7 @@ Table compare_overlaps(Both<const ContentionReport*> reports, const Both<HitsByN
     // The accesses take some time even with no contention, so this is the true gain.
     for (auto [name, value] :
          add_total(&OverlapTotals::all, "cpu_time", fmt::format("All CPU time, in {}", unit)))
-        table.summary.emplace_back("cpu_time_" + std::string(name), std::move(value));
+        table.summary.push_back({"cpu_time_" + name, std::move(value)});
     return table;
 }
 

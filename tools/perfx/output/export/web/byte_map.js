@@ -47,7 +47,7 @@ function marksOf(party, partAt) {
     return party.marks.map(([offset, loads, stores, locked, hits, width, unsure], i) => {
         const part = partAt(offset);
         const next = i + 1 < party.marks.length ? party.marks[i + 1][0] : Infinity;
-        const size = width ?? (part.kind === "field" ? part.offset + part.size - offset : 1);
+        const size = width || (part.kind === "field" ? part.offset + part.size - offset : 1);
         const end = Math.min(offset + size, next);
         const known = stores + locked === 0 ? "reads" : loads === 0 ? "writes" : "both";
         const use = unsure && loads + stores === 0 ? "unsure" : known;
