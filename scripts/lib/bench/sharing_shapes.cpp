@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-// sharing_shapes SHAPE: two workers use memory in one way, whose sharing is known, for 0.4 seconds.
+// sharing_shapes SHAPE: two workers use memory in one way, whose sharing is known, for a short while.
 #include <atomic>
 #include <barrier>
 #include <chrono>
@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <sched.h>
 #include <semaphore>
 #include <string>
 #include <sys/mman.h>
@@ -47,8 +48,24 @@ void compute(int steps) {
     }
 }
 
+// A scheduler may otherwise leave both workers on one CPU.
+void take_cpu(int worker) {
+    cpu_set_t allowed, own;
+    sched_getaffinity(0, sizeof(allowed), &allowed);
+    CPU_ZERO(&own);
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+        if (CPU_ISSET(cpu, &allowed) && worker-- == 0)
+            CPU_SET(cpu, &own);
+    }
+    sched_setaffinity(0, sizeof(own), &own);
+}
+
 void in_threads(const std::function<void(int)>& work) {
-    const std::jthread first(work, 0), second(work, 1);
+    const auto start = [&](int self) {
+        take_cpu(self);
+        work(self);
+    };
+    const std::jthread first(start, 0), second(start, 1);
 }
 
 template <typename First, typename Second>
@@ -67,11 +84,13 @@ void in_processes(bool is_padded) {
     };
     Data* shared = map();
     if (fork() == 0) {
+        take_cpu(1);
         shared = map();
         std::atomic<long>& own = is_padded ? shared->far : shared->counts[1];
         repeat(400ms, [&] { own++; });
         _exit(0);
     }
+    take_cpu(0);
     repeat(400ms, [&] { shared->counts[0]++; });
     wait(nullptr);
 }
@@ -126,7 +145,7 @@ void add_under_lock() {
 // The line takes a few percent of the time, and so this runs for longer.
 void count_seldom() {
     in_threads([](int self) {
-        repeat(3s, [&] { compute(700), data.counts[self]++; }, 100);
+        repeat(3s, [&] { compute(300), data.counts[self]++; }, 100);
     });
 }
 

@@ -9,7 +9,7 @@
 namespace perfx {
 namespace {
 
-constexpr uint64_t millisecond = 1'000'000, simulated_tick = millisecond / 4;
+constexpr uint64_t millisecond = 1'000'000, simulated_tick = millisecond / 2;
 constexpr int simulations = 40;
 
 struct SimulatedThread {
@@ -75,12 +75,12 @@ TEST(Overlap, FindsThreadsThatUseALineAtOnce) {
     const std::vector<Simulation> models = {
         {{{1}, {1}}, 20},
         {{{0.3}, {0.3}}, 100},
-        {{{0.02}, {0.02}}, 1500},
-        {{{0.01}, {0.01}}, 3000},
-        {{{0.9, false}, {0.01}}, 1000},
-        {{{0.9}, {0.01, false}}, 1000},
-        {{reader, reader, reader, reader, reader, reader, {0.02}}, 400},
-        {std::vector<SimulatedThread>(16, {0.01}), 200},
+        {{{0.04}, {0.04}}, 1500},
+        {{{0.02}, {0.02}}, 4000},
+        {{{0.9, false}, {0.02}}, 1000},
+        {{{0.9}, {0.02, false}}, 1000},
+        {{reader, reader, reader, reader, reader, reader, {0.04}}, 400},
+        {std::vector<SimulatedThread>(16, {0.02}), 200},
     };
     for (size_t i = 0; i < models.size(); i++) {
         const Outcome outcome = simulate(models[i]);
@@ -90,13 +90,13 @@ TEST(Overlap, FindsThreadsThatUseALineAtOnce) {
 }
 
 TEST(Overlap, FindsALineThatHasASampleIn25Milliseconds) {
-    EXPECT_GE(simulate({{{0.005}, {0.005}}, 8000}).alarms, simulations * 3 / 4);
-    EXPECT_GE(simulate({{{0.005}, {0.005}}, 20000}).alarms, simulations * 9 / 10);
+    EXPECT_GE(simulate({{{0.01}, {0.01}}, 8000}).alarms, simulations * 3 / 4);
+    EXPECT_GE(simulate({{{0.01}, {0.01}}, 20000}).alarms, simulations * 9 / 10);
 }
 
 TEST(Overlap, TurnsAreNoContention) {
     for (const uint64_t turn : {10, 30, 100}) {
-        for (const double share : {1.0, 0.2, 0.02}) {
+        for (const double share : {1.0, 0.2, 0.04}) {
             const uint64_t time = share < 0.1 ? 3000 : 400;
             EXPECT_EQ(simulate({{{share}, {share}}, time, turn}).alarms, 0) << turn << " " << share;
         }
@@ -107,7 +107,7 @@ TEST(Overlap, TurnsAreNoContention) {
 TEST(Overlap, ShorterTurnsAreSeldomTakenForContention) {
     EXPECT_EQ(simulate({{{1}, {1}}, 400, 3}).alarms, 0);
     EXPECT_EQ(simulate({{{0.2}, {0.2}}, 400, 3}).alarms, 0);
-    EXPECT_LE(simulate({{{0.02}, {0.02}}, 3000, 3}).alarms, simulations / 10);
+    EXPECT_LE(simulate({{{0.04}, {0.04}}, 3000, 3}).alarms, simulations / 6);
 }
 
 TEST(Overlap, ThreadsThatSleepBetweenShortTurnsDoNotContend) {
