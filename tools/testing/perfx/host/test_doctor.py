@@ -97,13 +97,14 @@ def test_every_method_disagrees_with_a_proc_that_stands_still(tmp_path):
 
 
 @needs_root
-def test_hardware_that_gives_no_addresses_fails(tmp_path):
+def test_hardware_that_gives_no_addresses_fails(falsely, tmp_path):
     """This IBS is the kernel's CPU clock under another name."""
     pmus = tmp_path / "bus/event_source/devices"
     (pmus / "ibs_op").mkdir(parents=True)
-    (pmus / "ibs_op/type").write_text("1\n")
+    (pmus / "ibs_op/type").write_text("900\n")
     (tmp_path / "devices").symlink_to("/sys/devices")
-    done = run("doctor", "--test", "memory", env={"SYSFS_PATH": str(tmp_path)}, status=1)
+    done = run("doctor", "--test", "memory", status=1,
+               env={"SYSFS_PATH": str(tmp_path), **falsely("clock-as-pmu")})
     assert re.findall(r"^FAILED +(\w+ \w+).* \(AMD IBS", done.out, re.M) == [
         "Data addresses", "Cache levels", "Physical addresses"]
     assert "WRONG: samples of flushed loads: 0, expected at least 20\n" in done.out

@@ -79,8 +79,11 @@ def cycles_cell(done):
 
 def memory_cell(done):
     if not done.events:
-        assert "sampling page faults" in done.stderr
-        return "faults"
+        assert "from cpu-clock and the registers, because " in done.stderr
+        names = run("evlist", "-i", done.recording).out.split()
+        assert [name.partition(":")[0] for name in names if not name.startswith("dummy")] == [
+            "cpu-clock", "nearby-stores"]
+        return "timed"
     samplers = [event for event in done.events if event.attr.period]
     if all(isinstance(event.pmu, Spe) for event in samplers):
         return "SPE"
@@ -114,21 +117,19 @@ def test_the_manuals_table(on, row):
             "clock" if cycles == "clock" else "plain")
         [memory] = {memory_cell(recorded(machine, "mem", "record", *more))
                     for more in ([], ["-U"], ["-K"], ["-a"])}
-        c2c = machine.run("c2c", "record", "true", status=None)
-        assert not c2c.crowded and (c2c.returncode == 0 or "hint:" in c2c.stderr)
         assert {
             "record": cycles,
             "as user": cycles_cell(recorded(machine, "record", as_user=True)),
             "mem": memory,
             "mem as user": memory_cell(recorded(machine, "mem", "record", as_user=True)),
-            "c2c": "no" if c2c.returncode else "yes",
+            "c2c": memory_cell(recorded(machine, "c2c", "record")),
         } == {name: row[name] for name in ("record", "as user", "mem", "mem as user", "c2c")}
 
         verdicts = {ability["name"]: (ability["status"], ability["method"]) for ability
                     in json.loads(machine.run("doctor", "--format", "json").stdout)["features"]}
         assert verdicts["events"] == ("works", "pmu")
-        assert verdicts["memory-accesses"] == ("works" if row["c2c"] == "yes" else "limited",
-                                               "page-faults" if memory == "faults" else "hardware")
+        assert verdicts["memory-accesses"] == ("limited" if row["c2c"] == "timed" else "works",
+                                               "registers" if memory == "timed" else "hardware")
 
 
 def test_the_table_has_every_machine():
@@ -178,14 +179,14 @@ def test_ibs_samples_one_privilege_level(on, work, linux):
 
 def test_a_user_is_told_why_ibs_is_out_of_reach(on):
     with on("Zen 4", "6.12") as machine:
-        for command in ["c2c", "record"], ["record", "-e", "ibs_op//u"]:
-            said = machine.run(*command, "true", as_user=True, status=1).stderr
+        for command, status in ("c2c record", 0), ("record -e ibs_op//u", 1):
+            said = machine.run(*command.split(), "true", as_user=True, status=status).stderr
             assert "IBS cannot leave the kernel out" in said
 
 
 def test_zen_3_says_that_it_has_no_hitm(on):
     with on("Zen 3", "6.12") as machine:
-        assert "never reports HITM" in machine.run("c2c", "record", "true", status=1).stderr
+        assert "never reports HITM" in machine.run("c2c", "record", "true").stderr
         assert "never reports HITM" in " ".join(machine.run("doctor").stdout.split())
 
 

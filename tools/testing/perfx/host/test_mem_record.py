@@ -3,6 +3,7 @@
 
 import collections
 import json
+import mmap
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,10 @@ from recorder import needs_root, started
 
 pytestmark = needs_root
 FAULTS = ("-e", "minor-faults", "-c", "1")
+EVERY_FAULT = ["minor-faults: sample_period=1", "major-faults: sample_period=1"]
+without_pmu = pytest.mark.skipif(
+    any(Path("/sys/bus/event_source/devices").glob("[cai][prb][ums]*")),
+    reason="this machine has a PMU")
 
 OBJECTS = """
 #include <cstdlib>
@@ -111,18 +116,53 @@ def test_data_objects_are_named(tmp_path):
         "in_data+0x2000", "in_bss+0x2000"]
 
 
-def test_without_the_hardware_it_samples_faults_and_says_so(tmp_path):
-    if list(Path("/sys/bus/event_source/devices").glob("[cai][prb][ums]*")):
-        pytest.skip("this machine has a PMU")
-    assert "first touches and not heat" in run("mem", "record", "true", cwd=tmp_path).err
-    assert run("evlist", "-F", cwd=tmp_path).out.splitlines() == [
-        "minor-faults: sample_period=1", "major-faults: sample_period=1"]
-    assert "not heat" in run("mem", "--phys-addr", "-t", "load", "rep", cwd=tmp_path,
-                             status=1).err + run("mem", "rep", cwd=tmp_path).out
-    before = (tmp_path / "perf.data").read_bytes()
-    error = run("mem", "--phys-addr", "-t", "load", "rec", "true", cwd=tmp_path, status=1).err
-    assert "cannot sample loads: " in error and "PMU" in error and "hint:" in error
-    assert (tmp_path / "perf.data").read_bytes() == before
+def events(directory):
+    return run("evlist", "-F", cwd=directory).out.splitlines()
+
+
+@without_pmu
+@pytest.mark.parametrize("options,faults", [
+    ("", []), ("-t load,store", []), ("--phys-addr", EVERY_FAULT),
+    ("--data-page-size", EVERY_FAULT)])
+def test_without_the_hardware_it_samples_a_clock_and_says_so(options, faults, tmp_path):
+    said = run("mem", "record", *options.split(), "true", cwd=tmp_path).err
+    assert "from cpu-clock and the registers, because this machine has no CPU PMU" in said
+    clock, *rest = events(tmp_path)
+    assert clock.startswith("cpu-clock: sample_freq=")
+    assert rest == [*faults, "nearby-stores: sample_period=1"]
+    report = run("mem", "rep", cwd=tmp_path).out
+    assert "it is no latency" in report and ("not heat" in report) == bool(faults)
+
+
+@without_pmu
+@pytest.mark.parametrize("option,what", [("-t load", "only loads"), ("-t store", "only stores"),
+                                         ("--ldlat 30", "loads by their latency")])
+def test_what_only_the_hardware_can_choose_is_refused(option, what, tmp_path):
+    (tmp_path / "perf.data").write_text("earlier")
+    error = run("mem", "--phys-addr", "rec", *option.split(), "true", cwd=tmp_path, status=1).err
+    assert f"cannot sample {what}: " in error and "PMU" in error and "hint:" in error
+    assert (tmp_path / "perf.data").read_text() == "earlier"
+
+
+@without_pmu
+def test_the_default_events_pair_shared_pages_and_know_their_size(sharer, tmp_path):
+    done = run("mem", "-p", "--data-page-size", "record", sharer, "write", 0, cwd=tmp_path)
+    assert shared(tmp_path) == dict.fromkeys(pages_said(done.out), "sampled")
+    report = run("mem", "report", "--format", "json", "-s", "data_kind,data_page_size",
+                 cwd=tmp_path)
+    [faults] = [each for each in json.loads(report.out)["tables"]
+                if each["event"] == "minor-faults"]
+    assert [(row["data_page_size"], row["samples"]) for row in faults["rows"]
+            if row["data_kind"] == "memfd"] == [(mmap.PAGESIZE, 128)]
+
+
+def test_every_fault_can_be_asked_for_by_name(tmp_path):
+    listed = run("mem", "record", "-e", "list", cwd=tmp_path).out.splitlines()
+    assert {"cpu-clock", "mem-faults"} <= {line.split()[0] for line in listed
+                                           if ": available" in line}
+    run("mem", "record", "-e", "mem-faults", "true", cwd=tmp_path)
+    assert events(tmp_path) == EVERY_FAULT
+    assert "first touches, not heat" in run("mem", "rep", cwd=tmp_path).out
 
 
 def test_a_fault_before_its_page_is_unresolved(sharer, tmp_path):

@@ -4,6 +4,9 @@
  * of `doctor --test` expect. FALSEHOOD says what.
  */
 #define _GNU_SOURCE
+#include <dlfcn.h>
+#include <linux/perf_event.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -28,6 +31,30 @@ __attribute__((constructor)) static void choose(void)
 	hangs = is_chosen("hang");
 	keeps_pages = is_chosen("kept-pages");
 	touches_early = is_chosen("early-touch");
+}
+
+/* A PMU of type 900 exists, and is the CPU clock, whose samples have no addresses. */
+long syscall(long number, ...)
+{
+	static long (*next)(long, ...);
+	struct perf_event_attr attr;
+	long words[6];
+	va_list list;
+
+	if (!next)
+		next = dlsym(RTLD_NEXT, "syscall");
+	va_start(list, number);
+	for (int i = 0; i < 6; i++)
+		words[i] = va_arg(list, long);
+	va_end(list);
+	if (number == SYS_perf_event_open && is_chosen("clock-as-pmu") &&
+	    ((struct perf_event_attr *)words[0])->type == 900) {
+		attr = *(struct perf_event_attr *)words[0];
+		attr.type = PERF_TYPE_SOFTWARE;
+		attr.size = sizeof(attr);
+		words[0] = (long)&attr;
+	}
+	return next(number, words[0], words[1], words[2], words[3], words[4], words[5]);
 }
 
 int madvise(void *start, size_t size, int advice)
