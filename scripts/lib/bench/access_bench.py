@@ -59,7 +59,7 @@ def share_of_loop(perfx: Path, directory: Path, loop: str, keys: str, *wanted: s
 def known_answers(perfx: Path, directory: Path) -> None:
     print("\nmemory.c, percent\n")
     for compiler in "gcc", "clang":
-        subprocess.check_call([compiler, "-O2", "-g", "-pthread", MEMORY, "-o", directory / "memory"])
+        quietly([compiler, "-O2", "-g", "-pthread", MEMORY, "-o", "memory"], directory)
         record = [perfx, "mem", "record", "-e", "cpu-clock", "--allocations", "./memory"]
         quietly([*record, "gather"], directory)
         gather = share_of_loop(perfx, directory, "gather", "variable", "table ")
@@ -114,13 +114,13 @@ def slowdown(perfx: Path, directory: Path) -> None:
                 directory)
         return float((directory / "elapsed").read_text())
 
+    recorders: list[list[Any]] = [[], [perfx, "mem", "record", "-e", "cpu-clock"],
+                                  [perfx, "record", "-e", "cpu-clock", "-F", "2000"]]
     print(f"\nSlowdown at the default rate, median of {ROUNDS} pairs, percent\n")
     print(f"  {'':14}{'mem record':>11}{'record':>8}")
     for name, command in (("compute", ["./memory", "compute"]), ("sqlite3", PROGRAMS["sqlite3"]),
                           ("python3", PROGRAMS["python3"])):
-        runs = [[elapsed(recorder, command) for recorder in (
-            [], [perfx, "mem", "record", "-e", "cpu-clock"], [perfx, "record", "-e", "cpu-clock"])]
-            for _ in range(ROUNDS)]
+        runs = [[elapsed(recorder, command) for recorder in recorders] for _ in range(ROUNDS)]
         ours, plain = (statistics.median(100 * (run[i] / run[0] - 1) for run in runs)
                        for i in (1, 2))
         print(f"  {name:14}{ours:11.1f}{plain:8.1f}  at most 5: {verdict(ours <= 5)}")

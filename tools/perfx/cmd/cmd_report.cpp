@@ -109,9 +109,11 @@ private:
             notes.emplace_back("These samples are page faults: they show first touches, not heat.");
         if (shows_timed_accesses(session))
             notes.emplace_back(timed_weight_note);
-        if (shows_timed_accesses(session) && !options_.shows(MemOptions::View::summary) &&
+        if (options_.mem && event_that_times_accesses(recording) != nullptr &&
             std::ranges::any_of(recording.events.all(), &RecordedEvent::counts_page_faults))
-            notes.emplace_back("The page faults show first touches, not heat.");
+            notes.emplace_back(options_.shows(MemOptions::View::summary)
+                                   ? "The page faults are left out; `perfx mem report` has them."
+                                   : "The page faults show first touches, not heat.");
         if (options_.shows(MemOptions::View::shared) && !extras.has_snapshot)
             notes.emplace_back(
                 "There is no pagemap snapshot, so pages that no sample hit are missing. "

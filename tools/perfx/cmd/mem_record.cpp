@@ -15,6 +15,8 @@
 namespace perfx {
 namespace {
 
+constexpr std::string_view page_fault_events = "minor-faults,major-faults";
+
 class MemRecordCommand : public Command {
 public:
     Usage usage() const override { return record_usage("mem record"); }
@@ -81,8 +83,12 @@ private:
             print(list_mem_events(events_.pmus()));
             throw HelpShown();
         }
-        if (text == page_faults_name)
-            return add_page_faults();
+        if (const size_t at = ("," + text + ",").find(fmt::format(",{},", page_faults_name));
+            at != std::string::npos) {
+            takes_every_fault_ = true;
+            events_.add(std::string(text).replace(at, page_faults_name.size(), page_fault_events));
+            return;
+        }
         const auto names = split(text, ",");
         if (names.empty() || !std::ranges::all_of(names, [](std::string_view name) {
                 return mem_event_named(name).has_value();
@@ -115,22 +121,25 @@ private:
                                     cause),
                         "without -t and --ldlat, `perfx mem record` finds the time spent at loads "
                         "and stores; `perfx mem report -s access` tells them apart");
-        if (!can_refine_registers()) {
+        // The kernel fires no clock more often than this, so a shorter period counts something else.
+        constexpr uint64_t least_nanoseconds = 10'000;
+        takes_every_fault_ = true;
+        if (!can_refine_registers() || config_.sampling.period.value_or(UINT64_MAX) < least_nanoseconds) {
             config_.notes.push_back(fmt::format(
-                "sampling page faults, which are first touches and not heat, because {}", cause));
-            return add_page_faults();
+                "sampling page faults, which are first touches and not heat, because {}{}", cause,
+                can_refine_registers() ? ", and -c is too short for a clock" : ""));
+            events_.add(page_fault_events);
+            return;
         }
         config_.notes.push_back(timed_accesses_note(cause));
+        // A clock misses the pages that are touched once, and cannot tell a page's size.
+        if (config_.samples(PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_DATA_PAGE_SIZE)) {
+            config_.notes.emplace_back("every page fault is sampled too, for each page's first touch");
+            events_.add(page_fault_events);
+            rate_is_the_clocks_ = true;
+        }
         events_.add("cpu-clock");
         config_.sampling.fields |= PERF_SAMPLE_WEIGHT;
-        // A clock misses the pages that are touched once, and cannot tell a page's size.
-        if (config_.samples(PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_DATA_PAGE_SIZE))
-            add_page_faults();
-    }
-
-    void add_page_faults() {
-        events_.add("minor-faults,major-faults");
-        takes_every_fault_ = true;
     }
 
     void prepare_events() {
@@ -138,7 +147,7 @@ private:
         for (Event& event : config_.list.events) {
             if (takes_every_fault_ && (event.is_software(PERF_COUNT_SW_PAGE_FAULTS_MIN) ||
                                        event.is_software(PERF_COUNT_SW_PAGE_FAULTS_MAJ)))
-                event.settings.try_emplace(default_period_setting, "1");
+                event.settings.try_emplace(rate_is_the_clocks_ ? "period" : default_period_setting, "1");
             sampling.times_accesses |= can_refine_registers() && config_.irqs.empty() &&
                                        can_time_accesses(event.attr) && !event.max_precise;
         }
@@ -151,6 +160,8 @@ private:
     MemRequest request_;
     bool is_typed_ = false;
     bool takes_every_fault_ = false;
+    // -c and -F then leave the faults alone.
+    bool rate_is_the_clocks_ = false;
 };
 
 }  // namespace

@@ -39,7 +39,7 @@ public:
     Table build(const Recording& recording) {
         std::vector<std::string> events;
         for (const RecordedEvent& event : recording.events.all()) {
-            if (event.takes_samples())
+            if (event.takes_samples() && !event.has_nearby_stores())
                 events.push_back(label_of(event, recording.features));
         }
         table_.event = fmt::format("{}", fmt::join(events, ","));

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""arm64's data addresses from registers. QEMU shows no stalls, so only the addresses are checked."""
+"""arm64's data addresses from registers. QEMU shows no stalls, so only addresses are checked."""
 
 import csv
 from pathlib import Path
