@@ -58,6 +58,7 @@ add_module(symbols USES base isa model perfdata
   LINKS ${DW_LIBRARY} ${ELF_LIBRARY} ${IBERTY_LIBRARY} ${LZMA_LIBRARY} ${Z_LIBRARY}
         ${DEFLATE_LIBRARY} ${ZSTD_LIBRARY} ${CMAKE_DL_LIBS})
 add_module(symbols/cache USES base isa model perfdata symbols)
+add_module(symbols/types USES base isa model perfdata symbols LINKS ${DW_LIBRARY})
 add_module(unwind USES base isa model perfdata symbols LINKS ${DW_LIBRARY} ALONE unwinder.cpp)
 add_module(accesses USES base isa model perfdata symbols unwind)
 
@@ -84,14 +85,16 @@ set(live live/host live/events live/iommu live/counting live/irq live/cost live/
     live/selftest)
 
 # Recordings. It uses nothing of live/.
-set(below_analysis base isa model perfdata spe symbols unwind table)
-add_module(analysis/session USES base isa model perfdata spe symbols unwind accesses
+set(below_analysis base isa model perfdata spe symbols symbols/types unwind table)
+add_module(analysis/session USES base isa model perfdata spe symbols symbols/types unwind accesses
   LINKS ${TRACEEVENT_LIBRARY})
-add_module(analysis/query USES ${below_analysis} analysis/session)
+add_module(analysis/types USES ${below_analysis} analysis/session)
+add_module(analysis/query USES ${below_analysis} analysis/session analysis/types)
 add_module(analysis/memory USES ${below_analysis} analysis/session analysis/query)
 add_module(analysis/c2c USES ${below_analysis} analysis/session analysis/query analysis/memory)
-add_module(analysis/annotate USES ${below_analysis} analysis/session analysis/query)
-set(analysis analysis/session analysis/query analysis/memory analysis/c2c analysis/annotate)
+add_module(analysis/annotate USES ${below_analysis} analysis/session analysis/types analysis/query)
+set(analysis analysis/session analysis/query analysis/memory analysis/c2c analysis/annotate
+    analysis/types)
 
 add_module(recorder/refine USES base isa model perfdata symbols unwind accesses live/host)
 # At its end the recorder reads its own file, to learn which binaries were sampled.

@@ -6,14 +6,15 @@
 #include "cmd/reading.h"
 #include "output/export/annotation_data.h"
 #include "output/export/document_data.h"
-#include "output/perf_text/annotation_text.h"
+#include "output/export/type_data.h"
+#include "output/perf_text/type_text.h"
 
 namespace perfx {
 namespace {
 
 constexpr std::string_view only_in_perf_annotate =
-    "-D --addr2line --code-with-type --data-type --demangle-kernel --dump-raw-trace --gtk "
-    "--ignore-vmlinux --insn-stat --objdump --tui --type-stat";
+    "-D --addr2line --demangle-kernel --dump-raw-trace --gtk "
+    "--ignore-vmlinux --insn-stat --objdump --tui";
 
 constexpr OptionValue percent_types =
     one_of("TYPE", "local-period local-hits global-period global-hits");
@@ -42,17 +43,21 @@ public:
         const Session session(reading_.input, reading_.session);
         reading_.warn_of(session.recording().scan.losses, output);
         Pass pass(session);
-        const CodeCounts counts = count_code(pass, {reading_.selection, irqs_, false})();
+        const CodeCounts counts =
+            count_code(pass, {reading_.selection, irqs_, false, shows_types_})();
         reading_.warn_of(counts.losses, output);
         if (!quiet_) {
             reading_.warn_of_symbols(session.symbol_problems(), output);
-            if (counts.unresolved_samples > 0)
+            if (counts.unresolved_samples > 0 && !shows_types_)
                 output.warn(fmt::format("samples in code with no symbol, which are not shown: {}",
                                         counts.unresolved_samples));
         }
-        if (counts.functions.empty())
+        if (counts.functions.empty() && counts.typed.empty())
             refuse_for_want_of_samples(session);
-        show(session, counts, output);
+        if (shows_types_)
+            show_types(session, counts, output);
+        else
+            show(session, counts, output);
         // Sources and debug files are fetched only now.
         if (!quiet_)
             reading_.warn_of_symbols(session.symbol_problems(), output);
@@ -66,7 +71,11 @@ private:
         return {
             {'s', "symbol", "SYMBOL", "the function to show; by default all, the hottest first",
              [&](Text t) { symbol_ = t; }},
-            {0, "percent-limit", "PERCENT", "leave out functions under this share",
+            {0, "data-type", "[NAME]", "show the sampled types, or this one, with each field's share",
+             [&](Text t) { shows_types_ = true; type_name_ = t; }},
+            {0, "type-stat", "", "with --data-type, count how the samples were typed, or why not",
+             [&](Text) { counts_typings_ = true; }},
+            {0, "percent-limit", "PERCENT", "leave out functions or types under this share",
              [&](Text t) { least_percent_ = option_percent_limit(t); }},
             {'I', "irq", "IRQS", "only samples in these handlers, after `record -I`",
              [&](Text t) { for (const std::string_view irq : split(t, ",")) irqs_.emplace(irq); }},
@@ -115,6 +124,8 @@ private:
              [&](Text t) { listing_.prefix.directory = t; }},
             {0, "prefix-strip", "N", "first take N directories off the start of their paths",
              [&](Text t) { listing_.prefix.stripped_names = option_number("--prefix-strip", t, 0, 4096); }},
+            {0, "code-with-type", "", "show the type and field that each instruction accesses",
+             [&](Text) { listing_.with_types = true; }},
             {0, "asm-raw", "", "show each instruction's bytes",
              [&](Text) { style_.with_bytes = true; }},
             {0, "no-asm-raw", "", "do not (default)",
@@ -141,6 +152,11 @@ private:
         if (listing_.prefix.stripped_names > 0 && listing_.prefix.directory.empty())
             throw UsageError("--prefix-strip needs --prefix",
                              "give --prefix the directory that has the sources now");
+        if (counts_typings_ && !shows_types_)
+            throw UsageError("--type-stat needs --data-type", "give both");
+        if (listing_.with_types && shows_types_)
+            throw UsageError("--data-type shows types, and --code-with-type shows code",
+                             "give one of them");
         if (!operands.empty())
             symbol_ = operands[0];
         if (!symbol_.empty())
@@ -218,14 +234,74 @@ private:
             throw Error(missing[0].message, missing[0].hint);
     }
 
+    [[noreturn]] void refuse_for_want_of_types(const Session& session,
+                                               const CodeCounts& counts) const {
+        const std::vector<std::string> names = sampled_type_names(counts);
+        if (names.empty())
+            throw Error(
+                fmt::format("no sample in {} has a known type", session.recording().name),
+                "--type-stat counts the causes; types need DWARF, from -g or a debug package");
+        throw Error(
+            fmt::format("{} has no samples in the type \"{}\"", session.recording().name,
+                        type_name_),
+            did_you_mean(type_name_, names, "`perfx report -s type` lists those that have"));
+    }
+
+    void show_types(const Session& session, const CodeCounts& counts, Output& output) {
+        const Recording& recording = session.recording();
+        const uint64_t line_size = cache_line_size(recording.features);
+        std::vector<Json> types, typings;
+        bool has_any = false, shows_any = false;
+        for (const ShownEvents& group : event_groups(recording, counts, Grouping::none, true)) {
+            const std::vector<TypingCount> counted = count_typings(counts, group.events[0]);
+            typings.push_back(typing_counts_json(group.label, counted));
+            if (counts_typings_ && !is_json_)
+                output.write(typing_counts_text(group.label, counted));
+        }
+        for (const ShownEvents& group :
+             event_groups(recording, counts, is_json_ ? Grouping::none : grouping_, skips_empty_)) {
+            for (const TypeProfile& profile :
+                 profile_types(session, counts, group.events, type_name_)) {
+                has_any = true;
+                if (profile.share() < least_percent_)
+                    continue;
+                shows_any = true;
+                if (is_json_)
+                    types.push_back(type_profile_json(profile, line_size, style_.percent_type));
+                else
+                    output.write(type_profile_text(profile, line_size, style_));
+            }
+        }
+        if (!has_any && !(counts_typings_ && type_name_.empty()))
+            refuse_for_want_of_types(session, counts);
+        if (has_any && !shows_any && !quiet_)
+            output.warn(fmt::format("no type has {}% of the samples", least_percent_),
+                        "lower --percent-limit");
+        if (!is_json_)
+            return;
+        const Sink sink = [&](std::string_view piece) { output.write(piece); };
+        BufferedText out(sink);
+        JsonWriter json(out);
+        json.open_object().members({{"cache_line_size", line_size}, {"typing", typings}});
+        json.name("types").open_array();
+        for (const Json& type : types)
+            json.new_line(2).value(type);
+        Document ending;
+        ending.losses = reading_.counted(counts.losses);
+        ending.symbol_problems = session.symbol_problems();
+        write_json_ending(ending, json.close(), out);
+    }
+
     Reading reading_;
     AnnotationOptions listing_;
     AnnotationStyle style_ = {.percent_type = {}, .color = uses_color()};
     Grouping grouping_ = Grouping::as_recorded;
-    std::string symbol_;
+    std::string symbol_, type_name_;
     Selection::Names irqs_;
     double least_percent_ = 0;
     bool is_json_ = false;
+    bool shows_types_ = false;
+    bool counts_typings_ = false;
     bool skips_missing_ = false;
     bool skips_empty_ = false;
     bool quiet_ = false;

@@ -3,6 +3,7 @@
 #include "accesses/access_finder.h"
 #include "fuzz/require.h"
 #include "isa/frames.h"
+#include "symbols/types/function_code.h"
 
 namespace perfx {
 namespace {
@@ -24,7 +25,18 @@ void check_instruction(Architecture architecture, Bytes code, uint64_t address) 
     }
 }
 
+void check_blocks(Architecture architecture, Bytes code) {
+    const FunctionCode function(architecture, {{0x1000, std::string(text_of(code))}});
+    size_t next = 0;
+    for (const CodeBlock& block : function.blocks) {
+        require(block.first == next && block.end > next, "each block starts where one ends");
+        next = block.end;
+    }
+    require(next == function.steps.size(), "every instruction is in a block");
+}
+
 void read_as_code(Architecture architecture, Bytes code) {
+    check_blocks(architecture, code);
     // Addresses wrap around in the middle of the input.
     const uint64_t start = 0 - code.size() / 8 * 4;
     const isa::CodeReader read = [&](uint64_t address) {

@@ -4,32 +4,33 @@
 #include <dwarf.h>
 
 namespace perfx {
-namespace {
 
-constexpr unsigned most_depth = 64;
-
-// Nothing for a variable on the stack, in a register or of one thread.
 std::optional<uint64_t> fixed_address_of(Dwarf_Die variable) {
     Dwarf_Attribute location, indexed;
     Dwarf_Block block;
     // libdw keeps each expression that it parses, so the first byte is looked at here.
     if (dwarf_attr(&variable, DW_AT_location, &location) == nullptr ||
         dwarf_formblock(&location, &block) != 0 || block.length == 0 ||
-        (block.data[0] != DW_OP_addr && block.data[0] != DW_OP_addrx))
+        (block.data[0] != DW_OP_addr && block.data[0] != DW_OP_addrx &&
+         block.data[0] != DW_OP_GNU_addr_index))
         return std::nullopt;
     Dwarf_Op* steps = nullptr;
     size_t count = 0;
     if (dwarf_getlocation(&location, &steps, &count) != 0 || count == 0)
         return std::nullopt;
     Dwarf_Addr address = steps[0].number;
-    if (steps[0].atom == DW_OP_addrx && (dwarf_getlocation_attr(&location, steps, &indexed) != 0 ||
-                                         dwarf_formaddr(&indexed, &address) != 0))
+    if (steps[0].atom != DW_OP_addr && (dwarf_getlocation_attr(&location, steps, &indexed) != 0 ||
+                                        dwarf_formaddr(&indexed, &address) != 0))
         return std::nullopt;
     // Clang merges small variables into one block.
     if (count == 2 && steps[1].atom == DW_OP_plus_uconst)
         return address + steps[1].number;
     return count == 1 ? std::optional(address) : std::nullopt;
 }
+
+namespace {
+
+constexpr unsigned most_depth = 64;
 
 struct TypeSearch {
     std::string_view name;

@@ -7,6 +7,9 @@
 
 namespace perfx {
 
+// Nothing for a variable on the stack, in a register or of one thread.
+std::optional<uint64_t> fixed_address_of(Dwarf_Die variable);
+
 // The variables and named types in one file's DWARF. Nothing indexes them, and a kernel has
 // millions, so units are read only until the answer turns up.
 class DataTypes {

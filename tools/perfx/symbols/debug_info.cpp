@@ -11,11 +11,11 @@ namespace perfx {
 
 class DebugInfo::Reader {
 public:
-    Reader(const ElfPointer& file, std::unique_ptr<DwarfFile> shared, const Locator& locator)
+    Reader(const ElfPointer& file, std::unique_ptr<DwarfFile> dwarf, const Locator& locator)
         : file_(*file),
           locator_(locator),
-          has_shared_part_(shared != nullptr),
-          dwarf_(file, std::move(shared)),
+          owned_dwarf_(std::move(dwarf)),
+          dwarf_(*owned_dwarf_),
           index_(dwarf_, *file) {}
 
     std::optional<SourceLine> source_line(uint64_t address) {
@@ -45,7 +45,8 @@ public:
             if (!types_dwarf_)
                 return std::nullopt;
             types_ = std::make_unique<DataTypes>(
-                types_dwarf_.get(), has_shared_part_ ? dwarf_getalt(types_dwarf_.get()) : nullptr,
+                types_dwarf_.get(),
+                dwarf_.has_shared_part() ? dwarf_getalt(types_dwarf_.get()) : nullptr,
                 file_.header().e_ident[EI_DATA] == ELFDATA2MSB);
         }
         return question(*types_);
@@ -95,8 +96,8 @@ private:
 
     const ElfFile& file_;
     const Locator& locator_;
-    const bool has_shared_part_;
-    DwarfFile dwarf_;
+    const std::unique_ptr<DwarfFile> owned_dwarf_;
+    DwarfFile& dwarf_;
     UnitIndex index_;
 
     // It guards the two maps, and not what is in their entries.
@@ -122,18 +123,23 @@ DebugInfo::DebugInfo(ElfPointer file, Layout layout, const Locator& locator)
 
 DebugInfo::~DebugInfo() = default;
 
+std::unique_ptr<DwarfFile> DebugInfo::open(bool with_locations) const {
+    // dwz moves what a package's files have in common to one more file. Left to itself, libdw
+    // would open that by name, whatever it is.
+    std::unique_ptr<DwarfFile> shared;
+    if (const auto part = file_->shared_part()) {
+        if (ElfPointer found = locator_.shared_debug_file(*file_))
+            shared = std::make_unique<DwarfFile>(std::move(found), nullptr);
+        else if (part->name.starts_with('/') && access(part->name.data(), F_OK) == 0)
+            return nullptr;
+    }
+    return std::make_unique<DwarfFile>(file_, std::move(shared), with_locations);
+}
+
 DebugInfo::Reader* DebugInfo::reader() {
     std::call_once(is_opened_, [this] {
-        // dwz moves what a package's files have in common to one more file. Left to itself, libdw
-        // would open that by name, whatever it is.
-        std::unique_ptr<DwarfFile> shared;
-        if (const auto part = file_->shared_part()) {
-            if (ElfPointer found = locator_.shared_debug_file(*file_))
-                shared = std::make_unique<DwarfFile>(std::move(found), nullptr);
-            else if (part->name.starts_with('/') && access(part->name.data(), F_OK) == 0)
-                return;
-        }
-        reader_ = std::make_unique<Reader>(file_, std::move(shared), locator_);
+        if (std::unique_ptr<DwarfFile> dwarf = open(false))
+            reader_ = std::make_unique<Reader>(file_, std::move(dwarf), locator_);
     });
     return reader_.get();
 }

@@ -12,6 +12,8 @@
 
 namespace perfx {
 
+class DwarfFile;
+
 // The DWARF of one file, untouched until the first question. Any thread may ask.
 class DebugInfo {
 public:
@@ -30,6 +32,13 @@ public:
     std::optional<DataField> field_of_variable(uint64_t start, uint64_t offset);
     std::optional<uint64_t> size_of_type(const std::string& name);
     std::optional<DataField> field_of_type(const std::string& name, uint64_t offset);
+
+    // These four are for symbols/types/, which keeps DIEs. The first gives null if the part that
+    // dwz moved out is unusable.
+    std::unique_ptr<DwarfFile> open(bool with_locations) const;
+    const ElfPointer& file() const { return file_; }
+    const Layout& layout() const { return layout_; }
+    const Locator& locator() const { return locator_; }
 
 private:
     class Reader;

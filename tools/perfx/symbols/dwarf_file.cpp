@@ -149,12 +149,16 @@ std::string copy_of_debug_section(const ElfFile& file, std::string_view name) {
     return copy;
 }
 
-DwarfFile::DwarfFile(ElfPointer file, std::unique_ptr<DwarfFile> shared)
+DwarfFile::DwarfFile(ElfPointer file, std::unique_ptr<DwarfFile> shared, bool with_locations)
     : file_(std::move(file)), shared_(std::move(shared)), image_(file_->image()) {
     if (std::ranges::none_of(file_->sections(), is_packed) && !has_only_strings(*file_))
         return;
     for (const std::string_view name : used_sections) {
         if (const Section* section = debug_section(*file_, name))
+            add_packed(*section);
+    }
+    for (const std::string_view name : {"loclists", "loc"}) {
+        if (const Section* section = with_locations ? debug_section(*file_, name) : nullptr)
             add_packed(*section);
     }
     make_image();

@@ -31,8 +31,9 @@ std::string copy_of_debug_section(const ElfFile& file, std::string_view name);
 // Any thread may call any method.
 class DwarfFile {
 public:
-    // `shared` is the part that dwz moved out, or null.
-    DwarfFile(ElfPointer file, std::unique_ptr<DwarfFile> shared);
+    // `shared` is the part that dwz moved out, or null. Location lists are large, and only
+    // `with_locations` makes sure that they can be read.
+    DwarfFile(ElfPointer file, std::unique_ptr<DwarfFile> shared, bool with_locations = false);
     DwarfFile(const DwarfFile&) = delete;
     ~DwarfFile();
 
@@ -48,6 +49,7 @@ public:
     Bytes address_ranges();
     // Whether the file's byte order is not this machine's.
     bool is_swapped() const;
+    bool has_shared_part() const { return shared_ != nullptr; }
 
     // Call it after touching about this much of the file. The pages of a mapped file are given
     // back from time to time, so that our memory does not grow with the size of the program.

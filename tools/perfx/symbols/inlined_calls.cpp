@@ -113,13 +113,13 @@ bool has_regular_split_file(Dwarf_Die skeleton, const Locator& locator) {
 }  // namespace
 
 // With -gsplit-dwarf, the unit in the program is a skeleton, and the DIEs are in a .dwo file.
-std::optional<UnitRoot> InlinedCalls::root_in(Dwarf* dwarf) const {
-    const std::optional<UnitRoot> root = unit_at(dwarf, unit_);
+std::optional<UnitRoot> full_unit_at(Dwarf* dwarf, uint64_t offset, const Locator& locator) {
+    const std::optional<UnitRoot> root = unit_at(dwarf, offset);
     uint8_t type = 0;
     if (!root ||
         dwarf_cu_info(root->die.cu, nullptr, &type, nullptr, nullptr, nullptr, nullptr, nullptr) !=
             0 ||
-        type != DW_UT_skeleton || !has_regular_split_file(root->die, locator_))
+        type != DW_UT_skeleton || !has_regular_split_file(root->die, locator))
         return root;
     Dwarf_Die split{};
     dwarf_cu_info(root->die.cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
@@ -132,7 +132,7 @@ std::optional<uint64_t> InlinedCalls::function_at(uint64_t address, bool nested_
     FunctionList& list = nested_too ? all_ : outer_;
     std::call_once(list.is_read, [&] {
         const DwarfFile::Loan dwarf = dwarf_.borrow();
-        const std::optional<UnitRoot> root = root_in(dwarf.get());
+        const std::optional<UnitRoot> root = full_unit_at(dwarf.get(), unit_, locator_);
         if (!root)
             return;
         std::vector<CodeRange> ranges;
@@ -152,7 +152,7 @@ std::optional<uint64_t> InlinedCalls::function_at(uint64_t address, bool nested_
 
 void InlinedCalls::read_function(uint64_t offset, Function& function) const {
     const DwarfFile::Loan dwarf = dwarf_.borrow();
-    const std::optional<UnitRoot> root = root_in(dwarf.get());
+    const std::optional<UnitRoot> root = full_unit_at(dwarf.get(), unit_, locator_);
     Dwarf_Die top;
     if (!root || dwarf_offdie(dwarf_cu_getdwarf(root->die.cu), offset, &top) == nullptr)
         return;

@@ -17,6 +17,9 @@
 
 namespace perfx {
 
+// As unit_at(), but for a skeleton it gives the unit in the .dwo file, if that can be read.
+std::optional<UnitRoot> full_unit_at(Dwarf* dwarf, uint64_t offset, const Locator& locator);
+
 // Any thread may ask. Threads walk different units, and different functions, at the same time.
 class InlinedCalls {
 public:
@@ -51,7 +54,6 @@ private:
         RangeTable ranges;
     };
 
-    std::optional<UnitRoot> root_in(Dwarf* dwarf) const;
     std::optional<uint64_t> function_at(uint64_t address, bool nested_too);
     void read_function(uint64_t offset, Function& function) const;
 

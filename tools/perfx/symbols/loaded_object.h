@@ -90,6 +90,9 @@ public:
         return dwarf() ? dwarf()->field_of_type(name, offset) : std::nullopt;
     }
 
+    // Null if there is none. This can start the download of a debug file.
+    DebugInfo* dwarf() const { return download_later_ ? late().dwarf.get() : dwarf_.get(); }
+
     // For where this machine has the names but no DWARF. `download` runs once, when that is first
     // needed.
     void download_later(std::function<LateDebugFile()> download) {
@@ -119,7 +122,6 @@ private:
         });
         return late_;
     }
-    DebugInfo* dwarf() const { return download_later_ ? late().dwarf.get() : dwarf_.get(); }
 
     SymbolTable table_;
     NameOwners owners_;

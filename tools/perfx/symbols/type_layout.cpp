@@ -21,7 +21,10 @@ std::optional<Dwarf_Die> target_of(Dwarf_Attribute reference) {
     return dwarf_formref_die(&reference, &target) != nullptr ? std::optional(target) : std::nullopt;
 }
 
-// It may be in the declaration that `die` completes.
+}  // namespace
+
+namespace dies {
+
 std::optional<Dwarf_Attribute> attribute_of(Dwarf_Die die, unsigned name) {
     Dwarf_Attribute attribute;
     for (unsigned depth = 0; depth < most_nesting; depth++) {
@@ -56,7 +59,6 @@ std::string name_of(Dwarf_Die die) {
     return name != nullptr ? name : "";
 }
 
-// Nothing for a virtual base, whose offset only the running program knows.
 std::optional<uint64_t> start_of(Dwarf_Die member) {
     Dwarf_Attribute attribute;
     if (dwarf_attr(&member, DW_AT_data_member_location, &attribute) == nullptr)
@@ -71,7 +73,6 @@ std::optional<uint64_t> start_of(Dwarf_Die member) {
     return steps->number;
 }
 
-// Outermost first. 0 is unknown.
 std::vector<uint64_t> dimensions_of(Dwarf_Die array) {
     std::vector<uint64_t> counts;
     Dwarf_Die range;
@@ -82,6 +83,23 @@ std::vector<uint64_t> dimensions_of(Dwarf_Die array) {
     }
     return counts;
 }
+
+uint64_t first_bit_of(Dwarf_Die member, uint64_t type_size, bool big_endian) {
+    const uint64_t first =
+        number_of(member, DW_AT_data_bit_offset).value_or(8 * start_of(member).value_or(0));
+    // Before DWARF 4, it counts from the most significant bit of the word that holds it.
+    const auto from_top = number_of(member, DW_AT_bit_offset);
+    if (!from_top || big_endian)
+        return first + from_top.value_or(0);
+    return first + 8 * number_of(member, DW_AT_byte_size).value_or(type_size) - *from_top -
+           number_of(member, DW_AT_bit_size).value_or(0);
+}
+
+}  // namespace dies
+
+namespace {
+
+using dies::dimensions_of, dies::name_of, dies::number_of, dies::referred_by, dies::start_of;
 
 std::string type_name(const std::optional<Dwarf_Die>& type, unsigned depth = 0) {
     if (!type || depth > most_nesting)
@@ -207,15 +225,9 @@ std::optional<DataField> TypeLayout::in_array(Dwarf_Die array, uint64_t offset, 
 
 bool TypeLayout::bits_touch(Dwarf_Die member, uint64_t offset) const {
     const uint64_t width = number_of(member, DW_AT_bit_size).value_or(0);
-    uint64_t first =
-        number_of(member, DW_AT_data_bit_offset).value_or(8 * start_of(member).value_or(0));
-    // Before DWARF 4, it counts from the most significant bit of the word that holds it.
-    if (const auto from_top = number_of(member, DW_AT_bit_offset)) {
-        const auto type = type_die_of(member);
-        const uint64_t word =
-            number_of(member, DW_AT_byte_size).value_or(type ? size_of(*type).value_or(0) : 0);
-        first += big_endian_ ? *from_top : 8 * word - *from_top - width;
-    }
+    const auto type = type_die_of(member);
+    const uint64_t first =
+        dies::first_bit_of(member, type ? size_of(*type).value_or(0) : 0, big_endian_);
     return width > 0 && first / 8 <= offset && offset <= (first + width - 1) / 8;
 }
 

@@ -11,6 +11,20 @@ namespace perfx {
 
 bool is_record_tag(int tag);
 
+// An attribute that these read may be in the declaration that the DIE completes.
+namespace dies {
+std::optional<Dwarf_Attribute> attribute_of(Dwarf_Die die, unsigned name);
+std::optional<uint64_t> number_of(Dwarf_Die die, unsigned name);
+std::optional<Dwarf_Die> referred_by(Dwarf_Die die, unsigned name);
+std::string name_of(Dwarf_Die die);
+// Nothing for a virtual base, whose offset only the running program knows.
+std::optional<uint64_t> start_of(Dwarf_Die member);
+// Where a bit-field starts, in bits from the start of its record.
+uint64_t first_bit_of(Dwarf_Die member, uint64_t type_size, bool big_endian);
+// The outermost comes first, and 0 is unknown.
+std::vector<uint64_t> dimensions_of(Dwarf_Die array);
+}  // namespace dies
+
 class TypeLayout {
 public:
     // Finds the struct of this name, for a unit that only declares it.

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "analysis/session/event_labels.h"
+#include "analysis/types/access_typer.h"
 
 namespace perfx {
 namespace {
@@ -69,7 +70,19 @@ Annotation Annotator::annotate(const SampledFunction& function, std::span<const 
         add_lines(function, annotation);
     if (options_.with_source)
         add_source(annotation);
+    if (options_.with_types)
+        add_types(function, annotation);
     return annotation;
+}
+
+void Annotator::add_types(const SampledFunction& function, Annotation& annotation) const {
+    AccessTyper typer(session_);
+    for (AnnotatedInstruction& one : annotation.instructions) {
+        const TypedAccess& access = typer.of(
+            {.symbol_address = function.symbol->start + one.offset, .binary = function.binary}, {});
+        if (access.place.type != nullptr)
+            one.data_type = type_offset_text(access);
+    }
 }
 
 void Annotator::add_samples(const SampledFunction& function, std::span<const uint32_t> events,

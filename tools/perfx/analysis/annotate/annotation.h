@@ -39,6 +39,9 @@ struct AnnotatedInstruction : ListedInstruction {
     std::vector<ShownSource> source;
     // In the order of Annotation::events.
     std::vector<InstructionHits> events;
+    // Only `with_types`: what it accesses, as the sort key `typeoff` has it. It is empty if
+    // unknown.
+    std::string data_type = {};
 };
 
 struct AnnotatedEvent {
@@ -83,6 +86,7 @@ struct AnnotationOptions {
     bool with_lines = true;
     // Whether a debug file or vmlinux may be downloaded for the listing alone.
     bool may_download = true;
+    bool with_types = false;
 };
 
 // One thread at a time may use it.
@@ -98,6 +102,7 @@ private:
     void add_samples(const SampledFunction& function, std::span<const uint32_t> events,
                      Annotation& annotation) const;
     void add_lines(const SampledFunction& function, Annotation& annotation) const;
+    void add_types(const SampledFunction& function, Annotation& annotation) const;
     void add_source(Annotation& annotation);
 
     const Session& session_;

@@ -4,6 +4,7 @@
 #include <bit>
 #include <fmt/format.h>
 
+#include "analysis/query/type_cells.h"
 #include "analysis/session/event_labels.h"
 #include "analysis/session/irq_labels.h"
 #include "model/irq_sources.h"
@@ -12,6 +13,7 @@ namespace perfx {
 namespace {
 
 // The words of an entry's key, after its EventChoice. Only a memory recording has the last two.
+// With types, one more word ends the key.
 enum : size_t { binary_word = 1, symbol_word, address_word, traits_word, variable_word };
 // In `traits_word`, above Sample::handler.
 constexpr uint64_t has_address_flag = uint64_t{1} << 32, has_latency_flag = uint64_t{1} << 33;
@@ -55,8 +57,9 @@ bool is_among(uint32_t handler, const Selection::Names& irqs, const Features& fe
 
 class CodeCollector {
 public:
-    CodeCollector(const Session& session, const Selection::Names& irqs, const SortKey* variable)
-        : session_(session), irqs_(irqs), variable_(variable) {
+    CodeCollector(const Session& session, const Selection::Names& irqs, const SortKey* variable,
+                  bool with_types)
+        : session_(session), irqs_(irqs), variable_(variable), with_types_(with_types) {
         for (const RecordedEvent& event : session.recording().events.all())
             has_accesses_.push_back(variable != nullptr && accesses_of(event) != Accesses::none);
         unresolved_.resize(has_accesses_.size());
@@ -67,6 +70,9 @@ public:
             return;
         const auto* symbol = std::bit_cast<const Symbol*>(static_cast<uintptr_t>(key[symbol_word]));
         EventChoice{key[0]}.for_each([&](uint32_t event) {
+            if (with_types_)
+                result_.typed.push_back(
+                    {&typed_access_in(key.back()), event, {sums[sum::samples], sums[sum::period]}});
             if (symbol == nullptr) {
                 unresolved_[event] += sums[sum::samples];
                 return;
@@ -135,6 +141,7 @@ private:
     const Session& session_;
     const Selection::Names& irqs_;
     const SortKey* const variable_;
+    const bool with_types_;
     // These two are by the event's index.
     std::vector<bool> has_accesses_;
     std::vector<uint64_t> unresolved_;
@@ -188,9 +195,11 @@ Pending<CodeCounts> count_code(Pass& pass, const CodeQuery& query) {
         variable = counted.order.emplace_back(term_named("variable", false)).key;
         counted.order.push_back(term_named("weight1", true));
     }
-    return [&session, variable, irqs = query.irqs, pending = count_samples(pass, counted)] {
+    if (query.with_types)
+        counted.order.push_back(term_named("type", false));
+    return [&session, variable, query, pending = count_samples(pass, counted)] {
         const SampleCounts counts = pending();
-        CodeCollector collector(session, irqs, variable);
+        CodeCollector collector(session, query.irqs, variable, query.with_types);
         counts.table.for_each(
             [&](KeyTable::Key key, const uint64_t* sums) { collector.add(key, sums); });
         return collector.finish(counts);

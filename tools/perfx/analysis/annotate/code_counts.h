@@ -51,6 +51,13 @@ struct SampledFunction {
     }
 };
 
+// Some of one event's samples, which all access the same thing.
+struct TypedHits {
+    const TypedAccess* access;
+    uint32_t event;
+    Hits hits;
+};
+
 struct CodeCounts {
     // In order of binary and address.
     std::vector<SampledFunction> functions;
@@ -61,6 +68,8 @@ struct CodeCounts {
     // The picked samples that are in no function, of the event that has the most such.
     uint64_t unresolved_samples = 0;
     Losses losses;
+    // Only `with_types`: every picked sample, in no particular order.
+    std::vector<TypedHits> typed;
 
     // The function's largest percentage of any of these events.
     double share_of(const SampledFunction& function, std::span<const uint32_t> events) const;
@@ -75,6 +84,7 @@ struct CodeQuery {
     Selection::Names irqs;
     // As in Query.
     bool by_weight = false;
+    bool with_types = false;
 };
 
 Pending<CodeCounts> count_code(Pass& pass, const CodeQuery& query);

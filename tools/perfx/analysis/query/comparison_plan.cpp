@@ -54,6 +54,9 @@ NamesNeeded names_needed_by(const Query& query) {
     for (const SortKey* key : query.keys()) {
         needed.code |= key->is(SortKey::of_symbol) || key->is(SortKey::of_instruction);
         needed.source_lines |= key->name == "srcline" || key->name == "srcfile";
+        // A binary with DWARF on only one side would show all its types as new or gone.
+        if (key->is(SortKey::of_type))
+            needed.code = needed.source_lines = true;
         needed.data |= key->is(SortKey::of_data);
     }
     return needed;

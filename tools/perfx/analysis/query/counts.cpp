@@ -4,6 +4,7 @@
 #include "analysis/query/common_names.h"
 #include "analysis/query/inlined_frames.h"
 #include "analysis/session/tracepoints.h"
+#include "analysis/types/access_typer.h"
 
 namespace perfx {
 namespace {
@@ -347,6 +348,11 @@ private:
         return found != texts_.end() ? found->second : texts_[text_] = shared_.of_text(text_);
     }
 
+    const TypedAccess& type_of(const Sample& sample, const Location& code,
+                               const Location& data) override {
+        return typer_.of(sample, code, data);
+    }
+
     const Session& session_;
     const Query& query_;
     const std::vector<const SortKey*> keys_;
@@ -381,6 +387,7 @@ private:
     size_t pending_size_ = 0;
     Location data_;
     std::string text_;
+    AccessTyper typer_{session_};
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "analysis/query/code_cells.h"
 #include "analysis/query/memory_cells.h"
+#include "analysis/query/type_cells.h"
 #include "analysis/session/irq_labels.h"
 #include "analysis/session/time_ranges.h"
 #include "base/text.h"
@@ -181,6 +182,11 @@ constexpr auto sort_key_table = std::to_array<SortKey>({
     {"symbol_iaddr", "Code Symbol", 22, ip, of_instruction, 2, instruction_words, symbol_offset_cell},
     {"dso_daddr", "Data Object", 0, addr, of_data | merged_by_name, 1, data_object_words, binary_cell},
     {"variable", "Variable", 0, addr, of_variable | merged_by_name, 2, variable_words, variable_cell},
+    {"type", "Data Type", 0, ip | addr, of_type | merged_by_name, 1, type_words, type_cell},
+    {"typeoff", "Data Type Offset", 0, ip | addr, of_type | merged_by_name, 1,
+     type_words, type_offset_cell},
+    {"typecln", "Data Type Cacheline", 0, ip | addr, of_type | merged_by_name, 1,
+     type_words, type_line_cell},
     {"data_kind", "Data Kind", 0, addr, of_data, 1,
      [](P p, Out out) { out[0] = static_cast<uint64_t>(p.data.kind); }, data_kind_cell},
     {"dcacheline", "Data Cacheline", 22, addr, of_data, 3, cache_line_words, data_cell, bare_data},

@@ -25,11 +25,15 @@ struct KeyOptions {
     bool comparable = false;
 };
 
+struct TypedAccess;
+
 // Interns the strings that are built for each sample.
 class TextNumbers {
 public:
     virtual ~TextNumbers() = default;
     virtual uint64_t of_tracepoint(const Sample& sample) = 0;
+    virtual const TypedAccess& type_of(const Sample& sample, const Location& code,
+                                       const Location& data) = 0;
 };
 
 // One sample, as a sort key sees it. For a caller, `code` is the caller's.
@@ -76,6 +80,8 @@ struct SortKey {
         of_variable = 1 << 10 | of_data,
         // It goes by the source line, which differs between the frames at one address.
         of_source = 1 << 11 | of_instruction,
+        // It goes by the type that the sample accesses, and reads the code as well as the data.
+        of_type = 1 << 15 | of_variable,
     };
 
     std::string_view name;

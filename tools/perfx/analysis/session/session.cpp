@@ -9,6 +9,7 @@
 #include "analysis/session/trace_formats.h"
 #include "base/clock.h"
 #include "symbols/jitdump_finder.h"
+#include "symbols/types/binary_types.h"
 #include "unwind/frame_table.h"
 
 namespace perfx {
@@ -100,6 +101,15 @@ const FrameTable* Session::frame_table(const Binary& binary) const {
         slot.frame_table = FrameTable::of(files[0], [debug = files[1]] { return debug; });
     });
     return slot.frame_table.get();
+}
+
+BinaryTypes* Session::types_of(const Binary& binary) const {
+    Slot& slot = slots_[binary.number];
+    std::call_once(slot.has_types, [&] {
+        if (binary.spec)
+            slot.types = BinaryTypes::of(object_of(binary), binary.number);
+    });
+    return slot.types.get();
 }
 
 std::vector<SymbolProblem> Session::symbol_problems() const {

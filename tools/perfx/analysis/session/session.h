@@ -15,6 +15,7 @@
 
 namespace perfx {
 
+class BinaryTypes;
 class FrameTable;
 
 struct SessionOptions {
@@ -63,6 +64,8 @@ public:
     }
     // Null if the binary's file was not found, or is of an architecture that is not unwound.
     const FrameTable* frame_table(const Binary& binary) const;
+    // Null if the binary has no DWARF that can be read.
+    BinaryTypes* types_of(const Binary& binary) const;
     // The symbol address of data, which can lie in zero-filled memory that goes on from a file's
     // mapping. Nothing if `address` is past the mapping's end, and in no such memory.
     std::optional<uint64_t> symbol_address_of_data(const Mapping& mapping, uint64_t address) const;
@@ -95,6 +98,8 @@ private:
         std::mutex loading;
         std::once_flag has_frame_table;
         std::shared_ptr<const FrameTable> frame_table;
+        std::once_flag has_types;
+        std::shared_ptr<BinaryTypes> types;
     };
 
     const Object& object_of(const Binary& binary) const {

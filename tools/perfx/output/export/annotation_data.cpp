@@ -33,6 +33,8 @@ Json instruction_json(const AnnotatedInstruction& one, double percent) {
         members.insert(members.end(), {{"file", one.line->path}, {"line", one.line->line}});
     if (!one.source.empty())
         members.push_back({"source", one.source.back().text});
+    if (!one.data_type.empty())
+        members.push_back({"data_type", one.data_type});
     add_latency_members(own.hits, members);
     std::vector<Json> all_data;
     for (const DataHits& data : own.data) {

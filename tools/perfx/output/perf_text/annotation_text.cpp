@@ -178,6 +178,8 @@ private:
     }
 
     void add_comments(const AnnotatedInstruction& one, double largest) {
+        if (!one.data_type.empty())
+            out_ += "\t\t# data-type: " + printable(one.data_type);
         if (style_.with_line_summary && one.line && largest > least_notable_share) {
             const std::string line = line_text(*one.line);
             if (std::exchange(last_marked_, line) != line)

@@ -15,7 +15,7 @@ namespace perfx {
 
 bool SampleStyle::shows_symbols() const {
     return std::ranges::any_of(fields, [](const FieldSet& set) {
-        return set.has(Field::sym) || set.has(Field::brstacksym);
+        return set.has(Field::sym) || set.has(Field::brstacksym) || set.has(Field::typeoff);
     });
 }
 
@@ -171,6 +171,15 @@ void SampleText::data_source() {
                            fmt::format("{:16x} |OP {}|LVL {}|SNP {}|TLB {}|LCK {}|BLK  {}", source,
                                        ds::operation(source), ds::level(source), ds::snoop(source),
                                        ds::tlb(source), ds::lock(source), ds::block(source)));
+    });
+}
+
+void SampleText::data_type() {
+    const unsigned mode = sample_->cpu_mode();
+    const TypedAccess& access = typer_.of(*sample_, resolver_.code(sample_->ip, mode),
+                                          resolver_.named(resolver_.anywhere(sample_->addr, mode)));
+    *out_ << ' ' << remembered(Memo::data_type, reinterpret_cast<uintptr_t>(&access), [&] {
+        return type_offset_text(access);
     });
 }
 

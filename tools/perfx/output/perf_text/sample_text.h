@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/session/tracepoints.h"
+#include "analysis/types/access_typer.h"
 #include "base/key_table.h"
 #include "base/line_buffer.h"
 #include "output/perf_text/script_fields.h"
@@ -59,6 +60,7 @@ public:
     void physical_address();
     void data_page_size();
     void code_page_size();
+    void data_type();
 
 private:
     struct EventText {
@@ -81,7 +83,7 @@ private:
     void branches(Field form);
 
     // The text for a number of some kind, which is made once.
-    enum class Memo : uint64_t { comm, symbol, binary, data_source, irq };
+    enum class Memo : uint64_t { comm, symbol, binary, data_source, irq, data_type };
     template <typename Make>
     std::string_view remembered(Memo kind, uint64_t number, const Make& make);
 
@@ -89,6 +91,7 @@ private:
     const SampleStyle& style_;
     Resolver& resolver_;
     TracepointPrinter tracepoints_;
+    AccessTyper typer_{session_};
     const bool forgets_exited_;
     std::vector<EventText> events_;
     // Where each text starts in `texts_`, plus one, and its size.

@@ -47,6 +47,7 @@ constexpr auto fields = std::to_array<ScriptField>({
     {"phys_addr", PERF_SAMPLE_PHYS_ADDR, "--phys-data", &T::physical_address},
     {"data_page_size", PERF_SAMPLE_DATA_PAGE_SIZE, "--data-page-size", &T::data_page_size},
     {"code_page_size", PERF_SAMPLE_CODE_PAGE_SIZE, "--code-page-size", &T::code_page_size},
+    {"typeoff", an_address, "", &T::data_type},
 });
 static_assert(fields.size() == static_cast<size_t>(Field::count));
 

@@ -44,6 +44,7 @@ enum class Field : size_t {
     phys_addr,
     data_page_size,
     code_page_size,
+    typeoff,
     count,
 };
 

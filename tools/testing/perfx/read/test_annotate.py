@@ -181,7 +181,7 @@ def test_choosing_functions(profile):
     assert "did you mean leaf?" in run("annotate", "-i", profile, "laef", status=1).err
     assert "that the filters pick" in run("annotate", "-i", profile, "-d", "x", status=1).err
     assert "record with -I" in run("annotate", "-i", profile, "-I", "3", status=1).err
-    for wrong in ("a b", "-n --show-total-period", "--prefix-strip 1", "--data-type", "-M x"):
+    for wrong in ("a b", "-n --show-total-period", "--prefix-strip 1", "--insn-stat", "-M x"):
         assert "hint:" in run("annotate", "-i", profile, *wrong.split(), status=2).err
 
 
