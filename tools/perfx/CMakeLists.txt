@@ -85,22 +85,28 @@ set(live live/host live/events live/iommu live/counting live/irq live/cost live/
     live/selftest)
 
 # Recordings. It uses nothing of live/.
-set(below_analysis base isa model perfdata spe symbols symbols/types unwind table)
-add_module(analysis/session USES base isa model perfdata spe symbols symbols/types unwind accesses
+add_module(analysis/allocations USES base model perfdata)
+set(below_analysis base isa model perfdata spe symbols symbols/types unwind table
+    analysis/allocations)
+add_module(analysis/session
+  USES base isa model perfdata spe symbols symbols/types unwind accesses analysis/allocations
   LINKS ${TRACEEVENT_LIBRARY})
 add_module(analysis/types USES ${below_analysis} analysis/session)
 add_module(analysis/query USES ${below_analysis} analysis/session analysis/types)
 add_module(analysis/memory USES ${below_analysis} analysis/session analysis/query)
-add_module(analysis/c2c USES ${below_analysis} analysis/session analysis/query analysis/memory)
+add_module(analysis/c2c
+  USES ${below_analysis} analysis/session analysis/types analysis/query analysis/memory)
 add_module(analysis/annotate USES ${below_analysis} analysis/session analysis/types analysis/query)
 set(analysis analysis/session analysis/query analysis/memory analysis/c2c analysis/annotate
     analysis/types)
 
 add_module(recorder/refine USES base isa model perfdata symbols unwind accesses live/host)
+add_module(recorder/allocations USES base model perfdata spe)
 # At its end the recorder reads its own file, to learn which binaries were sampled.
 add_module(recorder
   USES base isa model perfdata spe symbols symbols/cache unwind accesses recorder/refine live/host live/events live/counting
        live/irq live/cost analysis/session analysis/query
+       recorder/allocations
   LINKS ${NUMA_LIBRARY})
 
 set(results ${below_analysis} screen ${live} ${analysis})
@@ -119,6 +125,10 @@ target_sources(output_export PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page_assets.cpp
 include(live/irq/bpf.cmake)
 embed_bpf_programs(${CMAKE_CURRENT_BINARY_DIR}/irq_hooks_object.cpp)
 target_sources(live_irq PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/irq_hooks_object.cpp)
+
+include(recorder/allocations/preload.cmake)
+embed_allocation_library(${CMAKE_CURRENT_BINARY_DIR}/allocation_library.cpp)
+target_sources(recorder_allocations PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/allocation_library.cpp)
 
 # Only the script knows which Linux it reads, so it runs each time. It leaves a current file alone.
 find_program(PYTHON python3 HINTS /usr/bin REQUIRED NO_CMAKE_FIND_ROOT_PATH)

@@ -71,10 +71,20 @@ void warn_of_losses(const RecordTally& tally, bool has_stacks) {
              "sample less often, or raise the sysctl kernel.perf_event_max_sample_rate");
 }
 
+// The command cannot read perf's own clock. A trace has the CPU's counter, which it can.
+RecordConfig with_clock_for_allocations(RecordConfig config) {
+    if (config.tracks_allocations && !config.sampling.clock &&
+        std::ranges::none_of(config.list.events, &Event::spe))
+        config.sampling.clock = CLOCK_MONOTONIC;
+    return config;
+}
+
 class RecordRun {
 public:
     explicit RecordRun(RecordConfig config)
-        : config_(std::move(config)), target_(find_target(config_)), setup_(config_, target_) {}
+        : config_(with_clock_for_allocations(std::move(config))),
+          target_(find_target(config_)),
+          setup_(config_, target_) {}
 
     int run() {
         if (config_.dry_run) {
@@ -83,9 +93,13 @@ public:
         }
         RecordOutput output(config_.output, config_.compression);
         Signals signals;
+        std::optional<AllocationTracker> allocations;
+        if (config_.tracks_allocations)
+            allocations.emplace(config_.sampling.clock, config_.command[0]);
         std::optional<Workload> workload;
         if (!config_.command.empty())
-            workload.emplace(config_.command, output.is_stdout());
+            workload.emplace(config_.command, output.is_stdout(),
+                             allocations ? allocations->preload() : "");
         // Only now, or the workload would inherit it. A failed write is then an errno.
         signal(SIGPIPE, SIG_IGN);
         signal(SIGXFSZ, SIG_IGN);
@@ -100,7 +114,8 @@ public:
         if (const auto doubt = attach(config_, target_, [&] { setup_.open(target_); }))
             warn(*doubt);
         tell_notes();
-        Recorder recorder(config_, setup_, output, target_, workload ? workload->pid() : 0);
+        Recorder recorder(config_, setup_, output, target_, workload ? workload->pid() : 0,
+                          allocations ? &*allocations : nullptr);
         tell(recorder.take_warnings());
         if (config_.realtime_priority > 0)
             run_in_real_time(config_.realtime_priority);

@@ -33,6 +33,7 @@ public:
     void run() {
         const Session session(reading_.input, reading_.session);
         const Recording& recording = session.recording();
+        options_.has_allocations = session.allocations() != nullptr;
         reading_.warn_of(recording.scan.losses, output_);
         if (reading_.show_header)
             output_.write(header_text(recording, reading_.header_in_full));
@@ -244,6 +245,12 @@ private:
                      : !query.by_weight && !records_field(recording, term.key->fields)))
                 output_.warn(fmt::format("the samples in {} lack what the sort key {} needs",
                                          recording.name, term.name));
+            else if (term.key != nullptr && term.key->is(SortKey::of_allocation) &&
+                     session.allocations() == nullptr)
+                output_.warn(
+                    fmt::format("the sort key {} needs a recording made with "
+                                "--allocations, and {} is not one",
+                                term.name, recording.name));
         }
     }
 

@@ -46,7 +46,7 @@ public:
         const Recording& recording = session.recording();
         reading_.warn_of(recording.scan.losses, output);
         request_.selection = reading_.selection;
-        style_.fields = fields_.for_events(recording, style_.call_chains);
+        style_.fields = fields_.for_events(session, style_.call_chains);
         style_.most_frames = reading_.most_frames;
         style_.nanoseconds = reading_.nanoseconds;
         style_.time_origin = relative_times_ ? recording.scan.first_sample_time : 0;

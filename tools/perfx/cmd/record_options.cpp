@@ -202,6 +202,10 @@ std::vector<Option> record_options(RecordConfig& config, EventOptions& events) {
         {'D', "delay", "MS", "wait before sampling, or sample in ranges such as 10-20,30-40",
          [&](Text t) { config.windows = parse_windows(t); }},
     };
+    const std::vector<Option> of_allocations = {
+        {0, "allocations", "", "name the command's heap data by where it was allocated; implies -d",
+         [&](Text) { config.tracks_allocations = true; config.sampling.fields |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC; }},
+    };
     const std::vector<Option> of_cost = {
         {0, "cost", "", "tell what profiling cost, even with -q, and fail if that cannot be told",
          [&](Text) { config.costs = RecordConfig::Costs::required; }},
@@ -240,7 +244,7 @@ std::vector<Option> record_options(RecordConfig& config, EventOptions& events) {
     };
     // clang-format on
     return joined({events.options(), of_events, target_options(config), of_target,
-                   sample_options(config.sampling), of_cost, of_output});
+                   sample_options(config.sampling), of_allocations, of_cost, of_output});
 }
 
 void finish_record_options(Arguments operands, EventOptions& events, RecordConfig& config) {
@@ -249,6 +253,12 @@ void finish_record_options(Arguments operands, EventOptions& events, RecordConfi
         throw UsageError("--backend and --slower-than need IRQs", "add --irq all");
     if (config.watches_tasks() && !config.irqs.empty())
         throw UsageError("an interrupt handler belongs to no process", "drop -p and -t");
+    if (config.tracks_allocations && (config.watches_tasks() || config.command.empty()))
+        throw UsageError(
+            "--allocations needs a command to start: a running process has not loaded the library "
+            "that logs its allocations, and where its objects came from is no longer known",
+            "start the program under perfx, and use -D to sample only later; or drop "
+            "--allocations");
     settle_target(config, config.irqs, config.notes);
     if (config.per_thread && config.watches_cpus())
         throw UsageError("--per-thread needs threads, and not whole CPUs",

@@ -336,6 +336,11 @@ std::string ReportOptions::sort_order(const Recording& recording) const {
         order.append(order.empty() || keys.empty() ? "" : ",").append(keys);
     };
     append(mem && mem->with_raw_source && !is_replaced && !is_numa ? "raw_source" : "");
+    // The key `variable` names allocations too.
+    const bool lacks_site = has_allocations && mem && !is_replaced && !is_numa &&
+                            order.find("variable") == order.npos &&
+                            without_plus(sort_).find("alloc_site") == order.npos;
+    append(lacks_site ? "alloc_site" : "");
     append(without_plus(sort_));
     append(with_physical_address && !is_numa ? "phys_daddr" : "");
     append(mem && mem->with_page_size ? "data_page_size" : "");

@@ -40,6 +40,7 @@ struct ReportOptions {
     bool dump = false;
     bool page_has_source = true;
     bool with_physical_address = false;
+    bool has_allocations = false;
     // Only for `mem report`.
     std::optional<MemOptions> mem;
 

@@ -27,6 +27,7 @@ constexpr auto runs = std::to_array<Run>({
     {"report", "--format json --mem-mode -s +dcacheline,phys_daddr,weight -g folded", true},
     {"report", "--format csv -s comm,symoff,symbol_daddr --time 10%-90% --baseline FILE", true},
     {"mem report", "-s +irq,phys_page,phys_line,locality,access,certainty --format json", true},
+    {"mem report", "-s alloc_stack,alloc_offset,typeoff", true},
     {"mem report", "--summary", true},
     {"mem report", "-p -s +raw_source,issue_lat,variable --itrace=i3iMf", true},
     {"mem report", "--shared", true},

@@ -5,6 +5,8 @@
 #include <climits>
 #include <unistd.h>
 
+#include "perfdata/allocation_records.h"
+
 namespace perfx {
 namespace {
 
@@ -24,7 +26,7 @@ bool fits_shape(const Record& record, const RecordShape& shape) {
     case RecordShape::Tail::none:
         return tail.size() <= origin;
     case RecordShape::Tail::name: {
-        if (has_piece_of_extras(record))
+        if (has_piece_of_extras(record) || is_of_allocations(record))
             return true;
         // Some writers pad names to 64 bytes.
         const size_t name =

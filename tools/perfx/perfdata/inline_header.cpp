@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "perfdata/allocation_records.h"
 #include "perfdata/bounds.h"
 
 namespace perfx {
@@ -65,7 +66,7 @@ void add_record(const Recording& recording, const KeptRecord& kept, InlineHeader
     } else if (has_piece_of_extras(record)) {
         in.take(extras_magic.size());
         header.features[feature::extras] += text_of(in.take(in.read<uint64_t>()));
-    } else if (record.type == record_type::event_type) {
+    } else if (record.type == record_type::event_type && !is_of_allocations(record)) {
         const auto config = in.read<uint64_t>();
         header.names_by_config[config] = text_before_nul(in.rest());
     } else if (record.type == record_type::event_update) {

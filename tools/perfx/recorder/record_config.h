@@ -29,6 +29,7 @@ struct RecordConfig : TargetRequest {
     size_t ring_pages = 0;
     size_t trace_pages = 0;
     bool per_thread = false;
+    bool tracks_allocations = false;
     // Empty means all the time.
     std::vector<Window> windows;
     // 0 is none.

@@ -41,12 +41,13 @@ std::optional<std::chrono::milliseconds> time_of(const std::vector<RecordConfig:
 }  // namespace
 
 Recorder::Recorder(const RecordConfig& config, SamplingSetup& setup, RecordOutput& output,
-                   const Target& target, int workload)
+                   const Target& target, int workload, AllocationTracker* allocations)
     : config_(config),
       setup_(setup),
       samplers_(*setup.samplers),
       output_(output),
       workload_(workload),
+      allocations_(allocations),
       watched_cpus_(target.cpus),
       niceness_(getpriority(PRIO_PROCESS, 0)),
       refiner_(any_samples(setup.list, PERF_SAMPLE_STACK_USER)
@@ -85,6 +86,8 @@ Recorder::Recorder(const RecordConfig& config, SamplingSetup& setup, RecordOutpu
 
     if (collector_.trace_count() > 0)
         describe_the_trace();
+    if (allocations_ != nullptr)
+        track_allocations();
     describe_the_kernel();
     samplers_.enable_tracker();
     if (setup.has_tracker() || config.watches_workload())
@@ -132,6 +135,26 @@ void Recorder::describe_the_trace() {
                               !config_.per_thread);
 
     features_.extras.midrs = read_midrs();
+}
+
+void Recorder::track_allocations() {
+    const bool has_skid = std::ranges::any_of(setup_.list.events, [](const Event& event) {
+        return !event.spe && event.attr.type != PERF_TYPE_SOFTWARE &&
+               event.attr.type != PERF_TYPE_BREAKPOINT && event.attr.type != PERF_TYPE_TRACEPOINT;
+    });
+    const std::optional<Ring>& ring = samplers_.buffers()[0].ring;
+    allocations_->start({recorded_events(), has_skid,
+                         ring && setup_.is_traced() ? ring->counter_scale() : std::nullopt,
+                         workload_});
+    warn(allocations_->take_warnings());
+}
+
+// The hardware keeps its trace until it is stopped, and the allocations' logs cannot wait long.
+void Recorder::flush_traces() {
+    for (size_t i = 0; i < collector_.trace_count() && samplers_.is_enabled(); i++) {
+        samplers_.stop_trace(samplers_.buffers()[i]);
+        samplers_.resume_trace(samplers_.buffers()[i]);
+    }
 }
 
 void Recorder::describe_the_kernel() {
@@ -314,17 +337,27 @@ std::optional<std::chrono::nanoseconds> Recorder::poll_timeout() const {
 void Recorder::drain() {
     pause_ = std::min<std::chrono::nanoseconds>(pause_ + pause_ / 4,
                                                 refiner_ ? ring_holds / 2 : longest_pause);
+    if (allocations_ != nullptr)
+        pause_ = std::min(pause_, allocations_->longest_pause());
     samplers_.acknowledge();
     if (!is_running_)
         return;
     follow_windows();
+    if (allocations_ != nullptr) {
+        allocations_->begin_round();
+        flush_traces();
+    }
     collect();
+    if (allocations_ != nullptr)
+        allocations_->end_round(round());
     if (cost_ && samplers_.is_enabled())
         cost_->update(round());
     if (varier_ && samplers_.is_enabled())
         varier_->update(round());
     if (refiner_)
         refiner_->exchange(unrefined_, records_);
+    if (allocations_ != nullptr)
+        allocations_->exchange(records_);
     if (records_.size() >= flush_size || Clock::now() - flushed_ >= flush_period)
         flush();
 }
@@ -343,6 +376,8 @@ void Recorder::collect() {
 
 void Recorder::flush() {
     flushed_ = Clock::now();
+    if (allocations_ != nullptr)
+        allocations_->before_writing(records_);
     output_.write(records_);
     records_.clear();
 }
@@ -361,10 +396,16 @@ void Recorder::disable() {
         setpriority(PRIO_PROCESS, 0, niceness_);
         refiner_->finish(unrefined_, records_);
     }
+    if (allocations_ != nullptr) {
+        allocations_->finish(records_);
+        warn(allocations_->take_warnings());
+    }
     collector_.add_unreported_losses(records_, cost_ ? cost_->lost_samples() : std::nullopt);
     flush();
     if (cost_)
         features_.extras.cost = cost_->finish();
+    if (features_.extras.cost && allocations_ != nullptr)
+        features_.extras.cost->left_out.emplace_back("the logging of allocations");
     if (snapshot_)
         snapshot_->finish(features_.extras);
 }

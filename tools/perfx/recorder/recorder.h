@@ -9,6 +9,7 @@
 #pragma once
 
 #include "live/host/own_cpus.h"
+#include "recorder/allocations/allocation_tracker.h"
 #include "recorder/collector.h"
 #include "recorder/name_keeper.h"
 #include "recorder/page_snapshot.h"
@@ -23,9 +24,10 @@ namespace perfx {
 // Moves the records of open events to the output, and writes all that goes with them.
 class Recorder : public Measurement {
 public:
-    // Writes the header, and describes what is running. `workload` is its pid, or 0.
+    // Writes the header, and describes what is running. `workload` is its pid, or 0. `allocations`
+    // is null without --allocations.
     Recorder(const RecordConfig& config, SamplingSetup& setup, RecordOutput& output,
-             const Target& target, int workload);
+             const Target& target, int workload, AllocationTracker* allocations = nullptr);
 
     void enable() override;
     void started() override;
@@ -54,6 +56,8 @@ private:
     void meter(const Target& target);
     void set_sampling(bool on);
     void describe_the_trace();
+    void track_allocations();
+    void flush_traces();
     void describe_the_kernel();
     void describe_processes();
     std::vector<MmapRecord> notice_mapping(MmapRecord& map, uint64_t time, const ProcessMaps* maps);
@@ -71,6 +75,7 @@ private:
     Samplers& samplers_;
     RecordOutput& output_;
     const int workload_;
+    AllocationTracker* const allocations_;
     const std::set<int> watched_cpus_;
     const int niceness_;
     std::optional<CpuBinding> binding_;

@@ -37,6 +37,9 @@ void blank_one_sided_keys(const Query& query, ComparisonPlan& plan) {
         if (term.key->is(SortKey::of_trace) &&
             sessions[0]->spe().has_value() != sessions[1]->spe().has_value())
             side = sessions[0]->spe() ? 1 : 0;
+        if (term.key->is(SortKey::of_allocation) &&
+            (sessions[0]->allocations() == nullptr) != (sessions[1]->allocations() == nullptr))
+            side = sessions[0]->allocations() != nullptr ? 1 : 0;
         if (!side)
             continue;
         plan.how.blank_keys.emplace(term.name);

@@ -213,7 +213,8 @@ private:
         if (with_physical_ && is_picked && !is_resolved(sample.phys_addr) &&
             sample.event->has(PERF_SAMPLE_PHYS_ADDR))
             unresolved_addresses_++;
-        const Point point = {query_.key_options, sample, thread, code, data_, &topology_, this};
+        const Point point = {query_.key_options,    sample, thread, code, data_, &topology_, this,
+                             session_.allocations()};
         uint64_t* const entry = pending_.data() + pending_size_;
         uint64_t* end = entry + 1;
         *end = events.word | (is_picked ? 0 : only_callers_flag);

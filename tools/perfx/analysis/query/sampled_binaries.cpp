@@ -3,6 +3,8 @@
 
 #include <unordered_set>
 
+#include "analysis/allocations/allocation_index.h"
+#include "analysis/query/allocation_cells.h"
 #include "analysis/session/pass.h"
 #include "analysis/session/resolver.h"
 
@@ -57,6 +59,20 @@ struct BinaryWorker {
     std::unordered_set<int> processes;
 };
 
+// Each of them stands for at least one sample.
+void add_allocating_stacks(const Session& session, const std::vector<bool>& wants_addresses,
+                           SampledBinaries& all) {
+    for (const AllocatingStack& stack : session.allocations()->stacks()) {
+        for (const Location& frame : locations_of_allocating_stack(session, stack.number)) {
+            if (frame.binary == nullptr)
+                continue;
+            all.samples[frame.binary->number]++;
+            if (wants_addresses[frame.binary->number])
+                all.addresses[frame.binary->number].insert(frame.symbol_address - 1);
+        }
+    }
+}
+
 }  // namespace
 
 SampledBinaries find_sampled_binaries(const Session& session, bool with_branches,
@@ -80,6 +96,8 @@ SampledBinaries find_sampled_binaries(const Session& session, bool with_branches
         all.runtime_addresses.insert(all.runtime_addresses.end(), worker->runtime_addresses.begin(),
                                      worker->runtime_addresses.end());
     }
+    if (session.allocations() != nullptr)
+        add_allocating_stacks(session, wanted, all);
     std::ranges::sort(all.runtime_addresses);
     return all;
 }

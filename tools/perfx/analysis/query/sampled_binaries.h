@@ -19,7 +19,8 @@ struct SampledBinaries {
     std::vector<uint64_t> runtime_addresses = {};
 };
 
-// By the code, the call chain and the data of each sample, and if asked, by its branches.
+// By the code, the call chain, the data and the allocating stack of each sample, and if asked, by
+// its branches.
 SampledBinaries find_sampled_binaries(
     const Session& session, bool with_branches,
     const std::function<bool(const Binary&)>& wants_addresses = nullptr,

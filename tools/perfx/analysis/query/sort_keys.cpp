@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/query/allocation_cells.h"
 #include "analysis/query/code_cells.h"
 #include "analysis/query/memory_cells.h"
 #include "analysis/query/type_cells.h"
@@ -181,12 +182,23 @@ constexpr auto sort_key_table = std::to_array<SortKey>({
     {"symbol_daddr", "Data Symbol", 22, addr, of_data, 3, data_words, data_cell, bare_data},
     {"symbol_iaddr", "Code Symbol", 22, ip, of_instruction, 2, instruction_words, symbol_offset_cell},
     {"dso_daddr", "Data Object", 0, addr, of_data | merged_by_name, 1, data_object_words, binary_cell},
-    {"variable", "Variable", 0, addr, of_variable | merged_by_name, 2, variable_words, variable_cell},
     {"type", "Data Type", 0, ip | addr, of_type | merged_by_name, 1, type_words, type_cell},
     {"typeoff", "Data Type Offset", 0, ip | addr, of_type | merged_by_name, 1,
      type_words, type_offset_cell},
     {"typecln", "Data Type Cacheline", 0, ip | addr, of_type | merged_by_name, 1,
      type_words, type_line_cell},
+    {"variable", "Variable", 0, addr, of_variable | merged_by_name, 2,
+     variable_or_allocation_words, variable_or_allocation_cell},
+    {"alloc_site", "Allocation Site", 0, addr, of_allocation | merged_by_name, 1,
+     allocation_words, allocation_site_cell},
+    {"alloc_function", "Allocating Function", 0, addr, of_allocation | merged_by_name, 1,
+     allocation_words, allocation_function_cell},
+    {"alloc_stack", "Allocating Stack", 0, addr, of_allocation | merged_by_name, 1,
+     allocation_words, allocation_stack_cell},
+    {"alloc_size", "Allocation Size", 0, addr, of_allocation, 1,
+     allocation_size_words, allocation_number_cell},
+    {"alloc_offset", "Allocation Offset", 0, addr, of_allocation, 1,
+     allocation_offset_words, allocation_number_cell},
     {"data_kind", "Data Kind", 0, addr, of_data, 1,
      [](P p, Out out) { out[0] = static_cast<uint64_t>(p.data.kind); }, data_kind_cell},
     {"dcacheline", "Data Cacheline", 22, addr, of_data, 3, cache_line_words, data_cell, bare_data},
@@ -248,7 +260,8 @@ constexpr std::string_view perf_later_keys =
 constexpr std::string_view own_keys =
     "symbol_paddr=phys_daddr phys_page phys_line phys_node cpu_node locality data_kind irq handler "
     "issue_lat xlat_lat translation_lat=xlat_lat raw_source data_source=raw_source variable "
-    "access certainty";
+    "access certainty "
+    "alloc_site alloc_function alloc_stack alloc_size alloc_offset";
 
 }  // namespace
 

@@ -45,6 +45,7 @@ struct Point {
     const Location& data;
     const Topology* topology;
     TextNumbers* texts;
+    const AllocationIndex* allocations = nullptr;
 };
 
 struct Naming {
@@ -82,6 +83,8 @@ struct SortKey {
         of_source = 1 << 11 | of_instruction,
         // It goes by the type that the sample accesses, and reads the code as well as the data.
         of_type = 1 << 15 | of_variable,
+        // Only a recording of `record --allocations` has it.
+        of_allocation = 1 << 16,
     };
 
     std::string_view name;

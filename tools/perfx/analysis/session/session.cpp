@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include "analysis/allocations/allocation_index.h"
 #include "analysis/session/accesses.h"
 #include "analysis/session/trace_formats.h"
 #include "base/clock.h"
@@ -47,6 +48,10 @@ Session::Session(const std::string& path, const SessionOptions& options)
             architecture_of_uname(recording_.features.architecture))
             recording_.events.add_timed_accesses(event.index);
     }
+}
+
+std::shared_ptr<const AllocationIndex> Session::read_allocations() {
+    return AllocationIndex::of(recording_);
 }
 
 const std::vector<bool>& Session::weighted_events() const {
@@ -181,6 +186,18 @@ std::vector<SourceFrame> Session::frames_at(const Binary& binary, uint64_t symbo
         for (InlinedCall& call : object_of(binary).inlined_calls(symbol_address, with_lines))
             frames.push_back(
                 {call.callee, true, std::exchange(line, shortened(std::move(call.call_site)))});
+    }
+    frames.push_back({symbol_at(binary, symbol_address), false, std::move(line)});
+    return frames;
+}
+
+std::vector<SourceFrame> Session::frames_with_full_paths(const Binary& binary,
+                                                         uint64_t symbol_address) const {
+    std::vector<SourceFrame> frames;
+    auto line = binary.spec ? object_of(binary).source_line(symbol_address) : std::nullopt;
+    if (binary.spec && object_of(binary).may_have_inlined_calls(true)) {
+        for (InlinedCall& call : object_of(binary).inlined_calls(symbol_address, true))
+            frames.push_back({call.callee, true, std::exchange(line, std::move(call.call_site))});
     }
     frames.push_back({symbol_at(binary, symbol_address), false, std::move(line)});
     return frames;

@@ -16,6 +16,7 @@
 namespace perfx {
 
 class BinaryTypes;
+class AllocationIndex;
 class FrameTable;
 
 struct SessionOptions {
@@ -54,6 +55,8 @@ public:
     // By the event's index, whether any of its samples has a latency. The first call reads samples.
     const std::vector<bool>& weighted_events() const;
     const History& history() const { return history_; }
+    // Null unless the recorder tracked allocations.
+    const AllocationIndex* allocations() const { return allocations_.get(); }
     const Topology& topology() const { return topology_; }
 
     // A binary's symbols are read when they are first asked for.
@@ -83,6 +86,9 @@ public:
     // is at least one. Without `with_lines`, none has a line.
     std::vector<SourceFrame> frames_at(const Binary& binary, uint64_t symbol_address,
                                        bool with_lines) const;
+    // The same with lines and inlined calls, and with whole paths, whatever the options say.
+    std::vector<SourceFrame> frames_with_full_paths(const Binary& binary,
+                                                    uint64_t symbol_address) const;
     // Whether frames_at() can give more than one.
     bool may_have_inlined_calls(const Binary& binary, bool with_lines = false) const {
         return options_.inlined_calls && binary.spec &&
@@ -107,6 +113,7 @@ private:
         return object != nullptr ? *object : load(binary);
     }
     const Object& load(const Binary& binary) const;
+    std::shared_ptr<const AllocationIndex> read_allocations();
     // The part of symbol_sources() that needs no history.
     SymbolSources file_sources() const;
     std::optional<SourceLine> shortened(std::optional<SourceLine> line) const;
@@ -114,6 +121,7 @@ private:
     const SessionOptions options_;
     Recording recording_;
     const std::optional<SpeTrace> spe_;
+    const std::shared_ptr<const AllocationIndex> allocations_ = read_allocations();
     const History history_;
     const bool has_foreign_spe_contexts_;
     mutable std::once_flag has_weighted_events_;

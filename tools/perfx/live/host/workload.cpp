@@ -53,7 +53,8 @@ std::chrono::nanoseconds to_duration(const timeval& time) {
 
 }  // namespace
 
-Workload::Workload(const std::vector<std::string>& command, bool keeps_off_stdout)
+Workload::Workload(const std::vector<std::string>& command, bool keeps_off_stdout,
+                   const std::string& preload)
     : program_(command.at(0)) {
     Pipe go = make_pipe();
     Pipe failure = make_pipe();
@@ -65,6 +66,8 @@ Workload::Workload(const std::vector<std::string>& command, bool keeps_off_stdou
         go.write_end = {};
         if (keeps_off_stdout)
             dup2(STDERR_FILENO, STDOUT_FILENO);
+        if (const char* others = getenv("LD_PRELOAD"); !preload.empty())
+            setenv("LD_PRELOAD", (others != nullptr ? preload + ":" + others : preload).c_str(), 1);
         run_child(go.read_end, failure.write_end, command);
     }
     go_ = std::move(go);

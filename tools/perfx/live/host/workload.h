@@ -22,8 +22,10 @@ struct WorkloadEnd {
 // A command in a child process, which waits before its exec so that counters can be opened on it.
 class Workload {
 public:
-    // With `keeps_off_stdout`, what it prints goes to stderr.
-    explicit Workload(const std::vector<std::string>& command, bool keeps_off_stdout = false);
+    // With `keeps_off_stdout`, what it prints goes to stderr. Unless `preload` is empty, it is put
+    // first in the command's LD_PRELOAD.
+    explicit Workload(const std::vector<std::string>& command, bool keeps_off_stdout = false,
+                      const std::string& preload = {});
     Workload(const Workload&) = delete;
     Workload& operator=(const Workload&) = delete;
     // Kills it if it has not ended.

@@ -1,16 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# Compiles irq_hooks.bpf.c, and makes of it the source file that defines irq_hooks_object(). The
-# build runs this file again as a script, for the second step.
-
-if(CMAKE_SCRIPT_MODE_FILE)
-  file(READ ${OBJECT} bytes HEX)
-  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
-  file(WRITE ${SOURCE} "#include \"live/irq/bpf_object.h\"
-alignas(8) static const char object[] = \"${bytes}\";
-std::string_view perfx::irq_hooks_object() { return {object, sizeof(object) - 1}; }
-")
-  return()
-endif()
+# Compiles irq_hooks.bpf.c, and makes of it the source file that defines irq_hooks_object().
 
 function(embed_bpf_programs source)
   find_program(BPF_COMPILER clang REQUIRED NO_CMAKE_FIND_ROOT_PATH)
@@ -25,8 +14,10 @@ function(embed_bpf_programs source)
             $<$<BOOL:${WERROR}>:-Werror> -fdebug-compilation-dir=. -I${root}include/uapi ${includes}
             -c ${folder}/irq_hooks.bpf.c -o ${object}
     COMMAND ${CMAKE_COMMAND} -DOBJECT=${object} -DSOURCE=${source}
-            -P ${CMAKE_CURRENT_FUNCTION_LIST_FILE}
+            -DHEADER=live/irq/bpf_object.h -DFUNCTION=irq_hooks_object
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/embed_file.cmake
     DEPENDS ${folder}/irq_hooks.bpf.c ${folder}/bpf_calls.h ${folder}/bpf_layout.h
             ${root}include/uapi/linux/perf_irq.h ${CMAKE_CURRENT_FUNCTION_LIST_FILE}
+            ${CMAKE_CURRENT_SOURCE_DIR}/embed_file.cmake
     COMMAND_EXPAND_LISTS VERBATIM)
 endfunction()

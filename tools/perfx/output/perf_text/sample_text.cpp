@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include "analysis/allocations/allocation_index.h"
+#include "analysis/query/allocation_cells.h"
 #include "analysis/query/code_cells.h"
 #include "analysis/session/event_labels.h"
 #include "analysis/session/irq_labels.h"
@@ -383,6 +385,38 @@ void SampleText::data_page_size() {
 
 void SampleText::code_page_size() {
     *out_ << ' ' << page_size_name(sample_->code_page_size);
+}
+
+const AllocationSpan* SampleText::allocation() const {
+    static constexpr AllocationSpan untracked;
+    const AllocationIndex* index = session_.allocations();
+    return index != nullptr ? index->find(sample_->pid, sample_->addr, sample_->time) : &untracked;
+}
+
+void SampleText::allocation_size() {
+    const AllocationSpan* span = allocation();
+    *out_ << ' ' << (span != nullptr && span->is_object() ? std::to_string(span->size) : "N/A");
+}
+
+void SampleText::allocation_offset() {
+    const AllocationSpan* span = allocation();
+    *out_ << ' '
+          << (span != nullptr && span->is_object() ? std::to_string(span->offset_of(sample_->addr))
+                                                   : "N/A");
+}
+
+void SampleText::allocation_site() {
+    const uint64_t word = allocation_word(allocation());
+    *out_ << ' ' << remembered(Memo::allocation_site, word, [&] {
+        return allocation_site_name(session_, word);
+    });
+}
+
+void SampleText::allocation_stack() {
+    const uint64_t word = allocation_word(allocation());
+    *out_ << ' ' << remembered(Memo::allocation_stack, word, [&] {
+        return allocation_stack_text(allocation_stack_names(session_, word));
+    });
 }
 
 }  // namespace perfx

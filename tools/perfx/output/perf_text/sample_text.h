@@ -10,6 +10,8 @@
 
 namespace perfx {
 
+struct AllocationSpan;
+
 struct SampleStyle {
     // By the event's index.
     std::vector<FieldSet> fields;
@@ -61,6 +63,10 @@ public:
     void data_page_size();
     void code_page_size();
     void data_type();
+    void allocation_size();
+    void allocation_offset();
+    void allocation_site();
+    void allocation_stack();
 
 private:
     struct EventText {
@@ -73,6 +79,7 @@ private:
     void print(const Sample& sample, const Thread& thread, size_t count, LineBuffer& out);
     bool has(Field field) const { return fields_.has(field); }
     bool shows_chain() const;
+    const AllocationSpan* allocation() const;
     void symbol(const Location& location, bool with_offset);
     void binary(const Location& location);
     void place(const Location& location);
@@ -83,7 +90,16 @@ private:
     void branches(Field form);
 
     // The text for a number of some kind, which is made once.
-    enum class Memo : uint64_t { comm, symbol, binary, data_source, irq, data_type };
+    enum class Memo : uint64_t {
+        comm,
+        symbol,
+        binary,
+        data_source,
+        irq,
+        data_type,
+        allocation_site,
+        allocation_stack
+    };
     template <typename Make>
     std::string_view remembered(Memo kind, uint64_t number, const Make& make);
 

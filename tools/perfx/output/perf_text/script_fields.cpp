@@ -48,6 +48,10 @@ constexpr auto fields = std::to_array<ScriptField>({
     {"data_page_size", PERF_SAMPLE_DATA_PAGE_SIZE, "--data-page-size", &T::data_page_size},
     {"code_page_size", PERF_SAMPLE_CODE_PAGE_SIZE, "--code-page-size", &T::code_page_size},
     {"typeoff", an_address, "", &T::data_type},
+    {"alloc_size", PERF_SAMPLE_ADDR, "--allocations", &T::allocation_size},
+    {"alloc_offset", PERF_SAMPLE_ADDR, "--allocations", &T::allocation_offset},
+    {"alloc_site", PERF_SAMPLE_ADDR, "--allocations", &T::allocation_site},
+    {"alloc_stack", PERF_SAMPLE_ADDR, "--allocations", &T::allocation_stack},
 });
 static_assert(fields.size() == static_cast<size_t>(Field::count));
 
@@ -95,12 +99,14 @@ FieldSet default_fields(const RecordedEvent& recorded, bool with_call_chains) {
     return set;
 }
 
-void check_is_recorded(Field wanted, const Recording& recording) {
+void check_is_recorded(Field wanted, const Session& session) {
+    const Recording& recording = session.recording();
     const ScriptField& field = fields[static_cast<size_t>(wanted)];
     if (wanted == Field::tod && !recording.features.clock)
         throw Error(fmt::format("{} does not tie its clock to the time of day", recording.name),
                     "record with -k monotonic, or leave out the field tod");
-    if (field.needs != always && !records_field(recording, field.needs))
+    if ((field.needs != always && !records_field(recording, field.needs)) ||
+        (field.name.starts_with("alloc_") && session.allocations() == nullptr))
         throw Error(
             fmt::format("the samples in {} have no {}", recording.name, field.name),
             field.how_to_record.empty()
@@ -135,8 +141,8 @@ void FieldChoice::add(std::string_view argument) {
     changes_.push_back(std::move(change));
 }
 
-std::vector<FieldSet> FieldChoice::for_events(const Recording& recording,
-                                              bool with_call_chains) const {
+std::vector<FieldSet> FieldChoice::for_events(const Session& session, bool with_call_chains) const {
+    const Recording& recording = session.recording();
     std::vector<FieldSet> sets;
     for (const RecordedEvent& event : recording.events.all()) {
         FieldSet set = default_fields(event, with_call_chains), asked;
@@ -152,7 +158,7 @@ std::vector<FieldSet> FieldChoice::for_events(const Recording& recording,
         }
         for (size_t i = 0; i < fields.size(); i++) {
             if (asked.has(Field{i}))
-                check_is_recorded(Field{i}, recording);
+                check_is_recorded(Field{i}, session);
             if (fields[i].needs != always && !event.has(fields[i].needs))
                 set.set(Field{i}, false);
         }

@@ -45,6 +45,10 @@ enum class Field : size_t {
     data_page_size,
     code_page_size,
     typeoff,
+    alloc_size,
+    alloc_offset,
+    alloc_site,
+    alloc_stack,
     count,
 };
 
@@ -81,7 +85,7 @@ public:
     void add(std::string_view argument);
 
     // By the event's index. Throws if a field that was asked for is in no event.
-    std::vector<FieldSet> for_events(const Recording& recording, bool with_call_chains) const;
+    std::vector<FieldSet> for_events(const Session& session, bool with_call_chains) const;
 
 private:
     struct Change {

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import allocation_data
 import jitdump_data
 import perf_data
 import spe_data
@@ -41,6 +42,7 @@ def recordings():
             yield from (recording.file(), recording.pipe(), recording.file(finished=False))
         yield perf_data.with_shared_pages(order).file()
         yield from (made.file() for made in timed_data.small_recordings(order))
+        yield allocation_data.with_every_span(order).file()
         yield jitdump_data.with_a_stored_dump(order).file()
         yield from (with_spe(order).file(), with_spe(order).pipe())
     for path in sorted(SHARED.glob("recordings/*/*")):
