@@ -70,6 +70,8 @@ std::vector<Option> MemOptions::table() {
          }},
         {0, "data-page-size", "", "add the size of the data's page to the sort keys",
          [&](Text) { with_page_size = true; }},
+        {'T', "type-profile", "", "add up the accesses by the type of their data",
+         [&](Text) { by_type_ = true; }},
         {0, "summary", "", "fit latencies by level, and the costliest code and data, on one screen",
          [&](Text) { set_view(View::summary); }},
         {0, "shared", "", "list the physical pages that several processes share",
@@ -111,6 +113,8 @@ std::string_view MemOptions::sort_order(const Recording& recording,
                                         bool with_physical_address) const {
     if (view == View::numa)
         return "cpu_node,phys_node,locality";
+    if (by_type_)
+        return has_only_addresses(recording) ? "type" : "mem,snoop,tlb,type";
     if (is_of_timed_accesses(recording))
         return timed_order;
     if (has_only_addresses(recording))

@@ -29,6 +29,7 @@ private:
     void set_view(View wanted);
 
     bool with_loads_ = true;
+    bool by_type_ = false;
 };
 
 // The default of `report --mem-mode`.

@@ -21,7 +21,7 @@ constexpr std::string_view only_in_perf_report =
     "--hierarchy "
     "--ignore-callees --ignore-vmlinux --mmaps --modules --objdump --parent "
     "--percent-type --prefix --prefix-strip --pretty --raw-trace --samples --show-ref-call-graph "
-    "--socket-filter --source --stitch-lbr --tasks --threads --total-cycles --tui --type-profile";
+    "--socket-filter --source --stitch-lbr --tasks --threads --total-cycles --tui";
 
 constexpr OptionValue percentage_bases = one_of("BASE", "absolute relative");
 

@@ -29,7 +29,7 @@ void code_place_words(const Point& point, uint64_t* out) {
 void sample_traits_words(const Point& point, uint64_t* out) {
     const Sample& sample = point.sample;
     out[0] = sample.handler | (sample.addr != 0 ? has_address_flag : 0) |
-             (sample.weight != 0 ? has_latency_flag : 0);
+             (sample.weight != 0 && !sample.event->times_accesses() ? has_latency_flag : 0);
 }
 
 constexpr SortKey code_place_key = {
@@ -216,7 +216,9 @@ std::vector<ShownEvents> event_groups(const Recording& recording, const CodeCoun
         if (grouping == Grouping::as_recorded)
             by_leader[group.leader] = group;
     }
-    const auto is_empty = [&](uint32_t event) { return counts.totals[event].samples == 0; };
+    const auto is_empty = [&](uint32_t event) {
+        return counts.totals[event].samples == 0 || events[event].has_nearby_stores();
+    };
 
     std::vector<ShownEvents> groups;
     for (uint32_t next = 0; next < events.size();) {

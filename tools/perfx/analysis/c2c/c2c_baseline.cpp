@@ -29,7 +29,7 @@ std::set<std::string> typed_mappings(const ContentionReport& report) {
     std::set<std::string> mappings;
     for (const DetailedLine& line : report.lines) {
         for (const auto& [offset, name] : line.names) {
-            if (name->variable.empty() && !name->type.empty())
+            if (name->variable.empty() && !name->type.empty() && !name->is_typed_by_code)
                 mappings.insert(name->short_mapping);
         }
     }
@@ -46,7 +46,10 @@ struct RowNamer {
         }
         if (name.variable.empty() && whole_mappings.contains(name.short_mapping))
             return name.short_mapping;
-        return name.owner().empty() ? mapping_text(name, access.offset) : name.owner();
+        if (!name.lasting_name.empty())
+            return name.lasting_name;
+        return name.owner().empty() || name.is_typed_by_code ? mapping_text(name, access.offset)
+                                                             : name.owner();
     }
 
     std::shared_ptr<const CommonNames> common;

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 
+#include "analysis/allocations/allocation_index.h"
 #include "analysis/c2c/overlapping_lines.h"
 #include "analysis/query/sort_keys.h"
 
@@ -49,7 +50,8 @@ public:
     static constexpr Feed feed = Feed::accesses;
 
     explicit AccessWalker(const Scope& scope)
-        : resolver_(scope.session, scope.selection.needs_symbols()),
+        : session_(scope.session),
+          resolver_(scope.session, scope.selection.needs_symbols()),
           filter_(scope.selection, scope.session),
           mapped_(scope.files, scope.line_size),
           mask_(~(scope.line_size - 1)),
@@ -77,7 +79,8 @@ protected:
     LineAccess describe(const Sample& sample) {
         LineAccess access;
         resolver_.enter(sample);
-        access.describe(sample, resolver_.anywhere(sample.addr, sample.cpu_mode()), resolver_);
+        access.describe(sample, resolver_.anywhere(sample.addr, sample.cpu_mode()), resolver_,
+                        session_);
         access.kinds = tally::kinds_of(sample.data_src);
         access.offset = (sample.addr != 0 ? sample.addr : sample.phys_addr) & ~mask_;
         if (with_periods_ && access.is(tally::contended))
@@ -91,6 +94,7 @@ private:
         return filter_.picks_sample(sample, resolver_);
     }
 
+    const Session& session_;
     Resolver resolver_;
     Filter filter_;
     MappedLines mapped_;
@@ -208,7 +212,8 @@ KeyTable merged(Workers<Walker> walkers, KeyTable Walker::*table) {
 
 }  // namespace
 
-void LineAccess::describe(const Sample& sample, const Location& its_data, Resolver& resolver) {
+void LineAccess::describe(const Sample& sample, const Location& its_data, Resolver& resolver,
+                          const Session& session) {
     // Its bytes are hashed, with the padding.
     memset(this, 0, sizeof(*this));
     comm = resolver.enter(sample).comm;
@@ -216,6 +221,9 @@ void LineAccess::describe(const Sample& sample, const Location& its_data, Resolv
     address = its_data.address;
     code = resolver.code(sample.ip, sample.cpu_mode()).mapping;
     data = its_data.mapping;
+    sampled_address = sample.addr;
+    if (const AllocationIndex* index = session.allocations())
+        allocation = index->find(sample.pid, sample.addr, sample.time);
     pid = sample.pid;
     tid = sample.tid;
     cpu = sample.cpu;

@@ -17,18 +17,24 @@
 
 namespace perfx {
 
+struct AllocationSpan;
+
 // The least share of the hits that a line is shown for, as in perf.
 inline constexpr double usual_line_percent = 0.1;
 
 // Samples that agree in all of this.
 struct LineAccess {
     // The members before `samples` are hashed as this many words.
-    static constexpr size_t key_words = 8;
+    static constexpr size_t key_words = 10;
 
     uint64_t ip;
     uint64_t address;
     const Mapping* code;
     const Mapping* data;
+    // It is below `address` if the access began in the line before.
+    uint64_t sampled_address;
+    // It is null unless the recorder found an allocation there.
+    const AllocationSpan* allocation;
     Comm comm;
     int pid, tid, cpu;
     tally::Kinds kinds;
@@ -47,7 +53,8 @@ struct LineAccess {
     uint64_t first_time;
 
     // Sets what any sample says of its thread, its code and its data, and clears the rest.
-    void describe(const Sample& sample, const Location& its_data, Resolver& resolver);
+    void describe(const Sample& sample, const Location& its_data, Resolver& resolver,
+                  const Session& session);
     bool is(tally::Kinds some) const { return (kinds & some) != 0; }
     Location code_location() const { return location_in(code, ip); }
     Location data_location() const { return location_in(data, address); }

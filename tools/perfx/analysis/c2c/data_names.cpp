@@ -4,7 +4,9 @@
 #include <filesystem>
 #include <fmt/core.h>
 
+#include "analysis/allocations/allocation_index.h"
 #include "analysis/memory/file_numbers.h"
+#include "analysis/query/allocation_cells.h"
 #include "base/mapped_file.h"
 #include "base/text.h"
 
@@ -36,7 +38,61 @@ void set_field(const std::string& outer, const DataField& field, DataName& name)
     name.offset_in_field = field.offset;
 }
 
+// The place of the byte that is `distance` past a typed access. Where an array's index is unknown,
+// only the access's own field is sure.
+std::optional<TypeOffset> place_beside(const TypedAccess& typed, uint64_t distance) {
+    TypeOffset place = typed.place;
+    place.offset += distance;
+    const bool is_sure = place.folded_arrays == 0
+                             ? place.offset < place.type->size
+                             : place.offset - typed.field.start < typed.field.size;
+    return is_sure ? std::optional(place) : std::nullopt;
+}
+
+void set_typed_field(const TypeOffset& place, uint64_t address, unsigned width, DataName& name) {
+    const DataType& type = *place.type;
+    name.type = without_keyword(type.name);
+    name.is_typed_by_code = true;
+    name.is_in_record = type.is(DataType::Kind::record);
+    if (name.lasting_name.empty() && name.is_in_record)
+        name.lasting_name = name.type;
+    std::string outer = name.type;
+    // An allocation that has room for several is an array of them.
+    if (const AllocationSpan* span = name.allocation; span != nullptr && span->is_object() &&
+                                                      place.folded_arrays == 0 && type.size > 0 &&
+                                                      span->size >= 2 * type.size) {
+        if (const uint64_t start = span->offset_of(address) - place.offset;
+            start % type.size == 0 && start < span->size)
+            outer += fmt::format("[{}]", start / type.size);
+    }
+    const TypeField field = field_at(place, width);
+    if (field.type == nullptr || (name.is_in_record && field.path.empty())) {
+        name.field = fmt::format("{}+{:#x}", outer, place.offset);
+        return;
+    }
+    name.field = outer + (field.path.empty() || field.path[0] == '[' ? "" : ".") + field.path;
+    name.field_type = without_keyword(field.type->name);
+    name.offset_in_field = place.offset - field.start;
+}
+
 }  // namespace
+
+uint64_t DataName::object_start() const {
+    return allocation != nullptr && allocation->is_object() ? allocation->start : 0;
+}
+
+// The kernel can reach a page by its direct map, which names less than a process's mapping does.
+int how_telling(const DataName& name) {
+    if (name.field.empty() && name.allocation == nullptr)
+        return name.mapping_offset ? 2 : !name.mapping.empty() ? 1 : 0;
+    // What the address says is surer than what the code took the data for.
+    if (name.allocation == nullptr && !name.variable.empty())
+        return 8;
+    return 3 + (name.allocation != nullptr ? 2 : 0) +
+           (name.is_in_record    ? 2
+            : !name.type.empty() ? 1
+                                 : 0);
+}
 
 DataNamer::DataNamer(const Session& session, const std::vector<SegmentType>& types,
                      bool is_baseline)
@@ -139,7 +195,56 @@ void DataNamer::name_variable(const Location& data, DataName& name) {
 const DataName& DataNamer::name_of(const LineAccess& access, unsigned offset) {
     LineAccess byte = access;
     byte.address = access.address - access.offset + offset;
-    return name_by_address(byte.data_location());
+    const DataName& by_address = name_by_address(byte.data_location());
+    if (!by_address.owner().empty() || access.sampled_address == 0)
+        return by_address;
+
+    const AllocationSpan* span = access.allocation;
+    const bool is_allocated = span != nullptr && span->has_stack() &&
+                              without_tag(byte.address) - span->low < span->end - span->low;
+    const TypedAccess* typed = type_by_code(access);
+    // Past its allocation's end, the code's type says nothing.
+    const auto place = typed != nullptr && (is_allocated || span == nullptr || !span->is_object())
+                           ? place_beside(*typed, byte.address - access.sampled_address)
+                           : std::nullopt;
+    if (!is_allocated && !place)
+        return by_address;
+    const auto [entry, is_new] =
+        object_names_.try_emplace({&by_address, is_allocated ? span : nullptr,
+                                   place ? place->type : nullptr, place ? place->offset : 0},
+                                  by_address);
+    if (is_new && is_allocated)
+        name_allocation(*span, byte.address, entry->second);
+    if (is_new && place)
+        set_typed_field(*place, byte.address, offset == access.offset ? access.width : 0,
+                        entry->second);
+    return entry->second;
+}
+
+// A watchpoint's sample has the address that was watched, which need not be that of the access.
+const TypedAccess* DataNamer::type_by_code(const LineAccess& access) {
+    if (std::ranges::any_of(session_.recording().events.all(), [](const RecordedEvent& event) {
+            return event.attr.type == PERF_TYPE_BREAKPOINT && !event.has_nearby_stores();
+        }))
+        return nullptr;
+    const AccessDirection direction = !access.is(tally::bit(tally::loads)) ? AccessDirection::store
+                                      : !access.is(tally::writes)          ? AccessDirection::load
+                                                                           : AccessDirection::any;
+    const TypedAccess& typed = typer_.of(access.code_location(), {}, {.direction = direction});
+    return typed.place.type != nullptr ? &typed : nullptr;
+}
+
+void DataNamer::name_allocation(const AllocationSpan& span, uint64_t address, DataName& name) {
+    const auto [site, is_new] = sites_.try_emplace(span.stack);
+    if (is_new)
+        site->second = {allocation_site_name(session_, span.stack),
+                        allocating_function_name(session_, span.stack)};
+    name.allocation = &span;
+    name.allocation_site = site->second.first;
+    name.variable = "allocated by " + name.allocation_site;
+    name.lasting_name = "allocated by " + site->second.second;
+    if (span.is_object())
+        name.field = fmt::format("allocation+{:#x}", span.offset_of(address));
 }
 
 const DataName& DataNamer::name_by_address(const Location& data) {

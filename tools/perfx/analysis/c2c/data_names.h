@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-// From a data address to its mapping, its variable and its field.
+// From a data address to its mapping, its variable or allocation, and its field.
 #pragma once
 
 #include <map>
 
 #include "analysis/c2c/contention.h"
+#include "analysis/types/access_typer.h"
 
 namespace perfx {
 
@@ -27,16 +28,30 @@ struct DataName {
     std::optional<uint64_t> mapping_offset;
     DataKind kind = DataKind::unknown;
 
+    // An allocation is a variable too, as in "allocated by main server.c:12".
     std::string variable;
-    // Of the variable, or of the segment.
+    // Of the variable, of the segment, or of what the code took the data for.
     std::string type;
     // As in "stats.slots[2].count", or with no DWARF "stats+0x10".
     std::string field;
     std::string field_type;
     uint64_t offset_in_field = 0;
+    // It is null unless the data is in an allocation whose site is known.
+    const AllocationSpan* allocation = nullptr;
+    std::string allocation_site;
+    // For data that its address does not name, this is what stays the same in another run.
+    std::string lasting_name;
+    // The type is what the code took it for, and with the second that is a struct.
+    bool is_typed_by_code = false;
+    bool is_in_record = false;
 
     const std::string& owner() const { return variable.empty() ? type : variable; }
+    // The address of its allocation, or 0 if that is not known.
+    uint64_t object_start() const;
 };
+
+// The higher it is, the more the name says.
+int how_telling(const DataName& name);
 
 class DataNamer {
 public:
@@ -59,6 +74,8 @@ private:
     };
 
     const DataName& name_by_address(const Location& data);
+    void name_allocation(const AllocationSpan& span, uint64_t address, DataName& name);
+    const TypedAccess* type_by_code(const LineAccess& access);
     Segment find_segment(const SegmentType& type, bool is_baseline);
     void name_variable(const Location& data, DataName& name);
     bool name_in_segment(const Location& data, DataName& name) const;
@@ -71,6 +88,13 @@ private:
     std::vector<Segment> segments_;
     std::vector<Error> failures_;
     std::map<std::pair<const Mapping*, uint64_t>, DataName> names_;
+    // By the name of the address, the allocation, and the type with the offset in it.
+    std::map<std::tuple<const DataName*, const AllocationSpan*, const DataType*, uint64_t>,
+             DataName>
+        object_names_;
+    // By the stack's number, the site and its function.
+    std::map<uint32_t, std::pair<std::string, std::string>> sites_;
+    AccessTyper typer_{session_};
 };
 
 // A line's mapping and offset, which are the same in every run.

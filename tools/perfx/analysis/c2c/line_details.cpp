@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/c2c/line_details.h"
 
+#include "analysis/allocations/allocation_index.h"
 #include "analysis/c2c/byte_verdict.h"
 #include "base/parallel.h"
 #include "base/percent.h"
@@ -18,7 +19,9 @@ auto row_key(const LineAccess& access, Coalescing by) {
 // So that whichever access is first in a row, it is the same on every run.
 auto tie_breaker(const LineAccess& access) {
     return std::tuple(access.pid, access.tid, access.address, access.ip, access.comm, access.mode,
-                      access.data != nullptr ? access.data->since : Moment(), access.first_time);
+                      access.data != nullptr ? access.data->since : Moment(), access.first_time,
+                      access.sampled_address,
+                      access.allocation != nullptr ? access.allocation->first_time : 0);
 }
 
 template <typename KeyOf>
@@ -33,14 +36,9 @@ std::vector<LineAccesses> runs_by(LineAccesses accesses, const KeyOf& key_of) {
     return runs;
 }
 
-// The kernel can reach a page by its direct map, which names less than a process's mapping does.
-int how_telling(const DataName& name) {
-    return !name.field.empty() ? 3 : name.mapping_offset ? 2 : !name.mapping.empty() ? 1 : 0;
-}
-
 bool is_same_datum(const DataName& a, const DataName& b) {
-    return a.owner() == b.owner() && a.field_type == b.field_type &&
-           (a.field_type.empty() || a.field == b.field);
+    return a.owner() == b.owner() && a.object_start() == b.object_start() &&
+           a.field_type == b.field_type && (a.field_type.empty() || a.field == b.field);
 }
 
 // An array that is entered in its middle is another member of a union, over the same bytes.
@@ -68,13 +66,15 @@ void name_offsets(DetailedLine& line, const HitMeasure& measure, DataNamer& name
         const LineAccess* namesake = run.data();
         const DataName* name = &namer.name_of(*namesake);
         for (const LineAccess& access : run) {
-            if (access.data == namesake->data && access.address == namesake->address)
+            if (access.data == namesake->data && access.address == namesake->address &&
+                name->allocation == nullptr && !name->variable.empty())
                 continue;
             const DataName& other = namer.name_of(access);
             if (how_telling(other) > how_telling(*name))
                 std::tie(namesake, name) = std::pair(&access, &other);
         }
         line.names[run[0].offset] = name;
+        line.namesakes.push_back(*namesake);
         name_further_fields(line, *namesake, widest_of(run), namer);
         if (const std::pair merit(how_telling(*name), AccessSums(run, measure).hits); merit > best)
             std::tie(best, line.chief, line.name) = std::tuple(merit, *namesake, name);
@@ -151,6 +151,18 @@ std::vector<std::string> DetailedLine::owners() const {
     for (const auto& [offset, one] : names) {
         if (!one->owner().empty() && std::ranges::count(found, one->owner()) == 0)
             found.push_back(one->owner());
+    }
+    return found;
+}
+
+std::vector<const DataName*> DetailedLine::allocations() const {
+    std::vector<const DataName*> found;
+    for (const auto& [offset, one] : names) {
+        // An object that overlaps the one before took its place, and did not lie beside it.
+        if (one->object_start() != 0 &&
+            (found.empty() || (one->allocation->pid == found.back()->allocation->pid &&
+                               one->allocation->low >= found.back()->allocation->end)))
+            found.push_back(one);
     }
     return found;
 }

@@ -41,6 +41,8 @@ struct DetailedLine {
     std::vector<LineAccess> accesses;
     // For each offset that was sampled, and where a wide access reaches a further field.
     std::map<uint8_t, const DataName*> names;
+    // For each offset that was sampled, the access that tells most about its data.
+    std::vector<LineAccess> namesakes;
     // The access that stands for the line, and its name.
     LineAccess chief;
     const DataName* name;
@@ -51,6 +53,8 @@ struct DetailedLine {
     std::optional<uint64_t> mapping_offset() const;
     // The variables in it, or its segment's type, in order.
     std::vector<std::string> owners() const;
+    // A name for each allocation that was sampled in it, in order.
+    std::vector<const DataName*> allocations() const;
     std::vector<LineAccesses> by_offset() const;
     // The fields that a run of by_offset() covers.
     std::vector<std::string> fields_of(LineAccesses run) const;

@@ -425,7 +425,7 @@ private:
     void add(uint32_t line, const AccessPart& part, const Sample& sample,
              const SampledAccess& sampled, uint64_t weight) {
         LineAccess access;
-        access.describe(sample, part.data, resolver());
+        access.describe(sample, part.data, resolver(), survey().scope->session);
         access.kinds = sampled.kinds | (sampled.can_be_hit ? tally::bit(tally::overlapping) : 0);
         access.offset = part.data.address & (survey().scope->line_size - 1);
         access.width = static_cast<uint8_t>(part.width);

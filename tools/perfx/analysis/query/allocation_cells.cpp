@@ -130,6 +130,10 @@ std::string allocation_site_name(const Session& session, uint64_t word) {
     return allocation_site(session, word).text();
 }
 
+std::string allocating_function_name(const Session& session, uint64_t word) {
+    return allocation_site(session, word).function;
+}
+
 std::vector<std::string> allocation_stack_names(const Session& session, uint64_t word) {
     const auto stack = static_cast<uint32_t>(word);
     std::vector<std::string> names;
@@ -169,7 +173,7 @@ Cell allocation_site_cell(const Naming& naming, const KeyWords& words) {
 }
 
 Cell allocation_function_cell(const Naming& naming, const KeyWords& words) {
-    const std::string name = allocation_site(naming.session, words[0]).function;
+    const std::string name = allocating_function_name(naming.session, words[0]);
     return {name, name};
 }
 

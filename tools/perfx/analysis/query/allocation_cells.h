@@ -22,6 +22,7 @@ uint64_t allocation_word(const AllocationSpan* span);
 // Returns a name such as "make_list memory.c:28", or "[no allocation]". It reads debug information,
 // so call it once for each word.
 std::string allocation_site_name(const Session& session, uint64_t word);
+std::string allocating_function_name(const Session& session, uint64_t word);
 // Returns all the frames, innermost first and with inlined calls.
 std::vector<std::string> allocation_stack_names(const Session& session, uint64_t word);
 std::string allocation_stack_text(const std::vector<std::string>& names);

@@ -83,12 +83,17 @@ uint64_t least_latency_in(std::string_view name) {
     return 0;
 }
 
+// The number of nearby stores says nothing about a program's speed.
+bool is_compared(const RecordedEvent& event) {
+    return event.takes_samples() && !event.has_nearby_stores();
+}
+
 }  // namespace
 
 std::vector<EventPair> pair_events(Both<const Recording*> recordings) {
     std::vector<EventPair> pairs;
     for (const RecordedEvent& event : recordings[1]->events.all()) {
-        if (event.takes_samples())
+        if (is_compared(event))
             pairs.push_back({nullptr, &event});
     }
     const std::vector<RecordedEvent>& earlier = recordings[0]->events.all();
@@ -96,7 +101,7 @@ std::vector<EventPair> pair_events(Both<const Recording*> recordings) {
     for (int round = 0; round < 3; round++) {
         std::multimap<std::string, const RecordedEvent*> free;
         for (const RecordedEvent& event : earlier) {
-            if (event.takes_samples() && !is_taken[event.index])
+            if (is_compared(event) && !is_taken[event.index])
                 free.emplace(pairing_key(event, *recordings[0], round), &event);
         }
         for (EventPair& pair : pairs) {
@@ -111,7 +116,7 @@ std::vector<EventPair> pair_events(Both<const Recording*> recordings) {
         }
     }
     for (const RecordedEvent& event : earlier) {
-        if (event.takes_samples() && !is_taken[event.index])
+        if (is_compared(event) && !is_taken[event.index])
             pairs.push_back({&event, nullptr});
     }
     return pairs;

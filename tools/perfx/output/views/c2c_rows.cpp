@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "output/views/c2c_rows.h"
 
+#include "analysis/allocations/allocation_index.h"
+
 namespace perfx {
 namespace {
 
@@ -75,6 +77,8 @@ Table ContentionRows::lines(std::span<const DetailedLine> lines, uint64_t first_
         add_parties(line.accesses, table);
         table.value("variables", names_in(line, &DataName::variable));
         table.value("fields", names_in(line, &DataName::field));
+        if (report_.session.allocations() != nullptr)
+            table.count("allocations", uint64_t{line.allocations().size()});
     }
     return table.finish();
 }
@@ -154,6 +158,13 @@ void ContentionRows::add_field(const DetailedLine& line, LineAccesses run, RowWr
     table.value("field_type", text_value(name.field_type));
     if (report_.evidence() != LineEvidence::data_sources)
         table.count("width", widest_of(run) > 0 ? Number(uint64_t{widest_of(run)}) : Number());
+    if (report_.session.allocations() == nullptr)
+        return;
+    const AllocationSpan* object = name.object_start() != 0 ? name.allocation : nullptr;
+    table.value("alloc_site", text_value(name.allocation_site));
+    table.value("alloc_start",
+                hex_value(object != nullptr ? std::optional(object->start) : std::nullopt));
+    table.count("alloc_size", object != nullptr ? Number(object->size) : Number());
 }
 
 void ContentionRows::add_code(LineAccesses run, RowWriter& table) {

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/allocations/allocation_index.h"
 #include "base/percent.h"
 #include "base/ranges.h"
 #include "base/text.h"
@@ -29,6 +30,20 @@ std::string owners_text(const DetailedLine& line) {
             texts.push_back(text);
     }
     return fmt::to_string(fmt::join(texts, ", "));
+}
+
+std::string allocations_text(const DetailedLine& line) {
+    const std::vector<const DataName*> names = line.allocations();
+    std::vector<std::string> texts;
+    texts.reserve(names.size());
+    for (const DataName* name : names)
+        texts.push_back(fmt::format("{} at {:#x}", counted(name->allocation->size, "byte"),
+                                    name->object_start()));
+    return fmt::format("{}{}",
+                       names.size() > 1
+                           ? fmt::format("{} different allocations share this line: ", names.size())
+                           : "",
+                       fmt::join(texts, ", "));
 }
 
 std::string addresses_text(const DetailedLine& line) {
@@ -143,6 +158,7 @@ std::vector<std::pair<std::string, std::string>> ContentionTables::facts(
              is_mixed ? fmt::format("{:.0f}% false, {:.0f}% true", percent, 100 - percent) : ""},
             {"Mapping", where},
             {name.variable.empty() ? "Type" : "Variable", owners_text(line)},
+            {"Objects", allocations_text(line)},
             {"Address", addresses_text(line)},
             {"Threads", threads_text(line)}};
 }
