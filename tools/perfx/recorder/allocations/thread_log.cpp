@@ -10,11 +10,15 @@ LogBatch LogBatchPool::take(size_t events) {
     const size_t capacity = std::bit_ceil(events);
     std::vector<LogBatch>& spares = spares_[std::countr_zero(capacity)];
     in_use_ += capacity;
-    if (spares.empty())
-        return {capacity, std::make_unique_for_overwrite<LogEvent[]>(capacity), {}};
-    LogBatch batch = std::move(spares.back());
-    spares.pop_back();
-    spare_ -= capacity;
+    LogBatch batch;
+    if (spares.empty()) {
+        batch.capacity = capacity;
+        batch.events = std::make_unique_for_overwrite<LogEvent[]>(capacity);
+    } else {
+        batch = std::move(spares.back());
+        spares.pop_back();
+        spare_ -= capacity;
+    }
     return batch;
 }
 
