@@ -30,7 +30,7 @@ def _programs(directory: Path) -> dict[str, Command]:
     loops = compiled(Path(__file__).with_name("allocation_loops.cpp"))
     programs: dict[str, Command] = {name: [loops, name] for name in ("pairs", "churn", "strings")}
     if (words := SHARED / "workloads/words.cpp").exists():
-        programs["words"] = [compiled(words)]
+        programs["words"] = [compiled(words), "100"]
     programs["python3"] = ["/usr/bin/python3", "-c", PYTHON]
     if shutil.which("sqlite3"):
         programs["sqlite3"] = ["sqlite3", ":memory:", SQL]

@@ -9,6 +9,8 @@ namespace {
 enum class AllocationEntry : uint32_t { stack = 1, span = 2, progress = 3 };
 
 constexpr uint32_t whole_stack_flag = 1;
+// perf 7.3 warns of a shorter record of this type.
+constexpr size_t shortest_body = 72;
 
 void put_entry(const AllocatingStack& stack, ByteWriter& out) {
     out.u32(stack.number).put(stack.pid).u64(stack.time);
@@ -38,7 +40,8 @@ void append_entries(AllocationEntry kind, std::span<const Entry> all, std::strin
         while (next < all.size() && entries.size() < max_record_size / 2)
             put_entry(all[next++], entries);
         body.raw(allocations_magic).put(kind).u32(next - first).raw(entries.bytes());
-        body.raw(std::string(-body.size() % 8, '\0'));
+        body.raw(std::string(
+            body.size() < shortest_body ? shortest_body - body.size() : -body.size() % 8, '\0'));
         records += make_record(record_type::event_type, 0, body.bytes());
     }
 }
