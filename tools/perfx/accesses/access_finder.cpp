@@ -145,6 +145,21 @@ bool AccessFinder::has_loaded_what_is_there(const Path& path, size_t step) const
     return word && (*word ^ *loaded) << (64 - 8 * width) == 0;
 }
 
+bool AccessFinder::is_alone_in_a_loop(const Path& path) const {
+    constexpr uint64_t most_bytes = 256;
+    const uint64_t ip = sample_->ip, last = path.last().address;
+    const std::vector<const Step*> route = route_between(*code_, ip, last);
+    uint64_t low = std::min(ip, last), high = std::max(ip, last);
+    for (const Step* step : route) {
+        low = std::min(low, step->address);
+        high = std::max(high, step->address);
+    }
+    return (!route.empty() || last == ip) && high - low <= most_bytes &&
+           std::ranges::all_of(paths_, [&](const Path& other) {
+               return &other == &path || other.last().address < low || other.last().address > high;
+           });
+}
+
 // The registers allow each of the paths, and with `has_other_ways` also a call or a return.
 Finding AccessFinder::choose_among_paths(bool has_other_ways) {
     const auto choose = [&](const auto& test) {
@@ -157,15 +172,15 @@ Finding AccessFinder::choose_among_paths(bool has_other_ways) {
         return path.awaited(architecture_).has_value();
     };
     // A loop goes round more often than it is entered. A jump back can also come from an unlikely
-    // block, so an access is believed only of a loop that has no other branch into it.
-    if (choose([&](const Path& path) {
+    // block, so an access is believed only if all other ways come from outside its loop.
+    if (choose([&](const Path& path) { return is_access(path) && is_alone_in_a_loop(path); }))
+        return Finding::inferred_path;
+    if (!choose(is_access) || choose([&](const Path& path) {
             const uint64_t last = path.last().address;
             return path.last().instruction.flow == isa::Flow::conditional_jump &&
                    last >= sample_->ip && code_->graph().covers(code_->offset_of(last)) &&
-                   (!is_access(path) || path.steps()[0]->address == sample_->ip);
+                   !is_access(path);
         }))
-        return is_access(paths_[0]) ? Finding::inferred_path : Finding::no_access;
-    if (!choose(is_access))
         return Finding::no_access;
     if (choose([&](const Path& path) {
             const std::optional<size_t> step = path.awaited(architecture_);

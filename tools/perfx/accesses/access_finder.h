@@ -65,6 +65,7 @@ private:
     std::optional<FoundAccess> in_string_operation(const MachineState& sampled) const;
     Finding choose_path(const MachineState& sampled);
     Finding choose_among_paths(bool has_other_ways);
+    bool is_alone_in_a_loop(const Path& path) const;
     bool has_loaded_what_is_there(const Path& path, size_t step) const;
     size_t operand_of(const Step& step) const;
     FoundAccess access_at(size_t step, Finding finding);
