@@ -82,18 +82,23 @@ public:
         return !object.may_be_released;
     }
 
+    [[gnu::always_inline]] bool has_object_at(uint64_t start) {
+        return own_page(start).slots[slot_of(start)] != 0;
+    }
+
     // Marks the object there, and those that come from windows which start by then.
     void doubt(uint64_t start, uint64_t until);
 
     // In a large heap each event misses the cache twice. These fetch the slot, and then the object.
+    // Unless they are inlined early, GCC finds that they have no effect, and drops their calls.
     bool is_large() const { return pages_ > 128; }
-    void prefetch_slot(uint64_t start) const {
+    [[gnu::always_inline]] void prefetch_slot(uint64_t start) const {
         if (const Page* page = cache_.data()[start >> page_bits & cache_mask_].page) {
             __builtin_prefetch(page);
             __builtin_prefetch(&page->slots[slot_of(start)]);
         }
     }
-    void prefetch_object(uint64_t start) const {
+    [[gnu::always_inline]] void prefetch_object(uint64_t start) const {
         if (const Page* page = cache_.data()[start >> page_bits & cache_mask_].page) {
             const uint32_t slot = page->slots[slot_of(start)],
                            number = slot != 0 ? slot : page->vacant;

@@ -59,7 +59,7 @@ void ProcessObjects::advance(uint64_t ticks) {
 }
 
 void ProcessObjects::apply(const LogWindow& window, uint32_t log, const LogEvent* end_of_batch) {
-    constexpr ptrdiff_t ahead = 12;
+    constexpr ptrdiff_t ahead = 16;
     const EventPlace place = {window.from, window.until, log};
     uint64_t overlaps_end = 0;
     const bool prefetches = heap_.is_large();
@@ -68,9 +68,11 @@ void ProcessObjects::apply(const LogWindow& window, uint32_t log, const LogEvent
             heap_.prefetch_slot((&event)[2 * ahead].address());
             heap_.prefetch_object((&event)[ahead].address());
         }
-        if (event.kind() == ALLOC_NEW) {
+        if (event.kind() == LogEvent::temporary && !heap_.has_object_at(event.address()))
+            continue;
+        if (event.allocates())
             heap_.allocate(event.address(), event.value, place);
-        } else if (event.kind() == ALLOC_FREE) {
+        if (event.releases()) {
             if (heap_.release(event.address(), place) || logs_.size() == 1) [[likely]]
                 continue;
             overlaps_end = overlaps_end != 0 ? overlaps_end : end_of_overlaps(place);
@@ -114,9 +116,9 @@ void ProcessObjects::look_ahead(uint64_t address, uint64_t until) {
     for (const ThreadLog* log : logs_) {
         log->for_each_window(until, [&](const LogWindow& window) {
             for (const LogEvent& event : window.events) {
-                if (event.kind() == ALLOC_NEW && address - event.address() < event.value.size())
+                if (event.allocates() && address - event.address() < event.value.size())
                     candidates_.push_back({event.address(), event.value, window.until, 0});
-                else if (event.kind() == ALLOC_FREE && event.address() <= address)
+                if (event.releases() && event.address() <= address)
                     released_.push_back(event.address());
             }
         });

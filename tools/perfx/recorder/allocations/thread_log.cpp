@@ -66,7 +66,7 @@ void ThreadLog::take_part_of_stack(const alloc_entry& entry) {
 }
 
 void ThreadLog::take(uint64_t head, uint64_t now) {
-    // The head steps back if a signal's handler has logged in the middle of another entry.
+    // The program can write anything to the memory that it shares.
     if (head - tail_ > ALLOC_RING_ENTRIES) {
         is_damaged_ = true;
         tail_ = head;
@@ -90,7 +90,9 @@ void ThreadLog::take(uint64_t head, uint64_t now) {
     for (uint64_t at = tail_; at != head; at++) {
         const alloc_entry entry = entries[at % ALLOC_RING_ENTRIES];
         const uint64_t kind = entry.head & ALLOC_KIND_MASK, size = entry.value >> ALLOC_STACK_BITS;
-        if (kind <= ALLOC_NEW) [[likely]] {
+        if (kind == ALLOC_FREE && out != start && out[-1].head == (entry.head | ALLOC_NEW)) {
+            out[-1].head = entry.head | LogEvent::temporary;
+        } else if (kind <= ALLOC_NEW) [[likely]] {
             *out++ = {entry.head,
                       {size << SizeAndStack::stack_bits | indexes[entry.value & number_mask]}};
         } else if (kind == ALLOC_STAMP) {

@@ -17,7 +17,12 @@ namespace perfx {
 
 // ALLOC_MAP and ALLOC_UNMAP are followed by an ALLOC_FRAME whose word is their size.
 struct LogEvent {
+    // This kind is an allocation and its release, with nothing between them in their window.
+    static constexpr uint64_t temporary = ALLOC_STAMP;
+
     uint64_t kind() const { return head & ALLOC_KIND_MASK; }
+    bool allocates() const { return kind() == ALLOC_NEW || kind() == temporary; }
+    bool releases() const { return kind() == ALLOC_FREE || kind() == temporary; }
     uint64_t address() const { return without_tag(head) & ~uint64_t{ALLOC_KIND_MASK}; }
 
     uint64_t head;

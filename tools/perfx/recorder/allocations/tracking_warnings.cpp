@@ -28,12 +28,18 @@ constexpr auto program_wordings = std::to_array<GapWording>({
 
 // By alloc_failure.
 constexpr auto failure_wordings = std::to_array<GapWording>({
-    {"its log was overwritten",
-     "a signal's handler may have allocated or mapped memory during another allocation"},
+    {"its log was overwritten", "look for a stray write in the program"},
     {"there were more threads than logs", "run fewer threads at once, and check `ulimit -f`"},
     {"there was no room to map a log", "raise its `ulimit -v`"},
     {"the recorder stopped reading the logs", "do not stop the recorder while the command runs"},
     {"it is in another PID namespace", "run perfx inside that namespace"},
+    {"too many of a thread's allocations were interrupted and never finished",
+     "do not leave a signal's handler by longjmp() while the program allocates"},
+    {"a signal's handler forked it in the middle of an allocation", "fork outside the handler"},
+    {"it opened a library with RTLD_DEEPBIND, whose calls of malloc() and free() cannot be seen",
+     "open the library without that flag"},
+    {"it confined itself with seccomp, which may forbid the system calls of perfx's library",
+     "run it with its sandbox turned off"},
 });
 
 std::string some_programs(const std::set<std::string>& paths) {

@@ -184,3 +184,41 @@ def test_an_unprivileged_user_leaves_nothing_behind(known):
         assert sorted(os.listdir(directory)) == ["known", "perf.data", "perfx"]
         os.chown(f"{directory}/perf.data", 0, 0)
         assert found(directory) == expected(done.stdout)
+
+
+@pytest.fixture(scope="module")
+def awkward(tmp_path_factory):
+    path = tmp_path_factory.mktemp("awkward") / "awkward"
+    subprocess.check_call(["gcc", "-O1", "-g", "-fno-builtin", "-pthread",
+                           SOURCE.with_name("awkward_allocations.c"), "-o", path])
+    return path
+
+
+@pytest.mark.parametrize("step, sites, cause", [
+    ("mapping_handler", {"map": 200}, None),
+    ("failed_unmapping", {"map": 1}, None),
+    ("coroutines", {"second_task": 1}, None),
+    ("small_stack", {"second_task": 1}, None),
+    ("exec_at", {"second_task": 1}, None),
+    ("deep_binding", {"[not tracked]": 1}, "RTLD_DEEPBIND"),
+    ("sandbox", {"[not tracked]": 1}, "seccomp"),
+    ("address_limit", {"[not tracked]": 1}, "no room to map a log")])
+def test_an_awkward_program_gets_true_sites_or_a_warning(tmp_path, awkward, step, sites, cause):
+    done = record(tmp_path, *FAULTS, awkward, step, env={"MALLOC_ARENA_MAX": "1"})
+    assert done.out == "ok"
+    assert cause in done.err if cause else "allocations" not in done.err
+    rows = report("-S", "probe", "-s", "alloc_function", cwd=tmp_path)["tables"][0]["rows"]
+    assert {row["alloc_function"]: row["samples"] for row in rows} == sites
+
+
+def test_a_child_that_a_handler_forks_lives(tmp_path, awkward):
+    assert record(tmp_path, *FAULTS, awkward, "forking_handler").out == "ok"
+
+
+def test_a_library_constructor_does_not_leak_the_preload(tmp_path):
+    library = compile_text(tmp_path / "libearly.so", """int system(const char *);
+        __attribute__((constructor)) void early(void) { system("echo ${LD_PRELOAD-unset}"); }
+        """, "-shared", "-fPIC")
+    program = compile_text(tmp_path / "program", "int main(void) {}", "-xnone",
+                           "-Wl,--no-as-needed", library)
+    assert record(tmp_path, *FAULTS, program).out == "unset\n"

@@ -3,12 +3,14 @@
 // of LD_PRELOAD, and puts itself back for each exec, if the next program can load it. So it also
 // follows `env -i`, and a program that outlives the recorder names no path that has ceased to be.
 //
-// All this may run after vfork(), and so uses only the stack.
+// All this may run after vfork(), and so calls no malloc().
 #include <alloca.h>
 #include <errno.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include "loadable.h"
 #include "preload.h"
@@ -17,9 +19,35 @@ static const char prefix[] = "LD_PRELOAD=";
 enum {
     PREFIX_SIZE = sizeof(prefix) - 1,
     // The stack of a thread may have no room for more.
-    MOST_VARIABLES = 4096,
-    LONGEST_TEXT = 8192,
+    MOST_ON_STACK = 2048,
+    LARGEST_ROOM = 1 << 20,
+    // Quoting can make it four times as long, and the kernel takes 128 KiB in one argument.
+    LONGEST_COMMAND = 30 << 10,
 };
+
+// An exec after vfork() leaves this mapped in the parent, whose next call uses it again.
+static __thread void* large_room __attribute__((tls_model("initial-exec")));
+
+static void* map_large_room(size_t size) {
+    const int error = errno;
+    if (!large_room && size <= LARGEST_ROOM) {
+        void* room = (void*)syscall(SYS_mmap, NULL, LARGEST_ROOM, PROT_READ | PROT_WRITE,
+                                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        large_room = room != MAP_FAILED ? room : NULL;
+    }
+    errno = error;
+    return size <= LARGEST_ROOM ? large_room : NULL;
+}
+
+// Returns memory that lasts until release_room(), or null.
+#define ROOM_FOR(size) ((size) <= MOST_ON_STACK ? alloca(size) : map_large_room(size))
+
+static void release_room(void* room) {
+    if (room && room == large_room) {
+        large_room = NULL;
+        syscall(SYS_munmap, room, LARGEST_ROOM);
+    }
+}
 
 // Returns the number of variables. The loader goes by the last LD_PRELOAD.
 static size_t find_preload(char* const* variables, size_t* index) {
@@ -31,24 +59,32 @@ static size_t find_preload(char* const* variables, size_t* index) {
     return count;
 }
 
-void hide_from_environment(void) {
+// Returns whether the list may hold the library once more.
+static bool hide_once(void) {
     size_t index = 0;
     find_preload(environ, &index);
     char* list = index != SIZE_MAX && library_path[0] ? environ[index] + PREFIX_SIZE : NULL;
     char* own = list ? strstr(list, library_path) : NULL;
     if (!own)
-        return;
+        return false;
     char* rest = own + strlen(library_path);
     if (*rest == ':' || own != list) {
         const size_t size = strlen(rest), gap = (size_t)(rest - own) + 1;
         char* to = *rest == ':' ? own : own - 1;
         memmove(to, to + gap, size + (*rest == ':' ? 0 : 1));
         memset(to + strlen(to), 0, gap);
-        return;
+        return true;
     }
     // The earlier variables move up, since some programs find the auxiliary vector after the last.
     memmove(environ + 1, environ, index * sizeof(*environ));
     environ++;
+    return false;
+}
+
+// The constructors of other libraries run earlier, and a program that they start gets it twice.
+void hide_from_environment(void) {
+    while (hide_once()) {
+    }
 }
 
 static bool can_pass_on(const char* program) {
@@ -67,6 +103,9 @@ struct launch {
     const char* name;
     char* const* arguments;
     int fd;
+    // For execveat(), `name` is the whole path, and this is what the program gave.
+    const char* relative_name;
+    int flags;
     pid_t* pid;
     const posix_spawn_file_actions_t* actions;
     const posix_spawnattr_t* attributes;
@@ -80,6 +119,9 @@ static int call_next(const struct launch* launch, char* const* variables) {
         return NEXT(execvpe)(launch->name, launch->arguments, variables);
     case NEXT_fexecve:
         return NEXT(fexecve)(launch->fd, launch->arguments, variables);
+    case NEXT_execveat:
+        return NEXT(execveat)(launch->fd, launch->relative_name, launch->arguments, variables,
+                              launch->flags);
     default:
         return ((__typeof__(&posix_spawn))next_functions[launch->function])(
             launch->pid, launch->name, launch->actions, launch->attributes, launch->arguments,
@@ -102,20 +144,25 @@ static int launch_with_library(const struct launch* launch, char* const* variabl
     const char* others = index != SIZE_MAX ? variables[index] + PREFIX_SIZE : NULL;
     const size_t others_size = others ? strlen(others) : 0;
     const bool searches = launch->function == NEXT_execvpe || launch->function == NEXT_posix_spawnp;
-    if (count > MOST_VARIABLES || others_size > LONGEST_TEXT || !launch->name ||
-        !(searches ? can_pass_on_by_path(launch->name) : can_pass_on(launch->name)))
+    const bool passes_on =
+        launch->name && (searches ? can_pass_on_by_path(launch->name) : can_pass_on(launch->name));
+    const size_t size =
+        (count + 2) * sizeof(char*) + sizeof(prefix) + sizeof(library_path) + others_size + 1;
+    char** changed = passes_on ? ROOM_FOR(size) : NULL;
+    if (!changed)
         return call_next(launch, variables);
 
-    char* setting = alloca(sizeof(prefix) + sizeof(library_path) + others_size + 1);
+    char* setting = (char*)(changed + count + 2);
     char* end = stpcpy(stpcpy(setting, prefix), library_path);
     if (others)
         stpcpy(stpcpy(end, ":"), others);
-    char** changed = alloca((count + 2) * sizeof(*changed));
     for (size_t i = 0; i < count; i++)
         changed[i] = variables[i];
     changed[count] = changed[count + 1] = NULL;
     changed[others ? index : count] = setting;
-    return call_next(launch, changed);
+    const int result = call_next(launch, changed);
+    release_room(changed);
+    return result;
 }
 
 static int execute(int function, const char* name, char* const* arguments, char* const* variables) {
@@ -145,6 +192,19 @@ EXPORTED int fexecve(int fd, char* const arguments[], char* const variables[]) {
     return launch_with_library(
         &(struct launch){.function = NEXT_fexecve, .name = path, .arguments = arguments, .fd = fd},
         variables);
+}
+
+EXPORTED int execveat(int fd, const char* name, char* const arguments[], char* const variables[],
+                      int flags) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof(path), "/proc/self/fd/%d%s%s", fd, *name ? "/" : "", name);
+    return launch_with_library(&(struct launch){.function = NEXT_execveat,
+                                                .name = fd == AT_FDCWD || *name == '/' ? name : path,
+                                                .arguments = arguments,
+                                                .fd = fd,
+                                                .relative_name = name,
+                                                .flags = flags},
+                               variables);
 }
 
 static int execute_list(int function, const char* name, const char* first, va_list rest,
@@ -179,7 +239,8 @@ EXEC_WITH_LIST(execlp, NEXT_execvpe, false)
                          const posix_spawnattr_t* attributes, char* const arguments[],            \
                          char* const variables[]) {                                               \
         return launch_with_library(                                                               \
-            &(struct launch){NEXT_##wrapper, name, arguments, -1, pid, actions, attributes},      \
+            &(struct launch){NEXT_##wrapper, name, arguments, -1, NULL, 0, pid, actions,          \
+                             attributes},                                                         \
             variables);                                                                           \
     }
 
@@ -190,7 +251,7 @@ SPAWN(posix_spawnp)
 // threads. So their shell is told to replace itself with one that has the library.
 static size_t size_for_shell(const char* command) {
     find_next();
-    if (!command || strlen(command) > LONGEST_TEXT || !can_pass_on("/bin/sh"))
+    if (!command || strlen(command) > LONGEST_COMMAND || !can_pass_on("/bin/sh"))
         return 0;
     size_t size = 128 + sizeof(library_path);
     for (; *command; command++)
@@ -213,12 +274,16 @@ static const char* for_shell(const char* command, char* text) {
 
 EXPORTED int system(const char* command) {
     const size_t size = size_for_shell(command);
-    char* text = alloca(size);
-    return NEXT(system)(size > 0 ? for_shell(command, text) : command);
+    char* text = size > 0 ? ROOM_FOR(size) : NULL;
+    const int status = NEXT(system)(text ? for_shell(command, text) : command);
+    release_room(text);
+    return status;
 }
 
 EXPORTED FILE* popen(const char* command, const char* mode) {
     const size_t size = size_for_shell(command);
-    char* text = alloca(size);
-    return NEXT(popen)(size > 0 ? for_shell(command, text) : command, mode);
+    char* text = size > 0 ? ROOM_FOR(size) : NULL;
+    FILE* stream = NEXT(popen)(text ? for_shell(command, text) : command, mode);
+    release_room(text);
+    return stream;
 }

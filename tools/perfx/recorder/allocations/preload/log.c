@@ -7,9 +7,11 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -27,18 +29,22 @@ enum {
     MOST_IDLE_PAUSES = 20 * 1000,
     // A new thread asks about at most this many others whether they have exited.
     MOST_PROBES = 16,
+    // The logs take at most this part of a limit on the address space.
+    SHARE_OF_ADDRESSES = 8,
 };
 
 // A fork leaves zeros here.
 struct process {
     int pid;
+    uint32_t log_count;
     struct thread_log* logs;
     struct thread_log* next_to_probe;
 };
 
 static struct thread_log no_log;
-__thread struct thread_log* own_log = &no_log;
-static __thread bool is_opening __attribute__((tls_model("initial-exec")));
+struct thread_log taken_log;
+__thread struct thread_log* own_logs[LOGS_PER_THREAD]
+    __attribute__((tls_model("initial-exec"))) = {[0 ... LOGS_PER_THREAD - 1] = &no_log};
 
 struct alloc_header* shared;
 char library_path[64];
@@ -64,10 +70,20 @@ static void* map_wiped_on_fork(size_t size) {
     return NULL;
 }
 
-// With a gap in its log, the recorder would name the wrong objects. So it is told, and the whole
-// process stops logging.
-static void stop_tracking(enum alloc_failure failure) {
-    if (__atomic_exchange_n(&has_stopped, true, __ATOMIC_RELAXED) || failure == ALLOC_NO_FAILURE)
+uint64_t block_signals(void) {
+    const uint64_t blocked =
+        ~(uint64_t)(1 << (SIGSEGV - 1) | 1 << (SIGBUS - 1) | 1 << (SIGSYS - 1));
+    uint64_t before = 0;
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &before, sizeof(before));
+    return before;
+}
+
+void restore_signals(uint64_t mask) {
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
+}
+
+void stop_tracking(enum alloc_failure failure) {
+    if (!shared || __atomic_exchange_n(&has_stopped, true, __ATOMIC_RELAXED))
         return;
     const uint32_t index = __atomic_fetch_add(&shared->notice_count, 1, __ATOMIC_RELAXED);
     if (index >= ALLOC_MOST_NOTICES)
@@ -115,13 +131,26 @@ static int claim_slot(void) {
     return -1;
 }
 
-static struct thread_log* new_log(int thread) {
+static size_t size_of_log(void) {
+    return sizeof(struct thread_log) + stack_cache_size;
+}
+
+// The program's own allocations must not fail for the sake of the logs.
+static bool can_afford_a_log(void) {
+    const uint64_t count = __atomic_add_fetch(&process->log_count, 1, __ATOMIC_RELAXED);
+    struct rlimit limit;
+    return count == 1 || syscall(SYS_prlimit64, 0, RLIMIT_AS, NULL, &limit) != 0 ||
+           count * (size_of_log() + ALLOC_SLOT_SIZE) <= limit.rlim_cur / SHARE_OF_ADDRESSES;
+}
+
+static struct thread_log* new_log(int thread, struct thread_log** home) {
     const int index = claim_slot();
-    struct thread_log* log = index >= 0 ? map_wiped_on_fork(sizeof(*log) + stack_cache_size) : NULL;
+    struct thread_log* log =
+        index >= 0 && can_afford_a_log() ? map_wiped_on_fork(size_of_log()) : NULL;
     struct alloc_slot* slot = log ? map_slot((uint32_t)index) : NULL;
     if (!slot) {
         if (log)
-            syscall(SYS_munmap, log, sizeof(*log) + stack_cache_size);
+            syscall(SYS_munmap, log, size_of_log());
         if (index >= 0)
             __atomic_store_n(&shared->slot_states[index], ALLOC_SLOT_FREE, __ATOMIC_RELEASE);
         stop_tracking(index < 0 ? ALLOC_NO_SLOT : ALLOC_NO_MEMORY);
@@ -131,7 +160,7 @@ static struct thread_log* new_log(int thread) {
     log->stacks = (struct stack_cache*)(log + 1);
     log->stride = 1;
     log->owner = thread;
-    log->owners_tls = &own_log;
+    log->home = home;
     log->next = __atomic_load_n(&process->logs, __ATOMIC_RELAXED);
     while (!__atomic_compare_exchange_n(&process->logs, &log->next, log, true, __ATOMIC_RELEASE,
                                         __ATOMIC_RELAXED)) {
@@ -146,33 +175,33 @@ static struct thread_log* new_log(int thread) {
     return log;
 }
 
-static bool take_over(struct thread_log* log, int thread) {
+static bool take_over(struct thread_log* log, int thread, struct thread_log** home) {
     int owner = __atomic_load_n(&log->owner, __ATOMIC_ACQUIRE);
     // A thread that another has joined can still be on its way out.
-    const bool has_exited = log->owners_tls == &own_log ||
+    const bool has_exited = log->home == home ||
                             (syscall(SYS_tgkill, process->pid, owner, 0) != 0 && errno == ESRCH);
     if (owner == 0 || !has_exited ||
         !__atomic_compare_exchange_n(&log->owner, &owner, 0, false, __ATOMIC_ACQUIRE,
                                      __ATOMIC_RELAXED))
         return false;
-    log->owners_tls = &own_log;
+    log->home = home;
     log->stride = 1;
     __atomic_store_n(&log->owner, thread, __ATOMIC_RELEASE);
     return true;
 }
 
 // A thread frees memory even after its destructors have run, so it cannot give its log back itself.
-static struct thread_log* abandoned_log(int thread) {
+static struct thread_log* abandoned_log(int thread, struct thread_log** home) {
     struct thread_log* const first = __atomic_load_n(&process->logs, __ATOMIC_ACQUIRE);
     for (struct thread_log* log = first; log; log = log->next) {
-        if (log->owners_tls == &own_log && take_over(log, thread))
+        if (log->home == home && take_over(log, thread, home))
             return log;
     }
     for (int probes = 0; first && probes < MOST_PROBES; probes++) {
         struct thread_log* log = __atomic_load_n(&process->next_to_probe, __ATOMIC_ACQUIRE);
         log = log ? log : first;
         __atomic_store_n(&process->next_to_probe, log->next, __ATOMIC_RELEASE);
-        if (take_over(log, thread))
+        if (take_over(log, thread, home))
             return log;
         if (!first->next)
             break;
@@ -180,17 +209,18 @@ static struct thread_log* abandoned_log(int thread) {
     return NULL;
 }
 
-static void open_log(void) {
-    if (is_opening || !notice_process())
-        return;
-    is_opening = true;
+static struct thread_log* open_log(struct thread_log** home) {
+    if (!notice_process())
+        return &no_log;
+    // A handler that forks must find the log either whole or not at all.
+    const uint64_t signals = block_signals();
     // The child of a vfork() borrows this log, which must last as long as the process does then.
     const int thread =
         syscall(SYS_getpid) == process->pid ? (int)syscall(SYS_gettid) : process->pid;
-    struct thread_log* log = abandoned_log(thread);
-    log = log ? log : new_log(thread);
-    own_log = log ? log : &no_log;
-    is_opening = false;
+    struct thread_log* log = abandoned_log(thread, home);
+    log = log ? log : new_log(thread, home);
+    restore_signals(signals);
+    return log ? log : &no_log;
 }
 
 static void wake_recorder(void) {
@@ -232,30 +262,52 @@ static void make_room(struct thread_log* log) {
         log->room = log->populated;
 }
 
-// Returns the thread's log with room for a call and a stride, or null if nothing is to be logged.
-static struct thread_log* ready_log(void) {
-    struct thread_log* log = own_log;
-    if (likely(log->head + RESERVE <= log->room && !has_stopped))
-        return log;
-    if (is_tracking()) {
-        const int error = errno;
-        if (!log->slot)
-            open_log();
-        log = own_log;
-        if (log->slot)
-            make_room(log);
-        errno = error;
+static __attribute__((noinline)) struct thread_log* take_any_log(void) {
+    struct thread_log** home = own_logs;
+    while (home < own_logs + LOGS_PER_THREAD && *home == &taken_log)
+        home++;
+    if (!is_tracking())
+        return NULL;
+    if (home == own_logs + LOGS_PER_THREAD) {
+        stop_tracking(ALLOC_NESTED_TOO_DEEPLY);
+        return NULL;
     }
-    return log->slot && is_tracking() ? log : NULL;
+    const int error = errno;
+    struct thread_log* log = take_log(home);
+    if (!log->slot)
+        log = open_log(home);
+    if (log->slot && log->head + RESERVE > log->room)
+        make_room(log);
+    errno = error;
+    if (log->slot && is_tracking())
+        return log;
+    put_log_back(home, log);
+    return NULL;
 }
 
-static uint64_t stamp(struct thread_log* log, unsigned flags) {
+// Returns a log with room for a call and a stride, or null if nothing is to be logged. The caller
+// must give it to publish() or finish().
+INLINED struct thread_log* ready_log(void) {
+    struct thread_log* log = take_log(own_logs);
+    if (likely(log->head + RESERVE <= log->room && !has_stopped))
+        return log;
+    put_log_back(own_logs, log);
+    return take_any_log();
+}
+
+// Lets the recorder see what was appended.
+INLINED void publish(struct thread_log* log) {
+    __atomic_store_n(&log->slot->head, log->head, __ATOMIC_RELEASE);
+    put_log_back(log->home, log);
+}
+
+INLINED uint64_t stamp(struct thread_log* log, unsigned flags) {
     const uint64_t now = alloc_ticks(tick_clock);
     append(log, ALLOC_STAMP | flags, now);
     return now;
 }
 
-// Lets the recorder see what was appended, and sets how many entries may follow without a stamp.
+// Sets how many entries may follow without a stamp, and publishes.
 static void finish(struct thread_log* log, uint64_t now) {
     const uint64_t elapsed = now - log->last_stamp;
     log->last_stamp = now;
@@ -264,7 +316,7 @@ static void finish(struct thread_log* log, uint64_t now) {
     else if (elapsed > 2 * microsecond)
         log->stride = elapsed > 32 * microsecond ? 1 : (log->stride + 1) / 2;
     log->limit = log->head + log->stride - 1;
-    __atomic_store_n(&log->slot->head, log->head, __ATOMIC_RELEASE);
+    publish(log);
 }
 
 static void append_new(struct thread_log* log, const void* address, size_t size, uint32_t stack) {
@@ -282,7 +334,7 @@ void log_new_slowly(const void* address, size_t size, struct call call) {
     if (log->head == head && head < log->limit && size < LARGE_OBJECT &&
         !changes_tenant(log, address, stack)) {
         append_new(log, address, size, stack);
-        __atomic_store_n(&log->slot->head, log->head, __ATOMIC_RELEASE);
+        publish(log);
         return;
     }
     const uint64_t now = stamp(log, ALLOC_STAMP_IS_EXACT);
@@ -310,24 +362,16 @@ void log_map(const void* address, size_t size, struct call call) {
     log_exactly(log, head_of(address, ALLOC_MAP), size << ALLOC_STACK_BITS);
 }
 
-void log_unmap(const void* address, size_t size) {
-    struct thread_log* log = ready_log();
-    if (log)
-        log_exactly(log, head_of(address, ALLOC_UNMAP), size << ALLOC_STACK_BITS);
-}
-
-struct thread_log* begin_call(void) {
+void begin_call(void) {
     struct thread_log* log = ready_log();
     if (log) {
         stamp(log, ALLOC_STAMP_STARTS_CALL);
-        __atomic_store_n(&log->slot->head, log->head, __ATOMIC_RELEASE);
+        publish(log);
     }
-    return log;
 }
 
-void end_reallocation(struct thread_log* log, const void* old, const void* fresh, size_t size,
-                      struct call call) {
-    log = log ? ready_log() : NULL;
+void end_reallocation(const void* old, const void* fresh, size_t size, struct call call) {
+    struct thread_log* log = ready_log();
     if (!log)
         return;
     if (old)
@@ -337,9 +381,9 @@ void end_reallocation(struct thread_log* log, const void* old, const void* fresh
     finish(log, stamp(log, 0));
 }
 
-void end_remapping(struct thread_log* log, const void* old, size_t old_size, const void* fresh,
-                   size_t size, struct call call) {
-    log = log ? ready_log() : NULL;
+void end_remapping(const void* old, size_t old_size, const void* fresh, size_t size,
+                   struct call call) {
+    struct thread_log* log = ready_log();
     if (!log)
         return;
     if (old)
@@ -351,21 +395,67 @@ void end_remapping(struct thread_log* log, const void* old, size_t old_size, con
     finish(log, stamp(log, 0));
 }
 
-// The stamp tells that all the thread's objects are older than the child.
+// A child that a signal's handler forks goes on with the entries that the signal interrupted. So it
+// keeps those logs, and finishes them in memory of its own.
+static __thread struct thread_log* interrupted[LOGS_PER_THREAD]
+    __attribute__((tls_model("initial-exec")));
+
 static void before_fork(void) {
+    const int error = errno;
     struct thread_log* log = ready_log();
+    // The stamp tells that all the thread's objects are older than the child.
     if (log)
         finish(log, stamp(log, 0));
+    if (own_logs[0] != &taken_log)
+        return;
+    for (log = __atomic_load_n(&process->logs, __ATOMIC_ACQUIRE); log; log = log->next) {
+        const uintptr_t level = ((uintptr_t)log->home - (uintptr_t)own_logs) / sizeof(*own_logs);
+        if (level < LOGS_PER_THREAD && own_logs[level] == &taken_log) {
+            interrupted[level] = log;
+            syscall(SYS_madvise, log, size_of_log(), MADV_KEEPONFORK);
+        }
+    }
+    errno = error;
 }
 
-// A child of a bare clone() does the same at its first allocation.
+static void in_parent(void) {
+    for (int level = 0; level < LOGS_PER_THREAD; level++) {
+        if (interrupted[level])
+            syscall(SYS_madvise, interrupted[level], size_of_log(), MADV_WIPEONFORK);
+        interrupted[level] = NULL;
+    }
+}
+
+// A child of a bare clone() notices itself at its first allocation.
 static void in_child(void) {
     notice_process();
+    for (int level = 0; level < LOGS_PER_THREAD; level++) {
+        if (!interrupted[level])
+            continue;
+        stop_tracking(ALLOC_FORKED_IN_ENTRY);
+        syscall(SYS_mmap, interrupted[level]->slot, ALLOC_SLOT_SIZE, PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
+        interrupted[level] = NULL;
+    }
+}
+
+// This fork() is for signals' handlers, and calls nothing that pthread_atfork() has registered.
+EXPORTED pid_t _Fork(void) {
+    role_of(NEXT__Fork);
+    if (!shared)
+        return NEXT(_Fork)();
+    before_fork();
+    const pid_t child = NEXT(_Fork)();
+    if (child == 0)
+        in_child();
+    else
+        in_parent();
+    return child;
 }
 
 void follow_forks(void) {
     if (shared)
-        pthread_atfork(before_fork, NULL, in_child);
+        pthread_atfork(before_fork, in_parent, in_child);
 }
 
 // The library's path is that of a descriptor of the recorder's. The next one has the logs.
@@ -400,5 +490,6 @@ void start_tracking(void) {
     microsecond = header->ticks_per_microsecond;
     image = alloc_ticks(tick_clock);
     shared = header;
-    open_log();
+    take_log(own_logs);
+    put_log_back(own_logs, open_log(own_logs));
 }

@@ -80,6 +80,10 @@ enum alloc_failure {
     ALLOC_RECORDER_STALLED,
     // The pid is that of the parent, since the process does not know its own.
     ALLOC_IN_OTHER_NAMESPACE,
+    ALLOC_NESTED_TOO_DEEPLY,
+    ALLOC_FORKED_IN_ENTRY,
+    ALLOC_BINDS_DEEPLY,
+    ALLOC_CONFINED,
 };
 
 struct alloc_notice {

@@ -131,7 +131,7 @@ static void find_the_allocator(void) {
     for (int i = 0; i <= NEXT_free; i++)
         found[i] = (any_function)dlsym(RTLD_NEXT, names[i]);
     // glibc's allocator makes its system calls without passing the wrappers.
-    if (!is_in_library(found[NEXT_malloc], "/libc.so")) {
+    if (!is_in_libc((uintptr_t)found[NEXT_malloc])) {
         const struct dl_find_object allocator = object_at(found[NEXT_malloc]);
         allocator_start = (uintptr_t)allocator.dlfo_map_start;
         allocator_end = (uintptr_t)allocator.dlfo_map_end;
@@ -167,7 +167,10 @@ void find_next(void) {
     const int error = errno;
     is_finding = true;
     find_the_allocator();
-    // A lookup that fails allocates its message, and so starts the allocator, which maps memory.
+    // A lookup that fails allocates its message, and so starts the allocator, which maps memory
+    // and may call these two.
+    next_functions[NEXT_dlopen] = (any_function)dlsym(RTLD_NEXT, "dlopen");
+    next_functions[NEXT_prctl] = (any_function)dlsym(RTLD_NEXT, "prctl");
     for (int i = NEXT_free + 1; i < NEXT_COUNT; i++)
         next_functions[i] = (any_function)dlsym(RTLD_NEXT, names[i]);
     program_flags = (is_reached(NEXT_malloc) ? 0 : ALLOC_HAS_OWN_MALLOC) |
@@ -185,6 +188,10 @@ void find_next(void) {
 
 bool is_in_the_allocator(uintptr_t code) {
     return code >= allocator_start && code < allocator_end;
+}
+
+bool is_in_libc(uintptr_t code) {
+    return is_in_library((const void*)code, "/libc.so");
 }
 
 static __attribute__((constructor)) void start(void) {

@@ -6,6 +6,7 @@
 //   wrappers.c     malloc() and its kin, with the path that most calls take
 //   next.c         finds the functions that those wrap
 //   log.c          opens a thread's log, stamps it, and waits for room in it
+//   obstacles.c    stops the tracking before the program does what would defeat it
 //   stacks.c       recognizes a stack, or unwinds it
 //   frame_rules.c  reads .eh_frame
 //   exec.c         hides LD_PRELOAD from the program, and passes it to the next one
@@ -68,15 +69,33 @@ struct thread_log {
     // A new thread takes over the log of one that has exited.
     struct thread_log* next;
     int owner;
-    const void* owners_tls;
+    struct thread_log** home;
 
     // Each has an address that was allocated lately, above the number of the stack that did it.
     uint64_t tenants[TENANTS];
     struct recent_stack recent[RECENT_STACKS];
 };
 
-// It is never null. Until the thread has a log, it is one whose limit is 0.
-extern __thread struct thread_log* own_log __attribute__((tls_model("initial-exec")));
+// A signal's handler can allocate or map in the middle of an entry. So a thread takes its log out
+// while it writes, and a handler that finds it taken uses the next, as another thread would.
+enum { LOGS_PER_THREAD = 8 };
+// None is ever null. One that is taken or not yet open has the limit 0.
+extern __thread struct thread_log* own_logs[LOGS_PER_THREAD]
+    __attribute__((tls_model("initial-exec")));
+extern struct thread_log taken_log;
+
+INLINED struct thread_log* take_log(struct thread_log** home) {
+    struct thread_log* log = *home;
+    *home = &taken_log;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    return log;
+}
+
+INLINED void put_log_back(struct thread_log** home, struct thread_log* log) {
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    *home = log;
+}
+
 // The count of dlclose() calls, in bits that no address uses.
 extern uintptr_t code_epoch;
 enum { CODE_EPOCH_SHIFT = 48 };
@@ -90,7 +109,8 @@ extern char library_path[64];
     X(malloc) X(calloc) X(realloc) X(free) X(reallocarray) X(posix_memalign) X(aligned_alloc)      \
     X(memalign) X(valloc) X(pvalloc) X(free_sized) X(free_aligned_sized) X(mallocx) X(rallocx)     \
     X(xallocx) X(dallocx) X(sdallocx) X(mmap) X(munmap) X(mremap) X(dlclose) X(execve) X(execvpe)  \
-    X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen)                                   \
+    X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(execveat) X(_Fork) X(dlopen)    \
+    X(prctl) X(seccomp_load)                                                                       \
     X(_Znwm) X(_Znam) X(_ZnwmRKSt9nothrow_t) X(_ZnamRKSt9nothrow_t) X(_ZnwmSt11align_val_t)        \
     X(_ZnamSt11align_val_t) X(_ZnwmSt11align_val_tRKSt9nothrow_t)                                  \
     X(_ZnamSt11align_val_tRKSt9nothrow_t) X(_ZdlPv) X(_ZdaPv) X(_ZdlPvm) X(_ZdaPvm)                \
@@ -120,22 +140,33 @@ extern uint32_t program_flags;
 
 void find_next(void);
 bool is_in_the_allocator(uintptr_t code);
+bool is_in_libc(uintptr_t code);
+
+INLINED enum next_role role_of(int function) {
+    if (unlikely(next_roles[function] == NEXT_IS_UNKNOWN))
+        find_next();
+    return next_roles[function];
+}
 
 // log.c
 void start_tracking(void);
 void follow_forks(void);
 bool is_tracking(void);
+// With a gap in its log, the recorder would name the wrong objects. So it is told, and the whole
+// process stops logging. After that the library makes no system call of its own.
+void stop_tracking(enum alloc_failure failure);
+// Returns the earlier mask. Signals that the thread's own instructions raise stay open.
+uint64_t block_signals(void);
+void restore_signals(uint64_t mask);
 void log_new_slowly(const void* address, size_t size, struct call call);
 void log_free_slowly(const void* address);
 void log_map(const void* address, size_t size, struct call call);
-void log_unmap(const void* address, size_t size);
-// These bracket a call that itself uses the memory, or gives it to other threads. `log` is from
-// begin_call(), and may be null. Either address may be null.
-struct thread_log* begin_call(void);
-void end_reallocation(struct thread_log* log, const void* old, const void* fresh, size_t size,
-                      struct call call);
-void end_remapping(struct thread_log* log, const void* old, size_t old_size, const void* fresh,
-                   size_t size, struct call call);
+// These bracket a call that itself uses the memory, or gives it to other threads. Either address
+// may be null.
+void begin_call(void);
+void end_reallocation(const void* old, const void* fresh, size_t size, struct call call);
+void end_remapping(const void* old, size_t old_size, const void* fresh, size_t size,
+                   struct call call);
 
 // An object of this size always gets an exact time, as it can cover many earlier ones.
 enum { LARGE_OBJECT = 4096 };

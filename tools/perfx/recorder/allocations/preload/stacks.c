@@ -8,7 +8,6 @@
 // The stacks that start alike form a trie. Where a check fails, the word that is there instead
 // leads to the stack that shares all the earlier checks, and the comparison goes on with that one.
 #include <errno.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -22,7 +21,6 @@ enum {
     CHECKS_PER_STACK = 3 * ALLOC_MOST_FRAMES,
     LINKS = 2 * MOST_STACKS,
     RULES = 2048,
-    READABLE_PAGES = 64,
     SMALLEST_PAGE = 4096,
     // libc calls every thread's first function through two frames, which need no checks.
     OUTERMOST_FRAMES = 2,
@@ -45,7 +43,6 @@ struct stack_cache {
     uintptr_t epoch;
     uint32_t stack_count;
     uint32_t check_count;
-    uintptr_t readable[READABLE_PAGES];
     // This is a hash table of the stacks' numbers by their keys. The number 0 is never cached.
     uint16_t links[LINKS];
     struct frame_rule rules[RULES];
@@ -92,7 +89,6 @@ static void make_room_for_a_stack(struct thread_log* log) {
     if (cache->epoch != epoch)
         memset(cache->rules, 0, sizeof(cache->rules));
     memset(cache->links, 0, sizeof(cache->links));
-    memset(cache->readable, 0, sizeof(cache->readable));
     memset(log->recent, 0, sizeof(log->recent));
     cache->epoch = epoch;
     cache->stack_count = cache->check_count = 0;
@@ -100,9 +96,8 @@ static void make_room_for_a_stack(struct thread_log* log) {
 
 // A coroutine's first frame can claim a caller beyond the end of its stack. This system call reads
 // its argument before it finds that the operation is invalid.
-static bool is_readable(struct stack_cache* cache, uintptr_t address) {
+static bool is_readable(uintptr_t address, uintptr_t* known) {
     const uintptr_t page = address / SMALLEST_PAGE;
-    uintptr_t* known = &cache->readable[page % READABLE_PAGES];
     if (address % sizeof(uintptr_t) != 0 || page == 0)
         return false;
     if (*known != page && syscall(SYS_rt_sigprocmask, -1, address, NULL, 8) != 0 && errno == EINVAL)
@@ -122,7 +117,8 @@ static uintptr_t without_signature(uintptr_t return_address) {
 }
 
 struct unwinding {
-    struct stack_cache* cache;
+    // This is the last page that was found readable.
+    uintptr_t page;
     struct check* checks;
     uint32_t check_count;
     uintptr_t return_address;
@@ -132,7 +128,7 @@ struct unwinding {
 };
 
 static bool read_slot(struct unwinding* state, uintptr_t address, uintptr_t* value) {
-    if (!is_readable(state->cache, address))
+    if (!is_readable(address, &state->page))
         return false;
     *value = *(const uintptr_t*)address;
     state->checks[state->check_count++] = (struct check){(const uintptr_t*)address, *value};
@@ -158,39 +154,55 @@ static bool step_to_caller(struct unwinding* state, const struct frame_rule* rul
     return state->return_address != 0;
 }
 
+static const struct frame_rule* rule_of(struct stack_cache* cache, uintptr_t return_address) {
+    struct frame_rule* rule = &cache->rules[(return_address ^ return_address >> 11) % RULES];
+    if (rule->return_address != return_address)
+        *rule = frame_rule_at(return_address);
+    return rule;
+}
+
 // Appends the frames to the log, and leaves the checks after those of the cached stacks. Returns
 // how many those are.
 static uint32_t unwind(struct thread_log* log, struct call call, uint32_t number) {
     struct stack_cache* cache = log->stacks;
-    struct unwinding state = {cache,   &cache->checks[cache->check_count],
-                              0,       call.return_address,
-                              call.sp, (uintptr_t)call.fp_slot};
+    struct unwinding state = {.page = (uintptr_t)call.fp_slot / SMALLEST_PAGE,
+                              .checks = &cache->checks[cache->check_count],
+                              .return_address = call.return_address,
+                              .sp = call.sp,
+                              .fp_slot = (uintptr_t)call.fp_slot};
     uint16_t checks_up_to[ALLOC_MOST_FRAMES];
-    bool is_whole = false;
+    uintptr_t last_but_one = 0;
+    const struct frame_rule* rule = rule_of(cache, call.return_address);
     int frames = 0;
-    for (bool goes_on = true; goes_on;) {
+    while (true) {
+        const uintptr_t frame = state.return_address, page = state.page;
         checks_up_to[frames++] = (uint16_t)state.check_count;
-        append(log, ALLOC_FRAME, state.return_address);
-        struct frame_rule* rule =
-            &cache->rules[(state.return_address ^ state.return_address >> 11) % RULES];
-        if (rule->return_address != state.return_address)
-            *rule = frame_rule_at(state.return_address);
-        is_whole = rule->cfa == FRAME_IS_OUTERMOST;
-        goes_on = frames < ALLOC_MOST_FRAMES && step_to_caller(&state, rule);
+        append(log, ALLOC_FRAME, frame);
+        if (frames == ALLOC_MOST_FRAMES || rule->cfa == FRAME_IS_OUTERMOST)
+            break;
+        const bool has_caller = step_to_caller(&state, rule);
+        rule = has_caller ? rule_of(cache, state.return_address) : rule;
+        // A word in another page that leads to no known code may lie beyond a coroutine's stack. It
+        // must not become a check, since that page can be unmapped while the stack lives.
+        const bool is_foreign = (!has_caller || rule->cfa == FRAME_IS_UNKNOWN) && state.page != page;
+        if (is_foreign)
+            state.check_count = checks_up_to[frames - 1];
+        if (is_foreign || !has_caller)
+            break;
+        last_but_one = frame;
     }
+    const bool is_whole = rule->cfa == FRAME_IS_OUTERMOST;
     append(log, ALLOC_STACK | (is_whole ? ALLOC_STACK_IS_WHOLE : 0),
            cache->epoch >> CODE_EPOCH_SHIFT << ALLOC_STACK_BITS | number);
-    return is_whole && frames > OUTERMOST_FRAMES ? checks_up_to[frames - 1 - OUTERMOST_FRAMES]
-                                                 : state.check_count;
+    return is_whole && frames > OUTERMOST_FRAMES && is_in_libc(last_but_one)
+               ? checks_up_to[frames - 1 - OUTERMOST_FRAMES]
+               : state.check_count;
 }
 
-// A signal's handler may allocate or map too, and must not find the cache half changed.
+// A signal's handler may never return, and the log's next owner must not find half a stack.
 static uint32_t learn_stack(struct thread_log* log, struct call call, bool is_cached) {
     const int error = errno;
-    const uint64_t blocked =
-        ~(uint64_t)(1 << (SIGSEGV - 1) | 1 << (SIGBUS - 1) | 1 << (SIGSYS - 1));
-    uint64_t before = 0;
-    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &before, sizeof(before));
+    const uint64_t signals = block_signals();
 
     struct stack_cache* cache = log->stacks;
     struct link_key key;
@@ -205,7 +217,7 @@ static uint32_t learn_stack(struct thread_log* log, struct call call, bool is_ca
         cache->check_count += count;
         *link_of(cache, key) = (uint16_t)number;
     }
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof(before));
+    restore_signals(signals);
     errno = error;
     return number;
 }

@@ -49,7 +49,7 @@ INLINED void publish(struct thread_log* log, uint64_t head, struct alloc_entry e
 }
 
 INLINED void* log_new(void* address, size_t size, struct call call) {
-    struct thread_log* log = own_log;
+    struct thread_log* log = take_log(own_logs);
     const struct recent_stack* stack = recent_stack_of(log, call);
     const uint64_t head = log->head;
     if (likely(head < log->limit && size < LARGE_OBJECT && address && is_stack_of(stack, call) &&
@@ -59,8 +59,10 @@ INLINED void* log_new(void* address, size_t size, struct call call) {
         publish(
             log, head,
             (struct alloc_entry){head_of(address, ALLOC_NEW), size << ALLOC_STACK_BITS | number});
+        put_log_back(own_logs, log);
         return address;
     }
+    put_log_back(own_logs, log);
     address = take_slow_path(address, size, call.return_address, call.sp, call.fp_slot);
     // This forbids a tail call, which would give up the frame that `fp_slot` is in.
     __asm__ volatile("");
@@ -68,12 +70,13 @@ INLINED void* log_new(void* address, size_t size, struct call call) {
 }
 
 INLINED bool log_free_quickly(const void* address) {
-    struct thread_log* log = own_log;
+    struct thread_log* log = take_log(own_logs);
     const uint64_t head = log->head;
-    if (unlikely(head >= log->limit))
-        return false;
-    publish(log, head, (struct alloc_entry){head_of(address, ALLOC_FREE), 0});
-    return true;
+    const bool has_room = head < log->limit;
+    if (likely(has_room))
+        publish(log, head, (struct alloc_entry){head_of(address, ALLOC_FREE), 0});
+    put_log_back(own_logs, log);
+    return has_room;
 }
 
 INLINED void log_free(const void* address) {
@@ -93,12 +96,6 @@ INLINED void free_and_log(void* address) {
         free_slowly(address);
 }
 
-INLINED enum next_role role_of(int function) {
-    if (unlikely(next_roles[function] == NEXT_IS_UNKNOWN))
-        find_next();
-    return next_roles[function];
-}
-
 EXPORTED void* malloc(size_t size) {
     void* address = NEXT(malloc)(size);
     return log_new(address, size, THIS_CALL);
@@ -109,13 +106,13 @@ EXPORTED void free(void* address) {
 }
 
 EXPORTED void* calloc(size_t count, size_t each) {
-    if (count * each < LARGE_CLEARING && own_log->stride > 1) {
+    if (count * each < LARGE_CLEARING && own_logs[0]->stride > 1) {
         void* address = NEXT(calloc)(count, each);
         return log_new(address, count * each, THIS_CALL);
     }
-    struct thread_log* log = begin_call();
+    begin_call();
     void* address = NEXT(calloc)(count, each);
-    end_reallocation(log, NULL, address, count * each, THIS_CALL);
+    end_reallocation(NULL, address, count * each, THIS_CALL);
     return address;
 }
 
@@ -124,9 +121,9 @@ EXPORTED void* realloc(void* old, size_t size) {
         void* address = NEXT(realloc)(NULL, size);
         return log_new(address, size, THIS_CALL);
     }
-    struct thread_log* log = begin_call();
+    begin_call();
     void* fresh = NEXT(realloc)(old, size);
-    end_reallocation(log, fresh || size == 0 ? old : NULL, fresh, size, THIS_CALL);
+    end_reallocation(fresh || size == 0 ? old : NULL, fresh, size, THIS_CALL);
     return fresh;
 }
 
@@ -134,9 +131,9 @@ EXPORTED void* reallocarray(void* old, size_t count, size_t each) {
     size_t size = 0;
     if (role_of(NEXT_reallocarray) != NEXT_ALLOCATES || __builtin_mul_overflow(count, each, &size))
         return NEXT(reallocarray)(old, count, each);
-    struct thread_log* log = begin_call();
+    begin_call();
     void* fresh = NEXT(reallocarray)(old, count, each);
-    end_reallocation(log, fresh || size == 0 ? old : NULL, fresh, size, THIS_CALL);
+    end_reallocation(fresh || size == 0 ? old : NULL, fresh, size, THIS_CALL);
     return fresh;
 }
 
@@ -193,9 +190,9 @@ EXPORTED void* rallocx(void* old, size_t size, int flags) {
     role_of(NEXT_rallocx);
     if (!NEXT(rallocx))
         return flags == 0 ? realloc(old, size) : NULL;
-    struct thread_log* log = begin_call();
+    begin_call();
     void* fresh = NEXT(rallocx)(old, size, flags);
-    end_reallocation(log, fresh ? old : NULL, fresh, size, THIS_CALL);
+    end_reallocation(fresh ? old : NULL, fresh, size, THIS_CALL);
     return fresh;
 }
 
@@ -203,10 +200,10 @@ EXPORTED size_t xallocx(void* address, size_t size, size_t extra, int flags) {
     role_of(NEXT_xallocx);
     if (!NEXT(xallocx))
         return malloc_usable_size(address);
-    struct thread_log* log = begin_call();
+    begin_call();
     const size_t now = NEXT(xallocx)(address, size, extra, flags);
     void* changed = now >= size ? address : NULL;
-    end_reallocation(log, changed, changed, now, THIS_CALL);
+    end_reallocation(changed, changed, now, THIS_CALL);
     return now;
 }
 
@@ -278,11 +275,16 @@ EXPORTED void* mmap64(void* wanted, size_t size, int protection, int flags, int 
     __attribute__((alias("mmap")));
 
 EXPORTED int munmap(void* address, size_t size) {
+    const struct call call = THIS_CALL;
     role_of(NEXT_munmap);
-    if ((uintptr_t)address % getpagesize() == 0 &&
-        !is_in_the_allocator((uintptr_t)__builtin_return_address(0)))
-        log_unmap(address, size);
-    return NEXT(munmap) ? NEXT(munmap)(address, size) : (int)syscall(SYS_munmap, address, size);
+    const bool is_logged = !is_in_the_allocator(call.return_address);
+    if (is_logged)
+        begin_call();
+    const int result =
+        NEXT(munmap) ? NEXT(munmap)(address, size) : (int)syscall(SYS_munmap, address, size);
+    if (is_logged)
+        end_remapping(result == 0 ? address : NULL, size, NULL, 0, call);
+    return result;
 }
 
 EXPORTED void* mremap(void* old, size_t old_size, size_t size, int flags, ...) {
@@ -293,12 +295,15 @@ EXPORTED void* mremap(void* old, size_t old_size, size_t size, int flags, ...) {
     va_end(rest);
 
     role_of(NEXT_mremap);
-    struct thread_log* log = is_in_the_allocator(call.return_address) ? NULL : begin_call();
+    const bool is_logged = !is_in_the_allocator(call.return_address);
+    if (is_logged)
+        begin_call();
     void* fresh = NEXT(mremap) ? NEXT(mremap)(old, old_size, size, flags, wanted)
                                : (void*)syscall(SYS_mremap, old, old_size, size, flags, wanted);
     const bool has_worked = fresh != MAP_FAILED;
-    end_remapping(log, has_worked && (flags & MREMAP_DONTUNMAP) == 0 ? old : NULL, old_size,
-                  has_worked ? fresh : NULL, size, call);
+    if (is_logged)
+        end_remapping(has_worked && (flags & MREMAP_DONTUNMAP) == 0 ? old : NULL, old_size,
+                      has_worked ? fresh : NULL, size, call);
     return fresh;
 }
 
