@@ -12,11 +12,11 @@ from pathlib import Path
 from lib.bench.timing import SHARED, Command, verdict
 from lib.steps import Failure
 
-ROUNDS = 3
+ROUNDS = 5
 TARGET = 0.30
 PYTHON = "d = {}\nfor i in range(4000000): d[i % 5000] = bytes(600 + i % 300)\nprint(len(d))"
 SQL = """create table t(a, b); create index i on t(b);
-with recursive n(i) as (select 1 union all select i + 1 from n where i < 500000)
+with recursive n(i) as (select 1 union all select i + 1 from n where i < 150000)
 insert into t select i, printf('%d-%s', i * 7919 % 100003, hex(i)) from n;
 select count(distinct upper(b) || a) from t;"""
 
@@ -30,7 +30,7 @@ def _programs(directory: Path) -> dict[str, Command]:
     loops = compiled(Path(__file__).with_name("allocation_loops.cpp"))
     programs: dict[str, Command] = {name: [loops, name] for name in ("pairs", "churn", "strings")}
     if (words := SHARED / "workloads/words.cpp").exists():
-        programs["words"] = [compiled(words), "100"]
+        programs["words"] = [compiled(words), "60"]
     programs["python3"] = ["/usr/bin/python3", "-c", PYTHON]
     if shutil.which("sqlite3"):
         programs["sqlite3"] = ["sqlite3", ":memory:", SQL]
