@@ -211,6 +211,14 @@ def test_an_awkward_program_gets_true_sites_or_a_warning(tmp_path, awkward, step
     assert {row["alloc_function"]: row["samples"] for row in rows} == sites
 
 
+def test_dlopen_still_searches_the_paths_of_its_caller(tmp_path):
+    compile_text(tmp_path / "libnear.so", "int near;", "-shared", "-fPIC")
+    program = compile_text(tmp_path / "program", """void *dlopen(const char *, int);
+        int main(void) { return dlopen("libnear.so", 1) ? 7 : 1; }
+        """, f"-Wl,--enable-new-dtags,-rpath,{tmp_path}")
+    assert record(tmp_path, *FAULTS, program, status=None).returncode == 7
+
+
 def test_a_child_that_a_handler_forks_lives(tmp_path, awkward):
     assert record(tmp_path, *FAULTS, awkward, "forking_handler").out == "ok"
 

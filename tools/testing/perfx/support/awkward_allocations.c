@@ -94,7 +94,8 @@ void enter_unmarked(void* top, void (*function)(void));
 #define OUTERMOST ".cfi_undefined x30;"
 #define UNMARKED ".cfi_def_cfa_offset 16; .cfi_offset x30, -8;"
 #define SWITCH \
-    "stp x19, x30, [sp, -16]!; mov x19, sp; mov sp, x0; blr x1; mov sp, x19; ldp x19, x30, [sp], 16;"
+    "stp x19, x30, [sp, -16]!; mov x19, sp; mov sp, x0; blr x1; mov sp, x19;" \
+    "ldp x19, x30, [sp], 16;"
 #endif
 __asm__(".text; enter: .cfi_startproc;" OUTERMOST SWITCH "ret; .cfi_endproc");
 __asm__(".text; enter_unmarked: .cfi_startproc;" UNMARKED SWITCH "ret; .cfi_endproc");

@@ -196,10 +196,11 @@ EXPORTED int fexecve(int fd, char* const arguments[], char* const variables[]) {
 
 EXPORTED int execveat(int fd, const char* name, char* const arguments[], char* const variables[],
                       int flags) {
+    const bool is_whole = fd == AT_FDCWD || *name == '/';
     char path[PATH_MAX];
     snprintf(path, sizeof(path), "/proc/self/fd/%d%s%s", fd, *name ? "/" : "", name);
     return launch_with_library(&(struct launch){.function = NEXT_execveat,
-                                                .name = fd == AT_FDCWD || *name == '/' ? name : path,
+                                                .name = is_whole ? name : path,
                                                 .arguments = arguments,
                                                 .fd = fd,
                                                 .relative_name = name,

@@ -184,7 +184,8 @@ static uint32_t unwind(struct thread_log* log, struct call call, uint32_t number
         rule = has_caller ? rule_of(cache, state.return_address) : rule;
         // A word in another page that leads to no known code may lie beyond a coroutine's stack. It
         // must not become a check, since that page can be unmapped while the stack lives.
-        const bool is_foreign = (!has_caller || rule->cfa == FRAME_IS_UNKNOWN) && state.page != page;
+        const bool is_foreign =
+            (!has_caller || rule->cfa == FRAME_IS_UNKNOWN) && state.page != page;
         if (is_foreign)
             state.check_count = checks_up_to[frames - 1];
         if (is_foreign || !has_caller)
