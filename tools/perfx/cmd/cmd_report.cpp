@@ -206,8 +206,15 @@ private:
             document.symbol_problems = session.symbol_problems();
             document.column_names = report_table({}, query, layout).column_names();
             warn_of_profile(profile, session, query, "");
-            for (EventProfile& event : profile.events)
-                document.tables.push_back(report_table(std::move(event), query, layout));
+            for (EventProfile& event : profile.events) {
+                const RecordedEvent& recorded = session.recording().events.all().at(event.index);
+                if (recorded.has_nearby_stores())
+                    document.notes.emplace_back(nearby_stores_note);
+                const std::string_view unit = !recorded.times_accesses() ? ""
+                                              : is_clock(recorded.attr)  ? "ns"
+                                                                         : "cycles";
+                document.tables.push_back(report_table(std::move(event), query, layout, unit));
+            }
             return document;
         };
     }

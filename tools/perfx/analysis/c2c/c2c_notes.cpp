@@ -2,6 +2,7 @@
 #include "analysis/c2c/c2c_notes.h"
 
 #include <fmt/core.h>
+#include <numeric>
 
 #include "base/text.h"
 
@@ -70,11 +71,48 @@ std::vector<std::string> data_source_notes(const ContentionReport& report) {
     return notes;
 }
 
+std::string_view why_unresolved(Finding finding) {
+    switch (finding) {
+    case Finding::overwritten:
+        return "a load overwrote the register that held it";
+    case Finding::unknown_segment:
+        return "the base of its segment is unknown";
+    case Finding::vector:
+        return "it depends on a vector register";
+    case Finding::several_paths:
+        return "several paths lead to the sampled instruction";
+    case Finding::unreadable_code:
+        return "the code could not be read";
+    case Finding::not_examined:
+        return "the samples were not examined";
+    default:
+        return "the samples lack it";
+    }
+}
+
+// Returns nothing if enough addresses are known for a lack of contention to mean something.
+std::optional<std::string> why_it_cannot_tell(const ContentionReport& report) {
+    const auto& periods = report.totals.overlap.unresolved_by_cause;
+    if (report.share_of_time(std::accumulate(periods.begin(), periods.end(), uint64_t{0})) <
+        notable_unresolved_percent)
+        return std::nullopt;
+    const auto chief = static_cast<Finding>(std::ranges::max_element(periods) - periods.begin());
+    return fmt::format(
+        "Cannot tell whether there is contention: {:.0f}% of the time has no known address, most "
+        "often because {}. A watchpoint can check a line that you suspect.",
+        report.share_of_time(report.totals.overlap.unresolved.period), why_unresolved(chief));
+}
+
 std::vector<std::string> timed_notes(const ContentionReport& report) {
     const OverlapTotals& totals = report.totals.overlap;
+    const std::optional<std::string> doubt = report.line_count == 0 && totals.parallel_time > 0
+                                                 ? why_it_cannot_tell(report)
+                                                 : std::nullopt;
     std::vector<std::string> notes;
     if (report.line_count > 0)
         notes.emplace_back(time_is_no_latency);
+    else if (doubt)
+        notes.push_back(*doubt);
     else if (totals.parallel_time == 0)
         notes.emplace_back(
             "No contention: the samples show no two threads running at once. Any that do need a "
@@ -88,7 +126,7 @@ std::vector<std::string> timed_notes(const ContentionReport& report) {
                         "longer, or with a higher -F.",
                         counted(totals.undecided_lines, "line")));
     if (const double share = report.share_of_time(totals.unresolved.period);
-        share >= notable_unresolved_percent)
+        share >= notable_unresolved_percent && !doubt)
         notes.push_back(fmt::format(
             "{:.0f}% of the time has no known address, and any contention there is unseen.",
             share));

@@ -83,6 +83,10 @@ struct OverlapTotals {
     PeriodSum all, at_accesses, hits;
     // The samples that may be of accesses, and have no address.
     PeriodSum unresolved;
+    // Their periods by the number of their Finding, without the kernel's unreadable code.
+    std::array<uint64_t, 16> unresolved_by_cause{};
+    // These samples may or may not be of accesses.
+    uint64_t unknown_instructions = 0;
     uint64_t nearby_stores = 0;
     // The nanoseconds during which at least two threads ran.
     uint64_t parallel_time = 0;

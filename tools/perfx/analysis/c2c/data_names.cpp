@@ -49,22 +49,24 @@ std::optional<TypeOffset> place_beside(const TypedAccess& typed, uint64_t distan
     return is_sure ? std::optional(place) : std::nullopt;
 }
 
-void set_typed_field(const TypeOffset& place, uint64_t address, unsigned width, DataName& name) {
+// The index of a byte's object, if its allocation can be an array of such objects.
+std::optional<uint64_t> index_in(const AllocationSpan& span, uint64_t address,
+                                 const TypeOffset& place) {
+    const uint64_t size = place.type->size, start = span.offset_of(address) - place.offset;
+    if (place.folded_arrays != 0 || size == 0 || start % size != 0 || start >= span.size)
+        return std::nullopt;
+    return start / size;
+}
+
+void set_typed_field(const TypeOffset& place, const std::string& suffix, unsigned width,
+                     DataName& name) {
     const DataType& type = *place.type;
     name.type = without_keyword(type.name);
     name.is_typed_by_code = true;
     name.is_in_record = type.is(DataType::Kind::record);
     if (name.lasting_name.empty() && name.is_in_record)
         name.lasting_name = name.type;
-    std::string outer = name.type;
-    // An allocation that has room for several is an array of them.
-    if (const AllocationSpan* span = name.allocation; span != nullptr && span->is_object() &&
-                                                      place.folded_arrays == 0 && type.size > 0 &&
-                                                      span->size >= 2 * type.size) {
-        if (const uint64_t start = span->offset_of(address) - place.offset;
-            start % type.size == 0 && start < span->size)
-            outer += fmt::format("[{}]", start / type.size);
-    }
+    const std::string outer = name.type + suffix;
     const TypeField field = field_at(place, width);
     if (field.type == nullptr || (name.is_in_record && field.path.empty())) {
         name.field = fmt::format("{}+{:#x}", outer, place.offset);
@@ -192,9 +194,71 @@ void DataNamer::name_variable(const Location& data, DataName& name) {
     }
 }
 
+void DataNamer::find_objects(std::span<const LineAccess> line) {
+    struct Objects {
+        uint64_t size = 0;
+        std::set<int64_t> starts;
+        std::set<TypeInLine> keys;
+    };
+    std::map<std::string_view, Objects> by_type;
+    for (const LineAccess& access : line) {
+        if (access.sampled_address == 0 || !name_by_address(access.data_location()).owner().empty())
+            continue;
+        const TypedAccess* typed = type_by_code(access);
+        if (typed == nullptr || typed->place.folded_arrays != 0)
+            continue;
+        const DataType& type = *typed->place.type;
+        if (const AllocationSpan* span = access.allocation; span != nullptr && span->is_object()) {
+            if (const auto index = index_in(*span, access.sampled_address, typed->place))
+                elements_[{span->start, span->identity, type.name}].insert(*index);
+        } else if (type.is(DataType::Kind::record)) {
+            const uint64_t line_start = access.address - access.offset;
+            Objects& objects = by_type[type.name];
+            objects.size = std::max(objects.size, type.size);
+            objects.starts.insert(
+                static_cast<int64_t>(access.sampled_address - typed->place.offset - line_start));
+            objects.keys.emplace(access.data, line_start, type.name);
+        }
+    }
+    for (const auto& [type, objects] : by_type) {
+        // Objects that overlap took each other's place, and did not lie side by side.
+        const auto overlap = [size = objects.size](int64_t one, int64_t next) {
+            return static_cast<uint64_t>(next) - static_cast<uint64_t>(one) < size;
+        };
+        if (objects.starts.size() < 2 ||
+            std::ranges::adjacent_find(objects.starts, overlap) != objects.starts.end())
+            continue;
+        for (const TypeInLine& key : objects.keys)
+            instances_[key] = objects.starts;
+    }
+}
+
+// Room for several objects does not make an array, as the type can be a base class or the head of a
+// struct. A second sampled element does.
+std::string DataNamer::instance_suffix(const LineAccess& byte, const TypeOffset& place,
+                                       DataName& name) const {
+    if (const AllocationSpan* span = name.allocation; span != nullptr && span->is_object()) {
+        const auto sampled = elements_.find({span->start, span->identity, place.type->name});
+        const auto index = index_in(*span, byte.address, place);
+        return index && sampled != elements_.end() && sampled->second.size() > 1
+                   ? fmt::format("[{}]", *index)
+                   : "";
+    }
+    const auto found = instances_.find({byte.data, byte.address - byte.offset, place.type->name});
+    if (found == instances_.end() || place.folded_arrays != 0)
+        return "";
+    const std::set<int64_t>& starts = found->second;
+    const auto own = starts.find(static_cast<int64_t>(byte.offset - place.offset));
+    if (own == starts.end())
+        return "";
+    name.instance = static_cast<unsigned>(std::distance(starts.begin(), own)) + 1;
+    return fmt::format("#{}", name.instance);
+}
+
 const DataName& DataNamer::name_of(const LineAccess& access, unsigned offset) {
     LineAccess byte = access;
     byte.address = access.address - access.offset + offset;
+    byte.offset = static_cast<uint8_t>(offset);
     const DataName& by_address = name_by_address(byte.data_location());
     if (!by_address.owner().empty() || access.sampled_address == 0)
         return by_address;
@@ -209,15 +273,16 @@ const DataName& DataNamer::name_of(const LineAccess& access, unsigned offset) {
                            : std::nullopt;
     if (!is_allocated && !place)
         return by_address;
+    const unsigned width = offset == access.offset ? access.width : 0;
+    const TypeOffset key = place.value_or(TypeOffset());
     const auto [entry, is_new] =
-        object_names_.try_emplace({&by_address, is_allocated ? span : nullptr,
-                                   place ? place->type : nullptr, place ? place->offset : 0},
+        object_names_.try_emplace({&by_address, is_allocated ? span : nullptr, key.type, key.offset,
+                                   key.folded_arrays, width},
                                   by_address);
     if (is_new && is_allocated)
         name_allocation(*span, byte.address, entry->second);
     if (is_new && place)
-        set_typed_field(*place, byte.address, offset == access.offset ? access.width : 0,
-                        entry->second);
+        set_typed_field(*place, instance_suffix(byte, *place, entry->second), width, entry->second);
     return entry->second;
 }
 

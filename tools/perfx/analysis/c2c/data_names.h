@@ -3,6 +3,8 @@
 #pragma once
 
 #include <map>
+#include <set>
+#include <span>
 
 #include "analysis/c2c/contention.h"
 #include "analysis/types/access_typer.h"
@@ -44,6 +46,9 @@ struct DataName {
     // The type is what the code took it for, and with the second that is a struct.
     bool is_typed_by_code = false;
     bool is_in_record = false;
+    // Where a line has several objects of the type, and no allocation tells them apart, this counts
+    // them from 1. It is 0 otherwise.
+    unsigned instance = 0;
 
     const std::string& owner() const { return variable.empty() ? type : variable; }
     // The address of its allocation, or 0 if that is not known.
@@ -59,6 +64,9 @@ public:
     // its own binaries to a type's file, which has the later layout.
     DataNamer(const Session& session, const std::vector<SegmentType>& types, bool is_baseline);
 
+    // Notes the objects that the accesses to one line touch, as a name can depend on its object's
+    // neighbors. Every line must be given before any name is asked for.
+    void find_objects(std::span<const LineAccess> line);
     // Names the byte at `offset` in the access's line, as that access saw it. The name lives as
     // long as this object.
     const DataName& name_of(const LineAccess& access, unsigned offset);
@@ -73,6 +81,13 @@ private:
         uint64_t size;
     };
 
+    // An allocation's start and identity, and the name of a type.
+    using TypeInAllocation = std::tuple<uint64_t, uint64_t, std::string_view>;
+    // A line's mapping and address, and the name of a type.
+    using TypeInLine = std::tuple<const Mapping*, uint64_t, std::string_view>;
+
+    std::string instance_suffix(const LineAccess& byte, const TypeOffset& place,
+                                DataName& name) const;
     const DataName& name_by_address(const Location& data);
     void name_allocation(const AllocationSpan& span, uint64_t address, DataName& name);
     const TypedAccess* type_by_code(const LineAccess& access);
@@ -88,10 +103,15 @@ private:
     std::vector<Segment> segments_;
     std::vector<Error> failures_;
     std::map<std::pair<const Mapping*, uint64_t>, DataName> names_;
-    // By the name of the address, the allocation, and the type with the offset in it.
-    std::map<std::tuple<const DataName*, const AllocationSpan*, const DataType*, uint64_t>,
+    // By the name of the address, the allocation, the parts of a TypeOffset, and the width.
+    std::map<std::tuple<const DataName*, const AllocationSpan*, const DataType*, uint64_t, uint64_t,
+                        unsigned>,
              DataName>
         object_names_;
+    // The indexes that the sampled objects would have if the allocation were an array.
+    std::map<TypeInAllocation, std::set<uint64_t>> elements_;
+    // Where the sampled objects start, from the start of the line, if there are several.
+    std::map<TypeInLine, std::set<int64_t>> instances_;
     // By the stack's number, the site and its function.
     std::map<uint32_t, std::pair<std::string, std::string>> sites_;
     AccessTyper typer_{session_};

@@ -38,7 +38,8 @@ std::vector<LineAccesses> runs_by(LineAccesses accesses, const KeyOf& key_of) {
 
 bool is_same_datum(const DataName& a, const DataName& b) {
     return a.owner() == b.owner() && a.object_start() == b.object_start() &&
-           a.field_type == b.field_type && (a.field_type.empty() || a.field == b.field);
+           a.instance == b.instance && a.field_type == b.field_type &&
+           (a.field_type.empty() || a.field == b.field);
 }
 
 // An array that is entered in its middle is another member of a union, over the same bytes.
@@ -207,6 +208,8 @@ void ContentionReport::add_lines(RankedLines ranked, DataNamer& namer) {
             return std::is_neq(order) ? std::is_lt(order) : tie_breaker(a) < tie_breaker(b);
         });
     });
+    for (const DetailedLine& line : lines)
+        namer.find_objects(line.accesses);
     for (DetailedLine& line : lines)
         name_offsets(line, measure, namer);
     parallel_for(lines.size(), jobs, [&](size_t i, unsigned) { judge(lines[i], evidence()); });

@@ -17,6 +17,7 @@ Kind kind_of(const DataName& name) {
 bool continues(const LinePart& part, const DataName& name) {
     return part.kind == kind_of(name) && part.name->owner() == name.owner() &&
            part.name->object_start() == name.object_start() &&
+           part.name->instance == name.instance &&
            (part.kind != Kind::field || part.name->field == name.field);
 }
 

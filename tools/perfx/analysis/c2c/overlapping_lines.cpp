@@ -15,7 +15,7 @@ namespace {
 constexpr double least_score = OverlapRules::least_score;
 // Lines that score this much are beyond doubt, and do not make the test harder for the others.
 constexpr double certain_score = 30;
-// Each of these takes 32 bytes.
+// Each of these takes 32 bytes. A line's uses are all in one pass, so a hot line can exceed it.
 constexpr uint64_t most_uses_in_a_pass = 4 << 20;
 constexpr size_t shard_count = 64;
 // No page is smaller.
@@ -252,9 +252,13 @@ private:
             (is_resolved(sample.phys_addr) ? totals.with_physical : totals.only_virtual)++;
         else if (is_access)
             totals.without_address++;
-        if (access.address == 0 &&
-            (is_access || TimedAccess::of(sample.data_src).finding != Finding::no_access))
-            own.unresolved.add(access.weight);
+        const Finding finding = TimedAccess::of(sample.data_src).finding;
+        if (access.address != 0 || (!is_access && finding == Finding::no_access))
+            return;
+        own.unresolved.add(access.weight);
+        own.unknown_instructions += is_access ? 0 : 1;
+        if (finding != Finding::unreadable_code || sample.cpu_mode() != PERF_RECORD_MISC_KERNEL)
+            own.unresolved_by_cause.at(static_cast<size_t>(finding)) += access.weight;
     }
 
     LineSketch& sketch_;
@@ -499,6 +503,9 @@ uint64_t merge_survey(Workers<SurveyWorker> workers, LineSurvey& survey, Content
         totals.overlap.all.add_all(own.overlap.all);
         totals.overlap.at_accesses.add_all(own.overlap.at_accesses);
         totals.overlap.unresolved.add_all(own.overlap.unresolved);
+        for (size_t i = 0; i < own.overlap.unresolved_by_cause.size(); i++)
+            totals.overlap.unresolved_by_cause[i] += own.overlap.unresolved_by_cause[i];
+        totals.overlap.unknown_instructions += own.overlap.unknown_instructions;
         totals.overlap.nearby_stores += own.overlap.nearby_stores;
         parts += worker->parts;
         survey.runs.add_all(worker->runs);

@@ -15,11 +15,19 @@ constexpr uint64_t is_shared_flag = 16;
 constexpr uint64_t is_inlined_flag = 32;
 // The line is that of the byte before the address.
 constexpr uint64_t is_return_flag = 64;
+// The sample is a timed one that may be of an access, and has no data address.
+constexpr uint64_t is_unresolved_flag = 128;
 // A source line has no process, and in its place Location::inner_frames.
 constexpr int inner_frames_shift = 40;
 
 uint64_t first_word(const Location& location) {
     return uint64_t{location.binary != nullptr ? location.binary->number : 0} << 8 | location.mode;
+}
+
+bool lacks_data_address(const Point& point) {
+    const Sample& sample = point.sample;
+    return sample.addr == 0 && sample.event->times_accesses() &&
+           TimedAccess::of(sample.data_src).finding != Finding::no_access;
 }
 
 const Binary* binary_in(const Naming& naming, uint64_t word) {
@@ -133,13 +141,17 @@ void binary_words(const Location& location, uint64_t* out) {
 // Where no binary names it, the word is the kind of memory.
 void data_object_words(const Point& point, uint64_t* out) {
     const Location& data = point.data;
-    if (data.binary == nullptr || data.kind == DataKind::heap)
+    if (lacks_data_address(point))
+        out[0] = is_unresolved_flag;
+    else if (data.binary == nullptr || data.kind == DataKind::heap)
         out[0] = static_cast<uint64_t>(data.kind);
     else
         binary_words(data, out);
 }
 
 Cell binary_cell(const Naming& naming, const KeyWords& words) {
+    if (words[0] == is_unresolved_flag)
+        return {std::string(unresolved_text), {}};
     const Binary* binary = binary_in(naming, words[0]);
     const std::string name = binary != nullptr
                                  ? short_name(binary, naming.options.comparable)
@@ -201,7 +213,7 @@ Cell source_file_cell(const Naming& naming, const KeyWords& words) {
 
 void data_words(const Point& point, uint64_t* out) {
     const Location& data = point.data;
-    out[0] = first_word(data);
+    out[0] = first_word(data) | (lacks_data_address(point) ? is_unresolved_flag : 0);
     out[1] = data.symbol_address;
     out[2] = data.address;
     if (!point.options.comparable)
@@ -229,6 +241,8 @@ void cache_line_words(const Point& point, uint64_t* out) {
 }
 
 Cell data_cell(const Naming& naming, const KeyWords& words) {
+    if ((words[0] & is_unresolved_flag) != 0)
+        return {with_mode(words[0], unresolved_text), {}, {static_cast<uint32_t>(words[0]), 0}};
     if (const auto name = symbol_and_offset(naming, words))
         return named_cell(words[0], *name, words[2]);
     if (!naming.options.comparable)
@@ -241,7 +255,8 @@ Cell data_cell(const Naming& naming, const KeyWords& words) {
 
 std::optional<BareAddress> bare_data(const Naming& naming, const uint64_t* words) {
     const Binary* binary = binary_in(naming, words[0]);
-    if (binary != nullptr && naming.session.symbol_at(*binary, words[1]) != nullptr)
+    if ((words[0] & is_unresolved_flag) != 0 ||
+        (binary != nullptr && naming.session.symbol_at(*binary, words[1]) != nullptr))
         return std::nullopt;
     return BareAddress{words[2], letter_in(words[0])};
 }

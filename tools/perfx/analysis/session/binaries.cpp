@@ -4,6 +4,8 @@
 #include <fmt/format.h>
 #include <sys/mman.h>
 
+#include "base/mapped_file.h"
+
 namespace perfx {
 namespace {
 
@@ -131,7 +133,11 @@ const Binary& Binaries::of_user(const MmapRecord& map, uint64_t time, const Obje
     const FileVersion* version = version_of(map, time);
     const bool anonymous = map.is_anonymous();
     const std::string path(map.path);
-    if (holds_jit_code(map, version)) {
+    // The library that `record --allocations` loads from a memfd is no JIT, and has no file to
+    // read.
+    const bool seems_jit = holds_jit_code(map, version);
+    const bool is_tracker = seems_jit && without_deleted(path) == "/memfd:perfx-allocations";
+    if (seems_jit && !is_tracker) {
         Binary*& known = by_identity_[fmt::format("jit {} {} {}", map.pid, fmt::ptr(inherited),
                                                   anonymous ? "" : path)];
         if (known == nullptr) {
@@ -154,7 +160,8 @@ const Binary& Binaries::of_user(const MmapRecord& map, uint64_t time, const Obje
     const bool is_code = (map.protection & PROT_EXEC) != 0 && path.starts_with('/');
     if (!known->spec && path == "[vdso]") {
         known->spec = spec_of(Kind::vdso, path, map.build_id, 0);
-    } else if (!known->spec && !anonymous && (is_code || simpleperf_files_.contains(path))) {
+    } else if (!known->spec && !anonymous && !is_tracker &&
+               (is_code || simpleperf_files_.contains(path))) {
         ObjectSpec& spec = known->spec.emplace(spec_of(Kind::file, path, map.build_id, 0));
         spec.content_id = version != nullptr ? id : "";
         spec.is_lost = is_lost;

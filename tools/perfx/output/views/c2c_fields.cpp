@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include "analysis/allocations/allocator_code.h"
+
 namespace perfx {
 namespace {
 
@@ -28,8 +30,9 @@ std::vector<SummaryCount> overlap_summary(const ContentionReport& report) {
         counts.insert(
             counts.end(),
             {{"locked", "Locked Load/Store Operations", of[locked], false},
-             {"other_records", "Neither load nor store", of[records] - overlap.at_accesses.samples,
-              false},
+             {"other_records", "Neither load nor store",
+              of[records] - overlap.at_accesses.samples - overlap.unknown_instructions, false},
+             {"unknown_records", "Instruction unknown", overlap.unknown_instructions, false},
              {"without_addr", "No address", totals.without_address, false},
              {"nearby_stores", "Stores found near samples", overlap.nearby_stores, false},
              {"cpu_time", "Sampled CPU time", overlap.all.period, true,
@@ -113,9 +116,17 @@ const CodeName& CodeNames::of(const LineAccess& access) {
     };
     const auto frames = session_.frames_at(*code.binary, in_access, true);
     name.source = line_text(frames[0].line);
-    for (size_t i = 0; frames.size() > 1 && i < frames.size(); i++)
-        name.frames.emplace_back(session_.name_of(*frames[i].function),
-                                 frames[i].line ? line_text(frames[i].line) : "??:0");
+    if (frames.size() == 1)
+        return name;
+    const auto with_paths = session_.frames_with_full_paths(*code.binary, in_access);
+    for (size_t i = 0; i < frames.size(); i++) {
+        const std::string function = session_.name_of(*frames[i].function);
+        const std::optional<SourceLine>& line = with_paths.at(i).line;
+        const std::string path = line ? line->path : "";
+        name.frames.push_back(
+            {function, frames[i].line ? line_text(frames[i].line) : "??:0",
+             allocates_for_its_caller({"", frames[i].function->name, function, path})});
+    }
     return name;
 }
 

@@ -25,6 +25,12 @@ std::string_view ranking_of(const ContentionReport& report);
 
 // Each is empty if it is unknown.
 struct CodeName {
+    struct Frame {
+        std::string function, line;
+        // It is of the language's standard library, or the like.
+        bool is_of_library = false;
+    };
+
     std::string symbol;
     // In the symbol, or with none in the binary.
     uint64_t offset = 0;
@@ -32,7 +38,7 @@ struct CodeName {
     std::string source;
     // If the code was inlined: the name and the line of each function that it is in, from the
     // innermost to the symbol.
-    std::vector<std::pair<std::string, std::string>> frames;
+    std::vector<Frame> frames;
 };
 
 class CodeNames {

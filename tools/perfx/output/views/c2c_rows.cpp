@@ -191,7 +191,7 @@ void ContentionRows::add_code(LineAccesses run, RowWriter& table) {
     if (!by.iaddr)
         return;
     std::string frames;
-    for (const auto& [function, line] : code_names_.of(first).frames) {
+    for (const auto& [function, line, is_of_library] : code_names_.of(first).frames) {
         std::string frame(function);
         std::ranges::replace(frame.append(" ").append(line), ';', ':');
         frames.append(frames.empty() ? "" : ";").append(frame);

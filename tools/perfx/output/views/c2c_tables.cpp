@@ -2,6 +2,7 @@
 #include "output/views/c2c_tables.h"
 
 #include <fmt/format.h>
+#include <numeric>
 
 #include "analysis/allocations/allocation_index.h"
 #include "base/percent.h"
@@ -19,17 +20,53 @@ constexpr size_t list_width = 16;
 constexpr size_t symbol_width = 36;
 
 std::string owners_text(const DetailedLine& line) {
-    std::vector<std::string> texts;
-    for (const auto& [offset, name] : line.names) {
-        if (name->owner().empty())
-            continue;
-        const std::string text = name->variable.empty() || name->type.empty()
-                                     ? name->owner()
-                                     : fmt::format("{} ({})", name->variable, name->type);
-        if (std::ranges::count(texts, text) == 0)
-            texts.push_back(text);
+    std::vector<std::string> texts = line.owners();
+    for (std::string& text : texts) {
+        std::vector<std::string> types;
+        for (const auto& [offset, name] : line.names) {
+            if (name->variable == text && !name->type.empty() &&
+                std::ranges::count(types, name->type) == 0)
+                types.push_back(name->type);
+        }
+        if (!types.empty())
+            text += fmt::format(" ({})", fmt::join(types, ", "));
     }
     return fmt::to_string(fmt::join(texts, ", "));
+}
+
+// "std::vector<int>::at" gives "std::vector<>::at".
+std::string without_template_arguments(const std::string& name) {
+    std::string kept;
+    size_t depth = 0;
+    for (const char letter : name) {
+        if (depth > 0) {
+            depth += letter == '<' ? 1 : 0;
+            depth -= letter == '>' ? 1 : 0;
+        } else if (letter == '<' && !kept.empty() && !kept.ends_with("operator") &&
+                   !kept.ends_with('<')) {
+            kept += letter;
+            depth = 1;
+        }
+        if (depth == 0)
+            kept += letter;
+    }
+    return depth == 0 ? kept : name;
+}
+
+// Of a long chain of inlined calls, or one through a library, a reader needs the access itself and
+// the program's own line that led to it.
+std::vector<size_t> telling_frames(const std::vector<CodeName::Frame>& frames, bool wants_all) {
+    constexpr size_t most_frames = 3;
+    const auto is_of_library = &CodeName::Frame::is_of_library;
+    if (frames.size() > 2 && !wants_all &&
+        (frames.size() > most_frames || std::ranges::any_of(frames, is_of_library))) {
+        const auto own =
+            std::ranges::find(frames.begin() + 1, frames.end() - 1, false, is_of_library);
+        return {0, static_cast<size_t>(own - frames.begin())};
+    }
+    std::vector<size_t> all(frames.size());
+    std::iota(all.begin(), all.end(), 0);
+    return all;
 }
 
 std::string allocations_text(const DetailedLine& line) {
@@ -44,6 +81,21 @@ std::string allocations_text(const DetailedLine& line) {
                            ? fmt::format("{} different allocations share this line: ", names.size())
                            : "",
                        fmt::join(texts, ", "));
+}
+
+std::string objects_text(const DetailedLine& line) {
+    std::map<std::string, std::set<unsigned>> instances;
+    for (const auto& [offset, name] : line.names) {
+        if (name->instance != 0)
+            instances[name->type].insert(name->instance);
+    }
+    std::string text = allocations_text(line);
+    for (const auto& [type, numbers] : instances) {
+        if (numbers.size() > 1)
+            text += fmt::format("{}{} objects of the type {} share this line",
+                                text.empty() ? "" : "; ", numbers.size(), type);
+    }
+    return text;
 }
 
 std::string addresses_text(const DetailedLine& line) {
@@ -158,7 +210,7 @@ std::vector<std::pair<std::string, std::string>> ContentionTables::facts(
              is_mixed ? fmt::format("{:.0f}% false, {:.0f}% true", percent, 100 - percent) : ""},
             {"Mapping", where},
             {name.variable.empty() ? "Type" : "Variable", owners_text(line)},
-            {"Objects", allocations_text(line)},
+            {"Objects", objects_text(line)},
             {"Address", addresses_text(line)},
             {"Threads", threads_text(line)}};
 }
@@ -275,16 +327,20 @@ void ContentionTables::add_code(const LineAccess& access, RowWriter& table) {
     const CodeName& name = code_names_.of(access);
     if (by.iaddr)
         table.text("Symbol",
-                   fmt::format("[{}] {}{}{:#x}", mode_letter(access.mode), cut(name.symbol),
+                   fmt::format("[{}] {}{}{:#x}", mode_letter(access.mode), symbol_text(name.symbol),
                                name.symbol.empty() ? "" : "+", name.offset));
     table.text("Object", name.binary.empty() ? "[unknown]" : name.binary);
     if (!by.iaddr)
         return;
     std::string source = name.frames.empty() ? name.source : "";
-    for (const auto& frame : name.frames)
-        source += &frame == &name.frames.back()
-                      ? frame.second
-                      : fmt::format("{} in {} (inlined) at ", frame.second, cut(frame.first));
+    const std::vector<size_t> shown = telling_frames(name.frames, style_.full_symbols);
+    for (size_t i = 0; i < shown.size(); i++) {
+        const CodeName::Frame& frame = name.frames[shown[i]];
+        source += frame.line;
+        if (i + 1 < shown.size())
+            source += fmt::format(" in {} (inlined) {}at ", cut_function(frame.function),
+                                  shown[i + 1] > shown[i] + 1 ? "... " : "");
+    }
     table.text("Source:Line", source);
 }
 
@@ -313,6 +369,18 @@ std::string ContentionTables::nodes_text(LineAccesses run, const AccessSums& who
 
 std::string ContentionTables::cut(const std::string& name) const {
     return style_.full_symbols ? name : shortened(name, symbol_width);
+}
+
+std::string ContentionTables::cut_function(const std::string& name) const {
+    return cut(name) == name ? name : cut(without_template_arguments(name));
+}
+
+// Symbols that are cut to the same text get numbers, from the second on.
+std::string ContentionTables::symbol_text(const std::string& name) {
+    const std::string text = cut_function(name);
+    auto& namesakes = cut_symbols_[text];
+    const size_t number = namesakes.try_emplace(name, namesakes.size() + 1).first->second;
+    return number == 1 ? text : fmt::format("{}#{}", text, number);
 }
 
 // "1000-1003,1100 +7", where seven more do not fit.

@@ -50,6 +50,8 @@ private:
     void add_code(const LineAccess& access, RowWriter& table);
     std::string nodes_text(LineAccesses run, const AccessSums& whole) const;
     std::string cut(const std::string& name) const;
+    std::string cut_function(const std::string& name) const;
+    std::string symbol_text(const std::string& name);
     std::string list(const std::set<int>& numbers) const;
 
     const ContentionReport& report_;
@@ -57,6 +59,8 @@ private:
     const Topology& topology_;
     const ContentionStyle& style_;
     CodeNames code_names_;
+    // By their text, the whole names of symbols, each with its number.
+    std::map<std::string, std::map<std::string, size_t>> cut_symbols_;
 };
 
 }  // namespace perfx

@@ -126,7 +126,8 @@ void add_locality_totals(Table& table, uint64_t all) {
 
 }  // namespace
 
-Table report_table(EventProfile profile, const Query& query, const ReportLayout& layout) {
+Table report_table(EventProfile profile, const Query& query, const ReportLayout& layout,
+                   std::string_view weight_unit) {
     Table table;
     table.event = profile.event;
     table.row_count = profile.rows ? profile.rows->size() : 0;
@@ -165,7 +166,8 @@ Table report_table(EventProfile profile, const Query& query, const ReportLayout&
                     rough_count(query.relative ? totals.picked_samples : totals.samples),
                     profile.event, time.empty() ? "" : " (time slices: " + time + ")"));
     if (query.by_weight) {
-        table.caption.push_back(fmt::format("Total weight : {}", profile.whole));
+        table.caption.push_back(fmt::format("Total weight : {}{}{}", profile.whole,
+                                            weight_unit.empty() ? "" : " ", weight_unit));
         table.caption.push_back("Sort order   : " + layout.sort_order);
     } else {
         table.caption.push_back(fmt::format("Event count (approx.): {}", profile.whole));

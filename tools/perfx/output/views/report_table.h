@@ -14,7 +14,8 @@ struct ReportLayout {
 };
 
 // The table has `samples` and `period` for programs, even where the text does not. An empty
-// `profile` gives the columns alone.
-Table report_table(EventProfile profile, const Query& query, const ReportLayout& layout);
+// `profile` gives the columns alone. The unit is that of the weights, if they have one.
+Table report_table(EventProfile profile, const Query& query, const ReportLayout& layout,
+                   std::string_view weight_unit = {});
 
 }  // namespace perfx

@@ -2,6 +2,7 @@
 #include "symbols/types/data_type.h"
 
 #include <algorithm>
+#include <array>
 #include <fmt/core.h>
 
 namespace perfx {
@@ -144,6 +145,14 @@ bool fits_scalar(const DataType& type, uint64_t offset, uint64_t stride, unsigne
            (width % type.size == 0 && (width >= narrowest_vector || type.size > 1));
 }
 
+// These are libstdc++'s, libc++'s on Linux and on Android, and Rust's.
+bool is_library_atomic(const DataType& type) {
+    return std::ranges::any_of(
+        std::array{"struct std::atomic<", "struct std::__1::atomic<", "struct std::__ndk1::atomic<",
+                   "struct core::sync::atomic::Atomic"},
+        [&](const char* start) { return type.name.starts_with(start); });
+}
+
 }  // namespace
 
 bool TypeMember::covers(uint64_t at) const {
@@ -205,8 +214,8 @@ TypeField field_at(const TypeOffset& place, unsigned width) {
             folded >>= 1;
             continue;
         }
-        // The inside of a std::atomic is the library's business.
-        const bool is_atomic = &at != place.type && at.name.starts_with("struct std::atomic<");
+        // The inside of an atomic is the library's business.
+        const bool is_atomic = &at != place.type && is_library_atomic(at);
         const std::vector<const TypeMember*> members = members_at(at, offset, width);
         if (members.empty() || is_atomic)
             return field;

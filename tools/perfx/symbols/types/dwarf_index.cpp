@@ -129,6 +129,9 @@ std::optional<Dwarf_Die> DwarfIndex::function_at(uint64_t address) {
 
 void DwarfIndex::index_scope(Dwarf_Die scope, const std::string& prefix, Everything& all,
                              unsigned depth) {
+    const int language = depth == 0 ? dwarf_srclang(&scope) : -1;
+    const bool is_c = language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
+                      language == DW_LANG_C11;
     std::string whole;
     for_each_child(scope, [&](Dwarf_Die& die) {
         const int tag = dwarf_tag(&die);
@@ -155,9 +158,8 @@ void DwarfIndex::index_scope(Dwarf_Die scope, const std::string& prefix, Everyth
             if (known && dwarf_bytesize(&*known) != dwarf_bytesize(&die))
                 known.reset();
         }
-        // Only a class has types inside it, and only units of C++ and Rust have namespaces.
-        if (depth < deepest_scope &&
-            (tag == DW_TAG_namespace || tag == DW_TAG_class_type || depth > 0))
+        // A struct of C has no types inside it, and a kernel has very many to read.
+        if (depth < deepest_scope && !is_c)
             index_scope(die, own.empty() ? prefix : whole + "::", all, depth + 1);
     });
 }

@@ -34,8 +34,12 @@ struct HeldValue {
     static HeldValue at(Base base, uint64_t offset, uint32_t origin = 0) {
         return {base, origin, offset, 0};
     }
-    // Null gives an unknown number.
+    // Null gives an unknown number. An array of records of unknown length gives any of its
+    // elements.
     static HeldValue pointer_to(const DataType* type, uint64_t offset = 0) {
+        if (type != nullptr && type->size == 0 && type->element != nullptr &&
+            type->element->is(DataType::Kind::record))
+            return {Base::object, 0, offset, type->element->size, type->element};
         return type != nullptr ? HeldValue{Base::object, 0, offset, 0, type} : HeldValue();
     }
 

@@ -2,6 +2,7 @@
 #include "symbols/types/type_table.h"
 
 #include <algorithm>
+#include <array>
 
 namespace perfx {
 namespace {
@@ -132,6 +133,46 @@ void TypeTable::open_storage(Dwarf_Die record, DataType& made) {
     });
 }
 
+// The elements have the type that the DIE refers to. That is made later, as it can hold the vector.
+const DataType& TypeTable::pointer_to_elements(Dwarf_Die typed) {
+    const DataType& pointer =
+        types_.emplace_back(DataType{.kind = DataType::Kind::pointer,
+                                     .name = name_of(type_die_of(typed), 0) + "*",
+                                     .size = 8,
+                                     .members = {}});
+    dies_.emplace(&pointer, typed);
+    elements_.emplace(&pointer, nullptr);
+    return pointer;
+}
+
+// A vector's pointers are known to lead into an array. Rust's is declared as a pointer to bytes.
+void TypeTable::open_vector(Dwarf_Die record, DataType& made) {
+    const std::string name = dies::name_of(record);
+    if (name.starts_with("_Vector_impl") || name.starts_with("vector<")) {
+        constexpr auto bounds =
+            std::to_array<std::string_view>({"_M_start", "_M_finish", "__begin_", "__end_"});
+        for (TypeMember& member : made.members) {
+            if (const auto die = dies_.find(member.type);
+                die != dies_.end() && member.size == 8 &&
+                std::ranges::count(bounds, member.name) > 0)
+                member.type = &pointer_to_elements(die->second);
+        }
+    }
+    const auto raw = std::ranges::find(made.members, "inner", &TypeMember::name);
+    if (!name.starts_with("RawVec<") || raw == made.members.end())
+        return;
+    for_each_child(record, [&](Dwarf_Die& die) {
+        if (dwarf_tag(&die) != DW_TAG_template_type_parameter || dies::name_of(die) != "T")
+            return;
+        DataType inner = *raw->type;
+        for (TypeMember& member : inner.members) {
+            if (member.name == "ptr" && member.size == 8)
+                member.type = &pointer_to_elements(die);
+        }
+        raw->type = &types_.emplace_back(std::move(inner));
+    });
+}
+
 const DataType& TypeTable::make(Dwarf_Die plain, Dwarf_Die named) {
     const int tag = dwarf_tag(&plain);
     if (is_record_tag(tag) && dwarf_hasattr(&plain, DW_AT_declaration)) {
@@ -147,6 +188,7 @@ const DataType& TypeTable::make(Dwarf_Die plain, Dwarf_Die named) {
         made.is_union = tag == DW_TAG_union_type;
         add_members(plain, made, 0);
         open_storage(plain, made);
+        open_vector(plain, made);
         std::ranges::stable_sort(made.members, {}, &TypeMember::offset);
         // An array of no length elsewhere in a struct only marks an offset.
         const size_t count = made.members.size();
@@ -191,7 +233,18 @@ const DataType& TypeTable::inner_type(const DataType& outer, bool is_wanted) {
 }
 
 const DataType& TypeTable::target_of(const DataType& pointer) {
-    return inner_type(pointer, pointer.is(DataType::Kind::pointer));
+    const DataType& target = inner_type(pointer, pointer.is(DataType::Kind::pointer));
+    const auto array = elements_.find(&pointer);
+    if (array == elements_.end() || !target.is(DataType::Kind::record))
+        return target;
+    if (array->second == nullptr)
+        array->second = &types_.emplace_back(DataType{.kind = DataType::Kind::array,
+                                                      .name = target.name + "[]",
+                                                      .element = &target,
+                                                      .members = {},
+                                                      .is_open_ended = true,
+                                                      .depth = target.depth + 1});
+    return *array->second;
 }
 
 const DataType& TypeTable::pointer_to(const DataType& target) {

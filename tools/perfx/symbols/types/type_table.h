@@ -39,6 +39,8 @@ private:
     DataType array_of(Dwarf_Die array);
     void add_members(Dwarf_Die record, DataType& made, unsigned depth);
     void open_storage(Dwarf_Die record, DataType& made);
+    void open_vector(Dwarf_Die record, DataType& made);
+    const DataType& pointer_to_elements(Dwarf_Die typed);
     const DataType& inner_type(const DataType& outer, bool is_wanted);
 
     DwarfIndex& index_;
@@ -49,6 +51,8 @@ private:
     // Of pointers and functions.
     std::unordered_map<const DataType*, Dwarf_Die> dies_;
     std::unordered_map<const DataType*, DataType> pointers_;
+    // The pointers to a vector's elements, and the arrays that they lead to once those are made.
+    std::unordered_map<const DataType*, const DataType*> elements_;
     unsigned nesting_ = 0;
 };
 

@@ -53,7 +53,11 @@ HeldValue with_claim(HeldValue value, const HeldValue& claim) {
             value.type->size > 0 && std::min(moved, 0 - moved) % value.type->size == 0 &&
             value.is(HeldValue::Base::object))
             return {value.base, 0, claim.offset, value.type->size, value.type};
-        const bool is_inside = value.offset_in_type() < value.type->size && value.stride == 0;
+        const bool is_element = value.is(HeldValue::Base::object) &&
+                                value.type->is(DataType::Kind::record) &&
+                                value.stride == value.type->size;
+        const bool is_inside =
+            value.offset_in_type() < value.type->size && (value.stride == 0 || is_element);
         if (is_inside && claim.type != nullptr &&
             (specificity_of(*claim.type) < specificity_of(*value.type) ||
              (claim.offset >= claim.type->size && !encloses(claim, value))))

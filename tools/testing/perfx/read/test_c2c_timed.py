@@ -10,11 +10,11 @@ import json
 import pytest
 import test_c2c
 from perf_data import KERNEL
-from reading import Program, run, saved, squeezed
+from reading import Program, run, saved, squeezed, tally
 from test_c2c import brief, c2c, found
 from test_html import data_of
-from timed_data import (ATOMIC, HEAP, INFERRED, NEARBY, OVERWRITTEN, READ, TICK, UPDATE, WATCH_RW,
-                        WATCH_W, WRITE, Timed, watched)
+from timed_data import (ATOMIC, HEAP, INFERRED, NEARBY, NOTHING, OVERWRITTEN, READ, TICK,
+                        UNREADABLE, UPDATE, WATCH_RW, WATCH_W, WRITE, Timed, watched)
 
 ALL = range(200)
 EVEN, ODD = ALL[::2], ALL[1::2]
@@ -121,6 +121,34 @@ def test_time_with_no_address_is_owned_up_to():
     assert "50% of the time has no known address" in c2c(made).out
     assert "no two threads running at once" in c2c(Timed().run(10, ALL, HEAP, UPDATE)).out
     assert "has no samples" in c2c(Timed()).err
+
+
+def test_unknown_addresses_are_no_proof_of_calm():
+    def notes(**more):
+        made = Timed().run(10, ALL, HEAP, UPDATE)
+        made.run(11, ALL, 0, NOTHING, data_src=NOTHING | UNREADABLE << 60, **more)
+        whole = found(made)
+        assert (whole["totals"]["other_records"], whole["totals"]["unknown_records"]) == (0, 200)
+        return " ".join(whole["notes"])
+
+    assert "Cannot tell" in notes() and "the code could not be read" in notes()
+    assert "No contention" not in notes() and "No contention" in notes(mode=KERNEL)
+
+
+def test_other_reports_of_timed_accesses():
+    made = pair().run(12, range(7), 0, READ, finding=OVERWRITTEN).run(10, [3], HEAP, NEARBY)
+    for key in "symbol_daddr", "dcacheline", "variable", "dso_daddr":
+        assert tally(key, data=made.file())[None] == 7
+        text = run("mem", "report", "-s", key, data=made.file()).out
+        assert "[unresolved]" in text and f"Total weight : {407 * TICK} ns" in text
+    assert "It stands for no time." in run("report", data=made.file()).out
+
+
+def test_the_library_that_tracks_allocations_is_no_jit():
+    made = Timed()
+    made.made.mmap(10, 0x7000, 0x1000, "/memfd:perfx-allocations (deleted)")
+    done = run("report", data=made.run(10, ALL, HEAP, READ, ip=0x7010).file())
+    assert "memfd:perfx-allocations" in done.out and not done.err
 
 
 @pytest.mark.parametrize("others,lines", [

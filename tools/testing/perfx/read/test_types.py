@@ -41,18 +41,26 @@ long in_box(shop::Box<shop::Item>& box) { return (long)box.last; } // => struct 
 template <typename T> struct __aligned_membuf { alignas(T) char bytes[sizeof(T)]; };
 struct Node { Node* next; __aligned_membuf<shop::Item> value; };
 int in_node(Node* node) { return ((shop::Item*)&node->value)->count; } // => struct Node +0x10 (value.count)
+struct _Vector_impl_data { shop::Item *_M_start, *other; };
+int second(_Vector_impl_data& all) { return all._M_start[1].count; } // => struct shop::Item +0x8 (count)
+int beyond(_Vector_impl_data& all) { return all.other[1].count; } // => not Item
+namespace std { inline namespace __1 { template <typename T> struct atomic { T __a_; }; } }
+struct Gauge { long id; std::atomic<long> level; };
+long level_of(Gauge& gauge) { return gauge.level.__a_; } // => struct Gauge +0x8 (level)
 int main() { shop::Cart cart; return cart.worth(); }
 """  # noqa: E501
 
 RUST = """\
-#![no_std]
 #[repr(C)] pub struct Leaf { pub a: u64, pub b: u64 }
 #[repr(C)] pub struct Stem<'a> { pub size: u64, pub leaf: &'a Leaf }
 #[no_mangle] pub fn deep(stem: &Stem) -> u64 { stem.leaf.b } // => struct plant::Leaf +0x8 (b)
 #[no_mangle] pub fn sliced(all: &[Leaf], i: usize) -> u64 {
     if i < all.len() { all[i].b } else { 0 } // => struct plant::Leaf +0x8 (b)
 }
-#[panic_handler] fn stop(_: &core::panic::PanicInfo) -> ! { loop {} }
+#[repr(C)] pub struct Slot { pub id: u64, pub done: std::sync::atomic::AtomicU64 }
+#[no_mangle] pub unsafe fn second(all: &Vec<Slot>) -> u64 {
+    *(all.as_ptr() as *const u64).add(3) // => struct plant::Slot +0x8 (done)
+}
 """
 
 SMALL = """\
@@ -167,6 +175,19 @@ def test_split_dwarf(tmp_path):
 def test_classes(tmp_path, compiler, flags):
     program = Program(tmp_path / "classes", CLASSES, *flags.split(), compiler=compiler)
     check_marked_lines(CLASSES, program.path)
+
+
+@on_x86
+def test_a_type_inside_a_struct_that_another_unit_defines(tmp_path):
+    source = """struct Outer { struct Inner; Inner* inner; };
+long get(Outer* o) { return ((long*)o->inner)[1]; } // => struct Outer::Inner +0x8 (b)
+int main(int, char** v) { return ((Outer*)v)->inner != 0; }
+long first(Outer* o) { return *(long*)o->inner; } // => struct Outer::Inner +0 (a)
+"""
+    (tmp_path / "other.cpp").write_text(
+        "struct Outer { struct Inner { long a, b; }; Inner* inner; }; Outer::Inner one;")
+    check_marked_lines(source, Program(tmp_path / "nested", source, "-O2",
+                                       tmp_path / "other.cpp").path)
 
 
 @on_x86

@@ -6,7 +6,7 @@ from perf_data import ADDR, DATA_SRC, PHYS_ADDR, USUAL, WEIGHT, Event, Recording
 FIELDS = USUAL | ADDR | WEIGHT | DATA_SRC | PHYS_ADDR
 TICK, START = 250_000, 2 * 10**9
 HEAP, QUEUE = 0x5000_0000, "/dev/shm/queue"
-EXACT, INFERRED, OVERWRITTEN = 1, 3, 8
+EXACT, INFERRED, OVERWRITTEN, UNREADABLE = 1, 3, 8, 13
 # The operation, the lock and "written next". All else in a data source is "not available".
 NOTHING, READ, WRITE, UPDATE, ATOMIC = 1 | 1 << 24, 2, 4, 2 | 1 << 59, 6 | 2 << 24
 # It is written as a sample of the second event.
