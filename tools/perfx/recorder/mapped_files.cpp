@@ -100,12 +100,16 @@ RegularFile open_mapped(const MappedFile& mapped) {
             return file;
         is_gone = file.fd || file.missing || file.failure == "is empty";
     }
-    // A file with no name, such as a memfd, is most often still open in the process.
-    if (mapped.path.ends_with(deleted_mark)) {
-        for (const std::string& number : list_directory(process + "/fd")) {
-            const std::string way = fmt::format("{}/fd/{}", process, number);
+    // A file with no name, such as a memfd, is most often still open in the process. The
+    // recorder itself holds the library that it preloads.
+    for (const std::string& holder : {process, std::string("/proc/self")}) {
+        if (!mapped.path.ends_with(deleted_mark))
+            break;
+        for (const std::string& number : list_directory(holder + "/fd")) {
+            const std::string way = fmt::format("{}/fd/{}", holder, number);
             if (struct stat status{};
-                stat(way.c_str(), &status) != 0 || !has_inode(status, map.inode))
+                stat(way.c_str(), &status) != 0 || !has_inode(status, map.inode) ||
+                (holder != process && status.st_dev != makedev(map.major, map.minor)))
                 continue;
             if (RegularFile file = open_regular(way); file.fd && is_mapped_file(file, map))
                 return file;

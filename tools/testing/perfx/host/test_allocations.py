@@ -230,3 +230,10 @@ def test_a_library_constructor_does_not_leak_the_preload(tmp_path):
     program = compile_text(tmp_path / "program", "int main(void) {}", "-xnone",
                            "-Wl,--no-as-needed", library)
     assert record(tmp_path, *FAULTS, program).out == "unset\n"
+
+
+def test_the_library_has_names_too(tmp_path, known):
+    record(tmp_path, *FAULTS, known, "from_c")
+    rows = report("-s", "dso,sym", cwd=tmp_path)["tables"][0]["rows"]
+    names = [row["sym"] for row in rows if "perfx-allocations" in row["dso"]]
+    assert names and not any(name.startswith("0x") for name in names)
