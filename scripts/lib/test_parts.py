@@ -29,6 +29,7 @@ class Part:
 PARTS = {part.name: part for part in (
     Part("quick", "the linters, this machine and the patched arm64 guest",
          (("arm64", "patched", "6.12"),)),
+    Part("slow", "the slowest tests on this machine and in that guest"),
     Part("arm64-stock", "arm64 without the patches", (("arm64", "stock", "6.12"),)),
     Part("asan", "the tool under ASan and UBSan", sanitizers="address,undefined"),
     Part("tsan", "the tool under TSan", sanitizers="thread"),

@@ -178,7 +178,8 @@ TEST(AccessFinder, TellsTheWaysToABranchTargetApart) {
     EXPECT_EQ(on_x86("nop", "cmpl $0, (%rdi); je 9b", {{di, 0x5000}, {eflags, zero_flag}}),
               "inferred, likely path r4 0x5000");
     // This is `while (!stop) p->n++`, which is entered at its test.
-    EXPECT_EQ(on_x86("jmp 9f; 1: lock incq (%rdi)", "movzbl (%rsi), %eax; test %al, %al; je 1b", {{di, 0x5000}}),
+    EXPECT_EQ(on_x86("jmp 9f; 1: lock incq (%rdi)", "movzbl (%rsi), %eax; test %al, %al; je 1b",
+                     {{di, 0x5000}}),
               "inferred, likely path arw8 0x5000");
     EXPECT_EQ(on_x86("mov (%rdi), %rax; call 8b", "nop", {}), "no access");
 

@@ -121,10 +121,12 @@ private:
                                     cause),
                         "without -t and --ldlat, `perfx mem record` finds the time spent at loads "
                         "and stores; `perfx mem report -s access` tells them apart");
-        // The kernel fires no clock more often than this, so a shorter period counts something else.
+        // The kernel fires no clock more often than this, so a shorter period counts something
+        // else.
         constexpr uint64_t least_nanoseconds = 10'000;
         takes_every_fault_ = true;
-        if (!can_refine_registers() || config_.sampling.period.value_or(UINT64_MAX) < least_nanoseconds) {
+        if (!can_refine_registers() ||
+            config_.sampling.period.value_or(UINT64_MAX) < least_nanoseconds) {
             config_.notes.push_back(fmt::format(
                 "sampling page faults, which are first touches and not heat, because {}{}", cause,
                 can_refine_registers() ? ", and -c is too short for a clock" : ""));
@@ -134,7 +136,8 @@ private:
         config_.notes.push_back(timed_accesses_note(cause));
         // A clock misses the pages that are touched once, and cannot tell a page's size.
         if (config_.samples(PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_DATA_PAGE_SIZE)) {
-            config_.notes.emplace_back("every page fault is sampled too, for each page's first touch");
+            config_.notes.emplace_back(
+                "every page fault is sampled too, for each page's first touch");
             events_.add(page_fault_events);
             rate_is_the_clocks_ = true;
         }
@@ -147,7 +150,8 @@ private:
         for (Event& event : config_.list.events) {
             if (takes_every_fault_ && (event.is_software(PERF_COUNT_SW_PAGE_FAULTS_MIN) ||
                                        event.is_software(PERF_COUNT_SW_PAGE_FAULTS_MAJ)))
-                event.settings.try_emplace(rate_is_the_clocks_ ? "period" : default_period_setting, "1");
+                event.settings.try_emplace(rate_is_the_clocks_ ? "period" : default_period_setting,
+                                           "1");
             sampling.times_accesses |= can_refine_registers() && config_.irqs.empty() &&
                                        can_time_accesses(event.attr) && !event.max_precise;
         }

@@ -113,7 +113,9 @@ def only_this_part_s_kernels(request):
 
 def is_in_this_part(item):
     if not PART.sanitizers:
-        return guests.part_of(guests_of(item)) == PART
+        part = guests.part_of(guests_of(item))
+        is_slow = part.name == "quick" and item.get_closest_marker("slow")
+        return PART.name == ("slow" if is_slow else part.name)
     return (str(item.path.relative_to(Path(__file__).parent)).startswith(SANITIZED)
             and not guests_of(item)
             and not any(mark.kwargs.get("part", PART.name) == PART.name

@@ -54,9 +54,10 @@ const RecordedEvent* event_that_times_accesses(const Recording& recording) {
 Pending<AccessTime> sum_access_time(Pass& pass, const Selection& selection) {
     const auto with_the_rest = std::make_shared<Selection>(selection);
     with_the_rest->only_accesses = false;
-    return [with_the_rest, pending = pass.add<AccessTimeWorker>([&pass, with_the_rest] {
+    const auto pending = pass.add<AccessTimeWorker>([&pass, with_the_rest] {
         return std::make_unique<AccessTimeWorker>(pass.session(), *with_the_rest);
-    })] {
+    });
+    return [with_the_rest, pending] {
         AccessTime all;
         for (const auto& worker : pending()) {
             all.in_unreadable_kernel += worker->time.in_unreadable_kernel;

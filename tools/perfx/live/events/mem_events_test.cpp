@@ -65,7 +65,9 @@ TEST_F(MadeUpSysfs, ACoreWithoutStoresSaysSo) {
     EXPECT_THAT(refusal({.loads = false, .least_latency = 9}), HasSubstr("only to loads"));
     EXPECT_EQ(refusal({.least_latency = 65535}), "none");
     EXPECT_THAT(refusal({.least_latency = 65536}), HasSubstr("up to 65535"));
-    EXPECT_EQ(list_mem_events(Pmus()), "ldlat-loads  : available, as cpu/mem-loads,ldlat=30/P\n");
+    EXPECT_THAT(
+        list_mem_events(Pmus()),
+        testing::StartsWith("ldlat-loads  : available, as cpu/mem-loads,ldlat=30/P\ncpu-clock "));
 }
 
 TEST_F(MadeUpSysfs, IbsFiltersOnlyIfItCan) {

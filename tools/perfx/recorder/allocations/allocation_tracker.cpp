@@ -3,9 +3,12 @@
 
 #include <fmt/core.h>
 #include <mutex>
+#include <sys/resource.h>
 #include <thread>
+#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "recorder/allocations/sample_news.h"
 #include "recorder/allocations/tracking_warnings.h"
@@ -30,6 +33,22 @@ constexpr size_t largest_backlog = 256 << 20;
 // A backlog is played in slices of this length, so that the rings do not fill meanwhile.
 constexpr uint64_t slice_us = 200;
 constexpr uint64_t pmu_skid_us = 2;
+
+// The tables grow with the objects that live, and must not take the memory that the program needs.
+void check_own_memory() {
+    rlimit limit{};
+    getrlimit(RLIMIT_RSS, &limit);
+    const auto page_size = static_cast<uint64_t>(getpagesize());
+    const uint64_t most = std::min<uint64_t>(
+        limit.rlim_cur, static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * page_size / 4);
+    // The second figure is the resident pages.
+    const std::string figures = read_text("/proc/self/statm").value_or("0 0");
+    if (parse_unsigned(split(figures, " ").at(1)).value_or(0) * page_size > most)
+        throw Error(
+            fmt::format("so many objects live that the recorder took more than {} MiB, which is "
+                        "a quarter of the memory or `ulimit -m`",
+                        most >> 20));
+}
 
 constexpr uint64_t span_period = 200 * millisecond;
 constexpr size_t most_open_spans = 1 << 14;
@@ -212,6 +231,7 @@ private:
                 time - written > span_period || player.span_count() > most_open_spans) {
                 write_spans(player, false);
                 written = time;
+                check_own_memory();
             }
             shared_.wait(played_until < playable       ? 0
                          : is_pressed                  ? slice_us * 1000

@@ -6,6 +6,7 @@ import pytest
 from metrics import parse, value
 
 
+@pytest.mark.slow
 @pytest.mark.guest("arm64")
 def test_a_handler_s_totals_outlast_its_idle_intervals():
     samples = parse(guests.run("arm64", """perfx irqtop -d 0.05 -e instructions -o irq.prom sh -c '

@@ -11,6 +11,8 @@ from lib.bench.profiling_cost import BUDGETED, SETTINGS, UNWOUND
 trials = functools.cache(lambda flavour: profiling_cost.trials(flavour, [*SETTINGS, UNWOUND]))
 budgeted = functools.cache(profiling_cost.budgeted)
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.guest("arm64")
 @pytest.mark.parametrize("options", SETTINGS)

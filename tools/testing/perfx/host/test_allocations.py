@@ -237,3 +237,13 @@ def test_the_library_has_names_too(tmp_path, known):
     rows = report("-s", "dso,sym", cwd=tmp_path)["tables"][0]["rows"]
     names = [row["sym"] for row in rows if "perfx-allocations" in row["dso"]]
     assert names and not any(name.startswith("0x") for name in names)
+
+
+@pytest.mark.unsanitized("a sanitizer takes more memory than the limit")
+def test_tracking_ends_before_the_recorder_takes_too_much_memory(tmp_path):
+    program = compile_text(tmp_path / "leak", """void *malloc(unsigned long), *volatile kept;
+        int usleep(unsigned);
+        int main(void) { for (int i = 0; i < 4000000; i++) kept = malloc(8); usleep(500000); }""")
+    done = run("-c", f"ulimit -m 50000; {PERFX} record -e minor-faults --allocations {program}",
+               program="bash", cwd=tmp_path)
+    assert "took more than 48 MiB" in done.err and "[not tracked]" in done.err

@@ -127,11 +127,18 @@ def events(directory):
 def test_without_the_hardware_it_samples_a_clock_and_says_so(options, faults, tmp_path):
     said = run("mem", "record", *options.split(), "true", cwd=tmp_path).err
     assert "from cpu-clock and the registers, because this machine has no CPU PMU" in said
-    clock, *rest = events(tmp_path)
-    assert clock.startswith("cpu-clock: sample_freq=")
-    assert rest == [*faults, "nearby-stores: sample_period=1"]
+    assert events(tmp_path) == [*faults, "cpu-clock: sample_freq=2000",
+                                "nearby-stores: sample_period=1"]
     report = run("mem", "rep", cwd=tmp_path).out
     assert "it is no latency" in report and ("not heat" in report) == bool(faults)
+
+
+@without_pmu
+def test_a_period_is_the_clock_s_unless_no_clock_can_have_it(tmp_path):
+    run("mem", "record", "-p", "-c", 100_000, "true", cwd=tmp_path)
+    assert events(tmp_path)[:3] == [*EVERY_FAULT, "cpu-clock: sample_period=100000"]
+    assert "too short for a clock" in run("mem", "record", "-c", 1, "true", cwd=tmp_path).err
+    assert events(tmp_path) == EVERY_FAULT
 
 
 @without_pmu

@@ -66,7 +66,8 @@ def test_every_page_that_the_manual_names_is_installed(prefix):
 
 
 @pytest.mark.parametrize("arch", [
-    pytest.param(arch, id=name, marks=[] if arch.native else pytest.mark.guest(name))
+    pytest.param(arch, id=name,
+                 marks=[] if arch.native else [pytest.mark.guest(name), pytest.mark.slow])
     for name, arch in ARCHES.items()])
 def test_the_package(arch, tmp_path):
     package = make("deb", f"DEB={arch.debian}").splitlines()[-1]

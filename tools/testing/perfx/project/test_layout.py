@@ -8,7 +8,9 @@ import pytest
 from compilation import TOOL, units
 
 SOURCES = [path for path in TOOL.rglob("*") if path.suffix in (".h", ".cpp")]
-FOLDERS = sorted({str(path.parent.relative_to(TOOL)) for path in SOURCES} - {"fuzz"})
+# The preloaded library is no module: it is C, and includes nothing of the tool.
+FOLDERS = sorted({str(path.parent.relative_to(TOOL)) for path in SOURCES}
+                 - {"fuzz", "recorder/allocations/preload"})
 # By a folder's first component: what it must not be able to include.
 FORBIDDEN = {"base": set(FOLDERS) - {"base"},
              "table": set(FOLDERS) - {"base", "table"},

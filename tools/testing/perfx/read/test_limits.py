@@ -75,6 +75,7 @@ def test_a_list_of_names_that_never_ends():
     assert "File too large" in capped("report", "--comms", "file:///dev/zero", status=1).err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["mem", "c2c"])
 def test_thousands_of_events(command, tmp_path):
     count = 20000

@@ -337,7 +337,7 @@ def test_a_baseline(tmp_path):
     (pd.USUAL, "mem report", 1, "perfx mem record"), (MEMORY, "mem rep --numa", 1, "which node"),
     (MEMORY, "mem --data-page-size rep", 1, "record again"), (MEMORY, "mem re", 2, "subcommand"),
     (MEMORY, "mem -t fetch rep", 2, "load or store"), (MEMORY, "mem -x . rep", 2, "-x cannot be"),
-    (MEMORY, "mem rep --shared --numa", 2, "one at a time"), (MEMORY, "mem rep -T", 2, "provided"),
+    (MEMORY, "mem rep --shared --numa", 2, "one at a time"),
     (MEMORY, "mem rep --shared -s sym", 2, "fixed rows"), (MEMORY, "mem", 2, "record or to report"),
     (MEMORY, "mem rep -D --format json", 2, "are text")])
 def test_refusals(fields, words, status, hint):

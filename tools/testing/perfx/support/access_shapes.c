@@ -144,8 +144,12 @@ static void count_in_fresh_code(void)
 	__builtin___clear_cache(place, place + 4096);
 	tell("count", &count, 4);
 	while (goes_on())
-		for (int i = 0; i < 100000; i++)
+		for (unsigned int i = 0; i < 100000; i++) {
 			((void (*)(int *))(place + 64))(&count);
+			/* An emulator's clock could keep in step with a loop of one length. */
+			for (unsigned int rest = i * 2654435761U >> 30; rest; rest--)
+				asm volatile("");
+		}
 }
 
 APART static void count_in_shared_page(void)
