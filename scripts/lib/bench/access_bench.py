@@ -19,7 +19,7 @@ from lib.steps import Failure
 
 SUPPORT = REPO / "tools/testing/perfx/support"
 MEMORY = SHARED / "workloads/memory.c"
-BURSTS, STEPS, ROUNDS = 150, 1000, 7
+BURSTS, STEPS, ROUNDS = 150, 1000, 15
 QUERIES = """
 create table t(a integer primary key, b text, c real);
 with recursive n(i) as (select 1 union all select i + 1 from n where i < 400000)
@@ -114,16 +114,14 @@ def slowdown(perfx: Path, directory: Path) -> None:
                 directory)
         return float((directory / "elapsed").read_text())
 
-    recorders: list[list[Any]] = [[], [perfx, "mem", "record", "-e", "cpu-clock"],
-                                  [perfx, "record", "-e", "cpu-clock", "-F", "2000"]]
-    print(f"\nSlowdown at the default rate, median of {ROUNDS} pairs, percent\n")
-    print(f"  {'':14}{'mem record':>11}{'record':>8}")
+    print(f"\nSlowdown at the default rate in percent: the quartiles of {ROUNDS} pairs of runs\n")
     for name, command in (("compute", ["./memory", "compute"]), ("sqlite3", PROGRAMS["sqlite3"]),
                           ("python3", PROGRAMS["python3"])):
-        runs = [[elapsed(recorder, command) for recorder in recorders] for _ in range(ROUNDS)]
-        ours, plain = (statistics.median(100 * (run[i] / run[0] - 1) for run in runs)
-                       for i in (1, 2))
-        print(f"  {name:14}{ours:11.1f}{plain:8.1f}  at most 5: {verdict(ours <= 5)}")
+        low, median, high = statistics.quantiles(
+            100 * (elapsed([perfx, "mem", "record", "-e", "cpu-clock"], command)
+                   / elapsed([], command) - 1) for _ in range(ROUNDS))
+        print(f"  {name:14}{low:7.1f}{median:7.1f}{high:7.1f}  at most 5: "
+              f"{verdict(median <= 5)}{', within the noise' * (low <= 5 < high)}")
 
 
 def show(perfx: Path, _perf: Path) -> None:

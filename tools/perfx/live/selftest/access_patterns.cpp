@@ -116,7 +116,7 @@ AccessTruth AccessTruth::from_json(std::string_view text) {
         return static_cast<uint64_t>(value.number().value_or(0));
     };
     const auto range = [&](const ParsedJson& pair) {
-        return CodeRange{whole(pair.items().at(0)), whole(pair.items().at(1))};
+        return LoopCode{whole(pair.items().at(0)), whole(pair.items().at(1))};
     };
     AccessTruth truth{whole(json["region"]),
                       whole(json["page_size"]),

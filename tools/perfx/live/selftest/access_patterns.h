@@ -42,7 +42,7 @@ constexpr uint64_t node_offset(uint64_t node) {
 struct AccessTruth {
     uint64_t region = 0;
     uint64_t page_size = 0;
-    CodeRange loads, stores;
+    LoopCode loads, stores;
     // Each node's physical address according to pagemap. It is 0 if that hides it, or if it was not
     // the same after the first touch and at the end: compaction and NUMA balancing move pages.
     std::vector<uint64_t> physical;

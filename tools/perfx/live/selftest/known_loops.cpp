@@ -46,7 +46,7 @@ void run_load_loop(const void* node, uint64_t turns) {
     perfx_load_loop(node, turns);
 }
 
-CodeRange load_loop_code() {
+LoopCode load_loop_code() {
     return {reinterpret_cast<uintptr_t>(perfx_load_loop),
             reinterpret_cast<uintptr_t>(perfx_load_loop_end)};
 }
@@ -55,7 +55,7 @@ void run_store_loop(void* word, uint64_t turns) {
     perfx_store_loop(word, turns);
 }
 
-CodeRange store_loop_code() {
+LoopCode store_loop_code() {
     return {reinterpret_cast<uintptr_t>(perfx_store_loop),
             reinterpret_cast<uintptr_t>(perfx_store_loop_end)};
 }
@@ -94,7 +94,7 @@ void run_load_loop(const void*, uint64_t) {
     require_known_loops();
 }
 
-CodeRange load_loop_code() {
+LoopCode load_loop_code() {
     return {};
 }
 
@@ -102,7 +102,7 @@ void run_store_loop(void*, uint64_t) {
     require_known_loops();
 }
 
-CodeRange store_loop_code() {
+LoopCode store_loop_code() {
     return {};
 }
 

@@ -10,7 +10,7 @@ namespace perfx {
 void require_known_loops();
 
 // Where a loop's instructions are in this process.
-struct CodeRange {
+struct LoopCode {
     uint64_t start = 0;
     uint64_t end = 0;
 
@@ -26,11 +26,11 @@ inline constexpr uint64_t accesses_in_a_turn = 16;
 
 // Follows a list in which each node is the address of the next.
 void run_load_loop(const void* node, uint64_t turns);
-CodeRange load_loop_code();
+LoopCode load_loop_code();
 
 // Writes the eight bytes at `word` again and again.
 void run_store_loop(void* word, uint64_t turns);
-CodeRange store_loop_code();
+LoopCode store_loop_code();
 
 // Takes a line out of every cache. That is certain only after wait_for_flushes().
 void flush_line(const void* address);

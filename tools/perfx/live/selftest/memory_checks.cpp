@@ -34,7 +34,7 @@ double all_samples(const std::vector<SampledAccess>& accesses) {
 }
 
 // IBS samples a loop's other operations too, which have neither an address nor a level.
-std::vector<SampledAccess> accesses_by(const PatternRecording& recording, const CodeRange& code) {
+std::vector<SampledAccess> accesses_by(const PatternRecording& recording, const LoopCode& code) {
     std::vector<SampledAccess> found = recording.accesses;
     std::erase_if(found, [&](const SampledAccess& access) {
         return !code.contains(access.ip) || (access.address == 0 && access.level == "N/A");
@@ -44,7 +44,7 @@ std::vector<SampledAccess> accesses_by(const PatternRecording& recording, const 
 
 // The loop `code` accesses the word at `offset` in each of the first `nodes` nodes.
 void add_address_figures(std::string_view what, const PatternRecording& recording,
-                         const CodeRange& code, uint64_t offset, uint64_t nodes,
+                         const LoopCode& code, uint64_t offset, uint64_t nodes,
                          CheckedFigures& figures) {
     const std::vector<SampledAccess> accesses = accesses_by(recording, code);
     const double right = samples_where(accesses, [&](const SampledAccess& access) {

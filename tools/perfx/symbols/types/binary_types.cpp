@@ -25,7 +25,7 @@ struct AnalysedStep {
 
 struct AnalysedFunction {
     std::vector<AnalysedStep> steps;
-    std::vector<FoundAccess> accesses;
+    std::vector<FlowAccess> accesses;
 };
 
 class AnalysedBinary final : public BinaryTypes {
@@ -64,7 +64,7 @@ public:
                 --step;
             }
         }
-        const FoundAccess* found =
+        const FlowAccess* found =
             choose(std::span(function.accesses).subspan(step->first, step->count), direction);
         if (found == nullptr || found->place.type == nullptr)
             return access_without_type(found != nullptr ? found->typing : Typing::no_access);
@@ -90,9 +90,9 @@ public:
 private:
     // With no direction, a call through a member is an access of that member if it has a type, and
     // otherwise a stack operation.
-    static const FoundAccess* choose(std::span<const FoundAccess> accesses,
-                                     AccessDirection direction) {
-        const auto merit = [&](const FoundAccess& one) {
+    static const FlowAccess* choose(std::span<const FlowAccess> accesses,
+                                    AccessDirection direction) {
+        const auto merit = [&](const FlowAccess& one) {
             return std::pair(
                 direction == (one.writes ? AccessDirection::store : AccessDirection::load),
                 UINT8_MAX - static_cast<int>(one.typing));

@@ -25,13 +25,13 @@ constexpr auto never_returning = std::to_array<std::string_view>(
 
 }  // namespace
 
-HeldValue MachineState::slot(Slot which) const {
+HeldValue FlowState::slot(Slot which) const {
     const auto found =
         std::ranges::lower_bound(slots, which, {}, &std::pair<Slot, HeldValue>::first);
     return found != slots.end() && found->first == which ? found->second : HeldValue();
 }
 
-bool MachineState::set_slot(Slot which, const HeldValue& value) {
+bool FlowState::set_slot(Slot which, const HeldValue& value) {
     const auto found =
         std::ranges::lower_bound(slots, which, {}, &std::pair<Slot, HeldValue>::first);
     if (found != slots.end() && found->first == which)
@@ -67,8 +67,8 @@ FlowMachine::FlowMachine(const FunctionCode& code, const FunctionFacts& facts,
         std::ranges::stable_sort(places, {}, &VariablePlace::base);
 }
 
-MachineState FlowMachine::entry_state() const {
-    MachineState state;
+FlowState FlowMachine::entry_state() const {
+    FlowState state;
     const uint32_t saved = is_x86_ ? x86_preserved : arm64_preserved | 1U << isa::link_register;
     for (size_t i = 0; i < state.registers.size(); i++) {
         if ((saved >> i & 1) != 0)
@@ -79,8 +79,7 @@ MachineState FlowMachine::entry_state() const {
     return state;
 }
 
-bool FlowMachine::run(const CodeBlock& block, MachineState& state,
-                      std::vector<FoundAccess>* found) {
+bool FlowMachine::run(const CodeBlock& block, FlowState& state, std::vector<FlowAccess>* found) {
     state_ = &state;
     bool goes_on = true;
     for (at_ = block.first; at_ < block.end; at_++) {
@@ -356,7 +355,7 @@ bool FlowMachine::call() {
     return called.returns;
 }
 
-bool FlowMachine::run_step(std::vector<FoundAccess>* found) {
+bool FlowMachine::run_step(std::vector<FlowAccess>* found) {
     const isa::Instruction& one = step().instruction;
     const isa::Operation& operation = step().operation;
     apply_claims();

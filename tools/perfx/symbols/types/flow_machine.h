@@ -9,7 +9,7 @@
 
 namespace perfx {
 
-struct MachineState {
+struct FlowState {
     // A word on the stack: the origin of its frame, and its offset.
     using Slot = std::pair<uint32_t, uint64_t>;
 
@@ -22,7 +22,7 @@ struct MachineState {
     std::vector<std::pair<Slot, HeldValue>> slots = {};
 };
 
-struct FoundAccess {
+struct FlowAccess {
     Typing typing = Typing::no_variable;
     // It has a type only if the typing is by_code.
     TypeOffset place = {};
@@ -31,7 +31,7 @@ struct FoundAccess {
     bool writes = false;
     // If it is at a known place on the stack, that is `slot`.
     bool is_at_slot = false;
-    MachineState::Slot slot = {};
+    FlowState::Slot slot = {};
     // Of a stack temporary: the type of the pointer that is moved, if the data flow knows it.
     const DataType* pointer = nullptr;
 };
@@ -41,10 +41,10 @@ public:
     // Keeps the references.
     FlowMachine(const FunctionCode& code, const FunctionFacts& facts, ProgramFacts& program);
 
-    MachineState entry_state() const;
+    FlowState entry_state() const;
     // Unless `found` is null, the block's accesses are appended to it. Returns false if the block
     // calls a function that never returns.
-    bool run(const CodeBlock& block, MachineState& state, std::vector<FoundAccess>* found);
+    bool run(const CodeBlock& block, FlowState& state, std::vector<FlowAccess>* found);
 
 private:
     struct Callee {
@@ -54,7 +54,7 @@ private:
     };
 
     // These run the instruction `at_`, and are in flow_machine.cpp.
-    bool run_step(std::vector<FoundAccess>* found);
+    bool run_step(std::vector<FlowAccess>* found);
     void apply_claims();
     HeldValue unknown() const;
     HeldValue read(isa::Register which);
@@ -71,11 +71,11 @@ private:
     bool call();
 
     // These say what lies at an address, and are in flow_places.cpp.
-    FoundAccess type_access(const isa::MemoryOperand& operand);
+    FlowAccess type_access(const isa::MemoryOperand& operand);
     bool keeps_frame(const isa::MemoryOperand& operand, const HeldValue& address);
-    FoundAccess place_of(const HeldValue& address, unsigned width);
-    FoundAccess place_on_stack(const HeldValue& address, unsigned width, size_t step) const;
-    FoundAccess place_by_claims(const isa::MemoryOperand& operand, FoundAccess found) const;
+    FlowAccess place_of(const HeldValue& address, unsigned width);
+    FlowAccess place_on_stack(const HeldValue& address, unsigned width, size_t step) const;
+    FlowAccess place_by_claims(const isa::MemoryOperand& operand, FlowAccess found) const;
     bool is_canary(const HeldValue& address) const;
     std::optional<TypedVariable> variable_at(const HeldValue& address);
 
@@ -91,7 +91,7 @@ private:
     // By the index of the step.
     std::unordered_map<size_t, Callee> callees_;
 
-    MachineState* state_ = nullptr;
+    FlowState* state_ = nullptr;
     size_t at_ = 0;
 };
 

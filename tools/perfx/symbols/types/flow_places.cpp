@@ -7,14 +7,14 @@ namespace {
 
 using PlaceBase = HeldValue::Base;
 
-FoundAccess found_at(const std::optional<TypeOffset>& place) {
-    return place ? FoundAccess{Typing::by_code, *place} : FoundAccess{Typing::bad_offset};
+FlowAccess found_at(const std::optional<TypeOffset>& place) {
+    return place ? FlowAccess{Typing::by_code, *place} : FlowAccess{Typing::bad_offset};
 }
 
 // A variable is one object, so an index must stay inside it. The code of a[i - 1] starts in
 // whatever lies before the array, which an index into its second half gives away.
-FoundAccess found_in_variable(const DataType& type, uint64_t offset, uint64_t stride,
-                              unsigned width) {
+FlowAccess found_in_variable(const DataType& type, uint64_t offset, uint64_t stride,
+                             unsigned width) {
     if (stride != 0 &&
         (stride >= type.size || (type.element != nullptr && offset >= type.size / 2)))
         return {Typing::bad_offset};
@@ -45,8 +45,8 @@ std::optional<TypedVariable> FlowMachine::variable_at(const HeldValue& address) 
 }
 
 // Variables in one slot agree if one lies inside the other, as a parameter can in its argument.
-FoundAccess FlowMachine::place_on_stack(const HeldValue& address, unsigned width,
-                                        size_t index) const {
+FlowAccess FlowMachine::place_on_stack(const HeldValue& address, unsigned width,
+                                       size_t index) const {
     const DataType* type = nullptr;
     uint64_t offset = 0;
     for (const VariablePlace* place : places_[index]) {
@@ -66,10 +66,10 @@ FoundAccess FlowMachine::place_on_stack(const HeldValue& address, unsigned width
         offset = own;
     }
     return type != nullptr ? found_in_variable(*type, offset, address.step(), width)
-                           : FoundAccess{Typing::stack_temporary};
+                           : FlowAccess{Typing::stack_temporary};
 }
 
-FoundAccess FlowMachine::place_of(const HeldValue& address, unsigned width) {
+FlowAccess FlowMachine::place_of(const HeldValue& address, unsigned width) {
     if (!address.is_address())
         return {address.is(PlaceBase::conflict) ? Typing::conflict : Typing::no_variable};
     const auto by_type = [&] {
@@ -78,7 +78,7 @@ FoundAccess FlowMachine::place_of(const HeldValue& address, unsigned width) {
     if (address.is(PlaceBase::object) ||
         (address.type != nullptr && address.type->is(DataType::Kind::array) && address.stride != 0))
         return by_type();
-    FoundAccess found;
+    FlowAccess found;
     if (address.is(PlaceBase::stack))
         found = place_on_stack(address, width, at_);
     else if (const auto variable = variable_at(address))
@@ -87,7 +87,7 @@ FoundAccess FlowMachine::place_of(const HeldValue& address, unsigned width) {
     // A buffer of bytes can be the storage of anything.
     if (address.type == nullptr || (found.place.type != nullptr && !found.place.type->is_bytes()))
         return found;
-    const FoundAccess hinted = by_type();
+    const FlowAccess hinted = by_type();
     return hinted.place.type != nullptr &&
                    (found.place.type == nullptr || !hinted.place.type->is_bytes())
                ? hinted
@@ -96,9 +96,10 @@ FoundAccess FlowMachine::place_of(const HeldValue& address, unsigned width) {
 
 // Optimized code often has only a variable that is computed from the base register, such as the
 // value in a container's node.
-FoundAccess FlowMachine::place_by_claims(const isa::MemoryOperand& operand,
-                                         FoundAccess found) const {
-    if (operand.index != isa::no_register || operand.segment != isa::MemoryOperand::Segment::none ||
+FlowAccess FlowMachine::place_by_claims(const isa::MemoryOperand& operand, FlowAccess found) const {
+    // Only a scaled register is surely the index, and not the base.
+    const uint64_t stride = operand.index != isa::no_register ? uint64_t{1} << operand.shift : 0;
+    if (stride == 1 || operand.segment != isa::MemoryOperand::Segment::none ||
         found.typing == Typing::conflict)
         return found;
     const bool is_in_bytes =
@@ -111,7 +112,7 @@ FoundAccess FlowMachine::place_by_claims(const isa::MemoryOperand& operand,
         if (place->base != operand.base || place->size != 0 || offset >= place->type->size ||
             (best != nullptr && best->size >= place->type->size))
             continue;
-        const auto own = place_in(*place->type, offset, 0, operand.width);
+        const auto own = place_in(*place->type, offset, stride, operand.width);
         if (own && !(is_in_bytes && field_at(*own, operand.width).type->is_bytes())) {
             best = place->type;
             found = found_at(own);
@@ -134,13 +135,13 @@ bool FlowMachine::keeps_frame(const isa::MemoryOperand& operand, const HeldValue
     return read(stored).is(PlaceBase::saved);
 }
 
-FoundAccess FlowMachine::type_access(const isa::MemoryOperand& operand) {
+FlowAccess FlowMachine::type_access(const isa::MemoryOperand& operand) {
     const HeldValue address = address_of(operand);
     const bool is_slot = address.is(PlaceBase::stack) && address.stride == 0;
     const HeldValue moved = operand.writes ? read(step().operation.first.which)
                             : is_slot      ? state_->slot({address.origin, address.offset})
                                            : HeldValue();
-    FoundAccess found;
+    FlowAccess found;
     if (keeps_frame(operand, address)) {
         found = {Typing::stack_operation};
     } else if (is_canary(address) || (is_slot && moved == HeldValue{PlaceBase::canary})) {

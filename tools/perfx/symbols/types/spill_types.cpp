@@ -13,7 +13,7 @@ bool is_word_of(const DataType* type, unsigned width) {
            (type->is(DataType::Kind::scalar) || type->is(DataType::Kind::pointer));
 }
 
-const DataType* word_type_of(const FoundAccess& access) {
+const DataType* word_type_of(const FlowAccess& access) {
     if (access.place.type == nullptr)
         return nullptr;
     const TypeField field = field_at(access.place, access.width);
@@ -25,7 +25,7 @@ class SpillTyper {
 public:
     explicit SpillTyper(const FunctionFacts& facts) : facts_(facts) {}
 
-    void take(const CodeStep& step, std::span<FoundAccess> accesses) {
+    void take(const CodeStep& step, std::span<FlowAccess> accesses) {
         const isa::Operation& operation = step.operation;
         const isa::Input& from = operation.first;
         const bool is_move =
@@ -37,7 +37,7 @@ public:
         if (is_move && from.source == isa::Input::Source::in_memory && !accesses.empty())
             moved =
                 accesses[0].pointer != nullptr ? accesses[0].pointer : word_type_of(accesses[0]);
-        for (FoundAccess& access : accesses) {
+        for (FlowAccess& access : accesses) {
             if (!access.is_at_slot || !access.writes)
                 continue;
             if (access.typing == Typing::stack_temporary && copies) {
@@ -56,7 +56,7 @@ public:
         }
     }
 
-    void finish(FoundAccess& access) const {
+    void finish(FlowAccess& access) const {
         const auto stored = stored_.find(access.slot);
         if (access.typing == Typing::stack_temporary && access.is_at_slot && access.reads &&
             stored != stored_.end() && is_word_of(stored->second, access.width))
@@ -67,7 +67,7 @@ public:
 
 private:
     // A narrow value can be spilled with all its register.
-    static void give(FoundAccess& access, const DataType* type) {
+    static void give(FlowAccess& access, const DataType* type) {
         if (type != nullptr && type->size <= access.width) {
             access.typing = Typing::by_code;
             access.place = {type};
@@ -86,7 +86,7 @@ private:
         return nullptr;
     }
 
-    void note_store(const FoundAccess& access) {
+    void note_store(const FlowAccess& access) {
         const DataType* type = word_type_of(access);
         for (unsigned offset = 0; offset < access.width; offset += 4) {
             const DataType* own = offset == 0 ? type : nullptr;
@@ -103,20 +103,20 @@ private:
     // The type of the field that each register was loaded from, in this block.
     std::array<const DataType*, isa::register_count> held_ = {};
     // It is null for a slot that gets several types, or an unknown one.
-    std::map<MachineState::Slot, const DataType*> stored_;
+    std::map<FlowState::Slot, const DataType*> stored_;
 };
 
 }  // namespace
 
 void type_spills(const FunctionCode& code, const FunctionFacts& facts,
-                 std::vector<FoundAccess>& found) {
+                 std::vector<FlowAccess>& found) {
     SpillTyper typer(facts);
-    std::span<FoundAccess> rest = found;
+    std::span<FlowAccess> rest = found;
     for (const CodeStep& step : code.steps) {
         typer.take(step, rest.first(step.instruction.operand_count));
         rest = rest.subspan(step.instruction.operand_count);
     }
-    for (FoundAccess& access : found)
+    for (FlowAccess& access : found)
         typer.finish(access);
 }
 

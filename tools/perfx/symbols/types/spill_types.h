@@ -13,6 +13,6 @@ namespace perfx {
 
 // `found` has one item for each access of each step, and its stack temporaries get their types.
 void type_spills(const FunctionCode& code, const FunctionFacts& facts,
-                 std::vector<FoundAccess>& found);
+                 std::vector<FlowAccess>& found);
 
 }  // namespace perfx

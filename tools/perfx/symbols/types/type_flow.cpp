@@ -13,7 +13,7 @@ constexpr size_t most_rounds = 64;
 
 // With `only_equal`, a value that the two do not share is forgotten. Returns whether `known`
 // changed.
-bool join_states(MachineState& known, const MachineState& other, bool only_equal) {
+bool join_states(FlowState& known, const FlowState& other, bool only_equal) {
     bool changed = false;
     const auto join = [&](HeldValue& into, const HeldValue& more) {
         if (into == more)
@@ -46,25 +46,25 @@ public:
           states_(code.blocks.size()),
           runs_left_(most_rounds * code.blocks.size()) {}
 
-    std::vector<FoundAccess> run() {
+    std::vector<FlowAccess> run() {
         if (entry_)
             offer(*entry_, machine_.entry_state());
         settle();
         // Each case of a switch can hold another switch.
         while (runs_left_ > 0 && offer_to_orphans())
             settle();
-        std::vector<FoundAccess> found;
+        std::vector<FlowAccess> found;
         for (size_t i = 0; i < code_.blocks.size(); i++) {
-            const std::optional<MachineState>& known = states_[i];
-            MachineState state = known && runs_left_ > 0 ? *known : MachineState();
+            const std::optional<FlowState>& known = states_[i];
+            FlowState state = known && runs_left_ > 0 ? *known : FlowState();
             machine_.run(code_.blocks[i], state, &found);
         }
         return found;
     }
 
 private:
-    void offer(size_t block, const MachineState& state) {
-        std::optional<MachineState>& known = states_[block];
+    void offer(size_t block, const FlowState& state) {
+        std::optional<FlowState>& known = states_[block];
         if (!known) {
             known = state;
             pending_.insert(block);
@@ -82,7 +82,7 @@ private:
                 continue;
             }
             const auto path = after_calls_.extract(after_calls_.begin());
-            const std::optional<MachineState>& known = states_[path.key()];
+            const std::optional<FlowState>& known = states_[path.key()];
             if (!known || known->registers[sp_].offset == path.mapped().registers[sp_].offset)
                 offer(path.key(), path.mapped());
         }
@@ -91,7 +91,7 @@ private:
     void run_block(size_t index) {
         runs_left_--;
         const CodeBlock& block = code_.blocks[index];
-        MachineState state = states_[index].value_or(MachineState());
+        FlowState state = states_[index].value_or(FlowState());
         if (!machine_.run(block, state, nullptr))
             return;
         const isa::Instruction& last = code_.steps[block.end - 1].instruction;
@@ -113,7 +113,7 @@ private:
             return jump.second.registers[sp_].offset != entry_sp.offset;
         };
         const bool any_has_frame = std::ranges::any_of(indirect_jumps_, has_frame);
-        std::optional<MachineState> common;
+        std::optional<FlowState> common;
         for (const auto& jump : indirect_jumps_) {
             if (any_has_frame && !has_frame(jump))
                 continue;
@@ -123,7 +123,7 @@ private:
                 common = jump.second;
         }
         for (size_t i = 0; i < code_.blocks.size(); i++) {
-            std::optional<MachineState>& known = states_[i];
+            std::optional<FlowState>& known = states_[i];
             if (!code_.blocks[i].is_orphan || i == entry_ || !common)
                 continue;
             if (!known)
@@ -139,20 +139,20 @@ private:
     const isa::Register sp_;
     const std::optional<size_t> entry_;
     // What each block starts with, if a path to it is known.
-    std::vector<std::optional<MachineState>> states_;
+    std::vector<std::optional<FlowState>> states_;
     size_t runs_left_;
     std::set<size_t> pending_;
     // By the block that follows the call.
-    std::map<size_t, MachineState> after_calls_;
+    std::map<size_t, FlowState> after_calls_;
     // By the block that ends with the jump.
-    std::map<size_t, MachineState> indirect_jumps_;
+    std::map<size_t, FlowState> indirect_jumps_;
 };
 
 }  // namespace
 
-std::vector<FoundAccess> find_accesses(const FunctionCode& code, const FunctionFacts& facts,
-                                       ProgramFacts& program) {
-    std::vector<FoundAccess> found = TypeFlow(code, facts, program).run();
+std::vector<FlowAccess> find_accesses(const FunctionCode& code, const FunctionFacts& facts,
+                                      ProgramFacts& program) {
+    std::vector<FlowAccess> found = TypeFlow(code, facts, program).run();
     type_spills(code, facts, found);
     return found;
 }

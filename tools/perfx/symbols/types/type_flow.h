@@ -11,7 +11,7 @@
 namespace perfx {
 
 // One for each access of each step, in their order.
-std::vector<FoundAccess> find_accesses(const FunctionCode& code, const FunctionFacts& facts,
-                                       ProgramFacts& program);
+std::vector<FlowAccess> find_accesses(const FunctionCode& code, const FunctionFacts& facts,
+                                      ProgramFacts& program);
 
 }  // namespace perfx

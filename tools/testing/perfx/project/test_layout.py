@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The tool's folders keep to their rules."""
 
+import collections
 import re
 import subprocess
 
@@ -39,6 +40,14 @@ def test_an_include_against_the_rules_does_not_compile(folder):
 
 def test_no_include_reaches_around_the_build():
     assert not [path for path in SOURCES if re.search(r'#include ["<].*\.\./', path.read_text())]
+
+
+def test_no_two_headers_define_one_name():
+    """The linker would silently keep one copy of their inline functions."""
+    names = collections.Counter(
+        ("perfx::isa" in path.read_text(), name) for path in SOURCES if path.suffix == ".h"
+        for name in re.findall(r"(?m)^(?:struct|class) (\w+)[^;\n]*\{", path.read_text()))
+    assert not [name for (_, name), count in names.items() if count > 1]
 
 
 def test_only_the_session_walks_chunks():
