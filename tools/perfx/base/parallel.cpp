@@ -2,6 +2,7 @@
 #include "base/parallel.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
@@ -10,25 +11,40 @@
 #include <thread>
 #include <vector>
 
+#include "base/stages.h"
+
 namespace perfx {
 
 unsigned default_jobs() {
-    // Each job has tables of its own, and one thread merges them.
-    constexpr unsigned most = 16;
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0)
-        return most;
-    return std::clamp(static_cast<unsigned>(CPU_COUNT(&allowed)), 1U, most);
+    // A set for fewer CPUs than the kernel may have would be refused.
+    std::vector<cpu_set_t> allowed(16);
+    const size_t size = allowed.size() * sizeof(cpu_set_t);
+    if (sched_getaffinity(0, size, allowed.data()) != 0)
+        return std::max(std::thread::hardware_concurrency(), 1U);
+    return static_cast<unsigned>(CPU_COUNT_S(size, allowed.data()));
 }
 
 void parallel_for(size_t count, unsigned jobs, const ParallelWork& work) {
+    const size_t workers = std::min<size_t>(jobs, count);
+    LoopTimer timer(workers > 1);
     std::atomic<size_t> next = 0;
     std::mutex mutex;
     std::exception_ptr failure;
-    const auto run = [&](unsigned worker) {
+    // Each worker starts two more, so that the last of hundreds need not wait for all the others.
+    const std::function<void(unsigned)> run = [&](unsigned worker) {
+        std::array<std::jthread, 2> helpers;
         try {
-            for (size_t index = next++; index < count; index = next++)
+            for (unsigned i = 0; i < 2 && 2 * worker + 1 + i < workers && next < count; i++)
+                helpers[i] = std::jthread(std::cref(run), 2 * worker + 1 + i);
+        } catch (const std::system_error&) {
+            // At a limit on threads, those that did start do all the work.
+        }
+        try {
+            for (size_t index = next++; index < count; index = next++) {
+                const uint64_t begun = timer.begin_item();
                 work(index, worker);
+                timer.end_item(begun);
+            }
         } catch (...) {
             next = count;
             const std::lock_guard lock(mutex);
@@ -36,16 +52,7 @@ void parallel_for(size_t count, unsigned jobs, const ParallelWork& work) {
                 failure = std::current_exception();
         }
     };
-    {
-        std::vector<std::jthread> threads;
-        try {
-            for (unsigned worker = 1; worker < std::min<size_t>(jobs, count); worker++)
-                threads.emplace_back(run, worker);
-        } catch (const std::system_error&) {
-            // At a limit on threads, those that did start do all the work.
-        }
-        run(0);
-    }
+    run(0);
     if (failure)
         std::rethrow_exception(failure);
 }
@@ -80,7 +87,10 @@ void parallel_in_order(size_t count, unsigned jobs, const ParallelWork& produce,
         // Whoever produces the index that is due consumes it, and those that waited behind it.
         for (; !failed && index == consumed && index < count && ready[index]; index++) {
             lock.unlock();
-            consume(index);
+            {
+                const SerialStep serial;
+                consume(index);
+            }
             lock.lock();
             consumed++;
             moved.notify_all();

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/stages.h"
 #include "base/text.h"
 #include "base/version.h"
 #include "cmd/commands.h"
@@ -81,7 +82,9 @@ int run(Arguments arguments) {
 
 int main(int argc, char** argv) {
     try {
-        return perfx::run({argv + std::min(argc, 1), argv + argc});
+        const int status = perfx::run({argv + std::min(argc, 1), argv + argc});
+        perfx::print_stages();
+        return status;
     } catch (const perfx::HelpShown&) {
         return 0;
     } catch (const perfx::PagerClosed&) {

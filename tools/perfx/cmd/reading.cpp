@@ -18,7 +18,7 @@
 namespace perfx {
 namespace {
 
-constexpr unsigned most_jobs = 256;
+constexpr unsigned most_jobs = 4096;
 constexpr size_t most_symbol_warnings = 8;
 
 // Commas inside brackets belong to a C++ name, as in "f(int, char)".

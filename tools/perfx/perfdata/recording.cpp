@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <fmt/core.h>
 
+#include "base/stages.h"
 #include "base/text.h"
 #include "perfdata/decompress.h"
 #include "perfdata/inline_header.h"
@@ -152,6 +153,7 @@ uint64_t Recording::chunk_bytes() const {
 }
 
 Recording open_recording(const std::string& path, const ReadOptions& options) {
+    begin_stage("index");
     const std::string main_file = main_file_of(path);
     Recording recording;
     recording.files.main = std::make_shared<Input>(Input::open(main_file, options.show_progress));
@@ -195,6 +197,7 @@ Recording open_recording(const std::string& path, const ReadOptions& options) {
                     "samples cannot be read without that; record again");
     recording.scan.losses = std::move(losses);
     finish_index(recording);
+    begin_stage("history");
     return recording;
 }
 

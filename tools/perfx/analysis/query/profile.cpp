@@ -4,6 +4,7 @@
 #include "analysis/query/address_rows.h"
 #include "analysis/query/key_rows.h"
 #include "analysis/session/event_labels.h"
+#include "base/stages.h"
 
 namespace perfx {
 namespace {
@@ -19,6 +20,7 @@ void set_squares(const SampleCounts& counts, Profile& profile) {
 
 Profile profile_from(SampleCounts counts, const Session& session, const Query& query,
                      bool by_address) {
+    begin_stage("rows");
     const Recording& recording = session.recording();
     Profile profile;
     profile.losses = counts.losses;

@@ -2,12 +2,14 @@
 #include "analysis/session/pass.h"
 
 #include "base/parallel.h"
+#include "base/stages.h"
 
 namespace perfx {
 
 void Pass::run() {
     if (consumers_.empty())
         return;
+    begin_stage("pass");
     std::ranges::fill(readers_, nullptr);
     const std::vector<Chunk>& chunks = session_.recording().scan.chunks;
     Progress shown = progress();
@@ -16,6 +18,7 @@ void Pass::run() {
         shown.advance(chunks[i].size);
     });
     consumers_.clear();
+    begin_stage("merge");
 }
 
 void Pass::read(const Chunk& chunk, unsigned thread) {
@@ -45,6 +48,7 @@ void Pass::read(const Chunk& chunk, unsigned thread) {
 void Pass::merge_chunks(
     TimeMerger& merger,
     const std::function<void(const Chunk&, unsigned thread, TimedBatch&)>& fill) {
+    begin_stage("pass");
     with_accesses_ = true;
     const std::vector<Chunk>& chunks = session_.recording().scan.chunks;
     std::vector<TimeMerger::Turn> turns;

@@ -6,6 +6,7 @@
 #include "base/line_buffer.h"
 #include "base/parallel.h"
 #include "base/short_names.h"
+#include "base/stages.h"
 #include "base/text.h"
 #include "base/text_width.h"
 #include "output/perf_text/call_graph_text.h"
@@ -273,6 +274,7 @@ void write_rows_with_graphs(const Table& table, const std::vector<ColumnText>& c
 }  // namespace
 
 void write_text(const Table& table, const TextStyle& style, const Sink& sink) {
+    begin_stage("write");
     const std::vector<ColumnText> columns = fitted_columns(table, style);
     const std::string separator(separator_of(style));
     BufferedText out(sink);
