@@ -50,6 +50,7 @@ include(modules.cmake)
 include_directories(../../include/uapi)
 
 add_module(base LINKS Threads::Threads)
+add_module(base/sharded USES base)
 add_module(model USES base)
 add_module(perfdata USES base model LINKS ${ZSTD_LIBRARY})
 add_module(spe USES base)
@@ -86,7 +87,7 @@ set(live live/host live/events live/iommu live/counting live/irq live/cost live/
 
 # Recordings. It uses nothing of live/.
 add_module(analysis/allocations USES base model perfdata)
-set(below_analysis base isa model perfdata spe symbols symbols/types unwind table
+set(below_analysis base base/sharded isa model perfdata spe symbols symbols/types unwind table
     analysis/allocations)
 add_module(analysis/session
   USES base isa model perfdata spe symbols symbols/types unwind accesses analysis/allocations
@@ -104,7 +105,7 @@ add_module(recorder/refine USES base isa model perfdata symbols unwind accesses 
 add_module(recorder/allocations USES base model perfdata spe)
 # At its end the recorder reads its own file, to learn which binaries were sampled.
 add_module(recorder
-  USES base isa model perfdata spe symbols symbols/cache unwind accesses recorder/refine live/host live/events live/counting
+  USES base base/sharded isa model perfdata spe symbols symbols/cache unwind accesses recorder/refine live/host live/events live/counting
        live/irq live/cost analysis/session analysis/query
        recorder/allocations
   LINKS ${NUMA_LIBRARY})

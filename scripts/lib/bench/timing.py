@@ -46,12 +46,12 @@ def peak_mb(command: Command) -> float:
     return int(done.stderr.split()[-1]) / 1000
 
 
-def digest(lines: Iterable[bytes], in_order: bool, exactly: bool = False) -> object:
-    """Of the lines but for spacing and comments, unless `exactly`. None if there are none."""
+def digest(lines: Iterable[bytes], in_order: bool) -> object:
+    """Of the lines but for spacing and comments. None if there are none."""
     count, ordered, unordered = 0, hashlib.sha256(), 0
     for line in lines:
-        line = line if exactly else b" ".join(line.split())
-        if line and (exactly or not line.startswith(b"#")):
+        line = b" ".join(line.split())
+        if line and not line.startswith(b"#"):
             count += 1
             if in_order:
                 ordered.update(line + b"\n")

@@ -8,11 +8,18 @@
 
 namespace perfx {
 
-KeyTable::KeyTable(size_t value_words)
-    : seed_(static_cast<uint64_t>(std::chrono::steady_clock::now().time_since_epoch().count()) *
-            0xd1342543de82ef95),
-      value_words_(value_words),
-      slots_(first_slots) {}
+uint64_t new_hash_seed() {
+    return static_cast<uint64_t>(std::chrono::steady_clock::now().time_since_epoch().count()) *
+           0xd1342543de82ef95;
+}
+
+KeyTable::KeyTable(size_t value_words) : value_words_(value_words), slots_(first_slots) {}
+
+void KeyTable::clear() {
+    std::fill(slots_.begin(), slots_.end(), Slot{});
+    words_.clear();
+    size_ = 0;
+}
 
 uint64_t* KeyTable::add(Key key, uint32_t hash, size_t slot) {
     if (words_.size() + key.size() + value_words_ >= UINT32_MAX)

@@ -9,6 +9,18 @@
 
 namespace perfx {
 
+// Each table has a seed, so that no file can be made of keys that collide. Nothing that is shown
+// depends on it.
+uint64_t new_hash_seed();
+
+inline uint32_t hash_of_key(std::span<const uint64_t> key, uint64_t seed) {
+    uint64_t hash = seed + key.size();
+#pragma GCC unroll 5
+    for (const uint64_t word : key)
+        hash = ((hash >> 29) ^ hash ^ word) * 0x9e3779b97f4a7c15;
+    return static_cast<uint32_t>(hash >> 32);
+}
+
 // A hash table from a run of integers to a few integers. A key's length is known only when the
 // program runs, so library maps would allocate for each key; here entries lie end to end.
 class KeyTable {
@@ -19,6 +31,18 @@ public:
 
     // The values of `key`, which start as 0. They move at the next call.
     uint64_t* operator[](Key key) { return find(key, hash_of(key)); }
+
+    // Null if it has no such key. Several threads may call this at once.
+    const uint64_t* lookup(Key key) const {
+        const uint32_t hash = hash_of(key);
+        const size_t mask = slots_.size() - 1;
+        for (size_t i = hash & mask; slots_[i].entry != 0; i = (i + 1) & mask) {
+            const uint64_t* entry = words_.data() + slots_[i].entry;
+            if (slots_[i].hash == hash && holds(entry, key))
+                return entry + key.size();
+        }
+        return nullptr;
+    }
 
     // Calls `visit(key, values)` for each entry, oldest first.
     template <typename Visit>
@@ -35,6 +59,8 @@ public:
     void add_all(const KeyTable& other) { add_all(other.words_); }
 
     size_t size() const { return size_; }
+    // Empties the table, and keeps its memory.
+    void clear();
     // Frees what only adding and looking up need.
     void close() { slots_ = LargeVector<Slot>(); }
 
@@ -47,13 +73,7 @@ private:
         uint32_t entry;
     };
 
-    uint32_t hash_of(Key key) const {
-        uint64_t hash = seed_ + key.size();
-#pragma GCC unroll 5
-        for (const uint64_t word : key)
-            hash = ((hash >> 29) ^ hash ^ word) * 0x9e3779b97f4a7c15;
-        return static_cast<uint32_t>(hash >> 32);
-    }
+    uint32_t hash_of(Key key) const { return hash_of_key(key, seed_); }
 
     static bool holds(const uint64_t* entry, Key key) {
         if (entry[-1] != key.size())
@@ -81,8 +101,7 @@ private:
     const uint64_t* add_batch(const uint64_t* next, const uint64_t* end);
     uint64_t* add(Key key, uint32_t hash, size_t slot);
 
-    // So that no file can be made of keys that collide. Nothing that is shown depends on it.
-    uint64_t seed_;
+    uint64_t seed_ = new_hash_seed();
     size_t value_words_;
     size_t size_ = 0;
     LargeVector<Slot> slots_;

@@ -60,6 +60,25 @@ void add_children(CallNode& node, std::span<Chain> chains, size_t depth,
 
 }  // namespace
 
+std::vector<Chain> CallGraphs::of_row(size_t row) const {
+    std::vector<Chain> chains;
+    const uint32_t graph = graph_of_row[row];
+    if (graph == no_graph)
+        return chains;
+    size_t count = 0;
+    for (const Part& part : parts)
+        count += part.starts[graph + 1] - part.starts[graph];
+    chains.reserve(count);
+    for (const Part& part : parts) {
+        for (uint32_t i = part.starts[graph]; i < part.starts[graph + 1]; i++) {
+            const Chain& whole = part.chains[part.credits[i].chain];
+            chains.push_back(
+                {whole.frames.subspan(part.credits[i].first_frame), whole.samples, whole.period});
+        }
+    }
+    return chains;
+}
+
 uint64_t least_period(const CallGraphStyle& style, uint64_t whole) {
     const long double least = static_cast<long double>(whole) * style.least_percent / 100;
     return least >= whole ? whole : static_cast<uint64_t>(least);

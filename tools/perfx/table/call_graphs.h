@@ -32,12 +32,31 @@ struct Chain {
     uint64_t period;
 };
 
+// A sample counts toward the row of each of its callers, so a row has only references to chains.
 struct CallGraphs {
+    // A row gets a chain from this frame on.
+    struct Credit {
+        uint32_t chain;
+        uint32_t first_frame;
+    };
+    // The chains that one thread has gathered.
+    struct Part {
+        // The storage that the chains point into.
+        std::vector<uint32_t> frames;
+        std::vector<Chain> chains;
+        // In order of their graphs. Those of graph N are from starts[N] up to starts[N + 1].
+        std::vector<Credit> credits;
+        std::vector<uint32_t> starts;
+    };
+    static constexpr uint32_t no_graph = UINT32_MAX;
+
+    std::vector<Chain> of_row(size_t row) const;
+
     CallGraphStyle style;
     std::shared_ptr<const std::vector<std::string>> labels;
-    // The storage that the chains point into.
-    std::vector<uint32_t> frames;
-    std::vector<std::vector<Chain>> of_row;
+    // A row that is too small for any branch to be shown has no_graph.
+    std::vector<uint32_t> graph_of_row;
+    std::vector<Part> parts;
 };
 
 struct CallNode {

@@ -5,56 +5,28 @@
 #include "analysis/query/inlined_frames.h"
 #include "analysis/session/tracepoints.h"
 #include "analysis/types/access_typer.h"
+#include "base/parallel.h"
+#include "base/sharded/shared_numbers.h"
 
 namespace perfx {
 namespace {
 
 constexpr size_t batch_words = 512;
 
-// Numbers the frames and the texts in the same way for all threads. Each worker remembers the
-// answers, so it takes the lock once for each distinct frame or text, and not for each sample.
-class SharedNumbers {
-public:
-    uint64_t of_frame(KeyTable::Key key, const Location& frame, bool is_picked) {
-        const std::lock_guard lock(mutex_);
-        const auto [number, is_new] = frame_numbers_[key];
-        if (is_new) {
-            frames_.push_back(frame);
-            frame_is_picked_.push_back(is_picked);
-        }
-        return number;
-    }
+// What all the workers of one count add to.
+struct SharedCounts {
+    SharedCounts(const Session& session, size_t sum_count, unsigned jobs)
+        : table(sum_count, jobs),
+          stacks(jobs),
+          frames(jobs),
+          texts(jobs),
+          binary_is_met(session.history().binaries().all().size() + 1) {}
 
-    uint64_t of_text(const std::string& text) {
-        const std::lock_guard lock(mutex_);
-        const auto [entry, is_new] = text_numbers_.emplace(text, texts_.size());
-        if (is_new)
-            texts_.push_back(text);
-        return entry->second;
-    }
-
-    bool is_first_to_meet(const Binary& binary) {
-        const std::lock_guard lock(mutex_);
-        return met_.insert(&binary).second;
-    }
-
-    // Call it when the pass is over.
-    void move_to(SampleCounts& counts) {
-        counts.frames = std::move(frames_);
-        counts.frame_is_picked = std::move(frame_is_picked_);
-        counts.texts = std::move(texts_);
-        frame_numbers_ = {};
-        text_numbers_ = {};
-    }
-
-private:
-    std::mutex mutex_;
-    KeyNumbers frame_numbers_;
-    std::vector<Location> frames_;
-    std::vector<bool> frame_is_picked_;
-    std::unordered_map<std::string, uint64_t> text_numbers_;
-    std::vector<std::string> texts_;
-    std::set<const Binary*> met_;
+    ShardedTable table;
+    CallStacks stacks;
+    SharedNumbers frames, texts;
+    // By the binary's number.
+    std::vector<std::atomic<bool>> binary_is_met;
 };
 
 size_t sums_needed(const Query& query) {
@@ -77,7 +49,7 @@ class CountingWorker final : TextNumbers {
 public:
     static constexpr Feed feed = Feed::event_sets;
 
-    CountingWorker(const Session& session, const Query& query, bool split, SharedNumbers& shared)
+    CountingWorker(const Session& session, const Query& query, bool split, SharedCounts& shared)
         : session_(session),
           query_(query),
           keys_(query.keys()),
@@ -109,8 +81,7 @@ public:
           first_traced_(session.spe() ? session.spe()->first_event() : 0),
           traced_totals_(session.spe() ? size_t{1} << (totals_.size() - first_traced_) : 0),
           group_words_(1 + keys_.size() * max_key_words),
-          pending_(batch_words + 2 + keys_.size() * max_key_words + sum::count +
-                   (with_frames_ ? max_record_size / 4 : 0)) {
+          pending_(batch_words + 3 + keys_.size() * max_key_words + sum::count) {
         if (query.by_weight) {
             for (const bool is_weighted : session.weighted_events())
                 least_weights_.push_back(is_weighted ? 0 : 1);
@@ -137,16 +108,24 @@ public:
             count(sample, traced_choice(set), traced_totals_[set]);
     }
 
-    void add_to(SampleCounts& counts) {
+    // Any thread may call this, once the pass is over.
+    void finish(SampleCounts& counts) {
         flush();
+        if (!is_split_)
+            shared_.table.absorb(table_);
+        for (const NewFrame& frame : new_frames_)
+            counts.frames[frame.number] = frame.location;
+        for (auto& [number, text] : new_texts_)
+            counts.texts[number] = std::move(text);
+    }
+
+    void add_to(SampleCounts& counts) {
+        for (const NewFrame& frame : new_frames_)
+            counts.frame_is_picked[frame.number] = frame.is_picked;
         if (is_split_) {
             table_.close();
             counts.parts.push_back(
                 {std::move(table_), std::move(code_groups_), std::move(rest_groups_)});
-        } else if (counts.table.size() == 0) {
-            counts.table = std::move(table_);
-        } else {
-            counts.table.add_all(table_);
         }
         counts.losses.add(Loss::unresolved_physical_addresses, unresolved_addresses_);
         counts.losses.add_all(resolver_.losses());
@@ -250,27 +229,35 @@ private:
             data_ = common_names_->fold_data(data_);
     }
 
-    void flush() { table_.add_all({pending_.data(), std::exchange(pending_size_, 0)}); }
+    void flush() {
+        table_.add_all({pending_.data(), std::exchange(pending_size_, 0)});
+        if (!is_split_)
+            shared_.table.absorb_if_full(table_);
+    }
 
-    // Returns whether the selection picks any.
+    // Appends the number of the sample's stack. Returns whether the selection picks any frame.
     [[gnu::noinline]] bool add_frames(const Sample& sample, uint64_t*& end) {
-        if (query_.selection.visibility) [[unlikely]]
-            return add_common_frames(sample, end);
-        uint64_t* next = end;
+        chain_.clear();
+        const bool any_is_picked =
+            query_.selection.visibility ? list_common_frames(sample) : list_frames(sample);
+        *end++ = stacks_.number_of(chain_);
+        return any_is_picked;
+    }
+
+    bool list_frames(const Sample& sample) {
         bool any_is_picked = false;
         resolver_.for_each_frame(sample, query_.most_frames, [&](const Location& frame) {
             if (frame.symbol == nullptr && query_.selection.only_resolved)
                 return;
             const uint64_t* known = find_frame(frame);
-            *next++ = known[0] - 1;
+            chain_.push_back(static_cast<uint32_t>(known[0] - 1));
             any_is_picked |= known[1] != 0;
         });
-        end = next;
         return any_is_picked;
     }
 
     // The same for the frames that both recordings of a comparison could see and name.
-    [[gnu::noinline]] bool add_common_frames(const Sample& sample, uint64_t*& end) {
+    [[gnu::noinline]] bool list_common_frames(const Sample& sample) {
         const EventVisibility& visible = query_.selection.visibility->events[sample.event->index];
         bool any_is_picked = false;
         resolver_.for_each_frame(
@@ -281,7 +268,7 @@ private:
                     (frame.symbol == nullptr && query_.selection.only_resolved))
                     return;
                 const uint64_t* known = find_frame(frame);
-                *end++ = known[0] - 1;
+                chain_.push_back(static_cast<uint32_t>(known[0] - 1));
                 any_is_picked |= known[1] != 0;
             });
         return any_is_picked;
@@ -318,14 +305,17 @@ private:
             return known;
         // One thread opens a binary's DWARF now, while the others have samples to count.
         if (expands_frames_ && is_exact && frame.symbol != nullptr && has_chains_ &&
-            shared_.is_first_to_meet(*frame.binary))
+            !shared_.binary_is_met[frame.binary->number].exchange(true))
             session_.frames_at(*frame.binary, frame.executing(), false);
         const bool is_picked = filter_.picks_code(frame);
-        known[0] = 1 + shared_.of_frame(key,
-                                        {key[3], key[2], raw_frames_ ? frame.mapping : nullptr,
-                                         frame.binary, frame.symbol, frame.mode, DataKind::unknown,
-                                         is_exact && frame.is_return},
-                                        is_picked);
+        const auto [number, is_new] = shared_.frames[key];
+        if (is_new)
+            new_frames_.push_back(
+                {{key[3], key[2], raw_frames_ ? frame.mapping : nullptr, frame.binary, frame.symbol,
+                  frame.mode, DataKind::unknown, is_exact && frame.is_return},
+                 number,
+                 is_picked});
+        known[0] = uint64_t{number} + 1;
         known[1] = is_picked || picks_inlined_call(frame) ? 1 : 0;
         return known;
     }
@@ -346,7 +336,17 @@ private:
         text_ =
             sample.event->attr.type == PERF_TYPE_TRACEPOINT ? tracepoints_.text_of(sample) : "N/A";
         const auto found = texts_.find(text_);
-        return found != texts_.end() ? found->second : texts_[text_] = shared_.of_text(text_);
+        return found != texts_.end() ? found->second : texts_[text_] = number_of_new_text();
+    }
+
+    uint64_t number_of_new_text() {
+        std::vector<uint64_t> words(2 + text_.size() / sizeof(uint64_t));
+        words[0] = text_.size();
+        std::memcpy(&words[1], text_.data(), text_.size());
+        const auto [number, is_new] = shared_.texts[words];
+        if (is_new)
+            new_texts_.emplace_back(number, text_);
+        return number;
     }
 
     const TypedAccess& type_of(const Sample& sample, const Location& code,
@@ -362,7 +362,7 @@ private:
         picks_frames_, with_frames_, exact_frames_, expands_frames_, has_chains_, raw_frames_,
         leaves_some_out_, compares_;
     const CommonNames* const common_names_;
-    SharedNumbers& shared_;
+    SharedCounts& shared_;
     const Topology& topology_;
     Resolver resolver_;
     Filter filter_;
@@ -383,7 +383,18 @@ private:
     KeyTable frames_{2};
     std::unordered_map<std::string, uint64_t> texts_;
 
-    // Entries for `table_`, with room for one more: a sample can have two records' frames.
+    // The frames and texts that this worker was the first to meet.
+    struct NewFrame {
+        Location location;
+        uint32_t number;
+        bool is_picked;
+    };
+    std::vector<NewFrame> new_frames_;
+    std::vector<std::pair<uint32_t, std::string>> new_texts_;
+    CallStacks::Interner stacks_{shared_.stacks};
+    std::vector<uint32_t> chain_;
+
+    // Entries for `table_`, with room for one more.
     std::vector<uint64_t> pending_;
     size_t pending_size_ = 0;
     Location data_;
@@ -396,27 +407,33 @@ private:
 Pending<SampleCounts> count_samples(Pass& pass, const Query& query, bool split) {
     // The workers refer to these two, which live as long as the functions below.
     const auto own_query = std::make_shared<const Query>(query);
-    const auto shared = std::make_shared<SharedNumbers>();
     const Session& session = pass.session();
+    const unsigned jobs = session.options().read.jobs;
+    const auto shared = std::make_shared<SharedCounts>(session, sums_needed(query), jobs);
     const auto workers = pass.add<CountingWorker>(
         [=, &session] {
             return std::make_unique<CountingWorker>(session, *own_query, split, *shared);
         },
         needs_accesses(query));
 
-    return [workers, shared, own_query, sum_count = sums_needed(query), &pass] {
+    return [workers, shared, own_query, sum_count = sums_needed(query), jobs, &pass] {
         Workers<CountingWorker> finished = workers();
         SampleCounts counts = {
-            KeyTable(sum_count),
+            ShardedTable(0, 1),
             sum_count,
-            {},
-            {},
-            {},
+            std::move(shared->stacks),
+            std::vector<Location>(shared->frames.size()),
+            std::vector<bool>(shared->frames.size()),
+            std::vector<std::string>(shared->texts.size()),
             std::vector<EventTotals>(pass.session().recording().events.all().size()),
             pass.losses()};
-        shared->move_to(counts);
+        parallel_for(finished.size(), jobs,
+                     [&](size_t i, unsigned) { finished[i]->finish(counts); });
         for (auto& worker : finished)
             std::exchange(worker, nullptr)->add_to(counts);
+        counts.table = std::move(shared->table);
+        counts.table.close();
+        counts.stacks.close();
         if (own_query->expands_frames())
             expand_inlined_calls(counts, pass.session(), *own_query);
         return counts;

@@ -2,20 +2,21 @@
 // Pass 2 of a report: samples become integer keys, and are added up under those.
 //
 // Each sort key turns a sample into a few words: a thread's id, a symbol's pointer, an address.
-// Those words end to end, after the sample's events and before its call chain, are the key of an
+// Those words end to end, after the sample's events and before its call stack, are the key of an
 // entry in a KeyTable, and the entry's values are the sums. Nothing is named here, so the loop
 // compares no strings, and memory follows the number of distinct keys.
 //
 // Each thread fills a table of its own, a batch of entries at a time so that their cache misses
-// overlap, and the tables are merged at the end. Frames and a tracepoint's texts do not fit in a
-// word, so they get numbers that all threads share. That takes a lock, once for each distinct
-// frame or text in each thread. Which number each gets depends on which thread came first, so no
+// overlap. When that grows large, and at the end, the thread adds it to a table in shards that all
+// share. Frames, call stacks and a tracepoint's texts do not fit in a word, so they get numbers
+// from tables in shards too. Which number each gets depends on which thread came first, so no
 // result may be ordered by them.
 #pragma once
 
 #include "analysis/query/query.h"
 #include "analysis/session/pass.h"
-#include "base/key_table.h"
+#include "base/sharded/call_stacks.h"
+#include "base/sharded/sharded_table.h"
 
 namespace perfx {
 
@@ -91,10 +92,11 @@ struct SplitCounts {
 };
 
 struct SampleCounts {
-    // A key is an EventChoice, each sort key's words, and then the numbers of the call
-    // chain's frames, innermost first. A value is the first `sum_count` of a row's sums.
-    KeyTable table;
+    // A key is an EventChoice, each sort key's words, and then a number in `stacks` if the query
+    // needs frames. A value is the first `sum_count` of a row's sums.
+    ShardedTable table;
     size_t sum_count;
+    CallStacks stacks;
     // These three are indexed by the shared numbers.
     std::vector<Location> frames;
     std::vector<bool> frame_is_picked;

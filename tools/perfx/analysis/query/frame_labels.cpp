@@ -2,7 +2,7 @@
 #include "analysis/query/frame_labels.h"
 
 #include "analysis/query/code_cells.h"
-#include "base/parallel.h"
+#include "base/sharded/slices.h"
 
 namespace perfx {
 
@@ -25,8 +25,8 @@ FrameLabels label_frames(const std::vector<Location>& frames, const Session& ses
     const auto identity = [&](const auto& entry) {
         return std::tie(std::get<0>(entry), std::get<1>(entry), texts[std::get<2>(entry)]);
     };
-    std::sort(order.begin(), order.end(),
-              [&](const auto& a, const auto& b) { return identity(a) < identity(b); });
+    sort_in_buckets(std::span(order), session.options().read.jobs,
+                    [&](const auto& a, const auto& b) { return identity(a) < identity(b); });
 
     FrameLabels labels;
     labels.of_frame.resize(frames.size());

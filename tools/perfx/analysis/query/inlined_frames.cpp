@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/query/inlined_frames.h"
 
-#include "base/parallel.h"
+#include "base/sharded/slices.h"
 
 namespace perfx {
 namespace {
@@ -12,7 +12,7 @@ public:
     ExpandedFrames(const Session& session, const Query& query)
         : is_exact_(query.has_exact_frames()), filter_(query.selection, session) {}
 
-    uint64_t number_of(Location frame) {
+    uint32_t number_of(Location frame) {
         if (!is_exact_ && frame.symbol != nullptr) {
             frame.symbol_address = frame.inner_frames = 0;
             frame.is_return = false;
@@ -91,7 +91,7 @@ void expand_inlined_calls(SampleCounts& counts, const Session& session, const Qu
 
     // The new numbers of each old frame lie end to end.
     ExpandedFrames expanded(session, query);
-    std::vector<uint64_t> numbers;
+    std::vector<uint32_t> numbers;
     std::vector<size_t> starts = {0};
     for (size_t i = 0; i < sources.size(); i++) {
         Location frame = counts.frames[i];
@@ -108,26 +108,57 @@ void expand_inlined_calls(SampleCounts& counts, const Session& session, const Qu
         starts.push_back(numbers.size());
     }
 
-    size_t first_frame_word = 1;
-    for (const SortKey* key : query.keys())
-        first_frame_word += key->word_count;
-    KeyTable table(counts.sum_count);
-    std::vector<uint64_t> words;
-    counts.table.for_each([&](KeyTable::Key key, const uint64_t* sums) {
-        const bool has_chain = events[EventChoice{key[0]}.first()].has(PERF_SAMPLE_CALLCHAIN);
-        words.assign(key.data(), key.data() + first_frame_word);
-        for (const uint64_t frame : key.subspan(first_frame_word)) {
-            if (has_chain)
-                words.insert(words.end(), numbers.data() + starts[frame],
-                             numbers.data() + starts[frame + 1]);
-            else
-                words.push_back(expanded.number_of(counts.frames[frame]));
+    const LargeVector<ShardedTable::Entry> entries = counts.table.entries();
+    const auto has_chain = [&](KeyTable::Key key) {
+        return events[EventChoice{key[0]}.first()].has(PERF_SAMPLE_CALLCHAIN);
+    };
+    // The frames of samples with no chains stay as they are, under new numbers.
+    std::vector<uint32_t> unexpanded(counts.frames.size()), chain;
+    if (std::ranges::any_of(events, [&](const RecordedEvent& event) {
+            return counts.totals[event.index].samples > 0 && !event.has(PERF_SAMPLE_CALLCHAIN);
+        })) {
+        for (const ShardedTable::Entry entry : entries) {
+            chain.clear();
+            if (!has_chain(entry.key()))
+                counts.stacks.append_frames(entry.key().back(), chain);
+            for (const uint32_t frame : chain)
+                unexpanded[frame] = expanded.number_of(counts.frames[frame]);
         }
-        uint64_t* const merged = table[words];
-        for (size_t i = 0; i < counts.sum_count; i++)
-            merged[i] += sums[i];
+    }
+
+    const unsigned jobs = session.options().read.jobs;
+    ShardedTable table(counts.sum_count, jobs);
+    CallStacks stacks(jobs);
+    const Slices slices(entries.size(), jobs, 1024);
+    std::vector<CallStacks::Interner> interners(slices.jobs(), CallStacks::Interner(stacks));
+    slices.for_each([&](const Slice& slice) {
+        KeyTable own(counts.sum_count);
+        std::vector<uint64_t> words;
+        std::vector<uint32_t> before, after;
+        for (size_t i = slice.first; i < slice.end; i++) {
+            const KeyTable::Key key = entries[i].key();
+            before.clear();
+            after.clear();
+            counts.stacks.append_frames(key.back(), before);
+            for (const uint32_t frame : before) {
+                if (has_chain(key))
+                    after.insert(after.end(), numbers.data() + starts[frame],
+                                 numbers.data() + starts[frame + 1]);
+                else
+                    after.push_back(unexpanded[frame]);
+            }
+            words.assign(key.begin(), key.end());
+            words.back() = interners[slice.worker].number_of(after);
+            uint64_t* const merged = own[words];
+            for (size_t which = 0; which < counts.sum_count; which++)
+                merged[which] += entries[i].values()[which];
+        }
+        table.absorb(own);
     });
+    table.close();
+    stacks.close();
     counts.table = std::move(table);
+    counts.stacks = std::move(stacks);
     counts.frames = std::move(expanded.frames);
     counts.frame_is_picked = std::move(expanded.is_picked);
 }

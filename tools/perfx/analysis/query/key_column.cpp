@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/query/key_column.h"
 
-#include "base/parallel.h"
+#include "base/sharded/shared_numbers.h"
+#include "base/sharded/slices.h"
 
 namespace perfx {
 namespace {
@@ -25,26 +26,63 @@ RoughRank rough_rank(const Value& value) {
 
 }  // namespace
 
+// What a comparison will match must be one row here, or a call chain could count twice.
+bool KeyColumn::merges_by_name() const {
+    return key_.is(SortKey::merged_by_name) || naming_.options.comparable;
+}
+
+std::string KeyColumn::name_to_merge_by(const KeyWords& words) const {
+    Cell cell = key_.cell(naming_, words);
+    auto* name = std::get_if<std::string>(&cell.value);
+    return std::move(name != nullptr ? *name : cell.text);
+}
+
+uint32_t KeyColumn::number_of_name(std::string name, const KeyWords& words) {
+    const auto [entry, is_new] = by_name_.try_emplace(std::move(name), words_.size());
+    if (is_new)
+        words_.push_back(words);
+    // Which of those with one name stands for them must not depend on which came first.
+    words_[entry->second] = std::min(words_[entry->second], words);
+    return entry->second;
+}
+
 uint32_t KeyColumn::number_of(const uint64_t* words) {
     uint64_t& successor = *successors_[{words, key_.word_count}];
     if (successor == 0) {
         KeyWords padded{};
         std::copy_n(words, key_.word_count, padded.begin());
-        auto number = static_cast<uint32_t>(words_.size());
-        // What a comparison will match must be one row here, or a call chain could count twice.
-        if (key_.is(SortKey::merged_by_name) || naming_.options.comparable) {
-            const Cell cell = key_.cell(naming_, padded);
-            const auto* name = std::get_if<std::string>(&cell.value);
-            number = by_name_.emplace(name != nullptr ? *name : cell.text, number).first->second;
-        }
-        if (number == words_.size())
+        if (merges_by_name()) {
+            successor = uint64_t{number_of_name(name_to_merge_by(padded), padded)} + 1;
+        } else {
             words_.push_back(padded);
-        // Which of those with one name stands for them must not depend on which came first.
-        else if (naming_.options.comparable)
-            words_[number] = std::min(words_[number], padded);
-        successor = number + 1;
+            successor = words_.size();
+        }
     }
     return static_cast<uint32_t>(successor - 1);
+}
+
+LargeVector<uint32_t> KeyColumn::number_all(
+    size_t count, const std::function<bool(size_t, uint64_t*)>& write_words) {
+    const unsigned jobs = naming_.session.options().read.jobs;
+    NumberedKeys found = number_keys(count, key_.word_count, jobs, write_words);
+    std::vector<KeyWords> distinct(found.items.size());
+    Slices(distinct.size(), jobs).for_each_item([&](size_t i) {
+        write_words(found.items[i], distinct[i].data());
+    });
+    if (!merges_by_name() || distinct.empty()) {
+        words_ = std::move(distinct);
+        return std::move(found.numbers);
+    }
+    std::vector<std::string> names(distinct.size());
+    parallel_in_batches(names.size(), jobs,
+                        [&](size_t i) { names[i] = name_to_merge_by(distinct[i]); });
+    std::vector<uint32_t> merged(distinct.size());
+    for (size_t i = 0; i < distinct.size(); i++)
+        merged[i] = number_of_name(std::move(names[i]), distinct[i]);
+    Slices(count, jobs).for_each_item([&](size_t item) {
+        found.numbers[item] = merged[found.numbers[item]];
+    });
+    return std::move(found.numbers);
 }
 
 std::vector<Cell> KeyColumn::name_and_sort(std::span<uint32_t> numbers, unsigned jobs) const {
@@ -64,7 +102,7 @@ std::vector<Cell> KeyColumn::name_and_sort(std::span<uint32_t> numbers, unsigned
                                    : rough_rank(cells[i].value);
         order[i] = {largest_first ? RoughRank(~rank.first, ~rank.second) : rank, i};
     });
-    std::sort(order.begin(), order.end(), [&](const auto& left, const auto& right) {
+    sort_in_buckets(std::span(order), jobs, [&](const auto& left, const auto& right) {
         if (left.first != right.first)
             return left.first < right.first;
         const auto all = [&](uint32_t i) {
@@ -72,14 +110,14 @@ std::vector<Cell> KeyColumn::name_and_sort(std::span<uint32_t> numbers, unsigned
         };
         return all(left.second) < all(right.second);
     });
-    std::vector<Cell> sorted;
-    sorted.reserve(cells.size());
-    for (const auto& [rank, i] : order) {
-        indexes[used[i]] = static_cast<uint32_t>(sorted.size());
-        sorted.push_back(std::move(cells[i]));
-    }
-    for (uint32_t& number : numbers)
-        number = indexes[number];
+    std::vector<Cell> sorted(cells.size());
+    Slices(order.size(), jobs).for_each_item([&](size_t place) {
+        indexes[used[order[place].second]] = static_cast<uint32_t>(place);
+        sorted[place] = std::move(cells[order[place].second]);
+    });
+    Slices(numbers.size(), jobs, size_t{1} << 16).for_each_item([&](size_t i) {
+        numbers[i] = indexes[numbers[i]];
+    });
     return sorted;
 }
 

@@ -3,26 +3,13 @@
 
 #include <bit>
 
-#include "analysis/query/frame_labels.h"
-#include "analysis/query/key_column.h"
-#include "base/parallel.h"
+#include "analysis/query/row_chains.h"
+#include "base/sharded/slices.h"
 
 namespace perfx {
 namespace {
 
-// Enough entries or rows to be worth starting threads for.
-constexpr size_t many = 8192;
-
-// An entry of SampleCounts::table.
-struct Entry {
-    KeyTable::Key key;
-    const uint64_t* sums;
-};
-
-struct Ranked {
-    uint64_t rank;
-    uint32_t index;
-};
+using Entries = LargeVector<ShardedTable::Entry>;
 
 struct KeyRows : ProfileRows {
     size_t size() const override { return sums.size(); }
@@ -34,7 +21,7 @@ struct KeyRows : ProfileRows {
             keys[i].cells.assign(&cells[i][first], &cells[i][first] + out.size());
     }
 
-    std::vector<Sums> sums;
+    LargeVector<Sums> sums;
     // For each key, each row's cell.
     std::vector<std::vector<uint32_t>> cells;
 };
@@ -54,7 +41,7 @@ void drop_unused_cells(std::vector<Cell>& distinct, std::vector<uint32_t>& of_ro
 
 // Gives each row a cell of its own, with its key's value times its samples.
 void multiply_by_samples(std::vector<Cell>& distinct, std::vector<uint32_t>& of_row,
-                         const std::vector<Sums>& sums) {
+                         std::span<const Sums> sums) {
     std::vector<Cell> totals;
     for (uint32_t row = 0; row < sums.size(); row++) {
         const uint64_t each = std::get<uint64_t>(distinct[std::exchange(of_row[row], row)].value);
@@ -64,287 +51,208 @@ void multiply_by_samples(std::vector<Cell>& distinct, std::vector<uint32_t>& of_
     distinct = std::move(totals);
 }
 
-// Turns one event's entries into rows.
+// Turns one event's entries into rows. Each step is cut into slices for all threads.
 class RowMaker {
 public:
-    RowMaker(const Session& session, const Query& query, const SampleCounts& counts)
-        : session_(session),
-          query_(query),
-          counts_(counts),
-          naming_{query.key_options, session, counts.texts},
-          with_callers_(query.callers_have_rows()),
-          compares_(query.key_options.comparable),
-          own_sum_count_(compares_ ? sum::period + 1 : counts.sum_count) {
-        for (const SortKey* key : query.keys()) {
-            columns_.emplace_back(*key, naming_);
-            first_words_.push_back(first_frame_word_);
-            first_frame_word_ += key->word_count;
-        }
-        numbers_.resize(columns_.size());
-        packed_.resize((columns_.size() + 1) / 2);
-        last_rows_.resize(with_callers_ ? counts.frames.size() : 0, {no_index, no_index});
-        frame_numbers_.resize(with_callers_ ? counts.frames.size() * columns_.size() : 0, no_index);
+    RowMaker(const Naming& naming, const Query& query, const SampleCounts& counts,
+             const Entries& entries)
+        : query_(query),
+          jobs_(naming.session.options().read.jobs),
+          counted_(counts.sum_count),
+          groups_(naming, query, counts, entries),
+          table_(counted_ + extra_words, jobs_) {
+        add_up();
     }
 
-    void add_all(std::span<const Entry> entries) {
-        sums_.reserve(entries.size());
-        row_numbers_.reserve(entries.size() * columns_.size());
-        for (size_t first = 0; first < entries.size(); first += many) {
-            const auto batch = entries.subspan(first, std::min(many, entries.size() - first));
-            const std::vector<uint32_t> numbers =
-                number_columns(batch, batch.size() == many ? session_.options().read.jobs : 1);
-            for (size_t at = 0; at < batch.size(); at++) {
-                for (size_t i = 0; i < columns_.size(); i++)
-                    numbers_[i] = numbers[i * batch.size() + at];
-                add(batch[at]);
-            }
-        }
-        // Naming takes the most memory, so this makes room for it.
-        rows_ = {};
-        last_rows_ = decltype(last_rows_)();
-        frame_numbers_ = decltype(frame_numbers_)();
-        for (KeyColumn& column : columns_)
-            column.close();
-    }
-
-    // Only a call graph needs the entries again.
-    void fill(EventProfile& profile, const std::vector<Entry>& entries, const FrameLabels& labels) {
-        const std::vector<uint32_t> shown = name_and_sort(profile);
+    // Only a call graph reads the entries again.
+    void fill(EventProfile& profile, const FrameLabels& labels) {
+        rows_ = table_.entries();
+        if (query_.percent_limit > 0)
+            std::erase_if(rows_, [&](ShardedTable::Entry row) {
+                return percent_of(row.values()[counted_ + children_period], profile.whole) <
+                       query_.percent_limit;
+            });
+        name(profile);
+        const LargeVector<Ranked> order = sorted();
+        store(order, profile);
         if (query_.call_graph)
-            profile.call_graphs = gather_chains(entries, shown, labels, profile.whole);
+            profile.call_graphs = graphs_of(order, *query_.call_graph, labels, profile.whole);
     }
 
 private:
-    // Each column's numbers for all the entries, one column after another.
-    std::vector<uint32_t> number_columns(std::span<const Entry> entries, unsigned jobs) {
-        std::vector<uint32_t> numbers(columns_.size() * entries.size());
-        parallel_for(columns_.size(), jobs, [&](size_t i, unsigned) {
-            for (size_t at = 0; at < entries.size(); at++)
-                numbers[i * entries.size() + at] =
-                    columns_[i].number_of(&entries[at].key[first_words_[i]]);
+    // In `table_` a row has the sums that were counted, and then these.
+    enum ExtraWord : size_t { children_samples, children_period, last_entry, extra_words };
+
+    struct Ranked {
+        // By the first two terms, which nearly always decide.
+        std::array<uint64_t, 2> ranks;
+        uint32_t row;
+    };
+
+    void add_up() {
+        const Slices slices(groups_.entries().size(), jobs_, 1024);
+        std::vector<KeyTable> tables(slices.jobs(), KeyTable(counted_ + extra_words));
+        slices.for_each([&](const Slice& slice) {
+            KeyTable own = std::move(tables[slice.worker]);
+            std::vector<uint32_t> frames;
+            for (size_t entry = slice.first; entry < slice.end; entry++) {
+                add(entry, own, frames);
+                table_.absorb_if_full(own);
+            }
+            tables[slice.worker] = std::move(own);
         });
-        return numbers;
+        parallel_for(tables.size(), jobs_, [&](size_t i, unsigned) { table_.absorb(tables[i]); });
+        table_.close();
     }
 
-    // `numbers_`, two to a word.
-    KeyTable::Key packed_numbers() {
-        std::ranges::fill(packed_, 0);
-        for (size_t i = 0; i < numbers_.size(); i++)
-            packed_[i / 2] |= uint64_t{numbers_[i]} << (i % 2 * 32);
-        return packed_;
-    }
-
-    // The row with `numbers_`.
-    uint32_t current_row() {
-        const auto [row, is_new] = rows_[packed_numbers()];
-        if (is_new) {
-            sums_.emplace_back();
-            last_entry_.push_back(no_index);
-            row_numbers_.insert(row_numbers_.end(), numbers_.begin(), numbers_.end());
+    void add(size_t entry, KeyTable& own, std::vector<uint32_t>& frames) const {
+        const uint64_t* const more = groups_.entries()[entry].values();
+        const bool compares = query_.key_options.comparable;
+        const auto credit = [&](uint64_t row, uint32_t) {
+            uint64_t* const sums = own[std::array{row}];
+            // Recursion must not count a sample twice toward one row.
+            if (std::exchange(sums[counted_ + last_entry], entry + 1) == entry + 1)
+                return sums;
+            sums[counted_ + children_samples] += more[sum::samples];
+            sums[counted_ + children_period] += more[sum::period];
+            for (size_t i = sum::squares; compares && i < sum::squares + sum::square_words; i++)
+                sums[i] += more[i];
+            return sums;
+        };
+        if (groups_.has_own_row(entry)) {
+            uint64_t* const sums = credit(groups_.own_row(entry), 0);
+            for (size_t i = 0; i < (compares ? sum::period + 1 : counted_); i++)
+                sums[i] += more[i];
         }
-        return row;
-    }
-
-    // What the current entry has in the columns that are the same for all its frames.
-    uint32_t current_context() {
-        for (size_t i = 0; i < columns_.size(); i++)
-            numbers_[i] = columns_[i].key().is(SortKey::of_code) ? 0 : numbers_[i];
-        return contexts_[packed_numbers()].number;
-    }
-
-    uint32_t caller_row(uint64_t frame, uint32_t context) {
-        auto& [last_context, last_row] = last_rows_[frame];
-        if (std::exchange(last_context, context) == context)
-            return last_row;
-        for (size_t i = 0; i < columns_.size(); i++) {
-            if (!columns_[i].key().is(SortKey::of_code))
-                continue;
-            uint32_t& number = frame_numbers_[frame * columns_.size() + i];
-            if (number == no_index)
-                number = columns_[i].number_of(
-                    words_of_code(columns_[i].key(), counts_.frames[frame], query_.key_options)
-                        .data());
-            numbers_[i] = number;
+        if (with_callers_) {
+            groups_.list_frames(entry, frames);
+            groups_.for_each_caller(entry, frames, credit);
         }
-        return last_row = current_row();
     }
 
-    // The entry's frames in the order in which they are shown.
-    uint64_t frame_of(const Entry& entry, size_t i) const {
-        const bool reversed = query_.call_graph && query_.call_graph->callers_first;
-        return entry.key[reversed ? entry.key.size() - 1 - i : first_frame_word_ + i];
+    Sums sums_of(uint32_t row) const {
+        const uint64_t* const values = rows_[row].values();
+        Sums sums{};
+        std::copy_n(values, counted_, sums.begin());
+        sums[sum::children_samples] = values[counted_ + children_samples];
+        sums[sum::children_period] = values[counted_ + children_period];
+        return sums;
     }
 
-    // Recursion must not count a sample twice toward one row.
-    void credit(uint32_t row, const Entry& entry, size_t first_frame) {
-        if (std::exchange(last_entry_[row], entry_count_) == entry_count_)
-            return;
-        sums_[row][sum::children_samples] += entry.sums[sum::samples];
-        sums_[row][sum::children_period] += entry.sums[sum::period];
-        if (compares_)
-            add_squares(entry.sums, sums_[row]);
-        if (query_.call_graph)
-            credits_.push_back({row, entry_count_, static_cast<uint32_t>(first_frame)});
-    }
-
-    // `numbers_` must be the entry's.
-    void add(const Entry& entry) {
-        if ((entry.key[0] & only_callers_flag) == 0) {
-            const uint32_t row = current_row();
-            for (size_t i = 0; i < own_sum_count_; i++)
-                sums_[row][i] += entry.sums[i];
-            credit(row, entry, 0);
+    void name(EventProfile& profile) {
+        const std::vector<KeyColumn>& columns = groups_.columns();
+        profile.keys.resize(columns.size());
+        cells_.resize(columns.size());
+        for (size_t i = 0; i < columns.size(); i++) {
+            cells_[i].resize(rows_.size());
+            Slices(rows_.size(), jobs_).for_each_item([&](size_t row) {
+                cells_[i][row] = groups_.number_in(i, rows_[row].key()[0]);
+            });
+            profile.keys[i].distinct = columns[i].name_and_sort(cells_[i], jobs_);
         }
-        const uint32_t context = with_callers_ ? current_context() : 0;
-        for (size_t i = 0; with_callers_ && i < entry.key.size() - first_frame_word_; i++) {
-            if (const uint64_t frame = frame_of(entry, i); counts_.frame_is_picked[frame])
-                credit(caller_row(frame, context), entry, i);
-        }
-        entry_count_++;
     }
 
-    // Where a row comes by one term, least first.
-    uint64_t rank_by(const Term& term, const Sums& sums, uint32_t cell) const {
+    // Where a row comes by one term, least first. `column` counts the keys before the term.
+    uint64_t rank_by(const Term& term, size_t column, uint32_t row) const {
         if (term.key != nullptr)
-            return cell;
+            return cells_[column][row];
         // Doubles that are not negative order as their bits do.
+        const Sums sums = sums_of(row);
         const size_t which = term.figure->sum;
         return ~(term.figure->kind == Figure::Kind::mean
                      ? std::bit_cast<uint64_t>(mean_of(sums, which))
                      : sums[which]);
     }
 
-    // Sorts by one term at a time, and then each run of ties by the next. So the sort compares
-    // integers that lie side by side.
-    void sort_from(size_t term, size_t column, std::span<Ranked> part,
-                   const std::vector<uint32_t>& rows, const KeyRows& named) const {
-        if (part.size() < 2 || term == query_.order.size())
-            return;
-        const bool is_key = query_.order[term].key != nullptr;
-        for (auto& [rank, i] : part)
-            rank = rank_by(query_.order[term], sums_[rows[i]], is_key ? named.cells[column][i] : 0);
-        std::ranges::sort(part, {}, &Ranked::rank);
-        for (size_t first = 0, end = 0; first < part.size(); first = end) {
-            while (end < part.size() && part[end].rank == part[first].rank)
-                end++;
-            sort_from(term + 1, column + (is_key ? 1 : 0), part.subspan(first, end - first), rows,
-                      named);
-        }
-    }
-
-    // Returns which rows are shown, in their order.
-    std::vector<uint32_t> name_and_sort(EventProfile& profile) {
-        const unsigned jobs = session_.options().read.jobs;
-        std::vector<uint32_t> rows;
-        for (uint32_t row = 0; row < sums_.size(); row++) {
-            if (percent_of(sums_[row][sum::children_period], profile.whole) >= query_.percent_limit)
-                rows.push_back(row);
-        }
-        const auto named = std::make_shared<KeyRows>();
-        named->cells.resize(columns_.size());
-        profile.keys.resize(columns_.size());
-        for (size_t i = 0; i < columns_.size(); i++) {
-            std::vector<uint32_t>& cells = named->cells[i];
-            cells.reserve(rows.size());
-            for (const uint32_t row : rows)
-                cells.push_back(row_numbers_[row * columns_.size() + i]);
-            profile.keys[i].distinct = columns_[i].name_and_sort(cells, jobs);
-        }
-
-        std::vector<Ranked> order(rows.size());
-        for (uint32_t i = 0; i < rows.size(); i++)
-            order[i].index = i;
-        sort_from(0, 0, order, rows, *named);
-        const bool is_cut = order.size() > query_.most_rows;
-        order.resize(std::min(order.size(), query_.most_rows));
-        const auto in_order = [&](const std::vector<uint32_t>& items) {
-            std::vector<uint32_t> sorted(order.size());
-            std::ranges::transform(order, sorted.begin(),
-                                   [&](const Ranked& row) { return items[row.index]; });
-            return sorted;
-        };
-        rows = in_order(rows);
-        named->sums.reserve(rows.size());
-        for (const uint32_t row : rows)
-            named->sums.push_back(sums_[row]);
-        parallel_for(columns_.size(), rows.size() < many ? 1 : jobs, [&](size_t i, unsigned) {
-            std::vector<uint32_t>& cells = named->cells[i] = in_order(named->cells[i]);
-            if (columns_[i].key().is(SortKey::summed) && !query_.key_options.comparable)
-                multiply_by_samples(profile.keys[i].distinct, cells, named->sums);
-            else if (is_cut)
-                drop_unused_cells(profile.keys[i].distinct, cells);
+    LargeVector<Ranked> sorted() const {
+        const std::vector<Term>& terms = query_.order;
+        std::vector<size_t> columns = {0};
+        for (const Term& term : terms)
+            columns.push_back(columns.back() + (term.key != nullptr ? 1 : 0));
+        LargeVector<Ranked> order(rows_.size());
+        Slices(order.size(), jobs_).for_each_item([&](size_t row) {
+            Ranked& own = order[row] = {{}, static_cast<uint32_t>(row)};
+            for (size_t i = 0; i < std::min(own.ranks.size(), terms.size()); i++)
+                own.ranks[i] = rank_by(terms[i], columns[i], own.row);
         });
-        profile.rows = named;
-        return rows;
+        sort_in_buckets(std::span(order), jobs_, [&](const Ranked& left, const Ranked& right) {
+            for (size_t i = 0; i < terms.size(); i++) {
+                const auto rank = [&](const Ranked& one) {
+                    return i < one.ranks.size() ? one.ranks[i]
+                                                : rank_by(terms[i], columns[i], one.row);
+                };
+                if (const uint64_t first = rank(left), second = rank(right); first != second)
+                    return first < second;
+            }
+            return false;
+        });
+        order.resize(std::min(order.size(), query_.most_rows));
+        return order;
     }
 
-    std::shared_ptr<CallGraphs> gather_chains(const std::vector<Entry>& entries,
-                                              const std::vector<uint32_t>& shown,
-                                              const FrameLabels& labels, uint64_t whole) const {
-        auto graphs = std::make_shared<CallGraphs>();
-        graphs->style = query_.call_graph.value();
-        graphs->labels = labels.texts;
-        std::vector<size_t> starts;
-        for (const Entry& entry : entries) {
-            starts.push_back(graphs->frames.size());
-            for (size_t i = 0; i < entry.key.size() - first_frame_word_; i++)
-                graphs->frames.push_back(labels.of_frame[frame_of(entry, i)]);
+    void store(std::span<const Ranked> order, EventProfile& profile) const {
+        const auto stored = std::make_shared<KeyRows>();
+        stored->sums.resize(order.size());
+        stored->cells.assign(cells_.size(), std::vector<uint32_t>(order.size()));
+        Slices(order.size(), jobs_).for_each_item([&](size_t place) {
+            stored->sums[place] = sums_of(order[place].row);
+            for (size_t i = 0; i < cells_.size(); i++)
+                stored->cells[i][place] = cells_[i][order[place].row];
+        });
+        for (size_t i = 0; i < cells_.size(); i++) {
+            if (groups_.columns()[i].key().is(SortKey::summed) && !query_.key_options.comparable)
+                multiply_by_samples(profile.keys[i].distinct, stored->cells[i], stored->sums);
+            else if (order.size() < rows_.size())
+                drop_unused_cells(profile.keys[i].distinct, stored->cells[i]);
         }
-        starts.push_back(graphs->frames.size());
+        profile.rows = stored;
+    }
 
-        const bool is_relative = graphs->style.form == CallGraphStyle::Form::fractal;
-        const uint64_t least = is_relative ? 0 : least_period(graphs->style, whole);
-        std::vector<uint32_t> index_of_row(sums_.size(), no_index);
-        for (uint32_t index = 0; index < shown.size(); index++) {
-            if (sums_[shown[index]][sum::children_period] >= least)
-                index_of_row[shown[index]] = index;
+    std::shared_ptr<CallGraphs> graphs_of(std::span<const Ranked> order,
+                                          const CallGraphStyle& style, const FrameLabels& labels,
+                                          uint64_t whole) const {
+        auto graphs = std::make_shared<CallGraphs>();
+        graphs->style = style;
+        graphs->labels = labels.texts;
+        const bool is_relative = style.form == CallGraphStyle::Form::fractal;
+        const uint64_t least = is_relative ? 0 : least_period(style, whole);
+        KeyTable numbers(1);
+        graphs->graph_of_row.resize(order.size(), CallGraphs::no_graph);
+        for (size_t place = 0; place < order.size(); place++) {
+            const ShardedTable::Entry row = rows_[order[place].row];
+            if (row.values()[counted_ + children_period] < least)
+                continue;
+            graphs->graph_of_row[place] = static_cast<uint32_t>(numbers.size());
+            *numbers[row.key()] = graphs->graph_of_row[place];
         }
-        graphs->of_row.resize(shown.size());
-        const uint32_t* frames = graphs->frames.data();
-        for (const auto& [row, entry, first_frame] : credits_) {
-            if (index_of_row[row] != no_index)
-                graphs->of_row[index_of_row[row]].push_back(
-                    {{frames + starts[entry] + first_frame, frames + starts[entry + 1]},
-                     entries[entry].sums[sum::samples],
-                     entries[entry].sums[sum::period]});
-        }
+        graphs->parts = gather_chains(groups_, numbers, labels, jobs_);
         return graphs;
     }
 
-    // A row gets an entry's chain from this frame on.
-    struct Credit {
-        uint32_t row;
-        uint32_t entry;
-        uint32_t first_frame;
-    };
-
-    const Session& session_;
     const Query& query_;
-    const SampleCounts& counts_;
-    const Naming naming_;
-    const bool with_callers_, compares_;
-    // The sums that a sample adds only to its own row.
-    const size_t own_sum_count_;
-    std::vector<KeyColumn> columns_;
-    // In an entry's key.
-    std::vector<size_t> first_words_;
-    size_t first_frame_word_ = 1;
-
-    std::vector<uint32_t> numbers_;
-    std::vector<uint64_t> packed_;
-    // For each frame, its number in each column.
-    std::vector<uint32_t> frame_numbers_;
-    // For each frame, the context that it was last in, and its row there.
-    std::vector<std::pair<uint32_t, uint32_t>> last_rows_;
-    KeyNumbers contexts_;
-    KeyNumbers rows_;
-    // For each row.
-    std::vector<uint32_t> row_numbers_;
-    std::vector<Sums> sums_;
-    std::vector<uint32_t> last_entry_;
-    uint32_t entry_count_ = 0;
-    std::vector<Credit> credits_;
+    const unsigned jobs_;
+    const size_t counted_;
+    const bool with_callers_ = query_.callers_have_rows();
+    const RowGroups groups_;
+    // A key is a row's word.
+    ShardedTable table_;
+    // Those that reach the limit, and for each column their cells.
+    Entries rows_;
+    std::vector<std::vector<uint32_t>> cells_;
 };
+
+// By the event's index.
+std::vector<Entries> entries_by_event(const SampleCounts& counts, const ProfilesByEvent& events) {
+    std::vector<Entries> entries(counts.totals.size());
+    if (events.size() == 1) {
+        entries[events.begin()->first] = counts.table.entries();
+        return entries;
+    }
+    for (const ShardedTable::Entry entry : counts.table.entries())
+        EventChoice{entry.key()[0]}.for_each(
+            [&](uint32_t event) { entries[event].push_back(entry); });
+    return entries;
+}
 
 }  // namespace
 
@@ -353,22 +261,15 @@ void fill_key_rows(const Session& session, const Query& query, SampleCounts& cou
     const FrameLabels labels =
         query.call_graph ? label_frames(counts.frames, session, query.call_graph->with_source_lines)
                          : FrameLabels();
-    std::vector<std::vector<Entry>> entries(counts.totals.size());
-    counts.table.for_each([&](KeyTable::Key key, const uint64_t* sums) {
-        EventChoice{key[0]}.for_each([&](uint32_t event) {
-            entries[event].push_back({key, sums});
-        });
-    });
-
-    std::map<uint32_t, RowMaker> makers;
-    for (const auto& [event, profile] : events)
-        makers.try_emplace(event, session, query, counts).first->second.add_all(entries[event]);
-    if (!query.call_graph) {
-        entries = decltype(entries)(entries.size());
-        counts.table = KeyTable(0);
+    const Naming naming = {query.key_options, session, counts.texts};
+    const std::vector<Entries> entries = entries_by_event(counts, events);
+    for (const auto& [event, profile] : events) {
+        RowMaker maker(naming, query, counts, entries[event]);
+        // Naming takes the most memory, so this makes room for it.
+        if (event == events.rbegin()->first && !query.call_graph)
+            counts.table = ShardedTable(0, 1);
+        maker.fill(*profile, labels);
     }
-    for (const auto& [event, profile] : events)
-        makers.extract(event).mapped().fill(*profile, entries[event], labels);
 }
 
 }  // namespace perfx

@@ -6,6 +6,8 @@
 
 #include "analysis/query/inlined_frames.h"
 #include "analysis/query/key_column.h"
+#include "base/sharded/shared_numbers.h"
+#include "base/sharded/slices.h"
 
 namespace perfx {
 namespace {
@@ -80,15 +82,17 @@ std::vector<uint32_t> sort_frames(std::vector<Location> found, FrameDetail detai
     return indexes;
 }
 
+using CountedStacks = std::span<const ShardedTable::Entry>;
+
 // Names the key whose words start at `word`, and returns each entry's index in `cells`.
-std::vector<uint32_t> label_entries(const SampleCounts& counts, const SortKey& key, size_t word,
+LargeVector<uint32_t> label_entries(CountedStacks entries, const SortKey& key, size_t word,
                                     const Naming& naming, std::vector<Cell>& cells) {
     KeyColumn column(key, naming);
-    std::vector<uint32_t> indexes;
-    indexes.reserve(counts.table.size());
-    counts.table.for_each([&](KeyTable::Key entry, const uint64_t*) {
-        indexes.push_back(column.number_of(&entry[word]));
-    });
+    LargeVector<uint32_t> indexes =
+        column.number_all(entries.size(), [&](size_t i, uint64_t* words) {
+            std::copy_n(entries[i].key().data() + word, key.word_count, words);
+            return true;
+        });
     cells = column.name_and_sort(indexes, naming.session.options().read.jobs);
     return indexes;
 }
@@ -98,15 +102,15 @@ std::span<const uint32_t> numbers_of(const Stack& stack) {
     return {stack.labels.data(), stack.labels.size() + stack.frames.size()};
 }
 
-void sort_and_merge(std::vector<Stack>& stacks) {
+void sort_and_merge(std::vector<Stack>& stacks, unsigned jobs) {
     const auto order = [](const Stack& a, const Stack& b) {
         const auto left = numbers_of(a), right = numbers_of(b);
         const auto first = std::lexicographical_compare_three_way(left.begin(), left.end(),
                                                                   right.begin(), right.end());
         return std::is_neq(first) ? first : a.events.word <=> b.events.word;
     };
-    std::sort(stacks.begin(), stacks.end(),
-              [&](const Stack& a, const Stack& b) { return std::is_lt(order(a, b)); });
+    sort_in_buckets(std::span(stacks), jobs,
+                    [&](const Stack& a, const Stack& b) { return std::is_lt(order(a, b)); });
     size_t kept = 0;
     for (const Stack& stack : stacks) {
         if (kept == 0 || std::is_neq(order(stacks[kept - 1], stack))) {
@@ -131,7 +135,7 @@ uint32_t leading_event(const std::vector<EventTotals>& totals, bool is_trace) {
     return best;
 }
 
-// An entry of `counts` has the words of `keys`, those of the leaf, and the chain's frames.
+// An entry of `counts` has the words of `keys`, those of the leaf, and a call stack.
 Stacks stacks_from(const SampleCounts& counts, const Session& session,
                    const std::vector<const SortKey*>& keys, const KeyOptions& options,
                    FrameDetail detail) {
@@ -141,56 +145,67 @@ Stacks stacks_from(const SampleCounts& counts, const Session& session,
     stacks.losses = counts.losses;
 
     const Naming naming = {options, session, counts.texts};
-    std::vector<std::vector<uint32_t>> labels;
+    const unsigned jobs = session.options().read.jobs;
+    const LargeVector<ShardedTable::Entry> entries = counts.table.entries();
+    std::vector<LargeVector<uint32_t>> labels;
     labels.reserve(keys.size());
     size_t leaf_word = 1;
     for (const SortKey* key : keys) {
         labels.push_back(
-            label_entries(counts, *key, leaf_word, naming, stacks.labels.emplace_back()));
+            label_entries(entries, *key, leaf_word, naming, stacks.labels.emplace_back()));
         leaf_word += key->word_count;
     }
 
+    const NumberedKeys leaves =
+        number_keys(entries.size(), leaf_words, jobs, [&](size_t i, uint64_t* words) {
+            std::copy_n(entries[i].key().data() + leaf_word, leaf_words, words);
+            return true;
+        });
     std::vector<Location> found = counts.frames;
-    KeyNumbers leaves;
-    size_t most_numbers = 0;
-    counts.table.for_each([&](KeyTable::Key key, const uint64_t*) {
-        if (leaves[key.subspan(leaf_word, leaf_words)].is_new)
-            found.push_back(leaf_in(&key[leaf_word], detail, session));
-        most_numbers += keys.size() + 1 + key.size() - leaf_word - leaf_words;
-    });
+    for (const uint32_t i : leaves.items)
+        found.push_back(leaf_in(entries[i].key().data() + leaf_word, detail, session));
     const std::vector<uint32_t> indexes = sort_frames(std::move(found), detail, stacks.frames);
 
-    // With room for all, it never moves.
-    std::vector<uint32_t>& numbers = *stacks.numbers;
-    numbers.reserve(most_numbers);
-    stacks.all.reserve(counts.table.size());
-    counts.table.for_each([&](KeyTable::Key key, const uint64_t* sums) {
-        const size_t first = numbers.size();
-        for (const std::vector<uint32_t>& label : labels)
-            numbers.push_back(label[stacks.all.size()]);
-        const uint32_t leaf =
-            indexes[counts.frames.size() + leaves[key.subspan(leaf_word, leaf_words)].number];
-        // If the chain starts in the leaf's function, the leaf takes that frame's place, after the
-        // calls that were inlined there.
-        const KeyTable::Key chain = key.subspan(leaf_word + leaf_words);
-        const auto outer = std::ranges::find_if(
-            chain, [&](uint64_t frame) { return !counts.frames[frame].is_inlined; });
-        const bool starts_in_leaf = outer != chain.end() &&
-                                    counts.frames[*outer].binary == stacks.frames[leaf].binary &&
-                                    counts.frames[*outer].symbol == stacks.frames[leaf].symbol;
-        if (!starts_in_leaf)
-            numbers.push_back(leaf);
-        for (auto frame = chain.begin(); frame != chain.end(); ++frame)
-            numbers.push_back(starts_in_leaf && frame == outer ? leaf : indexes[*frame]);
-        const auto own = std::span(numbers).subspan(first);
-        stacks.all.push_back({{key[0] & ~only_callers_flag},
-                              own.first(keys.size()),
-                              own.subspan(keys.size()),
-                              sums[sum::samples],
-                              sums[sum::period],
-                              sums[sum::weight1]});
+    const Slices slices(entries.size(), jobs, 1024);
+    stacks.numbers.resize(slices.size());
+    stacks.all.resize(entries.size());
+    slices.for_each([&](const Slice& slice) {
+        std::vector<uint32_t> numbers, chain;
+        std::vector<size_t> ends;
+        for (size_t i = slice.first; i < slice.end; i++) {
+            for (const LargeVector<uint32_t>& label : labels)
+                numbers.push_back(label[i]);
+            const uint32_t leaf = indexes[counts.frames.size() + leaves.numbers[i]];
+            chain.clear();
+            counts.stacks.append_frames(entries[i].key().back(), chain);
+            // If the chain starts in the leaf's function, the leaf takes that frame's place, after
+            // the calls that were inlined there.
+            const auto outer = std::ranges::find_if(
+                chain, [&](uint32_t frame) { return !counts.frames[frame].is_inlined; });
+            const bool starts_in_leaf =
+                outer != chain.end() &&
+                counts.frames[*outer].binary == stacks.frames[leaf].binary &&
+                counts.frames[*outer].symbol == stacks.frames[leaf].symbol;
+            if (!starts_in_leaf)
+                numbers.push_back(leaf);
+            for (auto frame = chain.begin(); frame != chain.end(); ++frame)
+                numbers.push_back(starts_in_leaf && frame == outer ? leaf : indexes[*frame]);
+            ends.push_back(numbers.size());
+        }
+        numbers.shrink_to_fit();
+        const std::span<uint32_t> kept = stacks.numbers[slice.index] = std::move(numbers);
+        for (size_t i = slice.first, first = 0; i < slice.end; first = ends[i++ - slice.first]) {
+            const auto own = kept.subspan(first, ends[i - slice.first] - first);
+            const uint64_t* const sums = entries[i].values();
+            stacks.all[i] = {{entries[i].key()[0] & ~only_callers_flag},
+                             own.first(keys.size()),
+                             own.subspan(keys.size()),
+                             sums[sum::samples],
+                             sums[sum::period],
+                             sums[sum::weight1]};
+        }
     });
-    sort_and_merge(stacks.all);
+    sort_and_merge(stacks.all, jobs);
     return stacks;
 }
 
@@ -232,13 +247,12 @@ void merge_by_source_line(const Session& session, Stacks& stacks) {
         }
         number = firsts.try_emplace(std::move(lines), number).first->second;
     }
-    std::vector<uint32_t>& numbers = *stacks.numbers;
-    for (const Stack& stack : stacks.all) {
-        const auto first = static_cast<size_t>(stack.frames.data() - numbers.data());
-        for (uint32_t& number : std::span(numbers).subspan(first, stack.frames.size()))
+    const unsigned jobs = session.options().read.jobs;
+    Slices(stacks.all.size(), jobs).for_each_item([&](size_t i) {
+        for (uint32_t& number : stacks.all[i].frames)
             number = stand_ins[number];
-    }
-    sort_and_merge(stacks.all);
+    });
+    sort_and_merge(stacks.all, jobs);
 }
 
 }  // namespace perfx

@@ -18,7 +18,7 @@ struct Stack {
     // An index into each list of Stacks::labels.
     std::span<const uint32_t> labels;
     // Indexes into Stacks::frames. The first is where the samples fell, and its callers follow.
-    std::span<const uint32_t> frames;
+    std::span<uint32_t> frames;
     uint64_t samples;
     uint64_t period;
     uint64_t weight;
@@ -26,6 +26,11 @@ struct Stack {
 
 // Everything in it has an order that is the same on every run.
 struct Stacks {
+    Stacks() = default;
+    // A copy would point into the original.
+    Stacks(Stacks&&) = default;
+    Stacks& operator=(Stacks&&) = default;
+
     std::vector<Stack> all;
     std::vector<Location> frames;
     // The distinct cells of each of the query's keys.
@@ -37,7 +42,7 @@ struct Stacks {
     // Of both passes.
     Losses losses;
     // What the stacks point into.
-    std::unique_ptr<std::vector<uint32_t>> numbers = std::make_unique<std::vector<uint32_t>>();
+    std::vector<std::vector<uint32_t>> numbers;
 };
 
 // Stacks are also told apart by the query's keys. A filter on code goes by where a sample fell, and

@@ -16,7 +16,7 @@ Json losses_json(const Losses& losses) {
 void write_chains(const Table& table, size_t row, JsonWriter& json) {
     const CallGraphs& graphs = *table.call_graphs;
     json.name("callchains").open_array();
-    for (const Chain& chain : distinct_chains(graphs.of_row[row], graphs.style, table.whole)) {
+    for (const Chain& chain : distinct_chains(graphs.of_row(row), graphs.style, table.whole)) {
         json.open_object().members({{"samples", chain.samples}, {"period", chain.period}});
         json.name("frames").open_array();
         for (const uint32_t frame : chain.frames)

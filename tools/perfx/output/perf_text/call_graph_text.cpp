@@ -81,16 +81,17 @@ std::string CallGraphText::measure(uint64_t samples, uint64_t period, uint64_t w
 }
 
 void CallGraphText::append(size_t row, std::string& out) {
-    if (graphs_.of_row[row].empty())
+    std::vector<Chain> chains = graphs_.of_row(row);
+    if (chains.empty())
         return;
     if (style_.form == Form::flat || style_.form == Form::folded)
-        append_list(row, out);
+        append_list(std::move(chains), out);
     else
-        append_tree(row, out);
+        append_tree(std::move(chains), out);
 }
 
-void CallGraphText::append_list(size_t row, std::string& out) {
-    const std::vector<Chain> chains = distinct_chains(graphs_.of_row[row], style_, whole_);
+void CallGraphText::append_list(std::vector<Chain> chains, std::string& out) {
+    chains = distinct_chains(std::move(chains), style_, whole_);
     const std::string between = text_style_.separator.empty() ? ";" : text_style_.separator;
     for (const Chain& chain :
          std::span(chains).first(at_most(chains.size(), style_.most_branches))) {
@@ -109,11 +110,11 @@ void CallGraphText::append_list(size_t row, std::string& out) {
     }
 }
 
-void CallGraphText::append_tree(size_t row, std::string& out) {
-    const CallNode root = call_tree(graphs_.of_row[row], style_, whole_);
+void CallGraphText::append_tree(std::vector<Chain> chains, std::string& out) {
     uint64_t row_period = 0;
-    for (const Chain& chain : graphs_.of_row[row])
+    for (const Chain& chain : chains)
         row_period += chain.period;
+    const CallNode root = call_tree(std::move(chains), style_, whole_);
 
     const size_t size_before = out.size();
     std::string margin(first_margin);

@@ -23,10 +23,10 @@ private:
     // For a line that has `indent` characters before the label.
     const std::string& label(uint32_t frame, size_t indent);
     std::string measure(uint64_t samples, uint64_t period, uint64_t whole) const;
-    void append_tree(size_t row, std::string& out);
+    void append_tree(std::vector<Chain> chains, std::string& out);
     void append_branches(const CallNode& node, uint64_t whole, std::string& margin,
                          std::string& out);
-    void append_list(size_t row, std::string& out);
+    void append_list(std::vector<Chain> chains, std::string& out);
 
     const CallGraphs& graphs_;
     const CallGraphStyle& style_;
