@@ -12,6 +12,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LES
   # It sees overlapping copies inside std::string where there are none (GCC bug 105651).
   add_compile_options(-Wno-restrict)
 endif()
+# The compiler would copy two fields that were just stored with one wide load, which stalls until
+# both stores are done. The loops of pass 2 are full of such copies.
+add_compile_options(-fno-tree-slp-vectorize)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 
 find_package(fmt 9 REQUIRED)

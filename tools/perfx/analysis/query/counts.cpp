@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/query/counts.h"
 
+#include "analysis/query/code_batch.h"
 #include "analysis/query/common_names.h"
 #include "analysis/query/inlined_frames.h"
 #include "analysis/session/tracepoints.h"
@@ -73,7 +74,9 @@ public:
           common_names_(query.common_names.get()),
           shared_(shared),
           topology_(session.topology()),
-          resolver_(session, with_symbols_),
+          is_plain_(CodeBatch::suits(query) && sum_count_ == sum::period + 1 && !query.by_weight),
+          code_batch_(session, query, is_plain_ ? batch_words : 0),
+          resolver_(session, with_symbols_ && !is_plain_),
           filter_(query.selection, session),
           tracepoints_(session),
           table_(sum_count_),
@@ -165,6 +168,8 @@ private:
     void count(const Sample& sample, EventChoice events, EventTotals& totals) {
         if (!filter_.is_in_scope(sample, resolver_))
             return;
+        if (is_plain_)
+            return count_plainly(sample, events, totals);
         const uint64_t period =
             query_.by_weight && has_latencies(*sample.event)
                 ? std::max<uint64_t>(sample.weight, least_weights_[sample.event->index]) *
@@ -221,6 +226,25 @@ private:
             flush();
     }
 
+    // The commonest report has no filter, frames or data, and its symbols can wait for the batch.
+    void count_plainly(const Sample& sample, EventChoice events, EventTotals& totals) {
+        const Thread& thread = resolver_.enter(sample);
+        const Location& code = *new (&code_batch_.next_code()) Location(resolver_.code(sample.ip, sample.cpu_mode()));
+        uint64_t* const entry = pending_.data() + pending_size_;
+        uint64_t* const sums =
+            code_batch_.add({query_.key_options, sample, thread, code, data_, &topology_, this},
+                            entry + 2, totals.unresolved_samples);
+        entry[0] = static_cast<uint64_t>(sums - entry - 1);
+        entry[1] = events.word;
+        sums[sum::samples] = 1;
+        sums[sum::period] = sample.period;
+        totals.picked_samples = ++totals.samples;
+        totals.picked_period = totals.period += sample.period;
+        pending_size_ = static_cast<size_t>(sums + sum::period + 1 - pending_.data());
+        if (pending_size_ >= batch_words)
+            flush();
+    }
+
     [[gnu::noinline]] void locate_data(const Sample& sample) {
         data_ = resolver_.anywhere(sample.addr, sample.cpu_mode());
         if (with_variables_)
@@ -229,7 +253,8 @@ private:
             data_ = common_names_->fold_data(data_);
     }
 
-    void flush() {
+    [[gnu::noinline]] void flush() {
+        code_batch_.finish();
         table_.add_all({pending_.data(), std::exchange(pending_size_, 0)});
         if (!is_split_)
             shared_.table.absorb_if_full(table_);
@@ -364,6 +389,8 @@ private:
     const CommonNames* const common_names_;
     SharedCounts& shared_;
     const Topology& topology_;
+    const bool is_plain_;
+    CodeBatch code_batch_;
     Resolver resolver_;
     Filter filter_;
     TracepointPrinter tracepoints_;

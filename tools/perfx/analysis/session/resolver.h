@@ -48,7 +48,9 @@ public:
         return enter(sample.pid, sample.tid, sample.moment);
     }
     const Thread& enter(int pid, int tid, Moment moment) {
-        moment_ = moment;
+        // The decoder has just stored these two, and one wide copy would wait for both stores.
+        moment_.time = moment.time;
+        moment_.position = moment.position;
         current_ = &threads_[static_cast<unsigned>(tid) % threads_.size()];
         const Thread& known = current_->thread;
         if (known.tid != tid || known.pid != pid || moment < known.from || moment >= known.until)
