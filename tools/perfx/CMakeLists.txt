@@ -51,7 +51,7 @@ include_directories(../../include/uapi)
 
 add_module(base LINKS Threads::Threads)
 add_module(model USES base)
-add_module(perfdata USES base model LINKS ${ZSTD_LIBRARY})
+add_module(perfdata USES base model LINKS ${ZSTD_LIBRARY} ${DEFLATE_LIBRARY})
 add_module(spe USES base)
 add_module(isa USES base LINKS ${ZYDIS_LIBRARY} ALONE arm64_text.cpp)
 add_module(symbols USES base isa model perfdata

@@ -11,6 +11,7 @@ import struct
 
 SAMPLE, ATTR, TRACING_DATA, COMPRESSED, LAST_TYPE = 9, 64, 66, 81, 82
 IDENTIFIER = 1 << 16
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
 @dataclasses.dataclass
@@ -84,8 +85,14 @@ def _of_file(data: bytes, contents: Contents) -> tuple[list[tuple[int, bytes]], 
         for resume in range(at + len(table), end):
             later, reached = _walk(data, resume, end)
             if reached == end:
-                # Compressed records are one stream, so what they hold is lost after a gap.
+                # After a gap, what compressed records hold is lost up to the next frame.
+                bodies = [body for kind, body in later if kind == COMPRESSED]
+                while bodies and not bodies[0].startswith(ZSTD_MAGIC):
+                    del bodies[0]
+                packed = b"".join(bodies)
+                unpacked = _Unpacker().unpack(packed) if packed else b""
                 records += [(kind, b"" if kind == COMPRESSED else body) for kind, body in later]
+                records += _walk(unpacked, 0, len(unpacked))[0]
                 break
     return records, data[attrs:attrs + 32]
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <fmt/core.h>
+#include <libdeflate.h>
 #include <sys/mman.h>
 
 #include "base/bytes.h"
@@ -47,9 +48,26 @@ constexpr auto runs = std::to_array<Run>({
     {"buildid-list", "-H", false},
 });
 
+// A frame's summary is ignored unless its checksum matches, which a mutation would never achieve.
+std::string with_matching_summaries(Bytes bytes) {
+    std::string all(text_of(bytes));
+    for (size_t magic = 8; (magic = all.find("PERFXSUM", magic)) != std::string::npos; magic++) {
+        const size_t end = magic - 8;
+        // The size is small, which tells the byte order.
+        const bool swapped = load<uint32_t>(&bytes[end], false) > UINT16_MAX;
+        const auto size = load<uint32_t>(&bytes[end], swapped);
+        if (size > end)
+            continue;
+        const uint32_t crc = libdeflate_crc32(0, &all[end - size], size);
+        const uint32_t stored = swapped ? byte_swapped(crc) : crc;
+        std::memcpy(&all[end + 4], &stored, sizeof(stored));
+    }
+    return all;
+}
+
 void read_as_recording(Bytes bytes) {
     const Fd file(memfd_create("recording", 0));
-    write_all(file.get(), text_of(bytes));
+    write_all(file.get(), with_matching_summaries(bytes));
     const std::string path = fmt::format("/proc/self/fd/{}", file.get());
     const Run& run = runs[bytes.size() % runs.size()];
     Arguments arguments = {"-i", path, "--jobs", "1"};

@@ -5,6 +5,7 @@
 #include <zstd.h>
 
 #include "perfdata/feature_writer.h"
+#include "perfdata/frame_summary.h"
 
 namespace perfx {
 namespace {
@@ -13,6 +14,17 @@ namespace {
 constexpr size_t largest_piece = 64000;
 static_assert(record_header_size + ZSTD_COMPRESSBOUND(largest_piece) <= max_record_size);
 static_assert(largest_piece <= most_unpacked);
+// A frame's last piece shares its record with the summary. perf's decoder needs a second call for
+// that, before which it takes the first call's output off its room twice.
+constexpr size_t largest_last_piece = 32000;
+static_assert(2 * largest_last_piece <= most_unpacked);
+static_assert(record_header_size + ZSTD_COMPRESSBOUND(largest_last_piece) +
+                  FrameSummarizer::largest_summary <=
+              max_record_size);
+
+// A larger frame would compress hardly better, and would not fit in a core's cache.
+constexpr int frame_size_log = 20;
+constexpr size_t frame_size = size_t{1} << frame_size_log;
 
 // Of the records before the first piece of a trace.
 size_t size_before_trace(std::string_view records) {
@@ -56,10 +68,20 @@ size_t whole_records_within(std::string_view records, size_t room) {
     }
 }
 
-Compressor::Compressor(int level) : context_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
+Compressor::Compressor(int level)
+    : context_(ZSTD_createCCtx(), ZSTD_freeCCtx), summarizer_(std::make_unique<FrameSummarizer>()) {
     if (!context_)
         throw std::bad_alloc();
-    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, level);
+    // zstd's level -1 is its level 1 without Huffman codes for literals. Samples come out up to 3%
+    // larger, and are packed and unpacked about a fifth faster.
+    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, level == 1 ? -1 : level);
+    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_windowLog, frame_size_log);
+}
+
+Compressor::~Compressor() = default;
+
+void Compressor::set_events(const std::vector<RecordedEvent>& events) {
+    summarizer_->set_events(events);
 }
 
 std::string_view Compressor::pack(std::string_view records) {
@@ -69,6 +91,8 @@ std::string_view Compressor::pack(std::string_view records) {
         pack_all(records.substr(0, size));
         records.remove_prefix(size);
         const size_t trace = records.empty() ? 0 : record_at(bytes_of(records), false).length;
+        if (trace > 0)
+            summarizer_->interrupt();
         packed_ += records.substr(0, trace);
         records.remove_prefix(trace);
     }
@@ -77,29 +101,41 @@ std::string_view Compressor::pack(std::string_view records) {
 
 void Compressor::pack_all(std::string_view records) {
     while (!records.empty()) {
-        size_t size = whole_records_within(records, largest_piece);
-        if (size == 0) {
-            size = record_at(bytes_of(records), false).size - largest_piece;
-            pack_piece(records.substr(0, largest_piece));
-            records.remove_prefix(largest_piece);
-        }
-        pack_piece(records.substr(0, size));
+        const bool ends_frame =
+            summarizer_->size() + largest_piece + largest_last_piece > frame_size;
+        const size_t room = ends_frame ? largest_last_piece : largest_piece;
+        const size_t size = std::max<size_t>(whole_records_within(records, room),
+                                             record_at(bytes_of(records), false).size);
+        summarizer_->add_records(records.substr(0, size));
+        // Only a record that is too long for one piece is split.
+        const size_t excess = size - std::min(size, room);
+        if (excess > 0)
+            pack_piece(records.substr(0, excess), false);
+        pack_piece(records.substr(excess, size - excess), ends_frame);
         records.remove_prefix(size);
     }
 }
 
-void Compressor::pack_piece(std::string_view piece) {
+void Compressor::pack_piece(std::string_view piece, bool ends_frame) {
     const size_t start = packed_.size();
     packed_.resize(start + record_header_size + ZSTD_compressBound(piece.size()));
     ZSTD_inBuffer in{piece.data(), piece.size(), 0};
     ZSTD_outBuffer out{&packed_[start], packed_.size() - start, record_header_size};
-    if (const size_t left = ZSTD_compressStream2(context_.get(), &out, &in, ZSTD_e_flush))
+    if (const size_t left =
+            ZSTD_compressStream2(context_.get(), &out, &in, ends_frame ? ZSTD_e_end : ZSTD_e_flush))
         throw Error(fmt::format("cannot compress the records: {}",
                                 ZSTD_isError(left) != 0 ? ZSTD_getErrorName(left) : "no room"),
                     "record without -z");
     const perf_event_header header{record_type::compressed, 0, static_cast<uint16_t>(out.pos)};
     std::memcpy(&packed_[start], &header, sizeof(header));
     packed_.resize(start + out.pos);
+    if (ends_frame) {
+        std::string record = packed_.substr(start);
+        summarizer_->end_frame(record);
+        packed_.replace(start, out.pos, record);
+    } else {
+        summarizer_->add_compressed(std::string_view(packed_).substr(start));
+    }
 }
 
 }  // namespace perfx

@@ -35,6 +35,13 @@ private:
     struct sigaction before_ {};
 };
 
+// A limit on this process's cgroup does not count, as others may have the file in the cache.
+uint64_t size_of_memory() {
+    const long pages = sysconf(_SC_PHYS_PAGES);
+    return pages > 0 ? static_cast<uint64_t>(pages) * static_cast<uint64_t>(sysconf(_SC_PAGESIZE))
+                     : UINT64_MAX;
+}
+
 [[noreturn]] void refuse_to_open(const std::string& path, int error) {
     throw_if_out_of_descriptors(error);
     std::string hint = "check the recording's path";
@@ -63,9 +70,37 @@ Input Input::open(const std::string& path, bool show_progress) {
         throw Error(fmt::format("{} is a terminal, not a recording", name),
                     "pipe `perfx record -o -` into it, or name a file with -i");
     // Files in /proc and /sys claim to be empty.
-    if (S_ISREG(status.st_mode) && status.st_size > 0)
-        return {std::move(fd), name, static_cast<uint64_t>(status.st_size), status};
-    return copy_of_pipe(fd.get(), name, show_progress);
+    Input input = S_ISREG(status.st_mode) && status.st_size > 0
+                      ? Input(std::move(fd), name, static_cast<uint64_t>(status.st_size), status)
+                      : copy_of_pipe(fd.get(), name, show_progress);
+    if (const uint64_t memory = size_of_memory(); input.size_ > memory) {
+        input.exceeded_memory_ = memory;
+        posix_fadvise(input.fd_.get(), 0, 0, POSIX_FADV_SEQUENTIAL);
+    }
+    return input;
+}
+
+// A file that is larger than memory is read from front to back at least twice. Left alone, the
+// kernel would evict each page just before its next use, and everybody else's pages too. So the
+// file's start is left in the cache for the next pass, and the rest is dropped behind the readers.
+// The threads share one descriptor, which hides their order from the kernel's readahead, so each
+// read also asks for the bytes that lie a little further on.
+void Input::advise_kernel(uint64_t offset, uint64_t size) const {
+    constexpr uint64_t ahead = uint64_t{2} << 20, stride = uint64_t{16} << 20;
+    // The kernel cuts a longer request down to the device's readahead, which may be no more.
+    constexpr uint64_t step = uint64_t{128} << 10;
+    const auto advise = [&](uint64_t start, uint64_t length, int advice) {
+        posix_fadvise(fd_.get(), static_cast<off_t>(start), static_cast<off_t>(length), advice);
+    };
+    // A short read is a look at one record, and says nothing about the next.
+    for (uint64_t at = 0; size >= step / 4 && at < size; at += step)
+        advise(offset + ahead + at, std::min(step, size - at), POSIX_FADV_WILLNEED);
+
+    // Other threads, and chunks that are read in order of time, lag by less than this.
+    const uint64_t lag = exceeded_memory_ / 8 / stride * stride + stride;
+    const uint64_t boundary = (offset + size) / stride * stride;
+    if (boundary > offset && boundary >= exceeded_memory_ / 2 + lag + 2 * stride)
+        advise(boundary - lag - 2 * stride, 2 * stride, POSIX_FADV_DONTNEED);
 }
 
 Input Input::copy_of_pipe(int pipe, const std::string& name, bool show_progress) {
@@ -107,6 +142,12 @@ Input Input::temporary(std::string name) {
 }
 
 void Input::read(uint64_t offset, std::span<std::byte> into) const {
+    if (source_) {
+        source_->read(offset, into);
+        return;
+    }
+    if (exceeded_memory_ != 0)
+        advise_kernel(offset, into.size());
     while (!into.empty()) {
         const ssize_t size = TEMP_FAILURE_RETRY(
             pread(fd_.get(), into.data(), into.size(), static_cast<off_t>(offset)));
@@ -122,6 +163,9 @@ void Input::read(uint64_t offset, std::span<std::byte> into) const {
 }
 
 std::string Input::read(uint64_t offset, size_t size) const {
+    // The size may come from a record that pass 1 has not seen.
+    if (source_ && !holds(offset, size))
+        throw Error(fmt::format("a record of {} runs past its end", name_));
     std::string bytes(size, '\0');
     read(offset, std::as_writable_bytes(std::span(bytes)));
     return bytes;

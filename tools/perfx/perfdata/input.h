@@ -14,6 +14,17 @@ namespace perfx {
 
 class Input {
 public:
+    // Stands in for a file, where the bytes have to be made.
+    class Source {
+    public:
+        virtual ~Source() = default;
+        virtual void read(uint64_t offset, std::span<std::byte> into) const = 0;
+    };
+
+    // `source` may be null if `size` is 0.
+    Input(std::string name, uint64_t size, std::shared_ptr<const Source> source)
+        : name_(std::move(name)), size_(size), source_(std::move(source)) {}
+
     // "-" is stdin. What cannot seek is first copied to a temporary file.
     static Input open(const std::string& path, bool show_progress);
     // An empty file with no name, to append to.
@@ -21,6 +32,7 @@ public:
 
     // For messages.
     const std::string& name() const { return name_; }
+    // It is closed if there is a source.
     const Fd& fd() const { return fd_; }
     uint64_t size() const { return size_; }
     // Nothing for a copy or a pipe.
@@ -38,11 +50,15 @@ private:
         : fd_(std::move(fd)), name_(std::move(name)), size_(size), status_(status) {}
 
     static Input copy_of_pipe(int pipe, const std::string& name, bool show_progress);
+    void advise_kernel(uint64_t offset, uint64_t size) const;
 
     Fd fd_;
     std::string name_;
     uint64_t size_;
     std::optional<struct stat> status_;
+    std::shared_ptr<const Source> source_;
+    // The size of the machine's memory if the file is larger than that, and otherwise 0.
+    uint64_t exceeded_memory_ = 0;
 };
 
 // One thread's buffer onto an Input, up to `end`.

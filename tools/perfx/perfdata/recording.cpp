@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <fmt/core.h>
 
+#include "base/parallel.h"
 #include "base/stages.h"
 #include "base/text.h"
 #include "perfdata/decompress.h"
@@ -32,7 +33,7 @@ std::map<uint64_t, SharedInput> thread_files_beside(const std::filesystem::path&
         std::error_code ignored;
         if (number && std::filesystem::is_regular_file(path, ignored))
             files[*number] = std::make_shared<Input>(std::filesystem::file_size(path, ignored) == 0
-                                                         ? Input::temporary(path)
+                                                         ? Input(path, 0, nullptr)
                                                          : Input::open(path, false));
     }
     return files;
@@ -58,27 +59,29 @@ Scan scan_whole(const Recording& recording, uint32_t number, const ReadOptions& 
     return scan(stream, number, stream.end, recording.events, options.jobs, progress);
 }
 
-// Leaves a stream that has compressed records replaced by its unpacked copy.
-Scan scan_unpacked(Recording& recording, uint32_t number, const ReadOptions& options) {
-    Scan packed = scan_whole(recording, number, options);
-    if (!has_compressed_records(packed))
-        return packed;
-
-    // The copy has every other record, so it will count their losses again.
-    Scan result;
-    result.losses = packed.losses.only(Loss::damaged_bytes);
-    for (const uint32_t type : {record_type::compressed, record_type::compressed2}) {
-        if (packed.record_counts.contains(type))
-            result.record_counts[type] = packed.record_counts[type];
+// Leaves each stream that has compressed records replaced by its unpacked form.
+Scan scan_streams(Recording& recording, const ReadOptions& options) {
+    std::vector<Scan> scans;
+    std::vector<uint32_t> compressed;
+    uint64_t compressed_bytes = 0;
+    for (uint32_t number = 0; number < recording.streams.size(); number++) {
+        if (has_compressed_records(scans.emplace_back(scan_whole(recording, number, options)))) {
+            compressed.push_back(number);
+            compressed_bytes += recording.streams[number].end - recording.streams[number].begin;
+        }
     }
-    Stream& stream = recording.streams[number];
-    stream = decompress(stream, packed, result.losses, options.show_progress);
-    Scan unpacked = scan_whole(recording, number, options);
-    if (has_compressed_records(unpacked))
-        result.losses.add(Loss::malformed_records, 1,
-                          "compressed records inside compressed records were skipped");
-    result.append(std::move(unpacked));
-    return result;
+    Progress progress(options.show_progress, "decompressing", compressed_bytes);
+    parallel_for(compressed.size(), options.jobs, [&](size_t i, unsigned) {
+        const uint32_t number = compressed[i];
+        const auto jobs =
+            static_cast<unsigned>(std::max<size_t>(options.jobs / compressed.size(), 1));
+        scans[number] = decompress(recording.streams[number], number, std::move(scans[number]),
+                                   recording.events, jobs, progress);
+    });
+    Scan whole;
+    for (Scan& each : scans)
+        whole.append(std::move(each));
+    return whole;
 }
 
 // Sets the events and the features from the header and from what the records add to it.
@@ -182,8 +185,7 @@ Recording open_recording(const std::string& path, const ReadOptions& options) {
         const size_t known = description_size(recording.events);
         recording.streams = streams;
         recording.scan = {};
-        for (uint32_t number = 0; number < streams.size(); number++)
-            recording.scan.append(scan_unpacked(recording, number, options));
+        recording.scan = scan_streams(recording, options);
         of_description = describe(recording, recording.scan);
         if (description_size(recording.events) == known)
             break;

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "base/parallel.h"
+#include "perfdata/frame_summary.h"
 #include "perfdata/framing.h"
 #include "perfdata/records.h"
 
@@ -108,6 +109,7 @@ private:
         const uint64_t missing = record.length - (stream_.end - offset);
         record.bytes = bytes_of(header);
         record.length -= missing;
+        segment_.scan.cut_trace = offset;
         take_trace(offset, record,
                    segment_.scan.chunks.empty() ? 0 : segment_.scan.chunks.back().latest);
         segment_.scan.losses.add(
@@ -293,12 +295,29 @@ private:
         if (is_kept(record.type))
             scan.kept.push_back({number_, offset, std::string(text_of(record.bytes))});
         else if (record.type == record_type::callchain_deferred)
-            scan.deferred_chains.push_back(
-                {record.body().read<uint64_t>(), number_, record.size, offset});
+            take_deferred_chain(offset, record);
+        else if (record.type == record_type::compressed)
+            take_summary(offset, record);
         else if (record.type == record_type::auxtrace)
             take_trace(offset, record, chunk.latest);
         else
             count_reported_loss(record, scan.losses);
+    }
+
+    void take_deferred_chain(uint64_t offset, const Record& record) {
+        ByteReader in = record.body();
+        const auto cookie = in.read<uint64_t>(), count = in.read<uint64_t>();
+        const uint64_t words = 1 + std::min<uint64_t>(count, in.rest().size() / 8);
+        segment_.scan.deferred_chains.push_back({cookie, number_, static_cast<uint16_t>(8 * words),
+                                                 offset + record_header_size + sizeof(cookie)});
+    }
+
+    // The checksums are compared here, while the frame is still in the page cache.
+    void take_summary(uint64_t offset, const Record& record) {
+        std::vector<SummarizedFrame>& frames = segment_.scan.frames;
+        if (auto frame =
+                frame_ended_by(record, offset, stream_, frames.empty() ? 0 : frames.back().end))
+            frames.push_back(std::move(*frame));
     }
 
     static void count_reported_loss(const Record& record, Losses& losses) {
@@ -346,6 +365,8 @@ void Scan::append(Scan&& later) {
     move_to_end(chunks, later.chunks);
     move_to_end(backward_totals, later.backward_totals);
     move_to_end(remnants, later.remnants);
+    move_to_end(frames, later.frames);
+    cut_trace = later.cut_trace ? later.cut_trace : cut_trace;
     move_to_end(kept, later.kept);
     move_to_end(traces, later.traces);
     move_to_end(deferred_chains, later.deferred_chains);

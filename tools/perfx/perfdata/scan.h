@@ -24,6 +24,8 @@
 
 namespace perfx {
 
+class UnpackedSource;
+
 // A stretch of an input that holds records and nothing else.
 struct Stream {
     std::shared_ptr<const Input> input;
@@ -32,6 +34,8 @@ struct Stream {
     bool swapped;
     // Added to an offset to make a position, which is unique in the recording.
     uint64_t base = 0;
+    // The source of `input` if the records are compressed; see decompress.h.
+    std::shared_ptr<UnpackedSource> unpacked = nullptr;
 };
 
 [[noreturn]] void throw_changed(const Stream& stream);
@@ -52,8 +56,8 @@ inline CounterKey counter_key(const RecordedEvent& event, uint64_t id, int tid) 
     return {id, event.attr.inherit ? tid : -1};
 }
 
-// Whole records, end to end, that fit in a Window. Only the last one's bulk data can lie outside.
-// Or a piece of a hardware trace, which its decoder has added.
+// Whole records, end to end, that fit in a Window or are one zstd frame. Only the last one's bulk
+// data can lie outside. Or a piece of a hardware trace, which its decoder has added.
 struct Chunk {
     static constexpr uint32_t no_trace = UINT32_MAX;
 
@@ -96,7 +100,7 @@ struct KeptRecord {
     std::string bytes;
 };
 
-// Where the call chain with this cookie is.
+// Where the call chain with this cookie is: its count, and then its addresses.
 struct DeferredChain {
     uint64_t cookie;
     uint32_t stream;
@@ -119,6 +123,15 @@ struct Remnant {
     size_t size;
 };
 
+// Compressed records that are one zstd frame, and end with a summary of it; see frame_summary.h.
+struct SummarizedFrame {
+    uint64_t offset;
+    uint64_t end;
+    // The checksums match up to here.
+    uint64_t intact_end;
+    std::string summary;
+};
+
 struct Scan {
     std::vector<Chunk> chunks;
     std::vector<KeptRecord> kept;
@@ -126,6 +139,9 @@ struct Scan {
     std::vector<DeferredChain> deferred_chains;
     std::vector<TimedTotal> backward_totals;
     std::vector<Remnant> remnants;
+    std::vector<SummarizedFrame> frames;
+    // The offset of a trace's record, if the stream ends inside that trace. No chunk has it.
+    std::optional<uint64_t> cut_trace;
     // By type.
     std::map<uint32_t, uint64_t> record_counts;
     uint64_t first_sample_time = UINT64_MAX;

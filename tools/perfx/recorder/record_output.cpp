@@ -138,6 +138,8 @@ void RecordOutput::create_file() {
 }
 
 void RecordOutput::begin(const std::vector<RecordedEvent>& events, const Sections& sections) {
+    if (compressor_)
+        compressor_->set_events(events);
     if (const int error = writer_->begin(events, sections))
         throw cannot_write(error);
 }

@@ -16,6 +16,11 @@ ChunkReader::ChunkReader(const Recording& recording, Refine refine)
 
 Bytes ChunkReader::read(const Chunk& chunk) {
     const Stream& stream = recording_.streams[chunk.stream];
+    if (chunk.size > capacity_) {
+        // Frames differ a little in size, and the next one should fit too.
+        capacity_ = chunk.size + Window::capacity;
+        buffer_ = std::make_unique_for_overwrite<std::byte[]>(capacity_);
+    }
     const std::span bytes(buffer_.get(), chunk.size);
     stream.input->read(chunk.offset, bytes);
     base_ = stream.base;
@@ -77,7 +82,6 @@ void ChunkReader::find_deferred_callchain() {
     deferred_record_.resize(found->size);
     stream.input->read(found->offset, std::as_writable_bytes(std::span(deferred_record_)));
     ByteReader in(bytes_of(deferred_record_), stream.swapped);
-    in.take(record_header_size + sizeof(cookie));
     const auto count = in.read<uint64_t>();
     if (count > in.rest().size() / 8)
         losses_.add(Loss::malformed_records);

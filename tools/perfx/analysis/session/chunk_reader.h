@@ -104,6 +104,7 @@ private:
     const bool has_untimed_events_;
     const Refine refine_;
     const bool has_more_to_do_;
+    size_t capacity_ = Window::capacity;
     std::unique_ptr<std::byte[]> buffer_;
     uint64_t base_ = 0;
     uint64_t latest_ = 0;

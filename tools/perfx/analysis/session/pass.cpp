@@ -3,6 +3,7 @@
 
 #include "base/parallel.h"
 #include "base/stages.h"
+#include "perfdata/decompress.h"
 
 namespace perfx {
 
@@ -13,9 +14,11 @@ void Pass::run() {
     std::ranges::fill(readers_, nullptr);
     const std::vector<Chunk>& chunks = session_.recording().scan.chunks;
     Progress shown = progress();
-    parallel_for(chunks.size(), session_.options().read.jobs, [&](size_t i, unsigned thread) {
-        read(chunks[i], thread);
-        shown.advance(chunks[i].size);
+    const unsigned jobs = session_.options().read.jobs;
+    const std::vector<size_t> order = quickest_chunk_order(session_.recording(), jobs);
+    parallel_for(order.size(), jobs, [&](size_t i, unsigned thread) {
+        read(chunks[order[i]], thread);
+        shown.advance(chunks[order[i]].size);
     });
     consumers_.clear();
     begin_stage("merge");
@@ -50,6 +53,7 @@ void Pass::merge_chunks(
     const std::function<void(const Chunk&, unsigned thread, TimedBatch&)>& fill) {
     begin_stage("pass");
     with_accesses_ = true;
+    const ExpectTimeOrder expected(session_.recording(), session_.options().read.jobs);
     const std::vector<Chunk>& chunks = session_.recording().scan.chunks;
     std::vector<TimeMerger::Turn> turns;
     turns.reserve(chunks.size() + 1);

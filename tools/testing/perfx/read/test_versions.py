@@ -62,3 +62,10 @@ def test_version_2_in_a_pipe():
     path = STORED / "2-pipe.data"
     assert tally("sym", "--strict", "-S", "compiled", "-i", path) == {"compiled": 50}
     assert report("--cost", "-i", path)["cost"]["samples"] == 215
+
+
+def test_version_3_in_frames_with_summaries():
+    """record -z19 -e minor-faults:u -c 1 of the tests' workload, with 17000 name second 17000"""
+    found = tally("comm,dso", "--strict", "-i", STORED / "3-frames.data")
+    # The program's start-up has a few faults of its own.
+    assert 17000 <= found["work", "work"] < 17010 and 17000 <= found["second", "work"] < 17010

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import allocation_data
+import frame_data
 import jitdump_data
 import perf_data
 import spe_data
@@ -40,6 +41,9 @@ def recordings():
             if kind:
                 recording.compress(kind)
             yield from (recording.file(), recording.pipe(), recording.file(finished=False))
+        for has_index in (True, False):
+            yield frame_data.in_frames(perf_data.with_shared_pages(order), 3, has_index).file()
+        yield with_spe(order).compress().file()
         yield perf_data.with_shared_pages(order).file()
         yield from (made.file() for made in timed_data.small_recordings(order))
         yield allocation_data.with_every_span(order).file()

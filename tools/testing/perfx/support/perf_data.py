@@ -60,11 +60,12 @@ class Zstd:
         self.library.ZSTD_createCCtx.restype = ctypes.c_void_p
         self.stream = ctypes.c_void_p(self.library.ZSTD_createCCtx())
 
-    def compress(self, data):
+    def compress(self, data, ends_frame=False):
         room = ctypes.create_string_buffer(len(data) + len(data) // 100 + 1024)
         out = self.Buffer(ctypes.cast(room, ctypes.c_char_p), len(room), 0)
         assert self.library.ZSTD_compressStream2(
-            self.stream, ctypes.byref(out), ctypes.byref(self.Buffer(data, len(data), 0)), 1) == 0
+            self.stream, ctypes.byref(out), ctypes.byref(self.Buffer(data, len(data), 0)),
+            1 + ends_frame) == 0
         return room.raw[:out.at]
 
 
