@@ -225,7 +225,8 @@ private:
             write_text(both.tables[0], style, sink_);
         } else if (is(Reading::Format::json)) {
             write_own_lines(session, now.measure);
-            write_json_table(both.tables[0], json_.new_line(1).name("comparison"), json_text_);
+            write_json_table(both.tables[0], json_.new_line(1).name("comparison"), json_text_, 1,
+                             sink_);
         } else if (is(Reading::Format::csv)) {
             for (const std::string& note : notes)
                 output_.warn(note);

@@ -217,9 +217,9 @@ void Reading::write_data(const Document& document, Output& output,
                          std::string_view separator) const {
     const Sink sink = [&](std::string_view text) { output.write(text); };
     if (format == Format::json)
-        write_json(document, sink);
+        write_json(document, session.read.jobs, sink);
     else
-        write_csv(document, separator.empty() ? "," : separator, sink);
+        write_csv(document, separator.empty() ? "," : separator, session.read.jobs, sink);
 }
 
 Losses Reading::counted(Losses losses) const {

@@ -31,8 +31,9 @@ std::string address_text(uint64_t value, size_t least_digits) {
 }
 
 void BareAddress::write_text(char* out) const {
-    if (mode != 0)
-        out = std::ranges::copy(std::array{'[', mode, ']', ' '}, out).out;
+    const std::array<char, 4> letter = {'[', mode, ']', ' '};
+    std::memcpy(out, letter.data(), letter.size());
+    out += mode != 0 ? letter.size() : 0;
     *out++ = '0';
     *out++ = 'x';
     write_16_hex_digits(value, out);

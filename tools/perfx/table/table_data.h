@@ -4,7 +4,7 @@
 
 #include "table/csv.h"
 #include "table/json.h"
-#include "table/table.h"
+#include "table/row_printer.h"
 
 namespace perfx {
 
@@ -57,6 +57,13 @@ private:
     CsvWriter& out_;
     EncodedValues values_;
 };
+
+// For tables of any size: the fields of whole rows, with reals of four decimals. Each has a
+// separator before it, but for the first of JSON, which has `opening`. The CSV fields refer to
+// `csv`.
+std::vector<RowPrinter::Field> csv_fields(const Table& table, const CsvWriter& csv,
+                                          std::string_view separator);
+std::vector<RowPrinter::Field> json_fields(const Table& table, std::string_view opening);
 
 // Adds the names to the line, and ends it.
 void write_csv_heading(const std::vector<std::string>& names, CsvWriter& out);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "output/export/document_data.h"
 
+#include "base/stages.h"
 #include "table/table_data.h"
 
 namespace perfx {
@@ -28,45 +29,56 @@ void write_chains(const Table& table, size_t row, JsonWriter& json) {
 
 }  // namespace
 
-void write_csv(const Document& document, std::string_view separator, const Sink& sink) {
+void write_csv(const Document& document, std::string_view separator, unsigned jobs,
+               const Sink& sink) {
+    begin_stage("write");
     BufferedText out(sink);
     CsvWriter csv(out, separator);
     write_csv_heading(document.column_names, csv.text("event"));
-    for (const Table& table : document.tables) {
-        CsvRows rows(table, Reals::four_decimals, csv);
-        const std::string event = csv.encode(table.event);
-        table.for_each_row([&](const RowBlock& block, size_t row) {
-            csv.encoded(event);
-            rows.write(block, row);
-            out.flush_if_full();
-        });
-    }
     out.flush();
+    for (const Table& table : document.tables) {
+        std::vector<RowPrinter::Field> fields = csv_fields(table, csv, separator);
+        std::string ending = "\n";
+        (fields.empty() ? ending : fields[0].before).insert(0, csv.encode(table.event));
+        RowPrinter(table, std::move(fields), ending).write(jobs, sink);
+    }
 }
 
-void write_json(const Document& document, const Sink& sink) {
+void write_json(const Document& document, unsigned jobs, const Sink& sink) {
+    begin_stage("write");
     BufferedText out(sink);
     JsonWriter json(out);
     json.open_object().name("tables").open_array();
     for (const Table& table : document.tables)
-        write_json_table(table, json, out);
+        write_json_table(table, json, out, jobs, sink);
     write_json_ending(document, json.close(), out);
 }
 
-void write_json_table(const Table& table, JsonWriter& json, BufferedText& out) {
+void write_json_table(const Table& table, JsonWriter& json, BufferedText& out, unsigned jobs,
+                      const Sink& sink) {
     json.new_line(2).open_object().name("event").value(table.event);
     for (const auto& [name, total] : table.totals)
         json.name(name).value(total);
     json.members(table.summary).name("rows").open_array();
-    JsonRows rows(table, Reals::four_decimals, json);
-    table.for_each_row([&](const RowBlock& block, size_t row) {
-        json.new_line(3).open_object();
-        rows.write(block, row);
-        if (table.call_graphs)
-            write_chains(table, row, json);
-        json.close();
-        out.flush_if_full();
-    });
+    out.flush();
+
+    // Every row is made with a comma before it, and the first one's is dropped.
+    const RowPrinter printer(table, json_fields(table, ",\n   {"), table.call_graphs ? ", " : "}");
+    const RowPrinter::Append with_chains = [&](size_t first, size_t end,
+                                               RowPrinter::Scratch& scratch, LineBuffer& lines) {
+        std::string text;
+        for (size_t row = first; row < end; row++) {
+            printer.append(row, row + 1, scratch, lines);
+            text.clear();
+            JsonWriter chains(text);
+            write_chains(table, row, chains);
+            lines << text << '}';
+        }
+    };
+    size_t dropped = 1;
+    printer.write(
+        jobs, [&](std::string_view rows) { sink(rows.substr(std::exchange(dropped, 0))); },
+        table.call_graphs ? with_chains : nullptr);
     json.close().close();
 }
 

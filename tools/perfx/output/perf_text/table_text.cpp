@@ -12,6 +12,7 @@
 #include "output/perf_text/call_graph_text.h"
 #include "output/views/name_cells.h"
 #include "table/number_text.h"
+#include "table/row_printer.h"
 
 namespace perfx {
 namespace {
@@ -41,7 +42,6 @@ public:
     // `name_room` limits only a column that may be shortened.
     ColumnText(const Column& column, const TextStyle& style, size_t chosen_width, size_t name_room)
         : column_(column),
-          field_(column.field),
           style_(style),
           width_(std::max(column.least_width, column.heading.size())),
           may_shorten_(may_shorten(column, style, chosen_width)) {
@@ -54,7 +54,6 @@ public:
             cells_.push_back({texts_.size(), text.size(), width_of(text)});
             texts_ += text;
             width_ = std::max(width_, cells_.back().width);
-            longest_ = std::max(longest_, text.size());
         }
         width_ = std::max(width_, column.bare_width);
         for (const Number& number : column.extremes) {
@@ -75,54 +74,48 @@ public:
                                          : fmt::format("{:>{}}", column_.heading, width_);
     }
 
-    // The most bytes that write() can take.
-    size_t room() const { return width_ + std::max(longest_, longest_number); }
-
-    // What write() left there for the row before.
-    struct Last {
-        const Number* number = nullptr;
-        std::string text;
-        size_t padding = 0;
-    };
-
-    // Writes over spaces, and returns the end. `row` counts from the start of the block's `values`.
-    char* write(const ColumnValues* values, size_t row, bool is_last, Last& last, char* out) const {
-        const auto put = [&](std::string_view text, size_t padding) {
-            std::memcpy(out, text.data(), text.size());
-            return out + text.size() + (is_last ? 0 : padding);
-        };
-        if (column_.kind == Kind::key) {
-            const ColumnValues& own = values[field_];
-            if (const BareAddress* address = own.bare_at(row)) {
-                if (style_.separator.empty() && address->text_size() <= width_) [[likely]] {
-                    address->write_text(out);
-                    return out + (is_last ? address->text_size() : width_);
-                }
-                const std::string text = safe(address->cell().text, width_);
-                return put(text, width_ - text.size());
-            }
-            const CellText& cell = cells_[own.cells[row]];
-            return put({texts_.data() + cell.start, cell.size},
-                       width_ - std::min(width_, cell.width));
-        }
-
-        // The many rows at the end of a table mostly have the same figures.
-        const Number& number = values[field_].numbers[row];
-        if (last.number == nullptr || *last.number != number) {
-            last = {&number, number_text(column_.kind, number)};
-            last.padding = width_ - std::min(width_, last.text.size());
-            if (const auto* percent = std::get_if<double>(&number);
-                percent != nullptr && column_.kind == Kind::percent && style_.color)
-                last.text = colored(last.text, *percent);
-        }
-        const bool to_left = !style_.separator.empty();
-        out += to_left ? 0 : last.padding;
-        return put(last.text, to_left ? last.padding : 0);
+    // The field refers to this object.
+    RowPrinter::Field field(bool is_first, bool is_last) const {
+        // The usual separator is spaces, so it can be a part of the padding before it.
+        const size_t gap = style_.separator.empty() ? separator_of(style_).size() : 0;
+        const auto padding = [=](size_t own) { return is_last ? 0 : own + gap; };
+        return {&column_, is_first ? std::string(gap, ' ') : std::string(style_.separator),
+                [=, this](size_t index, std::string& text) {
+                    const CellText& cell = cells_[index];
+                    text.append(texts_, cell.start, cell.size);
+                    return padding(width_ - std::min(width_, cell.width));
+                },
+                [=, this](const Number& number, std::string& text) {
+                    return padding(write(number, text));
+                },
+                RowPrinter::for_each_bare([=, this](const BareAddress& address, char* text) {
+                    const size_t size = write(address, text);
+                    return RowPrinter::BareText{static_cast<uint32_t>(size),
+                                                static_cast<uint32_t>(padding(width_ - size))};
+                })};
     }
 
 private:
-    // In colour, as a percentage of the largest count.
-    static constexpr size_t longest_number = 64;
+    // Returns the padding that must follow.
+    size_t write(const Number& number, std::string& out) const {
+        std::string text = number_text(column_.kind, number);
+        const size_t padding = width_ - std::min(width_, text.size());
+        if (const auto* percent = std::get_if<double>(&number);
+            percent != nullptr && column_.kind == Kind::percent && style_.color)
+            text = colored(text, *percent);
+        const bool to_left = !style_.separator.empty();
+        out.append(to_left ? 0 : padding, ' ') += text;
+        return to_left ? padding : 0;
+    }
+
+    // Returns the size of the text.
+    size_t write(const BareAddress& address, char* out) const {
+        if (is_bare_plain_ && address.text_size() <= width_) [[likely]] {
+            address.write_text(out);
+            return address.text_size();
+        }
+        return safe(address.cell().text, width_).copy(out, RowPrinter::longest_bare);
+    }
 
     struct CellText {
         // In `texts_`.
@@ -147,11 +140,15 @@ private:
     }
 
     const Column& column_;
-    size_t field_;
     const TextStyle& style_;
     size_t width_;
     bool may_shorten_;
-    size_t longest_ = 0;
+    // No bare address can have the separator in it, as those have only these characters.
+    bool is_bare_plain_ =
+        style_.separator.empty() || std::ranges::any_of(style_.separator, [](char c) {
+            return std::isalnum(static_cast<unsigned char>(c)) == 0 &&
+                   std::string_view("[.?] ").find(c) == std::string_view::npos;
+        });
     std::vector<CellText> cells_;
     std::string texts_;
 };
@@ -187,62 +184,16 @@ std::vector<ColumnText> fitted_columns(const Table& table, const TextStyle& styl
     return columns_of(table, style, name_room);
 }
 
-void append_rows(const Table& table, const std::vector<ColumnText>& columns, const TextStyle& style,
-                 size_t first, size_t end, RowBlock& block, LineBuffer& out) {
-    table.read(first, end, block);
-    const ColumnValues* const values = block.fields.data();
-    const size_t count = end - first;
-    // The usual one is spaces, which are there already.
-    const std::string_view separator = separator_of(style), written = style.separator;
-    size_t room = 1, usual = 1;
-    for (const ColumnText& column : columns) {
-        room += column.room() + separator.size();
-        usual += column.width() + separator.size();
-    }
-    std::vector<ColumnText::Last> lasts(columns.size());
-    for (size_t row = 0; row < count;) {
-        // One row of any length, and as many more as then fit.
-        const size_t size = room + (count - row - 1) * usual;
-        char* at = out.blank(size);
-        for (const char* const last_start = at + (size - room); row < count && at <= last_start;
-             row++) {
-            for (size_t i = 0; i < columns.size(); i++) {
-                if (written.empty())
-                    at += separator.size();
-                else if (i > 0)
-                    at = std::ranges::copy(written, at).out;
-                at = columns[i].write(values, row, i + 1 == columns.size(), lasts[i], at);
-            }
-            *at++ = '\n';
-        }
-        out.end_at(at);
-    }
+RowPrinter printer_of(const Table& table, const std::vector<ColumnText>& columns) {
+    std::vector<RowPrinter::Field> all;
+    all.reserve(columns.size());
+    for (size_t i = 0; i < columns.size(); i++)
+        all.push_back(columns[i].field(i == 0, i + 1 == columns.size()));
+    return {table, std::move(all), "\n"};
 }
 
-void write_rows(const Table& table, const std::vector<ColumnText>& columns, const TextStyle& style,
-                const Sink& sink) {
-    const size_t count = table.row_count;
-    constexpr size_t batch_bytes = size_t{1} << 17;
-    size_t width = 1;
-    for (const ColumnText& column : columns)
-        width += column.width();
-    const size_t batch = batch_bytes / width + 1;
-    // No more than this many are ever written and not yet passed on.
-    std::vector<LineBuffer> texts(2 * size_t{style.jobs});
-    std::vector<RowBlock> blocks(style.jobs);
-    parallel_in_order((count + batch - 1) / batch, style.jobs,
-                      [&](size_t i, unsigned worker) {
-                          LineBuffer text = std::move(texts[i % texts.size()]);
-                          text.clear();
-                          append_rows(table, columns, style, i * batch,
-                                      std::min(count, (i + 1) * batch), blocks[worker], text);
-                          texts[i % texts.size()] = std::move(text);
-                      },
-                      [&](size_t i) { sink(texts[i % texts.size()].view()); });
-}
-
-void write_rows_with_graphs(const Table& table, const std::vector<ColumnText>& columns,
-                            const TextStyle& style, const Sink& sink) {
+void write_rows_with_graphs(const Table& table, const RowPrinter& printer, const TextStyle& style,
+                            const Sink& sink) {
     // The first rows have by far the largest graphs, so the batches start small.
     constexpr size_t growth = 16, most_rows = 64;
     std::vector<size_t> starts;
@@ -260,10 +211,10 @@ void write_rows_with_graphs(const Table& table, const std::vector<ColumnText>& c
             std::string& text = texts[i % texts.size()];
             text.clear();
             LineBuffer line;
-            RowBlock block;
+            RowPrinter::Scratch scratch;
             for (size_t row = starts[i]; row < starts[i + 1]; row++) {
                 line.clear();
-                append_rows(table, columns, style, row, row + 1, block, line);
+                printer.append(row, row + 1, scratch, line);
                 text += line.view();
                 graph.append(row, text);
             }
@@ -290,10 +241,11 @@ void write_text(const Table& table, const TextStyle& style, const Sink& sink) {
     }
 
     out.flush();
+    const RowPrinter printer = printer_of(table, columns);
     if (table.call_graphs)
-        write_rows_with_graphs(table, columns, style, sink);
+        write_rows_with_graphs(table, printer, style, sink);
     else
-        write_rows(table, columns, style, sink);
+        printer.write(style.jobs, sink);
     out += "\n\n";
     out.flush();
 }

@@ -47,12 +47,25 @@ public:
         for (size_t i = 0; i < figures_.size(); i++) {
             std::vector<Number>& numbers = block.fields[key_count_ + i].numbers;
             numbers.resize(sums.size());
-            for (size_t row = 0; row < sums.size(); row++)
-                numbers[row] = figure_in(figures_[i], sums[row], whole_);
+            fill(figures_[i], sums, numbers.data());
         }
     }
 
 private:
+    // The many rows at the end of a table mostly have the same sums, so each run is worked out
+    // once.
+    void fill(const Figure figure, std::span<const Sums> rows, Number* out) const {
+        const bool is_of_one_sum =
+            figure.kind == Figure::Kind::total || figure.kind == Figure::Kind::share;
+        for (const Sums *row = rows.data(), *end = row + rows.size(); row < end;) {
+            const Number number = figure_in(figure, *row, whole_);
+            const uint64_t sum = (*row)[figure.sum];
+            do {
+                *out++ = number;
+            } while (++row < end && is_of_one_sum && (*row)[figure.sum] == sum);
+        }
+    }
+
     const std::shared_ptr<const ProfileRows> rows_;
     const uint64_t whole_;
     const size_t key_count_;
