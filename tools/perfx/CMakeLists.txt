@@ -92,7 +92,8 @@ add_module(analysis/session
   USES base isa model perfdata spe symbols symbols/types unwind accesses analysis/allocations
   LINKS ${TRACEEVENT_LIBRARY})
 add_module(analysis/types USES ${below_analysis} analysis/session)
-add_module(analysis/query USES ${below_analysis} analysis/session analysis/types)
+add_module(analysis/spill USES base perfdata)
+add_module(analysis/query USES ${below_analysis} analysis/session analysis/types analysis/spill)
 add_module(analysis/memory USES ${below_analysis} analysis/session analysis/query)
 add_module(analysis/c2c
   USES ${below_analysis} analysis/session analysis/types analysis/query analysis/memory)

@@ -57,10 +57,6 @@ struct ColumnValues {
     const BareAddress* bare_at(size_t i) const {
         return (cells[i] & bare_flag) != 0 ? &bare[cells[i] ^ bare_flag] : nullptr;
     }
-    void set_bare(size_t i, BareAddress address) {
-        cells[i] = bare_flag | static_cast<uint32_t>(bare.size());
-        bare.push_back(address);
-    }
 };
 
 // The rows from `first` up to `end`. Its methods take a row's number in the whole table.

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/query/counts.h"
 
+#include "analysis/query/address_counts.h"
 #include "analysis/query/common_names.h"
 #include "analysis/query/inlined_frames.h"
 #include "analysis/session/tracepoints.h"
@@ -77,7 +78,8 @@ class CountingWorker final : TextNumbers {
 public:
     static constexpr Feed feed = Feed::event_sets;
 
-    CountingWorker(const Session& session, const Query& query, bool split, SharedNumbers& shared)
+    CountingWorker(const Session& session, const Query& query, AddressCounts* by_address,
+                   SharedNumbers& shared)
         : session_(session),
           query_(query),
           keys_(query.keys()),
@@ -89,7 +91,6 @@ public:
           with_data_(query.any_key_is(SortKey::of_data)),
           with_variables_(query.any_key_is(SortKey::of_variable)),
           with_physical_(query.any_key_is(SortKey::physical)),
-          is_split_(split),
           picks_frames_(query.callers_have_rows()),
           with_frames_(query.call_graph || picks_frames_),
           exact_frames_(query.has_exact_frames()),
@@ -108,18 +109,14 @@ public:
           totals_(session.recording().events.all().size()),
           first_traced_(session.spe() ? session.spe()->first_event() : 0),
           traced_totals_(session.spe() ? size_t{1} << (totals_.size() - first_traced_) : 0),
-          group_words_(1 + keys_.size() * max_key_words),
           pending_(batch_words + 2 + keys_.size() * max_key_words + sum::count +
                    (with_frames_ ? max_record_size / 4 : 0)) {
         if (query.by_weight) {
             for (const bool is_weighted : session.weighted_events())
                 least_weights_.push_back(is_weighted ? 0 : 1);
         }
-        for (const SortKey* key : keys_)
-            (key->bare != nullptr        ? address_keys_
-             : key->is(SortKey::of_code) ? code_keys_
-                                         : rest_keys_)
-                .push_back(key);
+        if (by_address != nullptr)
+            by_address_ = std::make_unique<AddressCounts::Writer>(*by_address);
         for (size_t i = first_traced_; i < query.leaves_out_event.size() && session.spe(); i++)
             traced_left_out_ |= query.leaves_out_event[i] ? 1U << (i - first_traced_) : 0;
     }
@@ -139,10 +136,8 @@ public:
 
     void add_to(SampleCounts& counts) {
         flush();
-        if (is_split_) {
-            table_.close();
-            counts.parts.push_back(
-                {std::move(table_), std::move(code_groups_), std::move(rest_groups_)});
+        if (by_address_) {
+            by_address_->finish();
         } else if (counts.table.size() == 0) {
             counts.table = std::move(table_);
         } else {
@@ -171,16 +166,6 @@ private:
             out += key->word_count;
         }
         return out;
-    }
-
-    [[gnu::noinline]] uint64_t* write_split(const Point& point, EventChoice events, uint64_t* out) {
-        uint64_t* const words = group_words_.data();
-        const uint32_t code = code_groups_[{words, write_words(code_keys_, point, words)}].number;
-        words[0] = events.word;
-        const uint32_t rest =
-            rest_groups_[{words, write_words(rest_keys_, point, words + 1)}].number;
-        *out = SplitCounts::groups_word(code, rest);
-        return write_words(address_keys_, point, out + 1);
     }
 
     void count(const Sample& sample, EventChoice events, EventTotals& totals) {
@@ -218,12 +203,14 @@ private:
         uint64_t* const entry = pending_.data() + pending_size_;
         uint64_t* end = entry + 1;
         *end = events.word | (is_picked ? 0 : only_callers_flag);
-        end = is_split_ ? write_split(point, events, end) : write_words(keys_, point, end + 1);
+        end = by_address_ ? end : write_words(keys_, point, end + 1);
         if (with_frames_ && !add_frames(sample, end) && !is_picked)
             return;
         totals.picked_samples++;
         totals.picked_period += period;
         totals.unresolved_samples += with_symbols_ && code.symbol == nullptr ? 1 : 0;
+        if (by_address_)
+            return by_address_->add(point, events, period);
 
         entry[0] = static_cast<uint64_t>(end - entry - 1);
         end[sum::samples] = 1;
@@ -358,7 +345,7 @@ private:
     const Query& query_;
     const std::vector<const SortKey*> keys_;
     const size_t sum_count_;
-    const bool with_symbols_, with_code_, with_data_, with_variables_, with_physical_, is_split_,
+    const bool with_symbols_, with_code_, with_data_, with_variables_, with_physical_,
         picks_frames_, with_frames_, exact_frames_, expands_frames_, has_chains_, raw_frames_,
         leaves_some_out_, compares_;
     const CommonNames* const common_names_;
@@ -377,9 +364,7 @@ private:
     std::vector<EventTotals> traced_totals_;
     unsigned traced_left_out_ = 0;
     uint64_t unresolved_addresses_ = 0;
-    std::vector<const SortKey*> code_keys_, rest_keys_, address_keys_;
-    KeyNumbers code_groups_, rest_groups_;
-    std::vector<uint64_t> group_words_;
+    std::unique_ptr<AddressCounts::Writer> by_address_;
     KeyTable frames_{2};
     std::unordered_map<std::string, uint64_t> texts_;
 
@@ -393,14 +378,15 @@ private:
 
 }  // namespace
 
-Pending<SampleCounts> count_samples(Pass& pass, const Query& query, bool split) {
+Pending<SampleCounts> count_samples(Pass& pass, const Query& query,
+                                    const std::shared_ptr<AddressCounts>& by_address) {
     // The workers refer to these two, which live as long as the functions below.
     const auto own_query = std::make_shared<const Query>(query);
     const auto shared = std::make_shared<SharedNumbers>();
     const Session& session = pass.session();
     const auto workers = pass.add<CountingWorker>(
         [=, &session] {
-            return std::make_unique<CountingWorker>(session, *own_query, split, *shared);
+            return std::make_unique<CountingWorker>(session, *own_query, by_address.get(), *shared);
         },
         needs_accesses(query));
 

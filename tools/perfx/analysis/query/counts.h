@@ -71,25 +71,6 @@ struct EventChoice {
 // In an EventChoice: the sample counts only toward its callers.
 inline constexpr uint64_t only_callers_flag = uint64_t{1} << 32;
 
-// One thread's counts by data address. The other keys take few values, so they go in two groups,
-// and an entry has only the groups' numbers.
-struct SplitCounts {
-    static constexpr size_t first_address_word = 1;
-
-    static uint64_t groups_word(uint32_t code, uint32_t rest) {
-        return uint64_t{code} << 32 | rest;
-    }
-    static uint32_t code_group(uint64_t word) { return static_cast<uint32_t>(word >> 32); }
-    static uint32_t rest_group(uint64_t word) { return static_cast<uint32_t>(word); }
-
-    // A key is that word, and the words of each address key.
-    KeyTable table;
-    // The words of the keys that are `of_code`.
-    KeyNumbers code_groups;
-    // An EventChoice, and the words of the remaining keys.
-    KeyNumbers rest_groups;
-};
-
 struct SampleCounts {
     // A key is an EventChoice, each sort key's words, and then the numbers of the call
     // chain's frames, innermost first. A value is the first `sum_count` of a row's sums.
@@ -105,11 +86,12 @@ struct SampleCounts {
     Losses losses;
     // The samples that Selection::only_accesses left out.
     uint64_t non_accesses = 0;
-    // Each thread's counts, which replace `table` if a split was asked for.
-    std::vector<SplitCounts> parts = {};
 };
 
-// With `split`, the result is for fill_address_rows().
-Pending<SampleCounts> count_samples(Pass& pass, const Query& query, bool split = false);
+class AddressCounts;
+
+// With `by_address`, the samples go there, and the result's table stays empty.
+Pending<SampleCounts> count_samples(Pass& pass, const Query& query,
+                                    const std::shared_ptr<AddressCounts>& by_address = nullptr);
 
 }  // namespace perfx

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/query/profile.h"
 
+#include "analysis/query/address_counts.h"
 #include "analysis/query/address_rows.h"
 #include "analysis/query/key_rows.h"
 #include "analysis/session/event_labels.h"
@@ -19,7 +20,7 @@ void set_squares(const SampleCounts& counts, Profile& profile) {
 }
 
 Profile profile_from(SampleCounts counts, const Session& session, const Query& query,
-                     bool by_address) {
+                     AddressCounts* by_address) {
     begin_stage("rows");
     const Recording& recording = session.recording();
     Profile profile;
@@ -39,7 +40,10 @@ Profile profile_from(SampleCounts counts, const Session& session, const Query& q
     }
     if (query.key_options.comparable)
         set_squares(counts, profile);
-    (by_address ? fill_address_rows : fill_key_rows)(session, query, counts, events);
+    if (by_address != nullptr)
+        fill_address_rows(*by_address, query, counts, events);
+    else
+        fill_key_rows(session, query, counts, events);
     return profile;
 }
 
@@ -47,12 +51,14 @@ Profile profile_from(SampleCounts counts, const Session& session, const Query& q
 
 Pending<Profile> make_profile(Pass& pass, const Query& query) {
     const Session& session = pass.session();
-    // Address rows take a walk over all the rows for each event.
+    // Address rows keep a few bytes for each pair of an event and a cell.
     constexpr size_t most_events = 256;
-    const bool by_address =
-        suits_address_rows(query) && session.recording().events.all().size() <= most_events;
+    auto by_address =
+        suits_address_rows(query) && session.recording().events.all().size() <= most_events
+            ? std::make_shared<AddressCounts>(session, query)
+            : nullptr;
     return [counts = count_samples(pass, query, by_address), &session, query, by_address] {
-        return profile_from(counts(), session, query, by_address);
+        return profile_from(counts(), session, query, by_address.get());
     };
 }
 
