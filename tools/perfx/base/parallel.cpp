@@ -70,14 +70,15 @@ void parallel_in_order(size_t count, unsigned jobs, const ParallelWork& produce,
                        const std::function<void(size_t index)>& consume) {
     const size_t ahead = 2 * size_t{jobs};
     std::mutex mutex;
-    std::condition_variable moved;
+    // One for each index that can be waiting, so that a step wakes one thread and not all.
+    std::vector<std::condition_variable> moved(ahead);
     std::vector<bool> ready(count);
     size_t consumed = 0;
     bool failed = false;
 
     const auto step = [&](size_t index, unsigned worker) {
         std::unique_lock lock(mutex);
-        moved.wait(lock, [&] { return failed || index < consumed + ahead; });
+        moved[index % ahead].wait(lock, [&] { return failed || index < consumed + ahead; });
         if (failed)
             return;
         lock.unlock();
@@ -92,8 +93,7 @@ void parallel_in_order(size_t count, unsigned jobs, const ParallelWork& produce,
                 consume(index);
             }
             lock.lock();
-            consumed++;
-            moved.notify_all();
+            moved[consumed++ % ahead].notify_all();
         }
     };
     parallel_for(count, jobs, [&](size_t index, unsigned worker) {
@@ -102,7 +102,8 @@ void parallel_in_order(size_t count, unsigned jobs, const ParallelWork& produce,
         } catch (...) {
             const std::lock_guard lock(mutex);
             failed = true;
-            moved.notify_all();
+            for (std::condition_variable& each : moved)
+                each.notify_all();
             throw;
         }
     });

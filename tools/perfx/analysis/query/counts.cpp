@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/query/counts.h"
 
+#include "analysis/query/address_counts.h"
 #include "analysis/query/code_batch.h"
 #include "analysis/query/common_names.h"
 #include "analysis/query/inlined_frames.h"
@@ -50,7 +51,8 @@ class CountingWorker final : TextNumbers {
 public:
     static constexpr Feed feed = Feed::event_sets;
 
-    CountingWorker(const Session& session, const Query& query, bool split, SharedCounts& shared)
+    CountingWorker(const Session& session, const Query& query, AddressCounts* by_address,
+                   SharedCounts& shared)
         : session_(session),
           query_(query),
           keys_(query.keys()),
@@ -62,7 +64,6 @@ public:
           with_data_(query.any_key_is(SortKey::of_data)),
           with_variables_(query.any_key_is(SortKey::of_variable)),
           with_physical_(query.any_key_is(SortKey::physical)),
-          is_split_(split),
           picks_frames_(query.callers_have_rows()),
           with_frames_(query.call_graph || picks_frames_),
           exact_frames_(query.has_exact_frames()),
@@ -83,17 +84,13 @@ public:
           totals_(session.recording().events.all().size()),
           first_traced_(session.spe() ? session.spe()->first_event() : 0),
           traced_totals_(session.spe() ? size_t{1} << (totals_.size() - first_traced_) : 0),
-          group_words_(1 + keys_.size() * max_key_words),
           pending_(batch_words + 3 + keys_.size() * max_key_words + sum::count) {
         if (query.by_weight) {
             for (const bool is_weighted : session.weighted_events())
                 least_weights_.push_back(is_weighted ? 0 : 1);
         }
-        for (const SortKey* key : keys_)
-            (key->bare != nullptr        ? address_keys_
-             : key->is(SortKey::of_code) ? code_keys_
-                                         : rest_keys_)
-                .push_back(key);
+        if (by_address != nullptr)
+            by_address_ = std::make_unique<AddressCounts::Writer>(*by_address);
         for (size_t i = first_traced_; i < query.leaves_out_event.size() && session.spe(); i++)
             traced_left_out_ |= query.leaves_out_event[i] ? 1U << (i - first_traced_) : 0;
     }
@@ -114,8 +111,7 @@ public:
     // Any thread may call this, once the pass is over.
     void finish(SampleCounts& counts) {
         flush();
-        if (!is_split_)
-            shared_.table.absorb(table_);
+        shared_.table.absorb(table_);
         for (const NewFrame& frame : new_frames_)
             counts.frames[frame.number] = frame.location;
         for (auto& [number, text] : new_texts_)
@@ -125,11 +121,8 @@ public:
     void add_to(SampleCounts& counts) {
         for (const NewFrame& frame : new_frames_)
             counts.frame_is_picked[frame.number] = frame.is_picked;
-        if (is_split_) {
-            table_.close();
-            counts.parts.push_back(
-                {std::move(table_), std::move(code_groups_), std::move(rest_groups_)});
-        }
+        if (by_address_)
+            by_address_->finish();
         counts.losses.add(Loss::unresolved_physical_addresses, unresolved_addresses_);
         counts.losses.add_all(resolver_.losses());
         counts.non_accesses += filter_.non_accesses();
@@ -153,16 +146,6 @@ private:
             out += key->word_count;
         }
         return out;
-    }
-
-    [[gnu::noinline]] uint64_t* write_split(const Point& point, EventChoice events, uint64_t* out) {
-        uint64_t* const words = group_words_.data();
-        const uint32_t code = code_groups_[{words, write_words(code_keys_, point, words)}].number;
-        words[0] = events.word;
-        const uint32_t rest =
-            rest_groups_[{words, write_words(rest_keys_, point, words + 1)}].number;
-        *out = SplitCounts::groups_word(code, rest);
-        return write_words(address_keys_, point, out + 1);
     }
 
     void count(const Sample& sample, EventChoice events, EventTotals& totals) {
@@ -202,12 +185,14 @@ private:
         uint64_t* const entry = pending_.data() + pending_size_;
         uint64_t* end = entry + 1;
         *end = events.word | (is_picked ? 0 : only_callers_flag);
-        end = is_split_ ? write_split(point, events, end) : write_words(keys_, point, end + 1);
+        end = by_address_ ? end : write_words(keys_, point, end + 1);
         if (with_frames_ && !add_frames(sample, end) && !is_picked)
             return;
         totals.picked_samples++;
         totals.picked_period += period;
         totals.unresolved_samples += with_symbols_ && code.symbol == nullptr ? 1 : 0;
+        if (by_address_)
+            return by_address_->add(point, events, period);
 
         entry[0] = static_cast<uint64_t>(end - entry - 1);
         end[sum::samples] = 1;
@@ -229,7 +214,8 @@ private:
     // The commonest report has no filter, frames or data, and its symbols can wait for the batch.
     void count_plainly(const Sample& sample, EventChoice events, EventTotals& totals) {
         const Thread& thread = resolver_.enter(sample);
-        const Location& code = *new (&code_batch_.next_code()) Location(resolver_.code(sample.ip, sample.cpu_mode()));
+        const Location& code =
+            *new (&code_batch_.next_code()) Location(resolver_.code(sample.ip, sample.cpu_mode()));
         uint64_t* const entry = pending_.data() + pending_size_;
         uint64_t* const sums =
             code_batch_.add({query_.key_options, sample, thread, code, data_, &topology_, this},
@@ -256,8 +242,7 @@ private:
     [[gnu::noinline]] void flush() {
         code_batch_.finish();
         table_.add_all({pending_.data(), std::exchange(pending_size_, 0)});
-        if (!is_split_)
-            shared_.table.absorb_if_full(table_);
+        shared_.table.absorb_if_full(table_);
     }
 
     // Appends the number of the sample's stack. Returns whether the selection picks any frame.
@@ -383,7 +368,7 @@ private:
     const Query& query_;
     const std::vector<const SortKey*> keys_;
     const size_t sum_count_;
-    const bool with_symbols_, with_code_, with_data_, with_variables_, with_physical_, is_split_,
+    const bool with_symbols_, with_code_, with_data_, with_variables_, with_physical_,
         picks_frames_, with_frames_, exact_frames_, expands_frames_, has_chains_, raw_frames_,
         leaves_some_out_, compares_;
     const CommonNames* const common_names_;
@@ -404,9 +389,7 @@ private:
     std::vector<EventTotals> traced_totals_;
     unsigned traced_left_out_ = 0;
     uint64_t unresolved_addresses_ = 0;
-    std::vector<const SortKey*> code_keys_, rest_keys_, address_keys_;
-    KeyNumbers code_groups_, rest_groups_;
-    std::vector<uint64_t> group_words_;
+    std::unique_ptr<AddressCounts::Writer> by_address_;
     KeyTable frames_{2};
     std::unordered_map<std::string, uint64_t> texts_;
 
@@ -431,7 +414,8 @@ private:
 
 }  // namespace
 
-Pending<SampleCounts> count_samples(Pass& pass, const Query& query, bool split) {
+Pending<SampleCounts> count_samples(Pass& pass, const Query& query,
+                                    const std::shared_ptr<AddressCounts>& by_address) {
     // The workers refer to these two, which live as long as the functions below.
     const auto own_query = std::make_shared<const Query>(query);
     const Session& session = pass.session();
@@ -439,7 +423,7 @@ Pending<SampleCounts> count_samples(Pass& pass, const Query& query, bool split) 
     const auto shared = std::make_shared<SharedCounts>(session, sums_needed(query), jobs);
     const auto workers = pass.add<CountingWorker>(
         [=, &session] {
-            return std::make_unique<CountingWorker>(session, *own_query, split, *shared);
+            return std::make_unique<CountingWorker>(session, *own_query, by_address.get(), *shared);
         },
         needs_accesses(query));
 

@@ -46,7 +46,7 @@ def test_no_two_headers_define_one_name():
     """The linker would silently keep one copy of their inline functions."""
     names = collections.Counter(
         ("perfx::isa" in path.read_text(), name) for path in SOURCES if path.suffix == ".h"
-        for name in re.findall(r"(?m)^(?:struct|class) (\w+)[^;\n]*\{", path.read_text()))
+        for name in re.findall(r"(?m)^(?:struct|class) (\w+)(?: final)?(?: : [^;\n]*)? \{", path.read_text()))
     assert not [name for (_, name), count in names.items() if count > 1]
 
 
