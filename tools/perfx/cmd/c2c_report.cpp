@@ -3,6 +3,7 @@
 
 #include "analysis/c2c/c2c_baseline.h"
 #include "analysis/c2c/c2c_notes.h"
+#include "base/stages.h"
 #include "base/text.h"
 #include "cmd/c2c_options.h"
 #include "cmd/commands.h"
@@ -37,17 +38,17 @@ void check_fields(const Recording& recording) {
 struct Survey {
     // This runs the pass, with any consumers that it has already.
     Survey(Pass& pass, const ContentionOptions& options, const Selection& selection,
-           bool is_baseline)
+           double percent_limit, bool is_baseline)
         : session(pass.session()),
           namer(session, options.types, is_baseline),
-          finder(
-              ContentionFinder::count(pass, selection, options.line_size(session.recording()))()) {}
+          finder(ContentionFinder::count(pass, selection, options.line_size(session.recording()),
+                                         {options.measure, percent_limit})()) {}
 
     const HitMeasure* suitable_measure() const { return finder.totals().suitable_measure(); }
 
     const Session& session;
     DataNamer namer;
-    const ContentionFinder finder;
+    ContentionFinder finder;
 };
 
 class ContentionRun {
@@ -121,12 +122,12 @@ private:
         Pass pass(session);
         if (is(Reading::Format::html))
             start_page(pass);
-        Survey survey(pass, options_, reading_.selection, false);
         const ContentionStyle& style = options_.style;
         constexpr double no_line_reaches = 101;
-        const ContentionReport report =
-            report_on(survey, measure_for(survey, survey),
-                      style.only_summary ? no_line_reaches : options_.percent_limit);
+        const double limit = style.only_summary ? no_line_reaches : options_.percent_limit;
+        Survey survey(pass, options_, reading_.selection, limit, false);
+        const ContentionReport report = report_on(survey, measure_for(survey, survey), limit);
+        begin_stage("write");
         Document ending;
         ending.losses = reading_.counted(report.totals.losses);
         reading_.warn_of(ending.losses, output_);
@@ -188,8 +189,8 @@ private:
         Pass pass(session), earlier_pass(earlier);
         if (is(Reading::Format::html))
             start_page(pass);
-        Survey survey(pass, options_, view.selections[1], false);
-        Survey baseline(earlier_pass, options_, view.selections[0], true);
+        Survey survey(pass, options_, view.selections[1], 0, false);
+        Survey baseline(earlier_pass, options_, view.selections[0], 0, true);
         for (const Error& failure : baseline.namer.failures())
             output_.warn(fmt::format("in the baseline: {}", failure.what()), failure.hint());
         // Data under the limit in one run may be over it in the other.
@@ -246,7 +247,7 @@ private:
     // JSON has the current recording's lines as they are without a baseline, with nothing left out.
     void write_own_lines(const Session& session, const HitMeasure& measure) {
         Pass pass(session);
-        Survey whole(pass, options_, reading_.selection, false);
+        Survey whole(pass, options_, reading_.selection, options_.percent_limit, false);
         write_contention_json(report_on(whole, measure, options_.percent_limit),
                               options_.style.with_source, json_, json_text_);
     }

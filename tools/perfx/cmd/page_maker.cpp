@@ -214,7 +214,7 @@ Pending<Views> PageMaker::usual_contention_views() {
             lacking("data addresses with their sources", "record with `perfx c2c record`"));
     const uint64_t line_size = cache_line_size(session_.recording().features);
     return [this, line_size, pending = ContentionFinder::count(pass_, selection_, line_size)] {
-        const ContentionFinder finder = pending();
+        ContentionFinder finder = pending();
         const HitMeasure* suitable = finder.totals().suitable_measure();
         const HitMeasure& measure =
             suitable != nullptr ? *suitable : usual_measure(session_.recording());

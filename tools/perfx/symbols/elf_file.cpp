@@ -21,6 +21,11 @@ void start_libelf() {
     [[maybe_unused]] static const unsigned version = elf_version(EV_CURRENT);
 }
 
+// libelf writes to an image only to unpack a section, which we never ask of it.
+Elf* open_image(Bytes image) {
+    return elf_memory(const_cast<char*>(text_of(image).data()), image.size());
+}
+
 std::optional<std::string> unpack_xz(Bytes packed) {
     lzma_stream stream = LZMA_STREAM_INIT;
     lzma_ret status = lzma_stream_decoder(&stream, largest_unpacked, 0);
@@ -68,15 +73,26 @@ std::shared_ptr<ElfFile> ElfFile::map(const RegularFile& file, std::string path,
     auto result = std::make_shared<ElfFile>();
     result->path_ = std::move(path);
     result->supplier_ = file.supplier;
-    result->elf_ = maybe_compressed && file.size <= largest_compressed
-                       ? dwelf_elf_begin(file.fd.get())
-                       : elf_begin(file.fd.get(), ELF_C_READ_MMAP, nullptr);
-    if (!result->elf_)
+    // The mapping is ours and not libelf's, so that it can outlive libelf's handle.
+    void* start = maybe_compressed
+                      ? MAP_FAILED
+                      : mmap(nullptr, file.size, PROT_READ, MAP_PRIVATE, file.fd.get(), 0);
+    if (start != MAP_FAILED) {
+        result->is_mapped_ = true;
+        result->image_ = {static_cast<const std::byte*>(start), file.size};
+        return result->read_headers(open_image(result->image_)) ? result : nullptr;
+    }
+    Elf* elf = maybe_compressed && file.size <= largest_compressed
+                   ? dwelf_elf_begin(file.fd.get())
+                   : elf_begin(file.fd.get(), ELF_C_READ_MMAP, nullptr);
+    if (elf == nullptr)
         return nullptr;
-    elf_cntl(result->elf_, ELF_C_FDDONE);
-    // With no descriptor, libelf has an image only if it could map the file.
-    result->is_mapped_ = !maybe_compressed && !result->image().empty();
-    return result->read_headers() ? result : nullptr;
+    elf_cntl(elf, ELF_C_FDDONE);
+    // With no descriptor, libelf has an image only if it could map or unpack the file.
+    size_t size = 0;
+    if (const char* image = elf_rawfile(elf, &size))
+        result->image_ = {reinterpret_cast<const std::byte*>(image), size};
+    return result->read_headers(elf) ? result : nullptr;
 }
 
 std::shared_ptr<ElfFile> ElfFile::from_memory(std::string image, std::string path) {
@@ -84,42 +100,65 @@ std::shared_ptr<ElfFile> ElfFile::from_memory(std::string image, std::string pat
     auto result = std::make_shared<ElfFile>();
     result->path_ = std::move(path);
     result->memory_ = std::move(image);
-    result->elf_ = elf_memory(result->memory_.data(), result->memory_.size());
-    return result->read_headers() ? result : nullptr;
+    result->image_ = bytes_of(result->memory_);
+    return result->read_headers(open_image(result->image_)) ? result : nullptr;
 }
 
 ElfFile::~ElfFile() {
-    elf_end(elf_);
+    tables_.elf.reset();
+    if (is_mapped_)
+        munmap(const_cast<std::byte*>(image_.data()), image_.size());
 }
 
-bool ElfFile::read_headers() {
-    if (elf_kind(elf_) != ELF_K_ELF || !gelf_getehdr(elf_, &header_))
-        return false;
+void ElfFile::suspend() const {
+    if (!is_mapped_)
+        return;
+    tables_ = Tables();
+    is_suspended_ = true;
+    madvise(const_cast<std::byte*>(image_.data()), image_.size(), MADV_DONTNEED);
+}
 
+const ElfFile::Tables& ElfFile::tables() const {
+    if (is_suspended_)
+        std::call_once(is_resumed_, [this] { read_tables(open_image(image_)); });
+    return tables_;
+}
+
+void ElfFile::read_tables(Elf* elf) const {
+    tables_.elf.reset(elf);
     for (int i = 0; i < header_.e_phnum; i++) {
         GElf_Phdr segment;
-        if (!gelf_getphdr(elf_, i, &segment))
+        if (!gelf_getphdr(elf, i, &segment))
             break;
         if (segment.p_type == PT_LOAD)
-            segments_.push_back(segment);
+            tables_.segments.push_back(segment);
     }
 
+    std::vector<Section>& sections = tables_.sections;
     for (size_t i = 0;; i++) {
         Section next{};
-        next.handle = elf_getscn(elf_, i);
+        next.handle = elf_getscn(elf, i);
         if (!next.handle || !gelf_getshdr(next.handle, &next))
             break;
-        sections_.push_back(next);
+        sections.push_back(next);
     }
-    if (size_t names = 0; elf_getshdrstrndx(elf_, &names) == 0 && names < sections_.size()) {
-        const Bytes table = content(sections_[names]);
-        for (Section& each : sections_)
+    if (size_t names = 0; elf_getshdrstrndx(elf, &names) == 0 && names < sections.size()) {
+        const Bytes table = content(sections[names]);
+        for (Section& each : sections)
             each.name = string_at(table, each.sh_name);
     }
+}
+
+bool ElfFile::read_headers(Elf* elf) {
+    if (elf_kind(elf) != ELF_K_ELF || !gelf_getehdr(elf, &header_)) {
+        elf_end(elf);
+        return false;
+    }
+    read_tables(elf);
 
     constexpr ssize_t longest_id = 64;
     const void* id = nullptr;
-    if (const ssize_t size = dwelf_elf_gnu_build_id(elf_, &id); size > 0) {
+    if (const ssize_t size = dwelf_elf_gnu_build_id(elf, &id); size > 0) {
         build_id_ = build_id_from(
             {static_cast<const std::byte*>(id), static_cast<size_t>(std::min(size, longest_id))});
     } else if (const auto note = supplement_note(*this); note && note->is_the_supplement) {
@@ -153,23 +192,17 @@ std::optional<ElfFile::SharedPart> ElfFile::shared_part() const {
 }
 
 const Section* ElfFile::section(std::string_view name) const {
-    const auto found = std::ranges::find(sections_, name, &Section::name);
-    return found == sections_.end() || found->sh_type == SHT_NOBITS ? nullptr : &*found;
+    const auto found = std::ranges::find(sections(), name, &Section::name);
+    return found == sections().end() || found->sh_type == SHT_NOBITS ? nullptr : &*found;
 }
 
 const Section* ElfFile::section_of_type(uint32_t type) const {
-    const auto found = std::ranges::find(sections_, type, &Section::sh_type);
-    return found == sections_.end() ? nullptr : &*found;
+    const auto found = std::ranges::find(sections(), type, &Section::sh_type);
+    return found == sections().end() ? nullptr : &*found;
 }
 
 const Section* ElfFile::linked_to(const Section& section) const {
-    return section.sh_link < sections_.size() ? &sections_[section.sh_link] : nullptr;
-}
-
-Bytes ElfFile::image() const {
-    size_t size = 0;
-    const char* start = elf_rawfile(elf_, &size);
-    return {reinterpret_cast<const std::byte*>(start), start ? size : 0};
+    return section.sh_link < sections().size() ? &sections()[section.sh_link] : nullptr;
 }
 
 void ElfFile::release(Bytes part) const {
@@ -189,8 +222,8 @@ Bytes ElfFile::content(const Section& section) const {
 }
 
 bool ElfFile::has_code() const {
-    const auto text = std::ranges::find(sections_, ".text", &Section::name);
-    return text == sections_.end() || text->sh_type != SHT_NOBITS;
+    const auto text = std::ranges::find(sections(), ".text", &Section::name);
+    return text == sections().end() || text->sh_type != SHT_NOBITS;
 }
 
 bool ElfFile::has_line_table() const {

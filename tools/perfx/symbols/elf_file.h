@@ -3,6 +3,7 @@
 
 #include <gelf.h>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -32,7 +33,7 @@ public:
     ElfFile& operator=(const ElfFile&) = delete;
     ~ElfFile();
 
-    Elf* handle() const { return elf_; }
+    Elf* handle() const { return tables().elf.get(); }
     const std::string& path() const { return path_; }
     // As in RegularFile.
     uid_t supplier() const { return supplier_; }
@@ -44,9 +45,9 @@ public:
     // Whether `id` is either of those.
     bool has_id(const BuildId& id) const;
     // In the file's order, from the null section on.
-    const std::vector<Section>& sections() const { return sections_; }
+    const std::vector<Section>& sections() const { return tables().sections; }
     // Only PT_LOAD.
-    const std::vector<GElf_Phdr>& segments() const { return segments_; }
+    const std::vector<GElf_Phdr>& segments() const { return tables().segments; }
 
     // Null if there is none, or if it was stripped of its content.
     const Section* section(std::string_view name) const;
@@ -55,9 +56,12 @@ public:
 
     // As in the file. Empty if the section lies outside it.
     Bytes content(const Section& section) const;
-    Bytes image() const;
+    Bytes image() const { return image_; }
     // Takes the pages of a part of image() out of our memory, until they are read again.
     void release(Bytes part) const;
+    // Gives back all the memory of a mapped file, until it is next used. What points into image()
+    // stays valid, but no Section does. It may be called once, before other threads have the file.
+    void suspend() const;
 
     // A separate debug file has not, and its offsets are not those that were mapped.
     bool has_code() const;
@@ -74,17 +78,26 @@ public:
     std::shared_ptr<ElfFile> mini_debug_info() const;
 
 private:
-    bool read_headers();
+    struct Tables {
+        std::unique_ptr<Elf, int (*)(Elf*)> elf{nullptr, elf_end};
+        std::vector<Section> sections;
+        std::vector<GElf_Phdr> segments;
+    };
 
-    Elf* elf_ = nullptr;
+    bool read_headers(Elf* elf);
+    void read_tables(Elf* elf) const;
+    const Tables& tables() const;
+
     std::string path_;
     uid_t supplier_ = anybody;
     std::string memory_;
+    Bytes image_;
     bool is_mapped_ = false;
     GElf_Ehdr header_{};
     BuildId build_id_;
-    std::vector<Section> sections_;
-    std::vector<GElf_Phdr> segments_;
+    mutable Tables tables_;
+    mutable bool is_suspended_ = false;
+    mutable std::once_flag is_resumed_;
 };
 
 using ElfPointer = std::shared_ptr<const ElfFile>;

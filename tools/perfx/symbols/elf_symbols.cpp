@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <span>
 
+#include "base/sorting.h"
 #include "symbols/symbol_table.h"
 
 namespace perfx {
@@ -64,14 +65,14 @@ bool is_wanted(const GElf_Sym& symbol, const Section& section) {
 }
 
 void collect(const ElfFile& file, uint32_t table_type, uint8_t table, const Layout& layout,
-             std::vector<Candidate>& candidates) {
+             LargeVector<Candidate>& candidates) {
     const int machine = file.header().e_machine;
     const bool relocatable = file.header().e_type == ET_REL;
+    const std::vector<Section>& sections = file.sections();
     for_each_symbol(file, table_type, [&](const GElf_Sym& symbol, std::string_view name) {
-        if (name.empty() || symbol.st_shndx >= SHN_LORESERVE ||
-            symbol.st_shndx >= file.sections().size())
+        if (name.empty() || symbol.st_shndx >= SHN_LORESERVE || symbol.st_shndx >= sections.size())
             return;
-        const Section& section = file.sections()[symbol.st_shndx];
+        const Section& section = sections[symbol.st_shndx];
         if (!is_wanted(symbol, section) || is_mapping_symbol(machine, name))
             return;
 
@@ -94,6 +95,17 @@ void collect(const ElfFile& file, uint32_t table_type, uint8_t table, const Layo
                               static_cast<uint8_t>(GELF_ST_BIND(symbol.st_info)),
                               table});
     });
+}
+
+size_t most_symbols_in(const std::vector<ElfPointer>& files) {
+    size_t count = 0;
+    for (const ElfPointer& file : files) {
+        for (const uint32_t type : {SHT_SYMTAB, SHT_DYNSYM}) {
+            if (const Section* table = file->section_of_type(type))
+                count += file->content(*table).size() / sizeof(Elf64_Sym);
+        }
+    }
+    return count;
 }
 
 // The variants of a constructor or destructor, which are most of the aliases in C++.
@@ -141,13 +153,20 @@ const Candidate& choose(std::span<const Candidate> aliases) {
 }  // namespace
 
 std::vector<Symbol> read_elf_symbols(const std::vector<ElfPointer>& files, const Layout& layout) {
-    std::vector<Candidate> candidates;
+    LargeVector<Candidate> candidates;
+    candidates.reserve(most_symbols_in(files));
     uint8_t table = 0;
     for (const ElfPointer& file : files) {
         for (const uint32_t type : {SHT_SYMTAB, SHT_DYNSYM})
             collect(*file, type, table++, layout, candidates);
     }
-    std::ranges::stable_sort(candidates, {}, [](const Candidate& c) { return c.symbol.start; });
+    // A radix sort has a fixed cost, and is several times as fast after that.
+    constexpr size_t many = 512;
+    const auto start_of = [](const Candidate& candidate) { return candidate.symbol.start; };
+    if (candidates.size() < many)
+        std::ranges::stable_sort(candidates, {}, start_of);
+    else
+        radix_sort(candidates, start_of);
 
     std::vector<Symbol> symbols;
     symbols.reserve(candidates.size());

@@ -22,6 +22,24 @@ bool names_any_code(const ElfFile& runtime, const std::vector<Symbol>& symbols) 
     });
 }
 
+// To read one name in a mapped file brings in the 64 KB around it. So a small binary's names are
+// copied, which takes less.
+void copy_few_names(std::vector<Symbol>& symbols, NameOwners& owners) {
+    constexpr size_t most_bytes = size_t{128} << 10;
+    size_t bytes = 0;
+    for (const Symbol& symbol : symbols)
+        bytes += symbol.name.size() + 1;
+    if (bytes > most_bytes)
+        return;
+    const auto names = std::make_shared<std::string>(bytes, '\0');
+    char* next = names->data();
+    for (Symbol& symbol : symbols) {
+        symbol.name = {next, symbol.name.copy(next, symbol.name.size())};
+        next += symbol.name.size() + 1;
+    }
+    owners = NameOwners{names};
+}
+
 }  // namespace
 
 ElfPointer separate_debug_file(const ElfFile& runtime, const std::string& path,
@@ -51,6 +69,7 @@ Loaded read_program(const ElfPointer& runtime, const ElfPointer& debug, const Lo
 
     NameOwners owners(tables.begin(), tables.end());
     owners.push_back(add_plt_symbols(*runtime, layout, symbols));
+    copy_few_names(symbols, owners);
     const ElfPointer& dwarf = debug && debug->has_line_table() ? debug : runtime;
     result.binary = std::make_unique<LoadedObject>(std::move(symbols), std::move(owners),
                                                    DebugInfo::of(dwarf, layout, locator));

@@ -179,7 +179,16 @@ private:
         case ObjectSpec::Kind::file:
             break;
         }
-        return load_file(spec, locator_);
+        Loaded loaded = load_file(spec, locator_);
+        // Most commands need nothing more of the files, and a recording can have thousands.
+        if (loaded.binary) {
+            for (const ElfPointer& file :
+                 {loaded.binary->origin.file, loaded.binary->origin.debug}) {
+                if (file)
+                    file->suspend();
+            }
+        }
+        return loaded;
     }
 
     void add_code_readers(LoadedObject& object, const ObjectSpec& spec, const Loaded& loaded) {

@@ -9,6 +9,11 @@
 namespace perfx {
 
 SymbolTable::SymbolTable(std::vector<Symbol> symbols) : symbols_(std::move(symbols)) {
+    // A large array's spare room is never touched, but a small one's shares pages with others.
+    constexpr size_t few_symbols = 4096;
+    const bool is_small = symbols_.size() < few_symbols;
+    if (is_small)
+        symbols_.shrink_to_fit();
     for (Symbol& symbol : symbols_)
         symbol.name = clipped(symbol.name);
     flatten();
@@ -16,6 +21,11 @@ SymbolTable::SymbolTable(std::vector<Symbol> symbols) : symbols_(std::move(symbo
     // find() compares a whole bucket's worth of bounds wherever it lands.
     bounds_.insert(bounds_.end(), bucket_size, UINT64_MAX);
     owners_.insert(owners_.end(), bucket_size, nullptr);
+    if (is_small) {
+        bounds_.shrink_to_fit();
+        owners_.shrink_to_fit();
+        buckets_.shrink_to_fit();
+    }
 }
 
 void SymbolTable::flatten() {

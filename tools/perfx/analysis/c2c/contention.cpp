@@ -3,10 +3,13 @@
 
 #include <bit>
 #include <cstring>
+#include <unordered_set>
 
 #include "analysis/allocations/allocation_index.h"
+#include "analysis/c2c/gathered_accesses.h"
 #include "analysis/c2c/overlapping_lines.h"
 #include "analysis/query/sort_keys.h"
+#include "base/stages.h"
 
 namespace perfx {
 namespace {
@@ -50,13 +53,11 @@ public:
     static constexpr Feed feed = Feed::accesses;
 
     explicit AccessWalker(const Scope& scope)
-        : session_(scope.session),
-          resolver_(scope.session, scope.selection.needs_symbols()),
+        : resolver_(scope.session, scope.selection.needs_symbols()),
           filter_(scope.selection, scope.session),
           mapped_(scope.files, scope.line_size),
           mask_(~(scope.line_size - 1)),
-          filters_(scope.selection.filters() || scope.selection.visibility),
-          with_periods_(scope.selection.visibility) {}
+          filters_(scope.selection.filters() || scope.selection.visibility) {}
 
 protected:
     bool picks(const Sample& sample) { return !filters_ || passes_filter(sample); }
@@ -76,35 +77,25 @@ protected:
         return has_physical(sample) ? physical_key(sample) : mapped_key(sample);
     }
 
-    LineAccess describe(const Sample& sample) {
-        LineAccess access;
-        resolver_.enter(sample);
-        access.describe(sample, resolver_.anywhere(sample.addr, sample.cpu_mode()), resolver_,
-                        session_);
-        access.kinds = tally::kinds_of(sample.data_src);
-        access.offset = (sample.addr != 0 ? sample.addr : sample.phys_addr) & ~mask_;
-        if (with_periods_ && access.is(tally::contended))
-            access.period =
-                static_cast<uint32_t>(std::clamp<uint64_t>(sample.period, 1, UINT32_MAX));
-        return access;
-    }
-
 private:
     [[gnu::noinline]] bool passes_filter(const Sample& sample) {
         return filter_.picks_sample(sample, resolver_);
     }
 
-    const Session& session_;
     Resolver resolver_;
     Filter filter_;
     MappedLines mapped_;
     const uint64_t mask_;
-    const bool filters_, with_periods_;
+    const bool filters_;
 };
 
+// Counts the hits of all lines, and gathers the accesses to those of `likely`, which may be null.
 class HitWorker : public AccessWalker {
 public:
-    using AccessWalker::AccessWalker;
+    HitWorker(const Scope& scope, const LineIndex* likely)
+        : AccessWalker(scope),
+          gathered(likely != nullptr ? std::make_unique<GatheredAccesses>(scope) : nullptr),
+          likely_(likely) {}
 
     void take(const Sample& sample) {
         if (!picks(sample))
@@ -112,6 +103,7 @@ public:
         const tally::Kinds kinds = sources.add(recorded_source_of(sample));
         if ((kinds & tally::accesses) == 0)
             return;
+        const bool is_hit = (kinds & tally::contended) != 0;
         if (!has_physical(sample)) {
             if (sample.addr == 0) {
                 without_address++;
@@ -120,21 +112,28 @@ public:
             only_virtual++;
             unresolved += sample.event->has(PERF_SAMPLE_PHYS_ADDR) ? 1 : 0;
         }
-        if ((kinds & tally::contended) != 0) [[unlikely]]
-            add_hit(sample, kinds);
+        if (!is_hit && likely_ == nullptr)
+            return;
+        const LineKey key = key_of(sample);
+        if (is_hit) [[unlikely]]
+            add_hit(key, kinds);
+        if (const uint32_t line = likely_ != nullptr ? likely_->find(key) : LineIndex::absent;
+            line != LineIndex::absent) [[unlikely]]
+            gather(line, sample);
     }
 
     SourceCounts sources;
-    KeyTable hits{4};
+    LineHits hits;
+    std::unique_ptr<GatheredAccesses> gathered;
     uint64_t only_virtual = 0, without_address = 0, unresolved = 0;
 
 private:
-    [[gnu::noinline]] void add_hit(const Sample& sample, tally::Kinds kinds) {
-        const LineKey key = key_of(sample);
-        uint64_t* counts = hits[std::array{key.owner, key.start}];
-        for (unsigned i = 0; i < 4; i++)
-            counts[i] += kinds >> (tally::local_hitm + i) & 1;
+    [[gnu::noinline]] void add_hit(LineKey key, tally::Kinds kinds) { hits.add(key, kinds); }
+    [[gnu::noinline]] void gather(uint32_t line, const Sample& sample) {
+        gathered->add(line, sample);
     }
+
+    const LineIndex* const likely_;
 };
 
 // Pairs the two keys of each sample of which either is a contended line's.
@@ -162,32 +161,24 @@ private:
     const bool any_is_mapped_;
 };
 
-constexpr size_t access_words = LineAccess::key_words;
-
 class AccessGatherer : public AccessWalker {
 public:
     AccessGatherer(const Scope& scope, const LineIndex& shown)
-        : AccessWalker(scope), shown_(shown) {}
+        : AccessWalker(scope), gathered(std::make_unique<GatheredAccesses>(scope)), shown_(shown) {}
 
     void take(const Sample& sample) {
         if (!picks(sample) || !is_access(sample) || (!has_physical(sample) && sample.addr == 0))
             return;
         if (const uint32_t line = shown_.find(key_of(sample)); line != LineIndex::absent)
             [[unlikely]]
-            add(line, sample);
+            gather(line, sample);
     }
 
-    // From the line's number and a LineAccess's first words, to its last two.
-    KeyTable accesses{2};
+    std::unique_ptr<GatheredAccesses> gathered;
 
 private:
-    [[gnu::noinline]] void add(uint32_t line, const Sample& sample) {
-        const LineAccess access = describe(sample);
-        std::array<uint64_t, 1 + access_words> key = {line};
-        memcpy(&key[1], &access, access_words * sizeof(uint64_t));
-        uint64_t* sums = accesses[key];
-        sums[0]++;
-        sums[1] += sample.weight;
+    [[gnu::noinline]] void gather(uint32_t line, const Sample& sample) {
+        gathered->add(line, sample);
     }
 
     const LineIndex& shown_;
@@ -201,16 +192,85 @@ Workers<Walker> run_pass(std::string_view activity, const Scope& scope, const Mo
 }
 
 template <typename Walker>
-KeyTable merged(Workers<Walker> walkers, KeyTable Walker::*table) {
-    KeyTable all = std::move(*walkers[0].*table);
-    for (size_t i = 1; i < walkers.size(); i++) {
-        all.add_all(*walkers[i].*table);
-        walkers[i].reset();
+std::vector<std::unique_ptr<GatheredAccesses>> take_gathered(const Workers<Walker>& walkers) {
+    std::vector<std::unique_ptr<GatheredAccesses>> parts;
+    for (const auto& walker : walkers) {
+        if (walker->gathered)
+            parts.push_back(std::move(walker->gathered));
     }
-    return all;
+    return parts;
+}
+
+unsigned jobs_of(const Scope& scope) {
+    return scope.session.options().read.jobs;
+}
+
+void merge_hits(const Workers<HitWorker>& workers, const Scope& scope, AccessCounts& counts,
+                LineHits& hits) {
+    std::vector<LineHits*> parts;
+    for (const auto& worker : workers) {
+        counts.add_all(worker->sources.counts());
+        parts.push_back(&worker->hits);
+    }
+    hits.add_all(parts, jobs_of(scope));
+}
+
+// Reads ever more of the chunks, up to an eighth, until it is clear which lines may reach the
+// limit.
+std::vector<LineKey> preview_lines(const Scope& scope, ExpectedRanking expected) {
+    // A line at the limit should have this many hits in the preview, and a quarter of its share
+    // will do. If no line has just one hit, few hits can be on lines that are yet unseen.
+    constexpr double enough_hits = 8, margin = 4;
+    constexpr uint64_t fewest_to_judge = 256;
+    // Far below the usual limit, the lines are too many to foresee.
+    if (expected.percent_limit < usual_line_percent / margin || expected.percent_limit > 100)
+        return {};
+
+    AccessCounts counts;
+    LineHits hits;
+    LineHits::Ranking ranking;
+    uint64_t whole = 0;
+    uint32_t done = 0;
+    for (const uint32_t end : {UINT32_MAX / 64, UINT32_MAX / 16, UINT32_MAX / 8}) {
+        Pass pass(scope.session, "");
+        // The golden ratio spreads the chunks evenly, and never falls in step with the CPUs' turns.
+        pass.limit_to([first = std::exchange(done, end), end](size_t chunk) {
+            return static_cast<uint32_t>(chunk * 0x9e3779b9) - first < end - first;
+        });
+        merge_hits(
+            pass.add<HitWorker>([&] { return std::make_unique<HitWorker>(scope, nullptr); })(),
+            scope, counts, hits);
+        const HitMeasure* measure =
+            expected.measure != nullptr ? expected.measure : measure_that_suits(counts);
+        if (measure == nullptr)
+            continue;
+        whole = counts.sum(measure->kinds);
+        ranking = hits.rank(*measure, whole, expected.percent_limit / margin, jobs_of(scope));
+        if (static_cast<double>(whole) * expected.percent_limit >= 100 * enough_hits ||
+            (whole >= fewest_to_judge && ranking.with_one_hit == 0))
+            break;
+    }
+    std::vector<LineKey> keys;
+    if (!ranking.lines.empty() &&
+        percent_of(ranking.lines[0].first, whole) >= expected.percent_limit) {
+        for (const auto& line : ranking.lines)
+            keys.push_back(line.second);
+    }
+    return keys;
 }
 
 }  // namespace
+
+struct ContentionFinder::LikelyLines {
+    explicit LikelyLines(const std::vector<LineKey>& keys) : count(keys.size()), index(count) {
+        for (uint32_t i = 0; i < count; i++)
+            index.add(keys[i], i);
+    }
+
+    const size_t count;
+    LineIndex index;
+    std::vector<std::unique_ptr<GatheredAccesses>> gathered;
+};
 
 void LineAccess::describe(const Sample& sample, const Location& its_data, Resolver& resolver,
                           const Session& session) {
@@ -238,7 +298,7 @@ const HitMeasure* ContentionTotals::suitable_measure() const {
 }
 
 Pending<ContentionFinder> ContentionFinder::count(Pass& pass, const Selection& selection,
-                                                  uint64_t line_size) {
+                                                  uint64_t line_size, ExpectedRanking expected) {
     const Session& session = pass.session();
     const auto scope = std::make_shared<const Scope>(
         Scope{session, selection, line_size, shared_files_of(session.history())});
@@ -252,72 +312,52 @@ Pending<ContentionFinder> ContentionFinder::count(Pass& pass, const Selection& s
             return finder;
         };
     }
-    const auto pending =
-        pass.add<HitWorker>([scope] { return std::make_unique<HitWorker>(*scope); });
-    return [scope, pending, &pass] {
-        Workers<HitWorker> workers = pending();
+    const auto likely = std::make_shared<LikelyLines>(preview_lines(*scope, expected));
+    const auto pending = pass.add<HitWorker>([scope, likely] {
+        return std::make_unique<HitWorker>(*scope, likely->count > 0 ? &likely->index : nullptr);
+    });
+    return [scope, likely, pending, &pass] {
+        const Workers<HitWorker> workers = pending();
         ContentionFinder finder(scope);
         ContentionTotals& totals = finder.totals_;
         totals.losses = pass.losses();
+        merge_hits(workers, *scope, totals.counts, finder.hits_);
         for (const auto& worker : workers) {
-            totals.counts.add_all(worker->sources.counts());
             totals.only_virtual += worker->only_virtual;
             totals.without_address += worker->without_address;
             totals.losses.add(Loss::unresolved_physical_addresses, worker->unresolved);
         }
         totals.with_physical =
             totals.counts.sum(tally::accesses) - totals.only_virtual - totals.without_address;
-        finder.set_hits(merged(std::move(workers), &HitWorker::hits));
+        likely->gathered = take_gathered(workers);
+        finder.likely_ = likely;
+        if (totals.with_physical > 0 && totals.only_virtual > 0)
+            finder.find_aliases();
         return finder;
     };
 }
 
-void ContentionFinder::set_hits(const KeyTable& hits) {
-    hits_.reserve(hits.size());
-    hits.for_each([&](KeyTable::Key key, const uint64_t* counts) {
-        hits_.push_back({{key[0], key[1]}, {counts[0], counts[1], counts[2], counts[3]}});
-    });
-    if (totals_.with_physical > 0 && totals_.only_virtual > 0 && !hits_.empty())
-        find_aliases();
-    merge_hits();
-}
-
 void ContentionFinder::find_aliases() {
-    LineIndex contended(hits_.size());
+    const std::vector<LineKey> keys = hits_.keys();
+    if (keys.empty())
+        return;
+    LineIndex contended(keys.size());
     bool any_is_mapped = false;
-    for (const Hits& line : hits_) {
-        contended.add(line.key, 0);
-        any_is_mapped |= line.key.owner != LineKey::physical;
+    for (const LineKey& key : keys) {
+        contended.add(key, 0);
+        any_is_mapped |= key.owner != LineKey::physical;
     }
-    merged(run_pass<AliasFinder>("matching addresses", *scope_, contended, any_is_mapped),
-           &AliasFinder::pairs)
-        .for_each([&](KeyTable::Key pair, const uint64_t*) {
-            const LineKey mapped = {pair[0], pair[1]};
-            const auto [alias, is_new] =
-                aliases_.emplace(mapped, LineKey{LineKey::physical, pair[2]});
+    for (const auto& finder :
+         run_pass<AliasFinder>("matching addresses", *scope_, contended, any_is_mapped)) {
+        finder->pairs.for_each([&](KeyTable::Key pair, const uint64_t*) {
+            const LineKey mapped = {pair[0], pair[1]}, physical = {LineKey::physical, pair[2]};
+            LineKey& alias = aliases_.emplace(mapped, physical).first->second;
             // Its page has moved, and nothing tells where it was at the time.
-            if (!is_new)
-                alias->second = mapped;
+            if (alias != physical)
+                alias = mapped;
         });
-    for (Hits& line : hits_) {
-        if (const auto alias = aliases_.find(line.key); alias != aliases_.end())
-            line.key = alias->second;
     }
-}
-
-void ContentionFinder::merge_hits() {
-    std::sort(hits_.begin(), hits_.end(),
-              [](const Hits& a, const Hits& b) { return a.key < b.key; });
-    size_t kept = 0;
-    for (const Hits& line : hits_) {
-        if (kept == 0 || hits_[kept - 1].key != line.key) {
-            hits_[kept++] = line;
-            continue;
-        }
-        for (size_t i = 0; i < line.counts.size(); i++)
-            hits_[kept - 1].counts[i] += line.counts[i];
-    }
-    hits_.resize(kept);
+    hits_.apply(aliases_);
 }
 
 RankedLines ContentionFinder::rank_overlapping(double percent_limit) const {
@@ -329,42 +369,45 @@ RankedLines ContentionFinder::rank_overlapping(double percent_limit) const {
     return result;
 }
 
-RankedLines ContentionFinder::rank(const HitMeasure& measure, double percent_limit) const {
+RankedLines ContentionFinder::rank(const HitMeasure& measure, double percent_limit) {
     if (totals_.evidence != LineEvidence::data_sources)
         return rank_overlapping(percent_limit);
-    RankedLines result;
-    const uint64_t whole = totals_.counts.sum(measure.kinds);
-    std::vector<std::pair<uint64_t, LineKey>> chosen;
-    for (const Hits& line : hits_) {
-        uint64_t hits = 0;
-        for (unsigned i = 0; i < line.counts.size(); i++)
-            hits += line.counts[i] * (measure.kinds >> (tally::local_hitm + i) & 1);
-        result.line_count += hits > 0 ? 1 : 0;
-        if (hits > 0 && percent_of(hits, whole) >= percent_limit)
-            chosen.emplace_back(hits, line.key);
-    }
-    if (chosen.empty())
-        return result;
-    std::stable_sort(chosen.begin(), chosen.end(),
-                     [](const auto& a, const auto& b) { return a.first > b.first; });
+    const LineHits::Ranking ranking =
+        hits_.rank(measure, totals_.counts.sum(measure.kinds), percent_limit, jobs_of(*scope_));
+    RankedLines result = {std::vector<ContendedLine>(ranking.lines.size()), ranking.line_count};
+    const std::shared_ptr<LikelyLines> likely = std::move(likely_);
 
-    LineIndex shown(chosen.size());
-    for (const auto& [hits, key] : chosen) {
-        shown.add(key, static_cast<uint32_t>(result.lines.size()));
-        result.lines.push_back(
-            {key.owner == LineKey::physical ? std::optional(key.start) : std::nullopt, hits, {}});
+    // The first pass knew no aliases, so it has only a part of such a line's accesses.
+    std::unordered_set<LineKey, LineKeyHash> aliased;
+    for (const auto& [mapped, physical] : aliases_)
+        aliased.insert(physical);
+    std::vector<ContendedLine*> foreseen(likely ? likely->count : 0), missed;
+    LineIndex index(ranking.lines.size());
+    for (size_t i = 0; i < ranking.lines.size(); i++) {
+        const auto& [hits, key] = ranking.lines[i];
+        ContendedLine& line = result.lines[i];
+        line.hits = hits;
+        if (key.owner == LineKey::physical)
+            line.physical = key.start;
+        if (const uint32_t number = likely ? likely->index.find(key) : LineIndex::absent;
+            number != LineIndex::absent && !aliased.contains(key)) {
+            foreseen[number] = &line;
+        } else {
+            index.add(key, static_cast<uint32_t>(missed.size()));
+            missed.push_back(&line);
+        }
     }
-    for (const auto& [mapped, physical] : aliases_) {
-        if (const uint32_t line = shown.find(physical); line != LineIndex::absent)
-            shown.add(mapped, line);
+    if (likely)
+        GatheredAccesses::describe(std::exchange(likely->gathered, {}), foreseen);
+    if (!missed.empty()) {
+        for (const auto& [mapped, physical] : aliases_) {
+            if (const uint32_t line = index.find(physical); line != LineIndex::absent)
+                index.add(mapped, line);
+        }
+        GatheredAccesses::describe(
+            take_gathered(run_pass<AccessGatherer>("gathering lines", *scope_, index)), missed);
     }
-    merged(run_pass<AccessGatherer>("gathering lines", *scope_, shown), &AccessGatherer::accesses)
-        .for_each([&](KeyTable::Key key, const uint64_t* sums) {
-            LineAccess& access = result.lines[key[0]].accesses.emplace_back();
-            memcpy(&access, &key[1], access_words * sizeof(uint64_t));
-            access.samples = sums[0];
-            access.weight = sums[1];
-        });
+    begin_stage("rows");
     return result;
 }
 

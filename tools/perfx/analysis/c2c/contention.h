@@ -1,23 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0
 // The cache lines that loads had to fetch from another core, and every access to them.
 //
-// Few loads are contended, and few lines have many of those. So one pass counts only them, and
-// another gathers the accesses to just the lines that will be shown. A recording with no data
-// sources is a matter for overlapping_lines.h, and gives the same results.
+// Few loads are contended, and few lines have many of those. So the hits are counted by line, and
+// the accesses are gathered only for the lines that will be shown. To do both in one pass, a
+// preview of some chunks first tells which lines are likely to be. A shown line that the preview
+// has missed takes another pass, so the preview decides only how long the report takes.
+//
+// A recording with no data sources is a matter for overlapping_lines.h, and gives the same results.
 #pragma once
 
 #include "analysis/c2c/access_periods.h"
 #include "analysis/c2c/evidence.h"
-#include "analysis/c2c/line_keys.h"
+#include "analysis/c2c/line_hits.h"
 #include "analysis/memory/access_counts.h"
 #include "analysis/session/cache_lines.h"
 #include "analysis/session/pass.h"
 #include "analysis/session/selection.h"
-#include "base/key_table.h"
 
 namespace perfx {
 
 struct AllocationSpan;
+class GatheredAccesses;
 
 // The least share of the hits that a line is shown for, as in perf.
 inline constexpr double usual_line_percent = 0.1;
@@ -114,15 +117,22 @@ struct RankedLines {
     uint64_t line_count = 0;
 };
 
+// What ContentionFinder::rank() will probably be asked for.
+struct ExpectedRanking {
+    // Null for the one that suits the recording.
+    const HitMeasure* measure = nullptr;
+    double percent_limit = usual_line_percent;
+};
+
 class ContentionFinder {
 public:
     // Counts the hits in `pass`. The selection must outlive the finder.
     static Pending<ContentionFinder> count(Pass& pass, const Selection& selection,
-                                           uint64_t line_size);
+                                           uint64_t line_size, ExpectedRanking expected = {});
 
     const ContentionTotals& totals() const { return totals_; }
-    // Takes a pass of its own, if any line reaches the limit.
-    RankedLines rank(const HitMeasure& measure, double percent_limit) const;
+    // Takes a pass of its own, unless it is the first call and the preview found all its lines.
+    RankedLines rank(const HitMeasure& measure, double percent_limit);
 
     // What each pass needs.
     struct Scope {
@@ -133,26 +143,21 @@ public:
     };
 
 private:
-    struct Hits {
-        LineKey key;
-        // From tally::local_hitm on.
-        std::array<uint64_t, 4> counts;
-    };
+    struct LikelyLines;
 
     explicit ContentionFinder(std::shared_ptr<const Scope> scope) : scope_(std::move(scope)) {}
 
-    void set_hits(const KeyTable& hits);
     void find_aliases();
-    void merge_hits();
     RankedLines rank_overlapping(double percent_limit) const;
 
     std::shared_ptr<const Scope> scope_;
     ContentionTotals totals_;
-    // In order of their keys.
-    std::vector<Hits> hits_;
+    LineHits hits_;
     // The physical line of a mapped one, where other samples agree on it.
-    std::unordered_map<LineKey, LineKey, LineKeyHash> aliases_;
-    // Without data sources, these take the place of both.
+    LineHits::Aliases aliases_;
+    // It is null once rank() has used it.
+    std::shared_ptr<LikelyLines> likely_;
+    // Without data sources, these take the place of those three.
     std::vector<ContendedLine> overlapping_;
 };
 

@@ -32,6 +32,24 @@ std::string_view plain_name(std::string_view name) {
                                                                         : name;
 }
 
+// In its file, or from the start of anonymous memory.
+uint64_t offset_in_mapping(const Location& data) {
+    const bool has_file = data.mapping->is_shared || !data.binary->is_absolute;
+    return data.address - data.mapping->start + (has_file ? data.mapping->file_offset : 0);
+}
+
+// All that the name of an address depends on.
+std::array<uint64_t, 4> place_key(const Location& data) {
+    const auto kind = static_cast<uint64_t>(data.kind);
+    const Mapping* mapping = data.mapping;
+    if (mapping == nullptr)
+        return {kind, 0, 0, 0};
+    const bool has_symbols = !data.binary->is_anonymous();
+    return {uint64_t{data.binary->number} << 32 | uint64_t{mapping->is_writable} << 16 | kind,
+            offset_in_mapping(data), has_symbols ? data.symbol_address : 0,
+            has_symbols ? mapping->symbol_address_of(mapping->end) : 0};
+}
+
 void set_field(const std::string& outer, const DataField& field, DataName& name) {
     name.field = outer + field.path;
     name.field_type = field.type;
@@ -98,7 +116,12 @@ int how_telling(const DataName& name) {
 
 DataNamer::DataNamer(const Session& session, const std::vector<SegmentType>& types,
                      bool is_baseline)
-    : session_(session), store_(session.symbol_sources()) {
+    : session_(session),
+      store_(session.symbol_sources()),
+      has_watchpoints_(
+          std::ranges::any_of(session.recording().events.all(), [](const RecordedEvent& event) {
+              return event.attr.type == PERF_TYPE_BREAKPOINT && !event.has_nearby_stores();
+          })) {
     for (const SegmentType& type : types) {
         try {
             segments_.push_back(find_segment(type, is_baseline));
@@ -184,9 +207,9 @@ void DataNamer::name_variable(const Location& data, DataName& name) {
         return;
     const uint64_t offset = *address - symbol->start;
     name.variable = session_.name_of({symbol->start, symbol->end, plain_name(symbol->name)});
-    const auto& spec = data.binary->spec;
+    const Object* object = session_.symbols_of(*data.binary);
     if (const auto field =
-            spec ? store_.load(*spec).field_of_variable(*symbol, offset) : std::nullopt) {
+            object != nullptr ? object->field_of_variable(*symbol, offset) : std::nullopt) {
         name.type = field->outer_type;
         set_field(name.variable, *field, name);
     } else {
@@ -276,8 +299,8 @@ const DataName& DataNamer::name_of(const LineAccess& access, unsigned offset) {
     const unsigned width = offset == access.offset ? access.width : 0;
     const TypeOffset key = place.value_or(TypeOffset());
     const auto [entry, is_new] =
-        object_names_.try_emplace({&by_address, is_allocated ? span : nullptr, key.type, key.offset,
-                                   key.folded_arrays, width},
+        object_names_.try_emplace({byte.data, byte.address, is_allocated ? span : nullptr, key.type,
+                                   key.offset, key.folded_arrays, width},
                                   by_address);
     if (is_new && is_allocated)
         name_allocation(*span, byte.address, entry->second);
@@ -286,11 +309,8 @@ const DataName& DataNamer::name_of(const LineAccess& access, unsigned offset) {
     return entry->second;
 }
 
-// A watchpoint's sample has the address that was watched, which need not be that of the access.
 const TypedAccess* DataNamer::type_by_code(const LineAccess& access) {
-    if (std::ranges::any_of(session_.recording().events.all(), [](const RecordedEvent& event) {
-            return event.attr.type == PERF_TYPE_BREAKPOINT && !event.has_nearby_stores();
-        }))
+    if (has_watchpoints_)
         return nullptr;
     const AccessDirection direction = !access.is(tally::bit(tally::loads)) ? AccessDirection::store
                                       : !access.is(tally::writes)          ? AccessDirection::load
@@ -313,10 +333,10 @@ void DataNamer::name_allocation(const AllocationSpan& span, uint64_t address, Da
 }
 
 const DataName& DataNamer::name_by_address(const Location& data) {
-    const auto [entry, is_new] = names_.try_emplace({data.mapping, data.address});
-    DataName& name = entry->second;
+    const auto [number, is_new] = name_numbers_[place_key(data)];
     if (!is_new)
-        return name;
+        return names_[number];
+    DataName& name = names_.emplace_back();
     name.kind = data.kind;
     if (data.mapping == nullptr || data.kind == DataKind::heap) {
         if (data.kind != DataKind::unknown)
@@ -327,9 +347,7 @@ const DataName& DataNamer::name_by_address(const Location& data) {
     }
     if (data.mapping == nullptr)
         return name;
-    const bool has_file = data.mapping->is_shared || !data.binary->is_absolute;
-    name.mapping_offset =
-        data.address - data.mapping->start + (has_file ? data.mapping->file_offset : 0);
+    name.mapping_offset = offset_in_mapping(data);
     if (!name_in_segment(data, name))
         name_variable(data, name);
     return name;

@@ -2,6 +2,7 @@
 // From a data address to its mapping, its variable or allocation, and its field.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <set>
 #include <span>
@@ -102,10 +103,14 @@ private:
     std::optional<SymbolStore> own_files_;
     std::vector<Segment> segments_;
     std::vector<Error> failures_;
-    std::map<std::pair<const Mapping*, uint64_t>, DataName> names_;
-    // By the name of the address, the allocation, the parts of a TypeOffset, and the width.
-    std::map<std::tuple<const DataName*, const AllocationSpan*, const DataType*, uint64_t, uint64_t,
-                        unsigned>,
+    // A watchpoint's sample has the address that was watched, which need not be that of the access.
+    const bool has_watchpoints_;
+    // The processes that map one place share its name.
+    KeyNumbers name_numbers_;
+    std::deque<DataName> names_;
+    // By the mapping and the address, the allocation, the parts of a TypeOffset, and the width.
+    std::map<std::tuple<const Mapping*, uint64_t, const AllocationSpan*, const DataType*, uint64_t,
+                        uint64_t, unsigned>,
              DataName>
         object_names_;
     // The indexes that the sampled objects would have if the allocation were an array.

@@ -5,6 +5,7 @@
 #include "analysis/c2c/byte_verdict.h"
 #include "base/parallel.h"
 #include "base/percent.h"
+#include "base/sorting.h"
 
 namespace perfx {
 namespace {
@@ -24,6 +25,33 @@ auto tie_breaker(const LineAccess& access) {
                       access.allocation != nullptr ? access.allocation->first_time : 0);
 }
 
+// The keys are worked out first, since a row's key is in its mapping, far from the access.
+void sort_accesses(std::vector<LineAccess>& accesses, Coalescing by, unsigned jobs) {
+    struct Ranked {
+        decltype(row_key(LineAccess(), by)) row;
+        std::pair<int, int> thread;
+        size_t index;
+    };
+    std::vector<Ranked> order(accesses.size());
+    parallel_in_batches(order.size(), jobs, [&](size_t i) {
+        order[i] = {row_key(accesses[i], by), {accesses[i].pid, accesses[i].tid}, i};
+    });
+    parallel_sort(std::span(order), jobs, [&](const Ranked& a, const Ranked& b) {
+        const auto first = std::tie(a.row, a.thread) <=> std::tie(b.row, b.thread);
+        return std::is_neq(first) ? std::is_lt(first)
+                                  : tie_breaker(accesses[a.index]) < tie_breaker(accesses[b.index]);
+    });
+    // Each cycle of the permutation is followed once, so the accesses are never held twice.
+    for (size_t first = 0; first < order.size(); first++) {
+        const LineAccess held = accesses[first];
+        for (size_t to = first; order[to].index != to;) {
+            const size_t from = std::exchange(order[to].index, to);
+            accesses[to] = from == first ? held : accesses[from];
+            to = from;
+        }
+    }
+}
+
 template <typename KeyOf>
 std::vector<LineAccesses> runs_by(LineAccesses accesses, const KeyOf& key_of) {
     std::vector<LineAccesses> runs;
@@ -35,6 +63,25 @@ std::vector<LineAccesses> runs_by(LineAccesses accesses, const KeyOf& key_of) {
     }
     return runs;
 }
+
+// Gathers the ids that are known. It drops most repeats as they come, and the rest by sorting.
+class IdList {
+public:
+    IdList() { recent_.fill(-1); }
+
+    void add(int id) {
+        if (id >= 0 && std::exchange(recent_[static_cast<size_t>(id) % recent_.size()], id) != id)
+            ids_.push_back(id);
+    }
+    std::set<int> distinct() {
+        std::sort(ids_.begin(), ids_.end());
+        return {ids_.begin(), std::unique(ids_.begin(), ids_.end())};
+    }
+
+private:
+    std::array<int, 251> recent_;
+    std::vector<int> ids_;
+};
 
 bool is_same_datum(const DataName& a, const DataName& b) {
     return a.owner() == b.owner() && a.object_start() == b.object_start() &&
@@ -114,19 +161,21 @@ std::optional<double> AccessSums::mean_hit_weight() const {
 }
 
 AccessParties::AccessParties(LineAccesses accesses, const Topology& topology) {
+    IdList all_pids, all_cpus, all_tids, all_readers, all_writers;
     for (const LineAccess& access : accesses) {
-        if (access.pid >= 0)
-            pids.insert(access.pid);
-        if (access.cpu >= 0)
-            cpus.insert(access.cpu);
-        if (access.tid < 0)
-            continue;
-        tids.insert(access.tid);
+        all_pids.add(access.pid);
+        all_cpus.add(access.cpu);
+        all_tids.add(access.tid);
         if (access.is(tally::bit(tally::loads)))
-            readers.insert(access.tid);
+            all_readers.add(access.tid);
         if (access.is(tally::writes))
-            writers.insert(access.tid);
+            all_writers.add(access.tid);
     }
+    pids = all_pids.distinct();
+    cpus = all_cpus.distinct();
+    tids = all_tids.distinct();
+    readers = all_readers.distinct();
+    writers = all_writers.distinct();
     for (const int cpu : cpus) {
         if (const auto node = topology.node_of_cpu(cpu))
             nodes.insert(static_cast<int>(*node));
@@ -201,12 +250,15 @@ void ContentionReport::add_lines(RankedLines ranked, DataNamer& namer) {
         line.accesses = std::move(found.accesses);
     }
     const unsigned jobs = session.options().read.jobs;
+    // All threads sort a long line together, and each takes a short one alone.
+    constexpr size_t long_line = 1 << 14;
+    for (DetailedLine& line : lines) {
+        if (line.accesses.size() >= long_line)
+            sort_accesses(line.accesses, coalescing, jobs);
+    }
     parallel_for(lines.size(), jobs, [&](size_t i, unsigned) {
-        std::vector<LineAccess>& accesses = lines[i].accesses;
-        std::sort(accesses.begin(), accesses.end(), [&](const LineAccess& a, const LineAccess& b) {
-            const auto order = row_key(a, coalescing) <=> row_key(b, coalescing);
-            return std::is_neq(order) ? std::is_lt(order) : tie_breaker(a) < tie_breaker(b);
-        });
+        if (lines[i].accesses.size() < long_line)
+            sort_accesses(lines[i].accesses, coalescing, 1);
     });
     for (const DetailedLine& line : lines)
         namer.find_objects(line.accesses);

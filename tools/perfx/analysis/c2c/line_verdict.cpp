@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include "base/key_table.h"
+
 namespace perfx {
 namespace {
 
@@ -15,8 +17,6 @@ struct Uses {
     uint64_t all = 0;
     uint64_t writes = 0;
     uint64_t hits = 0;
-    // Of a datum: all the writes to the line, by those who write this.
-    uint64_t writes_of_writers = 0;
 
     void add(const LineAccess& access) {
         all += access.samples;
@@ -38,24 +38,19 @@ public:
           // No two processes can write one private page, so it was freed and used again.
           by_process_(std::ranges::all_of(accesses, is_private)),
           by_cpu_(are_parties_cpus(accesses)) {
-        for (const LineAccess& access : accesses)
-            at_offset_[{group_of(access), party_of(access), access.offset}].add(access);
-        for (const auto& [who, own] : at_offset_) {
-            for (const int64_t party : {who.party, everyone}) {
-                for (const int unit : {int{units[who.offset]}, whole_line}) {
-                    Uses& uses = in_unit_[{who.group, party, unit}];
-                    uses.all += own.all;
-                    uses.writes += own.writes;
-                }
-            }
+        KeyNumbers numbers;
+        for (const LineAccess& access : accesses) {
+            const Who who = {group_of(access), access.offset, party_of(access)};
+            const auto [number, is_new] =
+                numbers[std::array{static_cast<uint64_t>(who.group) << 8 | who.offset,
+                                   static_cast<uint64_t>(who.party)}];
+            if (is_new)
+                users_.push_back({who});
+            users_[number].own.add(access);
         }
-        for (auto& [who, own] : in_unit_) {
-            const uint64_t writes = in_unit_.at({who.group, who.party, whole_line}).writes;
-            if (who.party == everyone || own.writes * stray_part < writes)
-                continue;
-            own.writes_of_writers = writes;
-            in_unit_.at({who.group, everyone, who.offset}).writes_of_writers += writes;
-        }
+        std::sort(users_.begin(), users_.end(),
+                  [](const User& a, const User& b) { return a.who < b.who; });
+        for_each_run(users_, &Who::group, [&](std::span<User> group) { count_others(group); });
     }
 
     LineVerdict verdict() const {
@@ -68,13 +63,10 @@ public:
     }
 
 private:
-    static constexpr int64_t everyone = INT64_MIN;
-    static constexpr int whole_line = -1;
-
     struct Who {
         int group;
+        uint8_t offset;
         int64_t party;
-        int offset;
 
         bool operator<(const Who& other) const {
             return std::tie(group, party, offset) <
@@ -82,40 +74,95 @@ private:
         }
     };
 
+    // The sums over one datum.
+    struct UnitUses {
+        uint64_t all = 0;
+        uint64_t writes = 0;
+        // All the writes to the line, by those who write this.
+        uint64_t writes_of_writers = 0;
+    };
+
+    // One party at one offset, and what the other parties of its group did.
+    struct User {
+        Who who;
+        Uses own = {};
+        uint64_t others_in_line = 0, others_writes = 0;
+        uint64_t others_in_unit = 0, writes_of_other_writers = 0;
+    };
+
     int group_of(const LineAccess& access) const { return by_process_ ? access.pid : 0; }
     int64_t party_of(const LineAccess& access) const { return perfx::party_of(access, by_cpu_); }
 
-    double of_others(const Who& who, int unit, uint64_t Uses::*count) const {
-        return static_cast<double>(in_unit_.at({who.group, everyone, unit}).*count -
-                                   in_unit_.at({who.group, who.party, unit}).*count);
+    template <typename Part, typename Visit>
+    static void for_each_run(std::span<User> users, Part Who::*part, const Visit& visit) {
+        for (size_t first = 0, end = 0; first < users.size(); first = end) {
+            while (end < users.size() && users[end].who.*part == users[first].who.*part)
+                end++;
+            visit(users.subspan(first, end - first));
+        }
+    }
+
+    // Each user first gets its own party's sums, which are then taken from the group's.
+    void count_others(std::span<User> group) {
+        UnitUses line;
+        for_each_run(group, &Who::party, [&](std::span<User> party) {
+            UnitUses own_line;
+            for (const User& user : party) {
+                for (UnitUses* sums : {&own_line, &line, &of_party_[units_[user.who.offset]]}) {
+                    sums->all += user.own.all;
+                    sums->writes += user.own.writes;
+                }
+            }
+            for (User& user : party) {
+                UnitUses& unit = of_party_[units_[user.who.offset]];
+                unit.writes_of_writers =
+                    unit.writes * stray_part < own_line.writes ? 0 : own_line.writes;
+                user = {user.who,        user.own, own_line.all,
+                        own_line.writes, unit.all, unit.writes_of_writers};
+            }
+            for (const User& user : party) {
+                const uint8_t unit = units_[user.who.offset];
+                const UnitUses own = std::exchange(of_party_[unit], {});
+                of_group_[unit].all += own.all;
+                of_group_[unit].writes_of_writers += own.writes_of_writers;
+            }
+        });
+        for (User& user : group) {
+            const UnitUses& unit = of_group_[units_[user.who.offset]];
+            user.others_in_line = line.all - user.others_in_line;
+            user.others_writes = line.writes - user.others_writes;
+            user.others_in_unit = unit.all - user.others_in_unit;
+            user.writes_of_other_writers = unit.writes_of_writers - user.writes_of_other_writers;
+        }
+        for (const User& user : group)
+            of_group_[units_[user.who.offset]] = {};
     }
 
     // Some other party's write took the line away, each as often as it writes. If that party
     // never writes the datum that the load wants, padding would have spared the load.
-    SharingEvidence by_contention(const Who& who, const Uses& own) const {
-        const double all = of_others(who, whole_line, &Uses::writes);
-        if (all == 0)
+    static SharingEvidence by_contention(const User& user) {
+        if (user.others_writes == 0)
             return {};
-        const double needed = of_others(who, units_[who.offset], &Uses::writes_of_writers) / all;
-        const auto hits = static_cast<double>(own.hits);
+        const double needed = static_cast<double>(user.writes_of_other_writers) /
+                              static_cast<double>(user.others_writes);
+        const auto hits = static_cast<double>(user.own.hits);
         return {hits * (1 - needed), hits * needed};
     }
 
     // For a line whose contended loads are all its only writer's.
-    SharingEvidence by_writes(const Who& who, const Uses& own) const {
-        if (of_others(who, whole_line, &Uses::all) == 0)
+    static SharingEvidence by_writes(const User& user) {
+        if (user.others_in_line == 0)
             return {};
-        const auto writes = static_cast<double>(own.writes);
-        return of_others(who, units_[who.offset], &Uses::all) > 0 ? SharingEvidence{0, writes}
-                                                                  : SharingEvidence{writes, 0};
+        const auto writes = static_cast<double>(user.own.writes);
+        return user.others_in_unit > 0 ? SharingEvidence{0, writes} : SharingEvidence{writes, 0};
     }
 
-    LineVerdict weigh(SharingEvidence (Judge::*evidence_of)(const Who&, const Uses&) const) const {
+    LineVerdict weigh(SharingEvidence (*evidence_of)(const User&)) const {
         LineVerdict result;
-        for (const auto& [who, own] : at_offset_) {
-            const SharingEvidence evidence = (this->*evidence_of)(who, own);
+        for (const User& user : users_) {
+            const SharingEvidence evidence = evidence_of(user);
             result.whole.add(evidence);
-            result.of_offset[who.offset].add(evidence);
+            result.of_offset[user.who.offset].add(evidence);
         }
         return result;
     }
@@ -138,7 +185,10 @@ private:
     const std::span<const LineAccess> accesses_;
     const std::span<const uint8_t> units_;
     const bool by_process_, by_cpu_;
-    std::map<Who, Uses> at_offset_, in_unit_;
+    // In the order of Who.
+    std::vector<User> users_;
+    // By unit. Both are all zeros between the calls of count_others().
+    std::array<UnitUses, 256> of_party_{}, of_group_{};
 };
 
 }  // namespace

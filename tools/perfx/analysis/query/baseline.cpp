@@ -4,10 +4,9 @@
 #include <algorithm>
 #include <cmath>
 #include <fmt/core.h>
-#include <map>
 
-#include "base/key_table.h"
 #include "base/percent.h"
+#include "base/sorting.h"
 #include "table/table_builder.h"
 
 namespace perfx {
@@ -69,18 +68,21 @@ struct JoinedKeys {
                 joined_cells[side].resize(tables[side]->columns[column].cells.size());
             return;
         }
-        std::map<Value, uint32_t> indexes;
-        for (const Table* table : tables) {
-            for (const Cell& cell : table->columns[column].cells)
-                indexes[cell.value];
-        }
-        for (auto& [value, index] : indexes) {
-            index = static_cast<uint32_t>(distinct.size());
-            distinct.emplace_back();
-        }
+        // Each has the place for its index in `distinct`.
+        std::vector<std::pair<const Cell*, uint32_t*>> all;
         for (const size_t side : {0U, 1U}) {
-            for (const Cell& cell : tables[side]->columns[column].cells)
-                distinct[joined_cells[side].emplace_back(indexes[cell.value])] = cell;
+            const std::vector<Cell>& cells = tables[side]->columns[column].cells;
+            joined_cells[side].resize(cells.size());
+            for (size_t i = 0; i < cells.size(); i++)
+                all.emplace_back(&cells[i], &joined_cells[side][i]);
+        }
+        std::stable_sort(all.begin(), all.end(), [](const auto& a, const auto& b) {
+            return a.first->value < b.first->value;
+        });
+        for (size_t i = 0; i < all.size(); i++) {
+            *all[i].second = static_cast<uint32_t>(distinct.size());
+            if (i + 1 == all.size() || all[i].first->value < all[i + 1].first->value)
+                distinct.push_back(*all[i].first);
         }
     }
 };
@@ -101,8 +103,7 @@ public:
                     i);
             }
         }
-        add_rows(0);
-        add_rows(1);
+        join_rows();
     }
 
     Table result() {
@@ -125,36 +126,101 @@ public:
 
 private:
     struct Row {
-        std::vector<uint64_t> keys;
-        std::vector<Both<uint64_t>> counts;
-        Both<double> squares = {};
+        Both<uint64_t> measure = {};
         Judgement judgement = {};
+        // The rows are numbered in the order of their keys.
+        size_t number = 0;
     };
 
-    void add_rows(size_t side) {
-        const Table& table = *tables_[side];
-        const Column& squares = *table.column_named(squares_column);
-        std::vector<uint64_t> key(keys_.size());
-        table.for_each_row([&](const RowBlock& block, size_t row) {
-            for (size_t i = 0; i < keys_.size(); i++)
-                key[i] =
-                    keys_[i]
-                        .joined_cells[side][block.cell_index(table.columns[key_columns_[i]], row)];
-            const auto [number, is_new] = numbers_[key];
-            if (is_new)
-                rows_.push_back({key, std::vector<Both<uint64_t>>(count_columns_.size())});
-            for (size_t i = 0; i < count_columns_.size(); i++)
-                rows_[number].counts[i][side] +=
-                    std::get<uint64_t>(block.number(table.columns[count_columns_[i]], row));
-            rows_[number].squares[side] += std::get<double>(block.number(squares, row));
-        });
+    // The rows of both tables, the baseline's first. Each list has its rows' values end to end.
+    struct Unjoined {
+        LargeVector<uint32_t> keys;
+        LargeVector<uint64_t> counts;
+        LargeVector<double> squares;
+    };
+
+    uint32_t key_of(const Row& row, size_t column) const {
+        return row_keys_[row.number * keys_.size() + column];
+    }
+    Both<uint64_t> counts_of(const Row& row, size_t column) const {
+        const Both<uint64_t> counts = row_counts_[row.number * count_columns_.size() + column];
+        return counts_samples(tables_[1]->columns[count_columns_[column]].name)
+                   ? counts
+                   : scaled_counts(counts, sides_);
+    }
+
+    Unjoined read_rows() const {
+        const size_t count = tables_[0]->row_count + tables_[1]->row_count;
+        Unjoined all;
+        all.keys.reserve(count * keys_.size());
+        all.counts.reserve(count * count_columns_.size());
+        all.squares.reserve(count);
+        for (const size_t side : {0U, 1U}) {
+            const Table& table = *tables_[side];
+            const Column& squares = *table.column_named(squares_column);
+            table.for_each_row([&](const RowBlock& block, size_t row) {
+                for (size_t i = 0; i < keys_.size(); i++)
+                    all.keys.push_back(keys_[i].joined_cells[side][block.cell_index(
+                        table.columns[key_columns_[i]], row)]);
+                for (const size_t column : count_columns_)
+                    all.counts.push_back(
+                        std::get<uint64_t>(block.number(table.columns[column], row)));
+                all.squares.push_back(std::get<double>(block.number(squares, row)));
+            });
+        }
+        return all;
+    }
+
+    // A stable radix sort, from the last key to the first, with as many at a time as fit a word.
+    LargeVector<std::pair<uint64_t, size_t>> in_order_of_keys(const Unjoined& all) const {
+        LargeVector<std::pair<uint64_t, size_t>> order(all.squares.size());
+        for (size_t i = 0; i < order.size(); i++)
+            order[i].second = i;
+        const auto bits_of = [&](size_t key) { return std::bit_width(keys_[key].distinct.size()); };
+        for (size_t end = keys_.size(), first = end; end > 0; end = first) {
+            for (size_t bits = 0; first > 0 && bits + bits_of(first - 1) <= 64;)
+                bits += bits_of(--first);
+            for (auto& [word, row] : order) {
+                word = 0;
+                for (size_t key = first; key < end; key++)
+                    word = word << bits_of(key) | all.keys[row * keys_.size() + key];
+            }
+            radix_sort(order, [](const auto& item) { return item.first; });
+        }
+        return order;
+    }
+
+    void join_rows() {
+        const Unjoined all = read_rows();
+        const size_t width = keys_.size(), count_width = count_columns_.size();
+        const size_t fewest = std::max(tables_[0]->row_count, tables_[1]->row_count);
+        row_keys_.reserve(fewest * width);
+        row_counts_.reserve(fewest * count_width);
+        row_squares_.reserve(fewest);
+        for (const auto& [word, row] : in_order_of_keys(all)) {
+            const auto keys = std::span(all.keys).subspan(row * width, width);
+            if (row_squares_.empty() ||
+                !std::ranges::equal(keys, std::span(row_keys_).last(width))) {
+                row_keys_.insert(row_keys_.end(), keys.begin(), keys.end());
+                row_counts_.resize(row_counts_.size() + count_width);
+                row_squares_.emplace_back();
+            }
+            const size_t side = row < tables_[0]->row_count ? 0 : 1;
+            const auto sums = std::span(row_counts_).last(count_width);
+            for (size_t i = 0; i < count_width; i++)
+                sums[i][side] += all.counts[row * count_width + i];
+            row_squares_.back()[side] += all.squares[row];
+        }
+        rows_.reserve(row_squares_.size());
+        for (size_t i = 0; i < row_squares_.size(); i++)
+            rows_.push_back({row_counts_[i * count_width], {}, i});
     }
 
     void judge_rows() {
-        std::vector<Both<SampledSum>> sums;
+        LargeVector<Both<SampledSum>> sums;
         sums.reserve(rows_.size());
         for (const Row& row : rows_)
-            sums.push_back(scaled_sums(row.counts[0], row.squares, sides_));
+            sums.push_back(scaled_sums(row.measure, row_squares_[row.number], sides_));
         const std::vector<Judgement> judged =
             judge_differences(sums, {sides_[0].model, sides_[1].model});
         for (size_t i = 0; i < rows_.size(); i++)
@@ -163,28 +229,21 @@ private:
 
     void drop_small_rows() {
         std::erase_if(rows_, [&](const Row& row) {
-            return percent_of(row.counts[0][0], tables_[0]->whole) < how_.percent_limit &&
-                   percent_of(row.counts[0][1], tables_[1]->whole) < how_.percent_limit;
+            return percent_of(row.measure[0], tables_[0]->whole) < how_.percent_limit &&
+                   percent_of(row.measure[1], tables_[1]->whole) < how_.percent_limit;
         });
     }
 
     void scale_rows() {
-        for (size_t i = 0; i < count_columns_.size(); i++) {
-            if (counts_samples(tables_[1]->columns[count_columns_[i]].name))
-                continue;
-            for (Row& row : rows_)
-                row.counts[i] = scaled_counts(row.counts[i], sides_);
-        }
+        for (Row& row : rows_)
+            row.measure = counts_of(row, 0);
     }
 
+    // The rows are in the order of their keys already, which each of these stable sorts keeps.
     void sort_rows() {
-        std::ranges::sort(rows_, [](const Row& a, const Row& b) {
-            const auto rank = [](const Row& row) {
-                return std::tuple(row.judgement.is_significant, size_of_change(row.counts[0]),
-                                  row.counts[0][1]);
-            };
-            return rank(a) != rank(b) ? rank(a) > rank(b) : a.keys < b.keys;
-        });
+        radix_sort(rows_, [](const Row& row) { return ~row.measure[1]; });
+        radix_sort(rows_, [](const Row& row) { return ~size_of_change(row.measure); });
+        radix_sort(rows_, [](const Row& row) { return uint64_t{!row.judgement.is_significant}; });
     }
 
     void describe(Table& table) const {
@@ -198,7 +257,7 @@ private:
             return;
         uint64_t matched = 0, all = 0;
         for (const Row& row : rows_) {
-            const auto [before, now] = row.counts[0];
+            const auto [before, now] = row.measure;
             all += before + now;
             matched += before > 0 && now > 0 ? before + now : 0;
         }
@@ -217,6 +276,7 @@ private:
     StoredColumn& add_column(StoredColumns& columns, std::string name, std::string heading,
                              Kind kind, const NumberOf& number_in) const {
         StoredColumn& column = columns.emplace_back(std::move(name), std::move(heading), kind);
+        column.values.numbers.reserve(rows_.size());
         for (const Row& row : rows_)
             column.add(number_in(row));
         return column;
@@ -227,7 +287,7 @@ private:
         for (const size_t side : {0U, 1U})
             add_column(columns, (side == 0 ? "baseline_" : "") + own.name,
                        (side == 0 ? "Base " : "") + own.heading, Kind::count,
-                       [&](const Row& row) { return row.counts[index][side]; })
+                       [&](const Row& row) { return counts_of(row, index)[side]; })
                 .in_text = index == 0 || own.in_text || own.name == "samples";
         if (index == 0)
             add_changes(columns);
@@ -242,10 +302,10 @@ private:
     void add_changes(StoredColumns& columns) const {
         const bool compares = how_.is_comparable;
         add_column(columns, "delta", "Delta", Kind::change, [&](const Row& row) {
-            return compares ? Number(change_of(row.counts[0])) : Number();
+            return compares ? Number(change_of(row.measure)) : Number();
         }).in_text = compares;
         add_column(columns, "delta_percent", "Change", Kind::percent_change, [&](const Row& row) {
-            return compares ? number_of(percent_change(row.counts[0])) : Number();
+            return compares ? number_of(percent_change(row.measure)) : Number();
         }).in_text = false;
         if (!compares)
             return;
@@ -254,7 +314,7 @@ private:
         }).in_data = false;
         add_column(columns, "change", "Change", Kind::real_change, [](const Row& row) {
             return row.judgement.is_significant
-                       ? Number(percent_change(row.counts[0]).value_or(INFINITY))
+                       ? Number(percent_change(row.measure).value_or(INFINITY))
                        : Number();
         }).in_data = false;
     }
@@ -265,12 +325,15 @@ private:
             StoredColumn& column = columns.emplace_back(own.name, own.heading, Kind::key);
             column.in_text = own.in_text;
             // Only the cells of rows that are left, as the others would widen the column.
-            KeyNumbers left;
+            std::vector<uint32_t> successors(keys_[i].distinct.size());
+            column.values.cells.reserve(rows_.size());
             for (const Row& row : rows_) {
-                const auto [number, is_new] = left[std::array{row.keys[i]}];
-                if (is_new)
-                    column.cells.push_back(std::move(keys_[i].distinct[row.keys[i]]));
-                column.values.cells.push_back(number);
+                const uint32_t key = key_of(row, i);
+                if (successors[key] == 0) {
+                    column.cells.push_back(std::move(keys_[i].distinct[key]));
+                    successors[key] = static_cast<uint32_t>(column.cells.size());
+                }
+                column.values.cells.push_back(successors[key] - 1);
             }
         }
     }
@@ -292,8 +355,11 @@ private:
     const Comparison& how_;
     std::vector<size_t> key_columns_, count_columns_;
     std::vector<JoinedKeys> keys_;
-    KeyNumbers numbers_;
-    std::vector<Row> rows_;
+    LargeVector<Row> rows_;
+    // By a row's number, with its values end to end. Nothing here is scaled.
+    LargeVector<uint32_t> row_keys_;
+    LargeVector<Both<uint64_t>> row_counts_;
+    LargeVector<Both<double>> row_squares_;
 };
 
 }  // namespace

@@ -4,8 +4,9 @@
 #include <bit>
 #include <numeric>
 
-#include "analysis/query/inlined_frames.h"
+#include "analysis/query/frame_sources.h"
 #include "analysis/query/key_column.h"
+#include "base/sorting.h"
 
 namespace perfx {
 namespace {
@@ -52,7 +53,7 @@ Location leaf_in(const uint64_t* words, FrameDetail detail, const Session& sessi
 }
 
 auto identity_of(const Location& frame) {
-    const Mapping unmapped;
+    static constexpr Mapping unmapped;
     const Mapping& mapping = frame.mapping != nullptr ? *frame.mapping : unmapped;
     // An inlined function is the same wherever it was inlined.
     return std::tuple(frame.binary != nullptr ? frame.binary->number : 0, frame.symbol != nullptr,
@@ -63,16 +64,28 @@ auto identity_of(const Location& frame) {
 
 // Puts each distinct one of `found` in `frames`, and returns where.
 std::vector<uint32_t> sort_frames(std::vector<Location> found, FrameDetail detail,
-                                  std::vector<Location>& frames) {
+                                  std::vector<Location>& frames, unsigned jobs) {
     for (Location& frame : found) {
         if (detail == FrameDetail::function)
             frame = {
                 .binary = frame.binary, .symbol = frame.symbol, .is_inlined = frame.is_inlined};
     }
-    std::vector<uint32_t> order(found.size()), indexes(found.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::sort(order, {}, [&](uint32_t i) { return identity_of(found[i]); });
-    for (const uint32_t i : order) {
+    // The start of an identity nearly always decides, and is at hand without a cache miss.
+    std::vector<std::pair<std::array<uint64_t, 3>, uint32_t>> order(found.size());
+    parallel_in_batches(found.size(), jobs, [&](size_t i) {
+        const auto whole = identity_of(found[i]);
+        order[i] = {
+            {uint64_t{std::get<0>(whole)} << 1 | uint64_t{std::get<1>(whole)}, std::get<2>(whole),
+             std::get<3>(whole).empty() ? found[i].address : UINT64_MAX},
+            static_cast<uint32_t>(i)};
+    });
+    parallel_sort(std::span(order), jobs, [&](const auto& a, const auto& b) {
+        const auto first = a.first <=> b.first;
+        return std::is_neq(first) ? std::is_lt(first)
+                                  : identity_of(found[a.second]) < identity_of(found[b.second]);
+    });
+    std::vector<uint32_t> indexes(found.size());
+    for (const auto& [start, i] : order) {
         if (frames.empty() || identity_of(frames.back()) != identity_of(found[i]))
             frames.push_back(found[i]);
         indexes[i] = static_cast<uint32_t>(frames.size() - 1);
@@ -158,7 +171,8 @@ Stacks stacks_from(const SampleCounts& counts, const Session& session,
             found.push_back(leaf_in(&key[leaf_word], detail, session));
         most_numbers += keys.size() + 1 + key.size() - leaf_word - leaf_words;
     });
-    const std::vector<uint32_t> indexes = sort_frames(std::move(found), detail, stacks.frames);
+    const std::vector<uint32_t> indexes =
+        sort_frames(std::move(found), detail, stacks.frames, session.options().read.jobs);
 
     // With room for all, it never moves.
     std::vector<uint32_t>& numbers = *stacks.numbers;
@@ -219,18 +233,23 @@ std::string function_name(const Location& frame, const Session& session) {
 void merge_by_source_line(const Session& session, Stacks& stacks) {
     using Lines = std::vector<std::tuple<const Symbol*, std::string, unsigned>>;
     std::map<Lines, uint32_t> firsts;
-    const auto sources = source_frames_of(stacks.frames, session, true);
+    const FrameSources sources(stacks.frames, session);
+    std::vector<std::optional<uint32_t>> of_place(sources.place_count());
     std::vector<uint32_t> stand_ins(stacks.frames.size());
     std::iota(stand_ins.begin(), stand_ins.end(), 0);
     for (uint32_t& number : stand_ins) {
         if (stacks.frames[number].symbol == nullptr)
             continue;
-        Lines lines;
-        for (const SourceFrame& each : sources[number]) {
-            const SourceLine line = each.line.value_or(SourceLine{});
-            lines.emplace_back(each.function, line.path, line.line);
+        std::optional<uint32_t>& known = of_place[sources.place_of(number)];
+        if (!known) {
+            Lines lines;
+            for (const SourceFrame& each : sources[number]) {
+                const SourceLine line = each.line.value_or(SourceLine{});
+                lines.emplace_back(each.function, line.path, line.line);
+            }
+            known = firsts.try_emplace(std::move(lines), number).first->second;
         }
-        number = firsts.try_emplace(std::move(lines), number).first->second;
+        number = *known;
     }
     std::vector<uint32_t>& numbers = *stacks.numbers;
     for (const Stack& stack : stacks.all) {

@@ -3,8 +3,37 @@
 
 #include <mutex>
 #include <numeric>
+#include <span>
 
 namespace perfx {
+namespace {
+
+// Most processes have no more mappings than this. To go through them all is as quick as a tree, and
+// takes no memory.
+constexpr size_t most_without_a_tree = 32;
+
+// The mappings are in order of time.
+void find_among(std::span<const Mapping> mappings, uint64_t address, Moment moment,
+                MappedRegion& region) {
+    for (const Mapping& mapping : mappings) {
+        for (const uint64_t bound : {mapping.start, mapping.end}) {
+            if (bound <= address)
+                region.first = std::max(region.first, bound);
+            else
+                region.last = std::min(region.last, bound - 1);
+        }
+        if (address < mapping.start || address >= mapping.end)
+            continue;
+        if (moment < mapping.since) {
+            region.until = std::min(region.until, mapping.since);
+        } else {
+            region.mapping = &mapping;
+            region.from = mapping.since;
+        }
+    }
+}
+
+}  // namespace
 
 void AddressSpace::fork_from(const AddressSpace& parent, Moment moment, const Binary* heir) {
     // Past this many generations that each mapped something and did not exec, it is forgotten.
@@ -48,35 +77,8 @@ void AddressSpace::index() {
         std::ranges::stable_sort(compiled_->mappings_, {}, &Mapping::since);
         compiled_->index();
     }
-    if (mappings_.empty())
-        return;
-    for (const Mapping& mapping : mappings_)
-        bounds_.insert(bounds_.end(), {mapping.start, mapping.end});
-    std::ranges::sort(bounds_);
-    bounds_.erase(std::unique(bounds_.begin(), bounds_.end()), bounds_.end());
-
-    const size_t leaves = bounds_.size() - 1;
-    const auto leaf_at = [&](uint64_t bound) {
-        return leaves +
-               static_cast<size_t>(std::ranges::lower_bound(bounds_, bound) - bounds_.begin());
-    };
-    const auto for_each_node = [&](const Mapping& mapping, const auto& visit) {
-        for (size_t low = leaf_at(mapping.start), high = leaf_at(mapping.end); low < high;
-             low /= 2, high /= 2) {
-            if (low % 2 == 1)
-                visit(low++);
-            if (high % 2 == 1)
-                visit(--high);
-        }
-    };
-    node_starts_.resize(2 * leaves + 1);
-    for (const Mapping& mapping : mappings_)
-        for_each_node(mapping, [&](size_t node) { node_starts_[node]++; });
-    std::partial_sum(node_starts_.begin(), node_starts_.end(), node_starts_.begin());
-    listed_.resize(node_starts_.back());
-    for (auto i = static_cast<uint32_t>(mappings_.size()); i-- > 0;)
-        for_each_node(mappings_[i], [&](size_t node) { listed_[--node_starts_[node]] = i; });
-
+    if (mappings_.size() > most_without_a_tree)
+        build_tree();
     for (Mapping& mapping : mappings_) {
         if (!mapping.binary->is_anonymous())
             continue;
@@ -87,7 +89,49 @@ void AddressSpace::index() {
     }
 }
 
+void AddressSpace::build_tree() {
+    bounds_.reserve(2 * mappings_.size());
+    for (const Mapping& mapping : mappings_)
+        bounds_.insert(bounds_.end(), {mapping.start, mapping.end});
+    std::ranges::sort(bounds_);
+    bounds_.erase(std::unique(bounds_.begin(), bounds_.end()), bounds_.end());
+
+    const size_t leaves = bounds_.size() - 1;
+    const auto leaf_at = [&](uint64_t bound, size_t near) {
+        // A mapping seldom covers many others, so its end is soon after its start.
+        size_t reach = 1;
+        while (near + reach < bounds_.size() && bounds_[near + reach] < bound)
+            reach *= 2;
+        const auto within = std::span(bounds_).subspan(near, std::min(reach, leaves - near));
+        return near + static_cast<size_t>(std::ranges::lower_bound(within, bound) - within.begin());
+    };
+    std::vector<std::pair<size_t, size_t>> spans;
+    spans.reserve(mappings_.size());
+    for (const Mapping& mapping : mappings_) {
+        const auto first =
+            static_cast<size_t>(std::ranges::lower_bound(bounds_, mapping.start) - bounds_.begin());
+        spans.emplace_back(leaves + first, leaves + leaf_at(mapping.end, first));
+    }
+    const auto for_each_node = [&](size_t mapping, const auto& visit) {
+        for (auto [low, high] = spans[mapping]; low < high; low /= 2, high /= 2) {
+            if (low % 2 == 1)
+                visit(low++);
+            if (high % 2 == 1)
+                visit(--high);
+        }
+    };
+    node_starts_.resize(2 * leaves + 1);
+    for (size_t i = 0; i < mappings_.size(); i++)
+        for_each_node(i, [&](size_t node) { node_starts_[node]++; });
+    std::partial_sum(node_starts_.begin(), node_starts_.end(), node_starts_.begin());
+    listed_.resize(node_starts_.back());
+    for (auto i = static_cast<uint32_t>(mappings_.size()); i-- > 0;)
+        for_each_node(i, [&](size_t node) { listed_[--node_starts_[node]] = i; });
+}
+
 void AddressSpace::find_own(uint64_t address, Moment moment, MappedRegion& region) const {
+    if (bounds_.empty())
+        return find_among(mappings_, address, moment, region);
     const auto above = std::ranges::upper_bound(bounds_, address);
     if (above != bounds_.begin())
         region.first = std::max(region.first, above[-1]);
@@ -96,13 +140,12 @@ void AddressSpace::find_own(uint64_t address, Moment moment, MappedRegion& regio
     if (above == bounds_.begin() || above == bounds_.end())
         return;
 
-    const auto made =
-        std::ranges::upper_bound(mappings_, moment, {}, &Mapping::since) - mappings_.begin();
     const size_t leaf = bounds_.size() - 2 + static_cast<size_t>(above - bounds_.begin());
     for (size_t node = leaf; node > 0; node /= 2) {
         const auto first = listed_.begin() + node_starts_[node];
         const auto end = listed_.begin() + node_starts_[node + 1];
-        const auto later = std::lower_bound(first, end, made);
+        const auto later = std::partition_point(
+            first, end, [&](uint32_t i) { return mappings_[i].since <= moment; });
         if (later != end)
             region.until = std::min(region.until, mappings_[*later].since);
         if (later != first && (region.mapping == nullptr || region.mapping < &mappings_[later[-1]]))

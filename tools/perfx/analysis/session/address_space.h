@@ -100,6 +100,7 @@ public:
     MappedRegion find(uint64_t address, Moment moment) const;
 
 private:
+    void build_tree();
     MappedRegion find_mapped(uint64_t address, Moment moment) const;
     void find_own(uint64_t address, Moment moment, MappedRegion& region) const;
     const Mapping* as_inherited(const Mapping* ancestors) const;
@@ -121,6 +122,7 @@ private:
 
     // A segment tree over the gaps between `bounds_`. A mapping is listed in the few nodes that
     // together cover it, so a JIT that maps one range a million times costs only a logarithm.
+    // A space with few mappings has none.
     std::vector<uint64_t> bounds_;
     std::vector<uint32_t> node_starts_;
     std::vector<uint32_t> listed_;

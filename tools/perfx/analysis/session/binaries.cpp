@@ -73,7 +73,7 @@ Binary& Binaries::add(std::string long_name, std::string short_name) {
     return binary;
 }
 
-ObjectSpec Binaries::spec_of(Kind kind, const std::string& path, const BuildId& id,
+ObjectSpec Binaries::spec_of(Kind kind, std::string_view path, const BuildId& id,
                              uint64_t load_address) {
     ObjectSpec spec;
     spec.kind = kind;
@@ -132,7 +132,7 @@ bool Binaries::holds_jit_code(const MmapRecord& map, const FileVersion* version)
 const Binary& Binaries::of_user(const MmapRecord& map, uint64_t time, const ObjectSpec* inherited) {
     const FileVersion* version = version_of(map, time);
     const bool anonymous = map.is_anonymous();
-    const std::string path(map.path);
+    const std::string_view path = map.path;
     // The library that `record --allocations` loads from a memfd is no JIT, and has no file to
     // read.
     const bool seems_jit = holds_jit_code(map, version);
@@ -142,7 +142,7 @@ const Binary& Binaries::of_user(const MmapRecord& map, uint64_t time, const Obje
                                                   anonymous ? "" : path)];
         if (known == nullptr) {
             known = anonymous ? &add(jit_map_path(map.pid), jit_name(map.pid))
-                              : &add(path, std::string(base_name(path)));
+                              : &add(std::string(path), std::string(base_name(path)));
             known->is_absolute = true;
             known->spec = jit_spec_of(map.pid, inherited);
             known->spec->recorded = spec_of(Kind::jit, known->spec->path, "", 0).recorded;
@@ -152,9 +152,10 @@ const Binary& Binaries::of_user(const MmapRecord& map, uint64_t time, const Obje
 
     const bool is_lost = version != nullptr && version->is_lost;
     const BuildId& id = version != nullptr ? version->content_id : map.build_id;
-    Binary*& known = by_identity_[fmt::format("{}:{}", is_lost ? "lost" : id, path)];
+    identity_.assign(is_lost ? "lost" : std::string_view(id)).append(":").append(path);
+    Binary*& known = by_identity_[identity_];
     if (known == nullptr) {
-        known = &add(path, std::string(base_name(path)));
+        known = &add(std::string(path), std::string(base_name(path)));
         known->is_absolute = anonymous;
     }
     const bool is_code = (map.protection & PROT_EXEC) != 0 && path.starts_with('/');

@@ -38,7 +38,7 @@ public:
 
 private:
     Binary& add(std::string long_name, std::string short_name);
-    ObjectSpec spec_of(ObjectSpec::Kind kind, const std::string& path, const BuildId& id,
+    ObjectSpec spec_of(ObjectSpec::Kind kind, std::string_view path, const BuildId& id,
                        uint64_t load_address);
 
     ObjectSpec jit_spec_of(int pid, const ObjectSpec* inherited) const;
@@ -51,6 +51,8 @@ private:
         versions_;
     std::deque<Binary> all_;
     std::unordered_map<std::string, Binary*> by_identity_;
+    // The latest key of that map. It is kept so that a look-up allocates nothing.
+    std::string identity_;
     std::unordered_map<std::string, uint32_t> by_short_name_;
     std::unordered_map<std::string_view, BuildId> build_ids_;
     // Each with the number of binaries that have a copy of its symbols.

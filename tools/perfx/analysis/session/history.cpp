@@ -19,24 +19,31 @@ bool is_named(Comm comm) {
     return static_cast<uint64_t>(comm) < unnamed_flag;
 }
 
-std::vector<std::pair<Moment, const KeptRecord*>> in_order(const Recording& recording,
-                                                           const std::vector<KeptRecord>& kept) {
-    std::vector<std::pair<Moment, const KeptRecord*>> ordered;
+std::vector<std::pair<Moment, KeptRecord*>> in_order(const Recording& recording,
+                                                     std::vector<KeptRecord>& kept) {
+    std::vector<std::pair<Moment, KeptRecord*>> ordered;
+    ordered.reserve(kept.size());
     std::unordered_map<int, uint64_t> last_exec;
-    for (const KeptRecord& copy : kept) {
+    // Most recordings never ask for a process's last exec, so these wait until one does.
+    std::vector<std::pair<int, uint64_t>> execs;
+    for (KeptRecord& copy : kept) {
         const Record record = recording.record_of(copy);
         uint64_t time = recording.events.origin_of(record).time;
-        if (record.type == PERF_RECORD_COMM && read_comm(record).is_exec) {
-            uint64_t& last = last_exec[read_comm(record).pid];
-            last = std::max(last, time);
+        if (record.type == PERF_RECORD_COMM) {
+            if (const CommRecord comm = read_comm(record); comm.is_exec)
+                execs.emplace_back(comm.pid, time);
         }
         // With --overwrite, the recorder lists the maps at its end, and still gives them no time.
-        if (time == 0 && !last_exec.empty() &&
-            (record.type == PERF_RECORD_MMAP || record.type == PERF_RECORD_MMAP2))
-            time = last_exec[read_mmap(record).pid];
+        if (time == 0 && (record.type == PERF_RECORD_MMAP || record.type == PERF_RECORD_MMAP2)) {
+            for (const auto& [pid, when] : std::exchange(execs, {}))
+                last_exec[pid] = std::max(last_exec[pid], when);
+            if (!last_exec.empty())
+                time = last_exec[read_mmap(record).pid];
+        }
         ordered.emplace_back(recording.moment_of(copy.stream, copy.offset, time), &copy);
     }
-    std::ranges::sort(ordered);
+    if (!std::ranges::is_sorted(ordered))
+        std::ranges::sort(ordered);
     return ordered;
 }
 
@@ -50,9 +57,15 @@ History::History(Recording& recording, std::unique_ptr<JitDumpFinder> jitdumps)
     kernel_mapping_.binary = &binaries_.kernel();
     start_task(0, 0, intern("swapper"), Moment());
 
-    const std::vector<KeptRecord> kept = std::move(recording.scan.kept);
-    for (const auto& [moment, copy] : in_order(recording, kept))
+    if (const auto forks = recording.scan.record_counts.find(PERF_RECORD_FORK);
+        forks != recording.scan.record_counts.end())
+        states_.reserve(forks->second);
+    for (std::vector<KeptRecord> kept = std::move(recording.scan.kept);
+         const auto& [moment, copy] : in_order(recording, kept)) {
         apply(recording.record_of(*copy), moment);
+        // The history grows into the memory that the records leave.
+        std::string().swap(copy->bytes);
+    }
     binaries_.expect_no_jit_map(with_jitdumps_);
     jitdumps_.reset();
 
@@ -204,8 +217,9 @@ void History::apply_fork(const Record& record, Moment moment) {
 History::State History::current(int pid, int tid, Moment moment) {
     // In another process, it is a new thread whose fork was lost.
     const auto found = states_.find(tid);
-    if (found == states_.end() || (found->second.back().task->pid != pid && pid != -1))
-        start_task(pid, tid, unnamed(tid), moment);
+    if (found != states_.end() && (found->second.back().task->pid == pid || pid == -1))
+        return found->second.back();
+    start_task(pid, tid, unnamed(tid), moment);
     return states_[tid].back();
 }
 
@@ -213,7 +227,10 @@ Task& History::start_task(int pid, int tid, Comm comm, Moment moment) {
     const Task* leader = pid == tid ? nullptr : current(pid, pid, moment).task;
     AddressSpace* space = leader != nullptr ? leader->space : &spaces_.emplace_back();
     Task& task = tasks_.emplace_back(Task{pid, tid, comm, space, leader});
-    states_[tid].push_back({moment, &task, comm, false});
+    std::vector<State>& states = states_[tid];
+    // Most threads start, take a name and exit.
+    states.reserve(3);
+    states.push_back({moment, &task, comm, false});
     return task;
 }
 

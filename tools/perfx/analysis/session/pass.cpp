@@ -14,7 +14,8 @@ void Pass::run() {
     const std::vector<Chunk>& chunks = session_.recording().scan.chunks;
     Progress shown = progress();
     parallel_for(chunks.size(), session_.options().read.jobs, [&](size_t i, unsigned thread) {
-        read(chunks[i], thread);
+        if (!is_read_ || is_read_(i))
+            read(chunks[i], thread);
         shown.advance(chunks[i].size);
     });
     consumers_.clear();

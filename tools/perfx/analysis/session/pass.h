@@ -48,6 +48,8 @@ public:
         : session_(session), activity_(activity), readers_(session.options().read.jobs) {}
 
     const Session& session() const { return session_; }
+    // The consumers of add() then see only the chunks for whose indexes `is_read` holds.
+    void limit_to(std::function<bool(size_t)> is_read) { is_read_ = std::move(is_read); }
 
     // Adds a consumer, whose Worker::feed says how it takes samples. Without `with_accesses`, it
     // needs no data addresses, sources or latencies. The result has at least one worker.
@@ -222,6 +224,7 @@ private:
     // Those that have yet to be fed.
     std::vector<std::shared_ptr<Consumer>> consumers_;
     bool with_accesses_ = false;
+    std::function<bool(size_t)> is_read_;
     // By thread.
     std::vector<std::unique_ptr<SampleReader>> readers_;
 };

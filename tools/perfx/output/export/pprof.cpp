@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "analysis/query/inlined_frames.h"
+#include "analysis/query/frame_sources.h"
 #include "analysis/session/event_labels.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -57,7 +57,7 @@ public:
           style_(style),
           mask_(mask),
           gzip_(sink),
-          sources_(source_frames_of(stacks.frames, session, true)),
+          sources_(stacks.frames, session),
           location_ids_(stacks.frames.size()) {
         string_id("");
     }
@@ -308,8 +308,7 @@ private:
     const PprofStyle& style_;
     KernelMask& mask_;
     GzipWriter gzip_;
-    // For each frame.
-    const std::vector<std::vector<SourceFrame>> sources_;
+    const FrameSources sources_;
     // The part of the profile that has yet to be compressed. Its fields can come in any order.
     ProtoMessage out_;
 

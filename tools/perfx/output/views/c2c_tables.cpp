@@ -216,19 +216,31 @@ std::vector<std::pair<std::string, std::string>> ContentionTables::facts(
 }
 
 std::string ContentionTables::threads_text(const DetailedLine& line) const {
-    std::map<std::pair<int, Comm>, std::set<int>> groups;
+    // Each is a process and a name, which make a group, and then a thread.
+    std::vector<std::pair<std::pair<int, Comm>, int>> threads;
     for (const LineAccess& access : line.accesses) {
-        if (access.tid >= 0)
-            groups[{access.pid, access.comm}].insert(access.tid);
+        const std::pair thread(std::pair(access.pid, access.comm), access.tid);
+        if (access.tid >= 0 && (threads.empty() || threads.back() != thread))
+            threads.push_back(thread);
     }
+    std::sort(threads.begin(), threads.end());
     std::vector<std::string> parts;
-    for (const auto& [who, tids] : groups) {
-        if (parts.size() == most_thread_names && !style_.shows_all) {
-            parts.push_back(fmt::format("and {} more", groups.size() - most_thread_names));
-            break;
+    size_t left_out = 0;
+    for (size_t first = 0, end = 0; first < threads.size(); first = end) {
+        const bool is_shown = parts.size() < most_thread_names || style_.shows_all;
+        std::set<int> tids;
+        for (; end < threads.size() && threads[end].first == threads[first].first; end++) {
+            if (is_shown)
+                tids.insert(tids.end(), threads[end].second);
         }
-        parts.push_back(report_.session.history().name_of(who.second) + " " + list(tids));
+        if (is_shown)
+            parts.push_back(report_.session.history().name_of(threads[first].first.second) + " " +
+                            list(tids));
+        else
+            left_out++;
     }
+    if (left_out > 0)
+        parts.push_back(fmt::format("and {} more", left_out));
     return fmt::to_string(fmt::join(parts, ", "));
 }
 
