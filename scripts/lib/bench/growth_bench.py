@@ -92,7 +92,8 @@ def _is_right(name: str, output: bytes, directory: Path) -> bool:
         row = r"^ +(?:[\d.]+% +)+(\d+) " if name != "baseline" else r"^ +\d.* ~ +(\d+) +\1 "
         for count, function in re.findall(row + r".*? (fn_\d+)", text, re.M):
             functions[function] += int(count)
-    return bool(functions == truth["functions"])
+    # A function that is only a caller has a row with no samples.
+    return bool(+functions == truth["functions"])
 
 
 def _peak_of_perf(command: Command) -> tuple[float, bool]:

@@ -85,8 +85,10 @@ void SymbolTable::flatten() {
 uint32_t SymbolTable::add_node(size_t first, size_t end) {
     const uint64_t base = bounds_[first];
     const uint64_t span = bounds_[end - 1] - base;
+    // Spare buckets save steps in a large table. Small tables can be thousands, so they have none.
+    const size_t buckets_per_bound = symbols_.size() < 256 ? 1 : 4;
     uint32_t shift = 0;
-    while (span >> shift >= 4 * (end - first))
+    while (span >> shift >= std::max<size_t>(buckets_per_bound * (end - first), 2))
         shift++;
 
     const Node node{base, span >> shift, static_cast<uint32_t>(buckets_.size()), shift};

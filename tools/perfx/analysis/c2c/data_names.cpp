@@ -224,8 +224,15 @@ void DataNamer::find_objects(std::span<const LineAccess> line) {
         std::set<TypeInLine> keys;
     };
     std::map<std::string_view, Objects> by_type;
+    const LineAccess* last = nullptr;
+    bool has_owner = false;
     for (const LineAccess& access : line) {
-        if (access.sampled_address == 0 || !name_by_address(access.data_location()).owner().empty())
+        if (access.sampled_address == 0)
+            continue;
+        if (last == nullptr || last->data != access.data || last->address != access.address)
+            has_owner = !name_by_address(access.data_location()).owner().empty();
+        last = &access;
+        if (has_owner)
             continue;
         const TypedAccess* typed = type_by_code(access);
         if (typed == nullptr || typed->place.folded_arrays != 0)
@@ -310,7 +317,8 @@ const DataName& DataNamer::name_of(const LineAccess& access, unsigned offset) {
 }
 
 const TypedAccess* DataNamer::type_by_code(const LineAccess& access) {
-    if (has_watchpoints_)
+    if (has_watchpoints_ || access.code == nullptr ||
+        session_.types_of(*access.code->binary) == nullptr)
         return nullptr;
     const AccessDirection direction = !access.is(tally::bit(tally::loads)) ? AccessDirection::store
                                       : !access.is(tally::writes)          ? AccessDirection::load

@@ -136,10 +136,11 @@ void GatheredAccesses::describe(const std::vector<std::unique_ptr<GatheredAccess
         }
         merged[shard].close();
         merged[shard].for_each([&](KeyTable::Key key, const uint64_t*) {
-            sizes[line_of(key)].fetch_add(1, std::memory_order_relaxed);
+            if (lines[line_of(key)] != nullptr)
+                sizes[line_of(key)].fetch_add(1, std::memory_order_relaxed);
         });
     });
-    parallel_in_batches(lines.size(), jobs, [&](size_t line) {
+    parallel_for(lines.size(), jobs, [&](size_t line, unsigned) {
         if (lines[line] != nullptr)
             lines[line]->accesses.resize(sizes[line]);
     });

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/c2c/line_details.h"
 
+#include <numeric>
+
 #include "analysis/allocations/allocation_index.h"
 #include "analysis/c2c/byte_verdict.h"
 #include "base/parallel.h"
 #include "base/percent.h"
-#include "base/sorting.h"
 
 namespace perfx {
 namespace {
@@ -25,22 +26,51 @@ auto tie_breaker(const LineAccess& access) {
                       access.allocation != nullptr ? access.allocation->first_time : 0);
 }
 
-// The keys are worked out first, since a row's key is in its mapping, far from the access.
-void sort_accesses(std::vector<LineAccess>& accesses, Coalescing by, unsigned jobs) {
-    struct Ranked {
-        decltype(row_key(LineAccess(), by)) row;
-        std::pair<int, int> thread;
-        size_t index;
-    };
-    std::vector<Ranked> order(accesses.size());
-    parallel_in_batches(order.size(), jobs, [&](size_t i) {
-        order[i] = {row_key(accesses[i], by), {accesses[i].pid, accesses[i].tid}, i};
-    });
-    parallel_sort(std::span(order), jobs, [&](const Ranked& a, const Ranked& b) {
+// The keys are worked out before sorting, since a row's key is in a mapping, far from the access.
+struct RankedAccess {
+    decltype(row_key(LineAccess(), Coalescing())) row;
+    std::pair<int, int> thread;
+    size_t index;
+};
+
+std::vector<RankedAccess> ranks_of(LineAccesses accesses, Coalescing by) {
+    std::vector<RankedAccess> ranks;
+    ranks.reserve(accesses.size());
+    for (const LineAccess& access : accesses)
+        ranks.push_back({row_key(access, by), {access.pid, access.tid}, ranks.size()});
+    return ranks;
+}
+
+void sort_ranks(std::span<RankedAccess> ranks, LineAccesses accesses) {
+    std::sort(ranks.begin(), ranks.end(), [&](const RankedAccess& a, const RankedAccess& b) {
         const auto first = std::tie(a.row, a.thread) <=> std::tie(b.row, b.thread);
         return std::is_neq(first) ? std::is_lt(first)
                                   : tie_breaker(accesses[a.index]) < tie_breaker(accesses[b.index]);
     });
+}
+
+// Groups the accesses by offset, in place, and returns the groups.
+std::vector<std::span<LineAccess>> group_by_offset(std::span<LineAccess> accesses) {
+    std::array<size_t, 256> ends{}, next{};
+    for (const LineAccess& access : accesses)
+        ends[access.offset]++;
+    std::exclusive_scan(ends.begin(), ends.end(), next.begin(), size_t{0});
+    std::partial_sum(ends.begin(), ends.end(), ends.begin());
+    std::vector<std::span<LineAccess>> groups;
+    for (size_t offset = 0, first = 0; offset < ends.size(); first = ends[offset++]) {
+        while (next[offset] < ends[offset]) {
+            LineAccess& access = accesses[next[offset]];
+            std::swap(access, accesses[next[access.offset]++]);
+        }
+        if (ends[offset] > first)
+            groups.push_back(accesses.subspan(first, ends[offset] - first));
+    }
+    return groups;
+}
+
+void sort_accesses(std::span<LineAccess> accesses, Coalescing by) {
+    std::vector<RankedAccess> order = ranks_of(accesses, by);
+    sort_ranks(order, accesses);
     // Each cycle of the permutation is followed once, so the accesses are never held twice.
     for (size_t first = 0; first < order.size(); first++) {
         const LineAccess held = accesses[first];
@@ -50,6 +80,22 @@ void sort_accesses(std::vector<LineAccess>& accesses, Coalescing by, unsigned jo
             to = from;
         }
     }
+}
+
+// The offset comes first in the order, so a long line is sorted as a part for each offset.
+void sort_lines(std::vector<DetailedLine>& lines, Coalescing by, unsigned jobs) {
+    constexpr size_t long_line = 1024;
+    std::vector<std::vector<std::span<LineAccess>>> groups(lines.size());
+    parallel_for(lines.size(), jobs, [&](size_t i, unsigned) {
+        if (lines[i].accesses.size() < long_line)
+            sort_accesses(lines[i].accesses, by);
+        else
+            groups[i] = group_by_offset(lines[i].accesses);
+    });
+    std::vector<std::span<LineAccess>> parts;
+    for (const auto& own : groups)
+        parts.insert(parts.end(), own.begin(), own.end());
+    parallel_for(parts.size(), jobs, [&](size_t i, unsigned) { sort_accesses(parts[i], by); });
 }
 
 template <typename KeyOf>
@@ -250,16 +296,7 @@ void ContentionReport::add_lines(RankedLines ranked, DataNamer& namer) {
         line.accesses = std::move(found.accesses);
     }
     const unsigned jobs = session.options().read.jobs;
-    // All threads sort a long line together, and each takes a short one alone.
-    constexpr size_t long_line = 1 << 14;
-    for (DetailedLine& line : lines) {
-        if (line.accesses.size() >= long_line)
-            sort_accesses(line.accesses, coalescing, jobs);
-    }
-    parallel_for(lines.size(), jobs, [&](size_t i, unsigned) {
-        if (lines[i].accesses.size() < long_line)
-            sort_accesses(lines[i].accesses, coalescing, 1);
-    });
+    sort_lines(lines, coalescing, jobs);
     for (const DetailedLine& line : lines)
         namer.find_objects(line.accesses);
     for (DetailedLine& line : lines)

@@ -17,7 +17,7 @@ bool LineKey::is_of_kernel() const {
 }
 
 LineIndex::LineIndex(size_t expected)
-    : last_bit_(std::bit_ceil(std::max<size_t>(expected, 1024) * 32) - 1),
+    : last_bit_(std::bit_ceil(std::max<size_t>(expected, 512) * 64) - 1),
       bits_(last_bit_ / 64 + 1) {
     numbers_.reserve(expected);
 }

@@ -2,6 +2,7 @@
 #include "analysis/session/history.h"
 
 #include <fmt/core.h>
+#include <malloc.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 
@@ -19,10 +20,14 @@ bool is_named(Comm comm) {
     return static_cast<uint64_t>(comm) < unnamed_flag;
 }
 
-std::vector<std::pair<Moment, KeptRecord*>> in_order(const Recording& recording,
-                                                     std::vector<KeptRecord>& kept) {
-    std::vector<std::pair<Moment, KeptRecord*>> ordered;
-    ordered.reserve(kept.size());
+struct PendingRecord {
+    Moment moment;
+    std::string bytes;
+};
+
+// It is a deque so that its memory can be freed from the front.
+std::deque<PendingRecord> in_order(const Recording& recording, std::vector<KeptRecord> kept) {
+    std::deque<PendingRecord> ordered;
     std::unordered_map<int, uint64_t> last_exec;
     // Most recordings never ask for a process's last exec, so these wait until one does.
     std::vector<std::pair<int, uint64_t>> execs;
@@ -40,10 +45,14 @@ std::vector<std::pair<Moment, KeptRecord*>> in_order(const Recording& recording,
             if (!last_exec.empty())
                 time = last_exec[read_mmap(record).pid];
         }
-        ordered.emplace_back(recording.moment_of(copy.stream, copy.offset, time), &copy);
+        ordered.push_back(
+            {recording.moment_of(copy.stream, copy.offset, time), std::move(copy.bytes)});
     }
-    if (!std::ranges::is_sorted(ordered))
-        std::ranges::sort(ordered);
+    const auto is_earlier = [](const PendingRecord& a, const PendingRecord& b) {
+        return a.moment < b.moment;
+    };
+    if (!std::is_sorted(ordered.begin(), ordered.end(), is_earlier))
+        std::sort(ordered.begin(), ordered.end(), is_earlier);
     return ordered;
 }
 
@@ -60,11 +69,15 @@ History::History(Recording& recording, std::unique_ptr<JitDumpFinder> jitdumps)
     if (const auto forks = recording.scan.record_counts.find(PERF_RECORD_FORK);
         forks != recording.scan.record_counts.end())
         states_.reserve(forks->second);
-    for (std::vector<KeptRecord> kept = std::move(recording.scan.kept);
-         const auto& [moment, copy] : in_order(recording, kept)) {
-        apply(recording.record_of(*copy), moment);
-        // The history grows into the memory that the records leave.
-        std::string().swap(copy->bytes);
+    std::deque<PendingRecord> records = in_order(recording, std::move(recording.scan.kept));
+    // The history grows into the memory that the records leave. Other threads allocated much of
+    // that, and malloc keeps it for them unless it is told to give it back.
+    const size_t trim_interval = std::max<size_t>(records.size() / 8, 1 << 15);
+    for (size_t done = 1; !records.empty(); done++, records.pop_front()) {
+        apply(record_at(bytes_of(records.front().bytes), recording.header.swapped),
+              records.front().moment);
+        if (done % trim_interval == 0)
+            malloc_trim(0);
     }
     binaries_.expect_no_jit_map(with_jitdumps_);
     jitdumps_.reset();

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "base/parallel.h"
 #include "base/text.h"
 #include "output/perf_text/table_text.h"
 
@@ -24,20 +25,51 @@ public:
         for (const std::string& note : notes)
             out_ += "\n# " + printable(note) + "\n";
         if (!style_.only_summary && !report_.lines.empty()) {
-            out_ += "\n";
-            banner("Shared Data Cache Line Table");
-            write_table(tables_.lines(), style_.color);
-            out_ += "\n";
-            banner("Shared Cache Line Distribution Pareto");
-            for (size_t i = 0; i < report_.lines.size(); i++) {
-                write_details(i);
-                out_.flush_if_full();
-            }
+            // A batch bounds the memory of a report with very many lines.
+            constexpr size_t batch = 256;
+            for (size_t first = 0; first < report_.lines.size(); first += batch)
+                write_lines(first, std::min(batch, report_.lines.size() - first));
         }
         out_.flush();
     }
 
 private:
+    struct Details {
+        std::vector<std::pair<std::string, std::string>> facts;
+        ContentionTable offsets, code;
+    };
+
+    // The first batch comes with the table of all lines.
+    void write_lines(size_t first, size_t count) {
+        const auto lines = std::span(report_.lines).subspan(first, count);
+        std::vector<Details> details(count);
+        ContentionTable overview;
+        const unsigned jobs = report_.session.options().read.jobs;
+        parallel_for(2 + count, jobs, [&](size_t task, unsigned) {
+            if (task == 0) {
+                // Symbols get their numbers in order of appearance, so these are one task.
+                for (size_t i = 0; i < count; i++)
+                    details[i].code = tables_.code(lines[i]);
+            } else if (task >= 2) {
+                details[task - 2].facts = tables_.facts(lines[task - 2]);
+                details[task - 2].offsets = tables_.offsets(lines[task - 2]);
+            } else if (first == 0) {
+                overview = tables_.lines();
+            }
+        });
+        if (first == 0) {
+            out_ += "\n";
+            banner("Shared Data Cache Line Table");
+            write_table(overview, style_.color);
+            out_ += "\n";
+            banner("Shared Cache Line Distribution Pareto");
+        }
+        for (size_t i = 0; i < count; i++) {
+            write_details(first + i, details[i]);
+            out_.flush_if_full();
+        }
+    }
+
     void banner(std::string_view title) {
         constexpr size_t width = 49;
         out_ += fmt::format("{0:=<{1}}\n{2:>{3}}\n{0:=<{1}}\n", "", width, title,
@@ -59,20 +91,20 @@ private:
         line("Cachelines sort on", ranking_of(report_));
     }
 
-    void write_details(size_t index) {
+    void write_details(size_t index, const Details& details) {
         const DetailedLine& line = report_.lines[index];
         out_ += "\n" + tables_.title(index) + "\n";
         // Scripts parse the piped text, so its layout is fixed.
         if (terminal_width_ > 0)
             out_ += "  " + line.verdict.padding().answer + "\n";
-        for (const auto& [label, text] : tables_.facts(line)) {
+        for (const auto& [label, text] : details.facts) {
             if (!text.empty())
                 out_ += fmt::format("  {:<9} {}\n", label, printable(text));
         }
         out_ += "\n";
-        write_table(tables_.offsets(line), false);
+        write_table(details.offsets, false);
         out_ += "\n";
-        write_table(tables_.code(line), false);
+        write_table(details.code, false);
     }
 
     // Without the spacing that a long table gets.
