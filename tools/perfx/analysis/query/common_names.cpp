@@ -35,19 +35,36 @@ public:
     }
     void take_traced(const Sample& sample, unsigned) { take(sample); }
 
-    // A key is a binary's number, a symbol address, and whether it is of data.
-    KeyTable addresses{1};
+    // A key is twice a binary's number, plus one for data, and then a symbol address.
+    const KeyTable& addresses() {
+        addresses_.add_all(std::span(batch_).first(std::exchange(batched_, 0)));
+        return addresses_;
+    }
+
     // The samples in user space.
     uint64_t mapped = 0, unmapped = 0;
     bool has_kernel_samples = false;
 
 private:
     void add(const Location& location, bool is_data) {
-        if (location.binary != nullptr && location.binary->spec)
-            ++*addresses[std::array<uint64_t, 3>{location.binary->number, location.symbol_address,
-                                                 is_data}];
+        if (location.binary == nullptr || !location.binary->spec)
+            return;
+        // Where only binaries are compared, one address stands for them all.
+        const std::array<uint64_t, entry_words> entry = {
+            2, uint64_t{location.binary->number} * 2 + (is_data ? 1 : 0),
+            needed_.code || needed_.data ? location.symbol_address : 0, 1};
+        std::ranges::copy(entry, batch_.data() + batched_);
+        batched_ += entry_words;
+        if (batched_ == batch_.size())
+            addresses();
     }
 
+    static constexpr size_t entry_words = 4;
+
+    KeyTable addresses_{1};
+    // Entries for KeyTable::add_all(), which is quicker than adding them one by one.
+    std::array<uint64_t, 256 * entry_words> batch_{};
+    size_t batched_ = 0;
     const NamesNeeded& needed_;
     Resolver resolver_;
     Filter filter_;
@@ -90,8 +107,8 @@ NameSurvey survey_names(const Session& session, const Selection& selection,
         survey.has_kernel_samples |= lister->has_kernel_samples;
         survey.mapped.named += lister->mapped;
         survey.mapped.unnamed += lister->unmapped;
-        lister->addresses.for_each([&](KeyTable::Key key, const uint64_t* samples) {
-            const Binary& binary = binaries.numbered(static_cast<uint32_t>(key[0]));
+        lister->addresses().for_each([&](KeyTable::Key key, const uint64_t* samples) {
+            const Binary& binary = binaries.numbered(static_cast<uint32_t>(key[0] / 2));
             NameTally*& tally = tallies[binary.number];
             if (tally == nullptr) {
                 tally = &survey.binaries[comparable_name(binary)];
@@ -101,7 +118,7 @@ NameSurvey survey_names(const Session& session, const Selection& selection,
             if (!needed.code && !needed.data)
                 return;
             const Symbol* symbol = session.symbol_at(binary, key[1]);
-            NameTally::Count& count = key[2] != 0 ? tally->data : tally->code;
+            NameTally::Count& count = key[0] % 2 != 0 ? tally->data : tally->code;
             (symbol != nullptr ? count.named : count.unnamed) += *samples;
             if (symbol != nullptr)
                 tally->symbols.insert(symbol);

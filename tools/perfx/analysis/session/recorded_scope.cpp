@@ -102,8 +102,13 @@ private:
 
 // What one thread finds in the records.
 struct ScopeEvidence {
+    static constexpr uint32_t id_index = 69;
+
+    static bool is_told_by(uint32_t type) {
+        return type == id_index || type == PERF_RECORD_COMM || type == PERF_RECORD_FORK;
+    }
+
     void take(const Record& record, const Recording& recording) {
-        constexpr uint32_t id_index = 69;
         if (record.type == id_index) {
             take_index(record, recording.events);
         } else if (record.type == PERF_RECORD_COMM) {
@@ -161,6 +166,10 @@ ScopeEvidence gather_scope_evidence(const Session& session, bool with_samples) {
     const unsigned jobs = session.options().read.jobs;
     std::vector<ScopeEvidence> parts(jobs);
     std::vector<std::optional<ChunkReader>> readers(jobs);
+    // Most threads start early, and after the last of their records only samples can tell more.
+    std::atomic<uint64_t> unseen = 0;
+    for (const auto& [type, count] : recording.scan.record_counts)
+        unseen += ScopeEvidence::is_told_by(type) ? count : 0;
     parallel_for(recording.scan.chunks.size(), jobs, [&](size_t i, unsigned worker) {
         const Chunk& chunk = recording.scan.chunks[i];
         if (chunk.is_trace())
@@ -168,14 +177,24 @@ ScopeEvidence gather_scope_evidence(const Session& session, bool with_samples) {
         ChunkReader& reader =
             readers[worker] ? *readers[worker] : readers[worker].emplace(recording);
         ScopeEvidence& found = parts[worker];
+        const auto take_sample = [&](const Sample& sample) {
+            found.has_idle_samples |= sample.tid == 0;
+        };
+        if (unseen == 0) {
+            if (with_samples && !found.has_idle_samples)
+                reader.for_each_sample(chunk, take_sample);
+            return;
+        }
+        uint64_t seen = 0;
         reader.for_each_record(chunk, [&](const Record& record, uint64_t offset) {
-            if (record.type != PERF_RECORD_SAMPLE)
+            if (ScopeEvidence::is_told_by(record.type)) {
                 found.take(record, recording);
-            else if (with_samples)
-                reader.for_each_sample_in(record, offset, [&](const Sample& sample) {
-                    found.has_idle_samples |= sample.tid == 0;
-                });
+                seen++;
+            } else if (record.type == PERF_RECORD_SAMPLE && with_samples) {
+                reader.for_each_sample_in(record, offset, take_sample);
+            }
         });
+        unseen -= seen;
     });
     for (size_t i = 1; i < parts.size(); i++)
         parts[0].add(parts[i]);

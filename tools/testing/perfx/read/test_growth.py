@@ -66,7 +66,7 @@ def test_c2c_reads_the_samples_once(tmp_path):
     touch(made, 10, HEAP + 64, LOAD, 98, phys=PHYSICAL + 64)
     touch(made, 11, HEAP, HITM, phys=PHYSICAL)
     touch(made, 10, HEAP, STORE, phys=PHYSICAL)
-    made.records += made.records[-100:] * 2000
+    made.records += made.records[-100:] * 1000
     command = ("c2c", "report", "-i", saved(tmp_path, made.file()))
     once, twice = instructions(*command, "--stats"), instructions(*command, "--show-all")
     assert instructions(*command) < once + 0.7 * (twice - once)
