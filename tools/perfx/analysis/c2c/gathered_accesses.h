@@ -30,7 +30,7 @@ private:
     Resolver resolver_;
     const uint64_t line_size_;
     const bool with_symbols_, with_periods_;
-    ShardedTable table_;
+    KeyShards table_;
 };
 
 }  // namespace perfx

@@ -13,7 +13,7 @@ void LineHits::add(const LineKey& key, tally::Kinds kinds) {
 }
 
 void LineHits::add_all(const std::vector<LineHits*>& others, unsigned jobs) {
-    parallel_for(ShardedTable::shard_count, jobs, [&](size_t shard, unsigned) {
+    parallel_for(KeyShards::shard_count, jobs, [&](size_t shard, unsigned) {
         KeyTable& own = table_.shards[shard];
         for (LineHits* other : others) {
             KeyTable more = std::exchange(other->table_.shards[shard], KeyTable(kind_count));
@@ -25,7 +25,7 @@ void LineHits::add_all(const std::vector<LineHits*>& others, unsigned jobs) {
 }
 
 void LineHits::apply(const Aliases& aliases) {
-    const ShardedTable old = std::exchange(table_, ShardedTable(kind_count));
+    const KeyShards old = std::exchange(table_, KeyShards(kind_count));
     for (const KeyTable& shard : old.shards) {
         shard.for_each([&](KeyTable::Key words, const uint64_t* counts) {
             const LineKey key = {words[0], words[1]};
@@ -48,7 +48,7 @@ std::vector<LineKey> LineHits::keys() const {
 
 LineHits::Ranking LineHits::rank(const HitMeasure& measure, uint64_t whole, double percent_limit,
                                  unsigned jobs) const {
-    std::vector<Ranking> parts(ShardedTable::shard_count);
+    std::vector<Ranking> parts(KeyShards::shard_count);
     parallel_for(parts.size(), jobs, [&](size_t shard, unsigned) {
         Ranking part;
         table_.shards[shard].for_each([&](KeyTable::Key key, const uint64_t* counts) {

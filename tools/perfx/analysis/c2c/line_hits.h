@@ -2,8 +2,8 @@
 // The contended loads of each cache line.
 #pragma once
 
+#include "analysis/c2c/key_shards.h"
 #include "analysis/c2c/line_keys.h"
-#include "analysis/c2c/sharded_table.h"
 #include "analysis/memory/access_counts.h"
 
 namespace perfx {
@@ -38,7 +38,7 @@ private:
         return table_.find(std::array{key.owner, key.start}, LineKeyHash()(key));
     }
 
-    ShardedTable table_{kind_count};
+    KeyShards table_{kind_count};
 };
 
 }  // namespace perfx

@@ -8,11 +8,11 @@
 
 namespace perfx {
 
-class ShardedTable {
+class KeyShards {
 public:
     static constexpr size_t shard_count = 64;
 
-    explicit ShardedTable(size_t value_words) {
+    explicit KeyShards(size_t value_words) {
         shards.reserve(shard_count);
         for (size_t i = 0; i < shard_count; i++)
             shards.emplace_back(value_words);
