@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-// Sorts for millions of items.
+// A sort for millions of items, on one thread.
 #pragma once
 
 #include <algorithm>
@@ -10,29 +10,8 @@
 #include <span>
 
 #include "base/large_vector.h"
-#include "base/parallel.h"
 
 namespace perfx {
-
-template <typename T, typename Less>
-void parallel_sort(std::span<T> items, unsigned jobs, const Less& less) {
-    constexpr size_t least_worth_splitting = 1 << 14;
-    std::vector<std::span<T>> parts = {items};
-    while (parts.size() < jobs && parts[0].size() >= least_worth_splitting) {
-        std::vector<std::span<T>> halves(2 * parts.size());
-        parallel_for(parts.size(), jobs, [&](size_t i, unsigned) {
-            const size_t half = parts[i].size() / 2;
-            std::nth_element(parts[i].data(), parts[i].data() + half,
-                             parts[i].data() + parts[i].size(), less);
-            halves[2 * i] = parts[i].first(half);
-            halves[2 * i + 1] = parts[i].subspan(half);
-        });
-        parts = std::move(halves);
-    }
-    parallel_for(parts.size(), jobs, [&](size_t i, unsigned) {
-        std::sort(parts[i].data(), parts[i].data() + parts[i].size(), less);
-    });
-}
 
 // Stable, by the 64-bit `rank(item)`. It takes a pass for each 11 bits in which ranks differ.
 template <typename T, typename Rank>

@@ -26,15 +26,5 @@ TEST(Sorting, RadixSortIsStableWhicheverBitsDiffer) {
     }
 }
 
-TEST(Sorting, ParallelSortDoesNotDependOnTheJobs) {
-    auto expected = random_pairs(0xff);
-    std::sort(expected.begin(), expected.end());
-    for (const unsigned jobs : {1, 2, 3, 16}) {
-        auto pairs = random_pairs(0xff);
-        parallel_sort(std::span(pairs), jobs, std::less());
-        EXPECT_TRUE(pairs == expected) << jobs;
-    }
-}
-
 }  // namespace
 }  // namespace perfx

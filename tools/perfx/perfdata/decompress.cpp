@@ -408,6 +408,14 @@ Scan decompress(Stream& stream, uint32_t stream_number, Scan packed, const Event
     return result;
 }
 
+bool has_random_access(const Recording& recording) {
+    // The last of perfx's frames has no summary, and makes a short run.
+    constexpr size_t few_blocks = 32;
+    return std::ranges::none_of(recording.streams, [](const Stream& stream) {
+        return stream.unpacked && stream.unpacked->block_count() > few_blocks;
+    });
+}
+
 std::vector<size_t> quickest_chunk_order(const Recording& recording, unsigned jobs) {
     const std::vector<Chunk>& chunks = recording.scan.chunks;
     std::vector<size_t> order(chunks.size());

@@ -21,6 +21,9 @@ bool has_compressed_records(const Scan& scan);
 Scan decompress(Stream& stream, uint32_t stream_number, Scan packed, const EventSet& events,
                 unsigned jobs, Progress& progress);
 
+// Whether a few chunks from all over the recording can be had without unpacking the rest.
+bool has_random_access(const Recording& recording);
+
 // The numbers of all chunks, in the order in which `jobs` threads get through them soonest. One
 // compressed stream keeps only one thread unpacking, so several take turns.
 std::vector<size_t> quickest_chunk_order(const Recording& recording, unsigned jobs);

@@ -31,6 +31,7 @@ public:
     explicit UnpackedSource(PackedStream packed) : packed_(std::move(packed)) {}
 
     const PackedStream& packed() const { return packed_; }
+    size_t block_count() const { return blocks_.size(); }
 
     // Pass 1 calls these from one thread at a time, and then finish(). Frames and runs must come in
     // order, and extents need not. All offsets but those named for the file are unpacked ones.

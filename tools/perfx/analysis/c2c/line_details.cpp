@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/c2c/line_details.h"
 
+#include <numeric>
+
 #include "analysis/allocations/allocation_index.h"
 #include "analysis/c2c/byte_verdict.h"
 #include "base/parallel.h"
@@ -24,6 +26,78 @@ auto tie_breaker(const LineAccess& access) {
                       access.allocation != nullptr ? access.allocation->first_time : 0);
 }
 
+// The keys are worked out before sorting, since a row's key is in a mapping, far from the access.
+struct RankedAccess {
+    decltype(row_key(LineAccess(), Coalescing())) row;
+    std::pair<int, int> thread;
+    size_t index;
+};
+
+std::vector<RankedAccess> ranks_of(LineAccesses accesses, Coalescing by) {
+    std::vector<RankedAccess> ranks;
+    ranks.reserve(accesses.size());
+    for (const LineAccess& access : accesses)
+        ranks.push_back({row_key(access, by), {access.pid, access.tid}, ranks.size()});
+    return ranks;
+}
+
+void sort_ranks(std::span<RankedAccess> ranks, LineAccesses accesses) {
+    std::sort(ranks.begin(), ranks.end(), [&](const RankedAccess& a, const RankedAccess& b) {
+        const auto first = std::tie(a.row, a.thread) <=> std::tie(b.row, b.thread);
+        return std::is_neq(first) ? std::is_lt(first)
+                                  : tie_breaker(accesses[a.index]) < tie_breaker(accesses[b.index]);
+    });
+}
+
+// Groups the accesses by offset, in place, and returns the groups.
+std::vector<std::span<LineAccess>> group_by_offset(std::span<LineAccess> accesses) {
+    std::array<size_t, 256> ends{}, next{};
+    for (const LineAccess& access : accesses)
+        ends[access.offset]++;
+    std::exclusive_scan(ends.begin(), ends.end(), next.begin(), size_t{0});
+    std::partial_sum(ends.begin(), ends.end(), ends.begin());
+    std::vector<std::span<LineAccess>> groups;
+    for (size_t offset = 0, first = 0; offset < ends.size(); first = ends[offset++]) {
+        while (next[offset] < ends[offset]) {
+            LineAccess& access = accesses[next[offset]];
+            std::swap(access, accesses[next[access.offset]++]);
+        }
+        if (ends[offset] > first)
+            groups.push_back(accesses.subspan(first, ends[offset] - first));
+    }
+    return groups;
+}
+
+void sort_accesses(std::span<LineAccess> accesses, Coalescing by) {
+    std::vector<RankedAccess> order = ranks_of(accesses, by);
+    sort_ranks(order, accesses);
+    // Each cycle of the permutation is followed once, so the accesses are never held twice.
+    for (size_t first = 0; first < order.size(); first++) {
+        const LineAccess held = accesses[first];
+        for (size_t to = first; order[to].index != to;) {
+            const size_t from = std::exchange(order[to].index, to);
+            accesses[to] = from == first ? held : accesses[from];
+            to = from;
+        }
+    }
+}
+
+// The offset comes first in the order, so a long line is sorted as a part for each offset.
+void sort_lines(std::vector<DetailedLine>& lines, Coalescing by, unsigned jobs) {
+    constexpr size_t long_line = 1024;
+    std::vector<std::vector<std::span<LineAccess>>> groups(lines.size());
+    parallel_for(lines.size(), jobs, [&](size_t i, unsigned) {
+        if (lines[i].accesses.size() < long_line)
+            sort_accesses(lines[i].accesses, by);
+        else
+            groups[i] = group_by_offset(lines[i].accesses);
+    });
+    std::vector<std::span<LineAccess>> parts;
+    for (const auto& own : groups)
+        parts.insert(parts.end(), own.begin(), own.end());
+    parallel_for(parts.size(), jobs, [&](size_t i, unsigned) { sort_accesses(parts[i], by); });
+}
+
 template <typename KeyOf>
 std::vector<LineAccesses> runs_by(LineAccesses accesses, const KeyOf& key_of) {
     std::vector<LineAccesses> runs;
@@ -35,6 +109,25 @@ std::vector<LineAccesses> runs_by(LineAccesses accesses, const KeyOf& key_of) {
     }
     return runs;
 }
+
+// Gathers the ids that are known. It drops most repeats as they come, and the rest by sorting.
+class IdList {
+public:
+    IdList() { recent_.fill(-1); }
+
+    void add(int id) {
+        if (id >= 0 && std::exchange(recent_[static_cast<size_t>(id) % recent_.size()], id) != id)
+            ids_.push_back(id);
+    }
+    std::set<int> distinct() {
+        std::sort(ids_.begin(), ids_.end());
+        return {ids_.begin(), std::unique(ids_.begin(), ids_.end())};
+    }
+
+private:
+    std::array<int, 251> recent_;
+    std::vector<int> ids_;
+};
 
 bool is_same_datum(const DataName& a, const DataName& b) {
     return a.owner() == b.owner() && a.object_start() == b.object_start() &&
@@ -114,19 +207,21 @@ std::optional<double> AccessSums::mean_hit_weight() const {
 }
 
 AccessParties::AccessParties(LineAccesses accesses, const Topology& topology) {
+    IdList all_pids, all_cpus, all_tids, all_readers, all_writers;
     for (const LineAccess& access : accesses) {
-        if (access.pid >= 0)
-            pids.insert(access.pid);
-        if (access.cpu >= 0)
-            cpus.insert(access.cpu);
-        if (access.tid < 0)
-            continue;
-        tids.insert(access.tid);
+        all_pids.add(access.pid);
+        all_cpus.add(access.cpu);
+        all_tids.add(access.tid);
         if (access.is(tally::bit(tally::loads)))
-            readers.insert(access.tid);
+            all_readers.add(access.tid);
         if (access.is(tally::writes))
-            writers.insert(access.tid);
+            all_writers.add(access.tid);
     }
+    pids = all_pids.distinct();
+    cpus = all_cpus.distinct();
+    tids = all_tids.distinct();
+    readers = all_readers.distinct();
+    writers = all_writers.distinct();
     for (const int cpu : cpus) {
         if (const auto node = topology.node_of_cpu(cpu))
             nodes.insert(static_cast<int>(*node));
@@ -201,13 +296,7 @@ void ContentionReport::add_lines(RankedLines ranked, DataNamer& namer) {
         line.accesses = std::move(found.accesses);
     }
     const unsigned jobs = session.options().read.jobs;
-    parallel_for(lines.size(), jobs, [&](size_t i, unsigned) {
-        std::vector<LineAccess>& accesses = lines[i].accesses;
-        std::sort(accesses.begin(), accesses.end(), [&](const LineAccess& a, const LineAccess& b) {
-            const auto order = row_key(a, coalescing) <=> row_key(b, coalescing);
-            return std::is_neq(order) ? std::is_lt(order) : tie_breaker(a) < tie_breaker(b);
-        });
-    });
+    sort_lines(lines, coalescing, jobs);
     for (const DetailedLine& line : lines)
         namer.find_objects(line.accesses);
     for (DetailedLine& line : lines)

@@ -2,7 +2,7 @@
 #include "analysis/query/address_layout.h"
 
 #include "analysis/query/key_column.h"
-#include "base/sorting.h"
+#include "base/sharded/slices.h"
 
 namespace perfx {
 
@@ -69,7 +69,7 @@ std::vector<uint32_t> RowPacker::name_places(size_t kind, const Naming& naming) 
         for (const uint64_t* words : counts_.groups[kind]->list())
             sorted.push_back({{{words[0], words[1], words[2], words[3]}}, sorted.size()});
         counts_.groups[kind] = nullptr;
-        parallel_sort(std::span(sorted), counts_.store->budget().jobs,
+        sort_in_buckets(std::span(sorted), counts_.store->budget().jobs,
                       [](const auto& left, const auto& right) {
                           return left.first.rank() < right.first.rank();
                       });

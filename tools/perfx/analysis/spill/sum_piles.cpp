@@ -117,7 +117,7 @@ void SumPiles::add_up(Pile& pile, size_t parts, const Translate& translate, size
     }
 
     std::vector<Pile> smaller = make_piles(store_, std::min(parts, most_own_piles));
-    const uint64_t seed = random_hash_seed() + parts;
+    const uint64_t seed = new_hash_seed() + parts;
     drain_as_nodes(pile, translate, node_width,
                    [&](const uint64_t* const* entries, const uint64_t* node, size_t count) {
                        for (size_t i = 0; i < count; i++) {

@@ -3,15 +3,9 @@
 
 #include <algorithm>
 #include <bit>
-#include <chrono>
 #include <cstring>
 
 namespace perfx {
-
-uint64_t random_hash_seed() {
-    const auto now = std::chrono::steady_clock::now().time_since_epoch().count();
-    return mix_word(0, static_cast<uint64_t>(now));
-}
 
 void SumTable::reset(size_t expected) {
     size_ = 0;

@@ -4,11 +4,9 @@
 #pragma once
 
 #include "analysis/spill/block_store.h"
+#include "base/key_table.h"
 
 namespace perfx {
-
-// Differs from run to run, so that no file can be made of keys that collide.
-uint64_t random_hash_seed();
 
 [[gnu::always_inline]] inline uint64_t mix_word(uint64_t hash, uint64_t word) {
     __extension__ using Wide = unsigned __int128;
@@ -60,7 +58,7 @@ private:
     bool add_to_list(uint64_t* node, const uint64_t* sums);
 
     const size_t width_;
-    const uint64_t seed_ = random_hash_seed();
+    const uint64_t seed_ = new_hash_seed();
     size_t size_ = 0;
     size_t capacity_ = 0;
     size_t allocated_ = 0;

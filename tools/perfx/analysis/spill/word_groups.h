@@ -64,7 +64,7 @@ private:
     Found find(const uint64_t* words);
 
     const std::vector<bool> is_exact_;
-    const uint64_t seed_ = random_hash_seed();
+    const uint64_t seed_ = new_hash_seed();
     // A random factor for each word, for the caches' hash.
     std::vector<uint64_t> factors_;
     std::array<Shard, 64> shards_;
