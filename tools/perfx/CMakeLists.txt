@@ -88,8 +88,10 @@ set(live live/host live/events live/iommu live/counting live/irq live/cost live/
 add_module(analysis/allocations USES base model perfdata)
 set(below_analysis base isa model perfdata spe symbols symbols/types unwind table
     analysis/allocations)
+add_module(analysis/session/order USES base)
 add_module(analysis/session
   USES base isa model perfdata spe symbols symbols/types unwind accesses analysis/allocations
+       analysis/session/order
   LINKS ${TRACEEVENT_LIBRARY})
 add_module(analysis/types USES ${below_analysis} analysis/session)
 add_module(analysis/query USES ${below_analysis} analysis/session analysis/types)

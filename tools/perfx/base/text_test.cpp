@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "base/text.h"
 
+#include <fmt/core.h>
 #include <gtest/gtest.h>
+#include <random>
 
 #include "base/bytes.h"
+#include "base/line_buffer.h"
 
 namespace perfx {
 namespace {
@@ -45,6 +48,24 @@ TEST(ByteReader, StopsAtTheEnd) {
     reader.take(4);
     EXPECT_THROW(reader.read<uint32_t>(), Error);
     EXPECT_EQ(reader.read<uint16_t>(), 3);
+}
+
+TEST(LineBuffer, WritesNumbersAsFmtDoes) {
+    std::vector<uint64_t> values = {UINT64_MAX};
+    for (uint64_t power = 1; power < UINT64_MAX / 10; power *= 10)
+        values.insert(values.end(), {power - 1, power});
+    std::mt19937_64 random(values.size());
+    for (unsigned i = 0; i < 5000; i++)
+        values.push_back(random() >> i % 64);
+    for (const uint64_t value : values) {
+        const size_t width = 1 + random() % 20;
+        const auto with_sign = static_cast<int>(value);
+        LineBuffer line;
+        line.decimal(value, width).hex(value, width).decimal(with_sign, width) << '|';
+        line.decimal(value, width, '0').hex(value, width, '0').decimal(value).hex(value);
+        ASSERT_EQ(line.view(), fmt::format("{0:{1}}{0:{1}x}{2:{1}}|{0:0{1}}{0:0{1}x}{0}{0:x}",
+                                           value, width, with_sign));
+    }
 }
 
 }  // namespace

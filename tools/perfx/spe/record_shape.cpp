@@ -63,13 +63,19 @@ std::optional<SpeShape> SpeBytes::shape_at(size_t at) const {
     SpeShape shape;
     size_t packets = 0;
     for (size_t next = 0; next < record.size() && next - shape.head_size <= most_padding_inside;) {
+        if (record[next] == spe::padding_header) {
+            shape.is_described &= next < SpeShape::longest_described;
+            if (shape.is_described)
+                shape.headers[next] = std::byte{0xff};
+            next++;
+            continue;
+        }
         const SpePacket packet = read_spe_packet(record.subspan(next), offset + at + next);
         const size_t end = next + packet.size;
         packets += packet.kind != Kind::padding ? 1 : 0;
         if (packet.kind == Kind::bad || packets > most_packets || !add_field(packet, end, shape))
             break;
-        shape.is_described &= end <= SpeShape::longest_described &&
-                              (packet.kind != Kind::padding || packet.size == 1);
+        shape.is_described &= end <= SpeShape::longest_described && packet.kind != Kind::padding;
         if (shape.is_described)
             std::fill_n(&shape.headers[next], packet.size - packet.payload_size, std::byte{0xff});
         if (packet.kind == Kind::end || packet.kind == Kind::timestamp) {
@@ -86,10 +92,12 @@ std::optional<SpeShape> SpeBytes::shape_at(size_t at) const {
 
 size_t SpeBytes::skip_padding(size_t at) const {
     while (at < bytes.size()) {
-        if (at + 8 <= bytes.size() && spe::word_at(&bytes[at]) == 0) {
-            at += 8;
-            continue;
-        }
+        const std::byte* const first = bytes.data();
+        while (at + 16 < bytes.size() &&
+               (spe::word_at(first + at) | spe::word_at(first + at + 8)) == 0)
+            at += 16;
+        while (at + 1 < bytes.size() && first[at] == spe::padding_header)
+            at++;
         const SpePacket packet = read_spe_packet(bytes.subspan(at), offset + at);
         if (packet.kind != Kind::padding)
             break;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/session/pass.h"
 
+#include "analysis/session/order/time_order.h"
 #include "base/parallel.h"
 #include "base/stages.h"
 
@@ -42,37 +43,25 @@ void Pass::read(const Chunk& chunk, unsigned thread) {
     }
 }
 
-// Chunks are taken in order of their earliest time. Once one has been merged, everything before
-// the next one's earliest time is known, and can be delivered. So only the chunks that overlap in
-// time are in memory at once: about one for each recorded CPU.
 void Pass::merge_chunks(
-    TimeMerger& merger,
-    const std::function<void(const Chunk&, unsigned thread, TimedBatch&)>& fill) {
+    size_t row_size, const std::function<void(const Chunk&, unsigned thread, TimedRows&)>& fill,
+    const std::function<void(const TimeSlice&, unsigned thread, LineBuffer&)>& format,
+    const Sink& sink) {
     begin_stage("pass");
     with_accesses_ = true;
     const std::vector<Chunk>& chunks = session_.recording().scan.chunks;
-    std::vector<TimeMerger::Turn> turns;
-    turns.reserve(chunks.size() + 1);
-    for (const Chunk& chunk : chunks)
-        turns.emplace_back(chunk.earliest, turns.size());
-    std::ranges::sort(turns);
-    turns.emplace_back(UINT64_MAX, SIZE_MAX);
-
     Progress shown = progress();
-    std::vector<std::unique_ptr<TimedBatch>> batches(chunks.size());
-    parallel_in_order(
-        chunks.size(), session_.options().read.jobs,
-        [&](size_t i, unsigned thread) {
-            const Chunk& chunk = chunks[turns[i].second];
-            batches[i] = merger.empty_batch();
-            fill(chunk, thread, *batches[i]);
-            batches[i]->sort();
-            shown.advance(chunk.size);
-        },
-        [&](size_t i) {
-            merger.add(std::move(batches[i]), turns[i].second);
-            merger.deliver_before(turns[i + 1]);
-        });
+    TimeOrderWork work;
+    work.earliest.reserve(chunks.size());
+    for (const Chunk& chunk : chunks)
+        work.earliest.push_back(chunk.earliest);
+    work.row_size = row_size;
+    work.read = [&](size_t i, unsigned thread, TimedRows& rows) {
+        fill(chunks[i], thread, rows);
+        shown.advance(chunks[i].size);
+    };
+    work.format = format;
+    merge_by_time(work, session_.options().read.jobs, sink);
 }
 
 SampleReader& Pass::reader_of(unsigned thread) {

@@ -9,14 +9,17 @@
 // page with five views thus decodes each sample once. A consumer that is alone is inlined into the
 // decoding loop. Several are each called through a virtual function.
 //
-// A consumer that needs order takes a pass to itself: see Pass::run_in_time_order().
+// A consumer that needs order takes a pass to itself: see Pass::write_in_time_order().
 #pragma once
 
 #include "analysis/session/sample_reader.h"
-#include "analysis/session/time_order.h"
 #include "base/sink.h"
 
 namespace perfx {
+
+class LineBuffer;
+class TimedRows;
+class TimeSlice;
 
 // A result that needs a pass. Calling it, which may be done once, runs the pass if that has not
 // happened yet. The pass must outlive it.
@@ -64,85 +67,30 @@ public:
         };
     }
 
-    // Has workers turn each chunk into a Batch, in parallel, by read(chunk, reader, batch). Then
-    // calls `deliver(batch, piece)` for all pieces in order of time, one call at a time. Returns
-    // the workers.
-    template <typename Batch, typename Worker, typename Deliver>
-    Workers<Worker> run_in_time_order(const MakeWorker<Worker>& make, const Deliver& deliver) {
-        Workers<Worker> workers(readers_.size());
-        workers[0] = make();
-        TimeMerger merger([] { return std::make_unique<Batch>(); },
-                          [&](const TimedBatch& batch, const TimedBatch::Piece& piece) {
-                              deliver(static_cast<const Batch&>(batch), piece);
-                          });
-        merge_chunks(merger, [&](const Chunk& chunk, unsigned thread, TimedBatch& batch) {
-            if (!workers[thread])
-                workers[thread] = make();
-            workers[thread]->read(chunk, reader_of(thread), static_cast<Batch&>(batch));
-        });
-        std::erase(workers, nullptr);
-        return workers;
-    }
-
-    // Writes `heading`, and then the text that the workers make of each chunk, in order of time.
+    // Gives `sink` the workers' output in order of time, and returns them. A worker turns chunks
+    // into rows of the type Worker::Row by read(chunk, reader, rows), and slices of all workers'
+    // rows into output by write(slice, out). See order/time_order.h, and held_sample.h for samples.
     template <typename Worker>
     Workers<Worker> write_in_time_order(const MakeWorker<Worker>& make, std::string_view heading,
                                         const Sink& sink) {
-        LineBuffer out;
-        out << heading;
-        Workers<Worker> workers = run_in_time_order<TimedText, Worker>(
-            make, [&](const TimedText& text, const TimedBatch::Piece& piece) {
-                out << text[piece];
-                if (out.size() >= size_t{1} << 17) {
-                    sink(out.view());
-                    out.clear();
-                }
-            });
-        sink(out.view());
+        Workers<Worker> workers(readers_.size());
+        workers[0] = make();
+        const auto worker_of = [&](unsigned thread) -> Worker& {
+            return *(workers[thread] ? workers[thread] : workers[thread] = make());
+        };
+        if (!heading.empty())
+            sink(heading);
+        merge_chunks(
+            sizeof(typename Worker::Row),
+            [&](const Chunk& chunk, unsigned thread, TimedRows& rows) {
+                worker_of(thread).read(chunk, reader_of(thread), rows);
+            },
+            [&](const TimeSlice& slice, unsigned thread, LineBuffer& out) {
+                worker_of(thread).write(slice, out);
+            },
+            sink);
+        std::erase(workers, nullptr);
         return workers;
-    }
-
-    // The same for workers that take samples, by Worker::print(sample, line_buffer).
-    template <typename Worker>
-    void print_in_time_order(const MakeWorker<Worker>& make, std::string_view heading,
-                             const Sink& sink) {
-        struct Reader {
-            explicit Reader(const MakeWorker<Worker>& make_worker) : worker(make_worker()) {}
-
-            void read(const Chunk& chunk, SampleReader& reader, TimedText& out) {
-                reader.for_each_sample(chunk, [&](const Sample& sample) {
-                    worker->print(sample, out.text);
-                    out.end_piece(std::max(sample.time, sample.moment.time));
-                });
-            }
-
-            std::unique_ptr<Worker> worker;
-        };
-        write_in_time_order<Reader>([&] { return std::make_unique<Reader>(make); }, heading, sink);
-    }
-
-    // Calls `visit(item)` for the samples in order of time, one call at a time. A Sample points
-    // into its chunk, so the workers first copy what is wanted of it: Worker::item_of(sample)
-    // returns an optional Item.
-    template <typename Item, typename Worker, typename Visit>
-    void for_each_in_time_order(const MakeWorker<Worker>& make, const Visit& visit) {
-        struct Reader {
-            explicit Reader(const MakeWorker<Worker>& make_worker) : worker(make_worker()) {}
-
-            void read(const Chunk& chunk, SampleReader& reader, TimedItems<Item>& out) {
-                reader.for_each_sample(chunk, [&](const Sample& sample) {
-                    if (const std::optional<Item> item = worker->item_of(sample))
-                        out.add(std::max(sample.time, sample.moment.time), *item);
-                });
-            }
-
-            std::unique_ptr<Worker> worker;
-        };
-        run_in_time_order<TimedItems<Item>, Reader>(
-            [&] { return std::make_unique<Reader>(make); },
-            [&](const TimedItems<Item>& items, const TimedBatch::Piece& piece) {
-                visit(items[piece]);
-            });
     }
 
     // The losses of both passes, once this one has run.
@@ -212,8 +160,10 @@ private:
 
     void run();
     void read(const Chunk& chunk, unsigned thread);
-    void merge_chunks(TimeMerger& merger,
-                      const std::function<void(const Chunk&, unsigned thread, TimedBatch&)>& fill);
+    void merge_chunks(
+        size_t row_size, const std::function<void(const Chunk&, unsigned thread, TimedRows&)>& fill,
+        const std::function<void(const TimeSlice&, unsigned thread, LineBuffer&)>& format,
+        const Sink& sink);
     SampleReader& reader_of(unsigned thread);
     Progress progress() const;
 

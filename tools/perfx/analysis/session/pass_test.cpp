@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 
+#include "analysis/session/held_sample.h"
 #include "base/file.h"
 #include "perfdata/writer.h"
 
@@ -39,24 +40,29 @@ Fd shuffled_recording() {
 }
 
 struct EvenTimes {
-    static std::optional<uint64_t> item_of(const Sample& sample) {
-        return sample.time % 2 == 0 ? std::optional(sample.ip) : std::nullopt;
+    explicit EvenTimes(const Session&) {}
+
+    static void print(const Sample& sample, LineBuffer& out) {
+        if (sample.time % 2 == 0)
+            out.decimal(sample.ip) << '\n';
     }
 };
 
-TEST(Pass, GivesTypedSamplesInOrderOfTime) {
+TEST(Pass, WritesSamplesInOrderOfTime) {
     const Fd file = shuffled_recording();
     SessionOptions options;
     options.read.jobs = 3;
     const Session session(fmt::format("/proc/self/fd/{}", file.get()), options);
     ASSERT_GT(session.recording().scan.chunks.size(), 3U);
 
-    std::vector<uint64_t> seen, expected;
-    Pass(session).for_each_in_time_order<uint64_t, EvenTimes>(
-        [] { return std::make_unique<EvenTimes>(); }, [&](uint64_t ip) { seen.push_back(ip); });
+    std::string seen, expected = "addresses\n";
+    using Lister = SampleLister<EvenTimes>;
+    Pass(session).write_in_time_order<Lister>(
+        [&] { return std::make_unique<Lister>(session); },
+        "addresses\n", [&](std::string_view text) { seen += text; });
     for (uint64_t time = 2; time <= shuffled_samples; time += 2)
-        expected.push_back(10 * time);
-    EXPECT_EQ(seen, expected);
+        expected += std::to_string(10 * time) + '\n';
+    EXPECT_TRUE(seen == expected);
 }
 
 }  // namespace

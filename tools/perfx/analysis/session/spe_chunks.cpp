@@ -20,7 +20,7 @@ public:
 
     std::vector<Chunk> cut() {
         std::vector<Chunk> chunks;
-        uint64_t start = 0;
+        uint64_t start = 0, start_time = buffer_.size > 0 ? first_time(0) : 0;
         for (uint64_t near = usual_size; start < buffer_.size; near += usual_size) {
             const auto end =
                 near + usual_size / 2 < buffer_.size ? boundary_after(near) : buffer_.size;
@@ -32,8 +32,9 @@ public:
             chunk.offset = buffer_.offset + start;
             chunk.size = static_cast<uint32_t>(end.value_or(near) - start);
             chunk.latest = buffer_.time;
-            chunk.earliest = first_time(start);
+            chunk.earliest = start_time;
             start += chunk.size;
+            start_time = start < buffer_.size ? first_time(start) : 0;
         }
         return chunks;
     }
@@ -54,9 +55,14 @@ private:
     static constexpr size_t narrow = 512, wide = 4 * SpeShape::longest;
 
     SpeBytes read(uint64_t offset, size_t size) {
-        bytes_ =
-            input_.read(buffer_.offset + offset, std::min<uint64_t>(size, buffer_.size - offset));
-        return {bytes_of(bytes_), offset};
+        size = std::min<uint64_t>(size, buffer_.size - offset);
+        if (offset < read_at_ || offset + size > read_at_ + bytes_.size()) {
+            // A chunk's first records come right after where its start is looked for.
+            bytes_.resize(std::min<uint64_t>(size + narrow, buffer_.size - offset));
+            input_.read(buffer_.offset + offset, bytes_);
+            read_at_ = offset;
+        }
+        return {Bytes(bytes_).subspan(offset - read_at_, size), offset};
     }
 
     std::optional<uint64_t> boundary_after(uint64_t offset) {
@@ -94,7 +100,8 @@ private:
     const uint32_t number_;
     const TraceBuffer& buffer_;
     const Input& input_;
-    std::string bytes_;
+    std::vector<std::byte> bytes_;
+    uint64_t read_at_ = 0;
 };
 
 }  // namespace
@@ -108,9 +115,17 @@ void add_spe_chunks(Recording& recording, const std::optional<CounterClock>& clo
             last_of_queue[scan.traces[i].queue] = i;
     }
     std::vector<std::vector<Chunk>> chunks(scan.traces.size());
+    std::vector<uint64_t> last_times(chunks.size());
     parallel_for(chunks.size(), jobs, [&](size_t i, unsigned) {
-        chunks[i] = Cutter(recording, clock, static_cast<uint32_t>(i)).cut();
+        Cutter cutter(recording, clock, static_cast<uint32_t>(i));
+        chunks[i] = cutter.cut();
+        if (!chunks[i].empty() && last_of_queue.at(scan.traces[i].queue) == i)
+            last_times[i] = cutter.last_time();
     });
+    size_t count = scan.chunks.size();
+    for (const std::vector<Chunk>& some : chunks)
+        count += some.size();
+    scan.chunks.reserve(count);
     for (std::vector<Chunk>& some : chunks) {
         for (Chunk& chunk : some) {
             if (chunk.earliest != 0)
@@ -119,10 +134,8 @@ void add_spe_chunks(Recording& recording, const std::optional<CounterClock>& clo
             scan.chunks.push_back(std::move(chunk));
         }
     }
-    for (const auto& [queue, last] : last_of_queue)
-        scan.last_sample_time =
-            std::max(scan.last_sample_time,
-                     Cutter(recording, clock, static_cast<uint32_t>(last)).last_time());
+    for (const uint64_t time : last_times)
+        scan.last_sample_time = std::max(scan.last_sample_time, time);
 }
 
 void SpeChunkDecoder::start(const Chunk& chunk) {

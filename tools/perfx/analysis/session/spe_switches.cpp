@@ -62,8 +62,10 @@ ContextSwitches::ContextSwitches(const Recording& recording, unsigned jobs) {
                 switches.push_back({each.time, each.after.first, each.after.second});
         }
     }
-    for (auto& [cpu, switches] : by_cpu_)
-        std::ranges::stable_sort(switches, {}, &Switch::time);
+    for (auto& [cpu, switches] : by_cpu_) {
+        if (!std::ranges::is_sorted(switches, {}, &Switch::time))
+            std::ranges::stable_sort(switches, {}, &Switch::time);
+    }
 }
 
 ContextSwitches::Turn ContextSwitches::at(int cpu, uint64_t time) const {

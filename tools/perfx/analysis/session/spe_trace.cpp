@@ -178,23 +178,32 @@ bool SpeTrace::has_foreign_contexts(const Recording& recording, const History& h
     };
 
     // The first few records of this many chunks are compared, from all over the trace.
-    constexpr size_t most_chunks = 32;
+    constexpr size_t most_chunks = 32, few = 128;
     const std::span chunks(std::ranges::find_if(scan.chunks, &Chunk::is_trace), scan.chunks.end());
     SpeChunkDecoder decoder(recording, Itrace::instructions);
     uint64_t agreeing = 0, foreign = 0;
+    const auto compare = [&](const TraceBuffer& buffer, const SpeRecord& record) {
+        // The idle task is 0 in every namespace.
+        const int own = record.shape->has(SpeShape::context)
+                            ? static_cast<int>(record.read(SpeShape::context))
+                            : 0;
+        const int expected = own != 0 ? expected_thread(buffer, record) : -1;
+        if (expected == -1)
+            return;
+        agreeing += own == expected ? 1 : 0;
+        foreign += own != expected && history.with_id(own, end_of_time).pid == -1 ? 1 : 0;
+    };
     for (size_t i = 0; i < chunks.size(); i += 1 + chunks.size() / most_chunks) {
+        const TraceBuffer& buffer = scan.traces[chunks[i].trace];
+        if (buffer.cpu < 0 ? buffer.tid == -1 : !has_switches)
+            continue;
         decoder.start(chunks[i]);
-        for (const SpeRecord& record : decoder.next()) {
-            // The idle task is 0 in every namespace.
-            const int own = record.shape->has(SpeShape::context)
-                                ? static_cast<int>(record.read(SpeShape::context))
-                                : 0;
-            const int expected =
-                own != 0 ? expected_thread(scan.traces[chunks[i].trace], record) : -1;
-            if (expected == -1)
-                continue;
-            agreeing += own == expected ? 1 : 0;
-            foreign += own != expected && history.with_id(own, end_of_time).pid == -1 ? 1 : 0;
+        for (size_t left = few; left > 0;) {
+            const std::span<const SpeRecord> records = decoder.next();
+            const size_t count = std::min(left, records.size());
+            for (const SpeRecord& record : records.first(count))
+                compare(buffer, record);
+            left = count > 0 ? left - count : 0;
         }
     }
     return foreign > agreeing;

@@ -1,20 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/session/throttling.h"
 
+#include "analysis/session/order/timed_rows.h"
 #include "analysis/session/pass.h"
 
 namespace perfx {
 namespace {
 
 struct ThrottleRecord {
-    bool starts;
+    uint64_t type;
     uint64_t time;
     uint64_t id;
     uint64_t stream;
 };
 
+// Its output is the bytes of ThrottleRecords.
 struct ThrottleReader {
-    static void read(const Chunk& chunk, SampleReader& reader, TimedItems<ThrottleRecord>& out) {
+    using Row = ThrottleRecord;
+
+    static void read(const Chunk& chunk, SampleReader& reader, TimedRows& rows) {
         if (chunk.is_trace())
             return;
         reader.records().for_each_record(chunk, [&](const Record& record, uint64_t) {
@@ -23,9 +27,15 @@ struct ThrottleReader {
             if ((!starts && record.type != PERF_RECORD_UNTHROTTLE) || record.size < size)
                 return;
             ByteReader body = record.body();
-            const ThrottleRecord found = {starts, body.read<uint64_t>(), body.read<uint64_t>(),
+            const ThrottleRecord found = {record.type, body.read<uint64_t>(), body.read<uint64_t>(),
                                           body.read<uint64_t>()};
-            out.add(found.time, found);
+            rows.add(found.time, found, sizeof(found));
+        });
+    }
+
+    static void write(const TimeSlice& slice, LineBuffer& out) {
+        slice.write<Row>(out, [&](uint64_t, const Row& row, std::string_view) {
+            out << text_of(std::as_bytes(std::span(&row, 1)));
         });
     }
 };
@@ -44,17 +54,23 @@ Throttling find_throttling(const Session& session) {
     // For each stream that is throttled, the time at which that began.
     std::map<uint64_t, uint64_t> throttled;
     std::map<const RecordedEvent*, uint64_t> times;
-    Pass(session).run_in_time_order<TimedItems<ThrottleRecord>, ThrottleReader>(
-        [] { return std::make_unique<ThrottleReader>(); },
-        [&](const TimedItems<ThrottleRecord>& records, const TimedBatch::Piece& piece) {
-            const ThrottleRecord& record = records[piece];
-            if (record.starts) {
-                throttled[record.stream] = record.time;
-            } else if (const auto since = throttled.extract(record.stream);
-                       since && since.mapped() < record.time) {
-                uint64_t& sum = times[recording.events.with_id(record.id)];
-                sum += std::min(record.time - since.mapped(), longest_tick);
-                found.time = std::max(found.time, sum);
+    const auto take = [&](const ThrottleRecord& record) {
+        if (record.type == PERF_RECORD_THROTTLE) {
+            throttled[record.stream] = record.time;
+        } else if (const auto since = throttled.extract(record.stream);
+                   since && since.mapped() < record.time) {
+            uint64_t& sum = times[recording.events.with_id(record.id)];
+            sum += std::min(record.time - since.mapped(), longest_tick);
+            found.time = std::max(found.time, sum);
+        }
+    };
+    Pass(session).write_in_time_order<ThrottleReader>(
+        [] { return std::make_unique<ThrottleReader>(); }, "",
+        [&](std::string_view records) {
+            for (; !records.empty(); records.remove_prefix(sizeof(ThrottleRecord))) {
+                ThrottleRecord record{};
+                std::memcpy(&record, records.data(), sizeof(record));
+                take(record);
             }
         });
     return found;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/session/timeline.h"
 
+#include "analysis/session/held_sample.h"
 #include "analysis/session/pass.h"
 #include "perfdata/records.h"
 
@@ -22,55 +23,78 @@ std::optional<std::pair<int, int>> subject_of(const Record& record) {
 
 class TimelineWorker {
 public:
+    using Row = HeldSample;
+
     TimelineWorker(const Session& session, const TimelineRequest& request, bool with_symbols,
                    const MakePrinter& make_printer)
         : recording_(session.recording()),
           request_(request),
+          filters_(request.selection.filters()),
           needs_code_(request.selection.needs_code()),
           resolver_(session, with_symbols || request.selection.needs_symbols()),
           filter_(request.selection, session),
           printer_(make_printer(resolver_)) {}
 
-    void read(const Chunk& chunk, SampleReader& reader, TimedText& out) {
-        if (chunk.is_trace())
-            return reader.for_each_sample(chunk, [&](const Sample& sample) {
-                if (const Thread* thread = if_selected(sample))
-                    printer_->sample(sample, *thread, out.text);
-                out.end_piece(sample.time);
-            });
+    void read(const Chunk& chunk, SampleReader& reader, TimedRows& rows) {
+        if (chunk.is_trace() || (!request_.dump && request_.other_records.empty()))
+            read_samples(chunk, reader, rows);
+        else
+            read_records(chunk, reader.records(), rows);
+    }
 
-        // A record with no time stays beside the one before it.
-        uint64_t time = chunk.earliest;
-        const Input& input = *recording_.streams[chunk.stream].input;
-        const bool only_samples = !request_.dump && request_.other_records.empty();
-        reader.records().for_each_record(chunk, [&](const Record& record, uint64_t offset) {
-            if (record.type == PERF_RECORD_SAMPLE) {
-                bool is_dumped = !request_.dump;
-                reader.records().for_each_sample_in(record, offset, [&](const Sample& sample) {
-                    time = std::max(sample.time, sample.moment.time);
-                    if (const Thread* thread = if_selected(sample)) {
-                        if (!std::exchange(is_dumped, true))
-                            dump_sample({record, input, offset}, sample, *thread, out.text);
-                        printer_->sample(sample, *thread, out.text);
-                    }
-                });
-            } else if (!only_samples) {
-                const RecordOrigin origin = recording_.events.origin_of(record);
-                time = origin.size > 0 ? origin.time : time;
-                if (request_.dump)
-                    printer_->dump_other({record, input, offset}, origin, out.text);
-                else if (request_.other_records.contains(record.type))
-                    print_other(record, origin,
-                                recording_.moment_of(chunk.stream, offset, origin.time), out.text);
-            }
-            out.end_piece(time);
-        });
+    [[gnu::flatten]] void write(const TimeSlice& slice, LineBuffer& out) {
+        held_.write(slice, out, SamplePrint{*this});
     }
 
     const Losses& stack_losses() const { return resolver_.losses(); }
 
 private:
-    const Thread* if_selected(const Sample& sample) {
+    struct SamplePrint {
+        void operator()(const Sample& sample, LineBuffer& out) const {
+            worker.printer_->sample(sample, worker.resolver_.enter(sample), out);
+        }
+        TimelineWorker& worker;
+    };
+
+    [[gnu::flatten]] void read_samples(const Chunk& chunk, SampleReader& reader, TimedRows& rows) {
+        HeldSamples::hold_chunk(
+            chunk, reader, rows,
+            [&](const Sample& sample) { return !filters_ || if_selected(sample) != nullptr; },
+            SamplePrint{*this});
+    }
+
+    void read_records(const Chunk& chunk, ChunkReader& reader, TimedRows& rows) {
+        // A record with no time stays beside the one before it.
+        uint64_t time = chunk.earliest;
+        const Input& input = *recording_.streams[chunk.stream].input;
+        reader.for_each_record(chunk, [&](const Record& record, uint64_t offset) {
+            if (record.type == PERF_RECORD_SAMPLE) {
+                bool is_dumped = false;
+                reader.for_each_sample_in(record, offset, [&](const Sample& sample) {
+                    time = std::max(sample.time, sample.moment.time);
+                    const Thread* thread = if_selected(sample);
+                    if (thread == nullptr)
+                        return;
+                    if (!request_.dump)
+                        return HeldSamples::hold(sample, rows, SamplePrint{*this});
+                    if (!std::exchange(is_dumped, true))
+                        dump_sample({record, input, offset}, sample, *thread, rows.tail);
+                    printer_->sample(sample, *thread, rows.tail);
+                });
+            } else {
+                const RecordOrigin origin = recording_.events.origin_of(record);
+                time = origin.size > 0 ? origin.time : time;
+                if (request_.dump)
+                    printer_->dump_other({record, input, offset}, origin, rows.tail);
+                else if (request_.other_records.contains(record.type))
+                    print_other(record, origin,
+                                recording_.moment_of(chunk.stream, offset, origin.time), rows.tail);
+            }
+            rows.add_text(time);
+        });
+    }
+
+    [[gnu::noinline]] const Thread* if_selected(const Sample& sample) {
         if (!filter_.is_in_scope(sample.cpu, sample.time))
             return nullptr;
         const Thread& thread = resolver_.enter(sample);
@@ -112,9 +136,11 @@ private:
 
     const Recording& recording_;
     const TimelineRequest& request_;
+    const bool filters_;
     const bool needs_code_;
     Resolver resolver_;
     Filter filter_;
+    HeldSamples held_{recording_};
     const std::unique_ptr<TimelinePrinter> printer_;
 };
 

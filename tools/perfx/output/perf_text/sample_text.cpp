@@ -47,15 +47,26 @@ SampleText::SampleText(const Session& session, const SampleStyle& style, Resolve
 }
 
 template <typename Make>
-std::string_view SampleText::remembered(Memo kind, uint64_t number, const Make& make) {
-    uint64_t* where = memos_[std::array{static_cast<uint64_t>(kind), number}];
-    if (where[0] == 0) [[unlikely]] {
-        const std::string text = printable(make());
-        where[0] = texts_.size() + 1;
-        where[1] = text.size();
-        texts_ += text;
+[[gnu::noinline]] void SampleText::recall(Memo kind, uint64_t number, const Make& make,
+                                          RecentMemo& recent) {
+    uint64_t& successor = *memos_[std::array{static_cast<uint64_t>(kind), number}];
+    if (successor == 0) {
+        texts_.push_back(printable(make()));
+        successor = texts_.size();
     }
-    return {texts_.data() + where[0] - 1, where[1]};
+    const std::string& text = texts_[successor - 1];
+    recent = {number, static_cast<uint32_t>(kind) + 1, static_cast<uint32_t>(text.size()),
+              text.data()};
+}
+
+template <typename Make>
+[[gnu::always_inline]] inline std::string_view SampleText::remembered(Memo kind, uint64_t number,
+                                                                      const Make& make) {
+    const uint64_t hash = (number + (static_cast<uint64_t>(kind) << 40)) * 0x9e3779b97f4a7c15;
+    RecentMemo& recent = recent_memos_[(hash >> 32) * recent_memos_.size() >> 32];
+    if (recent.number != number || recent.kind != static_cast<uint32_t>(kind) + 1) [[unlikely]]
+        recall(kind, number, make, recent);
+    return {recent.text, recent.size};
 }
 
 void SampleText::print(const Sample& sample, const Thread& thread, size_t count, LineBuffer& out) {
@@ -85,9 +96,13 @@ void SampleText::comm() {
     // Its id may be another's by now, so perf drops its name, and what reads `script` expects that.
     const Comm comm =
         thread_->has_exited && forgets_exited_ ? History::unnamed(thread_->tid) : thread_->comm;
-    const auto name = remembered(Memo::comm, static_cast<uint64_t>(comm),
-                                 [&] { return session_.history().name_of(comm); });
-    out_->right(name, shows_chain() ? 0 : 16) << ' ';
+    const bool is_padded = !shows_chain();
+    *out_ << remembered(
+        is_padded ? Memo::padded_comm : Memo::comm, static_cast<uint64_t>(comm), [&] {
+            const std::string name = printable(session_.history().name_of(comm));
+            return std::string(is_padded ? 16 - std::min<size_t>(name.size(), 16) : 0, ' ') + name +
+                   ' ';
+        });
 }
 
 void SampleText::pid() {
@@ -97,7 +112,8 @@ void SampleText::pid() {
 void SampleText::tid() {
     const size_t start = out_->size();
     out_->decimal(sample_->tid, has(Field::pid) ? 0 : 7);
-    out_->right(" ", 8 - std::min<size_t>(out_->size() - start, 7));
+    const size_t spaces = 8 - std::min<size_t>(out_->size() - start, 7);
+    out_->end_at(out_->blank(8) + spaces);
 }
 
 void SampleText::cpu() {

@@ -2,6 +2,8 @@
 // One sample as `perf script` prints it.
 #pragma once
 
+#include <deque>
+
 #include "analysis/session/tracepoints.h"
 #include "analysis/types/access_typer.h"
 #include "base/key_table.h"
@@ -92,6 +94,7 @@ private:
     // The text for a number of some kind, which is made once.
     enum class Memo : uint64_t {
         comm,
+        padded_comm,
         symbol,
         binary,
         data_source,
@@ -102,6 +105,15 @@ private:
     };
     template <typename Make>
     std::string_view remembered(Memo kind, uint64_t number, const Make& make);
+    struct RecentMemo {
+        uint64_t number = 0;
+        // One more than the kind, so that 0 is none.
+        uint32_t kind = 0;
+        uint32_t size = 0;
+        const char* text = nullptr;
+    };
+    template <typename Make>
+    void recall(Memo kind, uint64_t number, const Make& make, RecentMemo& recent);
 
     const Session& session_;
     const SampleStyle& style_;
@@ -110,9 +122,10 @@ private:
     AccessTyper typer_{session_};
     const bool forgets_exited_;
     std::vector<EventText> events_;
-    // Where each text starts in `texts_`, plus one, and its size.
-    KeyTable memos_{2};
-    std::string texts_;
+    // Each text's index in `texts_`, plus one. The recent ones are also where a hash says.
+    KeyTable memos_{1};
+    std::deque<std::string> texts_;
+    std::array<RecentMemo, 4096> recent_memos_;
     // For each frame of a chain, where its lines start in `frame_texts_`, and their size.
     KeyTable frame_places_{2};
     LineBuffer frame_texts_;

@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "analysis/session/order/timed_rows.h"
+
+#include "base/bytes.h"
+
+namespace perfx {
+namespace {
+
+constexpr bool is_big_endian = std::endian::native == std::endian::big;
+
+// Which run has the next key cannot be predicted, so nothing here branches on it.
+void merge_runs(const TimedIndex* left, const TimedIndex* middle, const TimedIndex* end,
+                TimedIndex* out) {
+    const TimedIndex* right = middle;
+    while (left != middle && right != end) {
+        const auto takes_right = static_cast<ptrdiff_t>(right->time < left->time);
+        *out++ = left[(right - left) & -takes_right];
+        right += takes_right;
+        left += 1 - takes_right;
+    }
+    std::copy(right, end, std::copy(left, middle, out));
+}
+
+}  // namespace
+
+void sort_by_time(std::vector<TimedIndex>& keys, std::vector<TimedIndex>& scratch) {
+    std::vector<size_t> ends;
+    const TimedIndex* const first = keys.data();
+    for (size_t i = 1; i < keys.size(); i++) {
+        if (first[i].time < first[i - 1].time)
+            ends.push_back(i);
+    }
+    if (ends.empty())
+        return;
+    ends.push_back(keys.size());
+    scratch.resize(keys.size());
+    while (ends.size() > 1) {
+        size_t merged = 0;
+        for (size_t i = 0, start = 0; i < ends.size(); i += 2) {
+            const size_t end = ends[std::min(i + 1, ends.size() - 1)];
+            merge_runs(keys.data() + start, keys.data() + ends[i], keys.data() + end,
+                       scratch.data() + start);
+            start = ends[merged++] = end;
+        }
+        ends.resize(merged);
+        keys.swap(scratch);
+    }
+}
+
+void TimedRows::clear() {
+    keys_.clear();
+    std::ranges::fill(varying_, 0);
+    has_model_ = false;
+    tail_start_ = 0;
+    tail.clear_and_trim();
+}
+
+PackedRows::PackedRows(TimedRows& rows, uint64_t earliest, size_t rank, size_t mark_spacing)
+    : earliest_(earliest), rank_(rank), size_(rows.keys_.size()), tails_(rows.tail.view()) {
+    if (size_ > 0) {
+        sort_by_time(rows.keys_, rows.scratch_);
+        set_marks(rows.keys_, mark_spacing);
+        choose_columns(rows);
+        // Each column is written as a whole word, and the next one overwrites what is too much.
+        packed_ = std::make_unique_for_overwrite<std::byte[]>(size_ * stride_ + sizeof(uint64_t));
+        const std::span<const Column> columns = columns_;
+        std::byte* out = packed_.get();
+        for (const TimedIndex& key : rows.keys_) {
+            const uint64_t* const words = rows.words_.data() + key.index * rows.width_;
+            for (const Column& column : columns) {
+                const uint64_t word = words[column.index];
+                const uint64_t low_first = is_big_endian ? byte_swapped(word) : word;
+                std::memcpy(out + column.offset, &low_first, sizeof(low_first));
+            }
+            out += stride_;
+        }
+    }
+    rows.clear();
+}
+
+void PackedRows::choose_columns(TimedRows& rows) {
+    const uint64_t* const first = rows.words_.data();
+    std::copy_n(first, row_column::first_own, rows.model_.begin());
+    rows.varying_[row_column::time] = rows.keys_.front().time ^ rows.keys_.back().time;
+    for (size_t row = 0; row < size_ && !tails_.empty(); row++) {
+        for (const size_t i : {row_column::tail_start, row_column::tail_kind})
+            rows.varying_[i] |= first[row * rows.width_ + i] ^ first[i];
+    }
+    model_ = rows.model_;
+    for (uint32_t i = 0; i < model_.size(); i++) {
+        const size_t size = (static_cast<size_t>(std::bit_width(rows.varying_[i])) + 7) / 8;
+        if (size == 0 && i != row_column::time)
+            continue;
+        const uint64_t mask = size == 0 ? 0 : UINT64_MAX >> (64 - 8 * size);
+        columns_.push_back({i, static_cast<uint32_t>(stride_), mask, model_[i] & ~mask});
+        stride_ += size;
+    }
+}
+
+// Each batch starts at another point of the spacing. Otherwise the marks of CPUs that are sampled
+// alike would all come at once, with far too much output between them.
+void PackedRows::set_marks(std::span<const TimedIndex> keys, size_t spacing) {
+    size_t output = (rank_ * 0x9e3779b97f4a7c15 >> 32) * spacing >> 32;
+    size_t row = 0;
+    for (const TimedIndex& key : keys) {
+        output += key.note;
+        if (++row == size_ || output >= spacing) {
+            marks_.push_back(
+                {{std::max(key.time, earliest_), rank_, row}, output - output % spacing});
+            output %= spacing;
+        }
+    }
+}
+
+inline uint64_t PackedRows::time_at(size_t row) const {
+    const Column& column = *columns_.data();
+    const auto word = load<uint64_t>(packed_.get() + row * stride_, is_big_endian);
+    return std::max(earliest_, column.common | (word & column.mask));
+}
+
+// The answer is known to be `least` or more. From there it is looked for in steps that double.
+size_t PackedRows::rows_before(const RowPosition& position, size_t least) const {
+    if (position.rank == rank_)
+        return position.row;
+    const auto is_before = [&](size_t row) {
+        const uint64_t time = time_at(row);
+        return rank_ < position.rank ? time <= position.time : time < position.time;
+    };
+    size_t count = size_ - least;
+    if (least > 0) {
+        size_t reach = 8;
+        while (reach < count && is_before(least + reach))
+            reach *= 2;
+        count = std::min(count, reach);
+    }
+    for (; count > 1; count -= count / 2)
+        least += is_before(least + count / 2) ? count / 2 : 0;
+    return least + (count > 0 && is_before(least) ? 1 : 0);
+}
+
+inline void PackedRows::unpack(size_t row, uint64_t* words) const {
+    const std::byte* const packed = packed_.get() + row * stride_;
+    std::memcpy(words, model_.data(), model_.size() * sizeof(uint64_t));
+    for (const Column& column : columns_)
+        words[column.index] =
+            column.common | (load<uint64_t>(packed + column.offset, is_big_endian) & column.mask);
+}
+
+void TimeSlice::gather(std::span<const PackedRows* const> batches, const RowPosition& from,
+                       const RowPosition& until) {
+    tails_.clear();
+    size_t count = 0;
+    for (const PackedRows* batch : batches) {
+        const size_t first = batch->rows_before(from, 0), end = batch->rows_before(until, first);
+        const size_t needed = count + end - first;
+        if (keys_.size() < needed)
+            keys_.resize(needed);
+        if (words_.size() < needed * width_)
+            words_.resize(needed * width_);
+        const auto number = static_cast<uint32_t>(tails_.size());
+        tails_.push_back(batch->tails_.data());
+        for (size_t row = first; row < end; row++, count++) {
+            batch->unpack(row, words_.data() + count * width_);
+            keys_[count] = {batch->time_at(row), static_cast<uint32_t>(count), number};
+        }
+    }
+    keys_.resize(count);
+    sort_by_time(keys_, scratch_);
+}
+
+}  // namespace perfx

@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: GPL-2.0
+// What is kept of a chunk until its time comes: rows of integers, each with a time.
+//
+// A row's tail is any number of bytes that go with it, such as a call chain. A row can also be
+// finished text. The rows of one chunk are much alike, so each of their 64-bit columns is packed to
+// the low bytes in which any two differ. That leaves a sample about half as large as its record.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/line_buffer.h"
+
+namespace perfx {
+
+// A row's time and number, which is what gets sorted.
+struct TimedIndex {
+    uint64_t time;
+    uint32_t index;
+    // For whoever sorts.
+    uint32_t note;
+};
+
+// Those with the same time keep their order. It is quick if they are a few runs that are in order.
+void sort_by_time(std::vector<TimedIndex>& keys, std::vector<TimedIndex>& scratch);
+
+// A place in the order of all rows. A batch's rank orders rows that have the same time.
+struct RowPosition {
+    uint64_t time = 0;
+    size_t rank = 0;
+    size_t row = 0;
+
+    // NOLINTNEXTLINE(modernize-use-nullptr): it takes the 0 that <=> is compared with for one
+    friend auto operator<=>(const RowPosition&, const RowPosition&) = default;
+};
+
+// The columns that come before a row's own. The last is twice the tail's size, plus one for text.
+namespace row_column {
+enum : size_t { time, tail_start, tail_kind, first_own };
+}
+
+// One thread collects a chunk's rows here, in any order.
+class TimedRows {
+public:
+    // All rows are of one type, of this many bytes. It must be made of 64-bit words.
+    explicit TimedRows(size_t row_size)
+        : width_(row_column::first_own + row_size / 8), model_(width_), varying_(width_) {}
+
+    // What was added to `tail` since the last row is this one's. `output_size` is a guess of how
+    // many bytes will be made of it.
+    template <typename Row>
+    void add(uint64_t time, const Row& row, size_t output_size) {
+        const auto own = std::bit_cast<std::array<uint64_t, sizeof(Row) / 8>>(row);
+        uint64_t* const words = start_row(time, false, output_size);
+        uint64_t* const model = model_.data() + row_column::first_own;
+        uint64_t* const varying = varying_.data() + row_column::first_own;
+        if (!has_model_) [[unlikely]] {
+            std::ranges::copy(own, model);
+            has_model_ = true;
+        }
+#pragma GCC unroll 16
+        for (size_t i = 0; i < own.size(); i++) {
+            words[row_column::first_own + i] = own[i];
+            varying[i] |= own[i] ^ model[i];
+        }
+    }
+
+    // What was added to `tail` since the last row, if anything, is output as it is.
+    void add_text(uint64_t time) {
+        if (tail.size() > tail_start_)
+            start_row(time, true, tail.size() - tail_start_);
+    }
+
+    LineBuffer tail;
+
+private:
+    friend class PackedRows;
+
+    uint64_t* start_row(uint64_t time, bool is_text, size_t output_size) {
+        const size_t index = keys_.size();
+        if (words_.size() < (index + 1) * width_) [[unlikely]]
+            words_.resize((index + 1 + index / 4 + 64) * width_);
+        uint64_t* const words = words_.data() + index * width_;
+        words[row_column::time] = time;
+        words[row_column::tail_start] = tail_start_;
+        words[row_column::tail_kind] = 2 * (tail.size() - tail_start_) + (is_text ? 1 : 0);
+        tail_start_ = tail.size();
+        TimedIndex& key = keys_.emplace_back();
+        key.time = time;
+        key.index = static_cast<uint32_t>(index);
+        key.note = static_cast<uint32_t>(std::min<size_t>(output_size, UINT32_MAX));
+        return words;
+    }
+    void clear();
+
+    const size_t width_;
+    std::vector<uint64_t> words_;
+    // The note is the row's output size.
+    std::vector<TimedIndex> keys_, scratch_;
+    // One of the rows, and the bits in which any other differs from it.
+    std::vector<uint64_t> model_, varying_;
+    bool has_model_ = false;
+    size_t tail_start_ = 0;
+};
+
+// A batch: one chunk's rows, sorted and packed. Any number of threads can read it.
+class PackedRows {
+public:
+    // A position after a row, and the output of the rows since the mark before it.
+    struct Mark {
+        RowPosition position;
+        size_t output_size;
+    };
+
+    // Takes the rows, and leaves `rows` empty. Those before `earliest` count as of that time. There
+    // is a mark for each `mark_spacing` bytes of output, and one after the last row.
+    PackedRows(TimedRows& rows, uint64_t earliest, size_t rank, size_t mark_spacing);
+
+    size_t size() const { return size_; }
+    size_t rank() const { return rank_; }
+    const std::vector<Mark>& marks() const { return marks_; }
+
+private:
+    friend class TimeSlice;
+
+    struct Column {
+        // Its place in an unpacked row, in words, and in a packed one, in bytes.
+        uint32_t index;
+        uint32_t offset;
+        uint64_t mask;
+        // The high bytes, which all rows have.
+        uint64_t common;
+    };
+
+    void choose_columns(TimedRows& rows);
+    void set_marks(std::span<const TimedIndex> keys, size_t spacing);
+    uint64_t time_at(size_t row) const;
+    size_t rows_before(const RowPosition& position, size_t least) const;
+    void unpack(size_t row, uint64_t* words) const;
+
+    const uint64_t earliest_;
+    const size_t rank_;
+    const size_t size_;
+    size_t stride_ = 0;
+    std::vector<uint64_t> model_;
+    // The time, and then the others that vary.
+    std::vector<Column> columns_;
+    std::unique_ptr<std::byte[]> packed_;
+    std::string tails_;
+    std::vector<Mark> marks_;
+};
+
+// The rows of all batches between two positions, in order. Each thread has its own.
+class TimeSlice {
+public:
+    explicit TimeSlice(size_t row_size) : width_(row_column::first_own + row_size / 8) {}
+
+    // `batches` are in order of rank, and must outlive the use of the slice.
+    void gather(std::span<const PackedRows* const> batches, const RowPosition& from,
+                const RowPosition& until);
+
+    // Appends each row that is text to `out`, and calls `visit(time, row, tail)` for the others.
+    template <typename Row, typename Visit>
+    void write(LineBuffer& out, const Visit& visit) const {
+        for (const TimedIndex& key : keys_) {
+            const uint64_t* const words = words_.data() + key.index * width_;
+            const uint64_t kind = words[row_column::tail_kind];
+            const std::string_view tail(tails_[key.note] + words[row_column::tail_start], kind / 2);
+            if (kind % 2 != 0) {
+                out << tail;
+                continue;
+            }
+            Row row;
+            std::memcpy(&row, words + row_column::first_own, sizeof(row));
+            visit(words[row_column::time], row, tail);
+        }
+    }
+
+private:
+    const size_t width_;
+    std::vector<uint64_t> words_;
+    // The note is an index in `tails_`, which has those of each batch.
+    std::vector<TimedIndex> keys_, scratch_;
+    std::vector<const char*> tails_;
+};
+
+}  // namespace perfx
