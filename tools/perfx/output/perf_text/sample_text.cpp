@@ -14,6 +14,29 @@
 #include "output/perf_text/record_text.h"
 
 namespace perfx {
+namespace {
+
+// The numbers below 1,000 in four characters. With zeros, the last of those is spare.
+constexpr auto small_numbers(char fill) {
+    std::array<std::array<char, 4>, 1000> texts{};
+    for (size_t number = 0; number < texts.size(); number++) {
+        texts[number].fill(fill);
+        size_t at = fill == '0' ? 3 : 4;
+        for (size_t left = number; left > 0 || texts[number][3] == ' '; left /= 10)
+            texts[number][--at] = static_cast<char>('0' + left % 10);
+    }
+    return texts;
+}
+constexpr auto with_zeros = small_numbers('0'), with_spaces = small_numbers(' ');
+
+void append_latency(uint64_t cycles, LineBuffer& out) {
+    if (cycles < with_spaces.size())
+        std::memcpy(out.blank(16) + 12, with_spaces[cycles].data(), 4);
+    else
+        out.decimal(cycles, 16);
+}
+
+}  // namespace
 
 bool SampleStyle::shows_symbols() const {
     return std::ranges::any_of(fields, [](const FieldSet& set) {
@@ -36,6 +59,8 @@ SampleText::SampleText(const Session& session, const SampleStyle& style, Resolve
         for (size_t i = 0; i < script_fields().size(); i++) {
             if (style.fields[event.index].has(Field{i}) && script_fields()[i].print != nullptr)
                 text.printers.push_back(script_fields()[i].print);
+            if (Field{i} == Field::misc)
+                text.who_count = text.printers.size();
             if (Field{i} == Field::time)
                 text.start_count = text.printers.size();
         }
@@ -69,12 +94,52 @@ template <typename Make>
     return {recent.text, recent.size};
 }
 
+template <typename Key, size_t capacity>
+template <typename Print>
+[[gnu::always_inline]] inline void SampleText::ShortText<Key, capacity>::append(
+    const Key& wanted, LineBuffer& out, const Print& print) {
+    if (size != 0 && std::memcmp(&key, &wanted, sizeof(key)) == 0) [[likely]] {
+        char* const start = out.room(capacity);
+        std::memcpy(start, text.data(), capacity);
+        return out.end_at(start + size);
+    }
+    const size_t start = out.size();
+    print();
+    key = wanted;
+    size = out.size() - start <= capacity ? out.size() - start : 0;
+    if (size != 0)
+        std::memcpy(text.data(), out.room(capacity) - size, capacity);
+}
+
+// Its id may be another's by now, so perf drops its name, and what reads `script` expects that.
+inline Comm SampleText::shown_comm() const {
+    return thread_->has_exited && forgets_exited_ ? History::unnamed(thread_->tid) : thread_->comm;
+}
+
+[[gnu::always_inline]] inline void SampleText::who(const EventText& text) {
+    const Sample& sample = *sample_;
+    const auto pair = [](auto high, auto low) {
+        return uint64_t{static_cast<uint32_t>(high)} << 32 | static_cast<uint32_t>(low);
+    };
+    const std::array key = {pair(sample.pid, sample.tid), pair(sample.handler, sample.cpu),
+                            pair(sample.event->index, sample.cpu_mode()),
+                            static_cast<uint64_t>(shown_comm())};
+    const uint64_t hash = (key[0] + (key[1] << 20) + (key[2] << 12)) * 0x9e3779b97f4a7c15;
+    whos_[(hash >> 32) * whos_.size() >> 32].append(key, *out_, [&] {
+        for (const auto printer : std::span(text.printers).first(text.who_count))
+            (this->*printer)();
+    });
+}
+
 void SampleText::print(const Sample& sample, const Thread& thread, size_t count, LineBuffer& out) {
     sample_ = &sample;
     thread_ = &thread;
     fields_ = style_.fields[sample.event->index];
     out_ = &out;
-    for (const auto printer : std::span(events_[sample.event->index].printers).first(count))
+    const EventText& text = events_[sample.event->index];
+    who(text);
+    for (const auto printer :
+         std::span(text.printers.data() + text.who_count, count - text.who_count))
         (this->*printer)();
 }
 
@@ -93,9 +158,7 @@ bool SampleText::shows_chain() const {
 }
 
 void SampleText::comm() {
-    // Its id may be another's by now, so perf drops its name, and what reads `script` expects that.
-    const Comm comm =
-        thread_->has_exited && forgets_exited_ ? History::unnamed(thread_->tid) : thread_->comm;
+    const Comm comm = shown_comm();
     const bool is_padded = !shows_chain();
     *out_ << remembered(
         is_padded ? Memo::padded_comm : Memo::comm, static_cast<uint64_t>(comm), [&] {
@@ -146,13 +209,21 @@ void SampleText::time() {
     constexpr uint64_t second = 1'000'000'000;
     const uint64_t time = sample_->time - std::min(sample_->time, style_.time_origin);
     const auto fraction = static_cast<uint32_t>(time % second);
-    out_->decimal(time / second, 5) << '.';
-    out_->decimal(style_.nanoseconds ? fraction : fraction / 1000, style_.nanoseconds ? 9 : 6, '0')
-        << ": ";
+    LineBuffer& out = *out_;
+    seconds_.append(time / second, out, [&] { out.decimal(time / second, 5) << '.'; });
+    char* const digits = out.room(16);
+    std::memcpy(digits, with_zeros[fraction / 1'000'000].data(), 4);
+    std::memcpy(digits + 3, with_zeros[fraction / 1000 % 1000].data(), 4);
+    if (style_.nanoseconds)
+        std::memcpy(digits + 6, with_zeros[fraction % 1000].data(), 4);
+    char* const end = digits + (style_.nanoseconds ? 9 : 6);
+    end[0] = ':';
+    end[1] = ' ';
+    out.end_at(end + 2);
 }
 
 void SampleText::period() {
-    out_->decimal(sample_->period, 10) << ' ';
+    period_.append(sample_->period, *out_, [&] { out_->decimal(sample_->period, 10) << ' '; });
 }
 
 void SampleText::event() {
@@ -202,15 +273,15 @@ void SampleText::data_type() {
 }
 
 void SampleText::weight() {
-    out_->decimal(sample_->weight, 16);
+    append_latency(sample_->weight, *out_);
 }
 
 void SampleText::instruction_latency() {
-    out_->decimal(sample_->instruction_latency, 16);
+    append_latency(sample_->instruction_latency, *out_);
 }
 
 void SampleText::stage_latency() {
-    out_->decimal(sample_->stage_latency, 16);
+    append_latency(sample_->stage_latency, *out_);
 }
 
 void SampleText::cgroup() {
@@ -218,7 +289,7 @@ void SampleText::cgroup() {
     *out_ << ' ' << (path != nullptr ? printable(*path) : "unknown");
 }
 
-void SampleText::symbol(const Location& location, bool with_offset) {
+[[gnu::always_inline]] inline void SampleText::symbol(const Location& location, bool with_offset) {
     if (location.symbol == nullptr) {
         *out_ << "[unknown]";
         return;
@@ -229,19 +300,20 @@ void SampleText::symbol(const Location& location, bool with_offset) {
         (*out_ << "+0x").hex(location.symbol_address - location.symbol->start);
 }
 
-void SampleText::binary(const Location& location) {
+[[gnu::always_inline]] inline void SampleText::binary(const Location& location) {
     if (!has(Field::dso))
         return;
     if (location.binary == nullptr) {
         *out_ << " ([unknown])";
         return;
     }
-    *out_ << " (" << remembered(Memo::binary, location.binary->number, [&] {
-        return location.binary->long_name;
+    const std::string_view text = remembered(Memo::binary, location.binary->number, [&] {
+        return " (" + location.binary->long_name + ')';
     });
     if (has(Field::dsoff) && !location.binary->is_absolute)
-        (*out_ << "+0x").hex(location.symbol_address);
-    *out_ << ')';
+        (*out_ << text.substr(0, text.size() - 1) << "+0x").hex(location.symbol_address) << ')';
+    else
+        *out_ << text;
 }
 
 [[gnu::always_inline]] inline void SampleText::place(const Location& location) {

@@ -73,12 +73,15 @@ public:
 private:
     struct EventText {
         std::vector<void (SampleText::*)()> printers;
-        // Of those, how many say who and when.
+        // Of those, how many say who, and how many say who and when.
+        size_t who_count = 0;
         size_t start_count = 0;
         std::string label;
     };
 
     void print(const Sample& sample, const Thread& thread, size_t count, LineBuffer& out);
+    void who(const EventText& text);
+    Comm shown_comm() const;
     bool has(Field field) const { return fields_.has(field); }
     bool shows_chain() const;
     const AllocationSpan* allocation() const;
@@ -115,6 +118,18 @@ private:
     template <typename Make>
     void recall(Memo kind, uint64_t number, const Make& make, RecentMemo& recent);
 
+    // A short text and what it was made from. It is copied whole, which takes no branch.
+    template <typename Key, size_t capacity>
+    struct ShortText {
+        template <typename Print>
+        void append(const Key& wanted, LineBuffer& out, const Print& print);
+
+        Key key{};
+        // 0 if it has none.
+        size_t size = 0;
+        std::array<char, capacity> text{};
+    };
+
     const Session& session_;
     const SampleStyle& style_;
     Resolver& resolver_;
@@ -126,6 +141,9 @@ private:
     KeyTable memos_{1};
     std::deque<std::string> texts_;
     std::array<RecentMemo, 4096> recent_memos_;
+    // The fields that say who, by a hash of what they show, and the last of two other fields.
+    std::array<ShortText<std::array<uint64_t, 4>, 48>, 1024> whos_;
+    ShortText<uint64_t, 16> seconds_, period_;
     // For each frame of a chain, where its lines start in `frame_texts_`, and their size.
     KeyTable frame_places_{2};
     LineBuffer frame_texts_;

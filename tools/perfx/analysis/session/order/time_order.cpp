@@ -16,10 +16,10 @@ namespace {
 using OwnedBatch = std::unique_ptr<const PackedRows>;
 
 // A slice has about this many marks, which evens out its size.
-constexpr size_t marks_in_a_slice = 12;
+constexpr size_t marks_in_a_slice = 8;
 // A slice searches every batch that it overlaps. So with many of those it grows by this part of
 // its usual size for each, and the searches take no larger a share.
-constexpr size_t batches_in_a_slice = 96;
+constexpr size_t batches_in_a_slice = 48;
 
 struct SliceTask {
     RowPosition from, until;
@@ -126,7 +126,7 @@ public:
     // Each thread calls this once.
     void run(unsigned thread) {
         TimedRows rows(work_.row_size);
-        TimeSlice slice(work_.row_size);
+        TimeSlice slice;
         Lock lock(mutex_);
         try {
             while (!has_failed_ && !(cutter_.is_finished() && slices_.empty())) {

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/session/order/timed_rows.h"
 
-#include "base/bytes.h"
-
 namespace perfx {
 namespace {
 
@@ -63,14 +61,20 @@ PackedRows::PackedRows(TimedRows& rows, uint64_t earliest, size_t rank, size_t m
         choose_columns(rows);
         // Each column is written as a whole word, and the next one overwrites what is too much.
         packed_ = std::make_unique_for_overwrite<std::byte[]>(size_ * stride_ + sizeof(uint64_t));
-        const std::span<const Column> columns = columns_;
+        std::memset(&packed_[size_ * stride_], 0, sizeof(uint64_t));
+        // Each column that varies, and its offset.
+        std::vector<std::pair<size_t, size_t>> varying;
+        for (size_t i = 0; i < columns_.size(); i++) {
+            if (columns_[i].mask != 0)
+                varying.emplace_back(i, columns_[i].offset);
+        }
         std::byte* out = packed_.get();
         for (const TimedIndex& key : rows.keys_) {
             const uint64_t* const words = rows.words_.data() + key.index * rows.width_;
-            for (const Column& column : columns) {
-                const uint64_t word = words[column.index];
-                const uint64_t low_first = is_big_endian ? byte_swapped(word) : word;
-                std::memcpy(out + column.offset, &low_first, sizeof(low_first));
+            for (const auto& [index, offset] : varying) {
+                const uint64_t low_first =
+                    is_big_endian ? byte_swapped(words[index]) : words[index];
+                std::memcpy(out + offset, &low_first, sizeof(low_first));
             }
             out += stride_;
         }
@@ -86,13 +90,11 @@ void PackedRows::choose_columns(TimedRows& rows) {
         for (const size_t i : {row_column::tail_start, row_column::tail_kind})
             rows.varying_[i] |= first[row * rows.width_ + i] ^ first[i];
     }
-    model_ = rows.model_;
-    for (uint32_t i = 0; i < model_.size(); i++) {
+    columns_.reserve(rows.width_);
+    for (size_t i = 0; i < rows.width_; i++) {
         const size_t size = (static_cast<size_t>(std::bit_width(rows.varying_[i])) + 7) / 8;
-        if (size == 0 && i != row_column::time)
-            continue;
         const uint64_t mask = size == 0 ? 0 : UINT64_MAX >> (64 - 8 * size);
-        columns_.push_back({i, static_cast<uint32_t>(stride_), mask, model_[i] & ~mask});
+        columns_.push_back({stride_, mask, rows.model_[i] & ~mask});
         stride_ += size;
     }
 }
@@ -113,55 +115,37 @@ void PackedRows::set_marks(std::span<const TimedIndex> keys, size_t spacing) {
 }
 
 inline uint64_t PackedRows::time_at(size_t row) const {
-    const Column& column = *columns_.data();
-    const auto word = load<uint64_t>(packed_.get() + row * stride_, is_big_endian);
-    return std::max(earliest_, column.common | (word & column.mask));
+    return std::max(earliest_, columns_.data()[row_column::time].of(row_at(row)));
 }
 
-// The answer is known to be `least` or more. From there it is looked for in steps that double.
-size_t PackedRows::rows_before(const RowPosition& position, size_t least) const {
+size_t PackedRows::rows_before(const RowPosition& position) const {
     if (position.rank == rank_)
         return position.row;
-    const auto is_before = [&](size_t row) {
-        const uint64_t time = time_at(row);
-        return rank_ < position.rank ? time <= position.time : time < position.time;
-    };
-    size_t count = size_ - least;
-    if (least > 0) {
-        size_t reach = 8;
-        while (reach < count && is_before(least + reach))
-            reach *= 2;
-        count = std::min(count, reach);
-    }
-    for (; count > 1; count -= count / 2)
-        least += is_before(least + count / 2) ? count / 2 : 0;
-    return least + (count > 0 && is_before(least) ? 1 : 0);
-}
-
-inline void PackedRows::unpack(size_t row, uint64_t* words) const {
-    const std::byte* const packed = packed_.get() + row * stride_;
-    std::memcpy(words, model_.data(), model_.size() * sizeof(uint64_t));
-    for (const Column& column : columns_)
-        words[column.index] =
-            column.common | (load<uint64_t>(packed + column.offset, is_big_endian) & column.mask);
+    // The marks narrow the search, and are far more likely to be in the cache.
+    const auto later = std::ranges::lower_bound(marks_, position, {}, &Mark::position);
+    if (later == marks_.end())
+        return size_;
+    size_t least = later == marks_.begin() ? 0 : later[-1].position.row;
+    for (size_t count = later->position.row - least; count > 1; count -= count / 2)
+        least += is_before(time_at(least + count / 2 - 1), position) ? count / 2 : 0;
+    return least;
 }
 
 void TimeSlice::gather(std::span<const PackedRows* const> batches, const RowPosition& from,
                        const RowPosition& until) {
-    tails_.clear();
+    batches_ = batches;
     size_t count = 0;
-    for (const PackedRows* batch : batches) {
-        const size_t first = batch->rows_before(from, 0), end = batch->rows_before(until, first);
-        const size_t needed = count + end - first;
-        if (keys_.size() < needed)
-            keys_.resize(needed);
-        if (words_.size() < needed * width_)
-            words_.resize(needed * width_);
-        const auto number = static_cast<uint32_t>(tails_.size());
-        tails_.push_back(batch->tails_.data());
-        for (size_t row = first; row < end; row++, count++) {
-            batch->unpack(row, words_.data() + count * width_);
-            keys_[count] = {batch->time_at(row), static_cast<uint32_t>(count), number};
+    for (uint32_t number = 0; number < batches.size(); number++) {
+        const PackedRows& batch = *batches[number];
+        const size_t first = batch.rows_before(from);
+        const size_t end = until.rank == batch.rank_ ? until.row : batch.size_;
+        for (size_t row = first; row < end; row++) {
+            const uint64_t time = batch.time_at(row);
+            if (!batch.is_before(time, until))
+                break;
+            if (count == keys_.size()) [[unlikely]]
+                keys_.resize(count + 256);
+            keys_[count++] = {time, static_cast<uint32_t>(row), number};
         }
     }
     keys_.resize(count);

@@ -12,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include "base/bytes.h"
 #include "base/line_buffer.h"
 
 namespace perfx {
@@ -127,26 +128,32 @@ private:
     friend class TimeSlice;
 
     struct Column {
-        // Its place in an unpacked row, in words, and in a packed one, in bytes.
-        uint32_t index;
-        uint32_t offset;
+        // In a packed row, in bytes.
+        size_t offset;
         uint64_t mask;
         // The high bytes, which all rows have.
         uint64_t common;
+
+        uint64_t of(const std::byte* row) const {
+            return common |
+                   (load<uint64_t>(row + offset, std::endian::native == std::endian::big) & mask);
+        }
     };
 
     void choose_columns(TimedRows& rows);
     void set_marks(std::span<const TimedIndex> keys, size_t spacing);
     uint64_t time_at(size_t row) const;
-    size_t rows_before(const RowPosition& position, size_t least) const;
-    void unpack(size_t row, uint64_t* words) const;
+    // For a position in this batch, a row of its very time counts as before it.
+    bool is_before(uint64_t time, const RowPosition& position) const {
+        return rank_ <= position.rank ? time <= position.time : time < position.time;
+    }
+    size_t rows_before(const RowPosition& position) const;
+    const std::byte* row_at(size_t row) const { return packed_.get() + row * stride_; }
 
     const uint64_t earliest_;
     const size_t rank_;
     const size_t size_;
     size_t stride_ = 0;
-    std::vector<uint64_t> model_;
-    // The time, and then the others that vary.
     std::vector<Column> columns_;
     std::unique_ptr<std::byte[]> packed_;
     std::string tails_;
@@ -156,8 +163,6 @@ private:
 // The rows of all batches between two positions, in order. Each thread has its own.
 class TimeSlice {
 public:
-    explicit TimeSlice(size_t row_size) : width_(row_column::first_own + row_size / 8) {}
-
     // `batches` are in order of rank, and must outlive the use of the slice.
     void gather(std::span<const PackedRows* const> batches, const RowPosition& from,
                 const RowPosition& until);
@@ -166,25 +171,30 @@ public:
     template <typename Row, typename Visit>
     void write(LineBuffer& out, const Visit& visit) const {
         for (const TimedIndex& key : keys_) {
-            const uint64_t* const words = words_.data() + key.index * width_;
-            const uint64_t kind = words[row_column::tail_kind];
-            const std::string_view tail(tails_[key.note] + words[row_column::tail_start], kind / 2);
-            if (kind % 2 != 0) {
-                out << tail;
-                continue;
+            const PackedRows& batch = *batches_.data()[key.note];
+            const PackedRows::Column* const columns = batch.columns_.data();
+            const std::byte* const row = batch.row_at(key.index);
+            std::string_view tail;
+            if (!batch.tails_.empty()) {
+                const uint64_t kind = columns[row_column::tail_kind].of(row);
+                tail = {batch.tails_.data() + columns[row_column::tail_start].of(row), kind / 2};
+                if (kind % 2 != 0) {
+                    out << tail;
+                    continue;
+                }
             }
-            Row row;
-            std::memcpy(&row, words + row_column::first_own, sizeof(row));
-            visit(words[row_column::time], row, tail);
+            std::array<uint64_t, sizeof(Row) / 8> own;
+#pragma GCC unroll 16
+            for (size_t i = 0; i < own.size(); i++)
+                own[i] = columns[row_column::first_own + i].of(row);
+            visit(columns[row_column::time].of(row), std::bit_cast<Row>(own), tail);
         }
     }
 
 private:
-    const size_t width_;
-    std::vector<uint64_t> words_;
-    // The note is an index in `tails_`, which has those of each batch.
+    std::span<const PackedRows* const> batches_;
+    // The note is an index in `batches_`.
     std::vector<TimedIndex> keys_, scratch_;
-    std::vector<const char*> tails_;
 };
 
 }  // namespace perfx
