@@ -92,18 +92,22 @@ set(live live/host live/events live/iommu live/counting live/irq live/cost live/
 add_module(analysis/allocations USES base model perfdata)
 set(below_analysis base base/sharded isa model perfdata spe symbols symbols/types unwind table
     analysis/allocations)
+add_module(analysis/session/order USES base)
 add_module(analysis/session
   USES base isa model perfdata spe symbols symbols/types unwind accesses analysis/allocations
+       analysis/session/order
   LINKS ${TRACEEVENT_LIBRARY})
 add_module(analysis/types USES ${below_analysis} analysis/session)
 add_module(analysis/spill USES base perfdata)
 add_module(analysis/query USES ${below_analysis} analysis/session analysis/types analysis/spill)
+add_module(analysis/baseline USES ${below_analysis} analysis/session analysis/query)
 add_module(analysis/memory USES ${below_analysis} analysis/session analysis/query)
 add_module(analysis/c2c
-  USES ${below_analysis} analysis/session analysis/types analysis/query analysis/memory)
+  USES ${below_analysis} analysis/session analysis/types analysis/query analysis/baseline
+       analysis/memory)
 add_module(analysis/annotate USES ${below_analysis} analysis/session analysis/types analysis/query)
 set(analysis analysis/session analysis/query analysis/memory analysis/c2c analysis/annotate
-    analysis/types)
+    analysis/baseline analysis/types)
 
 add_module(recorder/refine USES base isa model perfdata symbols unwind accesses live/host)
 add_module(recorder/allocations USES base model perfdata spe)

@@ -49,7 +49,7 @@ def with_mixed_lengths(path: Path) -> Path:
 def call_chains(perf: Path, directory: Path) -> Path:
     """A compiler, an interpreter and a walk over the file system, with their kernel stacks."""
     work = (f"cd {REPO}/tools/perfx; "
-            "g++ -std=c++20 -O2 -I. -S -o /dev/null analysis/query/baseline.cpp;"
+            "g++ -std=c++20 -O2 -I. -S -o /dev/null analysis/baseline/baseline.cpp;"
             "python3 -c 'import json; [json.loads(json.dumps([n, {}])) for n in range(400000)]';"
             "ls -lR /usr/share /usr/include | sort | xz -1 >/dev/null")
     with Step("recording call graphs") as step:

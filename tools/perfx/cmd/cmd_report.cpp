@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <fmt/core.h>
 
-#include "analysis/query/comparison_plan.h"
+#include "analysis/baseline/comparison_plan.h"
 #include "analysis/session/event_labels.h"
 #include "base/text.h"
 #include "cmd/commands.h"

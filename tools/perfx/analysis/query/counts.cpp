@@ -420,6 +420,11 @@ Pending<SampleCounts> count_samples(Pass& pass, const Query& query,
     const auto own_query = std::make_shared<const Query>(query);
     const Session& session = pass.session();
     const unsigned jobs = session.options().read.jobs;
+    const Selection& selection = query.selection;
+    if ((query.any_key_is(SortKey::of_symbol) || query.call_graph) && !selection.filters() &&
+        !selection.visibility && !selection.only_accesses && query.leaves_out_event.empty())
+        pass.load_likely_symbols(query.call_graph || query.callers_have_rows() ? query.most_frames
+                                                                               : 0);
     const auto shared = std::make_shared<SharedCounts>(session, sums_needed(query), jobs);
     const auto workers = pass.add<CountingWorker>(
         [=, &session] {

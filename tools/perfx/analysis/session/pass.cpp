@@ -1,11 +1,51 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/session/pass.h"
 
+#include "analysis/session/order/time_order.h"
+#include "analysis/session/resolver.h"
 #include "base/parallel.h"
 #include "base/stages.h"
 #include "perfdata/decompress.h"
 
 namespace perfx {
+
+void Pass::load_likely_symbols(size_t most_frames) const {
+    constexpr size_t most_chunks = 16, most_bytes = most_chunks * Window::capacity, sample_step = 8;
+    const Recording& recording = session_.recording();
+    const std::vector<Chunk>& chunks = recording.scan.chunks;
+    const unsigned jobs = session_.options().read.jobs;
+    if (jobs == 1 || chunks.size() < most_chunks || !has_random_access(recording))
+        return;
+    begin_stage("symbols");
+    ChunkReader reader(recording);
+    const auto resolver = std::make_unique<Resolver>(session_, false);
+    std::unordered_map<const Binary*, size_t> hits;
+    size_t bytes = 0, seen = 0;
+    for (size_t i = 0; i < most_chunks && bytes < most_bytes; i++) {
+        const Chunk& chunk = chunks[(2 * i + 1) * chunks.size() / (2 * most_chunks)];
+        if (chunk.is_trace())
+            continue;
+        bytes += chunk.size;
+        reader.for_each_sample(chunk, [&](const Sample& sample) {
+            if (seen++ % sample_step != 0)
+                return;
+            resolver->enter(sample);
+            hits[resolver->code(sample.ip, sample.cpu_mode()).binary]++;
+            // Unwinding would itself read the binaries, one after another.
+            if (most_frames > 0 && sample.user_registers.values.size() == 0)
+                resolver->for_each_frame(sample, most_frames,
+                                         [&](const Location& frame) { hits[frame.binary]++; });
+        });
+    }
+    hits.erase(nullptr);
+    // The kernel nearly always takes longest, and the busiest binaries are likely to be large.
+    std::vector<std::pair<const Binary*, size_t>> order(hits.begin(), hits.end());
+    std::ranges::sort(order, std::greater(), [&](const auto& one) {
+        return one.first == &session_.history().binaries().kernel() ? SIZE_MAX : one.second;
+    });
+    parallel_for(order.size(), jobs,
+                 [&](size_t i, unsigned) { session_.symbols_of(*order[i].first); });
+}
 
 void Pass::run() {
     if (consumers_.empty())
@@ -46,38 +86,26 @@ void Pass::read(const Chunk& chunk, unsigned thread) {
     }
 }
 
-// Chunks are taken in order of their earliest time. Once one has been merged, everything before
-// the next one's earliest time is known, and can be delivered. So only the chunks that overlap in
-// time are in memory at once: about one for each recorded CPU.
 void Pass::merge_chunks(
-    TimeMerger& merger,
-    const std::function<void(const Chunk&, unsigned thread, TimedBatch&)>& fill) {
+    size_t row_size, const std::function<void(const Chunk&, unsigned thread, TimedRows&)>& fill,
+    const std::function<void(const TimeSlice&, unsigned thread, LineBuffer&)>& format,
+    const Sink& sink) {
     begin_stage("pass");
     with_accesses_ = true;
     const ExpectTimeOrder expected(session_.recording(), session_.options().read.jobs);
     const std::vector<Chunk>& chunks = session_.recording().scan.chunks;
-    std::vector<TimeMerger::Turn> turns;
-    turns.reserve(chunks.size() + 1);
-    for (const Chunk& chunk : chunks)
-        turns.emplace_back(chunk.earliest, turns.size());
-    std::ranges::sort(turns);
-    turns.emplace_back(UINT64_MAX, SIZE_MAX);
-
     Progress shown = progress();
-    std::vector<std::unique_ptr<TimedBatch>> batches(chunks.size());
-    parallel_in_order(
-        chunks.size(), session_.options().read.jobs,
-        [&](size_t i, unsigned thread) {
-            const Chunk& chunk = chunks[turns[i].second];
-            batches[i] = merger.empty_batch();
-            fill(chunk, thread, *batches[i]);
-            batches[i]->sort();
-            shown.advance(chunk.size);
-        },
-        [&](size_t i) {
-            merger.add(std::move(batches[i]), turns[i].second);
-            merger.deliver_before(turns[i + 1]);
-        });
+    TimeOrderWork work;
+    work.earliest.reserve(chunks.size());
+    for (const Chunk& chunk : chunks)
+        work.earliest.push_back(chunk.earliest);
+    work.row_size = row_size;
+    work.read = [&](size_t i, unsigned thread, TimedRows& rows) {
+        fill(chunks[i], thread, rows);
+        shown.advance(chunks[i].size);
+    };
+    work.format = format;
+    merge_by_time(work, session_.options().read.jobs, sink);
 }
 
 SampleReader& Pass::reader_of(unsigned thread) {

@@ -2,6 +2,8 @@
 // One sample as `perf script` prints it.
 #pragma once
 
+#include <deque>
+
 #include "analysis/session/tracepoints.h"
 #include "analysis/types/access_typer.h"
 #include "base/key_table.h"
@@ -71,12 +73,15 @@ public:
 private:
     struct EventText {
         std::vector<void (SampleText::*)()> printers;
-        // Of those, how many say who and when.
+        // Of those, how many say who, and how many say who and when.
+        size_t who_count = 0;
         size_t start_count = 0;
         std::string label;
     };
 
     void print(const Sample& sample, const Thread& thread, size_t count, LineBuffer& out);
+    void who(const EventText& text);
+    Comm shown_comm() const;
     bool has(Field field) const { return fields_.has(field); }
     bool shows_chain() const;
     const AllocationSpan* allocation() const;
@@ -92,6 +97,7 @@ private:
     // The text for a number of some kind, which is made once.
     enum class Memo : uint64_t {
         comm,
+        padded_comm,
         symbol,
         binary,
         data_source,
@@ -102,6 +108,27 @@ private:
     };
     template <typename Make>
     std::string_view remembered(Memo kind, uint64_t number, const Make& make);
+    struct RecentMemo {
+        uint64_t number = 0;
+        // One more than the kind, so that 0 is none.
+        uint32_t kind = 0;
+        uint32_t size = 0;
+        const char* text = nullptr;
+    };
+    template <typename Make>
+    void recall(Memo kind, uint64_t number, const Make& make, RecentMemo& recent);
+
+    // A short text and what it was made from. It is copied whole, which takes no branch.
+    template <typename Key, size_t capacity>
+    struct ShortText {
+        template <typename Print>
+        void append(const Key& wanted, LineBuffer& out, const Print& print);
+
+        Key key{};
+        // 0 if it has none.
+        size_t size = 0;
+        std::array<char, capacity> text{};
+    };
 
     const Session& session_;
     const SampleStyle& style_;
@@ -110,9 +137,13 @@ private:
     AccessTyper typer_{session_};
     const bool forgets_exited_;
     std::vector<EventText> events_;
-    // Where each text starts in `texts_`, plus one, and its size.
-    KeyTable memos_{2};
-    std::string texts_;
+    // Each text's index in `texts_`, plus one. The recent ones are also where a hash says.
+    KeyTable memos_{1};
+    std::deque<std::string> texts_;
+    std::array<RecentMemo, 4096> recent_memos_;
+    // The fields that say who, by a hash of what they show, and the last of two other fields.
+    std::array<ShortText<std::array<uint64_t, 4>, 48>, 1024> whos_;
+    ShortText<uint64_t, 16> seconds_, period_;
     // For each frame of a chain, where its lines start in `frame_texts_`, and their size.
     KeyTable frame_places_{2};
     LineBuffer frame_texts_;

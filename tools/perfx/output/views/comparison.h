@@ -2,7 +2,7 @@
 // The comparison of two profiles, and the words on what a comparison leaves out.
 #pragma once
 
-#include "analysis/query/baseline.h"
+#include "analysis/baseline/baseline.h"
 #include "output/views/document.h"
 #include "output/views/report_table.h"
 

@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "analysis/query/baseline.h"
+#include "analysis/baseline/baseline.h"
 
 namespace perfx {
 namespace {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "analysis/query/baseline.h"
+#include "analysis/baseline/baseline.h"
 
 #include <algorithm>
 #include <cmath>

@@ -2,7 +2,7 @@
 // Turns a report's query into one for each of two recordings, so that their rows can be compared.
 #pragma once
 
-#include "analysis/query/baseline.h"
+#include "analysis/baseline/baseline.h"
 #include "analysis/query/query.h"
 
 namespace perfx {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "analysis/query/comparison_plan.h"
+#include "analysis/baseline/comparison_plan.h"
 
 #include <fmt/core.h>
 
