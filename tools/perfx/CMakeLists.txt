@@ -102,11 +102,13 @@ set(analysis analysis/session analysis/query analysis/memory analysis/c2c analys
 
 add_module(recorder/refine USES base isa model perfdata symbols unwind accesses live/host)
 add_module(recorder/allocations USES base model perfdata spe)
-# At its end the recorder reads its own file, to learn which binaries were sampled.
+add_module(recorder/drain USES ${below_live} live/host live/events)
+add_module(recorder/sampled USES base isa model perfdata symbols)
+# After a hardware trace the recorder reads its own file, to learn which binaries were sampled.
 add_module(recorder
   USES base isa model perfdata spe symbols symbols/cache unwind accesses recorder/refine live/host live/events live/counting
        live/irq live/cost analysis/session analysis/query
-       recorder/allocations
+       recorder/allocations recorder/drain recorder/sampled
   LINKS ${NUMA_LIBRARY})
 
 set(results ${below_analysis} screen ${live} ${analysis})

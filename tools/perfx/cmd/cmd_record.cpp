@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <cerrno>
 #include <csignal>
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sched.h>
 #include <unistd.h>
@@ -52,14 +53,31 @@ void warn_of_gaps(const RecordTally& tally) {
            "sample less often with -c");
 }
 
-void warn_of_losses(const RecordTally& tally, bool has_stacks) {
+void warn_of_full_buffers(const Recorder& recorder) {
+    const RecordTally& tally = recorder.tally();
+    const std::string loss =
+        fmt::format("{} records were lost because a buffer was full, beside {} samples kept",
+                    tally.lost_for_room, tally.samples);
+    if (recorder.backlog().has_been_full && recorder.has_waited_for_output())
+        warn(fmt::format("{}; the output fell {} MiB behind", loss,
+                         2 * recorder.backlog().limit >> 20),
+             "write to a quicker disk or reader, try another level of -z, or sample less often");
+    else if (recorder.backlog().has_been_full)
+        warn(fmt::format("{}; perfx fell {} MiB behind", loss, recorder.backlog().limit >> 20),
+             "sample less often, or leave perfx more CPU time");
+    else if (recorder.chains() != nullptr && recorder.chains()->stacks() > 0)
+        warn(loss,
+             "sample less often, or take less of each stack with --call-graph dwarf,SIZE or none "
+             "with --call-graph fp");
+    else
+        warn(loss, "raise --mmap-pages, or sample less often");
+}
+
+void warn_of_losses(const Recorder& recorder) {
+    const RecordTally& tally = recorder.tally();
     warn_of_gaps(tally);
     if (tally.lost_for_room > 0)
-        warn(fmt::format("{} records were lost because a buffer was full, beside {} samples kept",
-                         tally.lost_for_room, tally.samples),
-             has_stacks ? "sample less often, or take less of each stack with --call-graph "
-                          "dwarf,SIZE or none with --call-graph fp"
-                        : "raise --mmap-pages, or sample less often");
+        warn_of_full_buffers(recorder);
     if (tally.lost_records > tally.lost_for_room)
         warn(fmt::format("the kernel dropped {} while there was room, and did not say why",
                          counted(tally.lost_records - tally.lost_for_room, "record")));
@@ -69,6 +87,14 @@ void warn_of_losses(const RecordTally& tally, bool has_stacks) {
         warn(fmt::format("the kernel throttled sampling {} times, so the totals are too low",
                          tally.throttles),
              "sample less often, or raise the sysctl kernel.perf_event_max_sample_rate");
+}
+
+// Once a process has threads, the kernel waits for an RCU grace period whenever its table of
+// descriptors grows. By then a short-lived process's files would be out of reach.
+void make_room_for_descriptors() {
+    const size_t used = list_directory("/proc/self/fd").size();
+    const Fd highest(
+        fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, static_cast<int>(used + descriptors_to_spare())));
 }
 
 // The command cannot read perf's own clock. A trace has the CPU's counter, which it can.
@@ -114,6 +140,7 @@ public:
         if (const auto doubt = attach(config_, target_, [&] { setup_.open(target_); }))
             warn(*doubt);
         tell_notes();
+        make_room_for_descriptors();
         Recorder recorder(config_, setup_, output, target_, workload ? workload->pid() : 0,
                           allocations ? &*allocations : nullptr);
         tell(recorder.take_warnings());
@@ -153,7 +180,7 @@ private:
 
     int conclude(const Run& run, const Recorder& recorder, const RecordOutput& output) const {
         const RecordTally& tally = recorder.tally();
-        warn_of_losses(tally, recorder.chains() != nullptr && recorder.chains()->stacks() > 0);
+        warn_of_losses(recorder);
         if (const auto& failure = output.failure())
             throw Error(
                 fmt::format("{}{}", failure->what(),

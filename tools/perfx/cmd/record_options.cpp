@@ -10,6 +10,7 @@
 #include "analysis/session/time_ranges.h"
 #include "base/text.h"
 #include "cmd/target_options.h"
+#include "recorder/sample_filter.h"
 
 namespace perfx {
 namespace {
@@ -188,7 +189,7 @@ std::vector<Option> record_options(RecordConfig& config, EventOptions& events) {
     // clang-format off
     const std::vector<Option> of_events = {
         {0, "exclude-perf", "", "leave perfx's own hits out of the last -e's tracepoints",
-         [&](Text) { events.add_filter("--exclude-perf", fmt::format("common_pid != {}", getpid())); }},
+         [&](Text) { events.add_filter("--exclude-perf", filter_without_own_hits()); }},
     };
     const std::vector<Option> of_target = {
         {0, "per-thread", "", "give each thread a buffer, not each CPU; implies -i",

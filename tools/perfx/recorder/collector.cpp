@@ -4,6 +4,8 @@
 #include <bit>
 #include <fmt/core.h>
 #include <linux/perf_irq.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "live/events/perf_fd.h"
 #include "live/events/sampling.h"
@@ -40,12 +42,27 @@ bool is_side_band(uint32_t type) {
            type == PERF_RECORD_SWITCH_CPU_WIDE || type == PERF_RECORD_KSYMBOL;
 }
 
+// After a pause, a round of stacks is many megabytes. Fresh memory and doubling it would take
+// longer than the kernel takes to write the next round, which would then be larger still.
+void make_room(std::string& records) {
+    constexpr size_t large = 1 << 20, more = 4 << 20, growth = 16, most_growth = 256 << 20;
+    const size_t size = records.size();
+    if (size < large || size + more <= records.capacity())
+        return;
+    records.reserve(size + std::min(growth * size, most_growth));
+    const size_t before_page =
+        -reinterpret_cast<uintptr_t>(records.data()) % static_cast<size_t>(getpagesize());
+    madvise(records.data() + before_page, records.capacity() - before_page, MADV_HUGEPAGE);
+}
+
 }  // namespace
 
-Collector::Collector(const EventList& list, Samplers& samplers, Handlers handlers, Refiner* refiner,
-                     SampleFilter& filter, size_t most_ids, Watcher watcher)
+Collector::Collector(const EventList& list, Samplers& samplers, Drainers& drainers,
+                     Handlers handlers, Refiner* refiner, SampleFilter& filter, size_t most_ids,
+                     Watcher watcher)
     : list_(list),
       samplers_(samplers),
+      drainers_(drainers),
       handlers_(handlers),
       refiner_(refiner),
       filter_(filter),
@@ -117,28 +134,25 @@ void Collector::show_to_watcher(std::string& records) {
     }
 }
 
-// Copying stacks is slow, and any of the rings can fill meanwhile.
-void Collector::take_with_stacks(Ring& ring, std::string& records) {
-    constexpr size_t records_between_looks = 64;
-    const auto is_filling = [](const Samplers::Buffer& buffer) {
-        return buffer.ring && buffer.ring->used() > buffer.ring->size() / 3 * 2;
-    };
-    bool is_urgent = ring.used() > ring.size() / 3 * 2;
-    size_t count = 0;
-    ring.drain_records([&](Bytes record) {
-        if (++count % (is_urgent ? records_between_looks / 8 : records_between_looks) == 0)
-            is_urgent = std::ranges::any_of(samplers_.buffers(), is_filling);
-        refiner_->append_trimmed(record, is_urgent, records);
-    });
+void Collector::take_from(size_t buffer, std::string& records, const Spill& spill) {
+    Spool& spool = drainers_.ring(buffer);
+    for (const uint64_t until = spool.head();;) {
+        if (refiner_ != nullptr)
+            make_room(records);
+        const size_t start = records.size();
+        if (!spool.take(until, records))
+            return;
+        take_piece(buffer, start, records);
+        has_news_ |= records.size() > start;
+        // The watcher may yet change the records that it has not seen.
+        if (spill && unwatched_.empty())
+            spill();
+    }
 }
 
-void Collector::take_from(size_t buffer, std::string& records) {
-    size_t kept = records.size();
-    Ring& ring = *samplers_.buffers()[buffer].ring;
-    if (refiner_ != nullptr)
-        take_with_stacks(ring, records);
-    else
-        ring.take(records);
+// Sifts the records from `start` on.
+void Collector::take_piece(size_t buffer, size_t start, std::string& records) {
+    size_t kept = start;
     for (size_t next = kept; next < records.size();) {
         const Record record = record_at(bytes_of(records).subspan(next), false);
         if (!record.is_whole())
@@ -157,17 +171,18 @@ void Collector::take_from(size_t buffer, std::string& records) {
     records.resize(kept);
 }
 
-void Collector::collect(std::string& records) {
-    const size_t start = records.size();
+void Collector::collect(std::string& records, const Spill& spill) {
+    has_news_ = false;
     // What led to a record may have reached another CPU's buffer just after that was emptied.
     constexpr int most_passes = 3;
     for (int pass = 0; pass < most_passes; pass++) {
         const size_t known = unwatched_.size();
         for (size_t buffer = 0; buffer < samplers_.buffers().size(); buffer++)
-            take_from(buffer, records);
+            take_from(buffer, records, spill);
         if (unwatched_.size() == known)
             break;
     }
+    const size_t without_held = records.size();
     if (!held_.empty())
         release_held_samples(records);
     show_to_watcher(records);
@@ -181,7 +196,8 @@ void Collector::collect(std::string& records) {
     // A round's end promises that nothing older follows. The hardware holds a trace back for as
     // long as it likes, and perf would meet it only after its threads and mappings are gone. The
     // samples of a slow call are held back too.
-    if (records.size() > start && traces_.empty() && handlers_.slow == nullptr)
+    if ((has_news_ || records.size() > without_held) && traces_.empty() &&
+        handlers_.slow == nullptr)
         records += make_record(record_type::finished_round, 0, {});
 }
 
@@ -203,7 +219,7 @@ void Collector::release_held_samples(std::string& records) {
     }
 }
 
-void Collector::collect_trace(size_t index, std::string& records) {
+void Collector::collect_trace(size_t index, std::string& records, const Spill& spill) {
     Samplers::Buffer& buffer = samplers_.buffers()[index];
     TraceState& state = traces_[index];
     if (!buffer.trace)
@@ -213,18 +229,22 @@ void Collector::collect_trace(size_t index, std::string& records) {
         samplers_.stop_trace(buffer);
         state = TraceState::restarted;
     }
-    if (const TraceRing::Unread unread = buffer.trace->unread(); unread.size() > 0) {
+    Spool& spool = drainers_.trace(index);
+    for (const uint64_t until = spool.head();; spill()) {
+        const uint64_t offset = spool.position();
+        piece_of_trace_.clear();
+        if (!spool.take(until, piece_of_trace_))
+            break;
         const size_t start = records.size();
-        append_trace({static_cast<uint32_t>(index), buffer.thread, buffer.cpu, unread.offset},
-                     unread.parts, records);
-        buffer.trace->release(unread);
-        tally_.trace_bytes += unread.size();
+        append_trace({static_cast<uint32_t>(index), buffer.thread, buffer.cpu, offset},
+                     std::array{std::string_view(piece_of_trace_)}, records);
+        tally_.trace_bytes += piece_of_trace_.size();
         watcher_(record_at(bytes_of(records).subspan(start), false),
                  std::span(records).subspan(start), 0);
-        // A full buffer can stop the hardware with no record, or with one that was lost.
-        if (unread.is_nearly_all)
-            state = TraceState::stopped;
     }
+    // A full buffer can stop the hardware with no record, or with one that was lost.
+    if (spool.has_been_full_again())
+        state = TraceState::stopped;
     // Every time from now on: those kernels can disable it much later, and with no record.
     if (state == TraceState::restarted)
         samplers_.resume_trace(buffer);
@@ -233,7 +253,7 @@ void Collector::collect_trace(size_t index, std::string& records) {
 void Collector::count_loss(size_t buffer, uint64_t count) {
     reported_losses_[buffer] += count;
     tally_.lost_records += count;
-    if (const auto& ring = samplers_.buffers()[buffer].ring; ring && ring->has_been_full())
+    if (drainers_.ring(buffer).has_been_full())
         tally_.lost_for_room += count;
 }
 
@@ -324,7 +344,9 @@ size_t Collector::take_handler_sample(size_t buffer, const Record& record, const
 }
 
 size_t Collector::take_filtered_sample(size_t event, const Record& record, std::span<char> bytes) {
-    if (!filter_.keeps_level(event, record))
+    // The process and the thread come just before the time.
+    const auto pid = load<int32_t>(record.bytes.subspan(time_offset_ - 8, 4).data(), false);
+    if (!filter_.keeps_level(event, record) || !filter_.keeps_process(event, pid))
         return 0;
     if (!listed_id_.empty())
         rename(record.type, bytes);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-// Moves records out of the kernel's buffers, and keeps count of them on the way.
+// Gathers the records of all rings into rounds, and keeps count of them on the way.
 #pragma once
 
 #include <functional>
@@ -7,6 +7,7 @@
 #include "live/events/chain_depths.h"
 #include "live/events/samplers.h"
 #include "live/irq/handler_sampling.h"
+#include "recorder/drain/drainers.h"
 #include "recorder/handler_refiner.h"
 #include "recorder/sample_filter.h"
 #include "recorder/slow_samples.h"
@@ -41,6 +42,9 @@ public:
     // round come in order of time, whichever CPUs they are from.
     using Watcher = std::function<void(const Record& record, std::span<char> bytes, uint64_t time)>;
 
+    // May take away the records that have been appended so far, in the middle of a round.
+    using Spill = std::function<void()>;
+
     // One open event.
     struct Stream {
         const Fd* fd;
@@ -68,8 +72,8 @@ public:
 
     // If an event has more than `most_ids`, records have one id for each event. `refiner` is null
     // unless samples have stacks, and all that is collected must then go through it.
-    Collector(const EventList& list, Samplers& samplers, Handlers handlers, Refiner* refiner,
-              SampleFilter& filter, size_t most_ids, Watcher watcher);
+    Collector(const EventList& list, Samplers& samplers, Drainers& drainers, Handlers handlers,
+              Refiner* refiner, SampleFilter& filter, size_t most_ids, Watcher watcher);
 
     // As the recording should describe them.
     const std::vector<RecordedEvent>& events() const { return events_; }
@@ -78,13 +82,13 @@ public:
     std::vector<Stream>& streams() { return streams_; }
 
     // Appends one round: all that the buffers hold.
-    void collect(std::string& records);
+    void collect(std::string& records, const Spill& spill);
     // A part of the next round.
     void collect_from(size_t buffer, std::string& records);
     // The buffers that have a trace are numbered from 0 up to this.
     size_t trace_count() const { return traces_.size(); }
     // After collect(): appends what one of them holds, and restarts its hardware if that stopped.
-    void collect_trace(size_t index, std::string& records);
+    void collect_trace(size_t index, std::string& records, const Spill& spill);
     // The kernel reports a loss with the next record that fits, so never the last ones. Call this
     // after the last round. Without each event's `lost_samples`, all that it lost counts as such.
     void add_unreported_losses(std::string& records,
@@ -93,8 +97,8 @@ public:
 private:
     enum class TraceState { running, stopped, restarted };
 
-    void take_with_stacks(Ring& ring, std::string& records);
-    void take_from(size_t buffer, std::string& records);
+    void take_from(size_t buffer, std::string& records, const Spill& spill = nullptr);
+    void take_piece(size_t buffer, size_t start, std::string& records);
     void show_to_watcher(std::string& records);
     Stream* stream_of(size_t buffer, const Record& record);
     void count_loss(size_t buffer, uint64_t count);
@@ -113,6 +117,7 @@ private:
 
     const EventList& list_;
     Samplers& samplers_;
+    Drainers& drainers_;
     const Handlers handlers_;
     Refiner* const refiner_;
     SampleFilter& filter_;
@@ -132,6 +137,9 @@ private:
     size_t time_offset_;
     std::vector<uint64_t> reported_losses_;
     std::vector<TraceState> traces_;
+    std::string piece_of_trace_;
+    // Whether the round that is being collected has any record.
+    bool has_news_ = false;
     // The time and the offset of each record that the watcher has yet to see.
     std::vector<std::pair<uint64_t, size_t>> unwatched_;
     RecordTally tally_;

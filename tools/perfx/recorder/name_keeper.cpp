@@ -5,16 +5,36 @@
 #include <sys/mman.h>
 
 #include "analysis/query/sampled_binaries.h"
+#include "base/parallel.h"
 #include "symbols/jitdump_finder.h"
 
 namespace perfx {
 
-NameKeeper::NameKeeper(const RecordConfig& config)
+NameKeeper::NameKeeper(const RecordConfig& config, const RecordOutput& output,
+                       std::vector<RecordedEvent> events, bool has_trace)
     : config_(config),
+      output_(output),
       files_(config.copies_binaries, config.sampling.clock),
       jit_maps_(config.sampling.clock),
       jit_dumps_(config.sampling.clock),
-      binaries_(files_, config.copies_binaries) {}
+      binaries_(files_, config.copies_binaries) {
+    if (config.binaries == RecordConfig::Binaries::sampled && !output.is_pipe() && !has_trace)
+        census_.emplace(std::move(events),
+                        SampleCensus::Options{.has_rounds = config.slower_than == 0,
+                                              .has_allocations = config.tracks_allocations},
+                        [this](const SampleCensus::Binary& binary) { return layout_of(binary); });
+}
+
+Layout NameKeeper::layout_of(const SampleCensus::Binary& binary) const {
+    const auto& files = files_.all();
+    const auto file = std::find_if(files.rbegin(), files.rend(), [&](const MappedFile& each) {
+        // A record keeps only the start of a long id.
+        return each.kind == MappedFile::Kind::program &&
+               (binary.build_id.empty() ? each.path == binary.path
+                                        : each.build_id.starts_with(binary.build_id));
+    });
+    return file != files.rend() ? Layout::of_segments(file->segments) : Layout();
+}
 
 NameKeeper::Mapped NameKeeper::notice_mapping(const MmapRecord& map, uint64_t time,
                                               const ProcessMaps* maps) {
@@ -69,10 +89,25 @@ bool NameKeeper::notice_task(const Record& record, uint64_t time) {
 }
 
 // Sets the uses of the sampled binaries, and returns the sampled processes.
-std::set<int> NameKeeper::read_back(const RecordOutput& output) {
+std::set<int> NameKeeper::take_census(SampleCensus& census) {
+    census.finish();
+    const std::set<std::string> large = binaries_.large_paths();
+    for (const SampleCensus::Binary* binary : census.binaries()) {
+        BinaryKeeper::Use& use = uses_[{binary->path, binary->build_id}];
+        use.samples = binary->samples;
+        if (large.contains(binary->path))
+            use.symbol_addresses.insert(binary->addresses.begin(), binary->addresses.end());
+    }
+    sampled_addresses_ = census.runtime_addresses();
+    return {census.processes().begin(), census.processes().end()};
+}
+
+// The same from the file. Only the finished recording tells whose a trace's records are.
+std::set<int> NameKeeper::read_back() {
     SessionOptions options;
+    options.read.jobs = default_jobs();
     options.reads_jitdumps = false;
-    const Session session(output.own_path(), options);
+    const Session session(output_.own_path(), options);
     const std::set<std::string> large = binaries_.large_paths();
     SampledBinaries sampled = find_sampled_binaries(
         session, false,
@@ -95,22 +130,26 @@ std::set<int> NameKeeper::read_back(const RecordOutput& output) {
     return std::move(sampled.processes);
 }
 
-std::vector<Error> NameKeeper::describe(const RecordOutput& output, Features& features) {
+std::vector<Error> NameKeeper::describe(Features& features) {
     using enum RecordConfig::Binaries;
     std::vector<Error> problems;
     std::optional<std::set<int>> processes;
     if (config_.binaries == all) {
         uses_ = binaries_.mapped();
-    } else if (config_.binaries == sampled && output.is_pipe()) {
-        // A pipe cannot be read back.
+    } else if (census_) {
+        processes = take_census(*census_);
+    } else if (config_.binaries == sampled && output_.is_pipe()) {
+        // A pipe has no header to list the sampled ones in.
         uses_ = binaries_.at_risk();
     } else if (config_.binaries == sampled) {
         try {
-            processes = read_back(output);
+            processes = read_back();
         } catch (const Error& error) {
+            uses_ = binaries_.mapped();
             problems.emplace_back(
-                fmt::format("cannot tell which binaries were sampled: {}", error.what()),
-                "to copy them all, record with --buildid-all");
+                fmt::format("cannot tell which binaries were sampled, so all are kept: {}",
+                            error.what()),
+                "to skip the attempt, record with --buildid-all");
         }
     }
     binaries_.describe(uses_, features);

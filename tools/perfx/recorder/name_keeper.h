@@ -8,6 +8,7 @@
 #include "recorder/record_binaries.h"
 #include "recorder/record_config.h"
 #include "recorder/record_output.h"
+#include "recorder/sampled/sample_census.h"
 
 namespace perfx {
 
@@ -24,12 +25,19 @@ public:
         std::vector<const MappedFile*> files = {nullptr};
     };
 
-    explicit NameKeeper(const RecordConfig& config);
+    // The events are as the recording describes them.
+    NameKeeper(const RecordConfig& config, const RecordOutput& output,
+               std::vector<RecordedEvent> events, bool has_trace);
 
     // For a mapping from before the run, `time` is 0 and `maps` are all of its process's.
     Mapped notice_mapping(const MmapRecord& map, uint64_t time, const ProcessMaps* maps);
     // For a FORK, COMM or EXIT record. Returns whether there is a new JIT process.
     bool notice_task(const Record& record, uint64_t time);
+    // For all records, as they go to the output.
+    void notice_written(std::string_view records) {
+        if (census_)
+            census_->take(records);
+    }
     void poll() {
         jit_maps_.poll();
         jit_dumps_.poll();
@@ -37,17 +45,22 @@ public:
 
     // After the last record: adds to the header. Then, once that is written, fills the cache. Both
     // return what the user should know.
-    std::vector<Error> describe(const RecordOutput& output, Features& features);
+    std::vector<Error> describe(Features& features);
     std::vector<Error> copy_binaries() { return binaries_.copy(uses_); }
 
 private:
-    std::set<int> read_back(const RecordOutput& output);
+    Layout layout_of(const SampleCensus::Binary& binary) const;
+    std::set<int> take_census(SampleCensus& census);
+    std::set<int> read_back();
 
     const RecordConfig& config_;
+    const RecordOutput& output_;
     MappedFiles files_;
     MovedText moved_text_{files_};
     JitMaps jit_maps_;
     JitDumps jit_dumps_;
+    // Nothing unless only the sampled binaries are kept, and there is no trace to decode.
+    std::optional<SampleCensus> census_;
     // The sampled runtime addresses in order, if there is a jitdump.
     std::vector<uint64_t> sampled_addresses_;
     BinaryKeeper binaries_;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <fmt/core.h>
 
+#include "base/clock.h"
 #include "live/events/perf_fd.h"
 #include "recorder/stream_rate.h"
 
@@ -151,7 +152,7 @@ void RecordCost::update(std::string& records) {
         next_step_ = now + step_;
     if (now < next_look_ || (!limit_ && now < next_step_))
         return;
-    const uint64_t before = own_cpu_time();
+    const uint64_t before = nanoseconds_now(CLOCK_THREAD_CPUTIME_ID);
     const Cost cost = meter_.read();
     if (now >= next_step_) {
         note_in_history(cost.totals);
@@ -159,7 +160,7 @@ void RecordCost::update(std::string& records) {
     }
     // Until the first rates have been judged, it is worth looking often.
     const bool is_settling = limit_ && history_.empty();
-    next_look_ = now + std::chrono::nanoseconds(own_cpu_time() - before) *
+    next_look_ = now + std::chrono::nanoseconds(nanoseconds_now(CLOCK_THREAD_CPUTIME_ID) - before) *
                            (is_settling ? 1 : rest_after_a_look);
     if (limit_)
         keep_budget(cost, records);

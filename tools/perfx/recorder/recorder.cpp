@@ -4,7 +4,6 @@
 #include <cmath>
 #include <fmt/core.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 
 #include "base/privilege.h"
 #include "base/proc_pids.h"
@@ -27,8 +26,8 @@ constexpr std::chrono::nanoseconds shortest_pause = 1ms, longest_pause = 40ms;
 constexpr auto flush_period = 160ms;
 // Small enough to stay in the cache between the copy and the write.
 constexpr size_t flush_size = 256 << 10;
-// In steps of nice(2).
-constexpr int head_start = 10;
+// The output is asked this often whether it has room again.
+constexpr std::chrono::nanoseconds pause_for_output = 5ms;
 
 // When the `edge`th start or end of a window is, if there is one.
 std::optional<std::chrono::milliseconds> time_of(const std::vector<RecordConfig::Window>& windows,
@@ -36,6 +35,14 @@ std::optional<std::chrono::milliseconds> time_of(const std::vector<RecordConfig:
     if (edge / 2 >= windows.size())
         return std::nullopt;
     return edge % 2 == 0 ? windows[edge / 2].from : windows[edge / 2].until;
+}
+
+Spool::Trim trim_for(const Refiner* refiner) {
+    if (refiner == nullptr)
+        return nullptr;
+    return [refiner](Bytes record, bool is_urgent, std::string& records) {
+        refiner->append_trimmed(record, is_urgent, records);
+    };
 }
 
 }  // namespace
@@ -49,20 +56,22 @@ Recorder::Recorder(const RecordConfig& config, SamplingSetup& setup, RecordOutpu
       workload_(workload),
       allocations_(allocations),
       watched_cpus_(target.cpus),
-      niceness_(getpriority(PRIO_PROCESS, 0)),
       refiner_(any_samples(setup.list, PERF_SAMPLE_STACK_USER)
                    ? std::make_unique<Refiner>(samplers_.events(), config.sampling.times_accesses)
                    : nullptr),
-      collector_(setup.list, samplers_,
+      drainers_(samplers_, trim_for(refiner_.get())),
+      collector_(setup.list, samplers_, drainers_,
                  {setup.method.get(), setup.refiner ? &*setup.refiner : nullptr,
                   config.slower_than > 0 ? &slow_samples_ : nullptr},
                  refiner_.get(), setup.filter, output.is_pipe() ? most_ids_in_a_pipe : SIZE_MAX,
                  [this](const Record& record, std::span<char> bytes, uint64_t time) {
                      notice(record, bytes, time);
                  }),
-      names_(config),
+      names_(config, output, recorded_events(), collector_.trace_count() > 0),
       features_(describe_recording(setup.list, recorded_events())),
-      tracing_data_(describe_tracepoints(setup.list)) {
+      tracing_data_(describe_tracepoints(setup.list)),
+      writer_(output, config.compression > 0, drainers_.backlog().limit,
+              setup.handlers ? spare_cpus(watched_cpus_) : std::set<int>()) {
     const bool is_physical = any_samples(setup.list, PERF_SAMPLE_PHYS_ADDR);
     if (is_physical && !pagemap_shows_frames())
         warnings_.emplace_back("the pages of shared mappings are left out, as pagemap hides them",
@@ -75,6 +84,7 @@ Recorder::Recorder(const RecordConfig& config, SamplingSetup& setup, RecordOutpu
         features_.compression = {static_cast<uint32_t>(config.compression), 0};
     name_handlers();
     setup.filter.follow(target);
+    setup.filter.take_over_own_hits(setup.list);
     // The samples that the filter drops have cost their CPUs all the same.
     const Target cpus = {.cpus = target.cpus.empty() ? online_cpus() : target.cpus, .threads = {}};
     if (config.costs != RecordConfig::Costs::declined)
@@ -89,6 +99,9 @@ Recorder::Recorder(const RecordConfig& config, SamplingSetup& setup, RecordOutpu
     if (allocations_ != nullptr)
         track_allocations();
     describe_the_kernel();
+    // NameKeeper has been promised most of the descriptors.
+    drainers_.start(spare_cpus(watched_cpus_), descriptors_to_spare() / 4,
+                    config.realtime_priority);
     samplers_.enable_tracker();
     if (setup.has_tracker() || config.watches_workload())
         describe_processes();
@@ -97,6 +110,7 @@ Recorder::Recorder(const RecordConfig& config, SamplingSetup& setup, RecordOutpu
     features_.extras.finished = false;
     output_.begin(recorded_events(), sections());
     flush();
+    writer_.wait();
     if (output_.failure())
         throw Error(*output_.failure());
 }
@@ -289,10 +303,6 @@ void Recorder::enable() {
     is_running_ = true;
     if (setup_.handlers)
         binding_.emplace(spare_cpus(watched_cpus_));
-    // Stacks fill a ring within a few of the scheduler's turns. It changes only this thread, if it
-    // may.
-    if (refiner_)
-        setpriority(PRIO_PROCESS, 0, niceness_ - head_start);
     if (config_.windows.empty())
         set_sampling(true);
     // The events that sample also track, so only now can nothing new escape.
@@ -339,10 +349,15 @@ void Recorder::drain() {
                                                 refiner_ ? ring_holds / 2 : longest_pause);
     if (allocations_ != nullptr)
         pause_ = std::min(pause_, allocations_->longest_pause());
-    samplers_.acknowledge();
+    drainers_.acknowledge();
     if (!is_running_)
         return;
     follow_windows();
+    if (writer_.is_backed_up()) {
+        has_waited_for_output_ = true;
+        pause_ = std::min(pause_, pause_for_output);
+        return;
+    }
     if (allocations_ != nullptr) {
         allocations_->begin_round();
         flush_traces();
@@ -363,27 +378,29 @@ void Recorder::drain() {
 }
 
 void Recorder::collect() {
-    collector_.collect(round());
-    round() += std::exchange(added_, {});
-    names_.poll();
-    for (size_t i = 0; i < collector_.trace_count(); i++) {
-        collector_.collect_trace(i, round());
-        // Each can be megabytes, on hundreds of CPUs.
+    // A round can be all of a backlog, or megabytes from each of hundreds of CPUs.
+    const Collector::Spill spill = [this] {
         if (records_.size() >= flush_size)
             flush();
-    }
+    };
+    collector_.collect(round(), spill);
+    round() += std::exchange(added_, {});
+    names_.poll();
+    for (size_t i = 0; i < collector_.trace_count(); i++)
+        collector_.collect_trace(i, round(), spill);
 }
 
 void Recorder::flush() {
     flushed_ = Clock::now();
     if (allocations_ != nullptr)
         allocations_->before_writing(records_);
-    output_.write(records_);
-    records_.clear();
+    names_.notice_written(records_);
+    writer_.hand_over(records_);
 }
 
 bool Recorder::is_full() const {
-    return output_.failure() || (config_.max_size && output_.size() >= *config_.max_size);
+    return writer_.has_failed() ||
+           (config_.max_size && writer_.expected_size() >= *config_.max_size);
 }
 
 void Recorder::disable() {
@@ -392,10 +409,8 @@ void Recorder::disable() {
     samplers_.disable_tracker();
     binding_.reset();
     collect();
-    if (refiner_) {
-        setpriority(PRIO_PROCESS, 0, niceness_);
+    if (refiner_)
         refiner_->finish(unrefined_, records_);
-    }
     if (allocations_ != nullptr) {
         allocations_->finish(records_);
         warn(allocations_->take_warnings());
@@ -415,7 +430,9 @@ void Recorder::warn(std::vector<Error> problems) {
 }
 
 void Recorder::finish() {
-    warn(names_.describe(output_, features_));
+    drainers_.stop();
+    writer_.wait();
+    warn(names_.describe(features_));
     if (tally().samples > 0)
         features_.sample_times = {tally().first_time, tally().last_time};
     if (features_.compression)

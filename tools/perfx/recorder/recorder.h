@@ -1,17 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0
 // Records from the kernel's rings to a file.
 //
-// One thread copies the rings (collector.h), and looks only at what it must count and at new
-// mappings. Samples with registers pass through a thread that refines them (refiner.h).
-// RecordOutput compresses and writes, in an order that leaves the file valid between any two
-// writes. Another thread takes the snapshot of shared pages (page_snapshot.h). At the end the
-// recorder completes the header, and has name_keeper.h store what naming the samples needs.
+//   rings --> drainers --> collector --> refiner --> collector --> output thread --> file
+//             (copy)       (counts,      (only for   (notes what   (compresses,
+//                           new maps)     stacks)     is sampled)   writes)
+//
+// The drainers (drain/drainers.h) only keep the rings from filling. The collector is the thread
+// that calls this class, and owns all its members except as their own headers say. It gathers
+// rounds of records (collector.h), follows new mappings and what is sampled in them
+// (name_keeper.h), and steers the rates. Samples with registers pass through a thread that refines
+// them (refiner.h). Another compresses and writes (output_thread.h), in an order that leaves the
+// file valid between any two writes, and another takes the snapshot of shared pages
+// (page_snapshot.h).
+//
+// No stage waits for a later one while the run goes on. Records queue up before the collector and
+// before the output, each time up to a limit (drain/backlog.h). While the second queue is full, no
+// round is collected. Once the first is full too the rings fill, and the kernel counts the loss.
+//
+// At the end the events stop, the last round goes through the refiner, and the workload is ended.
+// Only then does finish() wait for the drainers and the output, and complete the header.
 #pragma once
 
 #include "live/host/own_cpus.h"
 #include "recorder/allocations/allocation_tracker.h"
 #include "recorder/collector.h"
 #include "recorder/name_keeper.h"
+#include "recorder/output_thread.h"
 #include "recorder/page_snapshot.h"
 #include "recorder/period_varier.h"
 #include "recorder/record_cost.h"
@@ -32,15 +46,19 @@ public:
     void enable() override;
     void started() override;
     void disable() override;
-    std::vector<int> wakeup_fds() const override { return {samplers_.wakeup_fd()}; }
+    std::vector<int> wakeup_fds() const override { return drainers_.wakeup_fds(); }
     std::optional<std::chrono::nanoseconds> poll_timeout() const override;
     void drain() override;
     bool is_full() const override;
 
-    // After disable(): completes the header, and copies the sampled binaries.
+    // After disable(): writes the rest, completes the header, and copies the sampled binaries.
     void finish();
 
     const RecordTally& tally() const { return collector_.tally(); }
+    // The bytes that may wait for the collector, and whether that many ever did.
+    const Backlog& backlog() const { return drainers_.backlog(); }
+    // Whether the output was ever so far behind that collecting paused.
+    bool has_waited_for_output() const { return has_waited_for_output_; }
     // With --slower-than.
     uint64_t slow_calls() const { return slow_samples_.slow_calls(); }
     // Null unless samples were refined.
@@ -77,11 +95,12 @@ private:
     const int workload_;
     AllocationTracker* const allocations_;
     const std::set<int> watched_cpus_;
-    const int niceness_;
     std::optional<CpuBinding> binding_;
     SlowSamples slow_samples_;
     // Null unless samples have stacks.
     const std::unique_ptr<Refiner> refiner_;
+    // Their threads use the refiner, so they come after it and end before it.
+    Drainers drainers_;
     Collector collector_;
     std::optional<RecordCost> cost_;
     std::optional<PeriodVarier> varier_;
@@ -90,6 +109,7 @@ private:
     Features features_;
     std::string tracing_data_;
     std::vector<Error> warnings_;
+    OutputThread writer_;
 
     // Collected, and not yet written.
     std::string records_;
@@ -103,6 +123,7 @@ private:
     // The starts and ends of the options' windows that have passed.
     size_t edges_passed_ = 0;
     bool is_running_ = false;
+    bool has_waited_for_output_ = false;
 };
 
 }  // namespace perfx

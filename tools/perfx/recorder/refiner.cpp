@@ -3,8 +3,6 @@
 
 #include <bit>
 #include <linux/hw_breakpoint.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "symbols/program.h"
 #include "symbols/running_kernel.h"
@@ -16,19 +14,6 @@ namespace {
 constexpr uint16_t stack_was_dropped = PERF_RECORD_MISC_EXT_RESERVED;
 
 constexpr size_t most_spares = 4;
-
-// After a pause, a round is many megabytes. Fresh memory and doubling it would take longer than the
-// kernel takes to write the next round, which would then be larger still.
-void make_room(std::string& records, size_t more) {
-    constexpr size_t large = 1 << 20, growth = 16, most_growth = 256 << 20;
-    const size_t size = records.size();
-    if (size < large || size + more <= records.capacity())
-        return;
-    records.reserve(size + std::min(growth * size, most_growth));
-    const size_t before_page =
-        -reinterpret_cast<uintptr_t>(records.data()) % static_cast<size_t>(getpagesize());
-    madvise(records.data() + before_page, records.capacity() - before_page, MADV_HUGEPAGE);
-}
 
 void append_word(uint64_t word, std::string& bytes) {
     bytes += text_of(std::as_bytes(std::span(&word, 1)));
@@ -234,20 +219,23 @@ std::optional<Refiner::Parts> Refiner::decode(const Record& record, Sample& samp
     // The room's size comes before it, and unless that is 0, the used size after it.
     const auto room = load<uint64_t>(record.bytes.data() + parts.stack, false);
     parts.after_stack = parts.stack + 8 + (room > 0 ? room + 8 : 0);
+    if (room > record.bytes.size() || parts.after_stack > record.bytes.size() ||
+        sample.user_stack.size() > room)
+        throw Error("the kernel wrote a sample whose stack does not fit in it");
     return parts;
 }
 
-void Refiner::append_trimmed(Bytes bytes, bool is_urgent, std::string& records) {
+void Refiner::append_trimmed(Bytes bytes, bool is_urgent, std::string& records) const {
     const Record record = record_at(bytes, false);
-    const std::optional<Parts> parts = decode(record, trimmed_);
+    Sample sample;
+    const std::optional<Parts> parts = record.is_whole() ? decode(record, sample) : std::nullopt;
     if (!parts || parts->after_stack == parts->stack + 8) {
         records += text_of(bytes);
         return;
     }
     const size_t start = records.size();
-    make_room(records, bytes.size());
     const bool drops = is_urgent || is_behind_;
-    const size_t used = drops ? 0 : trimmed_.user_stack.size() / 8 * 8;
+    const size_t used = drops ? 0 : sample.user_stack.size() / 8 * 8;
     const size_t room = std::max<size_t>(used, 8);
     records += text_of(bytes.first(parts->stack));
     append_word(room, records);

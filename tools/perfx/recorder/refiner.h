@@ -3,13 +3,14 @@
 // so that the file is small, holds none of the program's data, and any perf reads it. The steps
 // themselves are in refine/.
 //
-// The thread that drains the rings cuts each stack's unused room off, and hands over whole rounds
-// of records. A second thread refines them, and the first takes them back in the same order. A
-// round waits for the next, which can have the mapping that one of its samples needs. The draining
-// thread never waits: if too much is queued it keeps no stacks, and those samples are marked as not
-// unwound and not examined.
+// Whichever thread empties a ring cuts each stack's unused room off. The collector's thread hands
+// over whole rounds of records, a thread of the refiner's own refines them, and the collector's
+// takes them back in the same order. A round waits for the next, which can have the mapping that
+// one of its samples needs. Nothing waits for the refiner: if too much is queued no stacks are
+// kept, and those samples are marked as not unwound and not examined.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <thread>
@@ -39,7 +40,8 @@ public:
 
     // Appends a record that is still in a ring, without the room that its stack does not use.
     // With `is_urgent` a ring is nearly full, and the stack is dropped so that no sample need be.
-    void append_trimmed(Bytes record, bool is_urgent, std::string& records);
+    // Any thread may call this, and it is safe if the kernel overwrites the record meanwhile.
+    void append_trimmed(Bytes record, bool is_urgent, std::string& records) const;
 
     // Takes the round, with all that was noticed, and leaves `round` empty. Then appends the rounds
     // that are done. If that would mean waiting, it does neither, and `round` goes on growing.
@@ -80,14 +82,14 @@ private:
     const size_t most_queued_;
     const Locator locator_{SymbolSources()};
 
-    // These are the draining thread's.
+    // These are the collector's thread's.
     Changes changes_;
     std::unordered_map<const MappedFile*, std::weak_ptr<const FrameTable>> tables_;
     // Those whose files are held anyway, and which serve each further process.
     std::vector<std::shared_ptr<const FrameTable>> kept_tables_;
     std::shared_ptr<const FrameTable> vdso_;
-    Sample trimmed_;
-    bool is_behind_ = false;
+    // The drainers read this one too.
+    std::atomic<bool> is_behind_ = false;
 
     // These are the refining thread's.
     LiveCode code_;

@@ -1,7 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "recorder/sample_filter.h"
 
+#include <fmt/core.h>
+#include <unistd.h>
+
 namespace perfx {
+
+std::string filter_without_own_hits() {
+    return fmt::format("(common_pid != {})", getpid());
+}
+
+void SampleFilter::take_over_own_hits(const EventList& list) {
+    own_pid_ = getpid();
+    const std::string filter = filter_without_own_hits();
+    for (size_t i = 0; i < list.events.size(); i++) {
+        if (list.events[i].filter.find(filter) != std::string::npos)
+            without_own_hits_.insert(i);
+    }
+}
 
 void SampleFilter::take_over_levels(size_t index, Event& event) {
     Attr& attr = event.attr;

@@ -7,10 +7,13 @@
 namespace perfx {
 
 Layout Layout::of_mapped_file(const ElfFile& runtime) {
+    return of_segments(runtime.segments());
+}
+
+Layout Layout::of_segments(std::span<const GElf_Phdr> all) {
     // Linkers make a handful, and each symbol is compared with them all.
     constexpr size_t most_segments = 256;
-    const auto segments =
-        std::span(runtime.segments()).first(std::min(runtime.segments().size(), most_segments));
+    const auto segments = all.first(std::min(all.size(), most_segments));
 
     uint64_t unused = 0;
     for (const GElf_Phdr& segment : segments)

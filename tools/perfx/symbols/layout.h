@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "symbols/elf_file.h"
@@ -17,6 +18,7 @@ public:
     // Symbol addresses are offsets in `runtime`, continued past a segment's end for .bss. Where a
     // later segment has those offsets, the zero-filled part gets others, past all segments.
     static Layout of_mapped_file(const ElfFile& runtime);
+    static Layout of_segments(std::span<const GElf_Phdr> all);
     // Symbol addresses are the file's addresses plus `slide`.
     static Layout of_kernel(uint64_t slide);
     // Symbol addresses are where the kernel puts the module's code if it starts at `base`.

@@ -27,24 +27,20 @@ Ring::~Ring() {
     munmap(control_, mapped_size_);
 }
 
-size_t Ring::used() const {
-    return std::atomic_ref(control_->data_head).load(std::memory_order_relaxed) -
-           control_->data_tail;
+RingView Ring::view() {
+    return {&control_->data_head, &control_->data_tail, text_of(data_),
+            std::min(max_record_size, data_.size() / 2)};
 }
 
 void Ring::release_up_to(uint64_t tail) {
     // The ring is at its fullest now, as the kernel has gone on writing.
-    has_been_full_ |= used() + std::min(max_record_size, data_.size() / 2) >= data_.size();
+    const uint64_t used =
+        std::atomic_ref(control_->data_head).load(std::memory_order_relaxed) - control_->data_tail;
+    has_been_full_ |= used + view().least_room >= data_.size();
     std::atomic_ref(control_->data_tail).store(tail, std::memory_order_release);
 }
 
 void Ring::drain(const std::function<void(uint32_t type, Bytes body)>& on_record) {
-    drain_records([&](Bytes record) {
-        on_record(load<uint32_t>(record.data(), false), record.subspan(sizeof(perf_event_header)));
-    });
-}
-
-void Ring::drain_records(const std::function<void(Bytes record)>& on_record) {
     const uint64_t head = std::atomic_ref(control_->data_head).load(std::memory_order_acquire);
     for (uint64_t tail = control_->data_tail; tail != head;) {
         // Records are aligned to the header's size, so a header never wraps.
@@ -58,7 +54,7 @@ void Ring::drain_records(const std::function<void(Bytes record)>& on_record) {
             joined_.insert(joined_.end(), rest.begin(), rest.end());
             record = joined_;
         }
-        on_record(record.first(header.size));
+        on_record(header.type, record.first(header.size).subspan(sizeof(header)));
         tail += header.size;
         release_up_to(tail);
     }

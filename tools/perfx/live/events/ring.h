@@ -13,6 +13,15 @@
 
 namespace perfx {
 
+// The memory that the kernel shares for a ring or a trace. The positions only ever grow.
+struct RingView {
+    __u64* head;
+    __u64* tail;
+    std::string_view data;
+    // With no more room than this, something may not have fitted.
+    size_t least_room;
+};
+
 // An event's ring buffer.
 class Ring {
 public:
@@ -25,17 +34,16 @@ public:
     // Passes each waiting record's type and body, and gives its room back to the kernel.
     void drain(const std::function<void(uint32_t type, Bytes body)>& on_record);
 
-    // The same with each whole record, which lasts only for the call.
-    void drain_records(const std::function<void(Bytes record)>& on_record);
     // The same, by appending them all to `records`.
     void take(std::string& records);
 
     // Whether it has ever had so little room that a record may not have fitted.
     bool has_been_full() const { return has_been_full_; }
 
-    // These two are in bytes. The second is what waits to be drained at this moment.
+    // In bytes.
     size_t size() const { return data_.size(); }
-    size_t used() const;
+    // For a reader that does its own draining.
+    RingView view();
 
     perf_event_mmap_page& control() { return *control_; }
     // Nothing if the records' clock does not follow the hardware's counter.

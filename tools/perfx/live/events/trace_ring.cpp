@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "live/events/trace_ring.h"
 
-#include <atomic>
 #include <cerrno>
 #include <cstring>
 #include <fmt/core.h>
@@ -30,19 +29,10 @@ TraceRing::~TraceRing() {
     munmap(data_, size_);
 }
 
-TraceRing::Unread TraceRing::unread() const {
-    const uint64_t head = std::atomic_ref(control_.aux_head).load(std::memory_order_acquire);
-    const uint64_t tail = control_.aux_tail, size = head - tail;
-    if (size > size_)
-        throw Error("the kernel's trace buffer claims to hold more than its size");
-    const std::string_view all(data_, size_), first = all.substr(tail % size_, size);
+RingView TraceRing::view() {
     // The hardware stops at a page's boundary, a record or more short of it.
-    const size_t least_room = std::min(2 * static_cast<size_t>(getpagesize()), size_ / 4);
-    return {tail, {first, all.substr(0, size - first.size())}, size_ - size < least_room};
-}
-
-void TraceRing::release(const Unread& read) {
-    std::atomic_ref(control_.aux_tail).store(read.offset + read.size(), std::memory_order_release);
+    const size_t least_room = std::min(2 * static_cast<size_t>(getpagesize()), size_ / 4) - 1;
+    return {&control_.aux_head, &control_.aux_tail, {data_, size_}, least_room};
 }
 
 }  // namespace perfx

@@ -302,11 +302,11 @@ def test_a_killed_recorder_leaves_all_but_the_last_moment(options, work, perf, t
     assert upstream_touches(perf, tmp_path) == 500
 
 
-@pytest.mark.parametrize("write", range(6, 18))
+@pytest.mark.parametrize("write", range(5, 17))
 def test_a_kill_between_any_two_writes_loses_only_the_last(write, work, tmp_path):
     """The workload makes each batch of faults only when the file has all of the one before."""
     path, batch = tmp_path / "cut", 500
-    with started("strace", "-o", "/dev/null", "-e", "trace=pwrite64", "-e",
+    with started("strace", "-f", "-o", "/dev/null", "-e", "trace=pwrite64", "-e",
                  f"inject=pwrite64:signal=KILL:when={write}", PERFX, "record", *FAULTS, "-o", path,
                  work, *[batch, "wait"] * write) as recorder:
         def has_next_batch():
@@ -317,8 +317,8 @@ def test_a_kill_between_any_two_writes_loses_only_the_last(write, work, tmp_path
             saved += batch
             go_on(recorder)
     assert recorder.returncode == -signal.SIGKILL
-    # The header takes one write and each round four, and the first round has no samples.
-    assert saved >= batch * (write >= 14)
+    # strace counts for each thread. A round takes four writes, and the first has no samples.
+    assert saved >= batch * (write >= 13)
     assert saved <= touches(path) <= saved + batch
     losses = report("-i", path, "-s", "sym")["losses"]
     assert run("evlist", "-i", path).out == "minor-faults\n"
