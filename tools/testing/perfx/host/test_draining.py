@@ -145,13 +145,16 @@ def test_exclude_perf_covers_all_of_the_recorders_threads(tmp_path):
     assert own_writes() > 0 and own_writes("--exclude-perf") == 0
 
 
-@pytest.mark.parametrize("options", ["--all-user", "-d", "-g -z", "--call-graph fp"])
-def test_the_header_lists_the_binaries_that_a_reader_finds_sampled(options, work, perf, tmp_path):
+@pytest.mark.parametrize("options,is_exact", [
+    ("--all-user", True), ("-g -z", True), ("-d", False), ("--call-graph fp", False)])
+def test_the_header_lists_the_sampled_binaries(options, is_exact, work, perf, tmp_path):
+    """The recorder also counts a .bss that has no symbols, and what follows a broken frame."""
     record(tmp_path, "-e", "minor-faults", "-c", "29", *options.split(), "sh", "-c",
            f"{work} 100 | sort; ls -l / | gzip >/dev/null; true")
     listed = run("buildid-list", "-i", "perf.data", program=perf, cwd=tmp_path).out.split()
     hit = run("buildid-list", "--with-hits", cwd=tmp_path).out.split()
-    assert set(listed) == set(hit) and str(work) in hit
+    assert set(listed) >= set(hit) and str(work) in hit
+    assert set(listed) == set(hit) or not is_exact
 
 
 @pytest.mark.unsanitized("LeakSanitizer does not work under strace", part="asan")

@@ -306,7 +306,7 @@ def test_a_killed_recorder_leaves_all_but_the_last_moment(options, work, perf, t
 def test_a_kill_between_any_two_writes_loses_only_the_last(write, work, tmp_path):
     """The workload makes each batch of faults only when the file has all of the one before."""
     path, batch = tmp_path / "cut", 500
-    with started("strace", "-f", "-o", "/dev/null", "-e", "trace=pwrite64", "-e",
+    with started("strace", "-f", "-b", "execve", "-o", "/dev/null", "-e", "trace=pwrite64", "-e",
                  f"inject=pwrite64:signal=KILL:when={write}", PERFX, "record", *FAULTS, "-o", path,
                  work, *[batch, "wait"] * write) as recorder:
         def has_next_batch():
