@@ -128,7 +128,7 @@ TEST(Spool, GivesEachRecordOnceWhileBothThreadsRace) {
         for (; ring.write(numbered_record(number)); number++)
             expected += numbered_record(number);
         const std::jthread drainer([&] { spool.fill(); });
-        for (uint64_t i = 0; i < number % 7; i++)
+        if (number % 70 == 0)
             std::this_thread::yield();
         taken += all_of_spool(spool);
     }

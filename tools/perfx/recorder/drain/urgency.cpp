@@ -28,9 +28,9 @@ bool schedule_as(const SchedulingAttr& attr) {
     return syscall(SYS_sched_setattr, 0, &attr, 0) == 0;
 }
 
-// The slice is long enough for one copy, and shorter than the kernel's default on any machine.
+// The slice is the shortest that the kernel grants, which gives the earliest deadline.
 void ask_for_a_short_slice(int head_start) {
-    constexpr uint64_t slice_ns = 400'000;
+    constexpr uint64_t slice_ns = 100'000;
     const int nice = getpriority(PRIO_PROCESS, 0);
     if (!schedule_as({.nice = std::max(nice - head_start, -20), .runtime = slice_ns}))
         schedule_as({.nice = nice, .runtime = slice_ns});
@@ -44,12 +44,11 @@ Urgency::Urgency(int chosen_priority) {
     // Whoever ran perfx under chrt has chosen for all its threads.
     if (chosen_priority == 0 && sched_getscheduler(0) != SCHED_OTHER)
         return;
-    if (!getenv("NORT") &&
-        schedule_as({.policy = SCHED_FIFO,
+    if (schedule_as({.policy = SCHED_FIFO,
                      .priority = static_cast<uint32_t>(std::max(chosen_priority, 1))}))
         is_on_trial_ = chosen_priority == 0;
     else
-        ask_for_a_short_slice(getenv("NORT") ? atoi(getenv("NORT")) : head_start);
+        ask_for_a_short_slice(head_start);
     since_ = nanoseconds_now(CLOCK_MONOTONIC);
     cpu_time_ = nanoseconds_now(CLOCK_THREAD_CPUTIME_ID);
 }
