@@ -4,9 +4,9 @@
 #include <cmath>
 #include <fmt/core.h>
 
+#include "analysis/baseline/baseline.h"
 #include "analysis/c2c/access_periods.h"
 #include "analysis/c2c/c2c_notes.h"
-#include "analysis/baseline/baseline.h"
 #include "analysis/query/code_cells.h"
 #include "analysis/query/common_names.h"
 #include "table/table_builder.h"

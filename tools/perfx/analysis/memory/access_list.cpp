@@ -10,9 +10,7 @@ namespace {
 class AccessWorker {
 public:
     AccessWorker(const Session& session, const Selection& selection, AccessPrinter printer)
-        : resolver_(session, true),
-          filter_(selection, session),
-          printer_(std::move(printer)) {}
+        : resolver_(session, true), filter_(selection, session), printer_(std::move(printer)) {}
 
     uint64_t unresolved() const { return unresolved_; }
     uint64_t non_accesses() const { return filter_.non_accesses(); }

@@ -70,9 +70,9 @@ std::vector<uint32_t> RowPacker::name_places(size_t kind, const Naming& naming) 
             sorted.push_back({{{words[0], words[1], words[2], words[3]}}, sorted.size()});
         counts_.groups[kind] = nullptr;
         sort_in_buckets(std::span(sorted), counts_.store->budget().jobs,
-                      [](const auto& left, const auto& right) {
-                          return left.first.rank() < right.first.rank();
-                      });
+                        [](const auto& left, const auto& right) {
+                            return left.first.rank() < right.first.rank();
+                        });
         ranks.resize(sorted.size());
         own.places.reserve(sorted.size());
         for (const auto& [place, group] : sorted) {

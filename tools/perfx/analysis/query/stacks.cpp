@@ -176,7 +176,8 @@ Stacks stacks_from(const SampleCounts& counts, const Session& session,
     std::vector<Location> found = counts.frames;
     for (const uint32_t i : leaves.items)
         found.push_back(leaf_in(entries[i].key().data() + leaf_word, detail, session));
-    const std::vector<uint32_t> indexes = sort_frames(std::move(found), detail, stacks.frames, jobs);
+    const std::vector<uint32_t> indexes =
+        sort_frames(std::move(found), detail, stacks.frames, jobs);
 
     const Slices slices(entries.size(), jobs, 1024);
     stacks.numbers.resize(slices.size());

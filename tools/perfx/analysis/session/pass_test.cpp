@@ -57,9 +57,9 @@ TEST(Pass, WritesSamplesInOrderOfTime) {
 
     std::string seen, expected = "addresses\n";
     using Lister = SampleLister<EvenTimes>;
-    Pass(session).write_in_time_order<Lister>(
-        [&] { return std::make_unique<Lister>(session); },
-        "addresses\n", [&](std::string_view text) { seen += text; });
+    Pass(session).write_in_time_order<Lister>([&] { return std::make_unique<Lister>(session); },
+                                              "addresses\n",
+                                              [&](std::string_view text) { seen += text; });
     for (uint64_t time = 2; time <= shuffled_samples; time += 2)
         expected += std::to_string(10 * time) + '\n';
     EXPECT_TRUE(seen == expected);
