@@ -20,12 +20,12 @@ NameKeeper::NameKeeper(const RecordConfig& config, const RecordOutput& output,
       binaries_(files_, config.copies_binaries) {
     if (config.binaries == RecordConfig::Binaries::sampled && !output.is_pipe() && !has_trace)
         census_.emplace(std::move(events),
-                        SampleCensus::Options{.has_rounds = config.slower_than == 0,
+                        BinaryCensus::Options{.has_rounds = config.slower_than == 0,
                                               .has_allocations = config.tracks_allocations},
-                        [this](const SampleCensus::Binary& binary) { return layout_of(binary); });
+                        [this](const BinaryCensus::Binary& binary) { return layout_of(binary); });
 }
 
-Layout NameKeeper::layout_of(const SampleCensus::Binary& binary) const {
+Layout NameKeeper::layout_of(const BinaryCensus::Binary& binary) const {
     const auto& files = files_.all();
     const auto file = std::find_if(files.rbegin(), files.rend(), [&](const MappedFile& each) {
         // A record keeps only the start of a long id.
@@ -89,10 +89,10 @@ bool NameKeeper::notice_task(const Record& record, uint64_t time) {
 }
 
 // Sets the uses of the sampled binaries, and returns the sampled processes.
-std::set<int> NameKeeper::take_census(SampleCensus& census) {
+std::set<int> NameKeeper::take_census(BinaryCensus& census) {
     census.finish();
     const std::set<std::string> large = binaries_.large_paths();
-    for (const SampleCensus::Binary* binary : census.binaries()) {
+    for (const BinaryCensus::Binary* binary : census.binaries()) {
         BinaryKeeper::Use& use = uses_[{binary->path, binary->build_id}];
         use.samples = binary->samples;
         if (large.contains(binary->path))

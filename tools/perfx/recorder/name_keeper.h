@@ -8,7 +8,7 @@
 #include "recorder/record_binaries.h"
 #include "recorder/record_config.h"
 #include "recorder/record_output.h"
-#include "recorder/sampled/sample_census.h"
+#include "recorder/sampled/binary_census.h"
 
 namespace perfx {
 
@@ -49,8 +49,8 @@ public:
     std::vector<Error> copy_binaries() { return binaries_.copy(uses_); }
 
 private:
-    Layout layout_of(const SampleCensus::Binary& binary) const;
-    std::set<int> take_census(SampleCensus& census);
+    Layout layout_of(const BinaryCensus::Binary& binary) const;
+    std::set<int> take_census(BinaryCensus& census);
     std::set<int> read_back();
 
     const RecordConfig& config_;
@@ -60,7 +60,7 @@ private:
     JitMaps jit_maps_;
     JitDumps jit_dumps_;
     // Nothing unless only the sampled binaries are kept, and there is no trace to decode.
-    std::optional<SampleCensus> census_;
+    std::optional<BinaryCensus> census_;
     // The sampled runtime addresses in order, if there is a jitdump.
     std::vector<uint64_t> sampled_addresses_;
     BinaryKeeper binaries_;

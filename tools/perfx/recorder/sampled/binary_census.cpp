@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "recorder/sampled/sample_census.h"
+#include "recorder/sampled/binary_census.h"
 
 #include <algorithm>
 #include <sys/mman.h>
@@ -22,10 +22,10 @@ unsigned mode_after_context(uint64_t context) {
 
 }  // namespace
 
-SampleCensus::SampleCensus(std::vector<RecordedEvent> events, Options options, LayoutOf layout_of)
+BinaryCensus::BinaryCensus(std::vector<RecordedEvent> events, Options options, LayoutOf layout_of)
     : events_(std::move(events)), options_(options), layout_of_(std::move(layout_of)) {}
 
-void SampleCensus::take(std::string_view records) {
+void BinaryCensus::take(std::string_view records) {
     for (Bytes rest = bytes_of(records); !rest.empty();) {
         const Record record = record_at(rest, false);
         rest = rest.subspan(record.length);
@@ -52,7 +52,7 @@ void SampleCensus::take(std::string_view records) {
         end_round();
 }
 
-void SampleCensus::note_sample(const Record& record) {
+void BinaryCensus::note_sample(const Record& record) {
     const RecordedEvent* event = events_.of_sample(record);
     if (event == nullptr || decode_sample(record, *event, sample_) == SampleFit::too_short)
         return;
@@ -72,7 +72,7 @@ void SampleCensus::note_sample(const Record& record) {
 }
 
 // Each frame counts as a sample. It is a return address, and the call is just before it.
-void SampleCensus::note_allocating_stacks(const Record& record) {
+void BinaryCensus::note_allocating_stacks(const Record& record) {
     AllocationRecords content;
     read_allocation_record(record, content);
     for (const AllocatingStack& stack : content.stacks) {
@@ -83,7 +83,7 @@ void SampleCensus::note_allocating_stacks(const Record& record) {
     }
 }
 
-size_t SampleCensus::number_of(const MmapRecord& map) {
+size_t BinaryCensus::number_of(const MmapRecord& map) {
     const auto [entry, is_new] =
         numbers_.try_emplace({std::string(map.path), map.build_id}, known_.size() + 1);
     if (is_new)
@@ -91,7 +91,7 @@ size_t SampleCensus::number_of(const MmapRecord& map) {
     return entry->second;
 }
 
-void SampleCensus::note_mapping(const Record& record) {
+void BinaryCensus::note_mapping(const Record& record) {
     MmapRecord map = read_mmap(record);
     if ((record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL) {
         // The kernel's own mapping has the name of a symbol after its path.
@@ -129,12 +129,12 @@ void SampleCensus::note_mapping(const Record& record) {
     note_change({time, record.type, map.pid, map.tid, 0, region});
 }
 
-void SampleCensus::note_change(const Change& change) {
+void BinaryCensus::note_change(const Change& change) {
     changes_.push_back(change);
     latest_ = std::max(latest_, change.time);
 }
 
-void SampleCensus::apply(const Change& change) {
+void BinaryCensus::apply(const Change& change) {
     if (change.type == PERF_RECORD_MMAP2)
         mappings_.map(change.pid, change.region);
     else if (change.type == PERF_RECORD_COMM)
@@ -148,7 +148,7 @@ void SampleCensus::apply(const Change& change) {
 }
 
 // The mappings can answer for the past too, but only by going through all that has changed since.
-void SampleCensus::play_with(std::span<const Change> changes) {
+void BinaryCensus::play_with(std::span<const Change> changes) {
     due_.clear();
     for (Round* round : {&previous_, &current_}) {
         for (Noted& sample : round->samples) {
@@ -166,7 +166,7 @@ void SampleCensus::play_with(std::span<const Change> changes) {
         apply(change);
 }
 
-void SampleCensus::end_round() {
+void BinaryCensus::end_round() {
     std::ranges::stable_sort(changes_, {}, &Change::time);
     const auto later = std::ranges::upper_bound(changes_, complete_until_, {}, &Change::time);
     if (later != changes_.begin())
@@ -190,12 +190,12 @@ void SampleCensus::end_round() {
     std::swap(previous_, current_);
 }
 
-void SampleCensus::finish() {
+void BinaryCensus::finish() {
     end_round();
     end_round();
 }
 
-void SampleCensus::look_up(Noted& sample, const Round& round) {
+void BinaryCensus::look_up(Noted& sample, const Round& round) {
     number_++;
     weight_ = std::exchange(sample.weight, 0);
     if (last_pid_ != sample.pid)
@@ -216,12 +216,12 @@ void SampleCensus::look_up(Noted& sample, const Round& round) {
         count_data(sample.data);
 }
 
-void SampleCensus::count(Known& known) {
+void BinaryCensus::count(Known& known) {
     if (std::exchange(known.last_sample, number_) != number_)
         known.binary.samples += weight_;
 }
 
-void SampleCensus::count_code(uint64_t address, unsigned mode, bool stale_too, bool may_be_return) {
+void BinaryCensus::count_code(uint64_t address, unsigned mode, bool stale_too, bool may_be_return) {
     if (mode == PERF_RECORD_MISC_KERNEL)
         count_in_kernel(address);
     if (mode != PERF_RECORD_MISC_USER)
@@ -241,7 +241,7 @@ void SampleCensus::count_code(uint64_t address, unsigned mode, bool stale_too, b
         known.binary.addresses.insert(offset);
 }
 
-void SampleCensus::count_data(uint64_t address) {
+void BinaryCensus::count_data(uint64_t address) {
     const FileMappings::Region* region = mappings_.find(address, false);
     if (region == nullptr) {
         // A kernel that hides its addresses is recorded as starting at 0.
@@ -261,10 +261,11 @@ void SampleCensus::count_data(uint64_t address) {
         return;
     count(known);
     if (known.is_executed && known.wants_addresses && known.data_addresses < most_data_addresses)
-        known.data_addresses += known.binary.addresses.insert(in_zeros.value_or(offset)).second;
+        known.data_addresses +=
+            known.binary.addresses.insert(in_zeros.value_or(offset)).second ? 1 : 0;
 }
 
-void SampleCensus::count_in_kernel(uint64_t address) {
+void BinaryCensus::count_in_kernel(uint64_t address) {
     // Only the kernel's text is mapped. Its variables and start-up code are within 2 GB of that.
     constexpr uint64_t reach = uint64_t{1} << 31;
     const bool is_in_text = address - kernel_.start < kernel_.size;
@@ -276,7 +277,7 @@ void SampleCensus::count_in_kernel(uint64_t address) {
         count(known_[kernel_.known - 1]);
 }
 
-std::vector<const SampleCensus::Binary*> SampleCensus::binaries() const {
+std::vector<const BinaryCensus::Binary*> BinaryCensus::binaries() const {
     std::vector<const Binary*> sampled;
     for (const Known& known : known_) {
         if (known.is_executed && known.binary.samples > 0)
@@ -285,7 +286,7 @@ std::vector<const SampleCensus::Binary*> SampleCensus::binaries() const {
     return sampled;
 }
 
-std::vector<uint64_t> SampleCensus::runtime_addresses() const {
+std::vector<uint64_t> BinaryCensus::runtime_addresses() const {
     std::vector<uint64_t> sorted(runtime_addresses_.begin(), runtime_addresses_.end());
     std::ranges::sort(sorted);
     return sorted;

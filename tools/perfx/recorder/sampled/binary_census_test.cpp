@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "recorder/sampled/sample_census.h"
+#include "recorder/sampled/binary_census.h"
 
 #include <gtest/gtest.h>
 #include <sys/mman.h>
@@ -51,7 +51,7 @@ protected:
     SamplesByPath counts() {
         census.finish();
         SamplesByPath all;
-        for (const SampleCensus::Binary* binary : census.binaries())
+        for (const BinaryCensus::Binary* binary : census.binaries())
             all[binary->path] = binary->samples;
         return all;
     }
@@ -67,7 +67,7 @@ private:
         return all;
     }
     // Each file has a page, and then 256 bytes of zeros.
-    static Layout layout(const SampleCensus::Binary&) {
+    static Layout layout(const BinaryCensus::Binary&) {
         GElf_Phdr segment{};
         segment.p_filesz = 0x1000;
         segment.p_memsz = 0x1100;
@@ -75,7 +75,7 @@ private:
     }
 
 public:
-    SampleCensus census{{event()}, {}, layout};
+    BinaryCensus census{{event()}, {}, layout};
 };
 
 TEST_F(Census, ASampleMayComeARoundBeforeItsMapping) {

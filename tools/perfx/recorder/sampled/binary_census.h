@@ -24,7 +24,7 @@
 
 namespace perfx {
 
-class SampleCensus {
+class BinaryCensus {
 public:
     // A file, the vdso, the kernel or a module, as the records name it.
     struct Binary {
@@ -45,7 +45,7 @@ public:
     using LayoutOf = std::function<Layout(const Binary& binary)>;
 
     // The events are as the recording describes them.
-    SampleCensus(std::vector<RecordedEvent> events, Options options, LayoutOf layout_of);
+    BinaryCensus(std::vector<RecordedEvent> events, Options options, LayoutOf layout_of);
 
     // The records are whole.
     void take(std::string_view records);
