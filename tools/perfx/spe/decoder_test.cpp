@@ -32,6 +32,9 @@ std::vector<std::byte> random_trace(std::mt19937& random) {
     const unsigned variety = 1 + random() % 100;
     for (int record = 0; record < 300; record++) {
         std::minstd_rand shape(random() % variety + 1);
+        // The rest of such a record passes for a whole one, so a lane can start in the wrong place.
+        if (random() % 4 == 0)
+            add_packet(0x64);
         for (const unsigned header : headers) {
             if (header == 0xb0 || shape() % 4 != 0)
                 add_packet(header);

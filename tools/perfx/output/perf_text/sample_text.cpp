@@ -16,6 +16,8 @@
 namespace perfx {
 namespace {
 
+constexpr size_t named_block_sets = 4096;
+
 // The numbers below 1,000 in four characters. With zeros, the last of those is spare.
 constexpr auto small_numbers(char fill) {
     std::array<std::array<char, 4>, 1000> texts{};
@@ -56,8 +58,18 @@ SampleText::SampleText(const Session& session, const SampleStyle& style, Resolve
         EventText& text = events_.emplace_back();
         text.label = printable(label_of(event, recording.features));
         widest = std::max(widest, text.label.size());
+        FieldSet fields = style.fields[event.index];
+        if (event.attr.type != PERF_TYPE_TRACEPOINT)
+            fields.set(Field::trace, false);
+        if (event.attr.type != PERF_TYPE_SOFTWARE || event.attr.config != PERF_COUNT_SW_BPF_OUTPUT)
+            fields.set(Field::bpf_output, false);
+        text.has_plain_code = fields.has(Field::ip) && fields.has(Field::sym) &&
+                              !fields.has(Field::srcline) &&
+                              !(style.call_chains && event.has(PERF_SAMPLE_CALLCHAIN));
+        if (text.has_plain_code)
+            named_blocks_.resize(named_block_sets);
         for (size_t i = 0; i < script_fields().size(); i++) {
-            if (style.fields[event.index].has(Field{i}) && script_fields()[i].print != nullptr)
+            if (fields.has(Field{i}) && script_fields()[i].print != nullptr)
                 text.printers.push_back(script_fields()[i].print);
             if (Field{i} == Field::misc)
                 text.who_count = text.printers.size();
@@ -143,8 +155,21 @@ void SampleText::print(const Sample& sample, const Thread& thread, size_t count,
         (this->*printer)();
 }
 
+inline SampleText::NamedBlocks& SampleText::blocks_of(const Location& location) {
+    const uint64_t number = location.binary->number;
+    return named_blocks_[((location.symbol_address >> 6) + number * 1237) % named_block_sets];
+}
+
 void SampleText::append(const Sample& sample, const Thread& thread, LineBuffer& out) {
-    print(sample, thread, events_[sample.event->index].printers.size(), out);
+    const EventText& text = events_[sample.event->index];
+    if (text.has_plain_code) {
+        // The block reaches the cache while the fields before the code are printed.
+        unnamed_.enter(sample);
+        code_ = unnamed_.code(sample.ip, sample.cpu_mode());
+        if (code_.binary != nullptr)
+            __builtin_prefetch(&blocks_of(code_));
+    }
+    print(sample, thread, text.printers.size(), out);
     if (fields_.any())
         out << '\n';
 }
@@ -231,7 +256,7 @@ void SampleText::event() {
 }
 
 void SampleText::trace() {
-    if (sample_->event->attr.type != PERF_TYPE_TRACEPOINT || sample_->raw.empty())
+    if (sample_->raw.empty())
         return;
     // Many formats end in a line break of their own.
     const std::string_view text = tracepoints_.text_of(*sample_);
@@ -289,13 +314,17 @@ void SampleText::cgroup() {
     *out_ << ' ' << (path != nullptr ? printable(*path) : "unknown");
 }
 
+[[gnu::always_inline]] inline std::string_view SampleText::name_of(const Symbol& symbol) {
+    return remembered(Memo::symbol, reinterpret_cast<uintptr_t>(&symbol),
+                      [&] { return session_.name_of(symbol); });
+}
+
 [[gnu::always_inline]] inline void SampleText::symbol(const Location& location, bool with_offset) {
     if (location.symbol == nullptr) {
         *out_ << "[unknown]";
         return;
     }
-    *out_ << remembered(Memo::symbol, reinterpret_cast<uintptr_t>(location.symbol),
-                        [&] { return session_.name_of(*location.symbol); });
+    *out_ << name_of(*location.symbol);
     if (with_offset)
         (*out_ << "+0x").hex(location.symbol_address - location.symbol->start);
 }
@@ -367,7 +396,61 @@ void SampleText::frame(const Location& location) {
     }
 }
 
+// Prints the symbol of `code_`, and notes it in the blocks if it fits there.
+[[gnu::noinline]] void SampleText::learn_symbol(NamedBlocks& blocks) {
+    const Location location = resolver_.named(code_);
+    symbol(location, has(Field::symoff));
+    if (location.symbol == nullptr)
+        return;
+    const std::string_view name = name_of(*location.symbol);
+    const uint64_t block = location.symbol_address >> 6;
+    const uint64_t reach = (location.symbol_address | 63) - location.symbol->start;
+    if (name.size() > UINT16_MAX || reach > UINT16_MAX)
+        return;
+    const auto is_it = [&](const NamedBlock& way) {
+        return way.block == block && way.binary == location.binary->number &&
+               way.name == name.data();
+    };
+    auto& [newer, older] = blocks.ways;
+    if (!is_it(newer))
+        std::swap(newer, older);
+    if (!is_it(newer))
+        newer = {block,
+                 0,
+                 name.data(),
+                 location.binary->number,
+                 static_cast<uint16_t>(name.size()),
+                 static_cast<uint16_t>(reach)};
+    newer.addresses |= uint64_t{1} << (location.symbol_address & 63);
+}
+
+[[gnu::always_inline]] inline void SampleText::plain_code() {
+    char* const start = out_->room(1 + number_room);
+    *start = ' ';
+    char* const end = write_hex_field(start + 1, code_.address, 16, ' ');
+    *end = ' ';
+    out_->end_at(end + 1);
+
+    NamedBlocks& blocks = blocks_of(code_);
+    const uint64_t within = code_.symbol_address & 63;
+    const auto holds = [&](const NamedBlock& way) {
+        const uint64_t other =
+            (way.block ^ code_.symbol_address >> 6) | (way.binary ^ code_.binary->number);
+        return way.addresses >> within & static_cast<uint64_t>(other == 0);
+    };
+    if (const NamedBlock& way = blocks.ways[holds(blocks.ways[1])]; holds(way) != 0) [[likely]] {
+        *out_ << std::string_view(way.name, way.name_size);
+        if (has(Field::symoff))
+            (*out_ << "+0x").hex(way.reach + within - 63);
+    } else {
+        learn_symbol(blocks);
+    }
+    binary(code_);
+}
+
 void SampleText::code() {
+    if (events_[sample_->event->index].has_plain_code && code_.binary != nullptr)
+        return plain_code();
     if (!shows_chain()) {
         *out_ << ' ';
         frame(resolver_.code(sample_->ip, sample_->cpu_mode()));
@@ -458,9 +541,7 @@ void SampleText::branch_offsets() {
 }
 
 void SampleText::bpf_output() {
-    const Attr& attr = sample_->event->attr;
-    if (attr.type == PERF_TYPE_SOFTWARE && attr.config == PERF_COUNT_SW_BPF_OUTPUT)
-        *out_ << " raw=" << hex_of(sample_->raw);
+    *out_ << " raw=" << hex_of(sample_->raw);
 }
 
 void SampleText::physical_address() {

@@ -77,6 +77,8 @@ private:
         size_t who_count = 0;
         size_t start_count = 0;
         std::string label;
+        // Its code is one address with a symbol, and no source line.
+        bool has_plain_code = false;
     };
 
     void print(const Sample& sample, const Thread& thread, size_t count, LineBuffer& out);
@@ -130,6 +132,25 @@ private:
         std::array<char, capacity> text{};
     };
 
+    // A symbol's text, and the addresses in a block of 64 that have been found to be in it.
+    struct NamedBlock {
+        uint64_t block = 0;
+        uint64_t addresses = 0;
+        const char* name = nullptr;
+        uint32_t binary = 0;
+        uint16_t name_size = 0;
+        // From the symbol's start to the block's end.
+        uint16_t reach = 0;
+    };
+    // One function often ends in the block in which the next starts.
+    struct alignas(64) NamedBlocks {
+        std::array<NamedBlock, 2> ways;
+    };
+    NamedBlocks& blocks_of(const Location& location);
+    void plain_code();
+    void learn_symbol(NamedBlocks& blocks);
+    std::string_view name_of(const Symbol& symbol);
+
     const Session& session_;
     const SampleStyle& style_;
     Resolver& resolver_;
@@ -144,6 +165,11 @@ private:
     // The fields that say who, by a hash of what they show, and the last of two other fields.
     std::array<ShortText<std::array<uint64_t, 4>, 48>, 1024> whos_;
     ShortText<uint64_t, 16> seconds_, period_;
+    // For plain code, which this resolver finds with no symbol. The blocks name it with one cache
+    // miss, where the symbol table and the memos take five.
+    Resolver unnamed_{session_, false};
+    Location code_;
+    std::vector<NamedBlocks> named_blocks_;
     // For each frame of a chain, where its lines start in `frame_texts_`, and their size.
     KeyTable frame_places_{2};
     LineBuffer frame_texts_;
