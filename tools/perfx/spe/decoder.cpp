@@ -31,13 +31,11 @@ Vector vector_at(const std::byte* bytes) {
 
 // The first byte from `at` on that is not zero. It looks at no more than 40.
 [[gnu::always_inline]] inline const std::byte* after_zeros(const std::byte* at) {
-    size_t words = 0;
+    unsigned not_zero = 1 << 4;
 #pragma GCC unroll 4
-    for (uint64_t seen = 0, i = 0; i < 4; i++) {
-        seen |= spe::word_at(at + 8 * i);
-        words += seen == 0 ? 1 : 0;
-    }
-    at += 8 * words;
+    for (size_t i = 0; i < 4; i++)
+        not_zero |= static_cast<unsigned>(spe::word_at(at + 8 * i) != 0) << i;
+    at += 8 * static_cast<size_t>(std::countr_zero(not_zero));
     return at + static_cast<unsigned>(std::countr_zero(spe::word_at(at) | uint64_t{1} << 63)) / 8;
 }
 
@@ -98,7 +96,8 @@ inline const SpeDecoder::Known& SpeDecoder::guess_shape(Step step, const std::by
                                                         const std::byte* record) {
     const std::byte *headers = known.headers.data(), *pattern = known.pattern.data();
     return !differs(record, headers, pattern) &&
-           (known.shape.head_size <= 64 || !differs(record + 64, headers + 64, pattern + 64));
+           (__builtin_expect(known.shape.head_size <= 64, 1) != 0 ||
+            !differs(record + 64, headers + 64, pattern + 64));
 }
 
 std::span<const SpeRecord> SpeDecoder::next() {

@@ -91,7 +91,10 @@ private:
         Sample& sample = sample_;
         sample.event = events_ + (held.kind >> event_shift);
         sample.misc = static_cast<uint16_t>(held.kind >> misc_shift);
-        sample.moment = {time, held.position};
+        // The resolver reads the moment with one load, which would have to wait for two stores.
+        using MomentWords = uint64_t __attribute__((vector_size(sizeof(Moment))));
+        const MomentWords moment = {time, held.position};
+        std::memcpy(static_cast<void*>(&sample.moment), &moment, sizeof(moment));
         sample.time = time;
         sample.tid = static_cast<int>(held.thread);
         sample.pid = static_cast<int>(held.thread >> 32);

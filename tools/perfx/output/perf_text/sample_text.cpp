@@ -2,6 +2,7 @@
 #include "output/perf_text/sample_text.h"
 
 #include <fmt/core.h>
+#include <new>
 
 #include "analysis/allocations/allocation_index.h"
 #include "analysis/query/allocation_cells.h"
@@ -165,7 +166,8 @@ void SampleText::append(const Sample& sample, const Thread& thread, LineBuffer& 
     if (text.has_plain_code) {
         // The block reaches the cache while the fields before the code are printed.
         unnamed_.enter(sample);
-        code_ = unnamed_.code(sample.ip, sample.cpu_mode());
+        // It is made in place, as a copy would wait for the stores that made it.
+        new (&code_) Location(unnamed_.code(sample.ip, sample.cpu_mode()));
         if (code_.binary != nullptr)
             __builtin_prefetch(&blocks_of(code_));
     }

@@ -19,6 +19,23 @@ void merge_runs(const TimedIndex* left, const TimedIndex* middle, const TimedInd
     std::copy(right, end, std::copy(left, middle, out));
 }
 
+// Sets the bits of `varying` in which `row` differs from `model`, two words at a time.
+void add_differences(const uint64_t* row, const uint64_t* model, size_t count, uint64_t* varying) {
+    using TwoColumns = uint64_t __attribute__((vector_size(16)));
+    const auto at = [](const uint64_t* words) {
+        TwoColumns both;
+        std::memcpy(&both, words, sizeof(both));
+        return both;
+    };
+    size_t i = 0;
+    for (; i + 2 <= count; i += 2) {
+        const TwoColumns bits = at(varying + i) | (at(row + i) ^ at(model + i));
+        std::memcpy(varying + i, &bits, sizeof(bits));
+    }
+    if (i < count)
+        varying[i] |= row[i] ^ model[i];
+}
+
 }  // namespace
 
 void sort_by_time(std::vector<TimedIndex>& keys, std::vector<TimedIndex>& scratch) {
@@ -47,8 +64,6 @@ void sort_by_time(std::vector<TimedIndex>& keys, std::vector<TimedIndex>& scratc
 
 void TimedRows::clear() {
     keys_.clear();
-    std::ranges::fill(varying_, 0);
-    has_model_ = false;
     tail_start_ = 0;
     tail.clear_and_trim();
 }
@@ -82,19 +97,28 @@ PackedRows::PackedRows(TimedRows& rows, uint64_t earliest, size_t rank, size_t m
     rows.clear();
 }
 
-void PackedRows::choose_columns(TimedRows& rows) {
-    const uint64_t* const first = rows.words_.data();
-    std::copy_n(first, row_column::first_own, rows.model_.begin());
-    rows.varying_[row_column::time] = rows.keys_.front().time ^ rows.keys_.back().time;
-    for (size_t row = 0; row < size_ && !tails_.empty(); row++) {
-        for (const size_t i : {row_column::tail_start, row_column::tail_kind})
-            rows.varying_[i] |= first[row * rows.width_ + i] ^ first[i];
+void PackedRows::choose_columns(const TimedRows& rows) {
+    const size_t width = rows.width_;
+    const uint64_t *const first = rows.words_.data(), *const end = first + size_ * width;
+    // Text has only the columns that come before a row's own.
+    const auto is_text = [](const uint64_t* row) { return row[row_column::tail_kind] % 2 != 0; };
+    std::vector<uint64_t> model(first, first + width), varying(width);
+    bool has_own_model = false;
+    for (const uint64_t* row = first; row != end; row += width) {
+        const size_t count = is_text(row) ? row_column::first_own : width;
+        if (!has_own_model && !is_text(row)) [[unlikely]] {
+            std::copy(row + row_column::first_own, row + width,
+                      model.begin() + row_column::first_own);
+            has_own_model = true;
+        }
+        add_differences(row, model.data(), count, varying.data());
     }
-    columns_.reserve(rows.width_);
-    for (size_t i = 0; i < rows.width_; i++) {
-        const size_t size = (static_cast<size_t>(std::bit_width(rows.varying_[i])) + 7) / 8;
+
+    columns_.reserve(width);
+    for (size_t i = 0; i < width; i++) {
+        const size_t size = (static_cast<size_t>(std::bit_width(varying[i])) + 7) / 8;
         const uint64_t mask = size == 0 ? 0 : UINT64_MAX >> (64 - 8 * size);
-        columns_.push_back({stride_, mask, rows.model_[i] & ~mask});
+        columns_.push_back({stride_, mask, model[i] & ~mask});
         stride_ += size;
     }
 }

@@ -47,26 +47,17 @@ enum : size_t { time, tail_start, tail_kind, first_own };
 class TimedRows {
 public:
     // All rows are of one type, of this many bytes. It must be made of 64-bit words.
-    explicit TimedRows(size_t row_size)
-        : width_(row_column::first_own + row_size / 8), model_(width_), varying_(width_) {}
+    explicit TimedRows(size_t row_size) : width_(row_column::first_own + row_size / 8) {}
 
     // What was added to `tail` since the last row is this one's. `output_size` is a guess of how
     // many bytes will be made of it.
     template <typename Row>
     void add(uint64_t time, const Row& row, size_t output_size) {
-        const auto own = std::bit_cast<std::array<uint64_t, sizeof(Row) / 8>>(row);
+        const auto* const own = reinterpret_cast<const std::byte*>(&row);
         uint64_t* const words = start_row(time, false, output_size);
-        uint64_t* const model = model_.data() + row_column::first_own;
-        uint64_t* const varying = varying_.data() + row_column::first_own;
-        if (!has_model_) [[unlikely]] {
-            std::ranges::copy(own, model);
-            has_model_ = true;
-        }
 #pragma GCC unroll 16
-        for (size_t i = 0; i < own.size(); i++) {
-            words[row_column::first_own + i] = own[i];
-            varying[i] |= own[i] ^ model[i];
-        }
+        for (size_t i = 0; i < sizeof(Row) / 8; i++)
+            words[row_column::first_own + i] = load<uint64_t>(own + 8 * i, false);
     }
 
     // What was added to `tail` since the last row, if anything, is output as it is.
@@ -101,9 +92,6 @@ private:
     std::vector<uint64_t> words_;
     // The note is the row's output size.
     std::vector<TimedIndex> keys_, scratch_;
-    // One of the rows, and the bits in which any other differs from it.
-    std::vector<uint64_t> model_, varying_;
-    bool has_model_ = false;
     size_t tail_start_ = 0;
 };
 
@@ -140,7 +128,7 @@ private:
         }
     };
 
-    void choose_columns(TimedRows& rows);
+    void choose_columns(const TimedRows& rows);
     void set_marks(std::span<const TimedIndex> keys, size_t spacing);
     uint64_t time_at(size_t row) const;
     // For a position in this batch, a row of its very time counts as before it.
