@@ -6,17 +6,26 @@ namespace {
 
 constexpr bool is_big_endian = std::endian::native == std::endian::big;
 
-// Which run has the next key cannot be predicted, so nothing here branches on it.
+// Which run has the next key cannot be predicted, so nothing here branches on it. Each step waits
+// for the one before, so it works from both ends at once, for as long as no run can be used up.
 void merge_runs(const TimedIndex* left, const TimedIndex* middle, const TimedIndex* end,
                 TimedIndex* out) {
-    const TimedIndex* right = middle;
-    while (left != middle && right != end) {
-        const auto takes_right = static_cast<ptrdiff_t>(right->time < left->time);
-        *out++ = left[(right - left) & -takes_right];
-        right += takes_right;
-        left += 1 - takes_right;
+    const TimedIndex *left_end = middle, *right = middle, *right_end = end;
+    TimedIndex* out_end = out + (end - left);
+    while (left != left_end && right != right_end) {
+        for (ptrdiff_t steps = std::min(left_end - left, right_end - right); steps > 0; steps--) {
+            const auto takes_right = static_cast<ptrdiff_t>(right->time < left->time);
+            *out++ = left[(right - left) & -takes_right];
+            right += takes_right;
+            left += 1 - takes_right;
+
+            const auto takes_left = static_cast<ptrdiff_t>(right_end[-1].time < left_end[-1].time);
+            *--out_end = right_end[((left_end - right_end) & -takes_left) - 1];
+            left_end -= takes_left;
+            right_end -= 1 - takes_left;
+        }
     }
-    std::copy(right, end, std::copy(left, middle, out));
+    std::copy(right, right_end, std::copy(left, left_end, out));
 }
 
 // Sets the bits of `varying` in which `row` differs from `model`, two words at a time.
