@@ -19,7 +19,7 @@ using OwnedBatch = std::unique_ptr<const PackedRows>;
 constexpr size_t marks_in_a_slice = 8;
 // A slice searches every batch that it overlaps. So with many of those it grows by this part of
 // its usual size for each, and the searches take no larger a share.
-constexpr size_t batches_in_a_slice = 48;
+constexpr size_t batches_in_a_slice = 120;
 
 struct SliceTask {
     RowPosition from, until;

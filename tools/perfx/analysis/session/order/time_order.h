@@ -33,7 +33,7 @@ struct TimeOrderWork {
     std::function<void(size_t chunk, unsigned thread, TimedRows& rows)> read;
     std::function<void(const TimeSlice& slice, unsigned thread, LineBuffer& out)> format;
     // In bytes of output. It is larger than a pipe, and fits in a core's cache.
-    size_t slice_size = size_t{96} << 10;
+    size_t slice_size = size_t{240} << 10;
 };
 
 // The sink gets the output of whole rows. The first exception ends all tasks, and is thrown on.
