@@ -6,17 +6,43 @@ namespace {
 
 constexpr bool is_big_endian = std::endian::native == std::endian::big;
 
-// Which run has the next key cannot be predicted, so nothing here branches on it.
+// Which run has the next key cannot be predicted, so nothing here branches on it. Each step waits
+// for the one before, so it works from both ends at once, for as long as no run can be used up.
 void merge_runs(const TimedIndex* left, const TimedIndex* middle, const TimedIndex* end,
                 TimedIndex* out) {
-    const TimedIndex* right = middle;
-    while (left != middle && right != end) {
-        const auto takes_right = static_cast<ptrdiff_t>(right->time < left->time);
-        *out++ = left[(right - left) & -takes_right];
-        right += takes_right;
-        left += 1 - takes_right;
+    const TimedIndex *left_end = middle, *right = middle, *right_end = end;
+    TimedIndex* out_end = out + (end - left);
+    while (left != left_end && right != right_end) {
+        for (ptrdiff_t steps = std::min(left_end - left, right_end - right); steps > 0; steps--) {
+            const auto takes_right = static_cast<ptrdiff_t>(right->time < left->time);
+            *out++ = left[(right - left) & -takes_right];
+            right += takes_right;
+            left += 1 - takes_right;
+
+            const auto takes_left = static_cast<ptrdiff_t>(right_end[-1].time < left_end[-1].time);
+            *--out_end = right_end[((left_end - right_end) & -takes_left) - 1];
+            left_end -= takes_left;
+            right_end -= 1 - takes_left;
+        }
     }
-    std::copy(right, end, std::copy(left, middle, out));
+    std::copy(right, right_end, std::copy(left, left_end, out));
+}
+
+// Sets the bits of `varying` in which `row` differs from `model`, two words at a time.
+void add_differences(const uint64_t* row, const uint64_t* model, size_t count, uint64_t* varying) {
+    using TwoColumns = uint64_t __attribute__((vector_size(16)));
+    const auto at = [](const uint64_t* words) {
+        TwoColumns both;
+        std::memcpy(&both, words, sizeof(both));
+        return both;
+    };
+    size_t i = 0;
+    for (; i + 2 <= count; i += 2) {
+        const TwoColumns bits = at(varying + i) | (at(row + i) ^ at(model + i));
+        std::memcpy(varying + i, &bits, sizeof(bits));
+    }
+    if (i < count)
+        varying[i] |= row[i] ^ model[i];
 }
 
 }  // namespace
@@ -47,8 +73,6 @@ void sort_by_time(std::vector<TimedIndex>& keys, std::vector<TimedIndex>& scratc
 
 void TimedRows::clear() {
     keys_.clear();
-    std::ranges::fill(varying_, 0);
-    has_model_ = false;
     tail_start_ = 0;
     tail.clear_and_trim();
 }
@@ -82,19 +106,28 @@ PackedRows::PackedRows(TimedRows& rows, uint64_t earliest, size_t rank, size_t m
     rows.clear();
 }
 
-void PackedRows::choose_columns(TimedRows& rows) {
-    const uint64_t* const first = rows.words_.data();
-    std::copy_n(first, row_column::first_own, rows.model_.begin());
-    rows.varying_[row_column::time] = rows.keys_.front().time ^ rows.keys_.back().time;
-    for (size_t row = 0; row < size_ && !tails_.empty(); row++) {
-        for (const size_t i : {row_column::tail_start, row_column::tail_kind})
-            rows.varying_[i] |= first[row * rows.width_ + i] ^ first[i];
+void PackedRows::choose_columns(const TimedRows& rows) {
+    const size_t width = rows.width_;
+    const uint64_t *const first = rows.words_.data(), *const end = first + size_ * width;
+    // Text has only the columns that come before a row's own.
+    const auto is_text = [](const uint64_t* row) { return row[row_column::tail_kind] % 2 != 0; };
+    std::vector<uint64_t> model(first, first + width), varying(width);
+    bool has_own_model = false;
+    for (const uint64_t* row = first; row != end; row += width) {
+        const size_t count = is_text(row) ? row_column::first_own : width;
+        if (!has_own_model && !is_text(row)) [[unlikely]] {
+            std::copy(row + row_column::first_own, row + width,
+                      model.begin() + row_column::first_own);
+            has_own_model = true;
+        }
+        add_differences(row, model.data(), count, varying.data());
     }
-    columns_.reserve(rows.width_);
-    for (size_t i = 0; i < rows.width_; i++) {
-        const size_t size = (static_cast<size_t>(std::bit_width(rows.varying_[i])) + 7) / 8;
+
+    columns_.reserve(width);
+    for (size_t i = 0; i < width; i++) {
+        const size_t size = (static_cast<size_t>(std::bit_width(varying[i])) + 7) / 8;
         const uint64_t mask = size == 0 ? 0 : UINT64_MAX >> (64 - 8 * size);
-        columns_.push_back({stride_, mask, rows.model_[i] & ~mask});
+        columns_.push_back({stride_, mask, model[i] & ~mask});
         stride_ += size;
     }
 }
