@@ -69,16 +69,22 @@ size_t whole_records_within(std::string_view records, size_t room) {
 }
 
 Compressor::Compressor(int level)
-    : context_(ZSTD_createCCtx(), ZSTD_freeCCtx), summarizer_(std::make_unique<FrameSummarizer>()) {
+    : context_(ZSTD_createCCtx(), ZSTD_freeCCtx),
+      summarizer_(std::make_unique<FrameSummarizer>()),
+      level_(level) {
     if (!context_)
         throw std::bad_alloc();
-    // zstd's level -1 is its level 1 without Huffman codes for literals. Samples come out up to 3%
-    // larger, and are packed and unpacked about a fifth faster.
-    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, level == 1 ? -1 : level);
+    set_level(level);
     ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_windowLog, frame_size_log);
 }
 
 Compressor::~Compressor() = default;
+
+// zstd takes a level only between frames. Its level -1 is its level 1 without Huffman codes for
+// literals. Samples come out up to 3% larger, and are packed and unpacked about a fifth faster.
+void Compressor::set_level(int level) {
+    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, level == 1 ? -1 : level);
+}
 
 void Compressor::set_events(const std::vector<RecordedEvent>& events) {
     summarizer_->set_events(events);
@@ -133,6 +139,7 @@ void Compressor::pack_piece(std::string_view piece, bool ends_frame) {
         std::string record = packed_.substr(start);
         summarizer_->end_frame(record);
         packed_.replace(start, out.pos, record);
+        set_level(is_in_haste_ ? 1 : level_);
     } else {
         summarizer_->add_compressed(std::string_view(packed_).substr(start));
     }

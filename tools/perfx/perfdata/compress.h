@@ -29,15 +29,21 @@ public:
     // With the events, a frame's summary can say when its samples were taken.
     void set_events(const std::vector<RecordedEvent>& events);
 
+    // While this holds, new frames have the quickest level.
+    void set_haste(bool is_in_haste) { is_in_haste_ = is_in_haste; }
+
     // `records` are whole. The result lasts until the next call.
     std::string_view pack(std::string_view records);
 
 private:
+    void set_level(int level);
     void pack_all(std::string_view records);
     void pack_piece(std::string_view piece, bool ends_frame);
 
     std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> context_;
     std::unique_ptr<FrameSummarizer> summarizer_;
+    const int level_;
+    bool is_in_haste_ = false;
     std::string packed_;
 };
 

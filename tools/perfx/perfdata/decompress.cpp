@@ -342,7 +342,9 @@ private:
             [&](size_t i) {
                 const std::unique_ptr<ScannedFrame> frame = std::move(scanned[i]);
                 allowance_.earn(frames[i].end - frames[i].offset);
-                allowance_.spend(unpacked_size_of(frames[i], file_.swapped));
+                // A frame is unpacked again for each of the chunks that damage has cut it into.
+                allowance_.spend(unpacked_size_of(frames[i], file_.swapped) *
+                                 std::max<uint64_t>(frame->scan.chunks.size(), 1));
                 allowance_.spend_on_side_band(frame->side_band_bytes);
                 whole_.append(std::move(frame->scan));
                 progress_.advance(frames[i].end - frames[i].offset);

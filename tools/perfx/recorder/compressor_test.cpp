@@ -82,5 +82,21 @@ TEST(Compressor, RecordsOfAnySizeAndTracesComeBackAsTheyWent) {
     EXPECT_EQ(recording.scan.losses.count(Loss::damaged_bytes), 0U);
 }
 
+TEST(Compressor, InHasteLaterFramesAreThoseOfLevelOne) {
+    std::mt19937_64 random(1);
+    std::string records;
+    while (records.size() < 5 << 19)
+        records += make_record(PERF_RECORD_SAMPLE, 0, ByteWriter().u64(random() % 999).take());
+    const auto after_first_frame = [&](int level, bool is_in_haste) {
+        Compressor compressor(level);
+        compressor.set_haste(is_in_haste);
+        const std::string packed(compressor.pack(records));
+        return packed.substr(packed.find("PERFXSUM"));
+    };
+    const std::string quickest = after_first_frame(1, false);
+    EXPECT_TRUE(after_first_frame(7, true) == quickest);
+    EXPECT_LT(after_first_frame(7, false).size(), quickest.size());
+}
+
 }  // namespace
 }  // namespace perfx

@@ -66,10 +66,13 @@ uint64_t OutputThread::expected_size() const {
 }
 
 void OutputThread::write_next(std::unique_lock<std::mutex>& lock) {
+    // zstd's highest levels take seconds for this much. More would lose samples, or delay the end.
+    constexpr size_t most_at_leisure = 8 << 20;
+    const bool is_in_haste = queued_bytes_ > std::min(most_at_leisure, most_queued_ / 2);
     std::string records = std::move(queue_.front());
     queue_.pop_front();
     lock.unlock();
-    output_.write(records);
+    output_.write(records, is_in_haste);
     lock.lock();
 
     written_ = output_.size();

@@ -177,12 +177,14 @@ bool RecordOutput::was_cut_short() {
     return true;
 }
 
-void RecordOutput::write(std::string_view records) {
+void RecordOutput::write(std::string_view records, bool is_in_haste) {
     if (failure_ || records.empty())
         return;
     if (was_cut_short())
         return;
     unpacked_bytes_ += records.size();
+    if (compressor_)
+        compressor_->set_haste(is_in_haste);
     if (const int error = writer_->append(compressor_ ? compressor_->pack(records) : records))
         failure_ = cannot_write(error);
 }

@@ -29,8 +29,9 @@ public:
     // Gives the file its name, and the one that had it ".old".
     void install();
 
-    // These two keep a failure for failure(), and then do nothing.
-    void write(std::string_view records);
+    // These two keep a failure for failure(), and then do nothing. `is_in_haste` is as in
+    // Compressor::set_haste().
+    void write(std::string_view records, bool is_in_haste);
     void finish(const Sections& sections);
     const std::optional<Error>& failure() const { return failure_; }
     // After a failure: whether the file has the records from before it.

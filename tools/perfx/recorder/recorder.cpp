@@ -399,8 +399,12 @@ void Recorder::flush() {
 }
 
 bool Recorder::is_full() const {
-    return writer_.has_failed() ||
-           (config_.max_size && writer_.expected_size() >= *config_.max_size);
+    if (writer_.has_failed() || !config_.max_size)
+        return writer_.has_failed();
+    // Behind a slow output, records wait uncollected. Only those that keep their size can count.
+    const bool counts_waiting = writer_.is_backed_up() && config_.compression == 0 && !refiner_;
+    return writer_.expected_size() + (counts_waiting ? drainers_.waiting_bytes() : 0) >=
+           *config_.max_size;
 }
 
 void Recorder::disable() {

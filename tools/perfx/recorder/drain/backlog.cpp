@@ -25,25 +25,40 @@ uint64_t least_limit_above(std::string_view mount, std::string_view group, std::
     }
 }
 
-}  // namespace
-
-uint64_t memory_within_limits() {
-    uint64_t least =
-        static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<uint64_t>(getpagesize());
-    for (const auto resource : {RLIMIT_RSS, RLIMIT_AS}) {
-        if (rlimit limit{}; getrlimit(resource, &limit) == 0)
-            least = std::min<uint64_t>(least, limit.rlim_cur);
-    }
+// `v1_file` is what cgroup v1 calls the controller's "max".
+uint64_t cgroup_limit(const std::string& controller, std::string_view v1_file) {
+    uint64_t least = UINT64_MAX;
     const std::string groups = read_text("/proc/self/cgroup").value_or("");
     for (const std::string_view line : split(groups, "\n")) {
         const std::string_view group = line.substr(std::min(line.find('/'), line.size()));
         if (line.starts_with("0::"))
-            least = std::min(least, least_limit_above("fs/cgroup", group, "memory.max"));
-        else if (line.find(":memory:") != std::string_view::npos)
-            least = std::min(least,
-                             least_limit_above("fs/cgroup/memory", group, "memory.limit_in_bytes"));
+            least = std::min(least, least_limit_above("fs/cgroup", group, controller + ".max"));
+        else if (line.find(":" + controller + ":") != std::string_view::npos)
+            least = std::min(least, least_limit_above("fs/cgroup/" + controller, group, v1_file));
     }
     return least;
+}
+
+uint64_t soft_limit(decltype(RLIMIT_AS) resource) {
+    rlimit limit{};
+    return getrlimit(resource, &limit) == 0 ? limit.rlim_cur : UINT64_MAX;
+}
+
+}  // namespace
+
+uint64_t memory_within_limits() {
+    return std::min(
+        {static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<uint64_t>(getpagesize()),
+         soft_limit(RLIMIT_RSS), soft_limit(RLIMIT_AS),
+         cgroup_limit("memory", "memory.limit_in_bytes")});
+}
+
+uint64_t threads_to_spare() {
+    // A thread reserves a stack, and an arena of glibc's malloc.
+    constexpr uint64_t addresses_of_a_thread = (8 + 64) << 20, part = 8;
+    return std::min({soft_limit(RLIMIT_NPROC), soft_limit(RLIMIT_AS) / addresses_of_a_thread,
+                     cgroup_limit("pids", "pids.max")}) /
+           part;
 }
 
 size_t backlog_limit(uint64_t ring_bytes, uint64_t memory) {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-// The bound on the memory in which records wait for a slower stage of the recorder.
+// The bounds on the memory in which records wait for a slower stage of the recorder, and on the
+// threads that put them there.
 #pragma once
 
 #include <atomic>
@@ -21,6 +22,9 @@ struct Backlog {
 // The least of the machine's memory, the limits of this process's cgroups, `ulimit -m` and
 // `ulimit -v`, in bytes.
 uint64_t memory_within_limits();
+
+// An eighth of the threads that this process's limits allow. The command shares those limits.
+uint64_t threads_to_spare();
 
 // The limit for each of the recorder's two queues. `ring_bytes` is the size of all rings together.
 size_t backlog_limit(uint64_t ring_bytes, uint64_t memory);

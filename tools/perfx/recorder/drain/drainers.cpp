@@ -13,8 +13,7 @@
 namespace perfx {
 namespace {
 
-// More threads would take too many of those that a container may have.
-constexpr size_t most_drainers = 64;
+constexpr uint64_t most_drainers = 64;
 // In an epoll event, this stands where a buffer's index would.
 constexpr uint64_t bell_event = UINT64_MAX;
 
@@ -57,9 +56,9 @@ void Drainers::start(const std::set<int>& cpus, size_t descriptors, int realtime
     std::vector<int> buffer_cpus;
     for (const Samplers::Buffer& buffer : samplers_.buffers())
         buffer_cpus.push_back(buffer.cpu);
-    std::vector<DrainerPlace> places =
-        place_drainers(buffer_cpus, cpus_by_node(), cpus,
-                       has_blocks_ ? std::min(most_drainers, descriptors / 2) : 0);
+    std::vector<DrainerPlace> places = place_drainers(
+        buffer_cpus, cpus_by_node(), cpus,
+        has_blocks_ ? std::min<uint64_t>({most_drainers, descriptors / 2, threads_to_spare()}) : 0);
 
     std::latch& ready = ready_.emplace(std::ssize(places));
     for (DrainerPlace& place : places) {
@@ -101,6 +100,15 @@ void Drainers::stop() {
 
 std::vector<int> Drainers::wakeup_fds() const {
     return {samplers_.wakeup_fd(), has_blocks_.get()};
+}
+
+uint64_t Drainers::waiting_bytes() const {
+    uint64_t bytes = 0;
+    for (const std::deque<Spool>* spools : {&rings_, &traces_}) {
+        for (const Spool& spool : *spools)
+            bytes += spool.head() - spool.position();
+    }
+    return bytes;
 }
 
 bool Drainers::is_filling(size_t buffer) const {

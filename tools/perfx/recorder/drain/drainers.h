@@ -37,6 +37,8 @@ public:
     Spool& ring(size_t buffer) { return rings_[buffer]; }
     Spool& trace(size_t buffer) { return traces_[buffer]; }
     const Backlog& backlog() const { return backlog_; }
+    // What the kernel has written and the collector has not taken.
+    uint64_t waiting_bytes() const;
 
     // One of these is readable when there is much to collect. Call acknowledge() after any wait.
     std::vector<int> wakeup_fds() const;

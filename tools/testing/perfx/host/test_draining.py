@@ -76,6 +76,17 @@ def test_past_the_bound_the_loss_is_counted_and_explained(work, tmp_path):
     assert (tmp_path / "perf.data").stat().st_size < 4 << 20
 
 
+def test_max_size_counts_what_waits_behind_a_stuck_reader(work, tmp_path):
+    """The output's queue holds 1 MiB, so the limit is reached only with what the drainer keeps."""
+    os.mkfifo(tmp_path / "fifo")
+    with started("prlimit", f"--rss={16 << 20}", PERFX, "record", *FAULTS, "-N", "--per-thread",
+                 "--max-size", "1700K", "-o", "fifo", work, "say", *[5000] * 16, "wait",
+                 cwd=tmp_path) as recorder, open(tmp_path / "fifo", "rb") as fifo:
+        workload = Path(f"/proc/{int(recorder.stdout.readline())}")
+        eventually(lambda: not workload.exists())
+        assert len(fifo.read()) >= 1700 << 10
+
+
 @pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
 def test_rounds_keep_their_promise_with_several_drainers(work, perf, tmp_path):
     done = record(tmp_path, *FAULTS, "-m", "4", "sh", "-c", " ".join(
@@ -129,6 +140,19 @@ def test_an_isolated_cpu_is_drained_from_another(work, tmp_path):
         # The first thread and the output's may run anywhere.
         eventually(lambda: sorted(places_of_threads(recorder.pid), key=len) == [
             {CPUS[0]}, set(CPUS), set(CPUS)])
+        go_on(recorder)
+        assert recorder.wait(60) == 0
+    assert touches(tmp_path / "perf.data") == 1000
+
+
+@pytest.mark.parametrize("limit,drainers", [
+    ("--nproc=15", 1), ("--nproc=7", 0),
+    pytest.param(f"--as={1 << 30}", 1, marks=pytest.mark.unsanitized("needs vast addresses"))])
+def test_the_drainers_leave_threads_for_the_command(limit, drainers, work, tmp_path):
+    with started("prlimit", limit, PERFX, "record", *FAULTS, work, "say", "wait", 1000,
+                 cwd=tmp_path) as recorder:
+        recorder.stdout.readline()
+        assert len(places_of_threads(recorder.pid)) == 2 + drainers
         go_on(recorder)
         assert recorder.wait(60) == 0
     assert touches(tmp_path / "perf.data") == 1000

@@ -286,6 +286,13 @@ def test_a_bomb_in_frames_is_refused(of_samples, has_index, tmp_path):
     assert "past the limit" in run("report", "-i", saved(tmp_path, recording.file()), status=1).err
 
 
+def test_a_frame_that_is_cut_into_countless_chunks_is_refused(tmp_path):
+    recording = Recording()
+    records = [recording.record(frame_data.FINISHED_ROUND) * 3 + bytes(8)] * 100_000
+    recording.records = frame_data.frame(recording, records, has_index=False, piece=1 << 22)
+    assert "past the limit" in run("report", "-i", saved(tmp_path, recording.file()), status=1).err
+
+
 def advice_on(path):
     said = run("-f", "-e", "trace=fadvise64", PERFX, "report", "-i", path, program="strace").err
     return [(kind, int(offset)) for offset, kind in re.findall(
