@@ -329,7 +329,7 @@ void RowPrinter::append(size_t first, size_t end, Scratch& scratch, LineBuffer& 
     parts.write(out);
 }
 
-void RowPrinter::write(unsigned jobs, const Sink& sink, const Append& own_append) const {
+void RowPrinter::write(unsigned jobs, const Sink& sink, const AfterRow& after_row) const {
     struct Batch {
         unsigned worker = 0;
         LineBuffer lines;
@@ -340,7 +340,14 @@ void RowPrinter::write(unsigned jobs, const Sink& sink, const Append& own_append
     const size_t usual_bytes = size_t{1} << (jobs <= 16 ? 18 : 17);
     const size_t batch_rows =
         std::min({usual_bytes / usual_row_, most_bytes / longest_row_, most_rows}) + 1;
-    const size_t count = table_.row_count, batches = (count + batch_rows - 1) / batch_rows;
+    // The first rows have by far the largest call graphs, so then the batches start small.
+    constexpr size_t growth = 16, most_with_graphs = 64;
+    std::vector<size_t> starts;
+    for (size_t row = 0; row < table_.row_count;
+         row += after_row ? std::min(1 + row / growth, most_with_graphs) : batch_rows)
+        starts.push_back(row);
+    const size_t batches = starts.size();
+    starts.push_back(table_.row_count);
     jobs = static_cast<unsigned>(std::clamp<size_t>(batches, 1, jobs));
     // No more than this many are ever made and not yet passed on.
     std::vector<Batch> waiting(2 * size_t{jobs});
@@ -350,11 +357,15 @@ void RowPrinter::write(unsigned jobs, const Sink& sink, const Append& own_append
         batches, jobs,
         [&](size_t i, unsigned worker) {
             LineBuffer lines = pool.take(worker);
-            const size_t first = i * batch_rows, end = std::min(count, first + batch_rows);
-            if (own_append)
-                own_append(first, end, scratches[worker], lines);
-            else
-                append(first, end, scratches[worker], lines);
+            if (!after_row)
+                append(starts[i], starts[i + 1], scratches[worker], lines);
+            std::string text;
+            for (size_t row = starts[i]; after_row && row < starts[i + 1]; row++) {
+                append(row, row + 1, scratches[worker], lines);
+                text.clear();
+                after_row(row, worker, text);
+                lines << text;
+            }
             waiting[i % waiting.size()] = {worker, std::move(lines)};
         },
         [&](size_t i) {

@@ -62,8 +62,8 @@ public:
         std::unique_ptr<Parts> parts_;
     };
 
-    // Appends the rows from `first` up to `end`.
-    using Append = std::function<void(size_t first, size_t end, Scratch& scratch, LineBuffer& out)>;
+    // Appends what follows a row, such as its call graph. `worker` is as in ParallelWork.
+    using AfterRow = std::function<void(size_t row, unsigned worker, std::string& text)>;
 
     // `ending` comes after each row's last field.
     RowPrinter(const Table& table, std::vector<Field> fields, std::string ending);
@@ -71,8 +71,8 @@ public:
 
     // Any thread may call this.
     void append(size_t first, size_t end, Scratch& scratch, LineBuffer& out) const;
-    // Hands all rows to `sink`, in order. A caller that adds to the rows passes `own_append`.
-    void write(unsigned jobs, const Sink& sink, const Append& own_append = nullptr) const;
+    // Hands all rows to `sink`, in order.
+    void write(unsigned jobs, const Sink& sink, const AfterRow& after_row = nullptr) const;
 
 private:
     // Text in an arena, where spaces follow it up to a multiple of 32 bytes.

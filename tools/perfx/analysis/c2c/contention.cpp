@@ -93,6 +93,8 @@ private:
 // Counts the hits of all lines, and gathers the accesses to those of `likely`, which may be null.
 class HitWorker : public AccessWalker {
 public:
+    static constexpr bool is_hot = true;
+
     HitWorker(const Scope& scope, const LineIndex* likely)
         : AccessWalker(scope),
           gathered(likely != nullptr ? std::make_unique<GatheredAccesses>(scope) : nullptr),

@@ -23,7 +23,8 @@ auto tie_breaker(const LineAccess& access) {
     return std::tuple(access.pid, access.tid, access.address, access.ip, access.comm, access.mode,
                       access.data != nullptr ? access.data->since : Moment(), access.first_time,
                       access.sampled_address,
-                      access.allocation != nullptr ? access.allocation->first_time : 0);
+                      access.allocation != nullptr ? access.allocation->first_time : 0,
+                      access.kinds, access.code != nullptr ? access.code->since : Moment());
 }
 
 // The keys are worked out before sorting, since a row's key is in a mapping, far from the access.

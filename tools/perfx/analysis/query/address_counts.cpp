@@ -19,7 +19,7 @@ GroupColumns columns_by_group(const std::vector<const SortKey*>& keys) {
 }
 
 std::vector<std::unique_ptr<WordGroups>> make_groups(const std::vector<const SortKey*>& keys,
-                                                     const GroupColumns& columns) {
+                                                     const GroupColumns& columns, unsigned jobs) {
     std::vector<std::unique_ptr<WordGroups>> groups;
     for (size_t group = 0; group < columns.size(); group++) {
         // The events are not exact, as an SPE record counts toward the rows of several.
@@ -30,7 +30,7 @@ std::vector<std::unique_ptr<WordGroups>> make_groups(const std::vector<const Sor
                             key.bare != nullptr ? AddressPlace::word_count : key.word_count,
                             !key.is(SortKey::merged_by_name));
         }
-        groups.push_back(std::make_unique<WordGroups>(std::move(is_exact)));
+        groups.push_back(std::make_unique<WordGroups>(std::move(is_exact), jobs));
     }
     return groups;
 }
@@ -64,7 +64,7 @@ AddressCounts::AddressCounts(const Session& of_session, const Query& query)
       options(query.key_options),
       keys(query.keys()),
       columns(columns_by_group(keys)),
-      groups(make_groups(keys, columns)),
+      groups(make_groups(keys, columns, session.options().read.jobs)),
       store(std::make_shared<BlockStore>(SpillBudget(session.options().read.jobs))),
       piles(*store, first_address_word() + groups.size() - first_place),
       bounds{.address_bits = std::vector<uint64_t>(groups.size() - first_place)} {}

@@ -49,10 +49,13 @@ std::vector<uint32_t> RowPacker::name_cells(size_t column, std::vector<const uin
                                             const Naming& naming) {
     const SortKey& key = *counts_.keys[column];
     KeyColumn named(key, naming);
-    std::vector<uint32_t> ranks;
-    ranks.reserve(words.size());
+    const auto numbers = named.number_all(words.size(), [&](size_t item, uint64_t* into) {
+        std::copy_n(words[item], key.word_count, into);
+        return true;
+    });
     for (const uint64_t*& own : words)
-        ranks.push_back(named.number_of(std::exchange(own, own + key.word_count)));
+        own += key.word_count;
+    std::vector<uint32_t> ranks(numbers.begin(), numbers.end());
     layout_->keys[column].cells = named.name_and_sort(ranks, counts_.store->budget().jobs);
     return ranks;
 }

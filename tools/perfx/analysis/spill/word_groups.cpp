@@ -96,7 +96,8 @@ void WordGroups::Cache::find(const uint64_t* words, size_t stride, size_t count,
     (this->*by_width[width < by_width.size() ? width : 0])(words, stride, count, found);
 }
 
-WordGroups::WordGroups(std::vector<bool> is_exact) : is_exact_(std::move(is_exact)) {
+WordGroups::WordGroups(std::vector<bool> is_exact, unsigned jobs)
+    : is_exact_(std::move(is_exact)), numbers_(jobs) {
     for (uint64_t i = 0; i < width(); i++)
         factors_.push_back(mix_words(seed_, &i, 1) | 1);
 }
@@ -105,20 +106,12 @@ WordGroups::Found WordGroups::find(const uint64_t* words) {
     uint64_t hash = seed_;
     for (size_t i = 0; i < width(); i++)
         hash = mix_word(hash, is_exact_[i] ? words[i] : 0);
-    Shard& shard = shards_[(mix_words(seed_, words, width()) >> 32) % shards_.size()];
-    const std::lock_guard lock(shard.mutex);
-    uint64_t& successor = *shard.numbers[{words, width()}];
-    if (successor == 0)
-        successor = ++count_;
-    return {static_cast<uint32_t>(successor - 1), static_cast<uint32_t>(hash)};
+    return {numbers_[{words, width()}].number, static_cast<uint32_t>(hash)};
 }
 
 std::vector<const uint64_t*> WordGroups::list() const {
-    std::vector<const uint64_t*> groups(count_);
-    for (const Shard& shard : shards_)
-        shard.numbers.for_each([&](KeyTable::Key key, const uint64_t* successor) {
-            groups[*successor - 1] = key.data();
-        });
+    std::vector<const uint64_t*> groups(numbers_.size());
+    numbers_.for_each([&](KeyTable::Key key, uint32_t number) { groups[number] = key.data(); });
     return groups;
 }
 

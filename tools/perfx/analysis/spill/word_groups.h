@@ -3,10 +3,8 @@
 // same numbers.
 #pragma once
 
-#include <atomic>
-
 #include "analysis/spill/sum_table.h"
-#include "base/key_table.h"
+#include "base/sharded/shared_numbers.h"
 
 namespace perfx {
 
@@ -47,28 +45,21 @@ public:
 
     // `is_exact` has an item for each word. A word is exact if groups that differ in it can never
     // be added up together.
-    explicit WordGroups(std::vector<bool> is_exact);
+    WordGroups(std::vector<bool> is_exact, unsigned jobs);
 
     size_t width() const { return is_exact_.size(); }
     // The words of each group, by its number. No thread may add any more.
     std::vector<const uint64_t*> list() const;
 
 private:
-    // A thread takes a shard's lock only when its cache misses.
-    struct alignas(64) Shard {
-        std::mutex mutex;
-        // The value is the number plus one.
-        KeyTable numbers{1};
-    };
-
+    // A thread comes here, and takes a shard's lock, only when its cache misses.
     Found find(const uint64_t* words);
 
     const std::vector<bool> is_exact_;
     const uint64_t seed_ = new_hash_seed();
     // A random factor for each word, for the caches' hash.
     std::vector<uint64_t> factors_;
-    std::array<Shard, 64> shards_;
-    std::atomic<uint32_t> count_ = 0;
+    SharedNumbers numbers_;
 };
 
 }  // namespace perfx

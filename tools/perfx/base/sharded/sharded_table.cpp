@@ -8,7 +8,7 @@
 namespace perfx {
 
 size_t shards_for(unsigned jobs) {
-    return std::bit_ceil(std::clamp(size_t{jobs} * 4, size_t{8}, size_t{1024}));
+    return std::bit_ceil(std::clamp(size_t{jobs} * 4, size_t{16}, size_t{1024}));
 }
 
 ShardedTable::ShardedTable(size_t value_words, unsigned jobs)

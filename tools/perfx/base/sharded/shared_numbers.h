@@ -17,6 +17,13 @@ public:
     // This takes a shard's lock, so a thread should remember the answer.
     KeyNumbers::Found operator[](KeyTable::Key key);
     size_t size() const { return size_; }
+    // Calls `visit(key, number)` for each, once no thread adds any more.
+    template <typename Visit>
+    void for_each(const Visit& visit) const {
+        successors_.for_each([&](KeyTable::Key key, const uint64_t* successor) {
+            visit(key, static_cast<uint32_t>(*successor - 1));
+        });
+    }
 
 private:
     ShardedTable successors_;

@@ -55,7 +55,9 @@ private:
 // Each slice then deals its items into the buckets, and each bucket is sorted by itself.
 template <typename T, typename Less>
 void sort_in_buckets(std::span<T> items, unsigned jobs, const Less& less) {
-    const Slices slices(items.size(), jobs);
+    // The table of places grows with the square of the threads.
+    constexpr unsigned most_jobs = 256;
+    const Slices slices(items.size(), std::min(jobs, most_jobs));
     if (slices.jobs() == 1)
         return std::sort(items.data(), items.data() + items.size(), less);
 

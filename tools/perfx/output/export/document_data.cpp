@@ -64,16 +64,10 @@ void write_json_table(const Table& table, JsonWriter& json, BufferedText& out, u
 
     // Every row is made with a comma before it, and the first one's is dropped.
     const RowPrinter printer(table, json_fields(table, ",\n   {"), table.call_graphs ? ", " : "}");
-    const RowPrinter::Append with_chains = [&](size_t first, size_t end,
-                                               RowPrinter::Scratch& scratch, LineBuffer& lines) {
-        std::string text;
-        for (size_t row = first; row < end; row++) {
-            printer.append(row, row + 1, scratch, lines);
-            text.clear();
-            JsonWriter chains(text);
-            write_chains(table, row, chains);
-            lines << text << '}';
-        }
+    const RowPrinter::AfterRow with_chains = [&](size_t row, unsigned, std::string& text) {
+        JsonWriter chains(text);
+        write_chains(table, row, chains);
+        text += '}';
     };
     size_t dropped = 1;
     printer.write(

@@ -194,32 +194,10 @@ RowPrinter printer_of(const Table& table, const std::vector<ColumnText>& columns
 
 void write_rows_with_graphs(const Table& table, const RowPrinter& printer, const TextStyle& style,
                             const Sink& sink) {
-    // The first rows have by far the largest graphs, so the batches start small.
-    constexpr size_t growth = 16, most_rows = 64;
-    std::vector<size_t> starts;
-    for (size_t row = 0; row < table.row_count; row += std::min(1 + row / growth, most_rows))
-        starts.push_back(row);
-    starts.push_back(table.row_count);
-
-    std::vector<std::string> texts(2 * size_t{style.jobs});
     std::vector<std::optional<CallGraphText>> graphs(style.jobs);
-    parallel_in_order(
-        starts.size() - 1, style.jobs,
-        [&](size_t i, unsigned worker) {
-            CallGraphText& graph =
-                graphs[worker] ? *graphs[worker] : graphs[worker].emplace(table, style);
-            std::string& text = texts[i % texts.size()];
-            text.clear();
-            LineBuffer line;
-            RowPrinter::Scratch scratch;
-            for (size_t row = starts[i]; row < starts[i + 1]; row++) {
-                line.clear();
-                printer.append(row, row + 1, scratch, line);
-                text += line.view();
-                graph.append(row, text);
-            }
-        },
-        [&](size_t i) { sink(texts[i % texts.size()]); });
+    printer.write(style.jobs, sink, [&](size_t row, unsigned worker, std::string& text) {
+        (graphs[worker] ? *graphs[worker] : graphs[worker].emplace(table, style)).append(row, text);
+    });
 }
 
 }  // namespace
