@@ -97,11 +97,8 @@ add_module(analysis/session
   USES base isa model perfdata spe symbols symbols/types unwind accesses analysis/allocations
        analysis/session/order
   LINKS ${TRACEEVENT_LIBRARY} ALONE timeline.cpp)
-# A sample's fields are stored one by one, and a load of two at once would wait for those stores.
-set_source_files_properties(analysis/session/timeline.cpp
-  PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
 add_module(analysis/types USES ${below_analysis} analysis/session)
-add_module(analysis/spill USES base perfdata)
+add_module(analysis/spill USES base base/sharded perfdata)
 add_module(analysis/query USES ${below_analysis} analysis/session analysis/types analysis/spill)
 add_module(analysis/baseline USES ${below_analysis} analysis/session analysis/query)
 add_module(analysis/memory USES ${below_analysis} analysis/session analysis/query)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "base/key_table.h"
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 
@@ -24,15 +25,16 @@ void KeyTable::clear() {
 uint64_t* KeyTable::add(Key key, uint32_t hash, size_t slot) {
     if (words_.size() + key.size() + value_words_ >= UINT32_MAX)
         throw Error("the distinct rows take more than 32 GB", "sort by fewer keys, or filter");
-    words_.push_back(key.size());
-    slots_[slot] = {hash, static_cast<uint32_t>(words_.size())};
-    words_.insert(words_.end(), key.begin(), key.end());
-    words_.resize(words_.size() + value_words_);
+    const size_t start = words_.size();
+    words_.resize(start + 1 + key.size() + value_words_);
+    words_[start] = key.size();
+    std::ranges::copy(key, words_.data() + start + 1);
+    slots_[slot] = {hash, static_cast<uint32_t>(start + 1)};
 
-    // While the table is small enough for a cache, collisions cost more than room does.
-    constexpr size_t small = size_t{1} << 16;
-    if (++size_ * (slots_.size() < small ? 8 : 2) > slots_.size()) {
-        LargeVector<Slot> wider(slots_.size() * 2);
+    // While the table is small enough for a cache, collisions and growing cost more than room does.
+    const bool is_small = slots_.size() < size_t{1} << 16;
+    if (++size_ * (is_small ? 4 : 2) > slots_.size()) {
+        LargeVector<Slot> wider(slots_.size() * (is_small ? 4 : 2));
         const size_t mask = wider.size() - 1;
         for (const Slot& old : slots_) {
             if (old.entry == 0)

@@ -112,19 +112,8 @@ enum class SampleFit { exact, with_bytes_left, too_short };
 
 SampleFit decode_any_fields(const Record& record, Sample& sample);
 
-// Reads `record` as a sample of `event`. A `sample` that held one with the same fields is reused
-// without being cleared.
-inline SampleFit decode_sample(const Record& record, const RecordedEvent& event, Sample& sample) {
-    if (sample.event == nullptr || sample.event->attr.sample_type != event.attr.sample_type)
-        [[unlikely]]
-        sample = {};
-    sample.event = &event;
-    sample.misc = record.misc;
-    const FlatLayout& at = event.flat;
-    if (record.bytes.size() != at.size || record.swapped)
-        return decode_any_fields(record, sample);
-
-    const std::byte* bytes = record.bytes.data();
+[[gnu::always_inline]] inline void decode_flat(const std::byte* bytes, const FlatLayout& at,
+                                               const RecordedEvent& event, Sample& sample) {
     const auto read = [bytes]<typename T>(uint8_t offset, T& into) {
         if (offset != 0)
             into = load<T>(bytes + offset, false);
@@ -147,6 +136,21 @@ inline SampleFit decode_sample(const Record& record, const RecordedEvent& event,
         sample.set_weights(load<uint64_t>(bytes + at.weights, false));
     read(at.data_src, sample.data_src);
     read(at.phys_addr, sample.phys_addr);
+}
+
+// Reads `record` as a sample of `event`. A `sample` that held one with the same fields is reused
+// without being cleared.
+inline SampleFit decode_sample(const Record& record, const RecordedEvent& event, Sample& sample) {
+    if (sample.event == nullptr || sample.event->attr.sample_type != event.attr.sample_type)
+        [[unlikely]]
+        sample = {};
+    sample.event = &event;
+    sample.misc = record.misc;
+    const FlatLayout& at = event.flat;
+    if (record.bytes.size() != at.size || record.swapped)
+        return decode_any_fields(record, sample);
+
+    decode_flat(record.bytes.data(), at, event, sample);
     return SampleFit::exact;
 }
 

@@ -2,9 +2,9 @@
 #include "analysis/query/counts.h"
 
 #include "analysis/query/address_counts.h"
-#include "analysis/query/code_batch.h"
 #include "analysis/query/common_names.h"
 #include "analysis/query/inlined_frames.h"
+#include "analysis/query/symbol_counts.h"
 #include "analysis/session/tracepoints.h"
 #include "analysis/types/access_typer.h"
 #include "base/parallel.h"
@@ -50,6 +50,7 @@ bool needs_accesses(const Query& query) {
 class CountingWorker final : TextNumbers {
 public:
     static constexpr Feed feed = Feed::event_sets;
+    static constexpr bool is_hot = true;
 
     CountingWorker(const Session& session, const Query& query, AddressCounts* by_address,
                    SharedCounts& shared)
@@ -75,9 +76,7 @@ public:
           common_names_(query.common_names.get()),
           shared_(shared),
           topology_(session.topology()),
-          is_plain_(CodeBatch::suits(query) && sum_count_ == sum::period + 1 && !query.by_weight),
-          code_batch_(session, query, is_plain_ ? batch_words : 0),
-          resolver_(session, with_symbols_ && !is_plain_),
+          resolver_(session, with_symbols_),
           filter_(query.selection, session),
           tracepoints_(session),
           table_(sum_count_),
@@ -151,8 +150,6 @@ private:
     void count(const Sample& sample, EventChoice events, EventTotals& totals) {
         if (!filter_.is_in_scope(sample, resolver_))
             return;
-        if (is_plain_)
-            return count_plainly(sample, events, totals);
         const uint64_t period =
             query_.by_weight && has_latencies(*sample.event)
                 ? std::max<uint64_t>(sample.weight, least_weights_[sample.event->index]) *
@@ -211,26 +208,6 @@ private:
             flush();
     }
 
-    // The commonest report has no filter, frames or data, and its symbols can wait for the batch.
-    void count_plainly(const Sample& sample, EventChoice events, EventTotals& totals) {
-        const Thread& thread = resolver_.enter(sample);
-        const Location& code =
-            *new (&code_batch_.next_code()) Location(resolver_.code(sample.ip, sample.cpu_mode()));
-        uint64_t* const entry = pending_.data() + pending_size_;
-        uint64_t* const sums =
-            code_batch_.add({query_.key_options, sample, thread, code, data_, &topology_, this},
-                            entry + 2, totals.unresolved_samples);
-        entry[0] = static_cast<uint64_t>(sums - entry - 1);
-        entry[1] = events.word;
-        sums[sum::samples] = 1;
-        sums[sum::period] = sample.period;
-        totals.picked_samples = ++totals.samples;
-        totals.picked_period = totals.period += sample.period;
-        pending_size_ = static_cast<size_t>(sums + sum::period + 1 - pending_.data());
-        if (pending_size_ >= batch_words)
-            flush();
-    }
-
     [[gnu::noinline]] void locate_data(const Sample& sample) {
         data_ = resolver_.anywhere(sample.addr, sample.cpu_mode());
         if (with_variables_)
@@ -240,7 +217,6 @@ private:
     }
 
     [[gnu::noinline]] void flush() {
-        code_batch_.finish();
         table_.add_all({pending_.data(), std::exchange(pending_size_, 0)});
         shared_.table.absorb_if_full(table_);
     }
@@ -374,8 +350,6 @@ private:
     const CommonNames* const common_names_;
     SharedCounts& shared_;
     const Topology& topology_;
-    const bool is_plain_;
-    CodeBatch code_batch_;
     Resolver resolver_;
     Filter filter_;
     TracepointPrinter tracepoints_;
@@ -416,8 +390,6 @@ private:
 
 Pending<SampleCounts> count_samples(Pass& pass, const Query& query,
                                     const std::shared_ptr<AddressCounts>& by_address) {
-    // The workers refer to these two, which live as long as the functions below.
-    const auto own_query = std::make_shared<const Query>(query);
     const Session& session = pass.session();
     const unsigned jobs = session.options().read.jobs;
     const Selection& selection = query.selection;
@@ -425,6 +397,11 @@ Pending<SampleCounts> count_samples(Pass& pass, const Query& query,
         !selection.visibility && !selection.only_accesses && query.leaves_out_event.empty())
         pass.load_likely_symbols(query.call_graph || query.callers_have_rows() ? query.most_frames
                                                                                : 0);
+    if (suits_symbol_counts(session, query))
+        return count_by_symbol(pass, query);
+
+    // The workers refer to these two, which live as long as the functions below.
+    const auto own_query = std::make_shared<const Query>(query);
     const auto shared = std::make_shared<SharedCounts>(session, sums_needed(query), jobs);
     const auto workers = pass.add<CountingWorker>(
         [=, &session] {

@@ -84,7 +84,7 @@ private:
     enum ExtraWord : size_t { children_samples, children_period, last_entry, extra_words };
 
     struct Ranked {
-        // By the first two terms, which nearly always decide.
+        // By the first two terms, which mostly decide.
         std::array<uint64_t, 2> ranks;
         uint32_t row;
     };
@@ -170,21 +170,23 @@ private:
         for (const Term& term : terms)
             columns.push_back(columns.back() + (term.key != nullptr ? 1 : 0));
         LargeVector<Ranked> order(rows_.size());
+        LargeVector<uint64_t> ranks(rows_.size() * terms.size());
         Slices(order.size(), jobs_).for_each_item([&](size_t row) {
-            Ranked& own = order[row] = {{}, static_cast<uint32_t>(row)};
-            for (size_t i = 0; i < std::min(own.ranks.size(), terms.size()); i++)
-                own.ranks[i] = rank_by(terms[i], columns[i], own.row);
+            uint64_t* const own = ranks.data() + row * terms.size();
+            order[row] = {{}, static_cast<uint32_t>(row)};
+            for (size_t i = 0; i < terms.size(); i++)
+                own[i] = rank_by(terms[i], columns[i], order[row].row);
+            std::copy_n(own, std::min(order[row].ranks.size(), terms.size()),
+                        order[row].ranks.begin());
         });
         sort_in_buckets(std::span(order), jobs_, [&](const Ranked& left, const Ranked& right) {
-            for (size_t i = 0; i < terms.size(); i++) {
-                const auto rank = [&](const Ranked& one) {
-                    return i < one.ranks.size() ? one.ranks[i]
-                                                : rank_by(terms[i], columns[i], one.row);
-                };
-                if (const uint64_t first = rank(left), second = rank(right); first != second)
-                    return first < second;
-            }
-            return false;
+            if (left.ranks[0] != right.ranks[0] || left.ranks[1] != right.ranks[1])
+                return std::pair(left.ranks[0], left.ranks[1]) <
+                       std::pair(right.ranks[0], right.ranks[1]);
+            const uint64_t* const first = ranks.data() + left.row * terms.size();
+            const uint64_t* const second = ranks.data() + right.row * terms.size();
+            return std::lexicographical_compare(first, first + terms.size(), second,
+                                                second + terms.size());
         });
         order.resize(std::min(order.size(), query_.most_rows));
         return order;

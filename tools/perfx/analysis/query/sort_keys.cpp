@@ -127,16 +127,16 @@ namespace ds = data_source;
 
 // clang-format off
 constexpr auto sort_key_table = std::to_array<SortKey>({
-    {"pid", "    Pid:Command", 0, tid, 0, 2,
+    {"pid", "    Pid:Command", 0, tid, coarse, 2,
      [](P p, Out out) { task_words(p.thread.tid, p.thread.last_comm, out); }, task_cell},
-    {"tgid", "   Tgid:Command", 0, tid, 0, 2,
+    {"tgid", "   Tgid:Command", 0, tid, coarse, 2,
      [](P p, Out out) { task_words(p.thread.pid, p.thread.last_comm_of_leader, out); }, task_cell},
-    {"comm", "Command", 0, tid, 0, 1,
+    {"comm", "Command", 0, tid, coarse, 1,
      [](P p, Out out) { out[0] = static_cast<uint64_t>(p.thread.comm); },
      [](N n, W w) { return text_cell(n.session.history().name_of(Comm{w[0]})); }},
-    {"dso", "Shared Object", 0, ip, of_code, 1,
+    {"dso", "Shared Object", 0, ip, of_code | coarse, 1,
      [](P p, Out out) { binary_words(p.code, out); }, binary_cell},
-    {"symbol", "Symbol", 0, ip, of_symbol, 2, symbol_words, symbol_cell},
+    {"symbol", "Symbol", 0, ip, of_symbol | coarse, 2, symbol_words, symbol_cell},
     {"symoff", "Symbol Offset", 0, ip, of_instruction, 2, instruction_words, symbol_offset_cell},
     {"srcline", "Source:Line", 0, ip, of_source | merged_by_name, 2,
      source_place_words, source_line_cell},

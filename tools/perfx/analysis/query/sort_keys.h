@@ -85,6 +85,8 @@ struct SortKey {
         of_type = 1 << 15 | of_variable,
         // Only a recording of `record --allocations` has it.
         of_allocation = 1 << 16,
+        // It reads only the thread, or the binary, the mode and the symbol or else its address.
+        coarse = 1 << 17,
     };
 
     std::string_view name;

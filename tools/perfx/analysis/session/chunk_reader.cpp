@@ -12,7 +12,15 @@ ChunkReader::ChunkReader(const Recording& recording, Refine refine)
                                                             })),
       refine_(std::move(refine)),
       has_more_to_do_(!recording.scan.deferred_chains.empty() || refine_),
-      buffer_(std::make_unique_for_overwrite<std::byte[]>(Window::capacity)) {}
+      buffer_(std::make_unique_for_overwrite<std::byte[]>(Window::capacity)) {
+    const std::span events = recording.events.recorded();
+    const auto first = std::ranges::find_if(events, &RecordedEvent::takes_samples);
+    if (first != events.end() && first->flat.size != 0 && is_timed_ && !has_untimed_events_ &&
+        !has_more_to_do_ && !recording.header.swapped) {
+        flat_fields_ = first->attr.sample_type;
+        flat_ = first->flat;
+    }
+}
 
 Bytes ChunkReader::read(const Chunk& chunk) {
     const Stream& stream = recording_.streams[chunk.stream];

@@ -70,9 +70,51 @@ public:
         }
     }
 
+    // The same with a loop of its own for samples that have only the commonest fields. Its Sample
+    // is a local variable, so the compiler drops the fields that `visit` does not read. The price
+    // is a second copy of `visit`.
+    template <typename Visit>
+    void for_each_sample_quickly(const Chunk& chunk, const Visit& visit) {
+        const Bytes bytes = read(chunk);
+        const Stream& stream = recording_.streams[chunk.stream];
+        const uint64_t fields = flat_fields_, position = base_ + chunk.offset;
+        const FlatLayout layout = flat_;
+        const std::byte* const first = bytes.data();
+        Sample sample;
+        for (size_t at = 0; at < bytes.size();) {
+            const std::byte* const start = first + at;
+            const RecordedEvent* event = nullptr;
+            if (fields != 0 && bytes.size() - at >= layout.size &&
+                load<uint32_t>(start, false) == PERF_RECORD_SAMPLE &&
+                load<uint16_t>(start + 6, false) == layout.size) [[likely]]
+                event = recording_.events.of_sample(
+                    {PERF_RECORD_SAMPLE, 0, 0, 0, {start, layout.size}, false});
+            if (event == nullptr || event->attr.sample_type != fields) [[unlikely]] {
+                at += visit_record(bytes.subspan(at), stream, chunk.offset + at, visit);
+                continue;
+            }
+            sample.event = event;
+            sample.misc = load<uint16_t>(start + 4, false);
+            decode_flat(start, layout, *event, sample);
+            sample.moment = {sample.time, position + at};
+            visit(std::as_const(sample));
+            at += layout.size;
+        }
+    }
+
     const Losses& losses() const { return losses_; }
 
 private:
+    // Returns the record's length.
+    template <typename Visit>
+    [[gnu::noinline, gnu::flatten]] size_t visit_record(Bytes bytes, const Stream& stream,
+                                                        uint64_t offset, const Visit& visit) {
+        const Record record = next_record(bytes, stream);
+        if (record.type == PERF_RECORD_SAMPLE)
+            for_each_sample_in(record, offset, visit);
+        return record.length;
+    }
+
     Bytes read(const Chunk& chunk);
     Record next_record(Bytes bytes, const Stream& stream);
     bool take_member(size_t index);
@@ -104,6 +146,9 @@ private:
     const bool has_untimed_events_;
     const Refine refine_;
     const bool has_more_to_do_;
+    // The fields and layout of the samples that need nothing but decode_flat(), or 0.
+    uint64_t flat_fields_ = 0;
+    FlatLayout flat_;
     size_t capacity_ = Window::capacity;
     std::unique_ptr<std::byte[]> buffer_;
     uint64_t base_ = 0;

@@ -7,7 +7,8 @@
 //
 // Consumers are added first, and the chunks are read when any of them is asked for its result. A
 // page with five views thus decodes each sample once. A consumer that is alone is inlined into the
-// decoding loop. Several are each called through a virtual function.
+// decoding loop, and into the quickest one if its worker has the member `is_hot`. Several are each
+// called through a virtual function.
 //
 // A consumer that needs order takes a pass to itself: see Pass::write_in_time_order().
 #pragma once
@@ -132,8 +133,11 @@ private:
         [[gnu::flatten]] void read_recorded(const Chunk& chunk, SampleReader& reader,
                                             unsigned thread) override {
             Worker& worker = *workers[thread];
-            reader.records().for_each_sample(chunk,
-                                             [&](const Sample& sample) { worker.take(sample); });
+            const auto take = [&](const Sample& sample) { worker.take(sample); };
+            if constexpr (requires { Worker::is_hot; })
+                reader.records().for_each_sample_quickly(chunk, take);
+            else
+                reader.records().for_each_sample(chunk, take);
         }
         [[gnu::flatten]] void read_traced(const Chunk& chunk, SampleReader& reader,
                                           unsigned thread) override {

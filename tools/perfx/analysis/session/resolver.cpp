@@ -73,10 +73,28 @@ const Mapping* Resolver::in_kernel(uint64_t address) {
     return is_near && session_.symbol_at(*kernel.binary, address) != nullptr ? &kernel : nullptr;
 }
 
+Location Resolver::code_in_region(uint64_t address, unsigned mode, MappedRegion& region) {
+    const Location location = code(address, mode);
+    region = {};
+    if (mode == PERF_RECORD_MISC_USER && current_->thread.space != nullptr) {
+        region = current_->last.region;
+    } else if (mode == PERF_RECORD_MISC_KERNEL) {
+        region = last_in_kernel_.region;
+        const Mapping& kernel = history_.kernel_mapping();
+        const bool is_in_text = address >= kernel.start && address < kernel.end;
+        // Outside the kernel's text, each address is judged by whether it has a symbol.
+        if (region.mapping == nullptr) {
+            region.first = is_in_text ? std::max(region.first, kernel.start) : address;
+            region.last = is_in_text ? std::min(region.last, kernel.end - 1) : address;
+        }
+    }
+    return location;
+}
+
 Location Resolver::anywhere(uint64_t address, unsigned mode) {
     if (mode != PERF_RECORD_MISC_USER && mode != PERF_RECORD_MISC_KERNEL)
         return locate(address, mode, false, false);
-    Location location = locate(address, PERF_RECORD_MISC_USER, false, false);
+    Location location = locate(address, PERF_RECORD_MISC_USER, false, false, true);
     // A kernel that is recorded as starting at 0 would claim every stray address.
     const bool may_be_kernel = mode == PERF_RECORD_MISC_KERNEL || address >> 63 != 0;
     if (location.mapping == nullptr && address != 0 && may_be_kernel)
@@ -87,7 +105,8 @@ Location Resolver::anywhere(uint64_t address, unsigned mode) {
         const auto in_file = session_.symbol_address_of_data(*file, address);
         if (in_file && session_.symbol_at(*file->binary, *in_file) != nullptr)
             location = {address, *in_file, file, file->binary, nullptr, mode};
-    } else if (with_symbols_ && location.mapping != nullptr && location.mapping->is_writable) {
+    } else if (with_symbols_ && location.mapping != nullptr && location.mapping->is_writable &&
+               location.binary->is(ObjectSpec::Kind::file)) {
         location.symbol_address = session_.symbol_address_of_data(*location.mapping, address)
                                       .value_or(location.symbol_address);
     }

@@ -55,13 +55,15 @@ public:
         const Thread& known = current_->thread;
         if (known.tid != tid || known.pid != pid || moment < known.from || moment >= known.until)
             [[unlikely]]
-            *current_ = {history_.thread(pid, tid, moment), {}};
+            *current_ = {history_.thread(pid, tid, moment), {}, {}};
         return current_->thread;
     }
 
     Location code(uint64_t address, unsigned mode) {
         return locate(address, mode, false, with_symbols_);
     }
+    // The same, and sets `region` to bounds within which the thread has that mapping or none.
+    Location code_in_region(uint64_t address, unsigned mode, MappedRegion& region);
     // For an address that can be the user's or the kernel's, whichever `mode` is. Its symbol is
     // left to the caller, as data addresses are too many to name each.
     Location anywhere(uint64_t address, unsigned mode);
@@ -111,13 +113,15 @@ private:
     struct ThreadCacheEntry {
         Thread thread;
         CacheEntry last;
+        CacheEntry last_of_data;
     };
 
     [[gnu::always_inline]] Location locate(uint64_t address, unsigned mode, bool stale_too,
-                                           bool with_symbol) {
+                                           bool with_symbol, bool is_data = false) {
         const Mapping* mapping = nullptr;
         if (mode == PERF_RECORD_MISC_USER && current_->thread.space != nullptr) {
-            const MappedRegion& region = find(*current_->thread.space, address, current_->last);
+            const MappedRegion& region = find(*current_->thread.space, address,
+                                              is_data ? current_->last_of_data : current_->last);
             mapping = !region.is_stale || stale_too ? region.mapping : nullptr;
         } else if (mode == PERF_RECORD_MISC_KERNEL) {
             mapping = in_kernel(address);

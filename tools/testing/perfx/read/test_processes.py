@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Threads, maps and symbols over time."""
 
+import collections
 import os
 import random
 import shutil
@@ -152,6 +153,41 @@ def test_overlapping_maps_against_a_list_of_pages(timed):
             expected.append("([unknown])" if name is None
                             else f"(/no/{name}+{offset << 12 | within:#x})")
     assert [line.split()[1] for line in lines("ip,dsoff", data=recording.file())] == expected
+
+
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_a_report_follows_each_change_of_a_thread(program, jobs):
+    """There are more names than a counting thread keeps at once, and samples at each change."""
+    rng = random.Random(2)
+    recording = Recording()
+    text = next(segment for segment in program.segments
+                if segment[1] <= program.symbols["plain"] < segment[1] + segment[3])
+    names, files, expected = {10: ":10"}, {10: {}}, collections.Counter()
+    for step in range(60000):
+        pid, action = rng.choice(list(names)[-5:]), rng.random()
+        start, time = BASE + (rng.randrange(3) << 16), 1000 + step // 5
+        if action < 0.05:
+            files[pid][start] = rng.choice([str(program.path), "/no/other"])
+            recording.mmap(pid, start, 0x1000, files[pid][start], text[0], time)
+        elif action < 0.052:
+            recording.fork(100 + step, pid, time=time)
+            names[100 + step], files[100 + step] = names[pid], dict(files[pid])
+        elif action < 0.25 or step == 0:
+            names[pid] = f"name{step}"
+            execs = rng.random() < 0.02
+            recording.comm(pid, names[pid], time=time, execs=execs)
+            files[pid] = {} if execs else files[pid]
+        elif names[pid] != ":10":
+            function, period = rng.choice(["plain", "main"]), rng.randrange(1, 9)
+            recording.sample(start + program.symbols[function] - text[1], pid, time=time,
+                             period=period)
+            file = os.path.basename(files[pid].get(start, "[unknown]"))
+            expected[names[pid], file, function if file == "program" else None] += period
+    found = collections.Counter()
+    for (name, file, function), period in tally("comm,dso,sym", "--jobs", jobs, of="period",
+                                                data=recording.file()).items():
+        found[name, file, function if file == "program" else None] += period
+    assert len({name for name, *_ in expected}) > 4096 and found == expected
 
 
 def test_functions_lines_and_demangling(program):
