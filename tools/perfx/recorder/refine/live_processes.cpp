@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "recorder/refine/live_processes.h"
 
-#include <bit>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/regular_file.h"
@@ -26,18 +24,21 @@ void LiveProcesses::enter(const Sample& sample, const LiveCode& code) {
 
 void LiveProcesses::next_round() {
     round_++;
-    pagemaps_.clear();
+    open_.clear();
 }
 
-const Fd& LiveProcesses::pagemap() {
-    constexpr size_t most_open = 32;
-    if (pagemaps_.size() == most_open)
-        pagemaps_.clear();
-    const auto [found, is_new] = pagemaps_.try_emplace(space_);
+const LiveProcesses::OpenProcess& LiveProcesses::opened() {
+    constexpr size_t most_open = 16;
+    if (open_.size() == most_open)
+        open_.clear();
+    const auto [found, is_new] = open_.try_emplace(space_);
+    // Either the thread or the process's first one may have ended.
     for (const int id : {tid_, pid_}) {
-        if (is_new && !found->second)
-            found->second =
-                Fd(open(fmt::format("/proc/{}/pagemap", id).c_str(), O_RDONLY | O_CLOEXEC));
+        const auto file = [&](std::string_view name) {
+            return Fd(open(fmt::format("/proc/{}/{}", id, name).c_str(), O_RDONLY | O_CLOEXEC));
+        };
+        if (is_new && !found->second.pagemap)
+            found->second = {file("pagemap"), file("mem")};
     }
     return found->second;
 }
@@ -46,18 +47,12 @@ size_t LiveProcesses::read(uint64_t address, std::span<std::byte> into) {
     if (address >> 63 != 0)
         return kernel_.read(address, into);
     // Reading a page that is not in memory would fault it in, and could wait for a userfaultfd.
-    into = into.first(is_gone_ ? 0 : bytes_in_memory(pagemap(), address, into.size()));
+    into = into.first(is_gone_ ? 0 : bytes_in_memory(opened().pagemap, address, into.size()));
     if (into.empty())
         return 0;
-    const iovec local = {into.data(), into.size()};
-    const iovec remote = {std::bit_cast<void*>(static_cast<uintptr_t>(address)), into.size()};
-    // Either the thread or the process's first one may have ended.
-    for (const int id : {tid_, pid_}) {
-        const ssize_t size = process_vm_readv(id, &local, 1, &remote, 1, 0);
-        if (size >= 0 || errno != ESRCH)
-            return static_cast<size_t>(std::max<ssize_t>(size, 0));
-    }
-    return 0;
+    const ssize_t size =
+        pread(opened().memory.get(), into.data(), into.size(), static_cast<off_t>(address));
+    return static_cast<size_t>(std::max<ssize_t>(size, 0));
 }
 
 uint64_t LiveProcesses::word_at(uint64_t address) {
@@ -122,7 +117,7 @@ uint64_t LiveProcesses::physical_address_of(uint64_t address) {
     const auto page_size = static_cast<uint64_t>(getpagesize());
     const uint64_t frame = cached(pages_, address / page_size, [&] {
         uint64_t found = 0;
-        read_frames(pagemap(), address, {&found, 1});
+        read_frames(opened().pagemap, address, {&found, 1});
         return found;
     });
     return frame != 0 ? frame * page_size + address % page_size : 0;

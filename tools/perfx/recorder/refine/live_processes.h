@@ -32,10 +32,15 @@ private:
         uint64_t space = 0, key = 0, round = 0, value = 0;
     };
 
+    struct OpenProcess {
+        Fd pagemap;
+        Fd memory;
+    };
+
     // Gives `read()` once for each round, or where that is 0, its last other answer.
     template <typename Read>
     uint64_t cached(std::vector<CacheEntry>& table, uint64_t key, const Read& read);
-    const Fd& pagemap();
+    const OpenProcess& opened();
     uint64_t word_at(uint64_t address);
     uint64_t thread_pointer();
     uint64_t cpu_offset();
@@ -44,7 +49,7 @@ private:
     std::optional<uint64_t> cpu_offsets_;
     std::vector<CacheEntry> threads_{4096}, pages_{size_t{1} << 15};
     // These are open for one round, by the address space.
-    std::unordered_map<uint64_t, Fd> pagemaps_;
+    std::unordered_map<uint64_t, OpenProcess> open_;
     uint64_t round_ = 1;
 
     int pid_ = 0, tid_ = 0, cpu_ = 0;
