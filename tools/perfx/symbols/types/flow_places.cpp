@@ -106,9 +106,14 @@ FlowAccess FlowMachine::place_by_claims(const isa::MemoryOperand& operand, FlowA
         found.place.type != nullptr && field_at(found.place, operand.width).type->is_bytes();
     if (found.place.type != nullptr && !is_in_bytes)
         return found;
+    // A compiler may fold a field's offset into the index.
+    const HeldValue index =
+        operand.index < isa::register_count ? state_->registers[operand.index] : HeldValue();
+    const uint64_t displacement = static_cast<uint64_t>(operand.displacement) +
+                                  (index.is(PlaceBase::number) ? index.offset * stride : 0);
     const DataType* best = nullptr;
     for (const VariablePlace* place : places_[at_]) {
-        const uint64_t offset = static_cast<uint64_t>(operand.displacement) - place->offset;
+        const uint64_t offset = displacement - place->offset;
         if (place->base != operand.base || place->size != 0 || offset >= place->type->size ||
             (best != nullptr && best->size >= place->type->size))
             continue;
