@@ -195,12 +195,30 @@ void BinaryCensus::finish() {
     end_round();
 }
 
+void BinaryCensus::count(Known& known) {
+    if (std::exchange(known.last_sample, number_) != number_)
+        known.binary.samples += weight_;
+}
+
+[[gnu::always_inline]] inline void BinaryCensus::count_code(uint64_t address, unsigned mode,
+                                                            bool stale_too, bool may_be_return) {
+    if (mode == PERF_RECORD_MISC_KERNEL)
+        count_in_kernel(address);
+    if (mode != PERF_RECORD_MISC_USER)
+        return;
+    RecentCode& recent = recent_[address * 0x9e3779b97f4a7c15 >> 56];
+    if (recent.address == address && recent.version == mappings_.version() && time_ >= recent.since)
+        count(*recent.known);
+    else
+        find_code(address, stale_too, may_be_return, recent);
+}
+
 void BinaryCensus::look_up(Noted& sample, const Round& round) {
     number_++;
     weight_ = std::exchange(sample.weight, 0);
     if (last_pid_ != sample.pid)
         processes_.insert(last_pid_.emplace(sample.pid));
-    mappings_.enter(sample.pid, sample.time);
+    mappings_.enter(sample.pid, time_ = sample.time);
     count_code(sample.ip, sample.mode, false, false);
     // Inside execve(), the user's frames are still those of the old program.
     const bool stale_too = sample.mode == PERF_RECORD_MISC_KERNEL;
@@ -216,19 +234,14 @@ void BinaryCensus::look_up(Noted& sample, const Round& round) {
         count_data(sample.data);
 }
 
-void BinaryCensus::count(Known& known) {
-    if (std::exchange(known.last_sample, number_) != number_)
-        known.binary.samples += weight_;
-}
-
-void BinaryCensus::count_code(uint64_t address, unsigned mode, bool stale_too, bool may_be_return) {
-    if (mode == PERF_RECORD_MISC_KERNEL)
-        count_in_kernel(address);
-    if (mode != PERF_RECORD_MISC_USER)
-        return;
+void BinaryCensus::find_code(uint64_t address, bool stale_too, bool may_be_return,
+                             RecentCode& recent) {
     if (has_jitdump_)
         runtime_addresses_.insert(address);
-    const FileMappings::Region* region = mappings_.find(address, stale_too);
+    const FileMappings::Region* region = mappings_.find(address, false);
+    const bool lasts = region != nullptr && region->until == UINT64_MAX;
+    if (region == nullptr && stale_too)
+        region = mappings_.find(address, true);
     // After a call that never returns, the return address can be past the mapping.
     if (region == nullptr && may_be_return)
         region = mappings_.find(address - 1, stale_too);
@@ -236,6 +249,8 @@ void BinaryCensus::count_code(uint64_t address, unsigned mode, bool stale_too, b
         return;
     Known& known = known_[region->file - 1];
     count(known);
+    if (lasts)
+        recent = {address, mappings_.version(), region->since, &known};
     const uint64_t offset = address + region->to_offset;
     if (known.wants_addresses && std::exchange(known.last_address, offset) != offset)
         known.binary.addresses.insert(offset);

@@ -13,6 +13,7 @@
 // trace.
 #pragma once
 
+#include <array>
 #include <deque>
 #include <functional>
 #include <optional>
@@ -96,6 +97,13 @@ private:
         std::vector<Noted> samples;
         std::vector<uint64_t> frames;
     };
+    // Most frames have been met before, and need neither a search nor a place among the addresses.
+    struct RecentCode {
+        uint64_t address = 0;
+        std::pair<const void*, uint64_t> version;
+        uint64_t since = UINT64_MAX;
+        Known* known = nullptr;
+    };
     struct Due {
         uint64_t time;
         Noted* sample;
@@ -112,6 +120,7 @@ private:
     void apply(const Change& change);
     void look_up(Noted& sample, const Round& round);
     void count_code(uint64_t address, unsigned mode, bool stale_too, bool may_be_return);
+    void find_code(uint64_t address, bool stale_too, bool may_be_return, RecentCode& recent);
     void count_data(uint64_t address);
     void count_in_kernel(uint64_t address);
     void count(Known& known);
@@ -140,6 +149,8 @@ private:
     // The sample that is being looked up: its number, and how many it stands for.
     uint64_t number_ = 0;
     uint64_t weight_ = 1;
+    uint64_t time_ = 0;
+    std::array<RecentCode, 256> recent_;
 
     std::optional<int> last_pid_;
     std::unordered_set<int> processes_;

@@ -19,6 +19,7 @@ const FileMappings::Region* FileMappings::Regions::at(uint64_t address, uint64_t
 
 FileMappings::Process& FileMappings::change(int pid, uint64_t time) {
     until_ = 0;
+    changes_++;
     changed_.insert(pid);
     Process& process = processes_[pid];
     process.changed = std::max(process.changed, time);
@@ -92,6 +93,7 @@ void FileMappings::exit(int pid, int tid, uint64_t time) {
 
 void FileMappings::forget_before(uint64_t time) {
     until_ = 0;
+    changes_++;
     std::erase_if(changed_, [&](int pid) {
         Process& process = processes_.at(pid);
         const bool is_settled = process.changed < time;

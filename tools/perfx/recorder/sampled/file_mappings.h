@@ -44,6 +44,8 @@ public:
 
     // find() is then about that process at that time. Call it again after any of the above.
     void enter(int pid, uint64_t time);
+    // While this is the same, so is what find() has found for an address, within its times.
+    std::pair<const void*, uint64_t> version() const { return {entered_, changes_}; }
     // Null if no file is there. With `stale_too`, the program before the last exec counts too.
     const Region* find(uint64_t address, bool stale_too) {
         if (last_found_ != nullptr && address >= last_found_->first &&
@@ -76,6 +78,8 @@ private:
     std::unordered_map<int, Process> processes_;
     // The processes that may have something to forget.
     std::unordered_set<int> changed_;
+
+    uint64_t changes_ = 0;
 
     // What was entered holds for this process, from one time until another.
     int pid_ = 0;
