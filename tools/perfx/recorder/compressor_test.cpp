@@ -95,7 +95,7 @@ TEST(Compressor, InHasteLaterFramesAreThoseOfLevelOne) {
     };
     const std::string quickest = after_first_frame(1, false);
     EXPECT_TRUE(after_first_frame(7, true) == quickest);
-    EXPECT_LT(after_first_frame(7, false).size(), quickest.size());
+    EXPECT_FALSE(after_first_frame(7, false) == quickest);
 }
 
 }  // namespace

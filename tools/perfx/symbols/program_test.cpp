@@ -408,7 +408,9 @@ TEST_F(Programs, OutliveTheirFileBeingCutShort) {
     run(": >p");
     const Symbol* symbol = object.find(hidden);
     ASSERT_NE(symbol, nullptr);
-    EXPECT_EQ(std::string(symbol->name), std::string(strlen("hidden"), '\0'));
+    // A small program's names have been copied, and the rest of its file reads as zeros.
+    EXPECT_EQ(symbol->name, "hidden");
+    EXPECT_EQ(text_of(object.files()[0]->image()).substr(0, 4), std::string(4, '\0'));
 }
 
 TEST_F(Programs, ReadJitMaps) {

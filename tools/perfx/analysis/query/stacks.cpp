@@ -57,10 +57,11 @@ auto identity_of(const Location& frame) {
     static constexpr Mapping unmapped;
     const Mapping& mapping = frame.mapping != nullptr ? *frame.mapping : unmapped;
     // An inlined function is the same wherever it was inlined.
-    return std::tuple(frame.binary != nullptr ? frame.binary->number : 0, frame.symbol != nullptr,
-                      frame.symbol != nullptr && !frame.is_inlined ? frame.symbol->start : 0,
-                      frame.is_inlined ? frame.symbol->name : std::string_view(), frame.address,
-                      mapping.start, mapping.end, mapping.file_offset, frame.is_return);
+    return std::tuple(
+        frame.binary != nullptr ? frame.binary->number : 0, frame.symbol != nullptr,
+        frame.symbol != nullptr && !frame.is_inlined ? frame.symbol->start : 0,
+        frame.symbol != nullptr && frame.is_inlined ? frame.symbol->name : std::string_view(),
+        frame.address, mapping.start, mapping.end, mapping.file_offset, frame.is_return);
 }
 
 // Puts each distinct one of `found` in `frames`, and returns where.

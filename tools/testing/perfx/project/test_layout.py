@@ -13,10 +13,11 @@ SOURCES = [path for path in TOOL.rglob("*") if path.suffix in (".h", ".cpp")]
 FOLDERS = sorted({str(path.parent.relative_to(TOOL)) for path in SOURCES}
                  - {"fuzz", "recorder/allocations/preload"})
 # By a folder's first component: what it must not be able to include.
-FORBIDDEN = {"base": set(FOLDERS) - {"base"},
-             "table": set(FOLDERS) - {"base", "table"},
-             "screen": set(FOLDERS) - {"base", "table", "screen"},
-             "model": set(FOLDERS) - {"base", "model"},
+ABOVE_BASE = {folder.split("/")[0] for folder in FOLDERS} - {"base"}
+FORBIDDEN = {"base": ABOVE_BASE,
+             "table": ABOVE_BASE - {"table"},
+             "screen": ABOVE_BASE - {"table", "screen"},
+             "model": ABOVE_BASE - {"model"},
              "live": {"analysis", "recorder", "output"},
              "analysis": {"live", "recorder", "output"},
              "recorder": {"output"}}
@@ -46,7 +47,8 @@ def test_no_two_headers_define_one_name():
     """The linker would silently keep one copy of their inline functions."""
     names = collections.Counter(
         ("perfx::isa" in path.read_text(), name) for path in SOURCES if path.suffix == ".h"
-        for name in re.findall(r"(?m)^(?:struct|class) (\w+)(?: final)?(?: : [^;\n]*)? \{", path.read_text()))
+        for name in re.findall(r"(?m)^(?:struct|class) (\w+)(?: final)?(?: : [^;\n]*)? \{",
+                               path.read_text()))
     assert not [name for (_, name), count in names.items() if count > 1]
 
 

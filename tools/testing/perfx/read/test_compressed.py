@@ -289,7 +289,7 @@ def test_a_bomb_in_frames_is_refused(of_samples, has_index, tmp_path):
 def test_a_frame_that_is_cut_into_countless_chunks_is_refused(tmp_path):
     recording = Recording()
     records = [recording.record(frame_data.FINISHED_ROUND) * 3 + bytes(8)] * 100_000
-    recording.records = frame_data.frame(recording, records, has_index=False, piece=1 << 22)
+    recording.records = frame_data.frame(recording, records, has_index=False, piece=1 << 16)
     assert "past the limit" in run("report", "-i", saved(tmp_path, recording.file()), status=1).err
 
 
