@@ -74,7 +74,7 @@ add_module(screen USES base table LINKS ${NCURSES_LIBRARY} ${TINFO_LIBRARY} ALON
 set(below_live base model perfdata)
 add_module(live/host USES ${below_live} LINKS ${PCI_LIBRARY})
 add_module(live/events USES ${below_live} live/host
-  LINKS ${TRACEEVENT_LIBRARY} ${PFM_LIBRARY} ${Z_LIBRARY} ALONE libpfm_events.cpp)
+  LINKS ${TRACEEVENT_LIBRARY} ${CMAKE_DL_LIBS} ${Z_LIBRARY} ALONE libpfm_events.cpp)
 add_module(live/iommu USES ${below_live} live/host live/events)
 add_module(live/counting USES ${below_live} live/host live/events live/iommu)
 add_module(live/irq USES ${below_live} live/host live/events live/counting LINKS ${BPF_LIBRARY})

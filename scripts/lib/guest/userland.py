@@ -21,7 +21,7 @@ TOOL_PACKAGES = ("libfmt-dev", "libfmt9", "libtraceevent-dev", "libtraceevent1",
                  "libjansson-dev", "libjansson4", "libzydis-dev", "libzydis4.0", "libzycore-dev",
                  "libzycore1.4", "libvixl-dev", "libvixl5", "libdebuginfod-dev")
 # The tool loads these with dlopen, so its headers do not name them. Each has its package.
-LOADED_LIBRARIES = {"libvixl.so.5": "libvixl5"}
+LOADED_LIBRARIES = {"libvixl.so.5": "libvixl5", "libpfm.so.4": "libpfm4"}
 WORKLOADS = "tools/testing/guest"
 # Reports name their functions, variables and fields. Their like functions must not be merged.
 WITH_DWARF = {"falseshare": ["-g", "-fno-ipa-icf"]}

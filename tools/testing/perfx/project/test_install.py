@@ -73,7 +73,7 @@ def test_the_package(arch, tmp_path):
     package = make("deb", f"DEB={arch.debian}").splitlines()[-1]
     fields = output(["dpkg-deb", "--field", package, "Architecture", "Depends"])
     assert f"Architecture: {arch.debian}\n" in fields and "libdw1 (>=" in fields
-    assert "libzydis4.0" in fields and "libvixl5" in fields
+    assert "libzydis4.0" in fields and "libvixl5" in fields and "libpfm4" in fields
     listing = output(["dpkg-deb", "--contents", package])
     assert {line.split()[1] for line in listing.splitlines()} == {"root/root"}
     for path in "man/man1/perfx-stat.1.gz", "zsh/vendor-completions/_perfx", "doc/perfx/copyright":
