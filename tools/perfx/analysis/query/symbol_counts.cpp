@@ -46,7 +46,8 @@ private:
 
     // What holds for one thread's samples of the same events, in a span of time and of addresses.
     struct alignas(64) Stretch {
-        uint64_t thread = 0;
+        int pid = 0;
+        int tid = 0;
         uint64_t events = 0;
         uint64_t first_time = 0;
         // An unused entry has none.
@@ -79,23 +80,24 @@ private:
     };
 
     void count(const Sample& sample, uint64_t events) {
-        const uint64_t thread =
-            uint64_t{static_cast<uint32_t>(sample.pid)} << 32 | static_cast<uint32_t>(sample.tid);
+        // Joining the two ids would load 64 bits of a 32-bit store, which stalls.
+        const uint64_t thread = static_cast<uint32_t>(sample.tid);
         const unsigned mode = sample.cpu_mode();
         Stretch& known =
             stretches_[((sample.ip >> 20) + (thread + events * 0x9e37) * 0x10001) * seed_ >> 53];
-        if (known.thread != thread || known.events != events || known.mode != mode ||
-            sample.moment.time - known.first_time >= known.times ||
+        if (known.tid != sample.tid || known.pid != sample.pid || known.events != events ||
+            known.mode != mode || sample.moment.time - known.first_time >= known.times ||
             sample.ip - known.first_address > known.further_addresses) [[unlikely]]
-            known = find_stretch(thread, events, mode, sample.ip, sample.moment.time,
-                                 sample.moment.position);
+            known = find_stretch(sample.pid, sample.tid, events, mode, sample.ip,
+                                 sample.moment.time, sample.moment.position);
         batch_[waiting_++] = {sample.ip + known.bias, sample.period, uint64_t{known.context} * 2};
         if (waiting_ == batch_size) [[unlikely]]
             add_batch();
     }
 
-    [[gnu::noinline]] Stretch find_stretch(uint64_t ids, uint64_t events, unsigned mode,
-                                           uint64_t address, uint64_t time, uint64_t position) {
+    [[gnu::noinline]] Stretch find_stretch(int process_id, int thread_id, uint64_t events,
+                                           unsigned mode, uint64_t address, uint64_t time,
+                                           uint64_t position) {
         if (contexts_.size() >= most_contexts) {
             add_batch();
             make_keys();
@@ -104,15 +106,15 @@ private:
             context_numbers_ = {};
             stretches_.fill({});
         }
-        const Thread& thread =
-            resolver_.enter(static_cast<int>(ids >> 32), static_cast<int>(ids), {time, position});
+        const Thread& thread = resolver_.enter(process_id, thread_id, {time, position});
         MappedRegion region;
         const Location code =
             with_code_ ? resolver_.code_in_region(address, mode, region) : Location();
         // At the very time of a change, the order of the records decides.
         const uint64_t first_time = std::max(thread.from.time, region.from.time) + 1;
         const uint64_t end_time = std::min(thread.until.time, region.until.time);
-        return {ids,
+        return {process_id,
+                thread_id,
                 events,
                 first_time,
                 first_time != 0 && end_time > first_time ? end_time - first_time : 0,
