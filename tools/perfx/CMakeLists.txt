@@ -57,6 +57,7 @@ add_module(base/sharded USES base)
 add_module(model USES base)
 add_module(perfdata USES base model LINKS ${ZSTD_LIBRARY} ${DEFLATE_LIBRARY})
 add_module(spe USES base)
+add_module(upstream USES base)
 add_module(isa USES base LINKS ${ZYDIS_LIBRARY} ALONE arm64_text.cpp)
 add_module(symbols USES base isa model perfdata
   LINKS ${DW_LIBRARY} ${ELF_LIBRARY} ${IBERTY_LIBRARY} ${LZMA_LIBRARY} ${Z_LIBRARY}
@@ -106,7 +107,10 @@ add_module(analysis/c2c
   USES ${below_analysis} analysis/session analysis/types analysis/query analysis/baseline
        analysis/memory)
 add_module(analysis/annotate USES ${below_analysis} analysis/session analysis/types analysis/query)
+add_module(analysis/merge
+  USES ${below_analysis} analysis/session analysis/types analysis/query analysis/annotate)
 set(analysis analysis/session analysis/query analysis/memory analysis/c2c analysis/annotate
+    analysis/merge
     analysis/baseline analysis/types)
 
 add_module(recorder/refine USES base isa model perfdata symbols unwind accesses live/host)
@@ -125,6 +129,7 @@ add_module(output/views USES ${results})
 # GCC stops inlining once a large unit has grown enough, which would slow `script` by a sixth.
 add_module(output/perf_text USES ${results} output/views ALONE access_dump.cpp sample_text.cpp)
 add_module(output/export USES ${results} output/views LINKS ${Z_LIBRARY})
+add_module(browser USES ${below_analysis} ${analysis} screen output/views output/perf_text)
 
 add_module(cmd USES ${modules})
 check_that_every_source_is_built()

@@ -27,7 +27,7 @@ def _options(tool: Path, *command: str) -> str:
         value = f" *{argument}*" if argument else ""
         text += f"  {forms}{value}\n    {_escaped(meaning)}\n\n"
     if operands.startswith("record|report"):
-        text += _options(tool, *command, "record") + _options(tool, *command, "report")
+        text += "".join(_options(tool, *command, word) for word in operands.split()[0].split("|"))
     return text
 
 

@@ -5,9 +5,35 @@
 #include <chrono>
 #include <cstdint>
 #include <mutex>
+#include <string>
 #include <string_view>
 
 namespace perfx {
+
+// The work that a watch was cancelled for ends with this.
+struct Cancelled {};
+
+// While one exists, all progress goes to it and none to stderr. It is for a screen that has the
+// work done on another thread.
+class ProgressWatch {
+public:
+    ProgressWatch();
+    ProgressWatch(const ProgressWatch&) = delete;
+    ProgressWatch& operator=(const ProgressWatch&) = delete;
+    ~ProgressWatch();
+
+    // As in "counting: 45%", or empty.
+    std::string line() const;
+    void set_line(std::string line);
+    void set_cancelled(bool is_cancelled) { is_cancelled_ = is_cancelled; }
+    // Long work calls this often, from any thread.
+    static void throw_if_cancelled();
+
+private:
+    mutable std::mutex mutex_;
+    std::string line_;
+    std::atomic<bool> is_cancelled_ = false;
+};
 
 // One line on stderr about work that takes long. It is gone when the work is done.
 class Progress {

@@ -88,7 +88,7 @@ std::vector<Option> ContentionOptions::table() {
         {0, "baseline", file_value, "compare with an earlier recording, by variable",
          [&](Text t) { baseline = t; }},
         {0, "double-cl", "", "take lines in pairs of 128 bytes, as some prefetchers do",
-         [&](Text) { least_line_size_ = 128; }},
+         [&](Text) { least_line_size = 128; }},
         {0, "percent-limit", "PERCENT", "leave out lines under this share of the hits; by default 0.1",
          [&](Text t) { chosen_limit_ = parse_limit(t); }},
         {0, "show-all", "", "show every contended line, and all its code and threads",
@@ -101,14 +101,13 @@ std::vector<Option> ContentionOptions::table() {
          [&](Text) { style.full_symbols = true; }},
         {0, "no-source", "", "do not look up source lines",
          [&](Text) { style.with_source = false; }},
-        {0, "stdio", "", "accepted for perf's sake; it is always so", [](Text) {}},
     };
     // clang-format on
-    return joined({own, shared_options(reading)});
+    return joined({own, reading.browser_options(), shared_options(reading)});
 }
 
 void ContentionOptions::finish(const Arguments& operands) {
-    reading.finish(operands);
+    reading.finish(operands, Reading::Inputs::many);
     percent_limit = chosen_limit_.value_or(style.shows_all ? 0 : percent_limit);
     style.color = uses_color();
     if (baseline && style.only_summary)

@@ -2,32 +2,28 @@
 // The command line of `c2c report`.
 #pragma once
 
+#include "analysis/c2c/survey.h"
 #include "cmd/reading.h"
 #include "output/perf_text/c2c_text.h"
 
 namespace perfx {
 
-struct ContentionOptions {
+struct ContentionOptions : ContentionChoice {
     // The options refer to this object.
     std::vector<Option> table();
     // Checks the options against each other.
     void finish(const Arguments& operands);
 
-    uint64_t line_size(const Recording& recording) const {
-        return std::max(least_line_size_, cache_line_size(recording.features));
+    bool browses() const {
+        return reading.may_browse() && reading.inputs.size() == 1 && !baseline &&
+               !style.only_summary;
     }
 
     Reading reading;
-    // Null leaves it to the data.
-    const HitMeasure* measure = nullptr;
-    std::optional<Coalescing> coalescing;
-    double percent_limit = usual_line_percent;
-    std::vector<SegmentType> types;
     std::optional<std::string> baseline;
     ContentionStyle style;
 
 private:
-    uint64_t least_line_size_ = usual_line_size;
     std::optional<double> chosen_limit_;
 };
 

@@ -5,6 +5,8 @@
 #include "analysis/c2c/c2c_notes.h"
 #include "base/stages.h"
 #include "base/text.h"
+#include "browser/contention_pages.h"
+#include "cmd/browse.h"
 #include "cmd/c2c_options.h"
 #include "cmd/commands.h"
 #include "cmd/page_maker.h"
@@ -17,52 +19,37 @@
 namespace perfx {
 namespace {
 
-void check_fields(const Recording& recording) {
-    if (evidence_in(recording) != LineEvidence::data_sources) {
-        if (!records_field(recording, PERF_SAMPLE_TIME) ||
-            !records_field(recording, PERF_SAMPLE_TID))
-            throw Error(fmt::format("the samples in {} do not say when or in which thread they "
-                                    "were taken",
-                                    recording.name),
-                        "record with `perfx c2c record`, and leave the timestamps on");
-        return;
-    }
-    const bool has_address = records_field(recording, PERF_SAMPLE_ADDR | PERF_SAMPLE_PHYS_ADDR);
-    if (!has_address || !records_field(recording, PERF_SAMPLE_DATA_SRC))
-        throw Error(fmt::format("the samples in {} have no data {}", recording.name,
-                                has_address ? "sources" : "addresses"),
-                    "record with `perfx c2c record`");
-}
-
-// One recording, up to the choice of a measure.
-struct Survey {
-    // This runs the pass, with any consumers that it has already.
-    Survey(Pass& pass, const ContentionOptions& options, const Selection& selection,
-           double percent_limit, bool is_baseline)
-        : session(pass.session()),
-          namer(session, options.types, is_baseline),
-          finder(ContentionFinder::count(pass, selection, options.line_size(session.recording()),
-                                         {options.measure, percent_limit})()) {}
-
-    const HitMeasure* suitable_measure() const { return finder.totals().suitable_measure(); }
-
-    const Session& session;
-    DataNamer namer;
-    ContentionFinder finder;
-};
-
 class ContentionRun {
 public:
     explicit ContentionRun(ContentionOptions& options)
         : options_(options), reading_(options.reading), output_(reading_.make_output()) {}
 
     void run() {
+        if (options_.browses())
+            return browse_contention();
+        reading_.in_turn(output_, [&] { show_one(); });
+        reading_.check_strictly();
+    }
+
+private:
+    void browse_contention() {
+        ReportOptions of_code(true);
+        of_code.reading = reading_;
+        of_code.reading.selection.only_accesses = true;
+        const auto browsing = browsing_of("c2c report", of_code, open_all(reading_));
+        browsing->contention = options_;
+        browsing->contention_style = options_.style;
+        check_for_contention(browsing->sessions()[0]->recording());
+        browse([browsing] { return contention_page(browsing); });
+    }
+
+    void show_one() {
         const Session session(reading_.input, reading_.session);
         reading_.warn_of(session.recording().scan.losses, output_);
         if (reading_.show_header && (is(Reading::Format::text) || reading_.header_only))
             output_.write(header_text(session.recording(), reading_.header_in_full));
         if (!reading_.header_only) {
-            check_fields(session.recording());
+            check_for_contention(session.recording());
             if (const LineEvidence evidence = evidence_in(session.recording());
                 options_.measure != nullptr && evidence != LineEvidence::data_sources)
                 output_.warn(fmt::format("-d is ignored, as {} has {}", session.recording().name,
@@ -73,31 +60,9 @@ public:
             else
                 show(session);
         }
-        reading_.check_strictly();
     }
 
-private:
     bool is(Reading::Format format) const { return reading_.format == format; }
-
-    // With no hits of its own, a run is measured as the one that it is compared with.
-    const HitMeasure& measure_for(const Survey& survey, const Survey& other) const {
-        if (survey.finder.totals().evidence != LineEvidence::data_sources)
-            return *survey.suitable_measure();
-        for (const HitMeasure* measure :
-             {options_.measure, survey.suitable_measure(), other.suitable_measure()}) {
-            if (measure != nullptr)
-                return *measure;
-        }
-        return usual_measure(survey.session.recording());
-    }
-
-    ContentionReport report_on(Survey& survey, const HitMeasure& measure, double percent_limit) {
-        ContentionReport report = {survey.session, survey.finder.totals(), measure,
-                                   options_.line_size(survey.session.recording()),
-                                   options_.coalescing.value_or(Coalescing())};
-        report.add_lines(survey.finder.rank(measure, percent_limit), survey.namer);
-        return report;
-    }
 
     // Returns whether there was anything to explain.
     bool explain_emptiness(const ContentionReport& report, std::vector<std::string>& notes) {
@@ -125,8 +90,8 @@ private:
         const ContentionStyle& style = options_.style;
         constexpr double no_line_reaches = 101;
         const double limit = style.only_summary ? no_line_reaches : options_.percent_limit;
-        Survey survey(pass, options_, reading_.selection, limit, false);
-        const ContentionReport report = report_on(survey, measure_for(survey, survey), limit);
+        ContentionSurvey survey(pass, options_, reading_.selection, limit, false);
+        const ContentionReport report = survey.report(survey.measure_beside(survey), limit);
         begin_stage("write");
         Document ending;
         ending.losses = reading_.counted(report.totals.losses);
@@ -164,7 +129,7 @@ private:
         }
     }
 
-    void show_page(Survey& survey, const ContentionReport& report) {
+    void show_page(ContentionSurvey& survey, const ContentionReport& report) {
         page_->set_contention(report, survey.namer, options_.style, options_.percent_limit);
         page_->finish_sections();
         reading_.warn_of_symbols(survey.session.symbol_problems(), output_);
@@ -173,7 +138,7 @@ private:
 
     void compare_with(const std::string& path, const Session& session) {
         const Session earlier(path, reading_.session);
-        check_fields(earlier.recording());
+        check_for_contention(earlier.recording());
         const LineEvidence evidence = evidence_in(session.recording());
         if (const LineEvidence other = evidence_in(earlier.recording()); other != evidence)
             throw Error(fmt::format("cannot compare {}, which has {}, with {}, which has {}",
@@ -189,13 +154,13 @@ private:
         Pass pass(session), earlier_pass(earlier);
         if (is(Reading::Format::html))
             start_page(pass);
-        Survey survey(pass, options_, view.selections[1], 0, false);
-        Survey baseline(earlier_pass, options_, view.selections[0], 0, true);
+        ContentionSurvey survey(pass, options_, view.selections[1], 0, false);
+        ContentionSurvey baseline(earlier_pass, options_, view.selections[0], 0, true);
         for (const Error& failure : baseline.namer.failures())
             output_.warn(fmt::format("in the baseline: {}", failure.what()), failure.hint());
         // Data under the limit in one run may be over it in the other.
-        const ContentionReport before = report_on(baseline, measure_for(baseline, survey), 0);
-        const ContentionReport now = report_on(survey, measure_for(survey, baseline), 0);
+        const ContentionReport before = baseline.report(baseline.measure_beside(survey), 0);
+        const ContentionReport now = survey.report(survey.measure_beside(baseline), 0);
         Document both;
         both.tables = {compare_contention({&before, &now}, view, options_.percent_limit,
                                           !baseline.namer.failures().empty(),
@@ -248,8 +213,8 @@ private:
     // JSON has the current recording's lines as they are without a baseline, with nothing left out.
     void write_own_lines(const Session& session, const HitMeasure& measure) {
         Pass pass(session);
-        Survey whole(pass, options_, reading_.selection, options_.percent_limit, false);
-        write_contention_json(report_on(whole, measure, options_.percent_limit),
+        ContentionSurvey whole(pass, options_, reading_.selection, options_.percent_limit, false);
+        write_contention_json(whole.report(measure, options_.percent_limit),
                               options_.style.with_source, json_, json_text_);
     }
 
@@ -275,6 +240,10 @@ public:
         return {"c2c report", "", false, "-g --call-graph --stitch-lbr"};
     }
     std::vector<Option> options() override { return options_.table(); }
+    void configure(PerfConfig& config) override {
+        config.take_truth("tui.c2c",
+                          [&](bool is_wanted) { options_.reading.wants_text = !is_wanted; });
+    }
 
     int run(const Arguments& operands) override {
         options_.finish(operands);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <fmt/core.h>
+#include <unistd.h>
 
+#include "analysis/merge/code_merger.h"
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/reading.h"
@@ -37,35 +39,66 @@ public:
         return all;
     }
 
+    void configure(PerfConfig& config) override {
+        using Figure = AnnotationStyle::Figure;
+        for (const auto& [name, figure] : {std::pair("annotate.show_nr_samples", Figure::samples),
+                                           std::pair("annotate.show_total_period", Figure::period)})
+            config.take_truth(name, [&, chosen = figure](bool is_wanted) {
+                style_.figure = is_wanted ? chosen : style_.figure;
+            });
+        config.take_truth("annotate.hide_src_code",
+                          [&](bool hides) { listing_.with_source = !hides; });
+        config.take_truth("annotate.demangle", [&](bool on) { reading_.session.demangle = on; });
+        config.take("annotate.disassembler_style", [&](Text text) {
+            listing_.syntax = isa::Syntax(syntaxes.choose("its value", text));
+        });
+    }
+
     int run(const Arguments& operands) override {
         finish_options(operands);
         Output output = reading_.make_output();
-        const Session session(reading_.input, reading_.session);
-        reading_.warn_of(session.recording().scan.losses, output);
-        Pass pass(session);
-        const CodeCounts counts =
-            count_code(pass, {reading_.selection, irqs_, false, shows_types_})();
-        reading_.warn_of(counts.losses, output);
-        if (!quiet_) {
-            reading_.warn_of_symbols(session.symbol_problems(), output);
-            if (counts.unresolved_samples > 0 && !shows_types_)
-                output.warn(fmt::format("samples in code with no symbol, which are not shown: {}",
-                                        counts.unresolved_samples));
-        }
-        if (counts.functions.empty() && counts.typed.empty())
-            refuse_for_want_of_samples(session);
+        std::vector<CountedCode> all;
+        reading_.in_turn(
+            output, [&] { all.push_back(count(output)); }, true);
+        merge_code(all);
+        if (std::ranges::all_of(all, [](const CountedCode& code) {
+                return code.counts.functions.empty() && code.counts.typed.empty();
+            }))
+            refuse_for_want_of_samples(*all[0].session);
         if (shows_types_)
-            show_types(session, counts, output);
+            show_types(*all[0].session, all[0].counts, output);
         else
-            show(session, counts, output);
+            show(all, output);
         // Sources and debug files are fetched only now.
         if (!quiet_)
-            reading_.warn_of_symbols(session.symbol_problems(), output);
+            reading_.warn_of_symbols(problems_of(all), output);
         reading_.check_strictly();
         return 0;
     }
 
 private:
+    CountedCode count(Output& output) {
+        const auto session = std::make_shared<const Session>(reading_.input, reading_.session);
+        reading_.warn_of(session->recording().scan.losses, output);
+        Pass pass(*session);
+        CodeCounts counts = count_code(pass, {reading_.selection, irqs_, false, shows_types_})();
+        reading_.warn_of(counts.losses, output);
+        if (!quiet_) {
+            reading_.warn_of_symbols(session->symbol_problems(), output);
+            if (counts.unresolved_samples > 0 && !shows_types_)
+                output.warn(fmt::format("samples in code with no symbol, which are not shown: {}",
+                                        counts.unresolved_samples));
+        }
+        return {session, std::move(counts)};
+    }
+
+    static std::vector<SymbolProblem> problems_of(const std::vector<CountedCode>& all) {
+        std::vector<SymbolProblem> problems;
+        for (const CountedCode& code : all)
+            add_new_problems(code.session->symbol_problems(), problems);
+        return problems;
+    }
+
     // clang-format off
     std::vector<Option> choice_options() {
         return {
@@ -139,13 +172,18 @@ private:
     // clang-format on
 
     void choose_figure(AnnotationStyle::Figure figure) {
-        if (style_.figure != AnnotationStyle::Figure::percent && style_.figure != figure)
+        if (std::exchange(has_chosen_figure_, true) && style_.figure != figure)
             throw UsageError("-n and --show-total-period want the same column",
                              "give one of them; --format json has both");
         style_.figure = figure;
     }
 
-    void finish_options(const Arguments& operands) {
+    void finish_options(Arguments operands) {
+        while (!reading_.inputs.empty() && !operands.empty() &&
+               access(operands[0].c_str(), F_OK) == 0 && names_a_recording(operands[0])) {
+            reading_.inputs.push_back(operands[0]);
+            operands.erase(operands.begin());
+        }
         if (operands.size() + (symbol_.empty() ? 0 : 1) > 1)
             throw UsageError("annotate takes one symbol",
                              "for several, write --symbols with commas between them");
@@ -161,7 +199,7 @@ private:
             symbol_ = operands[0];
         if (!symbol_.empty())
             reading_.selection.symbols.insert(symbol_);
-        reading_.finish({});
+        reading_.finish({}, shows_types_ ? Reading::Inputs::one : Reading::Inputs::many);
         style_.with_source = listing_.with_source;
         style_.full_paths |= reading_.session.full_source_paths;
     }
@@ -188,39 +226,67 @@ private:
         throw Error(message, did_you_mean(symbol_, names, hint));
     }
 
-    void show(const Session& session, const CodeCounts& counts, Output& output) {
+    struct Listed {
+        size_t recording;
+        ShownEvents group;
+        const SampledFunction* function;
+        // The group's place, and the function's share negated.
+        std::pair<size_t, double> rank;
+    };
+
+    std::vector<Listed> listing_order(const std::vector<CountedCode>& all) const {
+        std::vector<Listed> order;
+        for (size_t i = 0; i < all.size(); i++) {
+            const CodeCounts& counts = all[i].counts;
+            const auto groups = event_groups(all[i].session->recording(), counts,
+                                             is_json_ ? Grouping::none : grouping_, skips_empty_);
+            for (size_t place = 0; place < groups.size(); place++) {
+                const ShownEvents& group = groups[place];
+                for (const SampledFunction* function :
+                     counts.hottest_first(group.events, least_percent_))
+                    order.push_back(
+                        {i, group, function, {place, -counts.share_of(*function, group.events)}});
+            }
+        }
+        if (all.size() > 1)
+            std::ranges::stable_sort(order, {}, &Listed::rank);
+        return order;
+    }
+
+    void show(const std::vector<CountedCode>& all, Output& output) {
         const Sink sink = [&](std::string_view text) { output.write(text); };
         BufferedText out(sink);
         JsonWriter json(out);
         if (is_json_)
             json.open_object().name("functions").open_array();
-        Annotator annotator(session, counts, listing_);
         std::vector<Advice> missing;
         size_t shown = 0, chosen = 0;
-        for (const ShownEvents& group :
-             event_groups(session.recording(), counts, is_json_ ? Grouping::none : grouping_,
-                          skips_empty_)) {
-            for (const SampledFunction* function :
-                 counts.hottest_first(group.events, least_percent_)) {
-                const Annotation annotation = annotator.annotate(*function, group.events);
-                const bool has_code = !annotation.instructions.empty();
-                chosen++;
-                shown += has_code ? 1 : 0;
-                if (!has_code && skips_missing_)
-                    continue;
-                if (!has_code)
-                    missing.push_back(annotation.why_missing);
-                if (is_json_)
-                    write_annotation_json(annotation, style_.percent_type, json, out);
-                else if (has_code)
-                    output.write(annotation_text(annotation, group.label, style_));
-            }
+        std::deque<Annotator> annotators;
+        for (const CountedCode& code : all)
+            annotators.emplace_back(*code.session, code.counts, listing_);
+        for (const auto& [recording, group, function, rank] : listing_order(all)) {
+            const Annotation annotation = annotators[recording].annotate(*function, group.events);
+            const bool has_code = !annotation.instructions.empty();
+            chosen++;
+            shown += has_code ? 1 : 0;
+            if (!has_code && skips_missing_)
+                continue;
+            if (!has_code)
+                missing.push_back(annotation.why_missing);
+            if (is_json_)
+                write_annotation_json(annotation, style_.percent_type, json, out);
+            else if (has_code)
+                output.write(annotation_text(annotation, group.label, style_));
         }
         if (is_json_) {
             Document ending;
-            ending.summaries = {{"unresolved_samples", counts.unresolved_samples}};
-            ending.losses = reading_.counted(counts.losses);
-            ending.symbol_problems = session.symbol_problems();
+            uint64_t unresolved = 0;
+            for (const CountedCode& code : all) {
+                unresolved += code.counts.unresolved_samples;
+                ending.losses.add_all(reading_.counted(code.counts.losses));
+            }
+            ending.summaries = {{"unresolved_samples", unresolved}};
+            ending.symbol_problems = problems_of(all);
             write_json_ending(ending, json.close(), out);
         }
         if (chosen == 0 && !quiet_)
@@ -299,6 +365,7 @@ private:
     std::string symbol_, type_name_;
     Selection::Names irqs_;
     double least_percent_ = 0;
+    bool has_chosen_figure_ = false;
     bool is_json_ = false;
     bool shows_types_ = false;
     bool counts_typings_ = false;

@@ -79,13 +79,6 @@ std::string default_name(const std::string& input) {
     return stem.ends_with(".tar.zst") ? stem : stem + ".tar.zst";
 }
 
-std::vector<Option> only(std::vector<Option> options, std::string_view names) {
-    const auto kept = split(names, " ");
-    std::erase_if(options,
-                  [&](const Option& each) { return !std::ranges::count(kept, each.name); });
-    return options;
-}
-
 class ArchiveCommand : public Command {
 public:
     Usage usage() const override { return {"archive", "[RECORDING]", false, "--unpack"}; }

@@ -40,8 +40,15 @@ public:
     }
 
     int run(const Arguments& operands) override {
-        reading_.finish(operands);
+        reading_.finish(operands, Reading::Inputs::many);
         Output output = reading_.make_output();
+        reading_.in_turn(output, [&] { list_ids(output); });
+        reading_.check_strictly();
+        return 0;
+    }
+
+private:
+    void list_ids(Output& output) {
         const auto of_program =
             of_running_kernel_ ? running_kernel_build_id() : build_id_of_elf(reading_.input);
         if (of_program && of_program->empty())
@@ -51,7 +58,7 @@ public:
                                            : "link it with -Wl,--build-id");
         if (of_program && reading_.format == Reading::Format::text) {
             output.write(*of_program + "\n");
-            return 0;
+            return;
         }
 
         BuildIdList list;
@@ -66,11 +73,8 @@ public:
             output.warn("the recording has no build ids",
                         "record with `perfx record`, or with perf's --buildid-mmap");
         write_list(list, reading_, output);
-        reading_.check_strictly();
-        return 0;
     }
 
-private:
     Reading reading_;
     bool only_sampled_ = false;
     bool of_running_kernel_ = false;

@@ -103,8 +103,7 @@ std::string complete_last(const OptionTable& table, std::string_view typed) {
     std::string out = "words\n";
     if (!typed.starts_with('-')) {
         const Words words = table.usage.command == "list" ? listed_categories()
-                            : table.has_subcommands()     ? Words{"record", "report"}
-                                                          : Words();
+                                                          : subcommands_of(table.usage.command);
         for (const std::string& word : words)
             out += offer(typed, word);
         return words.empty() ? "files\n" : out;

@@ -70,12 +70,19 @@ public:
     }
 
     int run(const Arguments& operands) override {
-        reading_.finish(operands);
+        reading_.finish(operands, Reading::Inputs::many);
         if (grouped_ && (details_.attr || details_.rate || details_.trace_fields))
             throw UsageError("-g does not go with -v, -F or --trace-fields", "run it by itself");
 
         Output output = reading_.make_output();
         reading_.session.read.header_only = true;
+        reading_.in_turn(output, [&] { list_events(output); });
+        reading_.check_strictly();
+        return 0;
+    }
+
+private:
+    void list_events(Output& output) {
         Recording recording = open_recording(reading_.input, reading_.session.read);
         drop_unusable_formats(recording);
         reading_.warn_of(recording.scan.losses, output);
@@ -88,11 +95,8 @@ public:
             for (const RecordedEvent& event : recording.events.all())
                 output.write(printable(line_of(event, recording.features, details_)) + "\n");
         }
-        reading_.check_strictly();
-        return 0;
     }
 
-private:
     Reading reading_;
     Details details_;
     bool grouped_ = false;

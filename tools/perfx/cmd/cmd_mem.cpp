@@ -44,9 +44,9 @@ public:
 
     int run(const Arguments& operands) override {
         const CommandEntry& entry = chosen_subcommand("mem", operands);
-        if (entry.name == "mem record" && !for_report_.empty())
+        if (entry.name != "mem report" && !for_report_.empty())
             throw UsageError(fmt::format("{} is for `mem report`", split(for_report_[0], "=")[0]),
-                             "put the options of `mem record` after that word");
+                             fmt::format("put the options of `{}` after that word", entry.name));
         for_both_.insert(for_both_.end(), for_report_.begin(), for_report_.end());
         return run_subcommand(entry, for_both_, operands);
     }

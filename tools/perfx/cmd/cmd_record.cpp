@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/record_options.h"
+#include "cmd/record_steering.h"
 #include "cmd/terminal.h"
 #include "live/counting/run.h"
 #include "live/host/attach.h"
@@ -107,8 +108,9 @@ RecordConfig with_clock_for_allocations(RecordConfig config) {
 
 class RecordRun {
 public:
-    explicit RecordRun(RecordConfig config)
+    RecordRun(RecordConfig config, LiveReader* reader)
         : config_(with_clock_for_allocations(std::move(config))),
+          reader_(reader),
           target_(find_target(config_)),
           setup_(config_, target_) {}
 
@@ -117,7 +119,14 @@ public:
             tell_notes();
             return 0;
         }
-        RecordOutput output(config_.output, config_.compression);
+        RecordOutput output =
+            reader_ != nullptr ? RecordOutput() : RecordOutput(config_.output, config_.compression);
+        if (output.is_pipe() && config_.stamps_names)
+            throw UsageError("--switch-output and --timestamp-filename need a file to rename",
+                             "name one with -o");
+        std::optional<ControlChannel> control;
+        if (!config_.control.empty())
+            control.emplace(config_.control);
         Signals signals;
         std::optional<AllocationTracker> allocations;
         if (config_.tracks_allocations)
@@ -147,13 +156,21 @@ public:
         if (config_.realtime_priority > 0)
             run_in_real_time(config_.realtime_priority);
 
+        SteeredRecorder steered(config_, recorder, output, signals, control ? &*control : nullptr,
+                                reader_, [&](const std::vector<Error>& all) { tell(all, told_); });
         const Run run =
-            run_measured(config_, {}, recorder, workload ? &*workload : nullptr, signals, {});
+            run_measured(config_, {}, steered, workload ? &*workload : nullptr, signals, {});
         recorder.finish();
+        if (reader_ != nullptr) {
+            if (const auto& failure = output.failure())
+                throw Error(*failure);
+            reader_->finish(run.timed_out || run.stopped_by != 0 ? Fd() : output.start_again());
+            run.die_if_interrupted();
+            return run.exit_status();
+        }
         tell(recorder.take_warnings());
-        if (const auto change = output.find_again())
-            warn(change->what(), change->hint());
-        return conclude(run, recorder, output);
+        steered.put_away();
+        return conclude(run, steered, recorder, output);
     }
 
 private:
@@ -163,22 +180,33 @@ private:
         std::set<std::string> told;
         for (const auto& notes : {config_.notes, setup_.notes}) {
             for (const std::string& note : notes) {
-                if (!config_.quiet && told.insert(note).second)
-                    warn(note);
+                if (told.insert(note).second)
+                    say(note, {});
             }
         }
     }
 
-    // One cause is told once, however many binaries it costs.
-    void tell(const std::vector<Error>& warnings) const {
-        std::set<std::string> hints;
-        for (const Error& warning : warnings) {
-            if (!config_.quiet && hints.insert(warning.hint()).second)
-                warn(warning.what(), warning.hint());
-        }
+    void say(const std::string& message, const std::string& hint) const {
+        if (reader_ != nullptr)
+            reader_->take_note(hint.empty() ? message : fmt::format("{} ({})", message, hint));
+        else if (!config_.quiet)
+            warn(message, hint);
     }
 
-    int conclude(const Run& run, const Recorder& recorder, const RecordOutput& output) const {
+    // One cause is told once, however many binaries or files it costs.
+    void tell(const std::vector<Error>& warnings, std::set<std::string>& hints) const {
+        for (const Error& warning : warnings) {
+            if (hints.insert(warning.hint()).second)
+                say(warning.what(), warning.hint());
+        }
+    }
+    void tell(const std::vector<Error>& warnings) const {
+        std::set<std::string> hints;
+        tell(warnings, hints);
+    }
+
+    int conclude(const Run& run, const SteeredRecorder& steered, const Recorder& recorder,
+                 const RecordOutput& output) const {
         const RecordTally& tally = recorder.tally();
         warn_of_losses(recorder);
         if (const auto& failure = output.failure())
@@ -191,7 +219,7 @@ private:
                 fmt::format("the online CPUs changed from {} to {}, and only those that stayed "
                             "online were sampled throughout",
                             format_ranges(online_at_start_), format_ranges(online)));
-        if (run.timed_out && !config_.quiet)
+        if (run.timed_out && !steered.was_stopped() && !config_.quiet)
             warn("the recording has reached --max-size");
         else if (run.workload_was_killed())
             warn(fmt::format("{}: {}", config_.command[0], strsignal(run.workload->signal)));
@@ -201,7 +229,8 @@ private:
                  "a short run pays for its start, and a lower rate saves nothing on side-band "
                  "records; see `perfx report --cost`");
         if (!config_.quiet)
-            write_all(STDERR_FILENO, summary(tally, output) + what_was_refined(recorder));
+            write_all(STDERR_FILENO, summary(tally, steered.earlier_samples(), output) +
+                                         what_was_refined(recorder));
         if (cost && (!config_.quiet || config_.costs == RecordConfig::Costs::required))
             write_all(STDERR_FILENO,
                       fmt::format("[ perfx record: profiling cost {} ]\n", cost_in_words(*cost)));
@@ -210,8 +239,11 @@ private:
         return run.exit_status();
     }
 
-    std::string summary(const RecordTally& tally, const RecordOutput& output) const {
-        std::string details = fmt::format("{} samples", tally.samples);
+    std::string summary(const RecordTally& tally, uint64_t earlier_samples,
+                        const RecordOutput& output) const {
+        std::string details = fmt::format("{} samples", tally.samples - earlier_samples);
+        if (earlier_samples > 0)
+            details += fmt::format(", and {} in all files", tally.samples);
         if (setup_.is_traced()) {
             const bool has_others = std::ranges::any_of(setup_.list.events, [](const Event& event) {
                 return event.role == Event::Role::user && !event.spe;
@@ -255,35 +287,23 @@ private:
     }
 
     const RecordConfig config_;
+    LiveReader* const reader_;
+    // The hints of what has been told while the run went on.
+    std::set<std::string> told_;
     const std::set<int> online_at_start_ = online_cpus();
     Target target_;
     SamplingSetup setup_;
 };
 
-class RecordCommand : public Command {
-public:
-    Usage usage() const override { return record_usage("record"); }
-    std::vector<Option> options() override { return record_options(config_, events_); }
-
-    int run(const Arguments& operands) override {
-        finish_record_options(operands, events_, config_);
-        return record(std::move(config_));
-    }
-
-private:
-    RecordConfig config_;
-    EventOptions events_;
-};
-
 }  // namespace
 
-int record(RecordConfig config) {
+int record(RecordConfig config, LiveReader* reader) {
     raise_descriptor_limit();
-    return RecordRun(std::move(config)).run();
+    return RecordRun(std::move(config), reader).run();
 }
 
 std::unique_ptr<Command> make_record() {
-    return std::make_unique<RecordCommand>();
+    return std::make_unique<RecordingCommand>();
 }
 
 }  // namespace perfx

@@ -2,8 +2,11 @@
 #include <fmt/core.h>
 
 #include "analysis/baseline/comparison_plan.h"
+#include "analysis/merge/profile_merger.h"
 #include "analysis/session/event_labels.h"
 #include "base/text.h"
+#include "browser/profile_pages.h"
+#include "cmd/browse.h"
 #include "cmd/commands.h"
 #include "cmd/report_options.h"
 #include "output/export/folded.h"
@@ -21,7 +24,6 @@
 namespace perfx {
 namespace {
 
-constexpr size_t top_rows = 10;
 // pprof takes several kilobytes of memory for each.
 constexpr size_t most_exact_stacks = 100'000;
 
@@ -31,18 +33,74 @@ public:
         : options_(options), reading_(options_.reading), output_(reading_.make_output()) {}
 
     void run() {
-        const Session session(reading_.input, reading_.session);
-        const Recording& recording = session.recording();
-        options_.has_allocations = session.allocations() != nullptr;
-        reading_.warn_of(recording.scan.losses, output_);
-        if (reading_.show_header)
-            output_.write(header_text(recording, reading_.header_in_full));
-        if (!reading_.header_only)
-            show_samples(session);
+        if (options_.browses()) {
+            const auto browsing =
+                browsing_of(options_.mem ? "mem report" : "report", options_, open_all(reading_));
+            for (const auto& session : browsing->sessions())
+                browsing->plan(*session, {});
+            return browse([browsing] { return profile_page(browsing, {}); });
+        }
+        if (reading_.inputs.size() > 1 && options_.is_plain_table())
+            show_merged();
+        else
+            reading_.in_turn(
+                output_, [&] { show_one(); }, reading_.format == Reading::Format::folded);
         reading_.check_strictly();
     }
 
 private:
+    void begin(const Session& session) {
+        options_.learn_from(session);
+        reading_.warn_of(session.recording().scan.losses, output_);
+        if (reading_.show_header)
+            output_.write(header_text(session.recording(), reading_.header_in_full));
+    }
+
+    void show_one() {
+        const Session session(reading_.input, reading_.session);
+        begin(session);
+        if (reading_.header_only)
+            return;
+        if (options_.lists_threads && session.history().thread_counts().empty())
+            throw Error(fmt::format("{} has no counts of threads", session.recording().name),
+                        "record with -s; only threads that start and exit during the run have one");
+        show_samples(session);
+        if (options_.lists_threads)
+            write_text(thread_count_table(session), options_.style, sink_);
+    }
+
+    // The first recording chooses the defaults, and is the only one that stays open.
+    void show_merged() {
+        const Session first(reading_.inputs[0], reading_.session);
+        begin(first);
+        const auto [query, layout] = options_.plan(first.recording());
+        ProfileMerger merger(query);
+        Document document;
+        const auto add = [&](const Session& session) {
+            Pass pass(session);
+            reading_.warn_of(merger.add(pass), output_);
+            add_new_problems(session.symbol_problems(), document.symbol_problems);
+            for (std::string& note : options_.notes_on(session)) {
+                if (std::ranges::count(document.notes, note) == 0)
+                    document.notes.push_back(std::move(note));
+            }
+        };
+        add(first);
+        for (const std::string& path : std::span(reading_.inputs).subspan(1)) {
+            const Session session(reading_.input = path, reading_.session);
+            begin(session);
+            options_.check(session.recording());
+            add(session);
+        }
+        Profile profile = merger.finish();
+        if (!options_.style.quiet)
+            reading_.warn_of_symbols(document.symbol_problems, output_);
+        if (!options_.style.quiet && profile.events.empty())
+            output_.warn("none of the recordings has samples");
+        fill(document, std::move(profile), query, layout, first.recording());
+        write(document);
+    }
+
     // A page's charts. They name code that its tables may not, so symbols are warned of after them.
     bool has_views() const {
         return reading_.format == Reading::Format::html && !options_.baseline && !options_.cost &&
@@ -59,8 +117,6 @@ private:
             return show_statistics(pass);
         if (options_.shows(MemOptions::View::dump))
             return dump_accesses(session);
-        if (options_.mem)
-            options_.mem->with_raw_source = session.spe() && !session.spe()->knows_its_cores();
         if (reading_.format == Reading::Format::pprof)
             return show_stacks(pass);
         if (reading_.format == Reading::Format::folded)
@@ -71,8 +127,9 @@ private:
             : options_.is_overview()                    ? overview(pass)
             : options_.baseline ? Pending<Document>([&] { return comparison(pass); })
                                 : profile(pass);
-        const Pending<AccessTime> time =
-            shows_timed_accesses(session) ? sum_access_time(pass, reading_.selection) : nullptr;
+        const Pending<AccessTime> time = options_.shows_timed_accesses(session)
+                                             ? sum_access_time(pass, reading_.selection)
+                                             : nullptr;
         show(pass, [&] {
             Document document = pending();
             // The share of the time says the same, and more.
@@ -80,53 +137,10 @@ private:
                 std::erase_if(document.notes, is_non_access_note);
                 add_access_time(time(), document);
             }
-            const std::vector<std::string> notes = notes_on(session);
+            const std::vector<std::string> notes = options_.notes_on(session);
             document.notes.insert(document.notes.begin(), notes.begin(), notes.end());
             return document;
         });
-    }
-
-    bool shows_timed_accesses(const Session& session) const {
-        return reading_.selection.only_accesses && !options_.shows(MemOptions::View::shared) &&
-               event_that_times_accesses(session.recording()) != nullptr;
-    }
-
-    std::vector<std::string> notes_on(const Session& session) const {
-        const Recording& recording = session.recording();
-        const Extras& extras = recording.features.extras;
-        std::vector<std::string> notes;
-        if (!extras.irq_method.empty())
-            notes.push_back(
-                fmt::format("Only samples inside interrupt handlers were kept (method: {}).",
-                            extras.irq_method));
-        if (extras.own_samples > 0)
-            notes.push_back(fmt::format(
-                "Samples in perfx's own measuring, which were left out: {}.", extras.own_samples));
-        if (extras.uncut_chains > 0)
-            notes.push_back(
-                fmt::format("Call chains that show no handler's entry, and were left whole: {}.",
-                            extras.uncut_chains));
-        if (options_.mem && is_of_page_faults(recording))
-            notes.emplace_back("These samples are page faults: they show first touches, not heat.");
-        if (shows_timed_accesses(session))
-            notes.emplace_back(timed_weight_note);
-        if (options_.mem && event_that_times_accesses(recording) != nullptr &&
-            std::ranges::any_of(recording.events.all(), &RecordedEvent::counts_page_faults))
-            notes.emplace_back(options_.shows(MemOptions::View::summary)
-                                   ? "The page faults are left out; `perfx mem report` has them."
-                                   : "The page faults show first touches, not heat.");
-        if (options_.shows(MemOptions::View::shared) && !extras.has_snapshot)
-            notes.emplace_back(
-                "There is no pagemap snapshot, so pages that no sample hit are missing. "
-                "`perfx mem -p record` takes one, as root.");
-        if (options_.mem && options_.mem->with_raw_source)
-            notes.emplace_back(
-                "This core's data sources are unknown, so they are shown as numbers, "
-                "and levels come from the records' events.");
-        if (options_.is_overview())
-            notes.push_back(
-                fmt::format("Each table shows its first {} rows; --stdio shows all.", top_rows));
-        return notes;
     }
 
     Document document_of(Table table, const Losses& losses, uint64_t non_accesses) {
@@ -168,7 +182,7 @@ private:
 
     Pending<Document> overview(Pass& pass) {
         auto [query, layout] = options_.plan(pass.session().recording());
-        query.most_rows = top_rows;
+        query.most_rows = ReportOptions::top_rows;
         const Pending<Document> tops = tabulate(pass, query, layout);
         return [tops, brief = summary(pass)] {
             Document document = tops();
@@ -201,22 +215,29 @@ private:
         return [this, &session, query, layout, pending = make_profile(pass, query)] {
             Profile profile = pending();
             Document document;
-            add_non_accesses(profile.non_accesses, document);
-            document.losses = reading_.counted(profile.losses);
             document.symbol_problems = session.symbol_problems();
-            document.column_names = report_table({}, query, layout).column_names();
             warn_of_profile(profile, session, query, "");
-            for (EventProfile& event : profile.events) {
-                const RecordedEvent& recorded = session.recording().events.all().at(event.index);
-                if (recorded.has_nearby_stores())
+            for (const EventProfile& event : profile.events) {
+                if (session.recording().events.all().at(event.index).has_nearby_stores())
                     document.notes.emplace_back(nearby_stores_note);
-                const std::string_view unit = !recorded.times_accesses() ? ""
-                                              : is_clock(recorded.attr)  ? "ns"
-                                                                         : "cycles";
-                document.tables.push_back(report_table(std::move(event), query, layout, unit));
             }
+            fill(document, std::move(profile), query, layout, session.recording());
             return document;
         };
+    }
+
+    void fill(Document& document, Profile profile, const Query& query, const ReportLayout& layout,
+              const Recording& recording) const {
+        add_non_accesses(profile.non_accesses, document);
+        document.losses = reading_.counted(profile.losses);
+        document.tables = report_tables(std::move(profile), query, layout, recording);
+        document.column_names = layout.joins_events && !document.tables.empty()
+                                    ? document.tables[0].column_names()
+                                    : report_table({}, query, layout).column_names();
+        if (layout.joins_events && document.tables.size() > 1 &&
+            reading_.format == Reading::Format::csv)
+            throw UsageError("CSV has one set of columns, and each of these groups has its own",
+                             "use --format json, or leave out --group");
     }
 
     // `source` tells the warnings of one recording from those of another.
@@ -300,7 +321,8 @@ private:
         const Session& session = pass.session();
         Query query = options_.plan_stacks(session.recording());
         // A profile has both the periods and the weights.
-        PprofStyle style = {query.order, std::exchange(query.by_weight, false), notes_on(session)};
+        PprofStyle style = {query.order, std::exchange(query.by_weight, false),
+                            options_.notes_on(session)};
         // pprof's own -focus goes by the callers.
         query.children = false;
         const Pending<PhysicalImage> image = PhysicalImage::find(pass);
@@ -414,7 +436,10 @@ private:
     void show(Pass& pass, const Pending<Document>& pending) {
         if (reading_.format == Reading::Format::html)
             return show_page(pass, pending);
-        const Document document = pending();
+        write(pending());
+    }
+
+    void write(const Document& document) {
         const TextStyle& style = options_.style;
         // CSV has no room for them.
         if (reading_.format == Reading::Format::csv && !style.quiet) {
@@ -454,6 +479,7 @@ public:
 
     Usage usage() const override { return options_.usage(); }
     std::vector<Option> options() override { return options_.table(); }
+    void configure(PerfConfig& config) override { options_.configure(config, "report"); }
 
     int run(const Arguments& operands) override {
         options_.finish(operands);
@@ -461,14 +487,51 @@ public:
         return 0;
     }
 
-private:
+protected:
     ReportOptions options_;
+};
+
+// `report --baseline`, with the two recordings as perf's `diff` takes them.
+class DiffCommand : public ReportCommand {
+public:
+    DiffCommand() : ReportCommand(false) {}
+
+    Usage usage() const override {
+        return {"diff", "[OLD [NEW]]", false,
+                "-b -c -F -o -p --baseline-only --compute --cycles-hist --formula --order --period "
+                "--stream"};
+    }
+
+    std::vector<Option> options() override {
+        std::vector<Option> all = only(
+            options_.table(),
+            "force strict jobs no-pager sort percent-limit percentage children no-children "
+            "field-separator quiet format show-private comms pid tid cpu dsos symbols time vmlinux "
+            "kallsyms symfs buildid-dir no-demangle verbose");
+        // Here -C is perf's letter for the threads' names.
+        std::ranges::find(all, "cpu", &Option::name)->letter = 0;
+        std::ranges::find(all, "comms", &Option::name)->letter = 'C';
+        return all;
+    }
+
+    int run(const Arguments& operands) override {
+        if (operands.size() > 2)
+            throw UsageError("diff compares two recordings", "run it for each pair");
+        // As in perf, one name alone is the new one.
+        options_.baseline = operands.size() == 2 ? operands[0] : "perf.data.old";
+        options_.reading.inputs = {operands.empty() ? "perf.data" : operands.back()};
+        return ReportCommand::run({});
+    }
 };
 
 }  // namespace
 
 std::unique_ptr<Command> make_report() {
     return std::make_unique<ReportCommand>(false);
+}
+
+std::unique_ptr<Command> make_diff() {
+    return std::make_unique<DiffCommand>();
 }
 
 std::unique_ptr<Command> make_mem_report() {

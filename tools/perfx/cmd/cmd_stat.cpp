@@ -12,6 +12,7 @@
 #include "live/counting/plain_counters.h"
 #include "live/counting/run.h"
 #include "live/host/attach.h"
+#include "live/host/processes.h"
 #include "live/host/steal_time.h"
 #include "live/stat/call_gate.h"
 #include "live/stat/metrics.h"
@@ -68,7 +69,7 @@ public:
     explicit Stat(StatOptions options) : options_(std::move(options)), printer_(options_) {
         report_.subject = describe_target(options_);
         report_.repeated = options_.repeat > 1;
-        layout_ = {.per_cpu = options_.per_cpu,
+        layout_ = {.places = Places(options_.places),
                    .scale = options_.scale,
                    .irq_bound = !options_.irqs.empty(),
                    .per_irq = options_.per_irq};
@@ -88,10 +89,18 @@ public:
         Run run;
         for (size_t i = 0; (i < options_.repeat || options_.repeat == 0) && run.stopped_by == 0;
              i++) {
+            run_beside("--pre", options_.before);
             run = run_once();
             status = status != 0 ? status : run.exit_status();
             if (options_.repeat == 0)
                 print_result(run);
+            try {
+                run_beside("--post", options_.after);
+            } catch (const Error&) {
+                if (options_.repeat != 0)
+                    print_result(run);
+                throw;
+            }
         }
         if (options_.repeat != 0)
             print_result(run);
@@ -102,11 +111,54 @@ public:
     }
 
 private:
+    void run_beside(std::string_view option, const std::string& command) {
+        struct Nothing : Measurement {
+            void enable() override {}
+            void disable() override {}
+        } nothing;
+        if (command.empty())
+            return;
+        Workload shell({"/bin/sh", "-c", command});
+        const Run run = run_measured({}, {}, nothing, &shell, signals_, {});
+        run.die_if_interrupted();
+        if (run.exit_status() != 0)
+            throw Error(fmt::format("the command of {} ended with the status {}", option,
+                                    run.exit_status()),
+                        "add `|| true` to it if that is no failure");
+    }
+
+    // Each thread of the machine takes the place of its CPUs.
+    bool counts_all_threads() const {
+        return options_.places == Places::Kind::thread && options_.all_cpus;
+    }
+
+    Target find_own_target() const {
+        if (!counts_all_threads())
+            return find_target(options_);
+        Target target;
+        for (const int pid : all_processes())
+            std::ranges::copy(threads_of(pid), std::back_inserter(target.threads));
+        return target;
+    }
+
+    // As in perf, a core's or a socket's events stand together, and of all threads only those
+    // that have a count are shown.
+    void arrange(std::vector<StatRow>& rows) const {
+        if (layout_.places.joins_cpus())
+            std::ranges::stable_sort(
+                rows, {}, [](const StatRow& row) { return std::pair(row.irq, row.place); });
+        if (!counts_all_threads())
+            return;
+        std::erase_if(rows, [](const StatRow& row) { return row.value == 0; });
+        std::ranges::stable_sort(
+            rows, {}, [](const StatRow& row) { return std::pair(row.event, -row.value); });
+    }
+
     Run run_once() {
         counters_.reset();
         if (options_.sync)
             sync();
-        Target target = find_target(options_);
+        Target target = find_own_target();
         first_cpu_ = target.cpus.empty() ? -1 : *target.cpus.begin();
         std::optional<Workload> workload;
         if (!options_.command.empty()) {
@@ -124,6 +176,8 @@ private:
             }))
             printer_.note(*doubt);
 
+        layout_.places.learn(target);
+        report_.places = layout_.places;
         previous_counts_.clear();
         previous_end_ = {};
         previous_lost_ = 0;
@@ -150,6 +204,8 @@ private:
         } else {
             average_.add(make_rows(counts, options_.list.events, layout_));
             report_.elapsed_seconds.add(seconds(run.elapsed));
+            if (options_.lists_runs)
+                report_.seconds_of_runs.push_back(seconds(run.elapsed));
             if (report_.irq) {
                 report_.irq->lost_records += counters_->lost_records();
                 report_.irq->steal_time += take_steal_time();
@@ -236,9 +292,11 @@ private:
         if (run.workload_was_killed())
             printer_.note(
                 fmt::format("{}: {}", options_.command[0], strsignal(run.workload->signal)));
-        // The tool's own figures run on whatever happens to a CPU.
+        // The tool's own figures run on whatever happens to a CPU, and a cgroup's time stands
+        // still.
         std::erase_if(counts, [&](const CounterValue& count) {
-            return options_.list.events[count.event].tool != ToolEvent::none;
+            const Event& event = options_.list.events[count.event];
+            return event.tool != ToolEvent::none || !event.cgroup.empty();
         });
         note_cpu_changes(target, counts, static_cast<double>(run.elapsed.count()), printer_);
         if (!report_.irq)
@@ -265,6 +323,7 @@ private:
                 note_irq_changes(*report_.irq, printer_);
         }
         add_metrics(report_.rows, events, static_cast<double>((end - previous_end_).count()));
+        arrange(report_.rows);
         printer_.report(report_);
         previous_counts_ = counts;
         previous_end_ = end;
@@ -291,6 +350,7 @@ private:
             report_.system_seconds = seconds(last.workload->system_time);
         }
         add_metrics(report_.rows, options_.list.events, report_.elapsed_seconds.value() * 1e9);
+        arrange(report_.rows);
         if (options_.baseline) {
             report_.changes = compare_calls(*options_.baseline, call_figures(report_));
             report_.changes->limit = options_.fail_above;

@@ -4,12 +4,36 @@
 #include <algorithm>
 #include <array>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "cmd/terminal.h"
 #include "live/selftest/workloads.h"
 
 namespace perfx {
+namespace {
+
+// The columns that a program gets must not depend on whose settings it runs with.
+bool asks_for_data(const Command& command, const Arguments& arguments) {
+    return !command.usage().runs_a_command &&
+           std::ranges::any_of(arguments, [](Text word) { return word.starts_with("--form"); });
+}
+
+void apply_settings(Command& command, const Arguments& arguments) {
+    PerfConfig config = PerfConfig::of_this_user();
+    config.take("buildid.dir", [](Text path) { setenv("PERF_BUILDID_DIR", path.c_str(), 0); });
+    config.take_truth(fmt::format("pager.{}", command.usage().command), [](bool is_wanted) {
+        if (!is_wanted)
+            setenv("PERF_PAGER", "", 1);
+    });
+    if (!asks_for_data(command, arguments))
+        command.configure(config);
+    for (const std::string& warning : config.warnings())
+        write_all(STDERR_FILENO, complaint("warning: " + warning, ""));
+}
+
+}  // namespace
 
 std::span<const CommandEntry> commands() {
     // clang-format off
@@ -21,6 +45,7 @@ std::span<const CommandEntry> commands() {
         {"c2c record", "", make_c2c_record},
         {"c2c report", "", make_c2c_report},
         {"complete", "", make_complete},
+        {"diff", "show what changed between two recordings", make_diff},
         {"doctor", "show what works on this machine, how, and what to do about the rest", make_doctor},
         {"evlist", "show a recording's events", make_evlist},
         {"iommutop", "show which devices load the IOMMU, map DMA memory or fault", make_iommutop},
@@ -29,10 +54,12 @@ std::span<const CommandEntry> commands() {
         {"mem", "record memory accesses, and show what is hot, shared or remote", make_mem},
         {"mem record", "", make_mem_record},
         {"mem report", "", make_mem_report},
+        {"mem top", "", make_mem_top},
         {"record", "sample a command, a process, whole CPUs or an interrupt handler", make_record},
         {"report", "show where a recording's samples fell, or what changed between two", make_report},
         {"script", "print a recording's samples in order of time", make_script},
         {"stat", "count events in a command, a process, whole CPUs or an interrupt handler", make_stat},
+        {"top", "show live where the time goes, also inside an interrupt handler", make_top},
         {workload_command, "", make_test_workload},
     });
     // clang-format on
@@ -53,9 +80,19 @@ const CommandEntry* find_subcommand(std::string_view command, std::string_view w
 
 int run_command(const CommandEntry& entry, const Arguments& arguments) {
     const std::unique_ptr<Command> command = entry.make();
+    apply_settings(*command, arguments);
     return command->run(command->takes_options()
                             ? parse_options(command->usage(), command->options(), arguments)
                             : arguments);
+}
+
+std::vector<std::string> subcommands_of(std::string_view command) {
+    std::vector<std::string> words;
+    for (const CommandEntry& entry : commands()) {
+        if (entry.name.starts_with(fmt::format("{} ", command)))
+            words.emplace_back(entry.name.substr(command.size() + 1));
+    }
+    return words;
 }
 
 const CommandEntry& chosen_subcommand(std::string_view command, const Arguments& operands) {
@@ -66,7 +103,7 @@ const CommandEntry& chosen_subcommand(std::string_view command, const Arguments&
     if (const CommandEntry* entry = find_subcommand(command, operands[0]))
         return *entry;
     throw UsageError(fmt::format("{} has no subcommand \"{}\"", command, operands[0]),
-                     did_you_mean(operands[0], {"record", "report"}, hint));
+                     did_you_mean(operands[0], subcommands_of(command), hint));
 }
 
 int run_subcommand(const CommandEntry& entry, Arguments leading, const Arguments& operands) {
@@ -76,7 +113,7 @@ int run_subcommand(const CommandEntry& entry, Arguments leading, const Arguments
 
 Usage usage_with_subcommands(std::string_view command) {
     return {command,
-            "record|report [OPTION]...",
+            command == "mem" ? "record|report|top [OPTION]..." : "record|report [OPTION]...",
             true,
             {},
             fmt::format("\n`perfx {0} record --help` and `perfx {0} report --help` show the rest. "

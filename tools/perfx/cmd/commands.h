@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "cmd/options.h"
+#include "upstream/perf_config.h"
 
 namespace perfx {
 
@@ -20,6 +21,8 @@ public:
     virtual bool takes_options() const { return true; }
     // The options refer to this object, and set what run() does.
     virtual std::vector<Option> options() = 0;
+    // Takes its defaults from perf's settings, before the options are applied.
+    virtual void configure(PerfConfig& /*config*/) {}
     // Takes what is left of the command line after the options, and returns the exit status.
     virtual int run(const Arguments& operands) = 0;
 };
@@ -40,6 +43,9 @@ const CommandEntry* find_subcommand(std::string_view command, std::string_view w
 // Takes what follows the command's name on the command line, and returns the exit status.
 int run_command(const CommandEntry& entry, const Arguments& arguments);
 
+// The second words of `mem` or `c2c`. Other commands have none.
+std::vector<std::string> subcommands_of(std::string_view command);
+
 // For `mem` and `c2c`. The first returns what their operands name, or throws. The second runs that,
 // with `leading` in front of the other operands.
 const CommandEntry& chosen_subcommand(std::string_view command, const Arguments& operands);
@@ -53,6 +59,7 @@ std::unique_ptr<Command> make_c2c();
 std::unique_ptr<Command> make_c2c_record();
 std::unique_ptr<Command> make_c2c_report();
 std::unique_ptr<Command> make_complete();
+std::unique_ptr<Command> make_diff();
 std::unique_ptr<Command> make_doctor();
 std::unique_ptr<Command> make_evlist();
 std::unique_ptr<Command> make_iommutop();
@@ -61,10 +68,12 @@ std::unique_ptr<Command> make_list();
 std::unique_ptr<Command> make_mem();
 std::unique_ptr<Command> make_mem_record();
 std::unique_ptr<Command> make_mem_report();
+std::unique_ptr<Command> make_mem_top();
 std::unique_ptr<Command> make_record();
 std::unique_ptr<Command> make_report();
 std::unique_ptr<Command> make_script();
 std::unique_ptr<Command> make_stat();
 std::unique_ptr<Command> make_test_workload();
+std::unique_ptr<Command> make_top();
 
 }  // namespace perfx

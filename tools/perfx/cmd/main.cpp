@@ -6,19 +6,16 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/not_provided.h"
 #include "base/stages.h"
 #include "base/text.h"
 #include "base/version.h"
 #include "cmd/commands.h"
 #include "cmd/terminal.h"
+#include "upstream/hand_over.h"
 
 namespace perfx {
 namespace {
-
-// perf has these, and perfx leaves them to it.
-constexpr std::string_view only_in_perf =
-    "bench buildid-cache config daemon data diff ftrace inject iostat "
-    "kallsyms kmem kvm kwork lock probe sched test timechart top trace";
 
 std::string overview() {
     std::string text = "usage: perfx COMMAND [OPTION]...\n\n";
@@ -26,7 +23,9 @@ std::string overview() {
         if (!command.summary.empty())
             text += fmt::format("  {:<13} {}\n", command.name, command.summary);
     }
-    return text + "\n`perfx COMMAND --help` shows a command's options.\n";
+    return text +
+           "\n`perfx COMMAND --help` shows a command's options. perf's other commands, such as "
+           "sched, trace\nand probe, are handed over to the machine's own perf.\n";
 }
 
 // perf takes these two before the command's name, and passes them on as we do.
@@ -44,7 +43,8 @@ void take_leading_options(Arguments& arguments) {
     }
 }
 
-int run(Arguments arguments) {
+int run(const Arguments& typed) {
+    Arguments arguments = typed;
     take_leading_options(arguments);
     if (arguments.empty()) {
         write_all(STDERR_FILENO, overview());
@@ -63,16 +63,23 @@ int run(Arguments arguments) {
         return 0;
     }
 
-    if (const CommandEntry* command = find_command(name))
-        return run_command(*command, {arguments.begin() + 1, arguments.end()});
-    std::vector<std::string> names;
+    std::vector<std::string> names = commands_left_to_perf();
+    if (std::ranges::count(names, name) > 0)
+        hand_over(name, typed);
+    if (arguments.size() > 1 && is_subcommand_of_perf(name, arguments[1]))
+        hand_over(name + " " + arguments[1], typed);
+    try {
+        if (const CommandEntry* command = find_command(name))
+            return run_command(*command, {arguments.begin() + 1, arguments.end()});
+    } catch (const NotProvided& error) {
+        throw UsageError(error.what(), fmt::format("{}{}run Linux's own `{}`", error.hint(),
+                                                   error.hint().empty() ? "" : ", or ",
+                                                   perf_command_line(typed)));
+    }
     for (const CommandEntry& command : commands()) {
         if (!command.summary.empty())
             names.emplace_back(command.name);
     }
-    if (std::ranges::count(split(only_in_perf, " "), name) > 0)
-        throw UsageError(fmt::format("{} is not provided", name),
-                         fmt::format("run Linux's own `perf {}`", name));
     throw UsageError(fmt::format("there is no command \"{}\"", name),
                      did_you_mean(name, names, "see `perfx help`"));
 }

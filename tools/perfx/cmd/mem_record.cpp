@@ -17,11 +17,11 @@ namespace {
 
 constexpr std::string_view page_fault_events = "minor-faults,major-faults";
 
-class MemRecordCommand : public Command {
+class MemRecordCommand : public RecordingCommand {
 public:
     Usage usage() const override { return record_usage("mem record"); }
 
-    int run(const Arguments& operands) override {
+    void finish(const Arguments& operands) override {
         Arguments command = operands;
         // As in perf, options after "--" are those of `record`.
         if (!command.empty() && command[0].starts_with('-'))
@@ -34,7 +34,6 @@ public:
             config_.sampling.fields |= PERF_SAMPLE_WEIGHT;
         finish_record_options(std::move(command), events_, config_);
         prepare_events();
-        return record(std::move(config_));
     }
 
     // As in perf, -e, -p and -t mean here what they mean to `mem`.
@@ -100,10 +99,16 @@ private:
             ask_for(mem_event_named(name)->loads, mem_event_named(name)->stores);
     }
 
+    bool is_cut_trace(const std::vector<std::string>& events) const {
+        return config_.is_read_live &&
+               std::ranges::any_of(events, [](Text event) { return event.starts_with("arm_spe"); });
+    }
+
     void choose_events() {
         request_.physical_addresses = config_.samples(PERF_SAMPLE_PHYS_ADDR);
         const std::optional<Error> obstacle = why_ibs_shows_no_accesses(events_.pmus());
-        if (const auto chosen = choose_mem_events(events_.pmus(), request_); chosen && !obstacle) {
+        if (const auto chosen = choose_mem_events(events_.pmus(), request_);
+            chosen && !obstacle && !is_cut_trace(chosen->events)) {
             config_.sampling.fields |= PERF_SAMPLE_WEIGHT;
             config_.notes.push_back(fmt::format("sampling with {}", chosen->hardware));
             for (const std::string& event : chosen->events)
@@ -112,7 +117,9 @@ private:
         }
         const std::string cause =
             obstacle ? fmt::format("{} (hint: {})", obstacle->what(), obstacle->hint())
-                     : why_no_mem_events(events_.pmus());
+            : choose_mem_events(events_.pmus(), request_)
+                ? "an Arm SPE trace cannot be cut into intervals"
+                : why_no_mem_events(events_.pmus());
         if (!request_.loads || !request_.stores || request_.least_latency)
             throw Error(fmt::format("cannot sample {}: {}",
                                     request_.least_latency ? "loads by their latency"
@@ -159,8 +166,6 @@ private:
             sampling.times_accesses && !CoreFile::of_running_kernel().segments().empty();
     }
 
-    RecordConfig config_;
-    EventOptions events_;
     MemRequest request_;
     bool is_typed_ = false;
     bool takes_every_fault_ = false;
@@ -170,8 +175,12 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Command> make_mem_record() {
+std::unique_ptr<RecordingCommand> make_memory_recording() {
     return std::make_unique<MemRecordCommand>();
+}
+
+std::unique_ptr<Command> make_mem_record() {
+    return make_memory_recording();
 }
 
 }  // namespace perfx

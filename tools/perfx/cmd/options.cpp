@@ -11,8 +11,10 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/not_provided.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "upstream/hand_over.h"
 
 namespace perfx {
 namespace {
@@ -45,8 +47,8 @@ std::string help_text(const Usage& usage, std::span<const Option> options) {
         throw UsageError(fmt::format("{} takes no value", typed), see_help);
 
     if (std::ranges::count(split(usage.only_in_perf, " "), typed) > 0)
-        throw UsageError(fmt::format("{} is not provided", typed),
-                         fmt::format("run Linux's own `perf {}`", usage.command));
+        throw NotProvided(fmt::format("{} is not provided", typed),
+                          std::string(own_way_for(usage.command, typed)));
 
     std::vector<std::string> names, completions;
     for (const Option& option : options) {
@@ -83,6 +85,13 @@ std::vector<Option> joined(std::initializer_list<std::vector<Option>> parts) {
     for (const std::vector<Option>& part : parts)
         all.insert(all.end(), part.begin(), part.end());
     return all;
+}
+
+std::vector<Option> only(std::vector<Option> options, std::string_view names) {
+    std::erase_if(options, [&](const Option& option) {
+        return std::ranges::count(split(names, " "), option.name) == 0;
+    });
+    return options;
 }
 
 std::string help_paragraph(std::string_view title, const std::vector<std::string>& names) {

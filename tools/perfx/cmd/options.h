@@ -69,6 +69,8 @@ struct Option {
 };
 
 std::vector<Option> joined(std::initializer_list<std::vector<Option>> parts);
+// Those with these long names, which have spaces between them.
+std::vector<Option> only(std::vector<Option> options, std::string_view names);
 
 struct Usage {
     std::string_view command;

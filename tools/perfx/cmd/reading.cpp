@@ -4,7 +4,9 @@
 #include <cerrno>
 #include <climits>
 #include <cstring>
+#include <filesystem>
 #include <fmt/core.h>
+#include <fstream>
 #include <unistd.h>
 
 #include "analysis/session/frame_list.h"
@@ -71,7 +73,21 @@ void add_ids(std::string_view option, Text text, std::set<int>& ids) {
         ids.insert(id);
 }
 
+bool is_recording_file(const std::string& path) {
+    std::error_code error;
+    std::string magic(8, '\0');
+    // Opening anything else, such as a FIFO, could block.
+    if (std::filesystem::is_regular_file(path, error))
+        std::ifstream(path, std::ios::binary).read(magic.data(), std::ssize(magic));
+    return magic == "PERFILE2" || magic == "2ELIFREP";
+}
+
 }  // namespace
+
+bool names_a_recording(Text operand) {
+    return operand.ends_with(".data") || operand.find(".data.") != std::string::npos ||
+           operand.find('/') != std::string::npos || is_recording_file(operand);
+}
 
 bool uses_color() {
     return is_smart_terminal(STDOUT_FILENO) && getenv("NO_COLOR") == nullptr;
@@ -99,7 +115,7 @@ Reading::Reading() {
 std::vector<Option> Reading::input_options() {
     return {
         {'i', "input", file_value, "the recording, or - for stdin; by default perf.data",
-         [&](Text t) { input = t; }},
+         [&](Text t) { inputs.push_back(input = t); }},
         {'f', "force", "", "accepted for perf's sake; any readable file is read",
          [](Text) {}},
         {0, "strict", "", "fail if the recording is damaged or anything was lost",
@@ -176,6 +192,15 @@ std::vector<Option> Reading::header_options() {
     };
 }
 
+std::vector<Option> Reading::browser_options() {
+    return {
+        {0, "stdio", "", "print text, also on a terminal",
+         [&](Text) { wants_text = true; }},
+        {0, "tui", "", "open the browser on a terminal (default)",
+         [&](Text) { wants_text = false; }},
+    };
+}
+
 std::vector<Option> Reading::format_options(Format last) {
     constexpr std::string_view all = "text csv json html pprof folded";
     const OptionValue formats = one_of(
@@ -194,12 +219,42 @@ std::vector<Option> Reading::format_options(Format last) {
 }
 // clang-format on
 
-void Reading::finish(const Arguments& operands) {
-    if (!operands.empty())
-        throw UsageError(fmt::format("\"{}\" is not an option", operands[0]),
-                         fmt::format("to read that recording, write -i {}", operands[0]));
-    if (input.empty())
-        input = default_input();
+void Reading::finish(const Arguments& operands, Inputs allowed) {
+    // A shell's pattern after -i gives further recordings.
+    for (const std::string& operand : operands) {
+        if (inputs.empty() || inputs.back() == "-" || !names_a_recording(operand))
+            throw UsageError(fmt::format("\"{}\" is not an option", operand),
+                             fmt::format("to read that recording, write -i {}", operand));
+        inputs.push_back(operand);
+    }
+    if (inputs.size() > 1 && allowed == Inputs::one)
+        throw UsageError("this command reads one recording", "run it for each");
+    if (std::ranges::count(inputs, "-") > 1)
+        throw UsageError("stdin cannot be read twice", "name the other recordings as files");
+    if (inputs.empty())
+        inputs.push_back(input);
+    for (std::string& each : inputs)
+        each = each.empty() ? default_input() : each;
+    input = inputs[0];
+}
+
+void Reading::in_turn(Output& output, const std::function<void()>& show, bool parts_add_up) {
+    const bool has_headings = inputs.size() > 1 && !parts_add_up;
+    if (has_headings && format != Format::text)
+        throw UsageError(
+            "this view cannot add up several recordings, and only text shows them in turn",
+            "run it for each; `report` and `script` take many as CSV or JSON too");
+    for (const std::string& each : inputs) {
+        input = each;
+        if (has_headings)
+            output.write(fmt::format("# Recording: {}\n", printable(each)));
+        show();
+    }
+}
+
+bool Reading::may_browse() const {
+    return format == Format::text && !wants_text && may_page && !show_header && !strict_ &&
+           isatty(STDIN_FILENO) != 0 && is_smart_terminal(STDOUT_FILENO);
 }
 
 void Reading::refuse_terminal() const {
@@ -233,6 +288,8 @@ Losses Reading::counted(Losses losses) const {
 
 void Reading::warn_of(const Losses& losses, Output& output, std::string_view source) {
     const Losses all = counted(losses);
+    if (source.empty() && inputs.size() > 1)
+        source = input;
     for (const auto& [loss, count] : all.counts()) {
         // Nothing of the recording is missing where a stack is unfinished.
         const std::optional<StackEnd> cause = cause_of(loss);
@@ -240,6 +297,13 @@ void Reading::warn_of(const Losses& losses, Output& output, std::string_view sou
         for (const std::string& sentence : all.only(loss).sentences())
             output.warn(source.empty() ? sentence : fmt::format("{}: {}", source, sentence),
                         cause ? hint_for(*cause) : "");
+    }
+}
+
+void add_new_problems(std::vector<SymbolProblem> more, std::vector<SymbolProblem>& problems) {
+    for (SymbolProblem& problem : more) {
+        if (std::ranges::count(problems, problem.message, &SymbolProblem::message) == 0)
+            problems.push_back(std::move(problem));
     }
 }
 

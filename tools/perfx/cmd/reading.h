@@ -15,6 +15,8 @@ inline constexpr OptionValue color_value = one_of("[WHEN]", "always never auto")
 bool uses_color();
 bool option_color(Text when);
 double option_percent_limit(Text text);
+// Whether an operand is more likely a recording's name than a symbol's.
+bool names_a_recording(Text operand);
 
 struct Reading {
     enum class Format { text, csv, json, html, pprof, folded };
@@ -27,11 +29,19 @@ struct Reading {
     // `script` has another meaning for -d.
     std::vector<Option> selection_options(char letter_of_dsos);
     std::vector<Option> header_options();
+    // --stdio and --tui.
+    std::vector<Option> browser_options();
     // The command has the formats up to this one.
     std::vector<Option> format_options(Format last = Format::json);
 
     // Call it with what parse_options() returns.
-    void finish(const Arguments& operands);
+    enum class Inputs { one, many };
+    void finish(const Arguments& operands, Inputs allowed = Inputs::one);
+    // Calls `show` with `input` set to each recording. Text says whose each part is, and any other
+    // format is refused for several, unless its parts may simply follow each other.
+    void in_turn(Output& output, const std::function<void()>& show, bool parts_add_up = false);
+    // Whether the user is at a terminal, and has asked for nothing that only text has.
+    bool may_browse() const;
 
     // After that: what to make of SPE data, unless the user has said.
     void prefer(const Itrace& itrace) {
@@ -56,7 +66,9 @@ struct Reading {
     // Throws if --strict was given and anything was lost.
     void check_strictly() const;
 
+    // The one that is being read, out of all.
     std::string input;
+    std::vector<std::string> inputs;
     Format format = Format::text;
     SessionOptions session;
     Selection selection;
@@ -64,6 +76,7 @@ struct Reading {
     bool nanoseconds = false;
     bool verbose = false;
     bool may_page = true;
+    bool wants_text = false;
     bool show_header = false;
     bool header_only = false;
     bool header_in_full = false;
@@ -76,5 +89,8 @@ private:
     bool without_traces_ = false;
     bool has_losses_ = false;
 };
+
+// Appends those of `more` that `problems` lacks, as many recordings can have the same.
+void add_new_problems(std::vector<SymbolProblem> more, std::vector<SymbolProblem>& problems);
 
 }  // namespace perfx

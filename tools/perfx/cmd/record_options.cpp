@@ -5,11 +5,13 @@
 #include <bit>
 #include <climits>
 #include <fmt/core.h>
+#include <pwd.h>
 #include <unistd.h>
 
 #include "analysis/session/time_ranges.h"
 #include "base/text.h"
 #include "cmd/target_options.h"
+#include "model/registers.h"
 #include "recorder/sample_filter.h"
 
 namespace perfx {
@@ -17,12 +19,10 @@ namespace {
 
 // perf has these, and perfx leaves them to it.
 constexpr std::string_view only_in_perf_record =
-    "-G -S -b -j -n -s -u --affinity --aio --all-cgroups --aux-sample --branch-any "
-    "--branch-filter --cgroup --control --debuginfod --intr-regs --kcore --mmap-flush "
-    "--namespaces --no-buffering --no-samples --num-thread-synthesize --off-cpu --overwrite "
-    "--proc-map-timeout --running-time --setup-filter --snapshot --stat --switch-max-files "
-    "--switch-output --switch-output-event --synth --tail-synthesize --threads "
-    "--timestamp-filename --uid --user-regs --vmlinux";
+    "-S -b -j -n --affinity --aio --aux-sample --branch-any --branch-filter --debuginfod --kcore "
+    "--mmap-flush --namespaces --no-buffering --no-samples --num-thread-synthesize --off-cpu "
+    "--overwrite --proc-map-timeout --running-time --setup-filter --snapshot "
+    "--switch-output-event --synth --tail-synthesize --threads --vmlinux";
 
 // With B, K, M or G after it, as perf writes sizes.
 std::optional<uint64_t> parse_size(std::string_view text) {
@@ -111,9 +111,6 @@ clockid_t parse_clock(Text text) {
 
 std::vector<RecordConfig::Window> parse_windows(Text text) {
     using std::chrono::milliseconds;
-    if (trim(text) == "-1")
-        throw UsageError("--delay -1 waits for --control, which is not provided",
-                         "give the delay in milliseconds, or run Linux's own `perf record`");
     if (text.find('-') == std::string::npos) {
         const milliseconds delay(option_number("--delay", text, 0, INT_MAX));
         return std::vector<RecordConfig::Window>(delay.count() > 0 ? 1 : 0, {delay, {}});
@@ -135,7 +132,42 @@ std::vector<RecordConfig::Window> parse_windows(Text text) {
 void check_irq_argument(Text text) {
     if (text.starts_with('-'))
         throw UsageError(fmt::format("-I needs IRQs, and \"{}\" is an option", text),
-                         "in perfx, -I is --irq; for --intr-regs, run Linux's own `perf record`");
+                         "in perfx, -I is --irq; perf's -I is --intr-regs");
+}
+
+// As in perf, a small m is minutes and a large one megabytes.
+RecordConfig::Switching parse_switching(Text text) {
+    const std::map<std::string_view, uint64_t> units = {{"ms", 1},        {"s", 1000},
+                                                        {"m", 60'000},    {"min", 60'000},
+                                                        {"h", 3'600'000}, {"d", 86'400'000}};
+    constexpr uint64_t least_time = 100, most_time = uint64_t{1} << 40;
+    RecordConfig::Switching switching = {.at_signal = trim(text).empty()};
+    for (const std::string_view word : split(text, ",")) {
+        const size_t digits = std::min(word.find_first_not_of("0123456789."), word.size());
+        const auto unit = units.find(trim(word.substr(digits)));
+        const uint64_t time = unit != units.end()
+                                  ? parse_scaled(word.substr(0, digits), unit->second).value_or(0)
+                                  : 0;
+        if (word == "signal")
+            switching.at_signal = true;
+        else if (time >= least_time && time <= most_time)
+            switching.time = std::chrono::milliseconds(time);
+        else if (unit == units.end() && parse_size(word).value_or(0) > 0)
+            switching.size = parse_size(word);
+        else
+            throw UsageError(
+                fmt::format("--switch-output cannot be \"{}\"", word),
+                "give signal, a size such as 100M, or a time from 0.1s on, in s, m, h or d");
+    }
+    return switching;
+}
+
+uid_t parse_user(Text text) {
+    if (const passwd* entry = getpwnam(text.c_str()))
+        return entry->pw_uid;
+    if (const auto number = parse_unsigned(trim(text)); number && *number < UINT32_MAX)
+        return static_cast<uid_t>(*number);
+    throw UsageError(fmt::format("there is no user \"{}\"", text), "give a name or a number");
 }
 
 std::vector<Option> sample_options(SamplingOptions& s) {
@@ -177,6 +209,13 @@ std::vector<Option> sample_options(SamplingOptions& s) {
         {0, "no-timestamp", "", "accepted for perf's sake; the time is always recorded", [](Text) {}},
         {'k', "clockid", "CLOCK", "time samples by this clock, such as monotonic",
          [&](Text t) { s.clock = parse_clock(t); }},
+        {0, "all-cgroups", "", "record each sample's cgroup", field(PERF_SAMPLE_CGROUP)},
+        {0, "user-regs", "[NAMES]", "record the user's registers, or only these, as in --user-regs=ax,bx",
+         [&](Text t) { s.user_registers = parse_registers("--user-regs", t); }},
+        {0, "intr-regs", "[NAMES]", "the same for the registers at the sample, in the kernel too",
+         [&](Text t) { s.interrupt_registers = parse_registers("--intr-regs", t); }},
+        {'s', "stat", "", "record the count of each thread that exits, for `report -T`",
+         [&](Text) { s.counts_threads = true; }},
         {0, "switch-events", "", "record context switches",
          [&](Text) { s.switch_events = true; }},
     };
@@ -201,7 +240,11 @@ std::vector<Option> record_options(RecordConfig& config, EventOptions& events) {
         slower_than_option("with -I: keep only the samples of calls that take this long", config.slower_than),
         backend_option("how to choose those samples: auto, kernel, bpf or tracepoint", config.irqs),
         {'D', "delay", "MS", "wait before sampling, or sample in ranges such as 10-20,30-40",
-         [&](Text t) { config.windows = parse_windows(t); }},
+         [&](Text t) { config.starts_disabled = trim(t) == "-1"; config.windows = parse_windows(config.starts_disabled ? "0" : t); }},
+        {0, "control", "fifo:CTL[,ACK]", "obey enable, disable and stop from there; also fd:N[,M]; -D -1 waits for enable",
+         [&](Text t) { config.control = t; }},
+        {'u', "uid", "USER", "sample the processes that this user has, and their children",
+         [&](Text t) { config.user = parse_user(t); }},
     };
     const std::vector<Option> of_allocations = {
         {0, "allocations", "", "name the command's heap data by where it was allocated; implies -d",
@@ -222,6 +265,12 @@ std::vector<Option> record_options(RecordConfig& config, EventOptions& events) {
          [&](Text t) { config.compression = t.empty() ? 1 : static_cast<int>(option_number("-z", t, 0, 22)); }},
         {0, "max-size", "SIZE", "stop when the recording is this large, as in 500M",
          [&](Text t) { config.max_size = parse_max_size(t); }},
+        {0, "switch-output", "[WHEN]", "start a new file at SIGUSR2, or as in =100M, =10m or =signal,1h",
+         [&](Text t) { config.switching = parse_switching(t); config.stamps_names = true; }},
+        {0, "switch-max-files", "N", "keep only the last N of those files",
+         [&](Text t) { config.most_files = option_number("--switch-max-files", t, 1, INT_MAX); }},
+        {0, "timestamp-filename", "", "add the time of day to the finished file's name",
+         [&](Text) { config.stamps_names = true; }},
         {'m', "mmap-pages", "PAGES[,TRACE]", "each CPU's buffer, and its trace's, in pages or as in 4M",
          [&](Text t) { set_buffer_sizes(t, config); }},
         {'r', "realtime", "PRIORITY", "empty the buffers at this SCHED_FIFO priority",
@@ -248,6 +297,19 @@ std::vector<Option> record_options(RecordConfig& config, EventOptions& events) {
                    sample_options(config.sampling), of_allocations, of_cost, of_output});
 }
 
+void configure_record(PerfConfig& settings, RecordConfig& config) {
+    CallGraphMode& mode = config.sampling.call_graph;
+    for (const char* name : {"call-graph.record-mode", "record.call-graph"})
+        settings.take(name, [&](Text text) { mode = parse_call_graph(text); });
+    settings.take("call-graph.dump-size",
+                  [&](Text text) { mode.stack_bytes = parse_stack_size(text); });
+    settings.take("record.build-id", [&](Text text) {
+        const size_t choice = one_of("", "cache mmap no-cache skip").choose("its value", text);
+        config.copies_binaries = choice < 2;
+        config.binaries = choice == 3 ? RecordConfig::Binaries::none : config.binaries;
+    });
+}
+
 void finish_record_options(Arguments operands, EventOptions& events, RecordConfig& config) {
     config.command = std::move(operands);
     if (config.irqs.empty() && (config.irqs.backend || config.slower_than > 0))
@@ -260,6 +322,18 @@ void finish_record_options(Arguments operands, EventOptions& events, RecordConfi
             "that logs its allocations, and where its objects came from is no longer known",
             "start the program under perfx, and use -D to sample only later; or drop "
             "--allocations");
+    if (config.starts_disabled && config.control.empty())
+        throw UsageError("--delay -1 waits for a command that nothing can send",
+                         "add --control fifo:PATH, or give the delay in milliseconds");
+    if (config.most_files && !config.switching)
+        throw UsageError("--switch-max-files needs --switch-output", "add --switch-output=1m");
+    if (config.switching && config.tracks_allocations)
+        throw UsageError("with --allocations, a file would need the ones before it",
+                         "drop --switch-output, and limit the one file with --max-size");
+    if (events.has_cgroups())
+        settle_cgroups(config, config.irqs);
+    // As in perf, -a beside -u means nothing.
+    config.all_cpus &= !config.user;
     settle_target(config, config.irqs, config.notes);
     if (config.per_thread && config.watches_cpus())
         throw UsageError("--per-thread needs threads, and not whole CPUs",

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "cmd/report_options.h"
 
-#include <filesystem>
+#include <climits>
 #include <fmt/core.h>
-#include <fstream>
 #include <unistd.h>
 
+#include "analysis/session/tracepoints.h"
 #include "base/text.h"
 #include "output/export/pprof.h"
+#include "output/views/access_time_notes.h"
 
 namespace perfx {
 namespace {
@@ -16,12 +17,11 @@ using Format = Reading::Format;
 using View = MemOptions::View;
 
 constexpr std::string_view only_in_perf_report =
-    "-b -H -m -M -p -T -x --addr2line --asm-raw --branch-history --branch-stack --demangle-kernel "
-    "--disable-order --disassembler-style --exclude-other --group --group-sort-idx --gtk "
-    "--hierarchy "
-    "--ignore-callees --ignore-vmlinux --mmaps --modules --objdump --parent "
-    "--percent-type --prefix --prefix-strip --pretty --raw-trace --samples --show-ref-call-graph "
-    "--socket-filter --source --stitch-lbr --tasks --threads --total-cycles --tui";
+    "-b -m -M --addr2line --asm-raw --branch-history --branch-stack --demangle-kernel "
+    "--disable-order --disassembler-style --group-sort-idx --gtk --ignore-callees "
+    "--ignore-vmlinux --mmaps --modules --objdump --percent-type --prefix --prefix-strip --pretty "
+    "--raw-trace --samples --show-ref-call-graph --socket-filter --source --stitch-lbr --tasks "
+    "--total-cycles";
 
 constexpr OptionValue percentage_bases = one_of("BASE", "absolute relative");
 
@@ -78,15 +78,6 @@ void set_terms(std::string_view option, Text text, std::optional<std::string>& l
         throw UsageError(fmt::format("{} is empty", option), "name sort keys, as in comm,dso,sym");
 }
 
-bool is_recording_file(const std::string& path) {
-    std::error_code error;
-    std::string magic(8, '\0');
-    // Opening anything else, such as a FIFO, could block.
-    if (std::filesystem::is_regular_file(path, error))
-        std::ifstream(path, std::ios::binary).read(magic.data(), std::ssize(magic));
-    return magic == "PERFILE2" || magic == "2ELIFREP";
-}
-
 }  // namespace
 
 ReportOptions::ReportOptions(bool is_mem_report) {
@@ -104,21 +95,47 @@ Usage ReportOptions::usage() const {
 }
 
 std::vector<Option> ReportOptions::table() {
-    return joined({reading.input_options(), own_table(), shared_table(),
+    return joined({reading.input_options(), own_table(), shared_table(), reading.browser_options(),
                    reading.format_options(Format::folded), reading.selection_options('d'),
                    reading.symbol_options(), reading.header_options()});
 }
 
+void ReportOptions::configure(PerfConfig& config, const std::string& command) {
+    config.take_truth("tui." + command, [&](bool is_wanted) { reading.wants_text = !is_wanted; });
+    config.take_truth(command + ".children", [&](bool is_wanted) { children_ = is_wanted; });
+    config.take("hist.percentage", [&](Text text) {
+        query_.relative = percentage_bases.choose("its value", text) == 1;
+    });
+    for (const char* name : {"print-type", "order", "sort-key"})
+        config.take(fmt::format("call-graph.{}", name), [&](Text text) {
+            if (!set_call_graph(text))
+                wants_graph_ = false;
+        });
+    config.take("call-graph.threshold",
+                [&](Text text) { graph_.least_percent = option_percent_limit(text); });
+    config.take("call-graph.print-limit", [&](Text text) {
+        graph_.most_branches = option_number("its value", text, 0, INT_MAX);
+    });
+    if (mem || command != "report")
+        return;
+    config.take("report.sort_order", [&](Text text) { set_terms("its value", text, set_sort_); });
+    config.take("report.percent-limit",
+                [&](Text text) { set_limit_ = option_percent_limit(text); });
+}
+
 void ReportOptions::finish(Arguments operands) {
     // As in perf, but a recording's name there is more likely a slip.
-    if (operands.size() == 1 && !operands[0].ends_with(".data") &&
-        operands[0].find(".data.") == std::string::npos &&
-        operands[0].find('/') == std::string::npos && !is_recording_file(operands[0])) {
-        reading.selection.part_of_symbol = operands[0];
-        operands.clear();
+    if (!operands.empty() && !names_a_recording(operands.back()) &&
+        (operands.size() == 1 || !reading.inputs.empty())) {
+        reading.selection.part_of_symbol = operands.back();
+        operands.pop_back();
     }
-    reading.finish(operands);
+    reading.finish(operands, Reading::Inputs::many);
     refuse_clashes();
+    if (!sort_ && !fields_ && !query_.by_weight)
+        sort_ = set_sort_;
+    if (!least_in_graph_ && set_limit_ > 0)
+        least_in_graph_ = query_.percent_limit = set_limit_;
     if (reading.format == Format::pprof || reading.format == Format::folded)
         refuse_clashes_with_stacks();
     // pprof opens the source files.
@@ -134,9 +151,23 @@ void ReportOptions::finish(Arguments operands) {
     style.jobs = reading.session.read.jobs;
 }
 
+bool ReportOptions::is_plain_table() const {
+    return reading.format <= Format::json && !baseline && !cost && !statistics && !dump &&
+           !lists_threads && !reading.header_only &&
+           (!mem || shows(View::accesses) || shows(View::numa));
+}
+
+bool ReportOptions::browses() const {
+    using Form = CallGraphStyle::Form;
+    return reading.may_browse() && is_plain_table() && !style.quiet && style.separator.empty() &&
+           style.widths.empty() &&
+           (wants_graph_ != true || graph_.form == Form::graph || graph_.form == Form::fractal);
+}
+
 bool ReportOptions::is_overview() const {
     return shows(View::accesses) && isatty(STDOUT_FILENO) != 0 && reading.format == Format::text &&
-           !wants_every_row_ && !sort_ && !fields_ && !baseline && !wants_graph_.value_or(false) &&
+           !reading.wants_text && reading.inputs.size() == 1 && !is_hierarchy_ && !joins_events_ &&
+           !sort_ && !fields_ && !baseline && !wants_graph_.value_or(false) &&
            query_.percent_limit == 0 && !style.quiet && style.separator.empty();
 }
 
@@ -163,7 +194,17 @@ void ReportOptions::refuse_clashes() const {
                  reading.selection.filters()))
         throw UsageError("--cost is about the whole recording, and shows no samples",
                          "leave out the sort keys, the filters, --baseline, --stats and -D");
-    if (baseline == "-" && reading.input == "-")
+    if ((is_hierarchy_ || joins_events_) &&
+        ((is_hierarchy_ && (joins_events_ || reading.format != Format::text)) ||
+         !is_plain_table() || wants_graph_ == true))
+        throw UsageError(fmt::format("{} is a table of its own, with no call graphs",
+                                     is_hierarchy_ ? "--hierarchy" : "--group"),
+                         is_hierarchy_ ? "leave out -g, --group, --format and the other views"
+                                       : "leave out -g and the other views; it can be CSV or JSON");
+    if (lists_threads && (reading.format != Format::text || baseline))
+        throw UsageError("-T adds a table to the text of one recording",
+                         "leave out --format and --baseline");
+    if (baseline == "-" && std::ranges::count(reading.inputs, "-") > 0)
         throw UsageError("stdin cannot be both the recording and the baseline",
                          "name one as a file");
 }
@@ -208,6 +249,12 @@ std::vector<Option> ReportOptions::own_table() {
         {0, "phys-addr", "", "add the physical address to the sort keys", physical},
         {0, "cost", "", "show what recording cost, by kind, CPU and time",
          [&](Text) { cost = true; }},
+        {'p', "parent", "REGEX", "add the innermost caller that matches to the sort keys",
+         [&](Text t) { query_.key_options.parents.emplace(t); }},
+        {'x', "exclude-other", "", "only samples that have such a caller",
+         [&](Text) { query_.needs_parent = true; }},
+        {'T', "threads", "", "end with each thread's counts, after `record -s`",
+         [&](Text) { lists_threads = true; }},
         {'t', "field-separator", "TEXT", "put this between the columns",
          [&](Text t) { style.separator = separator("-t", t); }},
         {'D', "dump-raw-trace", "", "dump every record",
@@ -245,7 +292,7 @@ std::vector<Option> ReportOptions::shared_table() {
          [&](Text) { reading.selection.only_resolved = true; }},
 
         {'g', "call-graph", "[STYLE]", "graph, fractal, flat, folded or none, and more; see the manual",
-         [&](Text t) { set_call_graph(t); }},
+         [&](Text t) { wants_graph_ = set_call_graph(t); }},
         {0, "no-call-graph", "", "the same as -g none",
          [&](Text) { wants_graph_ = false; }},
         {'G', "inverted", "", "start call graphs from the outermost caller",
@@ -255,10 +302,12 @@ std::vector<Option> ReportOptions::shared_table() {
         {0, "no-children", "", "count it only where it fell",
          [&](Text) { children_ = false; }},
 
-        {0, "stdio", "", mem ? "print every row, also on a terminal" : "print the report as text (default)",
-         [&](Text) { wants_every_row_ = true; }},
-        {0, "no-group", "", "one table for each event (always)",
-         [](Text) {}},
+        {'H', "hierarchy", "", "show each sort key as a level below the one before it",
+         [&](Text) { is_hierarchy_ = true; }},
+        {0, "group", "", "show the events of each group side by side, or with no groups all",
+         [&](Text) { joins_events_ = true; }},
+        {0, "no-group", "", "one table for each event (default)",
+         [&](Text) { joins_events_ = false; }},
         {0, "no-branch-stack", "", "count samples, not the branches in them (always)",
          [](Text) {}},
         {'w', "column-widths", "WIDTHS", "cut or pad the first columns; 0 leaves one alone",
@@ -280,9 +329,8 @@ std::vector<Option> ReportOptions::shared_table() {
     // clang-format on
 }
 
-void ReportOptions::set_call_graph(const std::string& argument) {
-    wants_graph_ = true;
-    bool has_limit = false;
+bool ReportOptions::set_call_graph(const std::string& argument) {
+    bool is_wanted = true, has_limit = false;
     for (const std::string_view word : split(argument, ",")) {
         // As in perf, the first name that starts with the word.
         const auto among = [&](std::string_view names) -> std::optional<int> {
@@ -293,7 +341,7 @@ void ReportOptions::set_call_graph(const std::string& argument) {
         };
         const auto percent = parse_percent(word);
         if (among("none")) {
-            wants_graph_ = false;
+            is_wanted = false;
         } else if (const auto form = among("graph flat fractal folded")) {
             graph_.form = CallGraphStyle::Form(*form);
         } else if (const auto order = among("caller callee")) {
@@ -311,9 +359,12 @@ void ReportOptions::set_call_graph(const std::string& argument) {
                              "write it as in graph,0.5,caller or folded,0,caller,count");
         }
     }
+    return is_wanted;
 }
 
 std::string_view ReportOptions::usual_sort_order(const Recording& recording) const {
+    if (!usual_keys.empty())
+        return usual_keys;
     if (mem)
         return mem->sort_order(recording, with_physical_address);
     if (query_.by_weight)
@@ -341,7 +392,19 @@ std::string ReportOptions::sort_order(const Recording& recording) const {
                             order.find("variable") == order.npos &&
                             without_plus(sort_).find("alloc_site") == order.npos;
     append(lacks_site ? "alloc_site" : "");
-    append(without_plus(sort_));
+    // As in perf, `trace_fields` stands for all of them.
+    const auto chosen = split(without_plus(sort_), ",");
+    const bool has_all_fields = std::ranges::count(chosen, "trace_fields") > 0;
+    append(has_all_fields ? "" : without_plus(sort_));
+    for (const std::string_view word : has_all_fields ? chosen : std::vector<std::string_view>()) {
+        if (word != "trace_fields") {
+            append(word);
+            continue;
+        }
+        for (const auto& [event, field] : tracepoint_fields(recording))
+            append(payload_key_name(event, field));
+    }
+    append(query_.key_options.parents ? "parent" : "");
     append(with_physical_address && !is_numa ? "phys_daddr" : "");
     append(mem && mem->with_page_size ? "data_page_size" : "");
     return order;
@@ -362,11 +425,11 @@ void ReportOptions::plan_call_chains(const Recording& recording, Query& query) c
     if (wants_graph_ == true && !has_chains)
         throw Error(fmt::format("{} has no call chains", recording.name),
                     "record with -g, or leave out -g here");
-    query.children = children_ && has_chains && !query.by_weight;
+    query.children = children_ && has_chains && !query.by_weight && !is_hierarchy_;
     query.most_frames = reading.most_frames;
     // A program gets the chains only if it asks for them, and only JSON has them under its rows.
     const bool has_room = reading.format == Format::text || reading.format == Format::json;
-    if (!has_chains || baseline || is_overview() || !has_room ||
+    if (!has_chains || baseline || is_overview() || !has_room || is_hierarchy_ || joins_events_ ||
         !wants_graph_.value_or(reading.format == Format::text))
         return;
     CallGraphStyle& graph = query.call_graph.emplace(graph_);
@@ -384,7 +447,10 @@ std::pair<Query, ReportLayout> ReportOptions::plan(const Recording& recording) c
     check(recording);
     plan_call_chains(recording, query);
 
-    ReportLayout layout = {{}, fields_ && !adds(fields_), sort_order(recording)};
+    ReportLayout layout = {
+        {}, fields_ && !adds(fields_), sort_order(recording), is_hierarchy_, joins_events_};
+    if (is_hierarchy_ || joins_events_)
+        layout.percent_limit = std::exchange(query.percent_limit, 0);
     std::vector<Term> sorted;
     add_terms(sorted, layout.sort_order, false);
     if (!layout.fields_were_chosen) {
@@ -410,9 +476,69 @@ std::pair<Query, ReportLayout> ReportOptions::plan(const Recording& recording) c
         add_terms(layout.fields, "handler", true);
     add_terms(query.order, sorted);
     add_terms(query.order, layout.fields);
+    check_payload_keys(query.order, recording);
     if (mem && query.any_key_is(SortKey::physical))
         require_physical_addresses(recording);
     return {std::move(query), std::move(layout)};
+}
+
+std::pair<Query, ReportLayout> ReportOptions::plan(const Recording& recording,
+                                                   const ProfileView& view) const {
+    ReportOptions own = *this;
+    own.reading.wants_text = true;
+    if (view.sort) {
+        set_terms("the list of sort keys", *view.sort, own.sort_);
+        own.fields_.reset();
+        own.is_hierarchy_ &= !view.is_flat;
+        if (own.mem)
+            own.mem->view = View::accesses;
+    }
+    own.callers_first_ = view.callers_first ? view.callers_first : callers_first_;
+    if (view.percent_limit)
+        own.least_in_graph_ = own.query_.percent_limit = *view.percent_limit;
+    own.query_.relative = view.is_relative.value_or(query_.relative);
+    own.children_ &= !view.is_flat;
+    own.wants_graph_ = view.is_flat ? false : wants_graph_;
+    own.graph_.form =
+        graph_.form == CallGraphStyle::Form::fractal ? graph_.form : CallGraphStyle::Form::graph;
+    return own.plan(recording);
+}
+
+std::vector<std::string> ReportOptions::notes_on(const Session& session) const {
+    const Recording& recording = session.recording();
+    const Extras& extras = recording.features.extras;
+    std::vector<std::string> notes;
+    if (!extras.irq_method.empty())
+        notes.push_back(fmt::format(
+            "Only samples inside interrupt handlers were kept (method: {}).", extras.irq_method));
+    if (extras.own_samples > 0)
+        notes.push_back(fmt::format("Samples in perfx's own measuring, which were left out: {}.",
+                                    extras.own_samples));
+    if (extras.uncut_chains > 0)
+        notes.push_back(
+            fmt::format("Call chains that show no handler's entry, and were left whole: {}.",
+                        extras.uncut_chains));
+    if (mem && is_of_page_faults(recording))
+        notes.emplace_back("These samples are page faults: they show first touches, not heat.");
+    if (shows_timed_accesses(session))
+        notes.emplace_back(timed_weight_note);
+    if (mem && event_that_times_accesses(recording) != nullptr &&
+        std::ranges::any_of(recording.events.all(), &RecordedEvent::counts_page_faults))
+        notes.emplace_back(shows(View::summary)
+                               ? "The page faults are left out; `perfx mem report` has them."
+                               : "The page faults show first touches, not heat.");
+    if (shows(View::shared) && !extras.has_snapshot)
+        notes.emplace_back(
+            "There is no pagemap snapshot, so pages that no sample hit are missing. "
+            "`perfx mem -p record` takes one, as root.");
+    if (mem && mem->with_raw_source)
+        notes.emplace_back(
+            "This core's data sources are unknown, so they are shown as numbers, "
+            "and levels come from the records' events.");
+    if (is_overview())
+        notes.push_back(
+            fmt::format("Each table shows its first {} rows; --stdio shows all.", top_rows));
+    return notes;
 }
 
 Query ReportOptions::plan_stacks(const Recording& recording) const {

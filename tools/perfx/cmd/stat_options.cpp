@@ -30,10 +30,9 @@ constexpr std::array detailed_events = {
 
 // perf has these, and perfx leaves them to it.
 constexpr std::string_view only_in_perf_stat =
-    "-b -G -M -T --bpf-counters --bpf-prog --cgroup --control --cputype --for-each-cgroup "
-    "--hybrid-merge --interval-clear --iostat --metric-only --metrics --no-merge --per-cache "
-    "--per-cluster --per-core --per-die --per-node --per-socket --per-thread --post --pre --quiet "
-    "--smi-cost --summary --table --td-level --topdown --transaction";
+    "-b -M -T --bpf-counters --bpf-prog --control --cputype --hybrid-merge --interval-clear "
+    "--iostat --metric-only --metrics --no-merge --per-cache --per-cluster --quiet --smi-cost "
+    "--summary --td-level --topdown --transaction";
 
 // As in perf, 0 turns it off.
 std::optional<std::chrono::milliseconds> milliseconds(std::string_view option, Text text) {
@@ -79,7 +78,16 @@ public:
         return run_stat(std::move(o_));
     }
 
+    void configure(PerfConfig& config) override {
+        config.take_truth("stat.big-num", [&](bool is_wanted) {
+            o_.format.thousands = is_wanted ? locale_thousands() : "";
+        });
+    }
+
     std::vector<Option> options() override {
+        const auto split_by = [&](Places::Kind kind) {
+            return [this, kind](Text) { o_.places = kind; };
+        };
         // clang-format off
         const std::vector<Option> of_events = {
             {'d', "detailed", "", "add cache events; up to three times",
@@ -104,6 +112,12 @@ public:
 
             {'r', "repeat", "N", "run the command N times and show the mean; 0 is for ever",
              [&](Text t) { o_.repeat = option_number("--repeat", t, 0, INT_MAX); }},
+            {0, "table", "", "with -r: also show each run's time",
+             [&](Text) { o_.lists_runs = true; }},
+            {0, "pre", "COMMAND", "run this in a shell before each run, uncounted",
+             [&](Text t) { o_.before = t; }},
+            {0, "post", "COMMAND", "the same after each run",
+             [&](Text t) { o_.after = t; }},
             {'S', "sync", "", "call sync() before each run",
              [&](Text) { o_.sync = true; }},
             {0, "interval-print", "MS", "print the counts of each interval",
@@ -121,7 +135,14 @@ public:
              [&](Text t) { o_.fail_above = parse_fail_above(t); }},
 
             {'A', "no-aggr", "", "show each CPU by itself",
-             [&](Text) { o_.per_cpu = true; }},
+             split_by(Places::Kind::cpu)},
+            {0, "per-core", "", "show each core by itself", split_by(Places::Kind::core)},
+            {0, "per-die", "", "show each die by itself", split_by(Places::Kind::die)},
+            {0, "per-socket", "", "show each socket by itself", split_by(Places::Kind::socket)},
+            {0, "per-node", "", "show each NUMA node by itself", split_by(Places::Kind::node)},
+            {0, "per-thread", "", "with -p, -t or -a: show each thread by itself", split_by(Places::Kind::thread)},
+            {0, "for-each-cgroup", "NAMES", "count each event in each of these cgroups, or those that match",
+             [&](Text t) { events_.repeat_for_cgroups(t); }},
             {0, "scale", "", "estimate the whole of a multiplexed count (the default)",
              [&](Text) { o_.scale = true; }},
             {0, "no-scale", "", "show only what was counted",
@@ -173,14 +194,35 @@ private:
         if (o_.watches_tasks() && !o_.irqs.empty())
             throw UsageError("an interrupt handler belongs to no process",
                              "drop -p and -t, or for perf's -I write --interval-print");
+        if (events_.has_cgroups())
+            settle_cgroups(o_, o_.irqs);
         settle_target(o_, o_.irqs, o_.notes);
-        if (o_.per_cpu && !o_.watches_cpus())
-            throw UsageError("-A splits counts by CPU, so it needs whole CPUs", "add -a or -C");
+        check_places();
+    }
+
+    void check_places() const {
+        const Places places(o_.places);
+        if (o_.places == Places::Kind::thread) {
+            if (o_.watches_workload() || o_.cpus || !o_.irqs.empty() || events_.has_cgroups())
+                throw UsageError(
+                    "--per-thread splits the counts of threads that are running already",
+                    "give -p, -t or -a, and none of -C, -G and -I");
+        } else if (o_.places != Places::Kind::none && !o_.watches_cpus()) {
+            throw UsageError(places.joins_cpus()
+                                 ? fmt::format("--per-{} needs whole CPUs", places.noun())
+                                 : "-A splits counts by CPU, so it needs whole CPUs",
+                             "add -a or -C");
+        }
+        if (places.joins_cpus() && baseline_path_)
+            throw UsageError(fmt::format("--baseline does not go with --per-{}", places.noun()),
+                             "use -A, or compare the totals");
     }
 
     void check_timing_and_output() const {
         if (o_.repeat != 1 && o_.command.empty())
             throw UsageError("--repeat needs a command to repeat", "add one, such as `sleep 1`");
+        if (o_.lists_runs && (o_.repeat < 2 || o_.format.kind != StatFormat::Kind::text))
+            throw UsageError("--table lists several runs, as text", "add -r 5, and drop -x and -j");
         if (o_.timing.interval_count && !o_.timing.interval)
             throw UsageError("--interval-count needs an interval",
                              "give it with --interval-print; in perfx, -I names an IRQ");

@@ -26,6 +26,8 @@ struct StatOptions : TargetRequest {
     // 0 is for ever.
     size_t repeat = 1;
     bool sync = false;
+    // Shell commands to run before and after each run, or empty.
+    std::string before, after;
     Timing timing;
 
     // It is read before the output is opened, which may be the same file.
@@ -34,7 +36,8 @@ struct StatOptions : TargetRequest {
     std::optional<double> fail_above;
 
     StatFormat format;
-    bool per_cpu = false;
+    Places::Kind places = Places::Kind::none;
+    bool lists_runs = false;
     bool scale = true;
     bool cost = false;
     bool verbose = false;

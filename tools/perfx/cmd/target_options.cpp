@@ -65,6 +65,14 @@ Option slower_than_option(std::string_view help, uint64_t& time) {
             }};
 }
 
+void settle_cgroups(TargetRequest& target, const HandlerRequest& irqs) {
+    if (target.watches_tasks() || !irqs.empty())
+        throw UsageError(irqs.empty() ? "a cgroup and a process are two targets"
+                                      : "an interrupt handler belongs to no cgroup",
+                         "choose one");
+    target.all_cpus = true;
+}
+
 void settle_target(TargetRequest& target, const HandlerRequest& irqs,
                    std::vector<std::string>& notes) {
     if (target.watches_tasks() && target.watches_cpus()) {

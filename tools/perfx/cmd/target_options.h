@@ -17,6 +17,8 @@ Option backend_option(std::string_view help, HandlerRequest& irqs);
 // user should know about that.
 void settle_target(TargetRequest& target, const HandlerRequest& irqs,
                    std::vector<std::string>& notes);
+// With -G, before settle_target(): a cgroup's tasks are measured on whole CPUs.
+void settle_cgroups(TargetRequest& target, const HandlerRequest& irqs);
 
 // --slower-than, which stores nanoseconds.
 Option slower_than_option(std::string_view help, uint64_t& time);

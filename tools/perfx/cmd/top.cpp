@@ -16,23 +16,12 @@
 #include "output/export/live_data.h"
 #include "output/export/open_metrics.h"
 #include "screen/live_screen.h"
+#include "screen/screen_view.h"
 
 namespace perfx {
 namespace {
 
 using TopFormat = TopOptions::Format;
-
-std::chrono::milliseconds parse_delay(Text text) {
-    constexpr uint64_t least = 10, most = 86'400'000;
-    std::string_view number = trim(text);
-    const bool is_in_ms = number.ends_with("ms");
-    number.remove_suffix(is_in_ms ? 2 : number.ends_with('s') ? 1 : 0);
-    const auto delay = parse_scaled(trim(number), is_in_ms ? 1 : 1000);
-    if (!delay || *delay < least || *delay > most)
-        throw UsageError(fmt::format("--delay cannot be \"{}\"", text),
-                         "give seconds from 0.01 to a day's, as in -d 0.5");
-    return std::chrono::milliseconds(*delay);
-}
 
 // By its name or its heading.
 std::string find_column(const Table& table, Text wanted) {
@@ -97,7 +86,9 @@ public:
             return;
         first.table.caption.resize(1);
         first.table.caption.emplace_back("Measuring...");
-        screen_.emplace(choice_).show(std::move(first));
+        view_ = ScreenView(choice_);
+        view_.show(std::move(first));
+        screen_.emplace(view_, "--batch").draw();
     }
 
     void enable() override { source_.enable(); }
@@ -105,7 +96,7 @@ public:
     std::optional<std::chrono::nanoseconds> poll_timeout() const override {
         return source_.poll_timeout();
     }
-    bool is_full() const override { return screen_ && screen_->wants_to_quit(); }
+    bool is_full() const override { return screen_ && view_.wants_to_quit(); }
 
     std::vector<int> wakeup_fds() const override {
         std::vector<int> fds = source_.wakeup_fds();
@@ -127,7 +118,8 @@ public:
         live.seconds = time - last_time_;
         if (screen_) {
             keep_log(live);
-            screen_->show(std::move(live));
+            view_.show(std::move(live));
+            screen_->draw();
         } else {
             write(live);
         }
@@ -179,6 +171,7 @@ private:
     const TopOptions& options_;
     RowChoice choice_;
     LiveSource& source_;
+    ScreenView view_{RowChoice()};
     std::optional<LiveScreen> screen_;
     OpenMetrics metrics_;
     double last_time_ = 0;
@@ -188,12 +181,25 @@ private:
 
 }  // namespace
 
+std::chrono::milliseconds parse_delay(Text text, uint64_t least) {
+    constexpr uint64_t most = 86'400'000;
+    std::string_view number = trim(text);
+    const bool is_in_ms = number.ends_with("ms");
+    number.remove_suffix(is_in_ms ? 2 : number.ends_with('s') ? 1 : 0);
+    const auto delay = parse_scaled(trim(number), is_in_ms ? 1 : 1000);
+    if (!delay || *delay < least || *delay > most)
+        throw UsageError(fmt::format("--delay cannot be \"{}\"", text),
+                         fmt::format("give seconds from {} to a day's, as in -d 0.5",
+                                     static_cast<double>(least) / 1000));
+    return std::chrono::milliseconds(*delay);
+}
+
 std::vector<Option> TopOptions::table() {
     static constexpr OptionValue formats = one_of("FORMAT", "text csv json openmetrics");
     // clang-format off
     return {
         {'d', "delay", "SECONDS", "the length of an interval; the default is 1",
-         [&](Text t) { delay = parse_delay(t); }},
+         [&](Text t) { delay = parse_delay(t, 10); }},
         {'n', "iterations", "COUNT", "stop after this many intervals",
          [&](Text t) { count = option_number("--iterations", t, 1, INT_MAX); }},
         {'b', "batch", "", "print each interval, in place of the live screen",

@@ -35,6 +35,9 @@ public:
     virtual LiveTable empty_table() = 0;
 };
 
+// `least` is in milliseconds.
+std::chrono::milliseconds parse_delay(Text text, uint64_t least);
+
 // Returns the exit status.
 int run_top(const TopOptions& options, LiveSource& source);
 

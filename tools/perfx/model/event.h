@@ -28,6 +28,8 @@ struct Event {
     std::string unit;
     double scale = 1;
     std::string filter;
+    // Unless it is empty, the event counts only the tasks in this cgroup and those below it.
+    std::string cgroup;
     ToolEvent tool = ToolEvent::none;
     Role role = Role::user;
     // "system:name", if it is one.

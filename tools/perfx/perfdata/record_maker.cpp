@@ -98,6 +98,12 @@ std::string make_ksymbol(const KsymbolRecord& code, const MadeOrigin& origin) {
     return with_origin(PERF_RECORD_KSYMBOL, 0, body, origin);
 }
 
+std::string make_cgroup(const CgroupRecord& cgroup, const MadeOrigin& origin) {
+    ByteWriter body;
+    body.u64(cgroup.id).padded(cgroup.path, word);
+    return with_origin(PERF_RECORD_CGROUP, 0, body, origin);
+}
+
 std::string make_lost(uint64_t count, const MadeOrigin& origin) {
     ByteWriter body;
     body.u64(origin.id).u64(count);

@@ -44,6 +44,7 @@ std::string make_comm(const CommRecord& comm, const MadeOrigin& origin);
 // Of a task that was already running, whose maps are not its parent's.
 std::string make_fork(const TaskRecord& task, const MadeOrigin& origin);
 std::string make_ksymbol(const KsymbolRecord& code, const MadeOrigin& origin);
+std::string make_cgroup(const CgroupRecord& cgroup, const MadeOrigin& origin);
 std::string make_lost(uint64_t count, const MadeOrigin& origin);
 std::string make_lost_samples(uint64_t count, const MadeOrigin& origin);
 // `type` is 0 in a header section.

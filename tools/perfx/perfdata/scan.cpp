@@ -25,13 +25,14 @@ struct Segment {
 
 bool is_kept(uint32_t type) {
     using namespace record_type;
-    constexpr std::array<uint32_t, 18> types = {PERF_RECORD_MMAP,
+    constexpr std::array<uint32_t, 19> types = {PERF_RECORD_MMAP,
                                                 PERF_RECORD_MMAP2,
                                                 PERF_RECORD_COMM,
                                                 PERF_RECORD_FORK,
                                                 PERF_RECORD_EXIT,
                                                 PERF_RECORD_KSYMBOL,
                                                 PERF_RECORD_CGROUP,
+                                                PERF_RECORD_READ,
                                                 attr,
                                                 event_type,
                                                 tracing_data,

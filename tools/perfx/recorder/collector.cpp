@@ -73,6 +73,7 @@ Collector::Collector(const EventList& list, Samplers& samplers, Drainers& draine
               ->attr.sample_type),
       time_offset_(sample_time_offset(list.events[0].attr)),
       reported_losses_(samplers.buffers().size()),
+      reported_lost_samples_(samplers.events().size()),
       traces_(static_cast<size_t>(
           std::ranges::count(samplers.buffers(), true, &Samplers::Buffer::has_trace))) {
     for (size_t i = 0; i < list.events.size(); i++) {
@@ -309,6 +310,8 @@ size_t Collector::take(size_t buffer, const Record& record, std::span<char> byte
         tally_.lost_samples += read_lost_count(record);
     } else if (record.type == PERF_RECORD_THROTTLE) {
         tally_.throttles++;
+    } else if (record.type == PERF_RECORD_KSYMBOL) {
+        tally_.kernel_code_changes++;
     }
     if (record.type != PERF_RECORD_SAMPLE && stream != nullptr && is_side_band(record.type))
         stream->side_band_records++;
@@ -371,17 +374,16 @@ void Collector::rename(uint32_t type, std::span<char> bytes) const {
         store(bytes, offset, found->second);
 }
 
-void Collector::add_unreported_losses(std::string& records,
-                                      const std::optional<std::vector<uint64_t>>& lost_samples) {
-    std::vector<uint64_t> of_event(samplers_.events().size()), of_buffer(reported_losses_.size());
-    for (const Stream& stream : streams_) {
-        // The members of a group that its leader reads write nothing.
-        const Attr& attr = list_.events[stream.event].attr;
-        const uint64_t lost = attr.sample_period > 0 ? Samplers::read(*stream.fd, attr).lost : 0;
-        of_event[stream.event] += lost;
-        of_buffer[stream.buffer] += lost;
-    }
-    of_event = lost_samples.value_or(of_event);
+// The members of a group that its leader reads write nothing.
+uint64_t Collector::lost_by(const Stream& stream) const {
+    const Attr& attr = list_.events[stream.event].attr;
+    return attr.sample_period > 0 ? Samplers::read(*stream.fd, attr).lost : 0;
+}
+
+void Collector::add_unreported_losses(std::string& records) {
+    std::vector<uint64_t> of_buffer(reported_losses_.size());
+    for (const Stream& stream : streams_)
+        of_buffer[stream.buffer] += lost_by(stream);
     for (size_t i = 0; i < of_buffer.size(); i++) {
         const Samplers::Buffer& buffer = samplers_.buffers()[i];
         const uint64_t lost = of_buffer[i];
@@ -393,8 +395,17 @@ void Collector::add_unreported_losses(std::string& records,
                               buffer.cpu, tally_.last_time});
         count_loss(i, lost - reported_losses_[i]);
     }
+}
+
+void Collector::add_lost_samples(std::string& records,
+                                 const std::optional<std::vector<uint64_t>>& lost_samples) {
+    std::vector<uint64_t> of_event(reported_lost_samples_.size());
+    for (const Stream& stream : streams_)
+        of_event[stream.event] += lost_samples ? 0 : lost_by(stream);
+    of_event = lost_samples.value_or(of_event);
     // These are what a report shows as lost samples. The user's events come first in both lists.
     for (size_t i = 0; i < events_.size() && !events_[i].is_dummy(); i++) {
+        of_event[i] -= std::min(of_event[i], std::exchange(reported_lost_samples_[i], of_event[i]));
         // A trace's event loses only its news of buffers. Its samples are in the trace.
         if (of_event[i] > 0 && !list_.events[i].aux)
             records += make_lost_samples(of_event[i], {events_[i].attr.sample_type,

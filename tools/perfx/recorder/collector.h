@@ -18,6 +18,7 @@ class Refiner;
 
 struct RecordTally {
     uint64_t samples = 0;
+    // Since the present file began.
     uint64_t first_time = UINT64_MAX;
     uint64_t last_time = 0;
     // By the kernel, and those of them whose buffer has been full.
@@ -26,6 +27,8 @@ struct RecordTally {
     // By the hardware.
     uint64_t lost_samples = 0;
     uint64_t throttles = 0;
+    // How often the kernel has loaded or dropped code such as a BPF program.
+    uint64_t kernel_code_changes = 0;
 
     uint64_t trace_bytes = 0;
     // The stretches of trace that the kernel reported, and those of them after which the hardware
@@ -90,9 +93,13 @@ public:
     // After collect(): appends what one of them holds, and restarts its hardware if that stopped.
     void collect_trace(size_t index, std::string& records, const Spill& spill);
     // The kernel reports a loss with the next record that fits, so never the last ones. Call this
-    // after the last round. Without each event's `lost_samples`, all that it lost counts as such.
-    void add_unreported_losses(std::string& records,
-                               const std::optional<std::vector<uint64_t>>& lost_samples);
+    // after the last round.
+    void add_unreported_losses(std::string& records);
+    // At the end of each file: appends how many samples each event has lost in it. Without the
+    // events' `lost_samples` so far, all that they lost counts as such.
+    void add_lost_samples(std::string& records,
+                          const std::optional<std::vector<uint64_t>>& lost_samples);
+    void start_next_file() { tally_.first_time = UINT64_MAX; }
 
 private:
     enum class TraceState { running, stopped, restarted };
@@ -100,6 +107,7 @@ private:
     void take_from(size_t buffer, std::string& records, const Spill& spill = nullptr);
     void take_piece(size_t buffer, size_t start, std::string& records);
     void show_to_watcher(std::string& records);
+    uint64_t lost_by(const Stream& stream) const;
     Stream* stream_of(size_t buffer, const Record& record);
     void count_loss(size_t buffer, uint64_t count);
     void count_frames(Stream& stream, const Record& record) const;
@@ -135,7 +143,8 @@ private:
     // The sample_type of the event that reports tasks and mappings.
     const uint64_t tracker_fields_;
     size_t time_offset_;
-    std::vector<uint64_t> reported_losses_;
+    // By buffer, and by event.
+    std::vector<uint64_t> reported_losses_, reported_lost_samples_;
     std::vector<TraceState> traces_;
     std::string piece_of_trace_;
     // Whether the round that is being collected has any record.

@@ -17,7 +17,7 @@ NameKeeper::NameKeeper(const RecordConfig& config, const RecordOutput& output,
       files_(config.copies_binaries, config.sampling.clock),
       jit_maps_(config.sampling.clock),
       jit_dumps_(config.sampling.clock),
-      binaries_(files_, config.copies_binaries) {
+      binaries_(files_, config.copies_binaries, config.is_read_live) {
     if (config.binaries == RecordConfig::Binaries::sampled && !output.is_pipe() && !has_trace)
         census_.emplace(std::move(events),
                         BinaryCensus::Options{.has_rounds = config.slower_than == 0,

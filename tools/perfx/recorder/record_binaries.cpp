@@ -35,6 +35,11 @@ std::vector<RecordedSymbol> symbols_at(const std::set<uint64_t>& addresses, cons
     return symbols;
 }
 
+bool is_at_its_path(const MappedFile& file) {
+    struct stat now {};
+    return stat(file.path.c_str(), &now) == 0 && is_same_file(now, file.status);
+}
+
 // A record keeps at most 20 bytes of an id.
 std::pair<std::string, BuildId> as_recorded(const MappedFile& file) {
     return {file.path, file.build_id.substr(0, 40)};
@@ -53,9 +58,10 @@ const BinaryKeeper::Use* use_of(const MappedFile& file, const BinaryKeeper::Uses
 
 }  // namespace
 
-BinaryKeeper::BinaryKeeper(const MappedFiles& files, bool copies)
+BinaryKeeper::BinaryKeeper(const MappedFiles& files, bool copies, bool spares_reachable)
     : files_(files),
       copies_(copies),
+      spares_reachable_(spares_reachable),
       cache_limit_(cache_limit()),
       started_(nanoseconds_now(CLOCK_REALTIME_COARSE)),
       room_(cache_limit_) {}
@@ -78,11 +84,8 @@ BinaryKeeper::Uses BinaryKeeper::mapped() const {
 BinaryKeeper::Uses BinaryKeeper::at_risk() const {
     Uses some;
     for (const MappedFile& file : files_.all()) {
-        struct stat now {};
-        const bool is_at_its_path =
-            stat(file.path.c_str(), &now) == 0 && is_same_file(now, file.status);
         const bool is_large = static_cast<uint64_t>(file.status.st_size) > small_binary;
-        const bool is_lasting = is_at_its_path && (is_of_a_package(file.path) || is_large) &&
+        const bool is_lasting = is_at_its_path(file) && (is_of_a_package(file.path) || is_large) &&
                                 !file.build_id.empty() && !file.was_read_late &&
                                 (!file.debug_files || file.debug_files->empty());
         if (file.was_executable && !is_lasting)
@@ -125,7 +128,7 @@ BuildId BinaryKeeper::plan(const MappedFile& file, const Use& use, KeptNames& na
         return file.build_id;
     }
     BuildId id = file.build_id.empty() ? elf->content_id() : as_recorded(file).second;
-    if (!copies_)
+    if (!copies_ || (spares_reachable_ && is_at_its_path(file)))
         return id;
 
     const std::vector<DebugFile> debug_files = debug_files_now(file, program);
@@ -225,12 +228,14 @@ void BinaryKeeper::copy_program(const Copy& copy) {
 std::vector<Error> BinaryKeeper::copy(const Uses& uses) {
     for (const Copy& each : planned_)
         copy_program(each);
+    if (spares_reachable_ && planned_.empty())
+        return std::move(problems_);
     for (const auto& [binary, use] : uses) {
         const auto& [path, id] = binary;
-        const auto problem = !copies_ || id.empty() ? std::nullopt
-                             : path == kernel_path  ? cache_.add_kallsyms(id)
-                             : path == vdso_path    ? cache_.add_vdso()
-                                                    : std::nullopt;
+        const auto problem = !copies_ || spares_reachable_ || id.empty() ? std::nullopt
+                             : path == kernel_path                       ? cache_.add_kallsyms(id)
+                             : path == vdso_path                         ? cache_.add_vdso()
+                                                                         : std::nullopt;
         if (problem)
             problems_.push_back(*problem);
     }

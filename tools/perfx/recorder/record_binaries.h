@@ -24,7 +24,8 @@ public:
     // By path and build id.
     using Uses = std::map<std::pair<std::string, BuildId>, Use>;
 
-    BinaryKeeper(const MappedFiles& files, bool copies);
+    // With `spares_reachable`, what this machine's readers can find by themselves is not copied.
+    BinaryKeeper(const MappedFiles& files, bool copies, bool spares_reachable);
 
     // The id for a mapping of the vdso.
     BuildId vdso_id(const MmapRecord& map) const;
@@ -53,6 +54,7 @@ private:
 
     const MappedFiles& files_;
     const bool copies_;
+    const bool spares_reachable_;
     const uint64_t cache_limit_;
     const uint64_t started_;
     const BuildId vdso_ = own_vdso_build_id();

@@ -15,10 +15,18 @@ struct RecordConfig : TargetRequest {
         std::chrono::milliseconds from;
         std::optional<std::chrono::milliseconds> until;
     };
+    // When to end one file and begin the next.
+    struct Switching {
+        bool at_signal = false;
+        std::optional<std::chrono::milliseconds> time = {};
+        std::optional<uint64_t> size = {};
+    };
     enum class Binaries { sampled, all, none };
     enum class Costs { if_possible, required, declined };
 
     bool samples(uint64_t field) const { return (sampling.fields & field) != 0; }
+    // Whether sampling is turned on and off while the target runs.
+    bool is_gated() const { return !windows.empty() || !control.empty(); }
 
     // The events are not yet set for sampling.
     EventList list;
@@ -32,6 +40,9 @@ struct RecordConfig : TargetRequest {
     bool tracks_allocations = false;
     // Empty means all the time.
     std::vector<Window> windows;
+    // The value of --control, or empty.
+    std::string control;
+    bool starts_disabled = false;
     // 0 is none.
     int realtime_priority = 0;
 
@@ -43,8 +54,14 @@ struct RecordConfig : TargetRequest {
     // 0 is none.
     int compression = 0;
     std::optional<uint64_t> max_size;
+    std::optional<Switching> switching;
+    std::optional<size_t> most_files;
+    bool stamps_names = false;
     Binaries binaries = Binaries::sampled;
     bool copies_binaries = true;
+    // The files are kept in memory and read at once, as by `top`. Only the binaries that the reader
+    // could not reach are then copied.
+    bool is_read_live = false;
 
     // What the user should know about how the options were taken.
     std::vector<std::string> notes;

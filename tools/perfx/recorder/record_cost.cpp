@@ -223,7 +223,31 @@ std::optional<std::vector<uint64_t>> RecordCost::lost_samples() const {
     return lost;
 }
 
-Cost RecordCost::finish() {
+Cost cost_since(const Cost& before, Cost now) {
+    // An estimate can fall as it gets better.
+    const auto lessen = [](uint64_t& value, uint64_t by) { value -= std::min(value, by); };
+    const auto lessen_part = [&](CostPart& part, const CostPart& by) {
+        lessen(part.count, by.count);
+        lessen(part.measured, by.measured);
+        lessen(part.estimated, by.estimated);
+    };
+    const auto lessen_totals = [&](CostTotals& totals) {
+        lessen(totals.elapsed, before.totals.elapsed);
+        lessen(totals.cpu_time, before.totals.cpu_time);
+        lessen(totals.tool, before.totals.tool);
+        lessen_part(totals.kernel, before.totals.kernel);
+    };
+    for (const auto& [key, part] : before.parts)
+        lessen_part(now.parts[key], part);
+    lessen_totals(now.totals);
+    std::erase_if(now.history,
+                  [&](const CostTotals& step) { return step.elapsed <= before.totals.elapsed; });
+    std::ranges::for_each(now.history, lessen_totals);
+    now.rate_changes -= before.rate_changes;
+    return now;
+}
+
+Cost RecordCost::so_far() {
     Cost cost = meter_.read();
     cost.history = history_;
     if (!history_.empty() &&

@@ -12,6 +12,9 @@ namespace perfx {
 // Throws for events whose rate --max-cost cannot change.
 void check_budget(const EventList& list);
 
+// What `now` has that `before` had not, with its history counted from there.
+Cost cost_since(const Cost& before, Cost now);
+
 class RecordCost {
 public:
     RecordCost(const RecordConfig& config, SamplingSetup& setup, Collector& collector,
@@ -25,7 +28,8 @@ public:
     void update(std::string& records);
     // For each event, the samples that did not fit, if the kernel can tell them from other records.
     std::optional<std::vector<uint64_t>> lost_samples() const;
-    Cost finish();
+    // Since the start.
+    Cost so_far();
 
 private:
     using Clock = std::chrono::steady_clock;

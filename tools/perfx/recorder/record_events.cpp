@@ -5,6 +5,7 @@
 #include <linux/perf_irq.h>
 #include <unistd.h>
 
+#include "base/not_provided.h"
 #include "base/ranges.h"
 #include "live/events/ibs.h"
 #include "live/events/pmu.h"
@@ -47,6 +48,9 @@ SamplingSetup::SamplingSetup(const RecordConfig& config, const Target& target)
     if (!config.irqs.empty())
         choose_handlers(target.cpus);
     check_traces(chosen_, config.sampling);
+    if (config.switching && is_traced())
+        throw NotProvided("an Arm SPE trace cannot be cut into several files",
+                          "record it in one, and limit that with --max-size");
     configure(target);
 }
 
@@ -126,7 +130,7 @@ void SamplingSetup::configure(const Target& target) {
     // That halves the descriptors of -p. The snapshot of shared pages needs its mappings earlier.
     const bool own_tracker = config_.watches_cpus() || !filter.on_whole_cpus().empty() ||
                              (config_.watches_tasks() && config_.samples(PERF_SAMPLE_PHYS_ADDR)) ||
-                             !config_.windows.empty() || is_traced() ||
+                             config_.is_gated() || is_traced() ||
                              (first.cpus && Pmus().cores().size() > 1) || first.reads_group;
     SamplingOptions sampling = config_.sampling;
     sampling.varies_periods = handlers.has_value();
@@ -152,7 +156,7 @@ void SamplingSetup::configure(const Target& target) {
 
 void SamplingSetup::open(const Target& target) {
     SamplerOptions how = {
-        config_.ring_pages, config_.trace_pages, config_.per_thread, !config_.windows.empty(), {}};
+        config_.ring_pages, config_.trace_pages, config_.per_thread, config_.is_gated(), {}};
     if (handlers && handlers->backend == IrqBackend::kernel)
         how.bound_to = handlers->selection;
     for (;;) {

@@ -4,9 +4,13 @@
 #include <cerrno>
 #include <fcntl.h>
 #include <filesystem>
+#include <fmt/chrono.h>
 #include <fmt/core.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "base/clock.h"
 
 namespace perfx {
 namespace {
@@ -51,9 +55,16 @@ std::optional<std::string> copy_to_new_file(const Fd& file, const std::string& p
 
 }  // namespace
 
-RecordOutput::RecordOutput(const std::string& name, int compression) : name_(name) {
-    if (compression > 0)
-        compressor_.emplace(compression);
+RecordOutput::RecordOutput(const std::string& name, int compression)
+    : chosen_name_(name), compression_(compression) {
+    open_place();
+}
+
+void RecordOutput::open_place() {
+    const std::string& name = chosen_name_;
+    name_ = name;
+    if (compression_ > 0)
+        compressor_.emplace(compression_);
     std::optional<OutputPlace> place = name != "-" ? OutputPlace::find(name) : std::nullopt;
     if (name != "-" && !place)
         throw cannot_write(errno);
@@ -106,8 +117,12 @@ Error RecordOutput::cannot_keep(int error) const {
 }
 
 void RecordOutput::create() {
-    if (!is_pipe())
+    if (place_)
         create_file();
+    else if (is_in_memory_)
+        file_ = Fd(memfd_create("samples", MFD_CLOEXEC));
+    if (!file_)
+        throw cannot_write(errno);
     writer_ = is_pipe() ? pipe_writer(file_.get()) : file_writer(file_.get());
 }
 
@@ -145,7 +160,7 @@ void RecordOutput::begin(const std::vector<RecordedEvent>& events, const Section
 }
 
 void RecordOutput::install() {
-    if (is_pipe() || std::exchange(is_in_place_, false))
+    if (!place_ || std::exchange(is_in_place_, false))
         return;
     const int directory = place_->directory();
     const std::string &name = place_->name(), old = name + ".old";
@@ -199,7 +214,7 @@ void RecordOutput::finish(const Sections& sections) {
 
 std::optional<Error> RecordOutput::find_again() {
     struct stat status {};
-    if (is_pipe() || is_spoiled_ || fstat(file_.get(), &status) != 0 ||
+    if (!place_ || is_spoiled_ || fstat(file_.get(), &status) != 0 ||
         names_file(AT_FDCWD, name_, status))
         return std::nullopt;
 
@@ -231,6 +246,40 @@ std::optional<Error> RecordOutput::find_again() {
                      "make room, and record again");
     is_spoiled_ = true;
     return std::nullopt;
+}
+
+void RecordOutput::stamp_name() {
+    struct stat own {};
+    if (!place_ || fstat(file_.get(), &own) != 0 ||
+        !names_file(place_->directory(), place_->name(), own))
+        return;
+    // A name can be taken, as when two files end within a hundredth of a second.
+    const int directory = place_->directory();
+    std::string stamp;
+    for (uint64_t time = nanoseconds_now(CLOCK_REALTIME) / 10'000'000;; time++) {
+        stamp = fmt::format(".{:%Y%m%d%H%M%S}{:02}",
+                            fmt::localtime(static_cast<time_t>(time / 100)), time % 100);
+        if (faccessat(directory, (place_->name() + stamp).c_str(), F_OK, AT_SYMLINK_NOFOLLOW) != 0)
+            break;
+    }
+    if (renameat(directory, place_->name().c_str(), directory, (place_->name() + stamp).c_str()) !=
+        0)
+        throw Error(fmt::format("cannot rename {0} to {0}{1}: {2}", name_, stamp, strerror(errno)),
+                    "the recording is whole; name a file in a directory of your own with -o");
+    name_ += stamp;
+    // The chosen name may be a link to another.
+    std::error_code ignored;
+    if (!names_file(AT_FDCWD, name_, own))
+        name_ = std::filesystem::read_symlink(path_of_descriptor(link_), ignored);
+}
+
+Fd RecordOutput::start_again() {
+    Fd finished = std::move(file_);
+    unpacked_bytes_ = 0;
+    if (!is_in_memory_)
+        open_place();
+    create();
+    return finished;
 }
 
 double RecordOutput::ratio() const {

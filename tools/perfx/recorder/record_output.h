@@ -13,11 +13,13 @@ class RecordOutput {
 public:
     // `name` may be "-". Opening a FIFO waits for its reader. `compression` may be 0.
     RecordOutput(const std::string& name, int compression);
+    // A file in memory, which has no name.
+    RecordOutput() : name_("the samples"), is_in_memory_(true) {}
     RecordOutput(const RecordOutput&) = delete;
     RecordOutput& operator=(const RecordOutput&) = delete;
     ~RecordOutput();
 
-    bool is_pipe() const { return !place_; }
+    bool is_pipe() const { return !place_ && !is_in_memory_; }
     bool is_stdout() const { return is_stdout_; }
     // For messages.
     const std::string& name() const { return name_; }
@@ -39,18 +41,27 @@ public:
     // After finish(): makes sure that name() leads to the recording, which somebody may have moved,
     // removed or replaced. Returns what to tell the user if so.
     std::optional<Error> find_again();
+    // After that: adds the time of day to the file's name, as perf does. It leaves a file alone
+    // that somebody has moved.
+    void stamp_name();
+    // After finish(): gives up the file, and makes ready for the next under the first name.
+    Fd start_again();
 
     uint64_t size() const { return writer_->size(); }
     // The records' size over their compressed size.
     double ratio() const;
 
 private:
+    void open_place();
     void create_file();
     bool was_cut_short();
     Error cannot_write(int error) const;
     Error cannot_keep(int error) const;
 
+    const std::string chosen_name_;
+    const int compression_ = 0;
     std::string name_;
+    const bool is_in_memory_ = false;
     // Nothing for a pipe.
     std::optional<OutputPlace> place_;
     std::optional<PendingFile> pending_;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/version.h"
+#include "live/host/cgroups.h"
 #include "live/host/tracefs.h"
 #include "live/host/workload.h"
 #include "recorder/machine.h"
@@ -51,6 +52,13 @@ std::string describe_kernel(const KernelParts& layout, const MadeOrigin& origin)
         records += make_ksymbol({program.start, static_cast<uint32_t>(program.size),
                                  PERF_RECORD_KSYMBOL_TYPE_BPF, 0, program.name},
                                 origin);
+    return records;
+}
+
+std::string describe_cgroups(const MadeOrigin& origin) {
+    std::string records;
+    for (const Cgroup& group : all_cgroups())
+        records += make_cgroup({group.id, group.path}, origin);
     return records;
 }
 

@@ -15,6 +15,8 @@ namespace perfx {
 // The image, the modules and the BPF programs.
 std::string describe_kernel(const KernelParts& layout, const MadeOrigin& origin);
 
+std::string describe_cgroups(const MadeOrigin& origin);
+
 struct ProcessDescriber {
     MadeOrigin origin;
     // Also the mappings that hold no code.

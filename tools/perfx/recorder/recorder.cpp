@@ -3,25 +3,18 @@
 
 #include <cmath>
 #include <fmt/core.h>
-#include <sys/mman.h>
 
 #include "base/privilege.h"
-#include "base/proc_pids.h"
 #include "live/host/pagemap.h"
-#include "live/host/processes.h"
 #include "live/host/sysfs.h"
 #include "recorder/machine.h"
 #include "recorder/record_prologue.h"
-#include "spe/erase.h"
 
 namespace perfx {
 namespace {
 
 using namespace std::chrono_literals;
 
-// The buffers are looked at often after a new binary or shared mapping, since more tend to
-// follow and each can be reached only while its process lives.
-constexpr std::chrono::nanoseconds shortest_pause = 1ms, longest_pause = 40ms;
 // With the longest pause, a record waits for at most a fifth of a second.
 constexpr auto flush_period = 160ms;
 // Small enough to stay in the cache between the copy and the write.
@@ -67,22 +60,16 @@ Recorder::Recorder(const RecordConfig& config, SamplingSetup& setup, RecordOutpu
                  [this](const Record& record, std::span<char> bytes, uint64_t time) {
                      notice(record, bytes, time);
                  }),
-      names_(config, output, recorded_events(), collector_.trace_count() > 0),
       features_(describe_recording(setup.list, recorded_events())),
+      part_(make_part()),
       tracing_data_(describe_tracepoints(setup.list)),
       writer_(output, config.compression > 0, drainers_.backlog().limit,
               setup.handlers ? spare_cpus(watched_cpus_) : std::set<int>()) {
-    const bool is_physical = any_samples(setup.list, PERF_SAMPLE_PHYS_ADDR);
-    if (is_physical && !pagemap_shows_frames())
+    if (any_samples(setup.list, PERF_SAMPLE_PHYS_ADDR) && !part_->snapshot)
         warnings_.emplace_back("the pages of shared mappings are left out, as pagemap hides them",
                                "for `mem report --shared`, " + as_root("record"));
-    else if (is_physical)
-        snapshot_.emplace();
-    if (config.sampling.clock)
-        describe_clock(*config.sampling.clock, features_);
     if (config.compression > 0)
         features_.compression = {static_cast<uint32_t>(config.compression), 0};
-    name_handlers();
     setup.filter.follow(target);
     setup.filter.take_over_own_hits(setup.list);
     // The samples that the filter drops have cost their CPUs all the same.
@@ -98,16 +85,32 @@ Recorder::Recorder(const RecordConfig& config, SamplingSetup& setup, RecordOutpu
         describe_the_trace();
     if (allocations_ != nullptr)
         track_allocations();
-    describe_the_kernel();
+    records_ += describe_the_system();
     // NameKeeper has been promised most of the descriptors.
     drainers_.start(spare_cpus(watched_cpus_), descriptors_to_spare() / 4,
                     config.realtime_priority);
     samplers_.enable_tracker();
     if (setup.has_tracker() || config.watches_workload())
-        describe_processes();
-    if (snapshot_)
-        snapshot_->start(features_.extras);
-    features_.extras.finished = false;
+        describe_the_target();
+    begin_file();
+}
+
+std::unique_ptr<RecordPart> Recorder::make_part() const {
+    auto part = std::make_unique<RecordPart>(config_, output_, recorded_events(),
+                                             collector_.trace_count() > 0);
+    if (any_samples(setup_.list, PERF_SAMPLE_PHYS_ADDR) && pagemap_shows_frames())
+        part->snapshot.emplace();
+    return part;
+}
+
+void Recorder::begin_file() {
+    Features& features = part_->features = features_;
+    if (config_.sampling.clock)
+        describe_clock(*config_.sampling.clock, features);
+    name_handlers(features.extras);
+    if (part_->snapshot)
+        part_->snapshot->start(features.extras);
+    features.extras.finished = false;
     output_.begin(recorded_events(), sections());
     flush();
     writer_.wait();
@@ -171,125 +174,8 @@ void Recorder::flush_traces() {
     }
 }
 
-void Recorder::describe_the_kernel() {
-    const bool with_data = any_samples(setup_.list, PERF_SAMPLE_ADDR);
-    const bool is_sampled = std::ranges::any_of(
-        setup_.list.events, [](const Event& event) { return event.attr.exclude_kernel == 0; });
-    // Reading kallsyms takes longer than all the rest of the start.
-    std::string kallsyms = is_sampled ? read_text("/proc/kallsyms").value_or("") : "";
-    const KernelParts layout = is_sampled ? KernelParts::now(kallsyms) : KernelParts();
-    if (setup_.refiner)
-        setup_.refiner->set_symbols(std::move(kallsyms));
-    if (is_sampled && layout.image.start == 0)
-        warnings_.emplace_back(
-            "the kernel hides its addresses, so its functions will have no names",
-            as_root() + ", with the sysctl kernel.kptr_restrict below 2");
-    features_.extras.names.kernel_landmarks = layout.landmarks;
-    if (is_sampled && with_data)
-        features_.extras.kernel_areas = kernel_areas(layout);
-    records_ += describe_kernel(layout, {collector_.events()[0].attr.sample_type});
-}
-
-void Recorder::describe_processes() {
-    const ProcessDescriber describer = {
-        {collector_.events()[0].attr.sample_type},
-        any_samples(setup_.list, PERF_SAMPLE_ADDR),
-        [this](MmapRecord& map, const ProcessMaps& maps) { return notice_mapping(map, 0, &maps); }};
-    if (config_.watches_workload()) {
-        // Until the kernel reports its new name. It is perf's, which scripts may look for.
-        records_ += make_comm({workload_, workload_, "perf-exec", false}, describer.origin);
-        return;
-    }
-
-    if (config_.watches_cpus() && !is_in_first_pid_namespace())
-        records_ += make_comm({0, 0, "idle-or-outside", false}, describer.origin);
-    std::vector<int> named = config_.processes;
-    named.insert(named.end(), config_.threads.begin(), config_.threads.end());
-    std::set<int> pids;
-    for (const int id : config_.watches_tasks() ? named : all_processes())
-        pids.insert(config_.watches_tasks() ? process_of(id).value_or(id) : id);
-    std::erase_if(pids, [&](int pid) { return describer.describe(pid, records_); });
-    if (!pids.empty())
-        warnings_.emplace_back(
-            fmt::format(
-                "the mappings of process {}{} may not be read, so that code will have no names",
-                *pids.begin(), pids.size() > 1 ? fmt::format(" and {} more", pids.size() - 1) : ""),
-            geteuid() != 0 || !is_in_first_user_namespace()
-                ? as_root()
-                : "that takes CAP_SYS_PTRACE, and a security policy that allows it");
-}
-
-std::vector<MmapRecord> Recorder::notice_mapping(MmapRecord& map, uint64_t time,
-                                                 const ProcessMaps* maps) {
-    if (refiner_ && (map.flags & MAP_SHARED) != 0)
-        refiner_->notice_shared_mapping(map, time);
-    NameKeeper::Mapped mapped = names_.notice_mapping(map, time, maps);
-    map.build_id = std::move(mapped.build_id);
-    if (refiner_ && (map.protection & PROT_EXEC) != 0) {
-        refiner_->notice_mapping(map, time, mapped.files[0]);
-        for (size_t i = 0; i < mapped.origins.size(); i++)
-            refiner_->notice_mapping(mapped.origins[i], time, mapped.files[i + 1]);
-    }
-    const bool is_shared = snapshot_ && (map.flags & MAP_SHARED) != 0;
-    if (is_shared)
-        snapshot_->watch(map.pid);
-    if (is_shared || mapped.is_news)
-        pause_ = shortest_pause;
-    return std::move(mapped.origins);
-}
-
-void Recorder::notice(const Record& record, std::span<char> bytes, uint64_t time) {
-    if (record.type == record_type::auxtrace) {
-        // perf gives up at one that is on no known CPU. The record names the thread anyway.
-        // In a container a context packet has an id from outside, so the switch records must serve.
-        if (config_.per_thread || !is_in_first_pid_namespace())
-            erase_spe_contexts(std::as_writable_bytes(bytes.subspan(record.size)));
-        return;
-    }
-    if (record.type == PERF_RECORD_FORK) {
-        // It may have inherited a shared mapping.
-        if (const TaskRecord task = read_task(record); snapshot_ && task.pid == task.tid)
-            snapshot_->watch(task.pid);
-    }
-    if (record.type != PERF_RECORD_MMAP2) {
-        if (refiner_)
-            refiner_->notice_task(record, time);
-        if (names_.notice_task(record, time))
-            pause_ = shortest_pause;
-        return;
-    }
-
-    // The kernel was not asked for build ids, but another profiler's request can leak its flag.
-    clear_build_id_flag(bytes);
-    MmapRecord map = read_mmap(record_at(std::as_bytes(bytes), false));
-    const uint64_t sample_type = collector_.events()[0].attr.sample_type;
-    for (const MmapRecord& origin : notice_mapping(map, time, nullptr))
-        added_ += make_mmap(origin, PERF_RECORD_MISC_USER, {sample_type, 0, 0, time + 1});
-    if (!map.build_id.empty())
-        set_build_id(bytes, map.build_id);
-}
-
-// Also at the end, for the IRQs that came into being meanwhile.
-void Recorder::name_handlers() {
-    if (!setup_.handlers)
-        return;
-    features_.extras.irq_method = name_of(setup_.handlers->backend);
-    const IrqSelection& selection = setup_.handlers->selection;
-    auto& names = features_.extras.irq_names;
-    for (const auto& [number, irq] : Interrupts::now().irqs) {
-        for (const int source : {number, source_of(SourceKind::thread, number)}) {
-            if (selection.contains(source) && !irq.handlers.empty())
-                names.try_emplace(source, handler_names(irq.handlers));
-        }
-    }
-    for (const int source : selection.numbers) {
-        if (!fixed_name_of(source).empty())
-            names.try_emplace(source, fixed_name_of(source));
-    }
-}
-
 Sections Recorder::sections() const {
-    Sections all = write_features(features_);
+    Sections all = write_features(part_->features);
     if (!tracing_data_.empty())
         all[feature::tracing_data] = tracing_data_;
     if (collector_.trace_count() > 0)
@@ -303,15 +189,17 @@ void Recorder::enable() {
     is_running_ = true;
     if (setup_.handlers)
         binding_.emplace(spare_cpus(watched_cpus_));
-    if (config_.windows.empty())
+    if (config_.windows.empty() && !config_.starts_disabled)
         set_sampling(true);
     // The events that sample also track, so only now can nothing new escape.
     if (!setup_.has_tracker() && !config_.watches_workload())
-        describe_processes();
+        describe_the_target();
     follow_windows();
 }
 
 void Recorder::set_sampling(bool on) {
+    if (on == samplers_.is_enabled())
+        return;
     if (setup_.method && on)
         setup_.method->turn(true);
     if (on)
@@ -385,7 +273,7 @@ void Recorder::collect() {
     };
     collector_.collect(round(), spill);
     round() += std::exchange(added_, {});
-    names_.poll();
+    part_->names.poll();
     for (size_t i = 0; i < collector_.trace_count(); i++)
         collector_.collect_trace(i, round(), spill);
 }
@@ -394,7 +282,7 @@ void Recorder::flush() {
     flushed_ = Clock::now();
     if (allocations_ != nullptr)
         allocations_->before_writing(records_);
-    names_.notice_written(records_);
+    part_->names.notice_written(records_);
     writer_.hand_over(records_);
 }
 
@@ -403,7 +291,8 @@ bool Recorder::is_full() const {
         return writer_.has_failed();
     // Behind a slow output, records wait uncollected. Only those that keep their size can count.
     const bool counts_waiting = writer_.is_backed_up() && config_.compression == 0 && !refiner_;
-    return writer_.expected_size() + (counts_waiting ? drainers_.waiting_bytes() : 0) >=
+    return earlier_bytes_ + writer_.expected_size() +
+               (counts_waiting ? drainers_.waiting_bytes() : 0) >=
            *config_.max_size;
 }
 
@@ -419,14 +308,54 @@ void Recorder::disable() {
         allocations_->finish(records_);
         warn(allocations_->take_warnings());
     }
-    collector_.add_unreported_losses(records_, cost_ ? cost_->lost_samples() : std::nullopt);
+    collector_.add_unreported_losses(records_);
+    end_file();
+}
+
+// The file's last round has been collected and refined.
+void Recorder::end_file() {
+    Extras& extras = part_->features.extras;
+    collector_.add_lost_samples(records_, cost_ ? cost_->lost_samples() : std::nullopt);
     flush();
-    if (cost_)
-        features_.extras.cost = cost_->finish();
-    if (features_.extras.cost && allocations_ != nullptr)
-        features_.extras.cost->left_out.emplace_back("the logging of allocations");
-    if (snapshot_)
-        snapshot_->finish(features_.extras);
+    if (cost_) {
+        Cost now = cost_->so_far();
+        if (allocations_ != nullptr)
+            now.left_out.emplace_back("the logging of allocations");
+        extras.cost = cost_so_far_ ? cost_since(*cost_so_far_, now) : now;
+        cost_so_far_ = std::move(now);
+    }
+    if (part_->snapshot)
+        part_->snapshot->finish(extras);
+}
+
+void Recorder::switch_files(const std::function<void()>& make_next) {
+    collect();
+    std::unique_ptr<RecordPart> next = make_part();
+    next->is_catching_up = true;
+    std::set<int> described = watched_processes();
+    std::string opening = describe_the_system();
+    opening += describe_processes(*next, described);
+
+    TimedRecords overlap;
+    overlap_ = &overlap;
+    collect();
+    overlap_ = nullptr;
+    if (refiner_)
+        refiner_->catch_up(unrefined_, records_);
+    end_file();
+    complete_file();
+    if (output_.failure())
+        return;
+
+    earlier_bytes_ += output_.size();
+    make_next();
+    collector_.start_next_file();
+    part_ = std::move(next);
+    records_ = std::move(opening);
+    replay(std::move(overlap), described);
+    part_->is_catching_up = false;
+    begin_file();
+    output_.install();
 }
 
 void Recorder::warn(std::vector<Error> problems) {
@@ -435,22 +364,30 @@ void Recorder::warn(std::vector<Error> problems) {
 
 void Recorder::finish() {
     drainers_.stop();
+    // A file that failed at a switch has been completed there.
+    if (!part_->features.extras.finished)
+        complete_file();
+}
+
+void Recorder::complete_file() {
+    Features& features = part_->features;
     writer_.wait();
-    warn(names_.describe(features_));
-    if (tally().samples > 0)
-        features_.sample_times = {tally().first_time, tally().last_time};
-    if (features_.compression)
-        features_.compression->ratio = static_cast<uint32_t>(std::lround(output_.ratio()));
-    name_handlers();
+    warn(part_->names.describe(features));
+    if (tally().first_time <= tally().last_time)
+        features.sample_times = {tally().first_time, tally().last_time};
+    if (features.compression)
+        features.compression->ratio = static_cast<uint32_t>(std::lround(output_.ratio()));
+    name_handlers(features.extras);
     if (setup_.refiner) {
-        features_.extras.own_samples = setup_.refiner->own_samples();
-        features_.extras.uncut_chains = setup_.refiner->uncut_chains();
+        const uint64_t own = setup_.refiner->own_samples(), uncut = setup_.refiner->uncut_chains();
+        features.extras.own_samples = own - std::exchange(earlier_own_samples_, own);
+        features.extras.uncut_chains = uncut - std::exchange(earlier_uncut_chains_, uncut);
     }
-    features_.extras.finished = true;
+    features.extras.finished = true;
     output_.finish(sections());
 
-    warn(names_.copy_binaries());
-    if (const uint64_t pages = features_.extras.pages_left_out; pages > 0)
+    warn(part_->names.copy_binaries());
+    if (const uint64_t pages = features.extras.pages_left_out; pages > 0)
         warnings_.emplace_back(
             fmt::format("at least {} pages of shared mappings are past the snapshot's bounds",
                         pages),

@@ -19,18 +19,22 @@
 //
 // At the end the events stop, the last round goes through the refiner, and the workload is ended.
 // Only then does finish() wait for the drainers and the output, and complete the header.
+//
+// switch_files() ends one file and begins the next while the events run, so no sample falls between
+// them. It first describes what is running, and then collects the old file's last round. The new
+// file starts with that description and with that round's records of tasks and mappings, so it
+// knows all that its samples can need. All that is kept for one file goes with it (record_part.h).
 #pragma once
 
 #include "live/host/own_cpus.h"
 #include "recorder/allocations/allocation_tracker.h"
 #include "recorder/collector.h"
-#include "recorder/name_keeper.h"
 #include "recorder/output_thread.h"
-#include "recorder/page_snapshot.h"
 #include "recorder/period_varier.h"
 #include "recorder/record_cost.h"
 #include "recorder/record_events.h"
 #include "recorder/record_output.h"
+#include "recorder/record_part.h"
 #include "recorder/refiner.h"
 
 namespace perfx {
@@ -51,6 +55,15 @@ public:
     void drain() override;
     bool is_full() const override;
 
+    // While it is enabled: turns the user's events on or off.
+    void set_sampling(bool on);
+    // While it is enabled: completes the present file, and calls `make_next`, which must give the
+    // output a new one. It does not if the output has failed.
+    void switch_files(const std::function<void()>& make_next);
+    bool is_running() const { return is_running_; }
+    // The present file will be at least this large.
+    uint64_t file_size() const { return writer_.expected_size(); }
+
     // After disable(): writes the rest, completes the header, and copies the sampled binaries.
     void finish();
 
@@ -63,24 +76,38 @@ public:
     uint64_t slow_calls() const { return slow_samples_.slow_calls(); }
     // Null unless samples were refined.
     const ChainMaker* chains() const { return refiner_ ? &refiner_->chains() : nullptr; }
-    const std::optional<Cost>& cost() const { return features_.extras.cost; }
+    // Of all the finished files.
+    const std::optional<Cost>& cost() const { return cost_so_far_; }
     // What the user should know, since the last call.
     std::vector<Error> take_warnings() { return std::exchange(warnings_, {}); }
 
 private:
     using Clock = std::chrono::steady_clock;
+    using TimedRecords = std::vector<std::pair<uint64_t, std::string>>;
+
+    // The buffers are looked at often after a new binary or shared mapping, since more tend to
+    // follow and each can be reached only while its process lives.
+    static constexpr std::chrono::nanoseconds shortest_pause = std::chrono::milliseconds(1),
+                                              longest_pause = std::chrono::milliseconds(40);
 
     std::vector<RecordedEvent> recorded_events() const;
     void meter(const Target& target);
-    void set_sampling(bool on);
     void describe_the_trace();
     void track_allocations();
     void flush_traces();
-    void describe_the_kernel();
-    void describe_processes();
-    std::vector<MmapRecord> notice_mapping(MmapRecord& map, uint64_t time, const ProcessMaps* maps);
+    std::unique_ptr<RecordPart> make_part() const;
+    std::string describe_the_system();
+    std::set<int> watched_processes();
+    std::string describe_processes(RecordPart& part, std::set<int>& pids);
+    void describe_the_target();
+    void begin_file();
+    void end_file();
+    void complete_file();
+    std::vector<MmapRecord> notice_mapping(RecordPart& part, MmapRecord& map, uint64_t time,
+                                           const ProcessMaps* maps);
     void notice(const Record& record, std::span<char> bytes, uint64_t time);
-    void name_handlers();
+    void replay(TimedRecords records, const std::set<int>& described);
+    void name_handlers(Extras& extras) const;
     Sections sections() const;
     void follow_windows();
     std::string& round() { return refiner_ ? unrefined_ : records_; }
@@ -104,9 +131,10 @@ private:
     Collector collector_;
     std::optional<RecordCost> cost_;
     std::optional<PeriodVarier> varier_;
-    NameKeeper names_;
-    std::optional<PageSnapshot> snapshot_;
+    // What all files' headers have.
     Features features_;
+    std::unique_ptr<RecordPart> part_;
+    KernelDescription kernel_;
     std::string tracing_data_;
     std::vector<Error> warnings_;
     OutputThread writer_;
@@ -117,6 +145,13 @@ private:
     std::string unrefined_;
     // Made up while a round is collected, to follow it.
     std::string added_;
+    // Only during a switch: the records for the next file too.
+    TimedRecords* overlap_ = nullptr;
+    // Only if files are switched, and the target is tasks: its processes, some of which have ended.
+    std::set<int> followed_;
+    // As of the end of the last file.
+    std::optional<Cost> cost_so_far_;
+    uint64_t earlier_bytes_ = 0, earlier_own_samples_ = 0, earlier_uncut_chains_ = 0;
     Clock::time_point start_;
     Clock::time_point flushed_;
     std::chrono::nanoseconds pause_{};

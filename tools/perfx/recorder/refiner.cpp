@@ -4,6 +4,7 @@
 #include <bit>
 #include <linux/hw_breakpoint.h>
 
+#include "base/clock.h"
 #include "symbols/program.h"
 #include "symbols/running_kernel.h"
 
@@ -140,11 +141,16 @@ Refiner::~Refiner() {
 
 // The file is mapped now, while its process lives. Its tables are read when a sample needs them.
 std::shared_ptr<const FrameTable> Refiner::table_of(const MappedFile& file, bool is_new) {
-    std::shared_ptr<const FrameTable> table = tables_[&file].lock();
-    if (table || file.kind != MappedFile::Kind::program)
+    if (file.kind != MappedFile::Kind::program)
+        return nullptr;
+    const struct stat& status = file.status;
+    std::weak_ptr<const FrameTable>& known =
+        tables_[{status.st_dev, status.st_ino, nanoseconds_of(status.st_ctim), file.build_id}];
+    std::shared_ptr<const FrameTable> table = known.lock();
+    if (table)
         return table;
     const ElfPointer elf = MappedFiles::image_of(file, is_new);
-    tables_[&file] = table = FrameTable::of(
+    known = table = FrameTable::of(
         elf, [this, elf, path = file.path] { return separate_debug_file(*elf, path, locator_); });
     // Any other takes memory or keeps a mount busy, so it goes when its processes have.
     if (table && (file.held || file.copy))
@@ -285,6 +291,14 @@ void Refiner::finish(std::string& round, std::string& refined) {
     has_work_.notify_one();
     thread_.join();
     take_refined(refined);
+}
+
+void Refiner::catch_up(std::string& round, std::string& refined) {
+    finish(round, refined);
+    kept_tables_.clear();
+    std::erase_if(tables_, [](const auto& entry) { return entry.second.expired(); });
+    is_ending_ = is_behind_ = false;
+    thread_ = std::thread([this] { run(); });
 }
 
 void Refiner::run() try {

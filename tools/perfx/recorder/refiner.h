@@ -49,6 +49,9 @@ public:
     // The same for the last round. It waits until all are done.
     void finish(std::string& round, std::string& refined);
 
+    // The same for the last round of one file, after which the refiner goes on.
+    void catch_up(std::string& round, std::string& refined);
+
     // This is for after finish().
     const ChainMaker& chains() const { return chains_; }
 
@@ -84,7 +87,8 @@ private:
 
     // These are the collector's thread's.
     Changes changes_;
-    std::unordered_map<const MappedFile*, std::weak_ptr<const FrameTable>> tables_;
+    // By the file's device, inode, time of change and build id.
+    std::map<std::tuple<dev_t, ino_t, uint64_t, BuildId>, std::weak_ptr<const FrameTable>> tables_;
     // Those whose files are held anyway, and which serve each further process.
     std::vector<std::shared_ptr<const FrameTable>> kept_tables_;
     std::shared_ptr<const FrameTable> vdso_;

@@ -8,21 +8,20 @@
 #include "base/text_width.h"
 
 namespace perfx {
-ColumnLayout::ColumnLayout(const LiveTable& live, const std::vector<size_t>& rows, size_t width,
-                           size_t marked)
-    : live_(live), marked_(marked) {
-    const Table& table = live.table;
-    // Wide enough for any brief number, so that the columns stand still.
-    constexpr size_t of_a_number = 6, of_a_cut_name = 12;
+
+ColumnLayout::ColumnLayout(const std::vector<Column>& columns,
+                           const std::function<std::optional<size_t>(const Column&)>& widest,
+                           size_t width, size_t marked)
+    : columns_(columns), marked_(marked) {
+    constexpr size_t of_a_cut_name = 12;
     size_t used = 0;
-    for (size_t i = 0; i < table.columns.size(); i++) {
-        const Column& column = table.columns[i];
-        if (!column.in_text)
+    for (size_t i = 0; i < columns.size(); i++) {
+        const Column& column = columns[i];
+        const auto needed = column.in_text ? widest(column) : std::nullopt;
+        if (!needed)
             continue;
         const bool is_name = column.kind == Column::Kind::key;
-        size_t full = std::max(width_of(column.heading), is_name ? 0 : of_a_number);
-        for (const size_t row : rows)
-            full = std::max(full, width_of(live.text_at(column, row)));
+        const size_t full = std::max(width_of(column.heading), *needed);
         const size_t least =
             std::max({column.least_width, of_a_cut_name, width_of(column.heading)});
         slots_.push_back({i, is_name ? std::min(full, least) : full, full});
@@ -30,7 +29,7 @@ ColumnLayout::ColumnLayout(const LiveTable& live, const std::vector<size_t>& row
     }
 
     const auto importance = [&](const Slot& slot) {
-        return slot.column == marked ? INT32_MAX : table.columns[slot.column].importance;
+        return slot.column == marked ? INT32_MAX : columns[slot.column].importance;
     };
     while (used > width && slots_.size() > 1) {
         const auto least = std::ranges::min_element(slots_.rbegin(), slots_.rend(), {}, importance);
@@ -48,12 +47,11 @@ ColumnLayout::ColumnLayout(const LiveTable& live, const std::vector<size_t>& row
     }
 }
 
-std::string ColumnLayout::line(const std::function<std::string(const Column&)>& text,
-                               char mark) const {
+std::string ColumnLayout::line(const Text& text, char mark) const {
     std::string out;
     for (const Slot& slot : slots_) {
-        const Column& column = live_.table.columns[slot.column];
-        std::string cell = text(column);
+        const Column& column = columns_[slot.column];
+        std::string cell = text(column, slot.width);
         if (width_of(cell) > slot.width)
             cell = clipped(cell, slot.width - 1) + "~";
         const std::string padding(slot.width - width_of(cell), ' ');
@@ -64,11 +62,7 @@ std::string ColumnLayout::line(const std::function<std::string(const Column&)>& 
 }
 
 std::string ColumnLayout::heading(char mark) const {
-    return line([](const Column& column) { return printable(column.heading); }, mark);
-}
-
-std::string ColumnLayout::row(size_t row) const {
-    return line([&](const Column& column) { return live_.text_at(column, row); }, ' ');
+    return line([](const Column& column, size_t) { return printable(column.heading); }, mark);
 }
 
 }  // namespace perfx

@@ -2,19 +2,24 @@
 // Fits a table's columns into a width.
 #pragma once
 
-#include "screen/live_table.h"
+#include "table/table.h"
 
 namespace perfx {
 
 class ColumnLayout {
 public:
-    // Long names are cut, and then the least important columns go. The `marked` one stays.
-    ColumnLayout(const LiveTable& live, const std::vector<size_t>& rows, size_t width,
-                 size_t marked);
+    // A column's text in one line. What is wider than `room` is cut.
+    using Text = std::function<std::string(const Column& column, size_t room)>;
 
-    // `mark` follows the marked column's heading.
-    std::string heading(char mark) const;
-    std::string row(size_t row) const;
+    // Long names are cut, and then the least important columns go. The `marked` one stays. A column
+    // for which `widest` gives nothing is left out. It keeps `columns`.
+    ColumnLayout(const std::vector<Column>& columns,
+                 const std::function<std::optional<size_t>(const Column&)>& widest, size_t width,
+                 size_t marked = SIZE_MAX);
+
+    // `mark` follows the marked column's text.
+    std::string heading(char mark = ' ') const;
+    std::string line(const Text& text, char mark = ' ') const;
 
 private:
     struct Slot {
@@ -23,9 +28,7 @@ private:
         size_t full_width;
     };
 
-    std::string line(const std::function<std::string(const Column&)>& text, char mark) const;
-
-    const LiveTable& live_;
+    const std::vector<Column>& columns_;
     size_t marked_;
     std::vector<Slot> slots_;
 };

@@ -17,19 +17,23 @@ namespace {
 
 using Look = ScreenLine::Look;
 
+// These are pairs of colours, which mean what they do in perf.
+constexpr short large_share = 1, notable_share = 2;
+
 int key_of(int code) {
     constexpr int del = 127;
-    static const std::map<int, int> keys = {{KEY_UP, ScreenView::up},
-                                            {KEY_DOWN, ScreenView::down},
-                                            {KEY_LEFT, ScreenView::left},
-                                            {KEY_RIGHT, ScreenView::right},
-                                            {KEY_PPAGE, ScreenView::page_up},
-                                            {KEY_NPAGE, ScreenView::page_down},
-                                            {KEY_HOME, ScreenView::home},
-                                            {KEY_END, ScreenView::end},
-                                            {KEY_BACKSPACE, ScreenView::erase},
-                                            {'\b', ScreenView::erase},
-                                            {del, ScreenView::erase},
+    static const std::map<int, int> keys = {{KEY_UP, TerminalView::up},
+                                            {KEY_DOWN, TerminalView::down},
+                                            {KEY_LEFT, TerminalView::left},
+                                            {KEY_RIGHT, TerminalView::right},
+                                            {KEY_PPAGE, TerminalView::page_up},
+                                            {KEY_NPAGE, TerminalView::page_down},
+                                            {KEY_HOME, TerminalView::home},
+                                            {KEY_END, TerminalView::end},
+                                            {KEY_BACKSPACE, TerminalView::erase},
+                                            {'\b', TerminalView::erase},
+                                            {del, TerminalView::erase},
+                                            {KEY_BTAB, TerminalView::back_tab},
                                             {KEY_ENTER, '\n'},
                                             {'\r', '\n'}};
     const auto found = keys.find(code);
@@ -45,13 +49,13 @@ attr_t attributes_of(Look look) {
 
 }  // namespace
 
-LiveScreen::LiveScreen(RowChoice choice) : view_(std::move(choice)) {
+LiveScreen::LiveScreen(TerminalView& view, std::string_view text_option) : view_(view) {
     setlocale(LC_CTYPE, "");
     terminal_ = newterm(nullptr, stdout, stdin);
     if (terminal_ == nullptr) {
         const char* name = getenv("TERM");
         throw Error(fmt::format("the terminal \"{}\" is unknown", name != nullptr ? name : ""),
-                    "set TERM=xterm, or use --batch");
+                    fmt::format("set TERM=xterm, or use {}", text_option));
     }
     constexpr int escape_delay_ms = 50;
     cbreak();
@@ -60,16 +64,17 @@ LiveScreen::LiveScreen(RowChoice choice) : view_(std::move(choice)) {
     nodelay(stdscr, TRUE);
     set_escdelay(escape_delay_ms);
     curs_set(0);
+    has_colors_ = getenv("NO_COLOR") == nullptr && has_colors() && start_color() == OK &&
+                  use_default_colors() == OK;
+    if (has_colors_) {
+        init_pair(large_share, COLOR_RED, -1);
+        init_pair(notable_share, COLOR_GREEN, -1);
+    }
 }
 
 LiveScreen::~LiveScreen() {
     endwin();
     delscreen(terminal_);
-}
-
-void LiveScreen::show(LiveTable live) {
-    view_.show(std::move(live));
-    draw();
 }
 
 void LiveScreen::take_keys() {
@@ -91,6 +96,9 @@ void LiveScreen::draw() {
         wattrset(stdscr, static_cast<int>(attributes_of(line.look)));
         mvwaddstr(stdscr, y++, 0,
                   (line.text + std::string(width - width_of(line.text), ' ')).c_str());
+        if (has_colors_ && line.look == Look::plain && line.share > 0.5)
+            mvwchgat(stdscr, y - 1, 0, static_cast<int>(line.share_width), A_NORMAL,
+                     line.share >= 5 ? large_share : notable_share, nullptr);
     }
     wrefresh(stdscr);
 }

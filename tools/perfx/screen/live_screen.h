@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-// A ScreenView on the terminal of stdin and stdout, which is as it was once this is gone.
+// A view on the terminal of stdin and stdout, which is as it was once this is gone.
 #pragma once
 
-#include "screen/screen_view.h"
+#include "screen/terminal_view.h"
 
 struct screen;
 
@@ -10,22 +10,21 @@ namespace perfx {
 
 class LiveScreen {
 public:
-    // Throws if ncurses does not know the terminal.
-    explicit LiveScreen(RowChoice choice);
+    // Throws if ncurses does not know the terminal. `text_option` is the way to do without it.
+    LiveScreen(TerminalView& view, std::string_view text_option);
     LiveScreen(const LiveScreen&) = delete;
     LiveScreen& operator=(const LiveScreen&) = delete;
     ~LiveScreen();
 
-    void show(LiveTable live);
+    // Call it when the view has changed by itself.
+    void draw();
     // Call it when stdin is readable, or a signal has come.
     void take_keys();
-    bool wants_to_quit() const { return view_.wants_to_quit(); }
 
 private:
-    void draw();
-
-    ScreenView view_;
+    TerminalView& view_;
     screen* terminal_;
+    bool has_colors_ = false;
 };
 
 }  // namespace perfx

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-// The screens of the top-like commands, on ncurses.
+// The screens, on ncurses. This folder knows nothing of recordings or kernels.
 //
-// A command makes a LiveTable for each interval. ScreenView turns that and the user's keys into
-// lines of text, and LiveScreen puts those on the terminal. This folder knows nothing of
-// recordings or kernels.
+// A view turns tables and the user's keys into lines of text, and LiveScreen puts those on the
+// terminal. `irqtop` and `iommutop` make a LiveTable for each interval, which ScreenView shows. The
+// other view is the Browser (browser.h), whose rows lead to further pages.
 #pragma once
 
 #include "table/json.h"

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <fmt/core.h>
-#include <map>
 #include <span>
 #include <utility>
 
@@ -16,7 +15,6 @@ namespace {
 
 using Look = ScreenLine::Look;
 
-constexpr int escape = 27;
 constexpr auto help = std::to_array<std::string_view>({
     "Up, Down, PgUp, PgDn, Home, End   choose a row",
     "Enter                             open it, with the columns that did not fit",
@@ -31,6 +29,24 @@ constexpr auto help = std::to_array<std::string_view>({
     "n/a is what could not be measured. It does not mean 0.",
 });
 
+// The heading, and then the rows. `mark` follows the marked column's heading.
+std::vector<std::string> table_lines(const LiveTable& live, const std::vector<size_t>& rows,
+                                     size_t width, size_t marked, char mark) {
+    const auto widest = [&](const Column& column) {
+        // Wide enough for any brief number, so that the columns stand still.
+        size_t most = column.kind == Column::Kind::key ? 0 : 6;
+        for (const size_t row : rows)
+            most = std::max(most, width_of(live.text_at(column, row)));
+        return most;
+    };
+    const ColumnLayout layout(live.table.columns, widest, width, marked);
+    std::vector<std::string> lines = {layout.heading(mark)};
+    for (const size_t row : rows)
+        lines.push_back(
+            layout.line([&](const Column& column, size_t) { return live.text_at(column, row); }));
+    return lines;
+}
+
 }  // namespace
 
 void ScreenView::show(LiveTable live) {
@@ -43,23 +59,19 @@ void ScreenView::show(LiveTable live) {
 void ScreenView::press(int key) {
     if (is_editing_)
         return edit_filter(key);
-    const auto page = static_cast<long>(page_);
-    const std::map<int, long> moves = {{up, -1},          {'k', -1},        {down, 1},
-                                       {'j', 1},          {page_up, -page}, {page_down, page},
-                                       {home, INT32_MIN}, {end, INT32_MAX}};
+    const long steps = steps_of(key == 'k' ? up : key == 'j' ? down : key, page_);
     if (key == 'q' || key == 'Q') {
         wants_to_quit_ = true;
     } else if (key == ' ' || key == 'p') {
         is_paused_ = !is_paused_;
         if (auto live = std::exchange(waiting_, std::nullopt))
             live_ = std::move(*live);
-    } else if (moves.contains(key) && page_shown_ != Page::list) {
-        first_detail_ =
-            static_cast<size_t>(std::max(static_cast<long>(first_detail_) + moves.at(key), 0L));
+    } else if (steps != 0 && page_shown_ != Page::list) {
+        first_detail_ = static_cast<size_t>(std::max(static_cast<long>(first_detail_) + steps, 0L));
     } else if (page_shown_ != Page::list) {
         page_shown_ = Page::list;
-    } else if (moves.contains(key)) {
-        move_selection(moves.at(key));
+    } else if (steps != 0) {
+        move_selection(steps);
     } else if (key == '\n' || key == 'h' || key == '?') {
         if (key == '\n')
             move_selection(0);
@@ -78,15 +90,11 @@ void ScreenView::press(int key) {
 
 void ScreenView::edit_filter(int key) {
     std::string& filter = choice_.filter;
-    constexpr size_t longest = 200;
     if (key == '\n' || key == escape) {
         is_editing_ = false;
         filter.resize(key == escape ? 0 : filter.size());
-    } else if (key == erase) {
-        filter = clipped(filter, std::max<size_t>(width_of(filter), 1) - 1);
-    } else if (key >= ' ' && key < up && filter.size() < longest) {
-        filter += static_cast<char>(key);
     }
+    type(key, filter);
 }
 
 void ScreenView::move_selection(long steps) {
@@ -172,11 +180,12 @@ std::vector<ScreenLine> ScreenView::list(size_t width, size_t height) {
         rows.begin() + static_cast<long>(first_row_),
         rows.begin() + static_cast<long>(std::min(first_row_ + page_, rows.size())));
 
-    const ColumnLayout layout(live_, shown, width, choice_.order_column(live_));
-    lines.push_back({layout.heading(choice_.reversed ? '^' : 'v'), Look::heading});
-    for (const size_t row : shown)
+    const auto texts =
+        table_lines(live_, shown, width, choice_.order_column(live_), choice_.reversed ? '^' : 'v');
+    lines.push_back({texts[0], Look::heading});
+    for (size_t i = 0; i < shown.size(); i++)
         lines.push_back(
-            {layout.row(row), live_.identities[row] == selected_ ? Look::selected : Look::plain});
+            {texts[i + 1], live_.identities[shown[i]] == selected_ ? Look::selected : Look::plain});
     lines.resize(std::max(lines.size(), height - notes.size()));
     lines.insert(lines.end(), notes.begin(), notes.end());
     return lines;
@@ -226,10 +235,8 @@ std::string live_table_text(const LiveTable& live, const std::vector<size_t>& ro
     std::string out;
     for (const std::string& line : live.table.caption)
         out += printable(line) + "\n";
-    const ColumnLayout layout(live, rows, SIZE_MAX, SIZE_MAX);
-    out += layout.heading(' ') + "\n";
-    for (const size_t row : rows)
-        out += layout.row(row) + "\n";
+    for (const std::string& line : table_lines(live, rows, SIZE_MAX, SIZE_MAX, ' '))
+        out += line + "\n";
     for (const std::string& line : live.log)
         out += printable(line) + "\n";
     for (const std::string& note : live.notes)

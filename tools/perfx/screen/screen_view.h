@@ -3,30 +3,20 @@
 #pragma once
 
 #include "screen/live_table.h"
+#include "screen/terminal_view.h"
 
 namespace perfx {
 
-struct ScreenLine {
-    enum class Look { plain, title, heading, selected, note };
-
-    std::string text;
-    Look look = Look::plain;
-};
-
-class ScreenView {
+class ScreenView : public TerminalView {
 public:
-    // Beside the characters.
-    enum Key { up = 0x100, down, left, right, page_up, page_down, home, end, erase };
-
     explicit ScreenView(RowChoice choice) : choice_(std::move(choice)) {}
 
     // While it is paused, the interval waits.
     void show(LiveTable live);
-    void press(int key);
+    void press(int key) override;
     bool wants_to_quit() const { return wants_to_quit_; }
 
-    // No line is wider, and there are no more, than that.
-    std::vector<ScreenLine> draw(size_t width, size_t height);
+    std::vector<ScreenLine> draw(size_t width, size_t height) override;
 
 private:
     void edit_filter(int key);

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "base/not_provided.h"
 #include "base/text.h"
 
 namespace perfx {
@@ -46,8 +47,8 @@ Itrace Itrace::parse(std::string_view text) {
         if (chosen == instructions)
             rest = take_period(rest, itrace);
         else if (only_in_perf.find(letter) != std::string_view::npos)
-            throw UsageError(fmt::format("--itrace={} is not provided", letter),
-                             "choose among f, m, t, a, b, M and i, or run Linux's own perf");
+            throw NotProvided(fmt::format("--itrace={} is not provided", letter),
+                              "choose among f, m, t, a, b, M and i");
         else if (chosen == 0 && without_effect.find(letter) == std::string_view::npos &&
                  separators.find(letter) == std::string_view::npos)
             throw UsageError(fmt::format("--itrace cannot be \"{}\"", text),

@@ -79,6 +79,11 @@ struct RowBlock {
     const Cell& cell(const Column& column, size_t row) const {
         return column.cells[cell_index(column, row)];
     }
+    // This one is for any key, and is slower.
+    Cell any_cell(const Column& column, size_t row) const {
+        const BareAddress* address = bare(column, row);
+        return address != nullptr ? address->cell() : cell(column, row);
+    }
 };
 
 class RowSource {

@@ -127,7 +127,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure():
-    os.environ["LC_ALL"] = "C"
+    os.environ.update(LC_ALL="C", PERF_CONFIG="/dev/null")
     # No test may reach the servers that the user has named.
     for name in [name for name in os.environ if name.startswith("DEBUGINFOD_")]:
         del os.environ[name]

@@ -211,8 +211,9 @@ std::unique_ptr<RangeSorter> add_up_piles(AddressCounts& counts, const RowPacker
 bool suits_address_rows(const Query& query) {
     const auto is_key = [](const Term& term) { return term.key != nullptr; };
     const auto suits = [](const Term& term) {
-        return term.key != nullptr ? !term.key->is(SortKey::summed)
-                                   : term.figure->sum <= sum::period;
+        return term.key != nullptr
+                   ? !term.key->is(SortKey::summed) && !term.key->is(SortKey::of_payload)
+                   : term.figure->sum <= sum::period;
     };
     const std::vector<Term>& order = query.order;
     const auto first_key = std::ranges::find_if(order, is_key);

@@ -4,7 +4,9 @@
 #include "analysis/query/address_counts.h"
 #include "analysis/query/common_names.h"
 #include "analysis/query/inlined_frames.h"
+#include "analysis/query/parents.h"
 #include "analysis/query/symbol_counts.h"
+#include "analysis/session/event_labels.h"
 #include "analysis/session/tracepoints.h"
 #include "analysis/types/access_typer.h"
 #include "base/parallel.h"
@@ -138,10 +140,12 @@ private:
         return EventChoice::of(first_traced_ + static_cast<uint32_t>(first), set >> first);
     }
 
-    static uint64_t* write_words(const std::vector<const SortKey*>& keys, const Point& point,
-                                 uint64_t* out) {
-        for (const SortKey* key : keys) {
-            key->words(point, out);
+    uint64_t* write_words(const Point& point, uint64_t* out) {
+        for (const SortKey* key : keys_) {
+            if (key->words != nullptr) [[likely]]
+                key->words(point, out);
+            else
+                *out = of_field(point.sample, *key);
             out += key->word_count;
         }
         return out;
@@ -157,7 +161,8 @@ private:
                 : sample.period;
         const unsigned mode = sample.cpu_mode();
         const Thread& thread = resolver_.enter(sample);
-        const bool is_of_thread = filter_.picks_thread(thread),
+        const bool is_of_thread = filter_.picks_thread(thread) &&
+                                  (!query_.needs_parent || parent_of(sample) != nullptr),
                    only_resolved = query_.selection.only_resolved;
         Location code = with_code_ && (is_of_thread || only_resolved)
                             ? resolver_.code(sample.ip, mode)
@@ -182,7 +187,7 @@ private:
         uint64_t* const entry = pending_.data() + pending_size_;
         uint64_t* end = entry + 1;
         *end = events.word | (is_picked ? 0 : only_callers_flag);
-        end = by_address_ ? end : write_words(keys_, point, end + 1);
+        end = by_address_ ? end : write_words(point, end + 1);
         if (with_frames_ && !add_frames(sample, end) && !is_picked)
             return;
         totals.picked_samples++;
@@ -321,6 +326,26 @@ private:
     uint64_t of_tracepoint(const Sample& sample) override {
         text_ =
             sample.event->attr.type == PERF_TYPE_TRACEPOINT ? tracepoints_.text_of(sample) : "N/A";
+        return number_of_text();
+    }
+
+    [[gnu::noinline]] uint64_t of_field(const Sample& sample, const SortKey& key) {
+        const auto [known, is_new] = fields_.try_emplace({&key, sample.event});
+        std::optional<std::string>& field = known->second;
+        if (is_new)
+            field =
+                field_in_event(key.name, label_of(*sample.event, session_.recording().features));
+        text_ = field ? tracepoints_.field_of(sample, *field).value_or("N/A") : "N/A";
+        return number_of_text();
+    }
+
+    [[gnu::noinline]] const Symbol* parent_of(const Sample& sample) override {
+        if (!parents_)
+            parents_ = std::make_unique<ParentFinder>(session_, query_.key_options);
+        return parents_->of(sample);
+    }
+
+    [[gnu::noinline]] uint64_t number_of_text() {
         const auto found = texts_.find(text_);
         return found != texts_.end() ? found->second : texts_[text_] = number_of_new_text();
     }
@@ -384,6 +409,9 @@ private:
     Location data_;
     std::string text_;
     AccessTyper typer_{session_};
+    std::unique_ptr<ParentFinder> parents_;
+    // The name of the field that a key has in an event.
+    std::map<std::pair<const SortKey*, const RecordedEvent*>, std::optional<std::string>> fields_;
 };
 
 }  // namespace

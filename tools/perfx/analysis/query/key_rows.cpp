@@ -1,32 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/query/key_rows.h"
 
-#include <bit>
-
 #include "analysis/query/row_chains.h"
 #include "base/sharded/slices.h"
 
 namespace perfx {
-namespace {
 
-using Entries = LargeVector<ShardedTable::Entry>;
-
-struct KeyRows : ProfileRows {
-    size_t size() const override { return sums.size(); }
-    std::span<const Sums> extremes() const override { return sums; }
-
-    void read(size_t first, std::span<Sums> out, std::span<ColumnValues> keys) const override {
-        std::copy_n(&sums[first], out.size(), out.begin());
-        for (size_t i = 0; i < keys.size(); i++)
-            keys[i].cells.assign(&cells[i][first], &cells[i][first] + out.size());
-    }
-
-    LargeVector<Sums> sums;
-    // For each key, each row's cell.
-    std::vector<std::vector<uint32_t>> cells;
-};
-
-// Cells that no row has would still widen their column.
 void drop_unused_cells(std::vector<Cell>& distinct, std::vector<uint32_t>& of_row) {
     KeyNumbers numbers;
     std::vector<Cell> used;
@@ -39,7 +18,6 @@ void drop_unused_cells(std::vector<Cell>& distinct, std::vector<uint32_t>& of_ro
     distinct = std::move(used);
 }
 
-// Gives each row a cell of its own, with its key's value times its samples.
 void multiply_by_samples(std::vector<Cell>& distinct, std::vector<uint32_t>& of_row,
                          std::span<const Sums> sums) {
     std::vector<Cell> totals;
@@ -50,6 +28,10 @@ void multiply_by_samples(std::vector<Cell>& distinct, std::vector<uint32_t>& of_
     }
     distinct = std::move(totals);
 }
+
+namespace {
+
+using Entries = LargeVector<ShardedTable::Entry>;
 
 // Turns one event's entries into rows. Each step is cut into slices for all threads.
 class RowMaker {
@@ -154,14 +136,8 @@ private:
 
     // Where a row comes by one term, least first. `column` counts the keys before the term.
     uint64_t rank_by(const Term& term, size_t column, uint32_t row) const {
-        if (term.key != nullptr)
-            return cells_[column][row];
-        // Doubles that are not negative order as their bits do.
-        const Sums sums = sums_of(row);
-        const size_t which = term.figure->sum;
-        return ~(term.figure->kind == Figure::Kind::mean
-                     ? std::bit_cast<uint64_t>(mean_of(sums, which))
-                     : sums[which]);
+        return term.key != nullptr ? cells_[column][row]
+                                   : rank_by_figure(*term.figure, sums_of(row));
     }
 
     LargeVector<Ranked> sorted() const {
@@ -202,7 +178,8 @@ private:
                 stored->cells[i][place] = cells_[i][order[place].row];
         });
         for (size_t i = 0; i < cells_.size(); i++) {
-            if (groups_.columns()[i].key().is(SortKey::summed) && !query_.key_options.comparable)
+            if (groups_.columns()[i].key().is(SortKey::summed) && !query_.key_options.comparable &&
+                !query_.is_to_be_merged)
                 multiply_by_samples(profile.keys[i].distinct, stored->cells[i], stored->sums);
             else if (order.size() < rows_.size())
                 drop_unused_cells(profile.keys[i].distinct, stored->cells[i]);

@@ -23,7 +23,11 @@ struct Query {
     bool by_weight = false;
     // 100% is what the selection picks.
     bool relative = false;
+    // A summed key's cells keep one sample's value, as the rows will be merged with others.
+    bool is_to_be_merged = false;
     double percent_limit = 0;
+    // Only the samples that have a `parent` are picked.
+    bool needs_parent = false;
     // Each event's table ends after this many rows.
     size_t most_rows = SIZE_MAX;
     // By the event's index, or empty.

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/query/sort_keys.h"
 
+#include <bit>
+#include <charconv>
 #include <fmt/core.h>
 
 #include "analysis/query/allocation_cells.h"
@@ -9,6 +11,8 @@
 #include "analysis/query/type_cells.h"
 #include "analysis/session/irq_labels.h"
 #include "analysis/session/time_ranges.h"
+#include "analysis/session/tracepoints.h"
+#include "base/not_provided.h"
 #include "base/text.h"
 #include "model/data_source.h"
 #include "model/irq_sources.h"
@@ -104,6 +108,34 @@ Cell raw_source_cell(N naming, W words) {
     return {name.empty() ? std::to_string(number) : fmt::format("{} ({})", number, name), number};
 }
 
+Cell host_cell(N naming, W) {
+    const std::string& name = naming.session.recording().features.hostname;
+    return name.empty() ? Cell{"[unknown]", {}} : text_cell(name);
+}
+
+Cell build_id_cell(N naming, W words) {
+    const Binary* binary =
+        words[0] != 0
+            ? &naming.session.history().binaries().numbered(static_cast<uint32_t>(words[0]))
+            : nullptr;
+    return binary != nullptr && binary->spec && !binary->spec->file_id().empty()
+               ? text_cell(binary->spec->file_id())
+               : Cell{"[unknown]", {}};
+}
+
+Cell parent_cell(N naming, W words) {
+    const auto* symbol = std::bit_cast<const Symbol*>(static_cast<uintptr_t>(words[0]));
+    return text_cell(symbol != nullptr ? naming.session.name_of(*symbol) : "[other]");
+}
+
+// A whole number is one to programs too.
+Cell payload_cell(N naming, W words) {
+    const std::string& text = naming.texts[words[0]];
+    int64_t number = 0;
+    std::from_chars(text.data(), text.data() + text.size(), number);
+    return {text, std::to_string(number) == text ? Value(number) : text == "N/A" ? Value() : text};
+}
+
 template <uint64_t bits>
 void source_words(P point, Out out) {
     out[0] = point.sample.data_src & bits;
@@ -137,6 +169,16 @@ constexpr auto sort_key_table = std::to_array<SortKey>({
     {"dso", "Shared Object", 0, ip, of_code | coarse, 1,
      [](P p, Out out) { binary_words(p.code, out); }, binary_cell},
     {"symbol", "Symbol", 0, ip, of_symbol | coarse, 2, symbol_words, symbol_cell},
+    {"symbol_size", "Symbol size", 0, ip, of_symbol | largest_first, 1,
+     [](P p, Out out) { out[0] = p.code.symbol != nullptr ? p.code.symbol->end - p.code.symbol->start : 0; },
+     [](N n, W w) { return w[0] != 0 ? number_cell(n, w) : Cell{"unknown", {}}; }},
+    {"build_id", "Build ID", 0, ip, of_code | merged_by_name, 1,
+     [](P p, Out out) { out[0] = p.code.binary != nullptr ? p.code.binary->number : 0; }, build_id_cell},
+    {"parent", "Parent symbol", 0, PERF_SAMPLE_CALLCHAIN, of_chain | merged_by_name, 1,
+     [](P p, Out out) { out[0] = reinterpret_cast<uintptr_t>(p.texts->parent_of(p.sample)); }, parent_cell},
+    {"host", "Host", 0, ip | tid, coarse, 1, [](P, Out out) { out[0] = 0; }, host_cell},
+    {"file", "File", 0, ip | tid, coarse, 1, [](P, Out out) { out[0] = 0; },
+     [](N n, W) { return text_cell(n.session.recording().name); }},
     {"symoff", "Symbol Offset", 0, ip, of_instruction, 2, instruction_words, symbol_offset_cell},
     {"srcline", "Source:Line", 0, ip, of_source | merged_by_name, 2,
      source_place_words, source_line_cell},
@@ -261,7 +303,18 @@ constexpr std::string_view own_keys =
     "symbol_paddr=phys_daddr phys_page phys_line phys_node cpu_node locality data_kind irq handler "
     "issue_lat xlat_lat translation_lat=xlat_lat raw_source data_source=raw_source variable "
     "access certainty "
-    "alloc_site alloc_function alloc_stack alloc_size alloc_offset";
+    "alloc_site alloc_function alloc_stack alloc_size alloc_offset host file build_id";
+
+// The keys live for good, since terms tell them apart by their addresses.
+const SortKey& payload_key(std::string_view name) {
+    static std::mutex mutex;
+    static std::map<std::string, SortKey> keys;
+    const std::lock_guard lock(mutex);
+    auto& [own_name, key] = *keys.try_emplace(std::string(name)).first;
+    if (key.name.empty())
+        key = {own_name, own_name, 0, PERF_SAMPLE_RAW, of_payload, 1, nullptr, payload_cell};
+    return key;
+}
 
 }  // namespace
 
@@ -289,13 +342,44 @@ Term term_named(std::string_view word, bool in_fields) {
                     typed == "tid"                      ? "tid"
                     : name == "symbol" && typed != name ? "sym"
                                                         : key->name};
-        throw UsageError(fmt::format("the sort key {} is not provided", name),
-                         "run Linux's own `perf report`");
+        throw NotProvided(fmt::format("the sort key {} is not provided", name));
     }
-    throw UsageError(fmt::format("there is no sort key \"{}\"", word),
-                     did_you_mean(word, term_names(),
-                                  "see `perfx report --help`; a tracepoint's fields are not keys, "
-                                  "but its whole text is, as `trace`"));
+    const SortKey& field = payload_key(word);
+    return {&field, nullptr, field.name};
+}
+
+std::string payload_key_name(std::string_view label, const std::string& field) {
+    const std::string names =
+        fmt::format(" {}{}{}{}", perf_keys, perf_figures, perf_later_keys, own_keys);
+    return names.find(" " + to_lower(field)) == std::string::npos
+               ? field
+               : fmt::format("{}.{}", label.substr(label.find(':') + 1), field);
+}
+
+// As in perf, the event is named by any part of its name, before a dot.
+std::optional<std::string> field_in_event(std::string_view key, std::string_view label) {
+    const size_t dot = key.rfind('.');
+    if (dot != key.npos && label.find(key.substr(0, dot)) == label.npos)
+        return std::nullopt;
+    return std::string(key.substr(dot + 1));
+}
+
+void check_payload_keys(const std::vector<Term>& terms, const Recording& recording) {
+    for (const Term& term : terms) {
+        if (term.key == nullptr || !term.key->is(SortKey::of_payload))
+            continue;
+        std::vector<std::string> names = term_names();
+        bool is_known = false;
+        for (const auto& [label, field] : tracepoint_fields(recording)) {
+            is_known |= field_in_event(term.name, label) == field;
+            names.push_back(field);
+        }
+        if (!is_known)
+            throw UsageError(fmt::format("there is no sort key \"{}\"", term.name),
+                             did_you_mean(term.name, names,
+                                          "see `perfx report --help`, and for a tracepoint's "
+                                          "fields `perfx evlist --trace-fields`"));
+    }
 }
 
 std::vector<std::string> term_names() {

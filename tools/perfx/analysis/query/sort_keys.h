@@ -6,6 +6,7 @@
 
 #include "analysis/session/cache_lines.h"
 #include "analysis/session/resolver.h"
+#include "base/pattern.h"
 #include "base/percent.h"
 #include "table/cell.h"
 
@@ -23,6 +24,8 @@ struct KeyOptions {
     // The rows will be matched with another recording's by their values, so those must hold
     // nothing that differs from run to run: no address, thread id or time of day.
     bool comparable = false;
+    // The functions that count as a `parent`. Without it, those are system calls and page faults.
+    std::optional<Pattern> parents = {};
 };
 
 struct TypedAccess;
@@ -32,6 +35,8 @@ class TextNumbers {
 public:
     virtual ~TextNumbers() = default;
     virtual uint64_t of_tracepoint(const Sample& sample) = 0;
+    // The innermost function in the call chain that KeyOptions::parents picks, or null.
+    virtual const Symbol* parent_of(const Sample& sample) = 0;
     virtual const TypedAccess& type_of(const Sample& sample, const Location& code,
                                        const Location& data) = 0;
 };
@@ -87,6 +92,10 @@ struct SortKey {
         of_allocation = 1 << 16,
         // It reads only the thread, or the binary, the mode and the symbol or else its address.
         coarse = 1 << 17,
+        // It is a tracepoint's field, and has no `words`. Its word is the number of a text.
+        of_payload = 1 << 18,
+        // It goes by the whole call chain.
+        of_chain = 1 << 19,
     };
 
     std::string_view name;
@@ -178,8 +187,14 @@ struct Term {
     bool same_as(const Term& other) const { return key == other.key && figure == other.figure; }
 };
 
-// Abbreviations mean what they mean to perf, which tries the figures first in --fields.
+// Abbreviations mean what they mean to perf, which tries the figures first in --fields. Any
+// other name is taken for a tracepoint's field, until check_payload_keys() has seen the recording.
 Term term_named(std::string_view word, bool in_fields);
 std::vector<std::string> term_names();
+void check_payload_keys(const std::vector<Term>& terms, const Recording& recording);
+// The field's own name, unless another key has that.
+std::string payload_key_name(std::string_view label, const std::string& field);
+// Whether a key that is `of_payload` is about the event with this label, and its field's name.
+std::optional<std::string> field_in_event(std::string_view key, std::string_view label);
 
 }  // namespace perfx

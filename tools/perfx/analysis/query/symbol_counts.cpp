@@ -247,8 +247,9 @@ bool suits_symbol_counts(const Session& session, const Query& query) {
     const Selection& selection = query.selection;
     return std::ranges::all_of(query.order, is_plain) && !query.call_graph &&
            !query.callers_have_rows() && !query.by_weight && !query.key_options.comparable &&
-           query.leaves_out_event.empty() && !selection.filters() && !selection.visibility &&
-           !selection.only_accesses && session.recording().events.is_timed();
+           query.leaves_out_event.empty() && !query.needs_parent && !selection.filters() &&
+           !selection.visibility && !selection.only_accesses &&
+           session.recording().events.is_timed();
 }
 
 Pending<SampleCounts> count_by_symbol(Pass& pass, const Query& query) {

@@ -74,8 +74,11 @@ History::History(Recording& recording, std::unique_ptr<JitDumpFinder> jitdumps)
     // that, and malloc keeps it for them unless it is told to give it back.
     const size_t trim_interval = std::max<size_t>(records.size() / 8, 1 << 15);
     for (size_t done = 1; !records.empty(); done++, records.pop_front()) {
-        apply(record_at(bytes_of(records.front().bytes), recording.header.swapped),
-              records.front().moment);
+        const Record record = record_at(bytes_of(records.front().bytes), recording.header.swapped);
+        if (record.type == PERF_RECORD_READ)
+            add_thread_count(record, recording.events.origin_of(record).event);
+        else
+            apply(record, records.front().moment);
         if (done % trim_interval == 0)
             malloc_trim(0);
     }
@@ -124,6 +127,15 @@ void History::apply(const Record& record, Moment moment) {
             jitdumps_->set_counter_clock(
                 [scale = *clock](uint64_t counter) { return scale.time_of(counter); });
     }
+}
+
+// A thread has one such record for each CPU.
+void History::add_thread_count(const Record& record, const RecordedEvent* event) {
+    if (event == nullptr || (event->attr.read_format & PERF_FORMAT_GROUP) != 0)
+        return;
+    ByteReader body = record.body();
+    const auto pid = body.read<int32_t>(), tid = body.read<int32_t>();
+    thread_counts_[{pid, tid}][event->index] += body.read<uint64_t>();
 }
 
 void History::apply_mmap(const Record& record, Moment moment) {

@@ -66,6 +66,9 @@ public:
     }
     // Null if unknown.
     const std::string* cgroup_path(uint64_t id) const;
+    // From `record -s`: by process and thread, and then by the event's index.
+    using ThreadCounts = std::map<std::pair<int, int>, std::map<uint32_t, uint64_t>>;
+    const ThreadCounts& thread_counts() const { return thread_counts_; }
 
 private:
     struct State {
@@ -84,6 +87,7 @@ private:
     };
 
     void apply(const Record& record, Moment moment);
+    void add_thread_count(const Record& record, const RecordedEvent* event);
     void apply_mmap(const Record& record, Moment moment);
     void apply_jitdump(const MmapRecord& marker, Moment moment);
     void apply_fork(const Record& record, Moment moment);
@@ -113,6 +117,7 @@ private:
     std::deque<std::string> names_;
     std::unordered_map<std::string_view, Comm> comms_;
     std::unordered_map<uint64_t, std::string> cgroups_;
+    ThreadCounts thread_counts_;
 };
 
 }  // namespace perfx

@@ -57,6 +57,7 @@ void Pass::run() {
     const unsigned jobs = session_.options().read.jobs;
     const std::vector<size_t> order = quickest_chunk_order(session_.recording(), jobs);
     parallel_for(order.size(), jobs, [&](size_t i, unsigned thread) {
+        ProgressWatch::throw_if_cancelled();
         if (!is_read_ || is_read_(order[i]))
             read(chunks[order[i]], thread);
         shown.advance(chunks[order[i]].size);

@@ -89,11 +89,17 @@ SymbolSources Session::symbol_sources() const {
     return sources;
 }
 
+SymbolStore& Session::store_of(const ObjectSpec& spec) const {
+    const bool is_lasting = spec.kind == ObjectSpec::Kind::kernel ||
+                            (spec.kind != ObjectSpec::Kind::jit && !spec.file_id().empty());
+    return options_.shared_symbols && is_lasting ? *options_.shared_symbols : symbols_;
+}
+
 const Object& Session::load(const Binary& binary) const {
     Slot& slot = slots_[binary.number];
     const std::lock_guard lock(slot.loading);
     if (slot.object == nullptr)
-        slot.object = &symbols_.load(binary.spec.value());
+        slot.object = &store_of(binary.spec.value()).load(binary.spec.value());
     return *slot.object;
 }
 
@@ -119,6 +125,8 @@ BinaryTypes* Session::types_of(const Binary& binary) const {
 
 std::vector<SymbolProblem> Session::symbol_problems() const {
     std::vector<SymbolProblem> problems = symbols_.problems();
+    if (options_.shared_symbols)
+        std::ranges::move(options_.shared_symbols->problems(), std::back_inserter(problems));
     std::set<int> named_jits;
     for (const Binary& binary : history_.binaries().all()) {
         if (!binary.spec || slots_[binary.number].object == nullptr)
@@ -170,7 +178,8 @@ std::optional<SourceLine> Session::shortened(std::optional<SourceLine> line) con
 
 std::optional<std::string> Session::source_text(const Binary& binary, const std::string& full_path,
                                                 const std::string& prefix) const {
-    return binary.spec ? symbols_.source_text(*binary.spec, full_path, prefix) : std::nullopt;
+    return binary.spec ? store_of(*binary.spec).source_text(*binary.spec, full_path, prefix)
+                       : std::nullopt;
 }
 
 std::optional<SourceLine> Session::source_line(const Binary& binary,

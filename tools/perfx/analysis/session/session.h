@@ -30,6 +30,9 @@ struct SessionOptions {
     bool inlined_calls = true;
     // Pass 2 gives data addresses to the samples of a clock that have registers, as perf's can.
     bool times_accesses = false;
+    // Unless it is null, the kernel and the files that have an id are read through this store. It
+    // serves many recordings of one boot, so that each does not read them again.
+    std::shared_ptr<SymbolStore> shared_symbols;
 };
 
 // One of the functions that an instruction is in.
@@ -113,6 +116,7 @@ private:
         return object != nullptr ? *object : load(binary);
     }
     const Object& load(const Binary& binary) const;
+    SymbolStore& store_of(const ObjectSpec& spec) const;
     std::shared_ptr<const AllocationIndex> read_allocations();
     // The part of symbol_sources() that needs no history.
     SymbolSources file_sources() const;

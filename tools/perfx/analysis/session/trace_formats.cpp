@@ -6,6 +6,8 @@
 #include <traceevent/event-parse.h>
 #include <traceevent/trace-seq.h>
 
+#include "base/text.h"
+
 namespace perfx {
 namespace {
 
@@ -91,10 +93,9 @@ std::optional<std::vector<std::string>> TraceFormats::field_names(uint64_t id) {
     return names;
 }
 
-std::optional<std::string_view> TraceFormats::text_of(uint64_t id, Bytes payload, int cpu) {
-    const tep_event* format = event(id);
-    if (format == nullptr)
-        return std::nullopt;
+template <typename Print>
+std::optional<std::string_view> TraceFormats::printed(const tep_event& format, Bytes payload,
+                                                      int cpu, const Print& print) {
     std::ranges::copy(payload, payload_.data());
     tep_record record{};
     record.cpu = cpu;
@@ -102,15 +103,43 @@ std::optional<std::string_view> TraceFormats::text_of(uint64_t id, Bytes payload
     record.data = payload_.data();
     trace_seq_reset(text_.get());
     bool is_printed = false;
-    run_unless_it_faults([this, &record, format, &is_printed] {
+    run_unless_it_faults([this, &record, &format, &print, &is_printed] {
         // The library picks the format by the type in the payload.
-        if (tep_data_type(tep_, &record) != format->id)
+        if (tep_data_type(tep_, &record) != format.id)
             return;
-        tep_print_event(tep_, text_.get(), &record, "%s", TEP_PRINT_INFO);
+        print(record);
         is_printed = true;
     });
     std::fill_n(payload_.data(), payload.size(), std::byte{0});
     return is_printed ? std::optional(std::string_view(text_->buffer, text_->len)) : std::nullopt;
+}
+
+std::optional<std::string_view> TraceFormats::text_of(uint64_t id, Bytes payload, int cpu) {
+    const tep_event* format = event(id);
+    if (format == nullptr)
+        return std::nullopt;
+    return printed(*format, payload, cpu, [&](tep_record& record) {
+        tep_print_event(tep_, text_.get(), &record, "%s", TEP_PRINT_INFO);
+    });
+}
+
+std::optional<std::string_view> TraceFormats::field_of(uint64_t id, Bytes payload, int cpu,
+                                                       const std::string& name) {
+    tep_event* format = event(id);
+    tep_format_field* field = format != nullptr ? tep_find_field(format, name.c_str()) : nullptr;
+    if (field == nullptr)
+        return std::nullopt;
+    // Only the whole text has the names of flags and states. A string can have spaces of its own.
+    if ((field->flags & TEP_FIELD_IS_STRING) == 0) {
+        for (const std::string_view word : split(text_of(id, payload, cpu).value_or(""), " ")) {
+            if (word.starts_with(name) && word.substr(name.size()).starts_with('='))
+                return word.substr(name.size() + 1,
+                                   word.size() - name.size() - 1 - word.ends_with(','));
+        }
+    }
+    return printed(*format, payload, cpu, [&](tep_record& record) {
+        tep_print_field_content(text_.get(), record.data, record.size, field);
+    });
 }
 
 void drop_unusable_formats(Recording& recording) {

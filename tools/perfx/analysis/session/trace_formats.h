@@ -26,8 +26,15 @@ public:
     // format's. The text is valid until the next call.
     std::optional<std::vector<std::string>> field_names(uint64_t id);
     std::optional<std::string_view> text_of(uint64_t id, Bytes payload, int cpu);
+    // The same for one field, as the whole text shows it. It gives nothing for another's name.
+    std::optional<std::string_view> field_of(uint64_t id, Bytes payload, int cpu,
+                                             const std::string& name);
 
 private:
+    // Calls `print(record)` if the payload is of that format, and survives its faults.
+    template <typename Print>
+    std::optional<std::string_view> printed(const tep_event& format, Bytes payload, int cpu,
+                                            const Print& print);
     tep_event* event(uint64_t id);
 
     const TracingData& data_;

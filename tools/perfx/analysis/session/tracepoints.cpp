@@ -3,6 +3,7 @@
 
 #include <traceevent/event-parse.h>
 
+#include "analysis/session/event_labels.h"
 #include "analysis/session/trace_formats.h"
 
 namespace perfx {
@@ -19,6 +20,11 @@ public:
         if (const auto text = formats_.text_of(sample.event->attr.config, sample.raw, sample.cpu))
             return *text;
         return raw_ = "raw=" + hex_of(sample.raw);
+    }
+
+    std::optional<std::string_view> field_of(const Sample& sample, const std::string& name) {
+        resolver_.enter(sample);
+        return formats_.field_of(sample.event->attr.config, sample.raw, sample.cpu, name);
     }
 
 private:
@@ -46,6 +52,28 @@ std::string_view TracepointPrinter::text_of(const Sample& sample) {
     if (!impl_)
         impl_ = std::make_unique<Impl>(session_);
     return impl_->text_of(sample);
+}
+
+std::optional<std::string_view> TracepointPrinter::field_of(const Sample& sample,
+                                                            const std::string& name) {
+    if (sample.event->attr.type != PERF_TYPE_TRACEPOINT)
+        return std::nullopt;
+    if (!impl_)
+        impl_ = std::make_unique<Impl>(session_);
+    return impl_->field_of(sample, name);
+}
+
+std::vector<std::pair<std::string, std::string>> tracepoint_fields(const Recording& recording) {
+    std::vector<std::pair<std::string, std::string>> fields;
+    TraceFormats formats(recording.features.tracing);
+    for (const RecordedEvent& event : recording.events.all()) {
+        const auto names = event.attr.type == PERF_TYPE_TRACEPOINT
+                               ? formats.field_names(event.attr.config)
+                               : std::nullopt;
+        for (const std::string& name : names.value_or(std::vector<std::string>()))
+            fields.emplace_back(label_of(event, recording.features), name);
+    }
+    return fields;
 }
 
 }  // namespace perfx

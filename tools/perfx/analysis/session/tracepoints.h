@@ -16,6 +16,8 @@ public:
 
     // In hexadecimal if the format is missing or unusable. Valid until the next call.
     std::string_view text_of(const Sample& sample);
+    // The same for one field. It gives nothing if the sample's event has no such field.
+    std::optional<std::string_view> field_of(const Sample& sample, const std::string& name);
 
 private:
     class Impl;
@@ -23,5 +25,8 @@ private:
     // Most recordings have no tracepoints.
     std::unique_ptr<Impl> impl_;
 };
+
+// The fields of the recording's tracepoints, each with its event's name.
+std::vector<std::pair<std::string, std::string>> tracepoint_fields(const Recording& recording);
 
 }  // namespace perfx

@@ -24,7 +24,8 @@ bool passed(const Deadline& deadline) {
 }
 
 bool any_watched_alive(const TargetRequest& target) {
-    return std::ranges::any_of(target.threads, is_alive) ||
+    // A user's processes come and go.
+    return target.user || std::ranges::any_of(target.threads, is_alive) ||
            std::ranges::any_of(target.processes, is_process_alive);
 }
 

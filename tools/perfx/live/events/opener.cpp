@@ -10,6 +10,7 @@
 
 #include "live/events/ibs.h"
 #include "live/events/perf_fd.h"
+#include "live/host/cgroups.h"
 
 namespace perfx {
 namespace {
@@ -75,6 +76,7 @@ void Opener::throw_if_fatal(int error, const Event& event, CounterScope scope) c
 Fd Opener::open_one(Event& event, CounterScope scope, int leader,
                     const OpenOptions& options) const {
     Event trial = event;
+    const Fd cgroup = event.cgroup.empty() ? Fd() : open_cgroup(event.cgroup);
     int denial = 0;
     for (;;) {
         Attr attr = trial.attr;
@@ -92,7 +94,8 @@ Fd Opener::open_one(Event& event, CounterScope scope, int leader,
 
         Fd fd = options.irq_source ? perf_open(attr, static_cast<int>(*options.irq_source),
                                                scope.cpu, leader, PERF_FLAG_PID_IRQ)
-                                   : perf_open(attr, scope.thread, scope.cpu, leader, 0);
+                : cgroup ? perf_open(attr, cgroup.get(), scope.cpu, leader, PERF_FLAG_PID_CGROUP)
+                         : perf_open(attr, scope.thread, scope.cpu, leader, 0);
         if (fd) {
             event = std::move(trial);
             if (options.sampling)

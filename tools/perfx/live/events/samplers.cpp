@@ -61,9 +61,26 @@ Samplers::Samplers(EventList& list, const Target& target, const SamplerOptions& 
         for (size_t i = 0; i < group.fds.size(); i++)
             events_[group.events[i]].ids.push_back(perf_id_of(group.fds[i]));
     }
+    keep_events_with_their_threads(target);
     assign_buffers();
     map_rings();
     connect();
+}
+
+// At a context switch, the kernel may swap the events of a thread and of a child that has inherited
+// them all. A child that exits with the originals then reports no count. One event that is not
+// inherited prevents that.
+void Samplers::keep_events_with_their_threads(const Target& target) {
+    for (const Event& event : list_.events) {
+        Attr attr = event.attr;
+        if (attr.inherit_stat == 0 || attr.inherit == 0)
+            continue;
+        attr.inherit = attr.inherit_stat = attr.enable_on_exec = 0;
+        attr.mmap = attr.mmap2 = attr.mmap_data = attr.comm = attr.task = 0;
+        attr.disabled = 1;
+        for (const int thread : target.threads)
+            uninherited_.push_back(perf_open(attr, thread, -1, -1, 0));
+    }
 }
 
 // Only an event that writes a trace can map room for one, so those come first and own the buffers.

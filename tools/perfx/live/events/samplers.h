@@ -85,6 +85,7 @@ public:
 
 private:
     void open(Opener& opener, const EventGroup& group, const Target& target);
+    void keep_events_with_their_threads(const Target& target);
     void assign_buffers();
     void map_rings();
     void control_trace(const Buffer& buffer, unsigned long request);
@@ -97,6 +98,7 @@ private:
     const bool start_on_exec_;
     bool is_enabled_ = false;
     std::vector<OpenGroup> groups_;
+    std::vector<Fd> uninherited_;
     std::map<size_t, Error> unsupported_;
     std::vector<RecordedEvent> events_;
     std::deque<Buffer> buffers_;

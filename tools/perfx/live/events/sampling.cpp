@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <fmt/core.h>
 
+#include "base/not_provided.h"
 #include "base/text.h"
 #include "live/events/event_terms.h"
 #include "live/events/perf_fd.h"
@@ -75,6 +76,10 @@ public:
         if (has_several_weights && (fields_ & PERF_SAMPLE_WEIGHT) != 0 &&
             kernel_takes([](Attr& attr) { attr.sample_type = PERF_SAMPLE_WEIGHT_STRUCT; }))
             fields_ ^= PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT;
+        if ((fields_ & PERF_SAMPLE_CGROUP) != 0 &&
+            !kernel_takes([](Attr& attr) { attr.sample_type = PERF_SAMPLE_CGROUP; }))
+            throw Error("this kernel cannot tell a sample's cgroup",
+                        "drop --all-cgroups, or use Linux 5.7 or later with CONFIG_CGROUP_PERF");
         if (const uint64_t sizes =
                 fields_ & (PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE);
             sizes != 0 && !kernel_takes([&](Attr& attr) { attr.sample_type = sizes; }))
@@ -131,8 +136,7 @@ private:
                              "sample time with -e cpu-clock");
         for (const char* term : {"branch_type", "overwrite", "nr"}) {
             if (event.settings.contains(term))
-                throw UsageError(fmt::format("the term {} is not provided", term),
-                                 "run Linux's own `perf record`");
+                throw NotProvided(fmt::format("the term {} is not provided", term));
         }
         if (event.spe) {
             set_trace(event);
@@ -150,6 +154,8 @@ private:
             stack_events_.push_back({&event.attr, mode,
                                      options_.frequency || event.settings.contains("freq"),
                                      times_accesses});
+        keep_registers(event.attr);
+        event.attr.inherit_stat = options_.counts_threads;
 
         if ((fields_ & PERF_SAMPLE_PHYS_ADDR) != 0 && event.is_software(PERF_COUNT_SW_PAGE_FAULTS))
             notes_.insert(
@@ -160,6 +166,20 @@ private:
                 fmt::format("{} has no data address, and so no physical one; "
                             "`perfx mem record` picks events that do",
                             event.name));
+    }
+
+    void keep_registers(Attr& attr) const {
+        if ((options_.user_registers | options_.interrupt_registers) == 0)
+            return;
+        if (attr.sample_stack_user != 0)
+            throw UsageError(
+                "registers cannot be kept in samples whose stacks are unwound or whose accesses "
+                "are timed",
+                "use `perfx record`, and --call-graph fp in place of -g");
+        attr.sample_regs_user |= options_.user_registers;
+        attr.sample_regs_intr |= options_.interrupt_registers;
+        attr.sample_type |= (attr.sample_regs_user != 0 ? PERF_SAMPLE_REGS_USER : 0) |
+                            (attr.sample_regs_intr != 0 ? PERF_SAMPLE_REGS_INTR : 0);
     }
 
     void set_trace(Event& event) {
@@ -306,6 +326,7 @@ private:
         attr.task = attr.comm = attr.comm_exec = attr.mmap = attr.mmap2 = 1;
         attr.mmap_data = any_samples(list_, PERF_SAMPLE_ADDR);
         attr.context_switch = options_.switch_events;
+        attr.cgroup = (fields_ & PERF_SAMPLE_CGROUP) != 0;
         attr.ksymbol = kernel_takes([](Attr& trial) { trial.ksymbol = 1; });
         // The recorder reads build ids itself. Many kernels let one event's attr.build_id leak a
         // flag into other profilers' records, and perf can crash on those.

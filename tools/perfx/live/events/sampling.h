@@ -30,6 +30,11 @@ struct SamplingOptions {
     bool times_accesses = false;
     bool reads_kernel_code = false;
 
+    // Masks of the registers that the user wants in the recording.
+    uint64_t user_registers = 0;
+    uint64_t interrupt_registers = 0;
+    // The kernel then tells each thread's count when that exits.
+    bool counts_threads = false;
     bool switch_events = false;
     std::optional<clockid_t> clock;
 };

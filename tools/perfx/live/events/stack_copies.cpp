@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/not_provided.h"
 #include "base/text.h"
 #include "live/events/perf_fd.h"
 
@@ -84,11 +85,9 @@ CallGraphMode parse_call_graph(std::string_view mode) {
     const auto words = split(mode, ",");
     const std::string method = words.empty() ? "" : to_lower(trim(words[0]));
     if (method == "lbr")
-        throw UsageError("call chains by lbr are not provided",
-                         "use -g, or run Linux's own `perf record --call-graph lbr`");
+        throw NotProvided("call chains by lbr are not provided", "use -g");
     if (method == "dwarf" && general_registers == 0)
-        throw UsageError("only x86-64 and arm64 stacks are unwound",
-                         "use -g, or run Linux's own `perf record --call-graph dwarf`");
+        throw NotProvided("only x86-64 and arm64 stacks are unwound", "use -g");
     if (method == "dwarf" && words.size() <= 2)
         return {CallGraphMode::Method::dwarf, 0,
                 words.size() == 2 ? parse_stack_size(words[1]) : 0};

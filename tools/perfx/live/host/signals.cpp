@@ -53,6 +53,7 @@ std::optional<StopSignal> Signals::wait(std::optional<std::chrono::nanoseconds> 
 
     signalfd_siginfo info{};
     while (read(fd_.get(), &info, sizeof(info)) == sizeof(info)) {
+        has_sigusr2_ |= info.ssi_signo == SIGUSR2;
         if (info.ssi_signo == SIGINT || info.ssi_signo == SIGTERM || info.ssi_signo == SIGHUP)
             return StopSignal{
                 .number = static_cast<int>(info.ssi_signo),

@@ -17,7 +17,7 @@ struct StopSignal {
 };
 
 // From its construction on, those signals and SIGCHLD arrive only through wait(). SIGUSR1 and
-// SIGUSR2 do nothing: scripts send them to perf, or to a whole process group.
+// SIGUSR2 stop nothing: scripts send them to perf, or to a whole process group.
 class Signals {
 public:
     Signals();
@@ -26,11 +26,15 @@ public:
     std::optional<StopSignal> wait(std::optional<std::chrono::nanoseconds> timeout,
                                    const std::vector<int>& fds);
 
+    // Whether wait() has met a SIGUSR2 since the last call.
+    bool take_sigusr2() { return std::exchange(has_sigusr2_, false); }
+
     // Ends this process by that signal, which tells a calling shell to stop its loop as well.
     [[noreturn]] static void die_by(int number);
 
 private:
     Fd fd_;
+    bool has_sigusr2_ = false;
 };
 
 }  // namespace perfx

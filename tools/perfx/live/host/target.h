@@ -7,13 +7,14 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <sys/types.h>
 #include <vector>
 
 namespace perfx {
 
 // What the user asked to measure, before it has met the machine.
 struct TargetRequest {
-    bool watches_tasks() const { return !processes.empty() || !threads.empty(); }
+    bool watches_tasks() const { return !processes.empty() || !threads.empty() || user; }
     bool watches_cpus() const { return all_cpus || cpus; }
     bool watches_workload() const { return !watches_tasks() && !watches_cpus(); }
 
@@ -23,6 +24,8 @@ struct TargetRequest {
     std::optional<std::set<int>> cpus;
     std::vector<int> processes;
     std::vector<int> threads;
+    // The processes that this user has at the start.
+    std::optional<uid_t> user;
     bool inherit = true;
 };
 
@@ -39,5 +42,8 @@ struct Target {
 
 // Finds the CPUs, or the threads of -p and -t. A workload's own thread is the caller's to add.
 Target find_target(const TargetRequest& request);
+
+// The processes of that user which this one may watch, but for this one and its children.
+std::vector<int> processes_of_user(uid_t user);
 
 }  // namespace perfx

@@ -41,7 +41,7 @@ bool comparable(const Event& a, const Event& b) {
                                        attr.exclude_hv,   attr.exclude_idle,
                                        attr.exclude_host, attr.config >> PERF_PMU_TYPE_SHIFT};
     };
-    return conditions(a.attr) == conditions(b.attr);
+    return conditions(a.attr) == conditions(b.attr) && a.cgroup == b.cgroup;
 }
 
 // How one event's metric is made, and from which other event.
@@ -69,7 +69,7 @@ Recipe recipe_for(const Event& event, const std::vector<Event>& events) {
 
     const bool cycles = is(event, find_generic_event("cycles").value());
     for (size_t i = 0; i < events.size() && event.unit.empty(); i++) {
-        if (events[i].is_clock())
+        if (events[i].is_clock() && events[i].cgroup == event.cgroup)
             return {.kind = cycles ? Recipe::Kind::frequency : Recipe::Kind::rate,
                     .denominator = i};
     }
@@ -108,7 +108,7 @@ void add_metrics(std::vector<StatRow>& rows, const std::vector<Event>& events, d
     std::map<size_t, Recipe> recipes;
     for (const StatRow& row : rows) {
         if (row.state == StatRow::State::counted)
-            values[{row.event, row.cpu, row.irq}] = row.value;
+            values[{row.event, row.place, row.irq}] = row.value;
         if (!recipes.contains(row.event))
             recipes[row.event] = recipe_for(events[row.event], events);
     }
@@ -119,7 +119,7 @@ void add_metrics(std::vector<StatRow>& rows, const std::vector<Event>& events, d
             continue;
         const double denominator = recipe.kind == Recipe::Kind::utilization
                                        ? elapsed_ns
-                                       : values[{recipe.denominator, row.cpu, row.irq}];
+                                       : values[{recipe.denominator, row.place, row.irq}];
         if (denominator > 0)
             row.metric = make_metric(recipe, row.value / denominator);
     }

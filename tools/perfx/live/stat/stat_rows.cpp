@@ -114,49 +114,49 @@ std::vector<StatRow> make_rows(const std::vector<CounterValue>& counts,
             supported.insert(first);
     }
 
-    // By event and CPU, and for the calls by IRQ too.
+    // By event and place, and for the calls by IRQ too.
     std::map<std::pair<size_t, Optional>, Sum> scopes;
     std::map<std::tuple<Optional, size_t, Optional>, Sum> calls;
-    std::set<Optional> cpus;
+    std::set<Optional> places;
     std::set<std::pair<Optional, Optional>> fired;
     for (const CounterValue& count : counts) {
         const size_t event = first_of_row.at(events[count.event].row);
-        const Optional cpu = layout.per_cpu ? Optional(count.cpu) : std::nullopt;
+        const Optional place = layout.places.of(count);
         const Optional irq = layout.per_irq ? count.irq : std::nullopt;
-        cpus.insert(cpu);
+        places.insert(place);
         if (!count.irq)
-            add_time_scaled(count, layout.scale, scopes[{event, cpu}]);
+            add_time_scaled(count, layout.scale, scopes[{event, place}]);
         else
-            add_call_scaled(count, layout.scale, calls[{irq, event, cpu}]);
+            add_call_scaled(count, layout.scale, calls[{irq, event, place}]);
         // A call can end on another CPU than it began on.
         if (count.calls > 0 || (count.irq && count.value > 0))
-            fired.emplace(irq, cpu);
+            fired.emplace(irq, place);
     }
     // An event that was opened nowhere still has its rows.
     for (const auto& [number, event] : first_of_row) {
         const auto next = scopes.lower_bound({event, std::nullopt});
         if (next == scopes.end() || next->first.first != event) {
-            for (const Optional cpu : cpus.empty() ? std::set{Optional()} : cpus)
-                scopes[{event, cpu}];
+            for (const Optional place : places.empty() ? std::set{Optional()} : places)
+                scopes[{event, place}];
         }
     }
 
     std::set<Optional> irqs{std::nullopt};
     if (layout.per_irq) {
         irqs = {layout.listed_irqs.begin(), layout.listed_irqs.end()};
-        for (const auto& [irq, cpu] : fired)
+        for (const auto& [irq, place] : fired)
             irqs.insert(irq);
     }
 
     std::vector<StatRow> rows;
     for (const Optional irq : irqs) {
         for (const auto& [scope, sum] : scopes) {
-            StatRow row{.event = scope.first, .cpu = scope.second, .irq = irq};
+            StatRow row{.event = scope.first, .place = scope.second, .irq = irq};
             // An IRQ fires on few of the CPUs.
-            if (layout.per_irq && layout.per_cpu && !fired.contains({irq, row.cpu}))
+            if (layout.per_irq && row.place && !fired.contains({irq, row.place}))
                 continue;
             if (layout.irq_bound)
-                finish_irq_bound(sum, calls[{irq, row.event, row.cpu}], layout.scale, row);
+                finish_irq_bound(sum, calls[{irq, row.event, row.place}], layout.scale, row);
             else
                 finish_plain(sum, row);
             if (!supported.contains(row.event))
@@ -203,7 +203,7 @@ double PerCallMean::relative_error_percent() const {
 void RunAverage::add(const std::vector<StatRow>& rows) {
     runs_++;
     for (const StatRow& row : rows) {
-        Series& series = series_[{row.irq, row.event, row.cpu}];
+        Series& series = series_[{row.irq, row.event, row.place}];
         series.latest = row;
         series.runs_seen++;
         series.running_ns.add(static_cast<double>(row.running_ns));

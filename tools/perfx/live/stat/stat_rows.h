@@ -11,7 +11,7 @@
 #include <tuple>
 #include <vector>
 
-#include "live/counting/counters.h"
+#include "live/stat/places.h"
 #include "model/event.h"
 
 namespace perfx {
@@ -28,7 +28,8 @@ struct StatRow {
 
     // The first of the events that make up the row.
     size_t event = 0;
-    std::optional<int> cpu = {};
+    // See places.h.
+    std::optional<int> place = {};
     std::optional<int> irq = {};
 
     State state = State::counted;
@@ -58,7 +59,7 @@ struct StatRow {
 };
 
 struct RowLayout {
-    bool per_cpu = false;
+    Places places = {};
     bool scale = true;
     bool irq_bound = false;
     bool per_irq = false;
@@ -72,7 +73,7 @@ std::vector<CounterValue> counts_since(const std::vector<CounterValue>& before,
                                        std::vector<CounterValue> now,
                                        const std::vector<Event>& events);
 
-// In order of IRQ, event and CPU.
+// In order of IRQ, event and place.
 std::vector<StatRow> make_rows(const std::vector<CounterValue>& counts,
                                const std::vector<Event>& events, const RowLayout& layout);
 

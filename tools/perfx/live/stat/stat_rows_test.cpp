@@ -26,7 +26,7 @@ TEST(StatRows, EachCounterIsScaledByItsOwnTime) {
     EXPECT_EQ(row.value, 407);
     EXPECT_EQ(row.share, 50.0 / 80);
     EXPECT_EQ(make_rows(counts, one_event, {.scale = false}).at(0).value, 107);
-    EXPECT_EQ(make_rows(counts, one_event, {.per_cpu = true}).at(1).value, 7);
+    EXPECT_EQ(make_rows(counts, one_event, {.places = Places(Places::Kind::cpu)}).at(1).value, 7);
 }
 
 TEST(StatRows, WhatNeverRanIsNotZero) {

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "model/data_source.h"
+#include "model/registers.h"
 #include "perfdata/records.h"
 
 namespace perfx {
@@ -90,23 +91,6 @@ std::string content_text(const Record& record) {
     default:
         return "";
     }
-}
-
-std::string register_name(unsigned number, std::string_view architecture) {
-    const auto nth = [&](std::string_view names, unsigned first) {
-        const auto all = split(names, " ");
-        return number - first < all.size() ? std::string(all[number - first])
-                                           : fmt::format("r{}", number);
-    };
-    if (architecture.starts_with("x86") || architecture.ends_with("86")) {
-        if (number >= 32)
-            return fmt::format("XMM{}", (number - 32) / 2);
-        return nth(
-            "AX BX CX DX SI DI BP SP IP FLAGS CS SS DS ES FS GS R8 R9 R10 R11 R12 R13 R14 R15", 0);
-    }
-    if (architecture == "aarch64" || architecture == "arm64")
-        return number < 30 ? fmt::format("x{}", number) : number == 46 ? "vg" : nth("lr sp pc", 30);
-    return nth(architecture.starts_with("arm") ? "fp ip sp lr pc" : "", 11);
 }
 
 std::string registers_text(std::string_view kind, const Registers& registers, uint64_t mask,

@@ -13,6 +13,7 @@
 #include "model/data_source.h"
 #include "output/perf_text/header_text.h"
 #include "output/perf_text/record_text.h"
+#include "output/perf_text/time_deltas.h"
 
 namespace perfx {
 namespace {
@@ -237,6 +238,8 @@ void SampleText::time() {
     const uint64_t time = sample_->time - std::min(sample_->time, style_.time_origin);
     const auto fraction = static_cast<uint32_t>(time % second);
     LineBuffer& out = *out_;
+    if (style_.marks_times) [[unlikely]]
+        return TimeDeltas::mark(time, out);
     seconds_.append(time / second, out, [&] { out.decimal(time / second, 5) << '.'; });
     char* const digits = out.room(16);
     std::memcpy(digits, with_zeros[fraction / 1'000'000].data(), 4);

@@ -22,6 +22,8 @@ struct SampleStyle {
     bool nanoseconds = false;
     // Taken off each time.
     uint64_t time_origin = 0;
+    // Each time is left for TimeDeltas to print.
+    bool marks_times = false;
 
     bool shows_symbols() const;
 };

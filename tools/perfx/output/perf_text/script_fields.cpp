@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "analysis/session/selection.h"
+#include "base/not_provided.h"
 #include "base/text.h"
 #include "output/perf_text/sample_text.h"
 
@@ -68,8 +69,7 @@ Field field_named(std::string_view word) {
         names.emplace_back(field.name);
     }
     if (std::ranges::count(split(only_in_perf, " "), word) > 0)
-        throw UsageError(fmt::format("the field {} is not provided", word),
-                         "run Linux's own `perf script`");
+        throw NotProvided(fmt::format("the field {} is not provided", word));
     throw UsageError(fmt::format("there is no field \"{}\"", word),
                      did_you_mean(word, names, "see `perfx script --help`"));
 }

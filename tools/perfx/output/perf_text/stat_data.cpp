@@ -122,13 +122,18 @@ std::string format_count(const StatReport& report, const StatRow& row,
 std::string format_csv(const StatReport& report, std::string_view separator) {
     std::string out;
     CsvWriter csv(out, separator);
+    const bool has_cgroups = report.has_cgroups();
     for (const StatRow& row : report.rows) {
         const Event& event = report.events[row.event];
         if (report.interval_end)
             csv.encoded(fmt::format("{:.9f}", *report.interval_end));
-        if (row.cpu)
-            csv.encoded(fmt::format("CPU{}", *row.cpu));
+        if (row.place)
+            csv.text(report.places.label(*row.place));
+        if (row.place && report.places.joins_cpus())
+            csv.value(uint64_t{report.places.cpu_count(*row.place)});
         csv.encoded(format_count(report, row)).text(event.unit).text(event.name);
+        if (has_cgroups)
+            csv.text(event.cgroup);
         if (report.repeated)
             csv.encoded(fmt::format("{:.2f}%", row.standard_error));
         csv.value(row.running_ns).encoded(fmt::format("{:.2f}", 100 * row.share));
@@ -144,17 +149,25 @@ std::string format_csv(const StatReport& report, std::string_view separator) {
 
 std::string format_json(const StatReport& report) {
     std::string out;
+    const Places& places = report.places;
+    const bool has_cgroups = report.has_cgroups();
     for (const StatRow& row : report.rows) {
         const Event& event = report.events[row.event];
         JsonWriter json(out, perf_stat_json);
         json.open_object();
         if (report.interval_end)
             json.name("interval").value(Decimal{*report.interval_end, 9});
-        if (row.cpu)
-            json.name("cpu").value(std::to_string(*row.cpu));
+        if (row.place)
+            json.name(places.noun())
+                .value(places.kind() == Places::Kind::cpu ? std::to_string(*row.place)
+                                                          : places.label(*row.place));
+        if (row.place && places.joins_cpus())
+            json.name("aggregate-number").value(places.cpu_count(*row.place));
         json.members({{"counter-value", format_count(report, row, 6)},
                       {"unit", event.unit},
                       {"event", event.name}});
+        if (has_cgroups)
+            json.name("cgroup").value(event.cgroup);
         if (report.repeated)
             json.name("variance").value(Decimal{row.standard_error, 2});
         json.members({{"event-runtime", row.running_ns},

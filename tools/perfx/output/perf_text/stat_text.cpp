@@ -17,6 +17,7 @@ namespace {
 
 constexpr size_t count_width = 18;
 constexpr size_t name_width = 32;
+constexpr size_t least_cgroup_width = 16;
 constexpr size_t metric_width = 38;
 constexpr size_t names_shown = 4;
 
@@ -75,8 +76,11 @@ class TextWriter {
 public:
     TextWriter(const StatReport& report, std::string_view thousands)
         : report_(report), thousands_(thousands) {
-        for (const Event& event : report.events)
+        for (const Event& event : report.events) {
             unit_width_ = std::max(unit_width_, event.unit.size());
+            if (!event.cgroup.empty())
+                cgroup_width_ = std::max({cgroup_width_, least_cgroup_width, event.cgroup.size()});
+        }
     }
 
     std::string interval_heading() const {
@@ -84,10 +88,10 @@ public:
         if (report_.irq)
             out = each_line("# ", fmt::format("{}\n{}", describe_irqs(*report_.irq, {}),
                                               describe_method(*report_.irq)));
-        const bool per_cpu = !report_.rows.empty() && report_.rows[0].cpu;
+        const bool has_places = !report_.rows.empty() && report_.rows[0].place;
         return out + fmt::format("#{:>15}{} {:>{}} {:>{}} events\n", "time",
-                                 per_cpu ? " cpu   " : "", "counts", count_width, "unit",
-                                 unit_width_);
+                                 has_places ? " " + place_text(report_.places.noun(), "cpus") : "",
+                                 "counts", count_width, "unit", unit_width_);
     }
 
     std::string heading() const {
@@ -143,6 +147,7 @@ public:
             const double error = elapsed.standard_error();
             const int decimals =
                 error > 0 ? std::max(static_cast<int>(std::ceil(-std::log10(error))), 0) + 2 : 9;
+            out += table_of_runs(decimals);
             out +=
                 fmt::format(" {:17.{}f} +- {:.{}f} seconds time elapsed{}\n", elapsed.value(),
                             decimals, error, decimals, histogram(elapsed.relative_error_percent()));
@@ -158,6 +163,32 @@ public:
     }
 
 private:
+    // Each further # is 5% between the run and the mean.
+    std::string table_of_runs(int decimals) const {
+        if (report_.seconds_of_runs.empty())
+            return "";
+        const double mean = report_.elapsed_seconds.value();
+        const std::string indent(fmt::format(" {:17.{}f}", mean, decimals).find_first_not_of(' '),
+                                 ' ');
+        std::string out = indent + "# Table of individual measurements:\n";
+        for (const double run : report_.seconds_of_runs) {
+            const double steps = std::min(20 * std::abs(run - mean) / run, 100.0);
+            out += fmt::format(" {:17.{}f} ({:+.{}f}) {}\n", run, decimals, run - mean, decimals,
+                               std::string(1 + static_cast<size_t>(steps), '#'));
+        }
+        return out + "\n" + indent + "# Final result:\n";
+    }
+
+    std::string place_text(std::string_view label, std::string_view cpus) const {
+        using enum Places::Kind;
+        const Places::Kind kind = report_.places.kind();
+        const size_t width = kind == core ? 18 : kind == die ? 12 : 6;
+        if (kind == thread)
+            return fmt::format("{:>24}", printable(label));
+        return kind == cpu ? fmt::format("{:<6}", label)
+                           : fmt::format("{:<{}} {:>4}", label, width, cpus);
+    }
+
     std::string unit_of(const StatRow& row) const {
         const auto kinds = report_.irq ? report_.irq->kinds(row.irq) : std::vector<SourceKind>();
         return std::ranges::count(kinds, SourceKind::softirq) +
@@ -173,7 +204,7 @@ private:
         std::map<std::tuple<std::optional<int>, std::string>, double> by_pmu;
         for (const StatRow& row : rows) {
             // On a hybrid machine, a hardware event sees only its own cores' share.
-            double& most = by_pmu[{row.cpu, report_.events[row.event].hardware}];
+            double& most = by_pmu[{row.place, report_.events[row.event].hardware}];
             most = std::max(most, row.calls);
         }
         for (const auto& [key, count] : by_pmu) {
@@ -211,7 +242,9 @@ private:
         tail += histogram(report_.irq ? row.per_call_error : row.standard_error);
         if (row.share != 1)
             tail += fmt::format("  ({:.2f}%)", 100 * row.share);
-        return line(row.cpu, format_count(report_, row), event.unit, event.name, tail) +
+        if (cgroup_width_ > 0)
+            tail.insert(0, fmt::format(" {:<{}}", printable(event.cgroup), cgroup_width_));
+        return line(row.place, format_count(report_, row), event.unit, event.name, tail) +
                (report_.irq ? taken_out(row) : "");
     }
 
@@ -227,16 +260,18 @@ private:
             remark += fmt::format(", {:.1f} stolen", row.stolen / row.calls);
         if (row.is_too_short())
             remark += "; too short to tell from that";
-        return line(row.cpu, "", "", "", remark);
+        return line(row.place, "", "", "", remark);
     }
 
-    std::string line(std::optional<int> cpu, const std::string& count, std::string_view unit,
+    std::string line(std::optional<int> place, const std::string& count, std::string_view unit,
                      std::string_view name, std::string_view tail) const {
         std::string out;
         if (report_.interval_end)
             out += fmt::format("{:16.9f} ", *report_.interval_end);
-        if (cpu)
-            out += fmt::format("CPU{:<3} ", *cpu);
+        if (place)
+            out += place_text(report_.places.label(*place),
+                              std::to_string(report_.places.cpu_count(*place))) +
+                   " ";
         out += fmt::format("{:>{}} {:<{}} {:<{}}{}", with_thousands(count, thousands_), count_width,
                            printable(unit), unit_width_, printable(name), name_width, tail);
         out.erase(out.find_last_not_of(' ') + 1);
@@ -250,6 +285,7 @@ private:
     const StatReport& report_;
     std::string_view thousands_;
     size_t unit_width_ = 4;
+    size_t cgroup_width_ = 0;
 };
 
 }  // namespace

@@ -4,6 +4,10 @@
 #include <fmt/core.h>
 
 #include "analysis/baseline/baseline.h"
+#include "analysis/session/event_labels.h"
+#include "base/text.h"
+#include "output/views/reshaped_tables.h"
+#include "table/table_builder.h"
 
 namespace perfx {
 namespace {
@@ -188,6 +192,57 @@ Table report_table(EventProfile profile, const Query& query, const ReportLayout&
     if (query.percent_limit == 0)
         add_locality_totals(table, totals.picked_samples);
     hide_single_values(table, query.selection);
+    return table;
+}
+
+std::vector<Table> report_tables(Profile profile, const Query& query, const ReportLayout& layout,
+                                 const Recording& recording) {
+    const std::vector<RecordedEvent>& events = recording.events.all();
+    const std::vector<RecordedGroup>& groups = recording.features.groups;
+    // By the group's leader. As in perf, a recording with no groups is taken for one.
+    std::vector<std::pair<size_t, std::vector<Table>>> parts;
+    for (EventProfile& event : profile.events) {
+        const auto recorded = std::ranges::find(
+            events, event.event,
+            [&](const RecordedEvent& each) { return label_of(each, recording.features); });
+        const std::string_view unit = recorded == events.end() || !recorded->times_accesses() ? ""
+                                      : is_clock(recorded->attr)                              ? "ns"
+                                                                 : "cycles";
+        auto leader = static_cast<size_t>(groups.empty() ? 0 : recorded - events.begin());
+        for (const RecordedGroup& group : groups)
+            leader = leader - group.leader < group.size ? group.leader : leader;
+        if (!layout.joins_events || parts.empty() || parts.back().first != leader)
+            parts.emplace_back().first = leader;
+        parts.back().second.push_back(report_table(std::move(event), query, layout, unit));
+    }
+    std::vector<Table> tables;
+    tables.reserve(parts.size());
+    for (auto& [leader, members] : parts)
+        tables.push_back(layout.is_hierarchy   ? hierarchy_table(members[0], layout.percent_limit)
+                         : layout.joins_events ? group_table(members, layout.percent_limit)
+                                               : std::move(members[0]));
+    return tables;
+}
+
+Table thread_count_table(const Session& session) {
+    const Recording& recording = session.recording();
+    const History::ThreadCounts& threads = session.history().thread_counts();
+    std::set<uint32_t> events;
+    for (const auto& [thread, counts] : threads) {
+        for (const auto& [event, count] : counts)
+            events.insert(event);
+    }
+    RowWriter rows;
+    for (const auto& [thread, counts] : threads) {
+        rows.start_row();
+        rows.count("PID", static_cast<uint64_t>(thread.first));
+        rows.count("TID", static_cast<uint64_t>(thread.second));
+        for (const uint32_t event : events)
+            rows.count(printable(label_of(recording.events.all()[event], recording.features)),
+                       counts.contains(event) ? counts.at(event) : 0);
+    }
+    Table table = rows.finish("threads");
+    table.caption = {"The counts of the threads that started and exited during the run"};
     return table;
 }
 

@@ -73,7 +73,7 @@ std::vector<CallFigure> call_figures(const StatReport& report) {
              .irq = irq.numbers(row.irq, "+"),
              .handler = printable(fmt::format("{}", fmt::join(irq.names(row.irq), "+"))),
              .scope = irq.scope(row.irq),
-             .cpu = row.cpu ? std::to_string(*row.cpu) : "",
+             .cpu = row.place ? std::to_string(*row.place) : "",
              .backend = std::string(name_of(irq.backend)),
              .calls = row.calls,
              .per_call = row.per_call(),

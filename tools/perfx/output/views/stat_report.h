@@ -2,6 +2,7 @@
 // What `stat` has to show for one run or interval.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <set>
@@ -33,6 +34,7 @@ struct IrqReport : HandlerChoice {
 struct StatReport {
     std::vector<Event> events;
     std::vector<StatRow> rows;
+    Places places;
     std::optional<IrqReport> irq;
     // As in "'system wide'" or "process id '1'".
     std::string subject;
@@ -42,10 +44,17 @@ struct StatReport {
     // Seconds from the start to the end of this interval, if it is one.
     std::optional<double> interval_end;
     Mean elapsed_seconds;
+    // With --table, that of each run.
+    std::vector<double> seconds_of_runs;
     std::optional<double> user_seconds;
     std::optional<double> system_seconds;
     // With --baseline, it has a change for each of `rows`.
     std::optional<CallChanges> changes;
+
+    bool has_cgroups() const {
+        return std::ranges::any_of(events,
+                                   [](const Event& event) { return !event.cgroup.empty(); });
+    }
 };
 
 // The rows as a baseline would have them. A report without IRQs has none.

@@ -11,17 +11,12 @@ import re
 
 import guests
 import pytest
-from lib.cache import REPO
+from guide import GUIDE, steps
 
-GUIDE = REPO / "Documentation/tools/perfx/guide"
-# False sharing takes a real machine's caches, so host/test_false_sharing.py checks that page.
-PAGES = sorted(set(GUIDE.glob("*.rst")) - {GUIDE / "false-sharing.rst"})
+# False sharing takes a real machine's caches, so host/test_false_sharing.py checks that page. The
+# page on fleets takes DuckDB, and is checked by read/test_many_recordings.py.
+PAGES = sorted(set(GUIDE.glob("*.rst")) - {GUIDE / "false-sharing.rst", GUIDE / "fleets.rst"})
 SCALES = {"": 1, "k": 1e3, "M": 1e6, "G": 1e9, "u": 1e3, "m": 1e6}
-
-
-def steps(page):
-    """Each command, and the lines beneath it."""
-    return re.findall(r"^  \$ (.*)\n((?:  (?!\$).*\n|\n(?=  (?!\$)))*)", page.read_text(), re.M)
 
 
 def guest_of(page):

@@ -11,14 +11,13 @@ import shutil
 import subprocess
 
 from build import PERFX
+from guide import GUIDE, steps
 from lib.cache import REPO
 from reading import Program, saved
 from timed_data import ATOMIC, Timed
 
-GUIDE = REPO / "Documentation/tools/perfx/guide"
 DEMO = REPO / "scripts/demo-host"
-STEPS = re.findall(r"^  \$ (.*)\n((?:  (?!\$).*\n|\n(?=  (?!\$)))*)",
-                   (GUIDE / "false-sharing.rst").read_text(), re.M)
+STEPS = steps(GUIDE / "false-sharing.rst")
 
 
 def outline(text):

@@ -93,13 +93,14 @@ def test_a_signal_to_the_whole_group_lets_the_workload_clean_up(perfx):
                                            ("mem report", 60), ("archive", 10), ("record", 70),
                                            ("mem record", 70), ("c2c", 3), ("c2c record", 70),
                                            ("c2c report", 45), ("iommutop", 10),
-                                           ("irqtop", 15), ("doctor", 2)])
+                                           ("irqtop", 15), ("doctor", 2), ("top", 30)])
 def test_the_manual_has_every_option(command, least, perfx):
     help_text = subprocess.check_output([perfx, *command.split(), "--help"], text=True)
     pages = {"stat": ["stat"], "record": ["record"], "mem record": ["mem", "record"],
              "mem": (mem := ["mem", "report", "recordings"]), "mem report": mem,
              "c2c record": ["c2c", "record"], "c2c report": ["c2c", "recordings"],
-             "iommutop": ["iommutop", "top"], "irqtop": ["irqtop", "top"],
+             "iommutop": ["iommutop", "live"], "irqtop": ["irqtop", "live"],
+             "top": ["top", "record", "report", "recordings"],
              }.get(command, [command, "recordings"])
     manual = "-h --help " + "".join(
         (REPO / f"Documentation/tools/perfx/perfx-{page}.rst").read_text() for page in pages)

@@ -112,7 +112,7 @@ def test_names_stay_text():
 
 
 @pytest.mark.parametrize("options,status,words", [
-    ("-s sim", 2, "not provided"), ("-s symbl", 2, "did you mean symbol"), ("-s pa", 2, "parent"),
+    ("-s sim", 2, "not provided"), ("-s symbl", 2, "did you mean symbol"),
     ("--time 5,1", 2, "--time cannot be"), ("--time 200%", 2, "--time cannot be"),
     ("--percent-limit x", 2, "from 0 to 100"), ("--format xml", 2, "html, pprof or folded"),
     ("-g bogus", 2, "does not know"), ("-b", 2, "not provided"), ("old.data", 2, "-i old.data"),

@@ -1,0 +1,121 @@
+# SPDX-License-Identifier: GPL-2.0
+"""--switch-output, --control and `top`, against exact numbers of page faults."""
+
+import os
+import re
+import signal
+
+import pytest
+from build import PERFX
+from reading import report, run, squeezed, tally
+from recorder import (FAULTS, eventually, go_on, needs_root, record, recording, started, touches,
+                      upstream)
+from screen import terminal
+
+
+def files_in(directory):
+    return sorted(directory.glob("perf.data." + "[0-9]" * 16))
+
+
+def switch(recorder, directory):
+    known = files_in(directory)
+    recorder.send_signal(signal.SIGUSR2)
+    eventually(lambda: set(files_in(directory)) - set(known))
+
+
+@pytest.mark.parametrize("options", ["", "-z -g", pytest.param("-a --phys-data", marks=needs_root)])
+def test_each_file_stands_alone(tmp_path, work, perf, options):
+    with recording(tmp_path, *FAULTS, *options.split(), "--switch-output", work, 100, "say", "wait",
+                   "name", "later", 200, "say", "wait", "thread", 300) as recorder:
+        for _ in range(2):
+            pid = recorder.stdout.readline().strip()
+            switch(recorder, tmp_path)
+            go_on(recorder)
+        assert recorder.wait() == 0
+    files = files_in(tmp_path)
+    assert [touches(path, "--pid", pid) for path in files] == [100, 200, 300]
+    assert tally("comm,sym", "--no-children", "-S", "touch", "--pid", pid, "-i", *files) == {
+        ("work", "touch"): 100, ("later", "touch"): 500}
+    assert not (tmp_path / "perf.data").exists()
+    assert "touch" in upstream(perf, tmp_path, "report", "--stdio", "-i", files[2])
+    if "-g" in options:
+        assert tally("sym", "-S", "outer", "--pid", pid, "-i", files[2],
+                     of="children_samples")["outer"] >= 300
+
+
+@pytest.mark.parametrize("when", ["0.1s", "20K"])
+def test_no_sample_is_lost_between_files(tmp_path, work, when):
+    script = f"until [ $(ls | wc -l) -gt 6 ]; do {work} 100; echo; done"
+    done = record(tmp_path, *FAULTS, f"--switch-output={when}", "-m", "8M", "sh", "-c", script)
+    files = files_in(tmp_path)
+    assert len(files) > 5 and touches(files[0], *files[1:]) == 100 * done.out.count("\n")
+    assert f"and {report('-i', *files)['tables'][0]['samples']} in all files)" in done.err
+
+
+def test_only_the_last_files_are_kept(tmp_path, work):
+    with recording(tmp_path, *FAULTS, "--switch-output", "--switch-max-files", 2, work,
+                   *[word for pages in (10, 20, 30) for word in (pages, "say", "wait")],
+                   40) as recorder:
+        for _ in range(3):
+            recorder.stdout.readline()
+            switch(recorder, tmp_path)
+            go_on(recorder)
+        assert recorder.wait() == 0
+    assert [touches(path) for path in files_in(tmp_path)] == [30, 40]
+
+
+def test_a_name_can_have_the_time(tmp_path, work):
+    done = record(tmp_path, *FAULTS, "--timestamp-filename", work, 10)
+    [path] = files_in(tmp_path)
+    assert path.name in done.err and touches(path) == 10
+
+
+@pytest.mark.parametrize("kind", ["fifo:ctl,ack", "fd:3,4"])
+def test_a_benchmark_marks_its_own_region(tmp_path, work, kind):
+    for name in ("ctl", "ack"):
+        os.mkfifo(tmp_path / name)
+    script = (f"tell() {{ echo $1 >ctl; head -c 5 ack; }}; {work} 1; tell enable; {work} 20; "
+              f"tell disable; {work} 300; tell enable; {work} 4000; tell stop; sleep 100")
+    done = run("-c", 'exec "$@" 3<>ctl 4<>ack', "-", PERFX, "record", *FAULTS, "-D", "-1",
+               "--control", kind, "sh", "-c", script, program="sh", cwd=tmp_path)
+    assert done.out.startswith("ack\n\0" * 3) and "--max-size" not in done.err
+    assert touches(tmp_path / "perf.data") == 4020
+
+
+@pytest.mark.parametrize("options,text", [
+    ("-D -1", "add --control"), ("--control pipe:x", "write fifo:"),
+    ("--control fd:77", "not an open"),
+    ("--switch-output=5x", "give signal"), ("--switch-max-files 2", "needs --switch-output"),
+    ("--switch-output -o -", "a file to rename"), ("--switch-output --allocations", "before it")])
+def test_what_cannot_work_is_refused(tmp_path, options, text):
+    assert text in record(tmp_path, *options.split(), "true", status=2).err
+
+
+def test_top_adds_up_its_window(tmp_path, work):
+    out = run("top", *FAULTS, "-n", "-d", "0.1", "--window", 100, "-s", "sym", "sh", "-c",
+              f"{work} 3000; sleep 0.3; {work} 4000", cwd=tmp_path).out
+    assert out.count("# perfx top") >= 3 and re.findall(r"(\d+) +\[\.\] touch", out)[-1] == "7000"
+    assert not list(tmp_path.iterdir())
+
+
+def test_tops_screen_is_the_browser(tmp_path, work):
+    with started(work, "forever") as busy, terminal(
+            tmp_path, PERFX, "top", *FAULTS[:2], "-c", 50, "-g", "-d", "0.2",
+            "-p", busy.pid) as screen:
+        screen.showing("the last 1 s")
+        screen.press("/", *"touch", "Enter")
+        screen.showing(lambda lines: "/touch" in lines[-1] and "[.] touch" in lines[3])
+        screen.press("a")
+        screen.showing("touch in work")
+        screen.press("q", "q")
+        screen.showing("ended with 0")
+
+
+@needs_root
+def test_top_shows_a_handlers_time():
+    script = ("import socket, time\ns = socket.socket(type=socket.SOCK_DGRAM)\n"
+              "s.bind(('127.0.0.1', 0))\n"
+              "while time.process_time() < 0.7:\n    s.sendto(b'', s.getsockname()); s.recv(1)")
+    out = run("top", "-I", "softirq:NET_RX", "-q", "--window", 100, "python3", "-c", script).out
+    rows = squeezed(out)
+    assert rows and all("NET_RX" in row and "[k]" in row for row in rows)
