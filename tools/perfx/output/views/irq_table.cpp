@@ -397,13 +397,14 @@ LiveTable irq_table(IrqInterval given) {
     for (const HandlerCall& call : interval->calls.slow)
         live.log.push_back("Slow: " + writer.line(call, true));
 
-    const auto& cost = interval->cost;
+    Json cost;
+    if (interval->cost)
+        cost = json_object({{"estimated_total_ns", interval->cost->kernel.total()},
+                            {"tool_ns", interval->cost->tool}});
     live.summary = {{"method", interval->method},
                     {"cpu_count", interval->cpu_count},
                     {"lost_records", interval->lost_records},
-                    {"cost", cost ? json_object({{"estimated_total_ns", cost->kernel.total()},
-                                                 {"tool_ns", cost->tool}})
-                                  : Json()},
+                    {"cost", cost},
                     {"steal_ns", interval->steal_time},
                     {"slow_calls", writer.json(interval->calls.slow)},
                     {"lost_calls", interval->calls.lost}};
