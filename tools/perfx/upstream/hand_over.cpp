@@ -17,8 +17,10 @@ namespace perfx {
 namespace {
 
 // A copy of perfx or a script can be named perf too, and only running it tells. So this variable
-// passes on how many have been tried, and for which command line.
+// passes on for which command line how many have been tried, and how often perfx has handed over.
+// The last ends a loop through a script that changes the line.
 constexpr const char* tried_variable = "PERFX_HANDED_OVER";
+constexpr size_t most_hand_overs = 8;
 
 struct OwnWay {
     std::string_view command;
@@ -60,10 +62,18 @@ bool is_perfx(const std::string& file) {
            std::filesystem::canonical(file, ignored).filename() == "perfx";
 }
 
-size_t already_tried(std::string_view digest) {
+struct Tried {
+    size_t programs = 0;
+    size_t hand_overs = 0;
+};
+
+Tried already_tried(std::string_view digest) {
     const char* value = getenv(tried_variable);
     const auto words = split(value != nullptr ? value : "", " ");
-    return words.size() == 2 && words[0] == digest ? parse_unsigned(words[1]).value_or(0) : 0;
+    if (words.size() != 3)
+        return {};
+    return {words[0] == digest ? parse_unsigned(words[1]).value_or(0) : 0,
+            parse_unsigned(words[2]).value_or(0)};
 }
 
 std::string for_a_shell(const std::string& word) {
@@ -108,11 +118,18 @@ std::string_view own_way_for(std::string_view command, std::string_view option) 
 }
 
 void hand_over(std::string_view what, const std::vector<std::string>& arguments) {
+    // A script may add options before the command's name.
+    const auto name = std::ranges::find(arguments, what.substr(0, what.find(' ')));
     const std::string digest =
-        std::to_string(std::hash<std::string>()(perf_command_line(arguments)));
-    std::vector<std::string> perfs = programs_in_path("perf");
-    std::erase_if(perfs, is_perfx);
-    const size_t tried = already_tried(digest);
+        std::to_string(std::hash<std::string>()(perf_command_line({name, arguments.end()})));
+    const std::vector<std::string> perfs = programs_in_path("perf");
+    auto [tried, hand_overs] = already_tried(digest);
+    while (tried < perfs.size() && is_perfx(perfs[tried]))
+        tried++;
+    if (hand_overs >= most_hand_overs)
+        throw UsageError(
+            fmt::format("{} is not provided, and the perf in PATH leads back to perfx", what),
+            "run Linux's own perf by its whole path");
     if (tried >= perfs.size())
         throw UsageError(
             fmt::format("{} is not provided, and there is no other perf in PATH", what),
@@ -122,7 +139,7 @@ void hand_over(std::string_view what, const std::vector<std::string>& arguments)
     words.insert(words.end(), arguments.begin(), arguments.end());
     std::vector<char*> argv(words.size() + 1);
     std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
-    setenv(tried_variable, fmt::format("{} {}", digest, tried + 1).c_str(), 1);
+    setenv(tried_variable, fmt::format("{} {} {}", digest, tried + 1, hand_overs + 1).c_str(), 1);
     write_all(STDERR_FILENO,
               fmt::format("perfx: {} is not provided, so {} runs it\n", what, printable(words[0])));
     execv(argv[0], argv.data());

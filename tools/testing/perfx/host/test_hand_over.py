@@ -44,6 +44,15 @@ def test_perfx_never_hands_over_to_itself(tmp_path, own_perfs):
     assert run("lock", program=link, env={"PATH": f"{own_perfs}:{tmp_path}/bin"}).out == "real\n"
 
 
+@pytest.mark.parametrize("first,error", [("copy", ""), ("adding", ""), ("appending", "back")])
+def test_one_false_perf_before_the_true_one(tmp_path, own_perfs, first, error):
+    perf_in(tmp_path / "adding", f'exec {PERFX} --no-pager "$@"')
+    perf_in(tmp_path / "appending", f'{PERFX} "$@" -v')
+    perf_in(tmp_path / "bin", "echo real")
+    done = run("lock", status=2 if error else 0, env={"PATH": f"{tmp_path / first}:{tmp_path}/bin"})
+    assert error in done.err if error else done.out == "real\n"
+
+
 @pytest.mark.parametrize("words,own_way", [
     (("record", "-b", "--", "echo", "it's", "$HOME"), ""),
     (("record", "--overwrite", "true"), "--switch-output"),
