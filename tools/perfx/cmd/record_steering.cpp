@@ -81,14 +81,18 @@ bool SteeredRecorder::is_switch_due() {
 void SteeredRecorder::put_away() {
     if (const auto change = output_.find_again())
         write_all(STDERR_FILENO, complaint(change->what(), change->hint()));
-    if (!config_.stamps_names)
+    if (!config_.stamps_names || !output_.stamp_name() || !config_.most_files)
         return;
-    output_.stamp_name();
-    if (config_.most_files)
-        files_.push_back(output_.name());
-    // Another program may have taken it away already.
-    for (; files_.size() > config_.most_files.value_or(0); files_.pop_front())
-        unlink(files_.front().c_str());
+    if (struct stat status{}; lstat(output_.name().c_str(), &status) == 0)
+        files_.emplace_back(output_.name(), status);
+    for (; files_.size() > *config_.most_files; files_.pop_front()) {
+        // Another program may have taken it away, or put another in its place. Inodes are reused.
+        const auto& [name, then] = files_.front();
+        if (struct stat now{}; lstat(name.c_str(), &now) == 0 && is_same_file(now, then) &&
+                               now.st_mtim.tv_sec == then.st_mtim.tv_sec &&
+                               now.st_mtim.tv_nsec == then.st_mtim.tv_nsec)
+            unlink(name.c_str());
+    }
 }
 
 void SteeredRecorder::start_next_file() {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <deque>
+#include <sys/stat.h>
 
 #include "live/host/control.h"
 #include "live/host/signals.h"
@@ -72,7 +73,7 @@ private:
     // The size of a new file's opening records, which a switch cannot bring it below.
     uint64_t opening_size_ = 0;
     uint64_t earlier_samples_ = 0;
-    std::deque<std::string> files_;
+    std::deque<std::pair<std::string, struct stat>> files_;
     bool is_stopped_ = false;
 };
 

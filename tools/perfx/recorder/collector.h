@@ -99,7 +99,10 @@ public:
     // events' `lost_samples` so far, all that they lost counts as such.
     void add_lost_samples(std::string& records,
                           const std::optional<std::vector<uint64_t>>& lost_samples);
-    void start_next_file() { tally_.first_time = UINT64_MAX; }
+    void start_next_file() {
+        tally_.first_time = UINT64_MAX;
+        filter_.forget_exited();
+    }
 
 private:
     enum class TraceState { running, stopped, restarted };

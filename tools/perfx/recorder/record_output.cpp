@@ -248,11 +248,11 @@ std::optional<Error> RecordOutput::find_again() {
     return std::nullopt;
 }
 
-void RecordOutput::stamp_name() {
+bool RecordOutput::stamp_name() {
     struct stat own {};
     if (!place_ || fstat(file_.get(), &own) != 0 ||
         !names_file(place_->directory(), place_->name(), own))
-        return;
+        return false;
     // A name can be taken, as when two files end within a hundredth of a second.
     const int directory = place_->directory();
     std::string stamp;
@@ -271,6 +271,7 @@ void RecordOutput::stamp_name() {
     std::error_code ignored;
     if (!names_file(AT_FDCWD, name_, own))
         name_ = std::filesystem::read_symlink(path_of_descriptor(link_), ignored);
+    return true;
 }
 
 Fd RecordOutput::start_again() {

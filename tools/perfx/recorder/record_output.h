@@ -42,8 +42,8 @@ public:
     // removed or replaced. Returns what to tell the user if so.
     std::optional<Error> find_again();
     // After that: adds the time of day to the file's name, as perf does. It leaves a file alone
-    // that somebody has moved.
-    void stamp_name();
+    // that somebody has moved, and then returns false.
+    bool stamp_name();
     // After finish(): gives up the file, and makes ready for the next under the first name.
     Fd start_again();
 

@@ -339,6 +339,7 @@ void Recorder::switch_files(const std::function<void()>& make_next) {
     TimedRecords overlap;
     overlap_ = &overlap;
     collect();
+    opening += describe_orphans(*next, described);
     overlap_ = nullptr;
     if (refiner_)
         refiner_->catch_up(unrefined_, records_);

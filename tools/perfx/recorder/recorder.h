@@ -99,6 +99,7 @@ private:
     std::string describe_the_system();
     std::set<int> watched_processes();
     std::string describe_processes(RecordPart& part, std::set<int>& pids);
+    std::string describe_orphans(RecordPart& part, std::set<int>& described);
     void describe_the_target();
     void begin_file();
     void end_file();

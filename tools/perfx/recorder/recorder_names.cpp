@@ -112,6 +112,34 @@ std::string Recorder::describe_processes(RecordPart& part, std::set<int>& pids) 
     return records;
 }
 
+// A process can fork and exit before it is described, and its child would then inherit no mappings
+// in the new file. The old file has them, so it goes on until such children are described too.
+std::string Recorder::describe_orphans(RecordPart& part, std::set<int>& described) {
+    constexpr int most_rounds = 100;
+    std::string records;
+    std::set<int> heirs;
+    size_t seen = 0;
+    for (int i = 0; i < most_rounds; i++) {
+        std::set<int> orphans;
+        for (; seen < overlap_->size(); seen++) {
+            const Record record = record_at(bytes_of((*overlap_)[seen].second), false);
+            if (record.type != PERF_RECORD_FORK)
+                continue;
+            const TaskRecord task = read_task(record);
+            const bool inherits =
+                described.contains(task.parent_pid) || heirs.contains(task.parent_pid);
+            if (!described.contains(task.pid))
+                (inherits ? heirs : orphans).insert(task.pid);
+        }
+        if (orphans.empty())
+            break;
+        records += describe_processes(part, orphans);
+        described.merge(orphans);
+        collect();
+    }
+    return records;
+}
+
 std::vector<MmapRecord> Recorder::notice_mapping(RecordPart& part, MmapRecord& map, uint64_t time,
                                                  const ProcessMaps* maps) {
     Refiner* const refiner = part.is_catching_up ? nullptr : refiner_.get();

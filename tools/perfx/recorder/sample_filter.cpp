@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 #include <unistd.h>
+#include <utility>
 
 namespace perfx {
 
@@ -43,12 +44,21 @@ void SampleFilter::follow(const Target& target) {
 void SampleFilter::notice(const Record& record, uint64_t time) {
     if (on_whole_cpus_.empty())
         return;
+    latest_ = std::max(latest_, time);
     if (record.type == PERF_RECORD_EXIT)
         lives_[read_task(record).tid][time] = false;
     else if (record.type == PERF_RECORD_FORK && follows_children_)
         lives_[read_task(record).tid][time] = true;
     else if (record.type == PERF_RECORD_COMM && read_comm(record).is_exec)
         lives_[read_comm(record).tid][time] = true;
+}
+
+void SampleFilter::forget_exited() {
+    const uint64_t before = std::exchange(latest_at_last_call_, latest_);
+    std::erase_if(lives_, [&](const auto& life) {
+        const auto [time, is_targets] = *life.second.rbegin();
+        return !is_targets && time < before;
+    });
 }
 
 bool SampleFilter::keeps_level(size_t index, const Record& sample) const {

@@ -42,6 +42,8 @@ public:
     void follow(const Target& target);
     // For each of the tracker's records.
     void notice(const Record& record, uint64_t time);
+    // Of the threads that had exited by the previous call, as samples of later ones may be held.
+    void forget_exited();
 
     bool keeps_level(size_t index, const Record& sample) const;
     bool keeps_process(size_t index, int pid) const {
@@ -62,6 +64,8 @@ private:
     bool follows_children_ = false;
     // For each thread id, whether it is the target's from each time on. Ids are reused.
     std::unordered_map<int, std::map<uint64_t, bool>> lives_;
+    uint64_t latest_ = 0;
+    uint64_t latest_at_last_call_ = 0;
 };
 
 }  // namespace perfx

@@ -7,7 +7,7 @@ import signal
 
 import pytest
 from build import PERFX
-from reading import report, run, squeezed, tally
+from reading import Program, report, run, squeezed, tally
 from recorder import (FAULTS, eventually, go_on, needs_root, record, recording, started, touches,
                       upstream)
 from screen import terminal
@@ -62,6 +62,51 @@ def test_only_the_last_files_are_kept(tmp_path, work):
             go_on(recorder)
         assert recorder.wait() == 0
     assert [touches(path) for path in files_in(tmp_path)] == [30, 40]
+
+
+def test_a_file_that_was_moved_or_replaced_is_not_removed(tmp_path, work):
+    with recording(tmp_path, *FAULTS, "--switch-output", "--switch-max-files", 1, work,
+                   *[word for pages in (10, 20, 30) for word in (pages, "say", "wait")],
+                   40) as recorder:
+        recorder.stdout.readline()
+        switch(recorder, tmp_path)
+        [first] = files_in(tmp_path)
+        first.unlink()
+        first.write_text("mine")
+        go_on(recorder)
+        recorder.stdout.readline()
+        (tmp_path / "perf.data").rename(tmp_path / "kept")
+        recorder.send_signal(signal.SIGUSR2)
+        eventually((tmp_path / "perf.data").exists)
+        go_on(recorder)
+        recorder.stdout.readline()
+        switch(recorder, tmp_path)
+        go_on(recorder)
+        assert recorder.wait() == 0
+    assert first.read_text() == "mine" and touches(tmp_path / "kept") == 20
+    assert [touches(path) for path in files_in(tmp_path) if path != first] == [40]
+
+
+RELAY = """
+#include <unistd.h>
+int main() {
+    int ends[2];
+    char byte;
+    if (pipe(ends) != 0 || fork() != 0)
+        return close(ends[1]) + read(ends[0], &byte, 1);
+    for (int i = 0; i < 5000 && fork() == 0; i++)
+        usleep(200);
+    _exit(0);
+}
+"""
+
+
+def test_a_child_keeps_its_names_if_its_parent_ends_during_a_switch(tmp_path):
+    relay = Program(tmp_path / "relay", RELAY).path
+    record(tmp_path, "-e", "faults:u", "-c", 1, "-m", "8M", "--switch-output=0.1s", relay)
+    files = files_in(tmp_path)
+    binaries = tally("dso", "-i", *files)
+    assert len(files) > 5 and binaries["relay"] > 1000 and "[unknown]" not in binaries
 
 
 def test_a_name_can_have_the_time(tmp_path, work):
