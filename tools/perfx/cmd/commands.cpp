@@ -16,13 +16,19 @@ namespace {
 
 // The columns that a program gets must not depend on whose settings it runs with.
 bool asks_for_data(const Command& command, const Arguments& arguments) {
-    return !command.usage().runs_a_command &&
-           std::ranges::any_of(arguments, [](Text word) { return word.starts_with("--form"); });
+    return !command.usage().runs_a_command && std::ranges::any_of(arguments, [](Text word) {
+        return word.starts_with("--form") || word.starts_with("--field-sep") ||
+               word.starts_with("-t");
+    });
 }
 
 void apply_settings(Command& command, const Arguments& arguments) {
     PerfConfig config = PerfConfig::of_this_user();
-    config.take("buildid.dir", [](Text path) { setenv("PERF_BUILDID_DIR", path.c_str(), 0); });
+    config.take("buildid.dir", [](Text path) {
+        if (!path.starts_with('/'))
+            throw UsageError("it is not an absolute path");
+        setenv("PERF_BUILDID_DIR", path.c_str(), 0);
+    });
     config.take_truth(fmt::format("pager.{}", command.usage().command), [](bool is_wanted) {
         if (!is_wanted)
             setenv("PERF_PAGER", "", 1);

@@ -308,6 +308,8 @@ void configure_record(PerfConfig& settings, RecordConfig& config) {
         config.copies_binaries = choice < 2;
         config.binaries = choice == 3 ? RecordConfig::Binaries::none : config.binaries;
     });
+    // That is perf's way to turn the cache off.
+    settings.take("buildid.dir", [&](Text path) { config.copies_binaries &= path != "/dev/null"; });
 }
 
 void finish_record_options(Arguments operands, EventOptions& events, RecordConfig& config) {

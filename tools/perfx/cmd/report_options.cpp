@@ -118,7 +118,16 @@ void ReportOptions::configure(PerfConfig& config, const std::string& command) {
     });
     if (mem || command != "report")
         return;
-    config.take("report.sort_order", [&](Text text) { set_terms("its value", text, set_sort_); });
+    config.take("report.sort_order", [&](Text text) {
+        std::vector<Term> terms;
+        add_terms(terms, without_plus(text), false);
+        // Any other name passes for a tracepoint's field, which most recordings would lack.
+        for (const Term& term : terms) {
+            if (term.key != nullptr && term.key->is(SortKey::of_payload))
+                throw UsageError(fmt::format("there is no sort key \"{}\"", term.name));
+        }
+        set_sort_ = terms.empty() ? set_sort_ : text;
+    });
     config.take("report.percent-limit",
                 [&](Text text) { set_limit_ = option_percent_limit(text); });
 }

@@ -109,3 +109,11 @@ def test_perfs_settings_are_defaults(path, tmp_path):
     assert rows("report", "-s", "comm", "-i", path, **own)[0] == "60.00% shop"
     assert "hist.percentage in" in run("report", "-i", path, **own).err
     assert report("-i", path, **own) == report("-i", path)
+    assert run("report", "-t", ",", "-i", path, **own).out == run("report", "-t,", "-i", path).out
+
+
+@pytest.mark.parametrize("text", ["[report]\nsort_order = comm,sym_from", "[buildid]\ndir = ~/x"])
+def test_a_setting_that_cannot_be_used_is_ignored(path, tmp_path, text):
+    (tmp_path / "config").write_text(text)
+    done = run("report", "-i", path, env={"PERF_CONFIG": str(tmp_path / "config")})
+    assert "config is ignored" in done.err and done.out == run("report", "-i", path).out
