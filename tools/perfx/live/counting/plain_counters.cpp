@@ -46,6 +46,7 @@ PlainCounters::PlainCounters(Opener& opener, const Target& target, OpenOptions o
         if (const std::string& pmu = list.events[i].hardware;
             is_iommu_pmu(pmu) && !iommu_counter_count(pmu))
             read_when_stopped_.insert(i);
+        has_cgroups_ |= !list.events[i].cgroup.empty();
     }
 
     for (size_t i = 0; i < list.groups.size(); i++) {
@@ -66,6 +67,10 @@ void PlainCounters::enable() {
             leaders.push_back(group.fds.data());
     }
     perf_enable_all(leaders, are_inherited_ && !threads_start_on_exec_);
+    // If a cgroup is running when its first event is enabled, and the CPU has other events, the
+    // kernel starts the cgroup's clock from a stale timestamp. The first reading takes that leap.
+    if (has_cgroups_ && at_start_.empty())
+        at_start_ = read();
 }
 
 void PlainCounters::disable() {
@@ -85,6 +90,11 @@ std::vector<CounterValue> PlainCounters::read() {
         std::ranges::copy(read_counts(group), std::back_inserter(counts));
         if (pauses)
             perf_control(group.fds[0], PERF_EVENT_IOC_ENABLE);
+    }
+    for (size_t i = 0; i < at_start_.size(); i++) {
+        counts[i].value -= std::min(counts[i].value, at_start_[i].value);
+        counts[i].enabled -= std::min(counts[i].enabled, at_start_[i].enabled);
+        counts[i].running -= std::min(counts[i].running, at_start_[i].running);
     }
     return counts;
 }

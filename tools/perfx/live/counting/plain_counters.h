@@ -28,6 +28,9 @@ private:
     // The events whose driver miscounts if they are read while they run.
     std::set<size_t> read_when_stopped_;
     bool is_enabled_ = false;
+    bool has_cgroups_ = false;
+    // With cgroups, the reading that later ones count from.
+    std::vector<CounterValue> at_start_;
 };
 
 // Reads a value for each of the group's events.

@@ -52,6 +52,16 @@ def test_counts_by_cgroup(cgroups, work, perf):
     assert f"did you mean {a}" in run("stat", "-G", a[1:], "true", status=1).err
 
 
+def test_a_running_cgroups_time_starts_at_zero(cgroups, work):
+    name, enter = cgroups[0]
+    with started("sh", "-c", f"{enter}; echo; exec {work} forever") as busy:
+        busy.stdout.readline()
+        # The outer stat gives each CPU another event.
+        rows = counts("-ae", "cs", "-o", "/dev/null", PERFX, "stat", "-j", "-e", "cs,task-clock",
+                      "-G", name, "sleep", "0.1")
+    assert 0 < rows[0]["event-runtime"] < 2 * rows[1]["event-runtime"] < 60e9
+
+
 def test_samples_by_cgroup(cgroups, work, perf, tmp_path):
     a, b = (name for name, _ in cgroups)
     record(tmp_path, *FAULTS, "-G", b, *in_both(cgroups, work))
