@@ -129,13 +129,23 @@ std::optional<std::string_view> TraceFormats::field_of(uint64_t id, Bytes payloa
     tep_format_field* field = format != nullptr ? tep_find_field(format, name.c_str()) : nullptr;
     if (field == nullptr)
         return std::nullopt;
-    // Only the whole text has the names of flags and states. A string can have spaces of its own.
-    if ((field->flags & TEP_FIELD_IS_STRING) == 0) {
-        for (const std::string_view word : split(text_of(id, payload, cpu).value_or(""), " ")) {
-            if (word.starts_with(name) && word.substr(name.size()).starts_with('='))
-                return word.substr(name.size() + 1,
-                                   word.size() - name.size() - 1 - word.ends_with(','));
-        }
+    // The library takes any array of bytes for a string, and prints one that is not ASCII as
+    // numbers.
+    const std::string_view type = field->type;
+    if ((field->flags & TEP_FIELD_IS_STRING) != 0 && type.find("char") != type.npos &&
+        type.find("unsigned") == type.npos)
+        return printed(*format, payload, cpu, [&](tep_record& record) {
+            int size = 0;
+            const auto* text = static_cast<const char*>(
+                tep_get_field_raw(nullptr, format, name.c_str(), &record, &size, 0));
+            if (text != nullptr)
+                trace_seq_printf(text_.get(), "%.*s", size, text);
+        });
+    // Only the whole text has the names of flags and states.
+    for (const std::string_view word : split(text_of(id, payload, cpu).value_or(""), " ")) {
+        if (word.starts_with(name) && word.substr(name.size()).starts_with('='))
+            return word.substr(name.size() + 1,
+                               word.size() - name.size() - 1 - word.ends_with(','));
     }
     return printed(*format, payload, cpu, [&](tep_record& record) {
         tep_print_field_content(text_.get(), record.data, record.size, field);

@@ -67,10 +67,10 @@ def test_a_tracepoints_fields_are_keys():
     made.tracepoints(("disk", tracepoint_format(
         7, "done", [("char owner[8]", 8, 8), ("int pid", 16, 4), ("int state", 20, 4)],
         '"owner=%s %d state=%s", REC->owner, REC->pid, REC->state ? "busy" : "idle"')))
-    for owner, pid, state in ((b"a b", 5, 1), (b"a b", 6, 1), (b"c", 5, 0)):
+    for owner, pid, state in ((b"a b", 5, 1), (b"a b", 6, 1), ("cé".encode(), 5, 0)):
         made.sample(raw=struct.pack("<H6x8sii4x", 7, owner, pid, state))
     data = made.file()
-    assert tally("owner,state", data=data) == {("a b", "busy"): 2, ("c", "idle"): 1}
+    assert tally("owner,state", data=data) == {("a b", "busy"): 2, ("cé", "idle"): 1}
     assert tally("done.pid", data=data) == {5: 2, 6: 1}
     assert run("report", "-s", "trace_fields", "--format", "csv", data=data).out.startswith(
         "event,overhead,owner,done.pid,state,")
