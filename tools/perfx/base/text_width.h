@@ -8,7 +8,7 @@
 
 namespace perfx {
 
-// These widths are in characters, not bytes.
+// These widths are in columns, not bytes.
 size_t width_of(std::string_view text);
 std::string clipped(std::string_view text, size_t width);
 // Breaks the text at spaces. The lines after the first are indented.

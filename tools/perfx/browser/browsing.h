@@ -33,6 +33,8 @@ struct Browsing {
     std::function<std::string()> title;
     // At least one. The first chooses the defaults.
     std::function<Sessions()> sessions;
+    // What to call the first, if there can be others. Contended lines are of that one alone.
+    std::string name_of_first;
     std::function<std::pair<Query, ReportLayout>(const Session&, const ProfileView&)> plan;
     // What a reader must know of one recording, given the losses of a pass over it.
     std::function<std::vector<std::string>(const Session&, const Losses&)> notes;

@@ -25,8 +25,6 @@ HottestFunction find_function(const std::vector<CountedCode>& all, const Functio
     for (const CountedCode& code : all) {
         const Recording& recording = code.session->recording();
         for (const SampledFunction& function : code.counts.functions) {
-            if (!choice.binary.empty() && function.binary->short_name != choice.binary)
-                continue;
             for (const auto& [event, hits] : function.totals) {
                 const std::pair rank(
                     label_of(recording.events.all()[event], recording.features) == choice.event,
@@ -93,6 +91,9 @@ BrowserPage code_page(const SharedBrowsing& browsing, const FunctionChoice& choi
     for (const auto& session : browsing->sessions()) {
         Pass pass(*session);
         all.push_back({session, count_code(pass, query)()});
+        std::erase_if(all.back().counts.functions, [&](const SampledFunction& function) {
+            return !choice.binary.empty() && function.binary->short_name != choice.binary;
+        });
     }
     merge_code(all);
     const HottestFunction found = find_function(all, choice);

@@ -105,8 +105,10 @@ BrowserPage contention_page(const SharedBrowsing& browsing) {
     page.title = browsing->title();
     const ContentionTable lines = ContentionTables(report, found->style).lines();
     Table& table = page.tables.emplace_back(lines.table);
-    table.caption = {fmt::format("{}, by {}", counted(report.line_count, "contended cache line"),
-                                 ranking_of(report))};
+    table.caption = {fmt::format("{}{}{}, by {}",
+                                 counted(report.line_count, "contended cache line"),
+                                 browsing->name_of_first.empty() ? "" : " in ",
+                                 browsing->name_of_first, ranking_of(report))};
     fit_for_browsing(table);
     for (Column& column : table.columns)
         column.importance += column.name == "Sharing" ? 2 : 0;

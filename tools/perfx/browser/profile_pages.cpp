@@ -181,8 +181,11 @@ private:
                              zoom);
             }
         }
-        if (std::ranges::none_of(view_.zooms, [](const Zoom& zoom) { return is_on(zoom, "dso"); }))
-            add_zoom('k', {term_named("dso", false), "[kernel.kallsyms]"});
+        const Zoom kernel = {term_named("dso", false), "[kernel.kallsyms]"};
+        if (std::ranges::none_of(view_.zooms, [&](const Zoom& zoom) {
+                return is_on(zoom, "dso") && zoom.text != kernel.text;
+            }))
+            add_zoom('k', kernel);
     }
 
     void add_changes() {
@@ -277,6 +280,8 @@ BrowserPage profile_page(const SharedBrowsing& browsing, const ProfileView& view
         hide_zoomed_keys(table, view.zooms);
         fit_for_browsing(table);
     }
+    add_notes(std::exchange(facts->notes, unmet_needs(query, first, "this recording")),
+              facts->notes);
     if (page.tables.empty())
         facts->notes.insert(facts->notes.begin(), "There are no samples.");
     page.notes = facts->notes;

@@ -25,6 +25,8 @@ std::shared_ptr<Browsing> browsing_of(const std::string& command, const ReportOp
     auto browsing = std::make_shared<Browsing>();
     browsing->selection = options.reading.selection;
     browsing->sessions = [sessions] { return sessions; };
+    if (sessions.size() > 1)
+        browsing->name_of_first = sessions[0]->recording().name + " alone";
     const std::string subject =
         sessions.size() == 1
             ? std::filesystem::path(sessions[0]->recording().name).filename().string()

@@ -265,21 +265,8 @@ private:
                                      query.selection.filters()    ? " that the filters pick"
                                      : query.selection.visibility ? " to compare"
                                                                   : ""));
-        // The memory keys are there by default, whether or not the hardware has them all.
-        for (const Term& term : query.order) {
-            if (term.key != nullptr &&
-                (term.key->is(SortKey::of_trace)
-                     ? !session.spe()
-                     : !query.by_weight && !records_field(recording, term.key->fields)))
-                output_.warn(fmt::format("the samples in {} lack what the sort key {} needs",
-                                         recording.name, term.name));
-            else if (term.key != nullptr && term.key->is(SortKey::of_allocation) &&
-                     session.allocations() == nullptr)
-                output_.warn(
-                    fmt::format("the sort key {} needs a recording made with "
-                                "--allocations, and {} is not one",
-                                term.name, recording.name));
-        }
+        for (const std::string& need : unmet_needs(query, session, recording.name))
+            output_.warn(need);
     }
 
     Pending<Document> profile(Pass& pass) {

@@ -101,6 +101,7 @@ public:
           window_(std::make_shared<IntervalWindow>(report.reading.session, choices.window)) {
         const auto browsing = browsing_of(name_, report, {});
         browsing->sessions = [window = window_] { return window->sessions(); };
+        browsing->name_of_first = "the latest interval";
         browsing->title = [window = window_, name = name_, delay = choices.delay] {
             return fmt::format("perfx {}: the last {:g} s", name,
                                std::chrono::duration<double>(delay * window->open_count()).count());

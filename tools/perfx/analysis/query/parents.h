@@ -11,7 +11,9 @@ class ParentFinder {
 public:
     ParentFinder(const Session& session, const KeyOptions& options)
         : session_(session),
-          pattern_(options.parents.value_or(Pattern("(^|^__x64_|^__arm64_)sys_|^do_page_fault"))) {}
+          pattern_(
+              options.parents.value_or(Pattern("(^|^__x64_|^__arm64_)sys_|^(do|exc)_page_fault"))) {
+    }
 
     const Symbol* of(const Sample& sample) {
         const Symbol* parent = nullptr;

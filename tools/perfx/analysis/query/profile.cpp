@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/query/profile.h"
 
+#include <fmt/core.h>
+
 #include "analysis/query/address_counts.h"
 #include "analysis/query/address_rows.h"
 #include "analysis/query/key_rows.h"
@@ -60,6 +62,26 @@ Pending<Profile> make_profile(Pass& pass, const Query& query) {
     return [counts = count_samples(pass, query, by_address), &session, query, by_address] {
         return profile_from(counts(), session, query, by_address.get());
     };
+}
+
+std::vector<std::string> unmet_needs(const Query& query, const Session& session,
+                                     std::string_view name) {
+    std::vector<std::string> needs;
+    for (const Term& term : query.order) {
+        if (term.key == nullptr)
+            continue;
+        // The memory keys are there by default, whether or not the hardware has them all.
+        if (term.key->is(SortKey::of_trace)
+                ? !session.spe()
+                : !query.by_weight && !records_field(session.recording(), term.key->fields))
+            needs.push_back(
+                fmt::format("the samples in {} lack what the sort key {} needs", name, term.name));
+        else if (term.key->is(SortKey::of_allocation) && session.allocations() == nullptr)
+            needs.push_back(fmt::format(
+                "the sort key {} needs a recording made with --allocations, and {} is not one",
+                term.name, name));
+    }
+    return needs;
 }
 
 }  // namespace perfx

@@ -64,4 +64,8 @@ using ProfilesByEvent = std::map<uint32_t, EventProfile*>;
 
 Pending<Profile> make_profile(Pass& pass, const Query& query);
 
+// A sentence for each sort key that the recording cannot serve. `name` is what to call that.
+std::vector<std::string> unmet_needs(const Query& query, const Session& session,
+                                     std::string_view name);
+
 }  // namespace perfx

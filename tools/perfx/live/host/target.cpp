@@ -59,8 +59,9 @@ Target find_target(const TargetRequest& request) {
         threads.insert(own.begin(), own.end());
     }
     if (request.user && threads.empty())
-        throw Error(fmt::format("the user {} has no process that can be watched", *request.user),
-                    "start one first, or watch all with -a; another user's need root");
+        throw Error(
+            fmt::format("the user {} has no process that can be watched", *request.user),
+            "-u leaves out the command that perfx starts, and another user's processes need root");
     target.threads.assign(threads.begin(), threads.end());
     return target;
 }

@@ -3,10 +3,11 @@
 
 import contextlib
 import re
+import shutil
 
 import pytest
 from build import PERFX
-from reading import saved, squeezed
+from reading import Program, saved, squeezed
 from screen import terminal
 from shop_data import shop, shop_recording
 from timed_data import HEAP, UPDATE, Timed
@@ -19,8 +20,8 @@ def program(tmp_path_factory):
 
 @contextlib.contextmanager
 def browsing(directory, made, *arguments, width=80):
-    with terminal(directory, PERFX, *arguments, "-i", saved(directory, made.file()),
-                  width=width) as screen:
+    with terminal(directory, "env", "LC_ALL=C.UTF-8", PERFX, *arguments,
+                  "-i", saved(directory, made.file()), width=width) as screen:
         screen.showing(" of ")
         yield screen
 
@@ -108,6 +109,26 @@ def test_from_a_line_to_its_fields_and_code(tmp_path, program, width):
         assert sum("0x08" in line for line in lines) >= 2
         screen.press("Down", "a")
         screen.showing("render in shop")
+
+
+def test_one_build_under_two_names_has_two_listings(tmp_path, program):
+    other = Program.at(shutil.copy(program.path, tmp_path / "店舗"))
+    first = saved(tmp_path, shop_recording(program).file(), "first.data")
+    with browsing(tmp_path, shop_recording(other, times=2), "report", "--no-children",
+                  "-s", "dso,sym", "-i", first) as screen:
+        lines = shows(screen, "+ 46.67% 店舗 [.] look_up", "+ 23.33% shop [.] look_up")
+        # Each of its two characters takes two columns.
+        assert lines[3].index("[.]") + 2 == lines[4].index("[.]")
+        screen.press("a")
+        screen.showing("140 samples")
+        screen.press("Escape")
+        screen.showing("23.33%")
+        screen.press("k")
+        screen.showing("> [kernel.kallsyms]")
+        screen.press("k")
+        screen.showing("23.33%")
+        screen.press("o", "C-u", *"cgroup", "Enter")
+        screen.showing("lack what the sort key cgroup needs")
 
 
 def test_names_stay_text_and_any_size_will_do(tmp_path, program):

@@ -13,8 +13,8 @@ class Terminal:
         self.socket = socket
 
     def tmux(self, *arguments):
-        return subprocess.check_output(["tmux", "-f", "/dev/null", "-S", self.socket, *arguments],
-                                       text=True)
+        return subprocess.check_output(
+            ["tmux", "-u", "-f", "/dev/null", "-S", self.socket, *arguments], encoding="utf-8")
 
     def lines(self):
         return self.tmux("capture-pane", "-p").splitlines()
