@@ -353,7 +353,7 @@ void Recorder::switch_files(const std::function<void()>& make_next) {
     collector_.start_next_file();
     part_ = std::move(next);
     records_ = std::move(opening);
-    replay(std::move(overlap), described);
+    replay(overlap, described);
     part_->is_catching_up = false;
     begin_file();
     output_.install();

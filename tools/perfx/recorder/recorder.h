@@ -107,7 +107,7 @@ private:
     std::vector<MmapRecord> notice_mapping(RecordPart& part, MmapRecord& map, uint64_t time,
                                            const ProcessMaps* maps);
     void notice(const Record& record, std::span<char> bytes, uint64_t time);
-    void replay(TimedRecords records, const std::set<int>& described);
+    void replay(TimedRecords& records, const std::set<int>& described);
     void name_handlers(Extras& extras) const;
     Sections sections() const;
     void follow_windows();

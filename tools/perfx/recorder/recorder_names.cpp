@@ -196,7 +196,7 @@ void Recorder::notice(const Record& record, std::span<char> bytes, uint64_t time
         set_build_id(bytes, map.build_id);
 }
 
-void Recorder::replay(TimedRecords records, const std::set<int>& described) {
+void Recorder::replay(TimedRecords& records, const std::set<int>& described) {
     for (auto& [time, bytes] : records) {
         const Record record = record_at(bytes_of(bytes), false);
         // A fork would replace what was described with the mappings of a parent that may be gone.

@@ -10,10 +10,9 @@ namespace perfx {
 // Tells a function from others of its name, in any recording. `symbol` is null for bare code. The
 // kernel's and a JIT's functions are at other addresses in each run, so they go by their sizes.
 inline std::string code_identity(const Binary& binary, const Symbol* symbol) {
-    const std::string build = binary.spec && !binary.spec->file_id().empty()
-                                  ? binary.spec->file_id()
-                              : binary.is(ObjectSpec::Kind::file) ? binary.long_name
-                                                                  : comparable_name(binary);
+    std::string build = binary.spec && !binary.spec->file_id().empty() ? binary.spec->file_id()
+                        : binary.is(ObjectSpec::Kind::file)            ? binary.long_name
+                                                                       : comparable_name(binary);
     if (symbol == nullptr)
         return build;
     return fmt::format(
