@@ -2,6 +2,7 @@
 #include "cmd/record_steering.h"
 
 #include <fmt/core.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -53,6 +54,8 @@ void SteeredRecorder::drain() {
         return;
     switched_ = Clock::now();
     recorder_.switch_files([&] { start_next_file(); });
+    // Otherwise the run would keep the memory of its busiest file.
+    malloc_trim(0);
     opening_size_ = recorder_.file_size();
     tell_(recorder_.take_warnings());
 }
