@@ -2,6 +2,7 @@
 #include "output/views/report_table.h"
 
 #include <fmt/core.h>
+#include <map>
 
 #include "analysis/baseline/baseline.h"
 #include "analysis/session/event_labels.h"
@@ -199,12 +200,15 @@ std::vector<Table> report_tables(Profile profile, const Query& query, const Repo
                                  const Recording& recording) {
     const std::vector<RecordedEvent>& events = recording.events.all();
     const std::vector<RecordedGroup>& groups = recording.features.groups;
+    std::map<std::string, size_t> by_label;
+    for (size_t i = 0; i < events.size(); i++)
+        by_label.try_emplace(label_of(events[i], recording.features), i);
     // By the group's leader. As in perf, a recording with no groups is taken for one.
     std::vector<std::pair<size_t, std::vector<Table>>> parts;
     for (EventProfile& event : profile.events) {
-        const auto recorded = std::ranges::find(
-            events, event.event,
-            [&](const RecordedEvent& each) { return label_of(each, recording.features); });
+        const auto recorded = by_label.contains(event.event)
+                                  ? events.begin() + static_cast<ptrdiff_t>(by_label[event.event])
+                                  : events.end();
         const std::string_view unit = recorded == events.end() || !recorded->times_accesses() ? ""
                                       : is_clock(recorded->attr)                              ? "ns"
                                                                  : "cycles";
