@@ -3,6 +3,7 @@
 
 #include <cerrno>
 #include <csignal>
+#include <utility>
 
 namespace perfx {
 
@@ -84,12 +85,20 @@ void LiveCode::forget_the_past() {
             processes_.erase(entry.first);
         return entry.second < time;
     });
-    std::erase_if(leaderless_, [&](int pid) {
+    const auto is_seen_gone = [&](int pid) {
         const bool is_gone = kill(pid, 0) != 0 && errno == ESRCH;
         if (is_gone)
-            gone_[pid] = latest_;
+            gone_.try_emplace(pid, latest_);
         return is_gone;
-    });
+    };
+    std::erase_if(leaderless_, is_seen_gone);
+    // The record of an exit can be lost.
+    if (latest_ >= swept_ + 60 * longest_disorder) {
+        if (std::exchange(swept_, latest_) != 0) {
+            for (const auto& [pid, images] : processes_)
+                is_seen_gone(pid);
+        }
+    }
 }
 
 void LiveCode::enter(int pid, uint64_t time) {

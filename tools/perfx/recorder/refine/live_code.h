@@ -66,6 +66,7 @@ private:
     std::unordered_map<int, uint64_t> gone_;
     uint64_t latest_ = 0;
     uint64_t forgotten_ = 0;
+    uint64_t swept_ = 0;
 
     const Image* entered_ = nullptr;
     uint64_t time_ = 0;
