@@ -45,8 +45,11 @@ def test_trees_lead_to_callees_and_callers(tmp_path, program, width):
               "+ 40.00% render")
         screen.press("Down", "Down", "+")
         shows(screen, "- 60.00% price", "40.00% look_up", "+ 40.00% render")
-        screen.press("C", "G")
-        screen.showing(lambda lines: "Working" not in lines[-1])
+        # Only the new page has its cursor on the first row.
+        screen.press("C", "End")
+        screen.showing("4 of 4")
+        screen.press("G")
+        screen.showing("1 of 4")
         search(screen, "look")
         screen.press("e")
         shows(screen, "- 70.00% look_up", "- 40.00% price", "main", "- 30.00% render", "main")
