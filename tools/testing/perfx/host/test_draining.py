@@ -126,6 +126,7 @@ def test_each_cpu_has_a_drainer_and_the_workload_has_no_priority(work, tmp_path)
 
 
 @pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
+@pytest.mark.unsanitized("TSan has a thread of its own")
 def test_an_isolated_cpu_is_drained_from_another(work, tmp_path):
     for name, text in {"cpu/online": Path("/sys/devices/system/cpu/online").read_text(),
                        "cpu/isolated": ",".join(map(str, CPUS[1:])), "node/has_cpu": "0-1",
@@ -145,9 +146,9 @@ def test_an_isolated_cpu_is_drained_from_another(work, tmp_path):
     assert touches(tmp_path / "perf.data") == 1000
 
 
-@pytest.mark.parametrize("limit,drainers", [
-    ("--nproc=15", 1), ("--nproc=7", 0),
-    pytest.param(f"--as={1 << 30}", 1, marks=pytest.mark.unsanitized("needs vast addresses"))])
+@pytest.mark.unsanitized("TSan has a thread of its own, and both need vast addresses")
+@pytest.mark.parametrize("limit,drainers", [("--nproc=15", 1), ("--nproc=7", 0),
+                                            (f"--as={1 << 30}", 1)])
 def test_the_drainers_leave_threads_for_the_command(limit, drainers, work, tmp_path):
     with started("prlimit", limit, PERFX, "record", *FAULTS, work, "say", "wait", 1000,
                  cwd=tmp_path) as recorder:

@@ -66,7 +66,7 @@ def test_samples_by_cgroup(cgroups, work, perf, tmp_path):
     a, b = (name for name, _ in cgroups)
     record(tmp_path, *FAULTS, "-G", b, *in_both(cgroups, work))
     assert touches(cwd=tmp_path) == 5000
-    record(tmp_path, *FAULTS, "-g", "--all-cgroups", *in_both(cgroups, work))
+    record(tmp_path, *FAULTS, "-g", "-m", "128M", "--all-cgroups", *in_both(cgroups, work))
     found = tally("cgroup,sym", "--no-children", "-S", "touch", cwd=tmp_path)
     assert (found[f"/{a}", "touch"], found[f"/{b}", "touch"]) == (2000, 5000)
     assert f"/{b}" in upstream(perf, tmp_path, "report", "--stdio", "-s", "cgroup")

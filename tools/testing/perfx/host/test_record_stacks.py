@@ -110,7 +110,8 @@ def test_a_pipe_has_the_same(tmp_path, known):
     assert {stack[-1] for stack in spinning(tmp_path)} == {"_start"}
 
 
-@pytest.mark.parametrize("target", ["-p", pytest.param("-a", marks=needs_root)])
+@pytest.mark.parametrize("target", ["-p", pytest.param("-a", marks=[
+    needs_root, pytest.mark.unsanitized("TSan's recorder cannot keep up with a whole machine")])])
 def test_a_process_that_was_running(tmp_path, known, target):
     with started(known, 100, "forever") as process:
         busy = ["sh", "-c", f"read -r _ _ _ _ _ _ _ _ _ _ _ _ _ from _ </proc/{process.pid}/stat;"
