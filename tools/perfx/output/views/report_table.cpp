@@ -159,8 +159,9 @@ Table report_table(EventProfile profile, const Query& query, const ReportLayout&
         if (query.children && term.name == "overhead" && !layout.fields_were_chosen)
             table.columns.back().heading = "Self";
     }
-    std::vector<Figure> for_programs = {*term_named("samples", true).figure,
-                                        *term_named("period", true).figure};
+    static const std::vector<Figure> in_every_table = {*term_named("samples", true).figure,
+                                                       *term_named("period", true).figure};
+    std::vector<Figure> for_programs = in_every_table;
     if (query.children) {
         for_programs.push_back(
             {"children_samples", "Children samples", Figure::Kind::total, sum::children_samples});
