@@ -295,6 +295,9 @@ void Refiner::finish(std::string& round, std::string& refined) {
 
 void Refiner::catch_up(std::string& round, std::string& refined) {
     finish(round, refined);
+    // The buffers are as large as the longest backlog was.
+    spares_.clear();
+    done_.shrink_to_fit();
     kept_tables_.clear();
     std::erase_if(tables_, [](const auto& entry) { return entry.second.expired(); });
     is_ending_ = is_behind_ = false;
