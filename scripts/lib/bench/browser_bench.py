@@ -13,8 +13,8 @@ from pathlib import Path
 from lib.bench.timing import ROUNDS, SAMPLES, SHARED, Command, generated, verdict
 from lib.steps import Failure
 
-# Each changes the screen: down, the end, the start, a page down, a search, and the menu.
-KEYS = (b"\x1bOB", b"\x1bOF", b"\x1bOH", b"\x1b[6~", b"/", b"e", b"\r", b"m")
+# Each changes the screen: down, the end, the start and a page down; a search and the menu.
+MOVES, OTHERS = (b"\x1bOB", b"\x1bOF", b"\x1bOH", b"\x1b[6~"), (b"/", b"e", b"\r", b"m")
 QUIET_SECONDS, PATIENCE_SECONDS = 0.2, 30
 
 
@@ -38,7 +38,8 @@ def _delays(command: Command) -> tuple[float, float]:
             **os.environ, "TERM": "xterm", "COLUMNS": "200", "LINES": "50"}) as browser:
         try:
             first, slowest = _drawn(terminal, rb"1 of \d") - start, 0.0
-            for key in KEYS:
+            # `c2c` has only a row or two.
+            for key in OTHERS if "c2c" in command else MOVES + OTHERS:
                 start = time.perf_counter()
                 os.write(terminal, key)
                 slowest = max(slowest, _drawn(terminal, b".") - start)
