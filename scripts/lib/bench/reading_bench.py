@@ -20,6 +20,7 @@ from lib.steps import Failure
 # perf takes longer than this for some commands, and is then timed only once.
 SLOW_SECONDS = 2
 C2C_TOTALS = (b"Load Operations", b"Store Operations", b"Load Local HITM", b"Load HIT Local Peer")
+UNNAMED_ROW = re.compile(rb"\[.\] (0x|0000|\[unfinished)")
 MANY_CORES = 64
 
 
@@ -43,16 +44,17 @@ class Race:
             pairs = (map(bytes.strip, line.split(b":", 1)) for line in lines if b":" in line)
             return {name: count for name, count in pairs if name in C2C_TOTALS and count != b"0"}
 
-        def without_branches() -> Iterable[bytes]:
+        def comparable_lines() -> Iterable[bytes]:
             # perf's `mem report` has a table of those too.
             is_shown = True
             for line in lines:
                 if line.startswith(b"# Samples:"):
                     is_shown = not re.search(b"'branch", line)
-                if is_shown:
+                # The two tools end a broken stack differently, so only named functions can agree.
+                if is_shown and not (self.checked and UNNAMED_ROW.search(line)):
                     yield line
 
-        return digest(without_branches(), in_order=self.options.startswith("script"))
+        return digest(comparable_lines(), in_order=self.options.startswith("script"))
 
 
 RACES = (
@@ -68,7 +70,7 @@ RACES = (
 # Inlined calls would make perf start addr2line. The benchmark of stacks has them.
 CHAIN_RACES = (
     Race("report, call chains", "", "report --stdio --no-inline", 15, 100,
-         "report --stdio --no-inline -g none -U -s dso,sym -n --percent-limit 1"),
+         "report --stdio --no-inline -g none -s dso,sym -n --percent-limit 1"),
     Race("script, call chains", "", "script --no-inline", 5, 50,
          "script -G -F comm,tid,time,ip,dso"))
 
