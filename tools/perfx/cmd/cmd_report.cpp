@@ -80,10 +80,7 @@ private:
             Pass pass(session);
             reading_.warn_of(merger.add(pass), output_);
             add_new_problems(session.symbol_problems(), document.symbol_problems);
-            for (std::string& note : options_.notes_on(session)) {
-                if (std::ranges::count(document.notes, note) == 0)
-                    document.notes.push_back(std::move(note));
-            }
+            add_notes(options_.notes_on(session), document.notes);
         };
         add(first);
         for (const std::string& path : std::span(reading_.inputs).subspan(1)) {

@@ -5,6 +5,7 @@
 #include <malloc.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "cmd/terminal.h"
 
@@ -92,8 +93,7 @@ void SteeredRecorder::put_away() {
         // Another program may have taken it away, or put another in its place. Inodes are reused.
         const auto& [name, then] = files_.front();
         if (struct stat now{}; lstat(name.c_str(), &now) == 0 && is_same_file(now, then) &&
-                               now.st_mtim.tv_sec == then.st_mtim.tv_sec &&
-                               now.st_mtim.tv_nsec == then.st_mtim.tv_nsec)
+                               nanoseconds_of(now.st_mtim) == nanoseconds_of(then.st_mtim))
             unlink(name.c_str());
     }
 }
