@@ -357,11 +357,21 @@ static __always_inline void finish_clock(struct hook* hook, struct irq_frame* fr
     }
 }
 
+// The ledger can fall behind the calls that have ended. A softirq's hook that is interrupted while
+// it pays overwrites what the interrupt's hooks paid, and the kernel can skip a program. Nothing is
+// then taken out of this call, as either half would wrap to four billion.
+static __always_inline __u64 spent_during(struct irq_frame* frame) {
+    const __u64 spent = frame->end.spent - frame->start.spent;
+    __s64 is_behind = (__s64)(spent | spent << 32) >> 63;
+    barrier_var(is_behind);
+    return spent & ~is_behind;
+}
+
 // Adds to `row` a call whose `end` was read at `now`.
 static __always_inline void finish_call(struct hook* hook, struct irq_frame* frame,
                                         struct irq_row* row, int kind, __u64 now) {
     struct irq_cpu* cpu = hook->cpu;
-    const __u64 spent = frame->end.spent - frame->start.spent;
+    const __u64 spent = spent_during(frame);
 
     // A branch here would make the hook dearer than its price just when another perfx needs that.
     cpu->inner.spent += spent;

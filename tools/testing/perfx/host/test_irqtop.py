@@ -66,6 +66,27 @@ def test_bpf_is_the_default_and_loses_nothing_while_the_tool_is_stopped():
         row["time_ns"] + row["stolen_ns"] + row["fixed_ns"] * row["calls"], rel=1e-3)
 
 
+# Keeps emptying the ledger of the perfx that has started it, while a child sends datagrams.
+LEDGER_EMPTIER = """
+import ctypes, glob, os, re, subprocess, sys
+libbpf = ctypes.CDLL("libbpf.so.1")
+infos = "".join(open(path).read() for path in glob.glob(f"/proc/{os.getppid()}/fdinfo/*"))
+per_cpu_array = re.search(r"(?s)map_type:.6\\n.*?map_id:.(\\d+)", infos)
+ledger = libbpf.bpf_map_get_fd_by_id(int(per_cpu_array[1]))
+sender = subprocess.Popen([sys.executable, "-c", sys.argv[1]])
+while sender.poll() is None:
+    assert libbpf.bpf_map_update_elem(ledger, bytes(4), bytes(16 * 8192), 0) == 0
+"""
+
+
+@needs_root
+def test_a_ledger_that_falls_behind_takes_no_time_from_the_row():
+    frame = frame_of("--backend", "bpf", sys.executable, "-c", LEDGER_EMPTIER, irq_bench.LOOPBACK)
+    [row] = [row for row in frame["sources"] if row["name"] == "NET_RX"]
+    assert row["calls"] >= irq_bench.DATAGRAMS
+    assert row["fixed_ns"] * row["calls"] < row["raw_time_ns"]
+
+
 @needs_root
 def test_where_bpf_is_refused_tracepoints_serve_and_say_why():
     def refused(*arguments, status=0):
