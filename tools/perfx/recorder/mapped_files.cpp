@@ -55,6 +55,18 @@ bool is_running_as(const struct stat& file, int pid) {
            is_same_file(running, file);
 }
 
+// Whether `fd` has the content that `file` had when it was read.
+bool is_still(const MappedFile& file, const Fd& fd, bool is_that_inode) {
+    struct stat now {};
+    if (!fd || fstat(fd.get(), &now) != 0)
+        return false;
+    if (const ElfPointer elf = file.build_id.empty() ? nullptr : elf_of(fd))
+        return elf->has_id(file.build_id);
+    return is_that_inode &&
+           (now.st_nlink == 0 ? has_same_content(now, file.status)
+                              : is_untouched(now, file.status) || is_running_as(now, file.map.pid));
+}
+
 // The quick check for a further mapping of a known file.
 bool is_as_it_was(const MappedFile& file, const MmapRecord& map) {
     const std::string path(map.path);
@@ -265,8 +277,10 @@ void MappedFiles::hold(MappedFile& file, bool is_new) {
         return;
     const bool needs_a_copy = keeps_a_mount || (is_new && !is_of_a_package(file.path));
     const bool is_cached = needs_a_copy && BuildIdCache().covers(file.build_id, program);
-    if (needs_a_copy && !is_cached)
-        file.copy = copy_in_memory(program);
+    // The file may have been overwritten since it was read.
+    if (Fd copy = needs_a_copy && !is_cached ? copy_in_memory(program) : Fd();
+        copy && is_still(file, program, true))
+        file.copy = std::move(copy);
     if (!keeps_a_mount || !(is_cached || file.copy))
         file.held = std::move(program);
     may_hold_ -= std::min<size_t>(may_hold_, (file.held ? 1 : 0) + (file.copy ? 1 : 0));
@@ -287,24 +301,14 @@ Fd MappedFiles::copy_in_memory(const Fd& file) {
 }
 
 Fd MappedFiles::reopen(const MappedFile& file) {
-    const auto is_it = [&](const Fd& fd, bool is_that_inode) {
-        struct stat now {};
-        if (!fd || fstat(fd.get(), &now) != 0)
-            return false;
-        const ElfPointer elf = file.build_id.empty() ? nullptr : elf_of(fd);
-        return elf ? elf->has_id(file.build_id)
-                   : is_that_inode && (now.st_nlink == 0 ? has_same_content(now, file.status)
-                                                         : is_untouched(now, file.status) ||
-                                                               is_running_as(now, file.map.pid));
-    };
     if (file.copy)
         return Fd(fcntl(file.copy.get(), F_DUPFD_CLOEXEC, 0));
-    if (is_it(file.held, true))
+    if (is_still(file, file.held, true))
         return Fd(fcntl(file.held.get(), F_DUPFD_CLOEXEC, 0));
-    if (Fd mapped = open_mapped(file).fd; is_it(mapped, true))
+    if (Fd mapped = open_mapped(file).fd; is_still(file, mapped, true))
         return mapped;
     Fd at_path = open_regular(file.path).fd;
-    return is_it(at_path, false) ? std::move(at_path) : Fd();
+    return is_still(file, at_path, false) ? std::move(at_path) : Fd();
 }
 
 ElfPointer MappedFiles::image_of(const MappedFile& file, bool is_new) {

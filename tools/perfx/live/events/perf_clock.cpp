@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "live/events/perf_clock.h"
 
+#include <algorithm>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -51,13 +52,23 @@ std::optional<ClockReading> read_once(std::optional<clockid_t> clock) {
     return clock ? reading_at(nanoseconds_now(*clock)) : read_perf_clock();
 }
 
+// What the time of day is ahead of CLOCK_MONOTONIC. A preemption between the two can only add.
+uint64_t time_of_day_offset() {
+    const auto once = [] {
+        const uint64_t monotonic = nanoseconds_now(CLOCK_MONOTONIC);
+        return nanoseconds_now(CLOCK_REALTIME) - monotonic;
+    };
+    return std::min(once(), once());
+}
+
 }  // namespace
 
 std::optional<uint64_t> time_of_day_at(uint64_t record_time, std::optional<clockid_t> clock) {
-    const std::optional<ClockReading> now = read_once(clock);
+    const std::optional<ClockReading> now = read_clocks(clock);
     if (!now)
         return std::nullopt;
-    return nanoseconds_now(CLOCK_REALTIME) - (now->time - std::min(now->time, record_time));
+    // The reading is old by now, as closing its event can take many milliseconds.
+    return now->monotonic + time_of_day_offset() - (now->time - std::min(now->time, record_time));
 }
 
 std::optional<ClockReading> read_clocks(std::optional<clockid_t> clock) {

@@ -10,6 +10,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from build import PERFX
 from reading import report, run, tally
 from recorder import (FAULTS, eventually, go_on, needs_root, record, recording, started, touches,
                       upstream)
@@ -17,6 +18,8 @@ from recorder import (FAULTS, eventually, go_on, needs_root, record, recording, 
 pytestmark = needs_root
 SOURCE = Path(__file__).parents[1] / "support/code_places.c"
 NOBODY = 65534
+# A signal stops the recorder's other threads only once one of them has taken it.
+STOP = "kill -STOP $PPID; while grep -q '^State:.[RSD]' /proc/$PPID/task/*/status; do :; done"
 
 
 def shell(directory, command):
@@ -150,13 +153,25 @@ def test_two_binaries_at_one_path_keep_their_own_names(built, tmp_path):
 def test_a_binary_that_was_replaced_before_it_was_seen_names_nothing(replace, built, tmp_path):
     shutil.copy(built / "first", tmp_path / "program")
     error = record(tmp_path, *FAULTS, "--all-user", "sh", "-c",
-                   f"kill -STOP $PPID; ./program run; sleep 0.05; {replace} {built}/later >program;"
+                   f"{STOP}; ./program run; sleep 0.05; {replace} {built}/later >program;"
                    "kill -CONT $PPID").err
     assert named(tmp_path) == {"?": 1} and "program was gone or changed" in error
 
 
+@pytest.mark.slow
+@pytest.mark.unsanitized("LeakSanitizer does not work under strace", part="asan")
+def test_a_slow_reading_of_the_clock_does_not_hide_a_replacement(built, tmp_path):
+    """The clock is read through a ring, whose unmapping here outlasts the program's absence."""
+    shutil.copy(built / "first", tmp_path / "program")
+    run("-f", "-b", "execve", "-o", "/dev/null", "-e", "trace=munmap", "-e",
+        "inject=munmap:delay_exit=60000", PERFX, "record", *FAULTS, "--all-user", "sh", "-c",
+        f"{STOP}; ./program run; sleep 0.03; cat {built}/later >program; kill -CONT $PPID",
+        program="strace", cwd=tmp_path)
+    assert named(tmp_path) == {"?": 1}
+
+
 def test_a_known_binary_lends_no_names_to_a_successor_that_is_gone(built, tmp_path):
-    script = (f"cp {built}/first program; ./program run wait; kill -STOP $PPID; "
+    script = (f"cp {built}/first program; ./program run wait; {STOP}; "
               f"cp {built}/later program; ./program run run; rm program; kill -CONT $PPID")
     with recording(tmp_path, *FAULTS, "--all-user", "sh", "-c", script) as recorder:
         recorder.stdout.readline()
@@ -169,7 +184,7 @@ def test_a_known_binary_lends_no_names_to_a_successor_that_is_gone(built, tmp_pa
 def test_a_later_process_shows_what_an_earlier_one_ran(built, tmp_path):
     """The first is gone before the recorder looks, and only the container has the file."""
     script = (f"mkdir box; mount -t tmpfs none box; cp {built}/places box/program; sleep 0.02; "
-              "kill -STOP $PPID; box/program run; kill -CONT $PPID; read _; box/program run \"$@\"")
+              f"{STOP}; box/program run; kill -CONT $PPID; read _; box/program run \"$@\"")
     with recording(tmp_path, *FAULTS, "--all-user", "unshare", "-m", "sh", "-c", script, "sh",
                    "wait") as recorder:
         eventually(lambda: (tmp_path / "perf.data").exists() and named(tmp_path))
