@@ -52,6 +52,19 @@ TEST(LiveCode, ForgetsAProcessOnlyOnceItIsGone) {
     EXPECT_EQ(kind_at(code, gone, 3, 0x1000), CodeKind::not_code);
 }
 
+TEST(LiveCode, ForgetsAProcessWhoseExitWasLost) {
+    const int alive = getpid(), gone = INT32_MAX;
+    LiveCode code;
+    for (const int pid : {alive, gone})
+        code.apply({ChangeKind::mapping, 1, pid, 0, {CodeKind::jit, 0x1000, 0x1fff}});
+    for (uint64_t time = one_second; time < 150 * one_second; time += one_second) {
+        code.enter(0, time);
+        code.forget_the_past();
+    }
+    EXPECT_EQ(kind_at(code, alive, 3, 0x1000), CodeKind::jit);
+    EXPECT_EQ(kind_at(code, gone, 3, 0x1000), CodeKind::not_code);
+}
+
 TEST(Refiner, KeepsAndMarksTheSamplesThatItHasNoTimeFor) {
     RecordedEvent taken{};
     taken.attr.sample_type = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_DATA_SRC;
