@@ -22,13 +22,6 @@ void fit_for_browsing(Table& table) {
     }
 }
 
-void add_notes(std::vector<std::string> more, std::vector<std::string>& notes) {
-    for (std::string& note : more) {
-        if (std::ranges::count(notes, note) == 0)
-            notes.push_back(std::move(note));
-    }
-}
-
 PageAction information_action(const std::vector<std::string>& notes,
                               std::shared_ptr<const Session> session) {
     return {'i', "Show the notes, the machine and the events",

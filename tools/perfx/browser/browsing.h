@@ -47,8 +47,6 @@ using SharedBrowsing = std::shared_ptr<const Browsing>;
 
 // Sets a table's columns up for a screen.
 void fit_for_browsing(Table& table);
-// Adds those that `notes` lacks.
-void add_notes(std::vector<std::string> more, std::vector<std::string>& notes);
 // The key i, which shows the page's notes whole, and the recording's header.
 PageAction information_action(const std::vector<std::string>& notes,
                               std::shared_ptr<const Session> session);

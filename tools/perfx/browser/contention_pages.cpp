@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "analysis/c2c/c2c_notes.h"
+#include "base/append_new.h"
 #include "base/text.h"
 #include "browser/code_page.h"
 #include "browser/profile_pages.h"
@@ -118,7 +119,7 @@ BrowserPage contention_page(const SharedBrowsing& browsing) {
         page.notes = contention_notes(report, found->selection, browsing->contention.percent_limit);
     if (!lines.left_out.empty())
         page.notes.push_back(lines.left_out);
-    add_notes(browsing->notes(*found->session, report.totals.losses), page.notes);
+    append_new(page.notes, browsing->notes(*found->session, report.totals.losses));
     page.holds_names = holds_names;
     page.actions = [found, information = information_action(page.notes, found->session)](
                        const Table*, std::optional<size_t> row) {

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "base/append_new.h"
 #include "base/percent.h"
 #include "base/text.h"
 #include "browser/code_page.h"
@@ -242,7 +243,7 @@ Profile count_all(const Sessions& sessions, ProfileFacts& facts) {
             return profile;
         }
         const Losses losses = merger.add(pass);
-        add_notes(facts.browsing->notes(*session, losses), facts.notes);
+        append_new(facts.notes, facts.browsing->notes(*session, losses));
     }
     return merger.finish();
 }
@@ -280,8 +281,8 @@ BrowserPage profile_page(const SharedBrowsing& browsing, const ProfileView& view
         hide_zoomed_keys(table, view.zooms);
         fit_for_browsing(table);
     }
-    add_notes(std::exchange(facts->notes, unmet_needs(query, first, "this recording")),
-              facts->notes);
+    append_new(facts->notes,
+               std::exchange(facts->notes, unmet_needs(query, first, "this recording")));
     if (page.tables.empty())
         facts->notes.insert(facts->notes.begin(), "There are no samples.");
     page.notes = facts->notes;

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "base/append_new.h"
 #include "base/text.h"
 #include "live/host/signals.h"
 #include "screen/browser.h"
@@ -44,7 +45,7 @@ std::shared_ptr<Browsing> browsing_of(const std::string& command, const ReportOp
             note.insert(0, names_files ? session.recording().name + ": " : "");
         ReportOptions own = options;
         own.reading.wants_text = true;
-        add_notes(own.notes_on(session), notes);
+        append_new(notes, own.notes_on(session));
         for (const SymbolProblem& problem : session.symbol_problems())
             notes.push_back(problem.hint.empty()
                                 ? problem.message

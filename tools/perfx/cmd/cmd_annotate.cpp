@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "analysis/merge/code_merger.h"
+#include "base/append_new.h"
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/reading.h"
@@ -95,7 +96,7 @@ private:
     static std::vector<SymbolProblem> problems_of(const std::vector<CountedCode>& all) {
         std::vector<SymbolProblem> problems;
         for (const CountedCode& code : all)
-            add_new_problems(code.session->symbol_problems(), problems);
+            append_new(problems, code.session->symbol_problems(), &SymbolProblem::message);
         return problems;
     }
 

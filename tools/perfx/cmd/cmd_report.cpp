@@ -4,6 +4,7 @@
 #include "analysis/baseline/comparison_plan.h"
 #include "analysis/merge/profile_merger.h"
 #include "analysis/session/event_labels.h"
+#include "base/append_new.h"
 #include "base/text.h"
 #include "browser/profile_pages.h"
 #include "cmd/browse.h"
@@ -79,8 +80,9 @@ private:
         const auto add = [&](const Session& session) {
             Pass pass(session);
             reading_.warn_of(merger.add(pass), output_);
-            add_new_problems(session.symbol_problems(), document.symbol_problems);
-            add_notes(options_.notes_on(session), document.notes);
+            append_new(document.symbol_problems, session.symbol_problems(),
+                       &SymbolProblem::message);
+            append_new(document.notes, options_.notes_on(session));
         };
         add(first);
         for (const std::string& path : std::span(reading_.inputs).subspan(1)) {

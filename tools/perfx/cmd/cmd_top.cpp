@@ -7,6 +7,7 @@
 #include <malloc.h>
 #include <unistd.h>
 
+#include "base/append_new.h"
 #include "base/path_walk.h"
 #include "base/pending_file.h"
 #include "base/text.h"
@@ -109,7 +110,7 @@ public:
         browsing->notes = [window = window_, usual = browsing->notes](const Session& session,
                                                                       const Losses& losses) {
             std::vector<std::string> notes = usual(session, losses);
-            add_notes(window->notes(), notes);
+            append_new(notes, window->notes());
             return notes;
         };
         first_page_ = [browsing, is_of_data = report.mem.has_value()] {

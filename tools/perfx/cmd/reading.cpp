@@ -300,13 +300,6 @@ void Reading::warn_of(const Losses& losses, Output& output, std::string_view sou
     }
 }
 
-void add_new_problems(std::vector<SymbolProblem> more, std::vector<SymbolProblem>& problems) {
-    for (SymbolProblem& problem : more) {
-        if (std::ranges::count(problems, problem.message, &SymbolProblem::message) == 0)
-            problems.push_back(std::move(problem));
-    }
-}
-
 void Reading::warn_of_symbols(const std::vector<SymbolProblem>& problems, Output& output) const {
     const size_t shown =
         verbose ? problems.size() : std::min(problems.size(), most_symbol_warnings);

@@ -90,7 +90,4 @@ private:
     bool has_losses_ = false;
 };
 
-// Appends those of `more` that `problems` lacks, as many recordings can have the same.
-void add_new_problems(std::vector<SymbolProblem> more, std::vector<SymbolProblem>& problems);
-
 }  // namespace perfx

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <fmt/format.h>
 
+#include "base/append_new.h"
 #include "base/text.h"
 
 namespace perfx {
@@ -43,8 +44,7 @@ std::vector<std::string> remarks_on(const CallChanges& changes) {
                 "the baseline's method was {} and this run's is {}, which can change the figures "
                 "by itself (hint: give both runs the same --backend)",
                 row.before->backend, row.now.backend);
-            if (std::ranges::count(remarks, remark) == 0)
-                remarks.push_back(std::move(remark));
+            append_new(remarks, {std::move(remark)});
         }
     }
     if (std::ranges::any_of(changes.rows, [](const CallChange& row) {

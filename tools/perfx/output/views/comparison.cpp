@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "analysis/session/event_labels.h"
+#include "base/append_new.h"
 
 namespace perfx {
 namespace {
@@ -59,8 +60,7 @@ public:
             is_weighted(0) || event_.events[0]->is_decoded()
                 ? "the baseline is scaled to this recording's rate"
                 : "the periods are compared, and not the numbers of samples");
-        if (std::ranges::count(view.remarks, remark) == 0)
-            view.remarks.push_back(remark);
+        append_new(view.remarks, {remark});
     }
 
 private:
