@@ -12,8 +12,11 @@
 
 static __u64 watched;
 
-/* Something for every kind of event to sample. Returns the nanoseconds that it took. */
-static __u64 work(void)
+/*
+ * Something for every kind of event to sample, for at least that long. Returns
+ * the nanoseconds that it took.
+ */
+static __u64 work(__u64 least_ns)
 {
 	__u64 start = now_ns();
 	unsigned int i;
@@ -21,17 +24,21 @@ static __u64 work(void)
 	for (i = 0; i < 50; i++)
 		__atomic_store_n(&watched, i, __ATOMIC_RELAXED);
 	fault(200);
-	for (i = 0; i < 5000000; i++)
-		asm volatile("");
+	do {
+		for (i = 0; i < 5000000; i++)
+			asm volatile("");
+	} while (now_ns() - start < least_ns);
 	return now_ns() - start;
 }
 
+/* On a fast CPU one round spans few periods of a clock, and a guest's timer can be late. */
 static __u64 work_with(int fd)
 {
+	__u64 least_ns = counts_exactly() ? 0 : 100 * MSEC;
 	__u64 start = now_ns();
 
 	control(fd, PERF_EVENT_IOC_ENABLE);
-	work();
+	work(least_ns);
 	control(fd, PERF_EVENT_IOC_DISABLE);
 	return now_ns() - start;
 }
@@ -46,7 +53,7 @@ static void check_samples(struct __test_metadata *_metadata, struct perf_event_a
 
 	/* The kernel may still be freeing what the last test has closed. */
 	for (run = 0; run < 4; run++) {
-		elapsed = work();
+		elapsed = work(0);
 		alone = elapsed < alone ? elapsed : alone;
 	}
 	EXPECT_EQ(read_total(fd, PERF_OVERHEAD_SAMPLE).time, 0);
