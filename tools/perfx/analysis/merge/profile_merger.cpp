@@ -157,6 +157,14 @@ Query widened(Query query, const std::vector<Zoom>& zooms) {
     return query;
 }
 
+// A sample is in the row of each of its callers, so the rows do not add up to the zoomed samples.
+// By the zooms' keys alone, one row has them all.
+Query by_zooms_alone(Query query, const std::vector<Zoom>& zooms) {
+    query.order.clear();
+    query.call_graph.reset();
+    return widened(std::move(query), zooms);
+}
+
 }  // namespace
 
 class ProfileMerger::MergedEvent {
@@ -174,32 +182,36 @@ public:
     // `keys` are those of the profile.
     void add(const EventProfile& profile, const std::vector<const SortKey*>& keys,
              const Session& session) {
-        constexpr size_t block = 4096;
         std::vector<std::vector<uint32_t>> known;
         known.reserve(profile.keys.size());
         for (const KeyCells& cells : profile.keys)
             known.emplace_back(cells.distinct.size(), no_index);
         std::vector<uint32_t> rows;
-        std::vector<Sums> sums;
-        std::vector<ColumnValues> values(keys.size());
-        for (size_t first = 0; first < profile.rows->size(); first += block) {
-            ProgressWatch::throw_if_cancelled();
-            sums.resize(std::min(block, profile.rows->size() - first));
-            profile.rows->read(first, sums, values);
-            for (size_t i = 0; i < sums.size(); i++) {
-                const SourceRow row = {profile, values, i, sums[i]};
-                rows.push_back(is_in_zooms(row, keys) ? add_row(row, known, session) : no_index);
-            }
-        }
+        for_each_row(profile, [&](const SourceRow& row) {
+            rows.push_back(is_in_zooms(row, keys) ? add_row(row, known, session) : no_index);
+        });
         merged_.totals += profile.totals;
         merged_.whole += profile.whole;
         if (profile.call_graphs)
             chains_.add(*profile.call_graphs, rows);
     }
 
+    // No sample may be in two of the profile's rows that are in the zooms.
+    void count_zoomed(const EventProfile& profile, const std::vector<const SortKey*>& keys) {
+        for_each_row(profile, [&](const SourceRow& row) {
+            if (!is_in_zooms(row, keys))
+                return;
+            zoomed_samples_ += std::max(row.sums[sum::samples], row.sums[sum::children_samples]);
+            zoomed_period_ += std::max(row.sums[sum::period], row.sums[sum::children_period]);
+        });
+    }
+
     EventProfile finish() {
-        if (!zooms_.empty())
-            count_only_own_rows();
+        if (!zooms_.empty()) {
+            merged_.totals.picked_samples = zoomed_samples_;
+            merged_.totals.picked_period = zoomed_period_;
+            merged_.whole = query_.relative ? zoomed_period_ : merged_.whole;
+        }
         for (size_t i = 0; i < keys_.size(); i++)
             merged_.keys.push_back({columns_[i].sort(cells_[i])});
         const std::vector<uint32_t> order = sorted_rows();
@@ -237,6 +249,20 @@ private:
         const Sums& sums;
     };
 
+    template <typename Visit>
+    static void for_each_row(const EventProfile& profile, const Visit& visit) {
+        constexpr size_t block = 4096;
+        std::vector<Sums> sums;
+        std::vector<ColumnValues> values(profile.keys.size());
+        for (size_t first = 0; first < profile.rows->size(); first += block) {
+            ProgressWatch::throw_if_cancelled();
+            sums.resize(std::min(block, profile.rows->size() - first));
+            profile.rows->read(first, sums, values);
+            for (size_t i = 0; i < sums.size(); i++)
+                visit(SourceRow{profile, values, i, sums[i]});
+        }
+    }
+
     bool is_in_zooms(const SourceRow& row, const std::vector<const SortKey*>& keys) const {
         return std::ranges::all_of(zooms_, [&](const Zoom& zoom) {
             const auto key = std::ranges::find(keys, zoom.term.key) - keys.begin();
@@ -264,19 +290,6 @@ private:
         for (size_t i = 0; i < sum::count; i++)
             sums[i] += row.sums[i];
         return number;
-    }
-
-    void count_only_own_rows() {
-        EventTotals& totals = merged_.totals;
-        totals.picked_samples = totals.picked_period = 0;
-        uint64_t largest = 0;
-        for (const Sums& sums : sums_) {
-            totals.picked_samples += sums[sum::samples];
-            totals.picked_period += sums[sum::period];
-            largest = std::max(largest, sums[sum::children_period]);
-        }
-        if (query_.relative)
-            merged_.whole = std::max(totals.picked_period, largest);
     }
 
     std::vector<uint32_t> sorted_rows() const {
@@ -316,6 +329,7 @@ private:
     std::vector<std::vector<uint32_t>> cells_{keys_.size()};
     MergedChains chains_;
     std::vector<uint64_t> words_;
+    uint64_t zoomed_samples_ = 0, zoomed_period_ = 0;
 };
 
 ProfileMerger::ProfileMerger(Query query, std::vector<Zoom> zooms)
@@ -325,10 +339,16 @@ ProfileMerger::~ProfileMerger() = default;
 
 Losses ProfileMerger::add(Pass& pass) {
     const Query query = widened(query_, zooms_);
-    const Profile profile = make_profile(pass, query)();
+    const Query whole_query = by_zooms_alone(query_, zooms_);
+    const Pending<Profile> pending = make_profile(pass, query);
+    const std::optional<Profile> whole = !zooms_.empty() && query.callers_have_rows()
+                                             ? std::optional(make_profile(pass, whole_query)())
+                                             : std::nullopt;
+    const Profile profile = pending();
     // Two events of one recording can have the same name.
     std::set<const MergedEvent*> taken;
-    for (const EventProfile& event : profile.events) {
+    for (size_t i = 0; i < profile.events.size(); i++) {
+        const EventProfile& event = profile.events[i];
         auto merged = std::ranges::find_if(events_, [&](const auto& known) {
             return known->name() == event.event && !taken.contains(known.get());
         });
@@ -337,6 +357,10 @@ Losses ProfileMerger::add(Pass& pass) {
                 events_.insert(merged, std::make_unique<MergedEvent>(event.event, query_, zooms_));
         taken.insert(merged->get());
         (*merged)->add(event, query.keys(), pass.session());
+        if (whole)
+            (*merged)->count_zoomed(whole->events.at(i), whole_query.keys());
+        else if (!zooms_.empty())
+            (*merged)->count_zoomed(event, query.keys());
     }
     whole_.losses.add_all(profile.losses);
     whole_.non_accesses += profile.non_accesses;

@@ -5,6 +5,7 @@ import contextlib
 import re
 import shutil
 
+import perf_data as pd
 import pytest
 from build import PERFX
 from reading import Program, saved, squeezed
@@ -72,6 +73,22 @@ def test_zooms_keys_and_events(tmp_path, program):
         shows(screen, "+ 60.00% shop", "+ 40.00% painter")
         screen.press("Tab")
         assert "instructions" in shows(screen, "+ 50.00% painter", "+ 50.00% shop")[1]
+
+
+def test_a_zoom_into_a_binary_has_all_samples_with_a_frame_there(tmp_path, program):
+    """No function is in all of them, and 50 have only a caller there."""
+    made = shop_recording(program, work=((10, "price main", "prices", 20),
+                                         (11, "render", "stock", 30)))
+    caller = 0x555555550000 + program.symbols["look_up"] + 1
+    for chain in [[0x1000, caller]] * 50 + [[0x1000]] * 100:
+        made.sample(0x1000, period=1000, chain=[pd.CONTEXT_USER, *chain])
+    with browsing(tmp_path, made, "report", "-s", "dso,sym") as screen:
+        search(screen, "render")
+        screen.press("d")
+        screen.showing(lambda lines: lines[0].endswith("> shop"))
+        screen.press("F")
+        lines = shows(screen, "+ 50.00% 0.00% [.] look_up", "+ 30.00% 30.00% [.] render")
+        assert "Samples: 100 " in lines[1] and "100000" in lines[1]
 
 
 def test_from_code_to_its_data_and_back_and_to_its_instructions(tmp_path, program):
