@@ -2,6 +2,7 @@
 #include "analysis/c2c/thread_runs.h"
 
 #include <algorithm>
+#include <optional>
 
 namespace perfx {
 
@@ -52,9 +53,16 @@ uint64_t ThreadRuns::parallel_time() const {
     }
     std::ranges::sort(changes);
     uint64_t total = 0, since = 0;
+    std::optional<uint64_t> ended;
     int running = 0;
     for (const auto& [time, change] : changes) {
         total += running > 1 ? time - since : 0;
+        // On average, a run begins half a tick before its first sample, and ends as long after its
+        // last. So each stretch is a tick longer than it shows, if there is room for that.
+        if (running == 1 && change > 0)
+            total += ended ? std::min(tick_, time - *ended) : tick_;
+        else if (running == 2 && change < 0)
+            ended = time;
         running += change;
         since = time;
     }

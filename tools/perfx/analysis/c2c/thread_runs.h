@@ -12,7 +12,7 @@ namespace perfx {
 class ThreadRuns {
 public:
     // `tick` is the time between the samples of a running thread, in nanoseconds.
-    explicit ThreadRuns(uint64_t tick) : longest_gap_(tick + tick / 4) {}
+    explicit ThreadRuns(uint64_t tick) : tick_(tick), longest_gap_(tick + tick / 4) {}
 
     // Samples can come in any order, but take less memory in order of time.
     void add(int tid, int cpu, uint64_t time);
@@ -21,7 +21,8 @@ public:
     void finish();
 
     bool was_running(int tid, int cpu, uint64_t time) const;
-    // The nanoseconds during which at least two threads ran.
+    // An estimate of the nanoseconds during which at least two threads ran. It is 0 unless they
+    // surely did.
     uint64_t parallel_time() const;
 
 private:
@@ -33,7 +34,7 @@ private:
         return uint64_t{static_cast<uint32_t>(tid)} << 32 | static_cast<uint32_t>(cpu);
     }
 
-    uint64_t longest_gap_;
+    uint64_t tick_, longest_gap_;
     std::unordered_map<uint64_t, std::vector<Run>> runs_;
 };
 
