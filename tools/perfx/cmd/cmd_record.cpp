@@ -160,11 +160,13 @@ public:
                                 reader_, [&](const std::vector<Error>& all) { tell(all, told_); });
         const Run run =
             run_measured(config_, {}, steered, workload ? &*workload : nullptr, signals, {});
+        const auto since_switch = steered.since_switch();
         recorder.finish();
         if (reader_ != nullptr) {
             if (const auto& failure = output.failure())
                 throw Error(*failure);
-            reader_->finish(run.timed_out || run.stopped_by != 0 ? Fd() : output.start_again());
+            reader_->finish(run.timed_out || run.stopped_by != 0 ? Fd() : output.start_again(),
+                            since_switch);
             run.die_if_interrupted();
             return run.exit_status();
         }

@@ -103,9 +103,10 @@ public:
         const auto browsing = browsing_of(name_, report, {});
         browsing->sessions = [window = window_] { return window->sessions(); };
         browsing->name_of_first = "the latest interval";
-        browsing->title = [window = window_, name = name_, delay = choices.delay] {
-            return fmt::format("perfx {}: the last {:g} s", name,
-                               std::chrono::duration<double>(delay * window->open_count()).count());
+        browsing->title = [window = window_, name = name_, delay = choices.delay,
+                           cut = cut_from_last_] {
+            const std::chrono::duration<double> time = delay * window->open_count() - *cut;
+            return fmt::format("perfx {}: the last {:g} s", name, time.count());
         };
         browsing->notes = [window = window_, usual = browsing->notes](const Session& session,
                                                                       const Losses& losses) {
@@ -155,9 +156,10 @@ public:
     }
 
     // A screen would take its last interval with it.
-    void finish(Fd last_file) override {
+    void finish(Fd last_file, std::chrono::milliseconds lasted) override {
         screen_.reset();
         browser_.reset();
+        *cut_from_last_ = choices_.delay - std::min(lasted, choices_.delay);
         if (last_file)
             take_file(std::move(last_file));
     }
@@ -184,6 +186,9 @@ private:
     const bool has_screen_;
     const std::string name_;
     const std::shared_ptr<IntervalWindow> window_;
+    // By how much the run's end has shortened its last interval.
+    const std::shared_ptr<std::chrono::milliseconds> cut_from_last_ =
+        std::make_shared<std::chrono::milliseconds>();
     MakePage first_page_;
     std::unique_ptr<Browser> browser_;
     std::unique_ptr<LiveScreen> screen_;

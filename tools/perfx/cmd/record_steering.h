@@ -25,8 +25,8 @@ public:
     virtual std::vector<int> wakeup_fds() const = 0;
     virtual void poll() = 0;
     virtual bool has_had_enough() const = 0;
-    // `last_file` is of the time since the last switch.
-    virtual void finish(Fd last_file) = 0;
+    // `last_file` is of the time since the last switch, which is `lasted`.
+    virtual void finish(Fd last_file, std::chrono::milliseconds lasted) = 0;
 };
 
 class SteeredRecorder : public Measurement {
@@ -54,6 +54,9 @@ public:
     void put_away();
     // The samples of the files that have been switched from.
     uint64_t earlier_samples() const { return earlier_samples_; }
+    std::chrono::milliseconds since_switch() const {
+        return std::chrono::ceil<std::chrono::milliseconds>(Clock::now() - switched_);
+    }
 
 private:
     using Clock = std::chrono::steady_clock;

@@ -4,6 +4,7 @@
 import os
 import re
 import signal
+import time
 
 import pytest
 from build import PERFX
@@ -141,6 +142,12 @@ def test_top_adds_up_its_window(tmp_path, work):
               f"{work} 3000; sleep 0.3; {work} 4000", cwd=tmp_path).out
     assert out.count("# perfx top") >= 3 and re.findall(r"(\d+) +\[\.\] touch", out)[-1] == "7000"
     assert not list(tmp_path.iterdir())
+
+
+def test_top_gives_the_length_of_an_interval_that_its_command_ended(tmp_path):
+    start = time.monotonic()
+    out = run("top", *FAULTS, "-d", 100, "sleep", 0.2, cwd=tmp_path).out
+    assert 0.1 < float(re.search(r"the last ([\d.]+) s", out)[1]) < time.monotonic() - start
 
 
 def test_tops_screen_is_the_browser(tmp_path, work):
