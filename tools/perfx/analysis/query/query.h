@@ -49,7 +49,9 @@ struct Query {
         return found;
     }
     // Then a filter on code picks rows, and a sample counts if any of its frames is picked.
-    bool callers_have_rows() const { return children && any_key_is(SortKey::of_code); }
+    bool callers_have_rows() const {
+        return children && (any_key_is(SortKey::of_code) || selection.names_code());
+    }
     // Then frames are told apart by their instructions, and not only by their functions.
     bool has_exact_frames() const {
         return any_key_is(SortKey::of_instruction) || (call_graph && call_graph->with_source_lines);

@@ -35,7 +35,10 @@ struct Selection {
     bool needs_symbols() const {
         return !symbols.empty() || !part_of_symbol.empty() || only_resolved;
     }
-    bool needs_code() const { return needs_symbols() || !binaries.empty(); }
+    bool names_code() const {
+        return !symbols.empty() || !part_of_symbol.empty() || !binaries.empty();
+    }
+    bool needs_code() const { return names_code() || only_resolved; }
     bool picks() const { return needs_code() || !comms.empty() || !pids.empty() || !tids.empty(); }
     bool narrows() const { return !cpus.empty() || !time.empty(); }
     bool filters() const { return picks() || narrows(); }
