@@ -59,8 +59,23 @@ public:
         finish_options(operands);
         Output output = reading_.make_output();
         std::vector<CountedCode> all;
+        // Listings add up, and the types of several recordings do not.
         reading_.in_turn(
-            output, [&] { all.push_back(count(output)); }, true);
+            output,
+            [&] {
+                all.push_back(count(output));
+                if (shows_types_)
+                    show_all(std::exchange(all, {}), output);
+            },
+            !shows_types_);
+        if (!shows_types_)
+            show_all(std::move(all), output);
+        reading_.check_strictly();
+        return 0;
+    }
+
+private:
+    void show_all(std::vector<CountedCode> all, Output& output) {
         merge_code(all);
         if (std::ranges::all_of(all, [](const CountedCode& code) {
                 return code.counts.functions.empty() && code.counts.typed.empty();
@@ -73,11 +88,10 @@ public:
         // Sources and debug files are fetched only now.
         if (!quiet_)
             reading_.warn_of_symbols(problems_of(all), output);
-        reading_.check_strictly();
-        return 0;
     }
 
-private:
+    bool is_json() const { return reading_.format == Reading::Format::json; }
+
     CountedCode count(Output& output) {
         const auto session = std::make_shared<const Session>(reading_.input, reading_.session);
         reading_.warn_of(session->recording().scan.losses, output);
@@ -124,7 +138,7 @@ private:
         using Figure = AnnotationStyle::Figure;
         return {
             {0, "format", annotation_formats, "text or json",
-             [&](Text t) { is_json_ = annotation_formats.choose("--format", t) == 1; }},
+             [&](Text t) { reading_.format = annotation_formats.choose("--format", t) == 1 ? Reading::Format::json : Reading::Format::text; }},
             {0, "stdio", "", "perf's layout with addresses (default)",
              [&](Text) { style_.is_brief = false; }},
             {0, "stdio2", "", "perf's layout with arrows and labels",
@@ -200,7 +214,7 @@ private:
             symbol_ = operands[0];
         if (!symbol_.empty())
             reading_.selection.symbols.insert(symbol_);
-        reading_.finish({}, shows_types_ ? Reading::Inputs::one : Reading::Inputs::many);
+        reading_.finish({}, Reading::Inputs::many);
         style_.with_source = listing_.with_source;
         style_.full_paths |= reading_.session.full_source_paths;
     }
@@ -240,7 +254,7 @@ private:
         for (size_t i = 0; i < all.size(); i++) {
             const CodeCounts& counts = all[i].counts;
             const auto groups = event_groups(all[i].session->recording(), counts,
-                                             is_json_ ? Grouping::none : grouping_, skips_empty_);
+                                             is_json() ? Grouping::none : grouping_, skips_empty_);
             for (size_t place = 0; place < groups.size(); place++) {
                 const ShownEvents& group = groups[place];
                 for (const SampledFunction* function :
@@ -258,7 +272,7 @@ private:
         const Sink sink = [&](std::string_view text) { output.write(text); };
         BufferedText out(sink);
         JsonWriter json(out);
-        if (is_json_)
+        if (is_json())
             json.open_object().name("functions").open_array();
         std::vector<Advice> missing;
         size_t shown = 0, chosen = 0;
@@ -274,12 +288,12 @@ private:
                 continue;
             if (!has_code)
                 missing.push_back(annotation.why_missing);
-            if (is_json_)
+            if (is_json())
                 write_annotation_json(annotation, style_.percent_type, json, out);
             else if (has_code)
                 output.write(annotation_text(annotation, group.label, style_));
         }
-        if (is_json_) {
+        if (is_json()) {
             Document ending;
             uint64_t unresolved = 0;
             for (const CountedCode& code : all) {
@@ -322,18 +336,18 @@ private:
         for (const ShownEvents& group : event_groups(recording, counts, Grouping::none, true)) {
             const std::vector<TypingCount> counted = count_typings(counts, group.events[0]);
             typings.push_back(typing_counts_json(group.label, counted));
-            if (counts_typings_ && !is_json_)
+            if (counts_typings_ && !is_json())
                 output.write(typing_counts_text(group.label, counted));
         }
-        for (const ShownEvents& group :
-             event_groups(recording, counts, is_json_ ? Grouping::none : grouping_, skips_empty_)) {
+        for (const ShownEvents& group : event_groups(
+                 recording, counts, is_json() ? Grouping::none : grouping_, skips_empty_)) {
             for (const TypeProfile& profile :
                  profile_types(session, counts, group.events, type_name_)) {
                 has_any = true;
                 if (profile.share() < least_percent_)
                     continue;
                 shows_any = true;
-                if (is_json_)
+                if (is_json())
                     types.push_back(type_profile_json(profile, line_size, style_.percent_type));
                 else
                     output.write(type_profile_text(profile, line_size, style_));
@@ -344,7 +358,7 @@ private:
         if (has_any && !shows_any && !quiet_)
             output.warn(fmt::format("no type has {}% of the samples", least_percent_),
                         "lower --percent-limit");
-        if (!is_json_)
+        if (!is_json())
             return;
         const Sink sink = [&](std::string_view piece) { output.write(piece); };
         BufferedText out(sink);
@@ -367,7 +381,6 @@ private:
     Selection::Names irqs_;
     double least_percent_ = 0;
     bool has_chosen_figure_ = false;
-    bool is_json_ = false;
     bool shows_types_ = false;
     bool counts_typings_ = false;
     bool skips_missing_ = false;

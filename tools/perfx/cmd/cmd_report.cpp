@@ -77,12 +77,28 @@ private:
         const auto [query, layout] = options_.plan(first.recording());
         ProfileMerger merger(query);
         Document document;
-        const auto add = [&](const Session& session) {
+        // By whether a clock gave the samples, as cycles cannot be added to nanoseconds.
+        std::map<bool, AccessTime> times;
+        uint64_t in_times = 0;
+        const auto add = [&, &query = query](const Session& session) {
             Pass pass(session);
+            const Pending<AccessTime> time = access_time(pass);
+            const uint64_t before = merger.non_accesses();
             reading_.warn_of(merger.add(pass), output_);
+            if (time) {
+                times[is_clock(event_that_times_accesses(session.recording())->attr)] += time();
+                in_times += merger.non_accesses() - before;
+            }
             append_new(document.symbol_problems, session.symbol_problems(),
                        &SymbolProblem::message);
             append_new(document.notes, options_.notes_on(session));
+            if (std::ranges::any_of(session.recording().events.all(),
+                                    &RecordedEvent::has_nearby_stores))
+                append_new(document.notes, {std::string(nearby_stores_note)});
+            if (!options_.style.quiet && (query.children || query.call_graph))
+                reading_.warn_of_unwinding(session.recording(), output_);
+            if (!options_.style.quiet)
+                warn_of_needs(session, query);
         };
         add(first);
         for (const std::string& path : std::span(reading_.inputs).subspan(1)) {
@@ -94,10 +110,27 @@ private:
         Profile profile = merger.finish();
         if (!options_.style.quiet)
             reading_.warn_of_symbols(document.symbol_problems, output_);
-        if (!options_.style.quiet && profile.events.empty())
-            output_.warn("none of the recordings has samples");
+        if (!options_.style.quiet && picked_samples(profile) == 0)
+            warn_of_no_samples("none of the recordings has samples", query.selection);
+        const uint64_t untimed = profile.non_accesses - in_times;
         fill(document, std::move(profile), query, layout, first.recording());
+        std::erase_if(document.notes, is_non_access_note);
+        if (untimed > 0)
+            document.notes.push_back(non_access_note(untimed));
+        if (times.size() == 1)
+            add_access_time(times.begin()->second, document);
+        else if (!times.empty())
+            document.notes.emplace_back(
+                "The time at accesses is not shown, as some recordings count cycles and some "
+                "nanoseconds.");
         write(document);
+    }
+
+    // Null unless the view is of accesses that were timed.
+    Pending<AccessTime> access_time(Pass& pass) const {
+        return options_.shows_timed_accesses(pass.session())
+                   ? sum_access_time(pass, reading_.selection)
+                   : nullptr;
     }
 
     // A page's charts. They name code that its tables may not, so symbols are warned of after them.
@@ -126,9 +159,7 @@ private:
             : options_.is_overview()                    ? overview(pass)
             : options_.baseline ? Pending<Document>([&] { return comparison(pass); })
                                 : profile(pass);
-        const Pending<AccessTime> time = options_.shows_timed_accesses(session)
-                                             ? sum_access_time(pass, reading_.selection)
-                                             : nullptr;
+        const Pending<AccessTime> time = access_time(pass);
         show(pass, [&] {
             Document document = pending();
             // The share of the time says the same, and more.
@@ -242,11 +273,16 @@ private:
     // `source` tells the warnings of one recording from those of another.
     void warn_of_profile(const Profile& profile, const Session& session, const Query& query,
                          std::string_view source) {
+        reading_.warn_of(profile.losses, output_, source);
+        warn_of_samples(session, query, picked_samples(profile),
+                        query.children || query.call_graph);
+    }
+
+    static uint64_t picked_samples(const Profile& profile) {
         uint64_t picked = 0;
         for (const EventProfile& event : profile.events)
             picked += event.totals.picked_samples;
-        reading_.warn_of(profile.losses, output_, source);
-        warn_of_samples(session, query, picked, query.children || query.call_graph);
+        return picked;
     }
 
     void warn_of_samples(const Session& session, const Query& query, uint64_t picked,
@@ -259,12 +295,24 @@ private:
         if (!has_views())
             reading_.warn_of_symbols(session.symbol_problems(), output_);
         if (picked == 0)
-            output_.warn(fmt::format("{} has no samples{}{}", recording.name,
-                                     query.selection.only_accesses ? " of memory accesses" : "",
-                                     query.selection.filters()    ? " that the filters pick"
-                                     : query.selection.visibility ? " to compare"
-                                                                  : ""));
-        for (const std::string& need : unmet_needs(query, session, recording.name))
+            warn_of_no_samples(recording.name + " has no samples", query.selection);
+        warn_of_needs(session, query);
+    }
+
+    void warn_of_no_samples(const std::string& start, const Selection& selection) {
+        output_.warn(
+            fmt::format("{}{}{}", start, selection.only_accesses ? " of memory accesses" : "",
+                        selection.filters()    ? " that the filters pick"
+                        : selection.visibility ? " to compare"
+                                               : ""),
+            selection.part_of_symbol.empty()
+                ? ""
+                : fmt::format("only functions with \"{}\" in their names are shown",
+                              selection.part_of_symbol));
+    }
+
+    void warn_of_needs(const Session& session, const Query& query) {
+        for (const std::string& need : unmet_needs(query, session, session.recording().name))
             output_.warn(need);
     }
 

@@ -36,6 +36,15 @@ private:
 
 }  // namespace
 
+AccessTime& AccessTime::operator+=(const AccessTime& more) {
+    in_unreadable_kernel += more.in_unreadable_kernel;
+    for (size_t i = 0; i < parts.size(); i++) {
+        parts[i].samples += more.parts[i].samples;
+        parts[i].period += more.parts[i].period;
+    }
+    return *this;
+}
+
 AccessTime::Part AccessTime::between(Finding first, Finding last) const {
     Part sum;
     for (auto i = static_cast<size_t>(first); i <= static_cast<size_t>(last); i++) {
@@ -59,13 +68,8 @@ Pending<AccessTime> sum_access_time(Pass& pass, const Selection& selection) {
     });
     return [with_the_rest, pending] {
         AccessTime all;
-        for (const auto& worker : pending()) {
-            all.in_unreadable_kernel += worker->time.in_unreadable_kernel;
-            for (size_t i = 0; i < all.parts.size(); i++) {
-                all.parts[i].samples += worker->time.parts[i].samples;
-                all.parts[i].period += worker->time.parts[i].period;
-            }
-        }
+        for (const auto& worker : pending())
+            all += worker->time;
         return all;
     };
 }

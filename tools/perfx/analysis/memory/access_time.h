@@ -14,6 +14,8 @@ struct AccessTime {
         uint64_t period = 0;
     };
 
+    AccessTime& operator+=(const AccessTime& more);
+
     // The sum of the findings from `first` to `last`.
     Part between(Finding first, Finding last) const;
     Part all() const { return between(Finding::no_access, Finding::not_examined); }

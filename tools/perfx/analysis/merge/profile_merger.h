@@ -26,6 +26,8 @@ public:
 
     // Runs the pass, and returns that recording's losses.
     Losses add(Pass& pass);
+    // Of the recordings so far, as in a Profile.
+    uint64_t non_accesses() const { return whole_.non_accesses; }
     // The events are in the order in which they were first met, and have no index.
     Profile finish();
 

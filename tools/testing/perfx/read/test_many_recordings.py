@@ -13,6 +13,7 @@ from build import PERFX
 from guide import GUIDE, steps
 from reading import Program, report, run, saved, squeezed, tally
 from shop_data import WORK, shop, shop_recording
+from timed_data import HEAP, NOT_AVAILABLE, NOTHING, READ, UNREADABLE, Timed
 
 SELF = {"look_up": 70, "price": 20, "render": 10}
 FLAT = ("--no-children",)
@@ -66,6 +67,37 @@ def test_three_files_give_what_one_with_all_their_samples_does(fleet, tmp_path, 
     parts = [saved(tmp_path, shop_recording(program, work=work, times=times).file(), f"{i}.data")
              for i, (work, times) in enumerate(((WORK[:1], 2), (WORK, 1), (WORK[1:], 2)))]
     assert run(*options.split(), "-i", *parts).out == run(*options.split(), "-i", whole).out
+
+
+@pytest.mark.parametrize("files", [(1,), (1, 2)])
+def test_a_filter_on_code_keeps_its_callees_under_any_key(fleet, files):
+    rows = report("-s", "comm", "-S", "price", *inputs(fleet, *files))["tables"][0]["rows"]
+    assert [(row["comm"], row["overhead_children"], row["overhead"]) for row in rows] == [
+        ("shop", 60, 20)]
+
+
+def test_the_time_at_accesses_adds_up(tmp_path):
+    first = Timed().run(10, range(30), HEAP, READ).run(10, range(30, 50))
+    second = Timed().run(10, range(10), HEAP, READ).run(10, range(10, 40)).run(
+        10, range(40, 50), data_src=NOT_AVAILABLE | NOTHING | UNREADABLE << 60)
+    out = run("mem", "report", "-i", saved(tmp_path, first.file()),
+              saved(tmp_path, second.file(), "second.data")).out
+    assert "Time at accesses: 40.00%" in out and "at accesses too: 10.00%" in out
+    assert "no memory accesses" not in out
+
+
+def test_an_empty_result_says_why(fleet):
+    assert "that the filters pick" in run("report", *inputs(fleet, 1, 2), "-c", "nobody").err
+    assert '"perf.dat" in their names' in run("report", *inputs(fleet, 1, 2), "perf.dat").err
+    assert "needs" in run("report", *inputs(fleet, 1, 2), "-s", "phys_daddr").err
+
+
+def test_types_are_shown_in_turn(fleet):
+    each = [f"# Recording: {fleet}/web{host}/perf.data.1\n"
+            + run("annotate", "--data-type", *inputs(fleet, host)).out for host in (1, 2)]
+    assert run("annotate", "--data-type", *inputs(fleet, 1, 2)).out == "".join(each)
+    assert "in turn" in run("annotate", "--data-type", "--format", "json", *inputs(fleet, 1, 2),
+                            status=2).err
 
 
 def test_other_views_show_each_in_turn_as_text(fleet):
