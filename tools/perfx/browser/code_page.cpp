@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "analysis/annotate/annotation.h"
+#include "analysis/merge/code_identity.h"
 #include "analysis/merge/code_merger.h"
 #include "analysis/query/code_cells.h"
 #include "analysis/session/event_labels.h"
@@ -83,6 +84,23 @@ std::string code_text(const ListingRow& row) {
                                          arrow, one.mnemonic, one.brief_operands()));
 }
 
+// A call through the PLT gives only a name, and any other the very function.
+FunctionChoice callee_of(const AnnotatedInstruction& call,
+                         const AnnotatedInstruction::Referent& target,
+                         const HottestFunction& caller, const FunctionChoice& choice) {
+    FunctionChoice callee = {target.name.substr(0, target.name.rfind("@plt")), "", choice.event,
+                             choice.query};
+    if (!target.address)
+        return callee;
+    const Session& session = *caller.code->session;
+    const Binary& binary = *caller.function->binary;
+    const Symbol* symbol = session.symbol_at(
+        binary, caller.function->symbol->start + call.offset + (*target.address - call.address));
+    if (symbol != nullptr && session.name_of(*symbol) == callee.name)
+        callee.digest = code_digest(binary, symbol);
+    return callee;
+}
+
 BrowserPage code_page(const SharedBrowsing& browsing, const FunctionChoice& choice) {
     std::vector<CountedCode> all;
     CodeQuery query = choice.query;
@@ -92,7 +110,9 @@ BrowserPage code_page(const SharedBrowsing& browsing, const FunctionChoice& choi
         Pass pass(*session);
         all.push_back({session, count_code(pass, query)()});
         std::erase_if(all.back().counts.functions, [&](const SampledFunction& function) {
-            return !choice.binary.empty() && function.binary->short_name != choice.binary;
+            return (!choice.binary.empty() && function.binary->short_name != choice.binary) ||
+                   (choice.digest != 0 &&
+                    code_digest(*function.binary, function.symbol) != choice.digest);
         });
     }
     merge_code(all);
@@ -140,22 +160,19 @@ BrowserPage code_page(const SharedBrowsing& browsing, const FunctionChoice& choi
     });
     page.notes = annotation.notes;
 
-    std::map<size_t, std::string> callees;
+    std::map<size_t, FunctionChoice> callees;
     for (size_t row = 0; row < rows.size(); row++) {
         const AnnotatedInstruction& one = *rows[row].instruction;
         if (!rows[row].text && one.flow != isa::Flow::ordinary && !one.jumps_to && one.referent &&
             !one.referent->name.empty())
-            callees[row] = one.referent->name;
+            callees[row] = callee_of(one, *one.referent, found, choice);
     }
-    page.actions = [browsing, choice, callees,
+    page.actions = [browsing, callees,
                     information = information_action(page.notes, found.code->session)](
                        const Table*, std::optional<size_t> row) {
         std::vector<PageAction> actions;
-        if (const auto callee = callees.find(row.value_or(SIZE_MAX)); callee != callees.end()) {
-            const std::string& name = callee->second;
-            actions.push_back(annotate_action(
-                browsing, {name.substr(0, name.rfind("@plt")), "", choice.event, choice.query}));
-        }
+        if (const auto callee = callees.find(row.value_or(SIZE_MAX)); callee != callees.end())
+            actions.push_back(annotate_action(browsing, callee->second));
         actions.push_back(information);
         return actions;
     };

@@ -13,6 +13,8 @@ struct FunctionChoice {
     std::string binary;
     std::string event;
     CodeQuery query;
+    // Its code_digest(), or 0 for the hottest of that name.
+    uint64_t digest = 0;
 };
 
 // The key a.

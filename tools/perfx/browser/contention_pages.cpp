@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "analysis/c2c/c2c_notes.h"
+#include "analysis/merge/code_identity.h"
 #include "base/append_new.h"
 #include "base/text.h"
 #include "browser/code_page.h"
@@ -49,15 +50,18 @@ struct FoundLines {
 struct CodePlace {
     std::string symbol, binary;
     char mode;
+    uint64_t digest;
 };
 
 std::vector<PageAction> actions_on_code(const SharedBrowsing& browsing, const CodePlace& code) {
     if (code.symbol.empty())
         return {};
     ProfileView view;
-    view.zooms = {{term_named("sym", false), fmt::format("[{}] {}", code.mode, code.symbol)}};
+    view.zooms = {
+        {term_named("sym", false), fmt::format("[{}] {}", code.mode, code.symbol), code.digest}};
     return {
-        annotate_action(browsing, {code.symbol, code.binary, "", {browsing->selection, {}, true}}),
+        annotate_action(
+            browsing, {code.symbol, code.binary, "", {browsing->selection, {}, true}, code.digest}),
         data_action(browsing, view, code.symbol)};
 }
 
@@ -84,7 +88,10 @@ BrowserPage line_page(const std::shared_ptr<const FoundLines>& found, size_t ind
     for (const LineAccesses run : line.by_code(found->report.coalescing)) {
         const CodeName& name = names.of(run[0]);
         places.push_back({found->report.coalescing.iaddr ? name.symbol : "", name.binary,
-                          mode_letter(run[0].mode)});
+                          mode_letter(run[0].mode),
+                          name.function != nullptr
+                              ? code_digest(*run[0].code_location().binary, name.function)
+                              : 0});
     }
     page.actions = [found, places, information = information_action(page.notes, found->session)](
                        const Table* table, std::optional<size_t> row) {

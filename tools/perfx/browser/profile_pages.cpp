@@ -45,8 +45,10 @@ public:
         for (const Term& term : facts.query.order) {
             const Column* column = term.key != nullptr ? table->column_named(term.name) : nullptr;
             // A summed key's cell is no value that a sample has.
-            if (column != nullptr && !term.key->is(SortKey::summed))
-                of_row_.push_back({term, block.any_cell(*column, *row).text});
+            if (column == nullptr || term.key->is(SortKey::summed))
+                continue;
+            const Cell cell = block.any_cell(*column, *row);
+            of_row_.push_back({term, cell.text, code_digest_of(cell, *term.key, *facts.session)});
         }
     }
 
@@ -132,7 +134,8 @@ private:
             annotate_action(facts_.browsing, {name,
                                               binary != nullptr ? binary->text : "",
                                               event_,
-                                              {selection, irqs, facts_.query.by_weight}}));
+                                              {selection, irqs, facts_.query.by_weight},
+                                              symbol->digest}));
         if (has_data)
             actions_.push_back(data_action(facts_.browsing, within({symbol, binary}, ""), name));
     }

@@ -20,4 +20,9 @@ inline std::string code_identity(const Binary& binary, const Symbol* symbol) {
         binary.is(ObjectSpec::Kind::file) ? symbol->start : symbol->end - symbol->start);
 }
 
+// The same as a number, which is never 0.
+inline uint64_t code_digest(const Binary& binary, const Symbol* symbol) {
+    return std::hash<std::string>()(code_identity(binary, symbol)) | 1;
+}
+
 }  // namespace perfx

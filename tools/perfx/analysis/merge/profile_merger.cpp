@@ -9,6 +9,29 @@
 #include "base/progress.h"
 
 namespace perfx {
+namespace {
+
+// The cell of an address has its binary's number above its mode. A merged one has lost its session,
+// so it has this in their place, and then a digest.
+constexpr uint32_t merged_cell_mark = 0xff;
+
+const Binary* binary_of_cell(const Cell& cell, const Session& session) {
+    const uint32_t number = cell.identity.first >> 8;
+    return number != 0 ? &session.history().binaries().numbered(number) : nullptr;
+}
+
+}  // namespace
+
+uint64_t code_digest_of(const Cell& cell, const SortKey& key, const Session& session) {
+    if (key.name != "symbol")
+        return 0;
+    if (cell.identity.first == merged_cell_mark)
+        return cell.identity.second;
+    const Binary* binary = binary_of_cell(cell, session);
+    return binary != nullptr
+               ? code_digest(*binary, session.symbol_at(*binary, cell.identity.second))
+               : 0;
+}
 
 // One key's cells in all recordings.
 class MergedColumn {
@@ -17,13 +40,11 @@ public:
 
     uint32_t number_of(Cell cell, const Session& session) {
         std::string name = cell.text;
-        // The cell of an address has its binary's number above its mode.
-        if (const uint32_t number = cell.identity.first >> 8; number != 0) {
-            const Binary& binary = session.history().binaries().numbered(number);
-            const bool is_function = key_.name == "symbol";
-            name += '\n' + code_identity(
-                               binary, is_function ? session.symbol_at(binary, cell.identity.second)
-                                                   : nullptr);
+        if (const Binary* binary = binary_of_cell(cell, session)) {
+            const Symbol* function =
+                key_.name == "symbol" ? session.symbol_at(*binary, cell.identity.second) : nullptr;
+            name += '\n' + code_identity(*binary, function);
+            cell.identity = {merged_cell_mark, code_digest(*binary, function)};
         }
         const auto [known, is_new] = numbers_.try_emplace(std::move(name), cells_.size());
         if (is_new)
@@ -188,7 +209,8 @@ public:
             known.emplace_back(cells.distinct.size(), no_index);
         std::vector<uint32_t> rows;
         for_each_row(profile, [&](const SourceRow& row) {
-            rows.push_back(is_in_zooms(row, keys) ? add_row(row, known, session) : no_index);
+            rows.push_back(is_in_zooms(row, keys, session) ? add_row(row, known, session)
+                                                           : no_index);
         });
         merged_.totals += profile.totals;
         merged_.whole += profile.whole;
@@ -197,9 +219,10 @@ public:
     }
 
     // No sample may be in two of the profile's rows that are in the zooms.
-    void count_zoomed(const EventProfile& profile, const std::vector<const SortKey*>& keys) {
+    void count_zoomed(const EventProfile& profile, const std::vector<const SortKey*>& keys,
+                      const Session& session) {
         for_each_row(profile, [&](const SourceRow& row) {
-            if (!is_in_zooms(row, keys))
+            if (!is_in_zooms(row, keys, session))
                 return;
             zoomed_samples_ += std::max(row.sums[sum::samples], row.sums[sum::children_samples]);
             zoomed_period_ += std::max(row.sums[sum::period], row.sums[sum::children_period]);
@@ -263,10 +286,14 @@ private:
         }
     }
 
-    bool is_in_zooms(const SourceRow& row, const std::vector<const SortKey*>& keys) const {
+    bool is_in_zooms(const SourceRow& row, const std::vector<const SortKey*>& keys,
+                     const Session& session) const {
         return std::ranges::all_of(zooms_, [&](const Zoom& zoom) {
             const auto key = std::ranges::find(keys, zoom.term.key) - keys.begin();
-            return row.cell(static_cast<size_t>(key)).text == zoom.text;
+            const Cell cell = row.cell(static_cast<size_t>(key));
+            return cell.text == zoom.text &&
+                   (zoom.digest == 0 ||
+                    zoom.digest == code_digest_of(cell, *zoom.term.key, session));
         });
     }
 
@@ -358,9 +385,9 @@ Losses ProfileMerger::add(Pass& pass) {
         taken.insert(merged->get());
         (*merged)->add(event, query.keys(), pass.session());
         if (whole)
-            (*merged)->count_zoomed(whole->events.at(i), whole_query.keys());
+            (*merged)->count_zoomed(whole->events.at(i), whole_query.keys(), pass.session());
         else if (!zooms_.empty())
-            (*merged)->count_zoomed(event, query.keys());
+            (*merged)->count_zoomed(event, query.keys(), pass.session());
     }
     whole_.losses.add_all(profile.losses);
     whole_.non_accesses += profile.non_accesses;

@@ -17,7 +17,13 @@ struct Zoom {
     Term term;
     // As its cell shows it.
     std::string text;
+    // Tells a function from its namesakes, as code_digest_of() does. 0 takes them all.
+    uint64_t digest = 0;
 };
+
+// The code_digest() of a cell of the key `sym`, and otherwise 0. The cell is of that session's
+// profile, or of a merged one.
+uint64_t code_digest_of(const Cell& cell, const SortKey& key, const Session& session);
 
 class ProfileMerger {
 public:

@@ -106,6 +106,7 @@ const CodeName& CodeNames::of(const LineAccess& access) {
     name.binary = code.binary->short_name;
     const uint64_t in_access = code.symbol_address - (is_after_access_ ? 1 : 0);
     if (const Symbol* symbol = session_.symbol_at(*code.binary, in_access)) {
+        name.function = symbol;
         name.symbol = session_.name_of(*symbol);
         name.offset -= symbol->start;
     }

@@ -31,6 +31,7 @@ struct CodeName {
         bool is_of_library = false;
     };
 
+    const Symbol* function = nullptr;
     std::string symbol;
     // In the symbol, or with none in the binary.
     uint64_t offset = 0;

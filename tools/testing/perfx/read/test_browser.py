@@ -10,7 +10,7 @@ import pytest
 from build import PERFX
 from reading import Program, saved, squeezed
 from screen import terminal
-from shop_data import shop, shop_recording
+from shop_data import WORK, shop, shop_recording
 from timed_data import HEAP, UPDATE, Timed
 
 
@@ -89,6 +89,25 @@ def test_a_zoom_into_a_binary_has_all_samples_with_a_frame_there(tmp_path, progr
         screen.press("F")
         lines = shows(screen, "+ 50.00% 0.00% [.] look_up", "+ 30.00% 30.00% [.] render")
         assert "Samples: 100 " in lines[1] and "100000" in lines[1]
+
+
+@pytest.mark.parametrize("files", [1, 2])
+def test_a_row_leads_to_its_own_function_and_not_to_a_namesake(tmp_path, program, files):
+    later, base = shop(tmp_path, version=2), 0x400000
+    made = shop_recording(program, work=WORK[:1])
+    other = shop_recording(later, base=base, work=()) if files == 2 else made
+    later.map_into(other, 10, base, with_id=True)
+    code, data = base + later.symbols["look_up"], base + later.symbols["stock"]
+    for _ in range(10):
+        other.sample(code, period=1000, addr=data, chain=[pd.CONTEXT_USER, code])
+    more = ("-i", saved(tmp_path, other.file(), "other.data")) if files == 2 else ()
+    with browsing(tmp_path, made, "report", "--no-children", "-n", "-s", "sym", *more,
+                  width=200) as screen:
+        screen.press("Down", "a")
+        screen.showing("10 samples of event")
+        screen.press("Escape", "D")
+        lines = screen.showing("stock (shop)")
+        assert "20.00% 10 stock (shop)" in " ".join(squeezed("\n".join(lines)))
 
 
 def test_from_code_to_its_data_and_back_and_to_its_instructions(tmp_path, program):
