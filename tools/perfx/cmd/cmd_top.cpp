@@ -31,11 +31,12 @@ public:
         options_.read.show_progress = false;
     }
 
-    void add(Fd file) {
+    // The reader sees a file only after the next call of advance().
+    void add(Fd file) { append(std::move(file), held_back_); }
+    void advance() {
         const std::lock_guard lock(mutex_);
-        waiting_.push_back(std::move(file));
-        if (waiting_.size() > size_)
-            waiting_.pop_front();
+        for (Fd& file : std::exchange(held_back_, {}))
+            append(std::move(file), waiting_);
     }
 
     void add_note(std::string note) {
@@ -62,6 +63,12 @@ public:
     size_t open_count() const { return open_.size(); }
 
 private:
+    void append(Fd file, std::deque<Fd>& files) const {
+        files.push_back(std::move(file));
+        if (files.size() > size_)
+            files.pop_front();
+    }
+
     void open(const Fd& file) {
         // The store keeps every binary that it has met, so it starts again now and then.
         constexpr size_t intervals_for_a_store = 100;
@@ -77,6 +84,9 @@ private:
     SessionOptions options_;
     Sessions open_;
     size_t opened_ = 0;
+
+    // This is the adding thread's.
+    std::deque<Fd> held_back_;
 
     const size_t size_;
     mutable std::mutex mutex_;
@@ -133,6 +143,9 @@ public:
     void take_file(Fd file) override {
         window_->add(std::move(file));
         intervals_++;
+        if (browser_ && !browser_->may_refresh())
+            return;
+        window_->advance();
         if (browser_)
             browser_->refresh();
         else
@@ -272,11 +285,13 @@ public:
         config.switching = {.time = choices_.delay};
         if (!config.max_cost)
             config.costs = RecordConfig::Costs::declined;
+        report_.reading.inputs = {"the samples"};
+        report_.finish({});
+        // The CPU is cheap to have for the keys that are chosen later.
+        config.sampling.fields |= PERF_SAMPLE_CPU | (report_.fields_of_keys() & PERF_SAMPLE_CGROUP);
         recording_->finish(operands);
         limit_the_rate(config);
 
-        report_.reading.inputs = {"the samples"};
-        report_.finish({});
         report_.usual_keys = report_.mem            ? "variable,access"
                              : !config.irqs.empty() ? "irq,dso,sym"
                                                     : "dso,sym";

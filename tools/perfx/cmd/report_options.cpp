@@ -143,6 +143,8 @@ void ReportOptions::finish(Arguments operands) {
     refuse_clashes();
     if (!sort_ && !fields_ && !query_.by_weight)
         sort_ = set_sort_;
+    else if (adds(sort_) && set_sort_ && !query_.by_weight)
+        sort_ = fmt::format("{},{}", *set_sort_, without_plus(sort_));
     if (!least_in_graph_ && set_limit_ > 0)
         least_in_graph_ = query_.percent_limit = set_limit_;
     if (reading.format == Format::pprof || reading.format == Format::folded)
@@ -307,7 +309,7 @@ std::vector<Option> ReportOptions::shared_table() {
         {'G', "inverted", "", "start call graphs from the outermost caller",
          [&](Text) { callers_first_ = true; }},
         {0, "children", "", "count each sample toward its callers too (default)",
-         [&](Text) { children_ = true; }},
+         [&](Text) { children_ = has_asked_for_children_ = true; }},
         {0, "no-children", "", "count it only where it fell",
          [&](Text) { children_ = false; }},
 
@@ -419,6 +421,16 @@ std::string ReportOptions::sort_order(const Recording& recording) const {
     return order;
 }
 
+uint64_t ReportOptions::fields_of_keys() const {
+    std::vector<Term> terms;
+    add_terms(terms, without_plus(sort_), false);
+    add_terms(terms, without_plus(fields_), true);
+    uint64_t fields = 0;
+    for (const Term& term : terms)
+        fields |= term.key != nullptr ? term.key->fields : 0;
+    return fields;
+}
+
 void ReportOptions::check(const Recording& recording) const {
     if (mem)
         mem->check(recording);
@@ -430,7 +442,10 @@ void ReportOptions::check(const Recording& recording) const {
 }
 
 void ReportOptions::plan_call_chains(const Recording& recording, Query& query) const {
-    const bool has_chains = records_field(recording, PERF_SAMPLE_CALLCHAIN);
+    // The first of several recordings chooses only the defaults, and others may have what it lacks.
+    const bool has_chains = records_field(recording, PERF_SAMPLE_CALLCHAIN) ||
+                            (reading.inputs.size() > 1 && is_plain_table() &&
+                             ((children_ && has_asked_for_children_) || wants_graph_ == true));
     if (wants_graph_ == true && !has_chains)
         throw Error(fmt::format("{} has no call chains", recording.name),
                     "record with -g, or leave out -g here");

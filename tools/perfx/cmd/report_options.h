@@ -32,6 +32,8 @@ struct ReportOptions {
         if (mem)
             mem->with_raw_source = session.spe() && !session.spe()->knows_its_cores();
     }
+    // The PERF_SAMPLE_* fields that the keys of -s and -F need.
+    uint64_t fields_of_keys() const;
     // Throws if the recording lacks what the options ask for.
     void check(const Recording& recording) const;
     // The defaults depend on what was recorded.
@@ -93,6 +95,7 @@ private:
     std::optional<std::string> sort_, fields_;
     bool show_samples_ = false, show_period_ = false, show_modes_ = false;
     bool children_ = true;
+    bool has_asked_for_children_ = false;
     bool is_hierarchy_ = false, joins_events_ = false;
     CallGraphStyle graph_;
     std::optional<bool> wants_graph_, callers_first_;

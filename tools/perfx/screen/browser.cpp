@@ -74,8 +74,7 @@ void Browser::load(MakePage make, Arrival arrival) {
 }
 
 void Browser::refresh() {
-    if (!is_frozen_ && !loader_.is_busy())
-        load(pages_.empty() ? first_ : pages_.back().make, Arrival::refresh);
+    load(pages_.empty() ? first_ : pages_.back().make, Arrival::refresh);
 }
 
 bool Browser::poll() {
@@ -220,7 +219,7 @@ void Browser::press(int key) {
         return pages_.empty() ? void() : show_help();
     if (key == 'f' && is_live_) {
         is_frozen_ = !is_frozen_;
-        return is_busy() ? void() : loader_.cancel();
+        return;
     }
     if (view() != nullptr && press_own(key, *view()))
         return;

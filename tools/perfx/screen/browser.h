@@ -25,7 +25,9 @@ public:
     int wakeup_fd() const { return loader_.wakeup_fd(); }
     bool poll();
     bool is_busy() const { return loader_.is_busy() && arrival_ != Arrival::refresh; }
-    // The data behind the pages has changed.
+    // It may not while it is frozen or at work. The data behind the pages must then stay as it is.
+    bool may_refresh() const { return !is_frozen_ && !loader_.is_busy(); }
+    // That data has changed.
     void refresh();
     // As Ctrl-C: cancels the work, or with none quits.
     void interrupt();

@@ -150,6 +150,29 @@ def test_top_gives_the_length_of_an_interval_that_its_command_ended(tmp_path):
     assert 0.1 < float(re.search(r"the last ([\d.]+) s", out)[1]) < time.monotonic() - start
 
 
+def test_top_samples_what_its_keys_need(tmp_path, work):
+    cpu = max(os.sched_getaffinity(0))
+    out = run("-c", cpu, PERFX, "top", *FAULTS, "-s", "cpu,cgroup", work, 100, program="taskset",
+              cwd=tmp_path)
+    assert re.search(rf"100.00% +0*{cpu} +/", out.out) and "lack" not in out.err
+
+
+def test_a_frozen_top_keeps_its_figures_on_other_pages(tmp_path, work):
+    def total(lines):
+        return re.search(r"Event count \(approx.\): (\d+)", " ".join(lines))[1]
+
+    with started(work, "forever") as busy, terminal(
+            tmp_path, PERFX, "top", *FAULTS[:2], "-c", 50, "-d", "0.1", "--window", 100,
+            "-p", busy.pid) as screen:
+        screen.showing("[.] touch")
+        # The refresh that may be under way has had its intervals once another page is up.
+        screen.press("f", "d")
+        first = screen.showing(lambda lines: "> work" in lines[0] and "FROZEN" in lines[-1])
+        time.sleep(0.5)
+        screen.press("o", "C-u", *"comm", "Enter")
+        assert total(screen.showing("Command")) == total(first)
+
+
 def test_tops_screen_is_the_browser(tmp_path, work):
     with started(work, "forever") as busy, terminal(
             tmp_path, PERFX, "top", *FAULTS[:2], "-c", 50, "-g", "-d", "0.2",

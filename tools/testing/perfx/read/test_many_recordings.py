@@ -11,6 +11,7 @@ import shutil
 import pytest
 from build import PERFX
 from guide import GUIDE, steps
+from perf_data import Event, Recording
 from reading import Program, report, run, saved, squeezed, tally
 from shop_data import WORK, shop, shop_recording
 from timed_data import HEAP, NOT_AVAILABLE, NOTHING, READ, UNREADABLE, Timed
@@ -74,6 +75,16 @@ def test_a_filter_on_code_keeps_its_callees_under_any_key(fleet, files):
     rows = report("-s", "comm", "-S", "price", *inputs(fleet, *files))["tables"][0]["rows"]
     assert [(row["comm"], row["overhead_children"], row["overhead"]) for row in rows] == [
         ("shop", 60, 20)]
+
+
+def test_callers_that_are_asked_for_need_not_be_in_the_first(fleet, tmp_path):
+    made = Recording(Event("cycles"))
+    for _ in range(100):
+        made.sample(period=1000)
+    files = ("-i", saved(tmp_path, made.file()), *inputs(fleet, 1))
+    [row] = report("--children", "-s", "sym", "-S", "main", *files)["tables"][0]["rows"]
+    assert row["overhead_children"] == 50
+    assert "--price" in run("report", "-g", "caller", *files).out
 
 
 def test_the_time_at_accesses_adds_up(tmp_path):
