@@ -7,9 +7,11 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/not_provided.h"
 #include "base/text.h"
 #include "cmd/terminal.h"
 #include "live/selftest/workloads.h"
+#include "upstream/hand_over.h"
 
 namespace perfx {
 namespace {
@@ -87,9 +89,13 @@ const CommandEntry* find_subcommand(std::string_view command, std::string_view w
 int run_command(const CommandEntry& entry, const Arguments& arguments) {
     const std::unique_ptr<Command> command = entry.make();
     apply_settings(*command, arguments);
-    return command->run(command->takes_options()
-                            ? parse_options(command->usage(), command->options(), arguments)
-                            : arguments);
+    const Arguments operands = command->takes_options()
+                                   ? parse_options(command->usage(), command->options(), arguments)
+                                   : arguments;
+    // main() hands these over where no option comes before them.
+    if (!operands.empty() && is_subcommand_of_perf(entry.name, operands[0]))
+        throw NotProvided(fmt::format("perfx has no `{} {}`", entry.name, operands[0]));
+    return command->run(operands);
 }
 
 std::vector<std::string> subcommands_of(std::string_view command) {

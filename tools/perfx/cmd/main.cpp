@@ -76,6 +76,10 @@ int run(const Arguments& typed) {
                                                    error.hint().empty() ? "" : ", or ",
                                                    perf_command_line(typed)));
     }
+    if (name.starts_with('-'))
+        throw UsageError(
+            fmt::format("perfx has no option {} before the command's name", name),
+            fmt::format("leave it out, or run Linux's own `{}`", perf_command_line(typed)));
     for (const CommandEntry& command : commands()) {
         if (!command.summary.empty())
             names.emplace_back(command.name);

@@ -56,6 +56,7 @@ def test_one_false_perf_before_the_true_one(tmp_path, own_perfs, first, error):
 @pytest.mark.parametrize("words,own_way", [
     (("record", "-b", "--", "echo", "it's", "$HOME"), ""),
     (("record", "--overwrite", "true"), "--switch-output"),
+    (("stat", "-e", "cs", "record", "true"), ""), (("--debug", "verbose=1", "list"), ""),
     (("report", "-s", "symbol_from"), ""), (("script", "-s", "my.py"), "--format json")])
 def test_a_refusal_gives_the_whole_command(words, own_way):
     hint = run(*words, status=2).err.splitlines()[1]
