@@ -371,7 +371,9 @@ void check_payload_keys(const std::vector<Term>& terms, const Recording& recordi
         std::vector<std::string> names = term_names();
         bool is_known = false;
         for (const auto& [label, field] : tracepoint_fields(recording)) {
-            is_known |= field_in_event(term.name, label) == field;
+            for (const char* name : {field.c_str(), "common_pid", "common_flags",
+                                     "common_preempt_count", "common_type"})
+                is_known |= field_in_event(term.name, label) == name;
             names.push_back(field);
         }
         if (!is_known)

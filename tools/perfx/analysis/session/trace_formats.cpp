@@ -126,7 +126,8 @@ std::optional<std::string_view> TraceFormats::text_of(uint64_t id, Bytes payload
 std::optional<std::string_view> TraceFormats::field_of(uint64_t id, Bytes payload, int cpu,
                                                        const std::string& name) {
     tep_event* format = event(id);
-    tep_format_field* field = format != nullptr ? tep_find_field(format, name.c_str()) : nullptr;
+    tep_format_field* field =
+        format != nullptr ? tep_find_any_field(format, name.c_str()) : nullptr;
     if (field == nullptr)
         return std::nullopt;
     // The library takes any array of bytes for a string, and prints one that is not ASCII as

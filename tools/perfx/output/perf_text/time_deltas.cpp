@@ -33,7 +33,8 @@ void TimeDeltas::pass_on(std::string_view text, const Sink& sink) {
         const uint64_t time = parse_unsigned(*digits_).value_or(0);
         const uint64_t delta = time - std::min(time, previous_.value_or(time));
         out += fmt::format("{:>{}}: ", format_time(delta, nanoseconds_), nanoseconds_ ? 15 : 12);
-        previous_ = time;
+        // The records that describe what was already running have no time.
+        previous_ = time != 0 ? std::optional(time) : std::nullopt;
         digits_.reset();
     }
 }

@@ -71,6 +71,7 @@ def test_a_tracepoints_fields_are_keys():
         made.sample(raw=struct.pack("<H6x8sii4x", 7, owner, pid, state))
     data = made.file()
     assert tally("owner,state", data=data) == {("a b", "busy"): 2, ("cé", "idle"): 1}
+    assert tally("common_type", data=data) == {7: 3}
     assert tally("done.pid", data=data) == {5: 2, 6: 1}
     assert run("report", "-s", "trace_fields", "--format", "csv", data=data).out.startswith(
         "event,overhead,owner,done.pid,state,")
@@ -87,6 +88,15 @@ def test_deltatime_is_the_same_on_any_threads(tmp_path, perf):
         assert lines("time", "--deltatime", "--jobs", jobs, "-i", path) == expected
     options = ("script", "--deltatime", "-F", "tid,time", "-i", path)
     assert run(*options).out == run(*options, program=perf).out
+
+
+def test_deltatime_does_not_count_from_a_record_with_no_time():
+    made = Recording()
+    made.comm(10, "first", time=0)
+    made.sample(time=5 * 10**9)
+    made.sample(time=6 * 10**9)
+    out = run("script", "--deltatime", "--show-task-events", "-F", "time", data=made.file()).out
+    assert [line.split()[0] for line in out.splitlines()] == ["0.000000:", "0.000000:", "1.000000:"]
 
 
 def test_diff_is_report_with_a_baseline(program, tmp_path):
@@ -107,6 +117,7 @@ def test_perfs_settings_are_defaults(path, tmp_path):
     assert rows("report", "-i", path, **own)[:3] == [
         "70.00% [.] look_up", "20.00% [.] price", "50.00% [.] look_up"]
     assert rows("report", "-s", "comm", "-i", path, **own)[0] == "60.00% shop"
+    assert rows("report", "-s", "+comm", "-i", path, **own)[0] == "40.00% [.] look_up shop"
     assert "hist.percentage in" in run("report", "-i", path, **own).err
     assert report("-i", path, **own) == report("-i", path)
     assert run("report", "-t", ",", "-i", path, **own).out == run("report", "-t,", "-i", path).out
