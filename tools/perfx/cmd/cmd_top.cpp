@@ -69,13 +69,27 @@ private:
             files.pop_front();
     }
 
+    // The store keeps every binary that it has met. So it starts again now and then, and as soon as
+    // it has far more than its first window needed.
+    bool is_store_stale() {
+        constexpr size_t most_intervals = 100, few_binaries = 64;
+        if (intervals_in_store_ == 0)
+            return true;
+        const size_t binaries = options_.shared_symbols->size();
+        if (intervals_in_store_ <= size_)
+            binaries_of_a_window_ = binaries;
+        return intervals_in_store_ >= most_intervals ||
+               binaries > 2 * binaries_of_a_window_ + few_binaries;
+    }
+
     void open(const Fd& file) {
-        // The store keeps every binary that it has met, so it starts again now and then.
-        constexpr size_t intervals_for_a_store = 100;
         const std::string path = path_of_descriptor(file);
-        if (opened_++ % intervals_for_a_store == 0)
+        if (is_store_stale()) {
             options_.shared_symbols =
                 std::make_shared<SymbolStore>(Session(path, options_).symbol_sources());
+            intervals_in_store_ = 0;
+        }
+        intervals_in_store_++;
         open_.insert(open_.begin(), std::make_shared<const Session>(path, options_));
         open_.resize(std::min(open_.size(), size_));
     }
@@ -83,7 +97,7 @@ private:
     // These are the reading thread's.
     SessionOptions options_;
     Sessions open_;
-    size_t opened_ = 0;
+    size_t intervals_in_store_ = 0, binaries_of_a_window_ = 0;
 
     // This is the adding thread's.
     std::deque<Fd> held_back_;

@@ -105,6 +105,11 @@ public:
         return loaded.binary ? *loaded.binary : nothing_;
     }
 
+    size_t size() {
+        const std::lock_guard lock(mutex_);
+        return entries_.size();
+    }
+
     std::optional<std::string> source_text(const ObjectSpec& spec, const std::string& path,
                                            const std::string& prefix) {
         const std::array files = load(spec).files();
@@ -253,6 +258,10 @@ const Object& SymbolStore::load(const ObjectSpec& spec) {
 std::optional<std::string> SymbolStore::source_text(const ObjectSpec& spec, const std::string& path,
                                                     const std::string& prefix) {
     return impl_->source_text(spec, path, prefix);
+}
+
+size_t SymbolStore::size() const {
+    return impl_->size();
 }
 
 std::vector<SymbolProblem> SymbolStore::problems() const {

@@ -201,6 +201,8 @@ public:
     std::optional<std::string> source_text(const ObjectSpec& spec, const std::string& path,
                                            const std::string& prefix);
 
+    // How many binaries it has been asked for.
+    size_t size() const;
     // Sorted, so that they do not depend on the order of loading.
     std::vector<SymbolProblem> problems() const;
     // The files that were read, as an archive holds them. No thread may be loading.

@@ -4,6 +4,7 @@
 import os
 import re
 import signal
+import sys
 import time
 
 import pytest
@@ -171,6 +172,28 @@ def test_a_frozen_top_keeps_its_figures_on_other_pages(tmp_path, work):
         time.sleep(0.5)
         screen.press("o", "C-u", *"comm", "Enter")
         assert total(screen.showing("Command")) == total(first)
+
+
+@pytest.mark.slow
+def test_top_lets_go_of_the_binaries_that_have_left_its_window(tmp_path):
+    """Each copy has a build id of its own. They are counted among top's mappings."""
+    build_id = "ab" * 20
+    (tmp_path / "main.c").write_text("int main(void) { return 0; }")
+    run("main.c", f"-Wl,--build-id=0x{build_id}", program="gcc", cwd=tmp_path)
+    script = f"""import os, subprocess, time
+program = open("a.out", "rb").read()
+for n in range(600):
+    with open(f"copy{{n}}", "wb") as copy:
+        copy.write(program.replace(bytes.fromhex("{build_id}"), n.to_bytes(20, "big")))
+    os.chmod(f"copy{{n}}", 0o755)
+    subprocess.run([f"./copy{{n}}"])
+    time.sleep(0.005)
+maps = open(f"/proc/{{os.getppid()}}/maps")
+print("held", len({{line.split()[-1] for line in maps if "/copy" in line}}))
+"""
+    out = run("top", *FAULTS, "-qK", "-E", 1, "-d", "0.1", "--window", 1, sys.executable, "-c",
+              script, cwd=tmp_path).out
+    assert int(re.search(r"held (\d+)", out)[1]) < 300
 
 
 def test_tops_screen_is_the_browser(tmp_path, work):
