@@ -137,7 +137,7 @@ def _speed(perfx: Path, perf: Path) -> None:
     library = java.parent.parent / "lib/server/libjvm.so"
     compiling = Workload("", [str(java), "-Xcomp", "-XX:-TieredCompilation", "--list-modules"])
     _reading(perfx, perf, "A JVM, compiling", _record(perf, [*USER_CLOCK, *DWARF], compiling),
-             library, library.with_suffix(".debuginfo"), 1)
+             library, library.with_suffix(".debuginfo"), 3)
 
 
 def show(perfx: Path, _: Path) -> None:
