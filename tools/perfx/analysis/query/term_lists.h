@@ -33,7 +33,8 @@ inline std::string_view without_plus(const std::optional<std::string>& list) {
     return list ? trim(*list).substr(adds_to_default(list) ? 1 : 0) : "";
 }
 
-inline void set_terms(std::string_view option, const std::string& text, std::optional<std::string>& list) {
+inline void set_terms(std::string_view option, const std::string& text,
+                      std::optional<std::string>& list) {
     // As in perf, a later one replaces an earlier one.
     list = text;
     std::vector<Term> terms;
