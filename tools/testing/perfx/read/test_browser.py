@@ -105,9 +105,10 @@ def test_a_row_leads_to_its_own_function_and_not_to_a_namesake(tmp_path, program
                   width=200) as screen:
         screen.press("Down", "a")
         screen.showing("10 samples of event")
-        screen.press("Escape", "D")
-        lines = screen.showing("stock (shop)")
-        assert "20.00% 10 stock (shop)" in " ".join(squeezed("\n".join(lines)))
+        screen.press("Escape")
+        screen.showing("2 of 2")
+        screen.press("D")
+        shows(screen, "20.00% 10 stock (shop)")
 
 
 def test_from_code_to_its_data_and_back_and_to_its_instructions(tmp_path, program):
