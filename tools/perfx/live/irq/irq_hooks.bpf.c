@@ -42,9 +42,11 @@ static __always_inline void open_hard(struct hook* hook, __u32 source, __u64 key
     frame->record.start_ns = read_lanes(hook, &frame->start, 1, 0);
 }
 
-// The call that began with `key`, if its entry was seen.
-static __always_inline struct irq_frame* find_hard(struct irq_cpu* cpu, __u64 key) {
+// The call that began with `key`, if its entry was seen. `outer` is then the depth around it, which
+// the caller stores last. An NMI may meanwhile open a call whose exit is skipped.
+static __always_inline struct irq_frame* find_hard(struct irq_cpu* cpu, __u64 key, __u64* outer) {
     const __u64 depth = cpu->depth;
+    *outer = depth - 1;
     if (__builtin_expect(depth == 1 && cpu->hard[0].key == key, 1))
         return &cpu->hard[0];
     struct irq_frame* frame = &cpu->hard[(depth - 1) % IRQ_MAX_DEPTH];
@@ -52,11 +54,9 @@ static __always_inline struct irq_frame* find_hard(struct irq_cpu* cpu, __u64 ke
         return 0;
     if (frame->key == key)
         return frame;
+    *outer = depth - 2;
     frame = &cpu->hard[(depth - 2) % IRQ_MAX_DEPTH];
-    if (frame->key != key)
-        return 0;
-    cpu->depth--;
-    return frame;
+    return frame->key == key ? frame : 0;
 }
 
 // The row of the handler that has just returned in `frame`.
@@ -111,7 +111,8 @@ int perfx_hard_out(struct bpf_raw_tracepoint_args* context) {
     if (!begin_hook(&hook, context))
         return 0;
 
-    struct irq_frame* frame = find_hard(hook.cpu, context->args[1]);
+    __u64 outer;
+    struct irq_frame* frame = find_hard(hook.cpu, context->args[1], &outer);
     if (frame) {
         const __u64 now = read_lanes(&hook, &frame->end, 0, 0);
         struct irq_row* row = hard_row(hook.cpu, frame);
@@ -122,7 +123,7 @@ int perfx_hard_out(struct bpf_raw_tracepoint_args* context) {
         }
         if ((result & IRQ_WAKE_THREAD) && config.whole_threads)
             learn_thread(frame->last_source, frame->last_action, frame->last_place);
-        hook.cpu->depth--;
+        hook.cpu->depth = outer;
     }
     pay(&hook, HOOK_HARD_EXIT);
     return 0;
@@ -155,7 +156,8 @@ int perfx_vec_out(struct bpf_raw_tracepoint_args* context) {
     if (!begin_hook(&hook, context))
         return 0;
 
-    struct irq_frame* frame = find_hard(hook.cpu, context->args[0]);
+    __u64 outer;
+    struct irq_frame* frame = find_hard(hook.cpu, context->args[0], &outer);
     if (frame) {
         const __u64 now = read_lanes(&hook, &frame->end, 0, 0);
         struct irq_row* row =
@@ -164,7 +166,7 @@ int perfx_vec_out(struct bpf_raw_tracepoint_args* context) {
         frame->last_source = frame->record.source;
         if (row)
             finish_call(&hook, frame, row, PERF_IRQ_KIND_VECTOR, now);
-        hook.cpu->depth--;
+        hook.cpu->depth = outer;
     }
     pay(&hook, HOOK_VECTOR_EXIT);
     return 0;
