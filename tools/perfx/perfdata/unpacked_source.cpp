@@ -2,6 +2,7 @@
 #include "perfdata/unpacked_source.h"
 
 #include <fmt/core.h>
+#include <malloc.h>
 
 #include "base/stages.h"
 #include "perfdata/compress.h"
@@ -127,6 +128,7 @@ void UnpackedSource::read_block(size_t number, std::span<std::byte> into) const 
     if (const auto node = held_.extract(block.turn)) {
         const HeldBlock& held = node.mapped();
         held_bytes_ -= held.bytes.size();
+        freed_bytes_ += held.is_compressed ? held.bytes.size() : 0;
         lock.unlock();
         const std::string unpacked =
             held.is_compressed ? unpack_frame(held.bytes, into.size()).value_or("") : "";
@@ -176,7 +178,12 @@ void UnpackedSource::hold(Cursor& cursor, size_t number) const {
         (is_due_last && held_bytes_ + block.size > limit))
         return;
     HeldBlock held{std::string(block.size, '\0'), held_bytes_ + block.size > budget_};
+    // Any thread may move a cursor, and what was freed in one's arena is of no use to another.
+    const bool trims = freed_bytes_ > budget_;
+    freed_bytes_ = trims ? 0 : freed_bytes_;
     lock.unlock();
+    if (trims)
+        malloc_trim(0);
     unpack(cursor, block, std::as_writable_bytes(std::span(held.bytes)));
     if (held.is_compressed) {
         held.bytes = pack_frame(held.bytes);

@@ -117,6 +117,8 @@ private:
     // By turn.
     mutable std::map<size_t, HeldBlock> held_;
     mutable size_t held_bytes_ = 0;
+    // Of the compressed blocks that have had their turn since the heap was last trimmed.
+    mutable size_t freed_bytes_ = 0;
 };
 
 }  // namespace perfx
