@@ -77,6 +77,7 @@ def test_a_file_that_was_moved_or_replaced_is_not_removed(tmp_path, work):
         first.write_text("mine")
         go_on(recorder)
         recorder.stdout.readline()
+        eventually((tmp_path / "perf.data").exists)
         (tmp_path / "perf.data").rename(tmp_path / "kept")
         recorder.send_signal(signal.SIGUSR2)
         eventually((tmp_path / "perf.data").exists)
@@ -139,10 +140,12 @@ def test_what_cannot_work_is_refused(tmp_path, options, text):
 
 
 def test_top_adds_up_its_window(tmp_path, work):
-    out = run("top", *FAULTS, "-n", "-d", "0.1", "--window", 100, "-s", "sym", "sh", "-c",
-              f"{work} 3000; sleep 0.3; {work} 4000", cwd=tmp_path).out
+    script = f"{work} 3000; until [ $(grep -c '# perfx top' out) -ge 2 ]; do sleep 0.05; done"
+    run("-c", 'exec "$@" >out', "sh", PERFX, "top", *FAULTS, "-n", "-d", "0.1", "--window", 100,
+        "-s", "sym", "sh", "-c", f"{script}; {work} 4000", program="sh", cwd=tmp_path)
+    out = (tmp_path / "out").read_text()
     assert out.count("# perfx top") >= 3 and re.findall(r"(\d+) +\[\.\] touch", out)[-1] == "7000"
-    assert not list(tmp_path.iterdir())
+    assert list(tmp_path.iterdir()) == [tmp_path / "out"]
 
 
 def test_top_gives_the_length_of_an_interval_that_its_command_ended(tmp_path):
