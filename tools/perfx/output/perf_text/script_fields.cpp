@@ -15,7 +15,7 @@ using T = SampleText;
 constexpr uint64_t always = UINT64_MAX;
 constexpr uint64_t an_address = PERF_SAMPLE_IP | PERF_SAMPLE_ADDR;
 
-constexpr auto fields = std::to_array<ScriptField>({
+constexpr auto all_fields = std::to_array<ScriptField>({
     {"comm", always, "", &T::comm},
     {"pid", PERF_SAMPLE_TID, "", &T::pid},
     {"tid", PERF_SAMPLE_TID, "", &T::tid},
@@ -54,7 +54,7 @@ constexpr auto fields = std::to_array<ScriptField>({
     {"alloc_site", PERF_SAMPLE_ADDR, "--allocations", &T::allocation_site},
     {"alloc_stack", PERF_SAMPLE_ADDR, "--allocations", &T::allocation_stack},
 });
-static_assert(fields.size() == static_cast<size_t>(Field::count));
+static_assert(all_fields.size() == static_cast<size_t>(Field::count));
 
 // They are for instruction traces, virtual machines and disassembly.
 constexpr std::string_view only_in_perf =
@@ -63,7 +63,7 @@ constexpr std::string_view only_in_perf =
 
 Field field_named(std::string_view word) {
     std::vector<std::string> names;
-    for (const ScriptField& field : fields) {
+    for (const ScriptField& field : all_fields) {
         if (equal_ignoring_case(field.name, word))
             return Field{names.size()};
         names.emplace_back(field.name);
@@ -101,7 +101,7 @@ FieldSet default_fields(const RecordedEvent& recorded, bool with_call_chains) {
 
 void check_is_recorded(Field wanted, const Session& session) {
     const Recording& recording = session.recording();
-    const ScriptField& field = fields[static_cast<size_t>(wanted)];
+    const ScriptField& field = all_fields[static_cast<size_t>(wanted)];
     if (wanted == Field::tod && !recording.features.clock)
         throw Error(fmt::format("{} does not tie its clock to the time of day", recording.name),
                     "record with -k monotonic, or leave out the field tod");
@@ -117,7 +117,7 @@ void check_is_recorded(Field wanted, const Session& session) {
 }  // namespace
 
 std::span<const ScriptField> script_fields() {
-    return fields;
+    return all_fields;
 }
 
 void FieldChoice::add(std::string_view argument) {
@@ -156,10 +156,10 @@ std::vector<FieldSet> FieldChoice::for_events(const Session& session, bool with_
                 asked.set(field, wanted);
             }
         }
-        for (size_t i = 0; i < fields.size(); i++) {
+        for (size_t i = 0; i < all_fields.size(); i++) {
             if (asked.has(Field{i}))
                 check_is_recorded(Field{i}, session);
-            if (fields[i].needs != always && !event.has(fields[i].needs))
+            if (all_fields[i].needs != always && !event.has(all_fields[i].needs))
                 set.set(Field{i}, false);
         }
         if (set.has(Field::dsoff))
